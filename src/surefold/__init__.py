@@ -1,0 +1,1 @@
+"""Surefold: the right answer or an exception, fast."""

@@ -1,0 +1,1 @@
+"""Threads, memory and loaded machine code. Knows no IR."""
