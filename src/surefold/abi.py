@@ -1,0 +1,84 @@
+"""What the compiler hands to the runtime: plain data, which the disk cache stores as JSON."""
+
+from typing import NamedTuple
+
+WORD = 8
+MAX_EXTENT = 2**48  # No dimension, element count or stride is larger.
+MAX_TASKS = 1024  # Per launch, so that partial results fit on the stack.
+MAX_REPORTED = 24  # Values that one site may report.
+
+# Byte offsets at the start of a thread's context; the runtime owns the rest.
+# A failing function stores the site's number and its values (two words each), and returns non-zero.
+CONTEXT_SITE = 0
+CONTEXT_VALUES = 16
+CONTEXT_RESERVED = CONTEXT_VALUES + 2 * WORD * MAX_REPORTED
+# The runtime's own failures (memory, signals, stop flags) store a negative site, which nothing catches.
+
+ENTRY = "surefold_entry"  # i64 (ptr context, ptr input words, ptr result words): zero on success.
+
+# What generated code may call. Every parameter and result is one word.
+RUNTIME_FUNCTIONS = {
+    # Called about every 30 us of work. Releases the GIL; non-zero means return that at once.
+    "sf_poll": ("context",),
+    # 64-byte aligned memory, freed when the call or task ends unless it is returned. Zero on failure.
+    "sf_allocate": ("context", "bytes", "zeroed"),
+    "sf_mark": ("context",),
+    # Frees what was allocated since `mark`, except blocks that hold one of the `count` kept addresses.
+    "sf_release": ("context", "mark", "kept", "count"),
+    # How many tasks, 1 to min(count, MAX_TASKS), the options ask for, given the estimated total time.
+    "sf_tasks": ("context", "count", "nanoseconds"),
+    # Runs `i64 task(context, environment, k)` for each k below `tasks`, on the pool or inline. If any
+    # fails, returns non-zero with the lowest one's site in `context`; higher ones are abandoned.
+    "sf_launch": ("context", "task", "environment", "tasks", "nanoseconds"),
+    # Prints, or warns once per call, with the site in `context`. Non-zero if that raised.
+    "sf_report": ("context",),
+}
+
+
+class Span(NamedTuple):
+    """A place in the user's source. Library code takes the span of the user's call to it."""
+
+    file: str
+    line: int
+    column: int
+    end_column: int
+    function: str
+    caller: "Span | None" = None
+
+
+class Site(NamedTuple):
+    """Something that generated code can raise, print or warn."""
+
+    action: str | int  # "print", the name of a builtin or Surefold exception or warning, or its input slot.
+    message: str  # For `str.format`, with the first values.
+    span: Span | None  # None when a primitive is called from Python and fails outside the user's function.
+    kinds: tuple[str, ...]  # Of each value: "int" (128 bits), "bool", "float32" or "float64" (as a double).
+    loops: tuple[str, ...]  # Names of the last values: enclosing loop variables, or "element".
+
+
+class Result(NamedTuple):
+    """How to make the returned object from the result words, starting at `word`.
+
+    "none"; "input" (the object in slot `detail`); "tuple" (of `items`; `detail` is the slot of a named
+    tuple's class, if any); "choice" (the item whose position is in the word);
+    "scalar" (`detail` is "bool", "int", "float" or "complex" for Python's, or "numpy." and a dtype's name;
+    two words: a 128-bit integer, or one or two doubles);
+    "array" (`detail` is the dtype's name; the words are its address, `rank` extents and `rank` strides;
+    its memory belongs to an input or to an allocation of this call).
+    """
+
+    form: str
+    word: int = 0
+    detail: str | int | None = None
+    rank: int = 0
+    items: "tuple[Result, ...]" = ()
+
+
+class Compiled(NamedTuple):
+    """One specialisation of a function."""
+
+    code: bytes  # An object file that defines ENTRY.
+    sites: tuple[Site, ...]
+    result: Result
+    result_words: int
+    written: tuple[int, ...]  # Input slots whose arrays it may write.

@@ -1,0 +1,1 @@
+"""The structured, typed intermediate form that every pass reads."""

@@ -1,0 +1,53 @@
+"""The IR as text, for debugging and tests."""
+
+from collections.abc import Iterator
+
+from surefold.ir.nodes import Attempt, Block, Cell, Exit, Fault, Fold, For, If, Kind, Memory, Op, Region
+from surefold.ir.walk import regions
+
+
+def show(region: Region) -> str:
+    names: dict[object, int] = {}
+
+    def name(thing: object) -> int:
+        return names.setdefault(thing, len(names))
+
+    def value(op: Op) -> str:
+        return repr(op.attr) if op.code == "const" else f"%{name(op)}"
+
+    def attribute(attr: object) -> str:
+        if isinstance(attr, Cell):
+            return f"{attr.name}.{name(attr)}"
+        if isinstance(attr, Fold):
+            return f"{attr.operator}.{name(attr)}"
+        if isinstance(attr, Memory):
+            return f"{attr.name}:{attr.dtype}"
+        if isinstance(attr, Fault):
+            return attr.obligation
+        return " ".join(map(attribute, attr)) if isinstance(attr, tuple) else str(attr)
+
+    def operation(op: Op) -> str:
+        text = f"{op.code} {', '.join(map(value, op.args))}"
+        text += "" if op.attr is None else f" <{attribute(op.attr)}>"
+        text += "" if op.lo is None else f" [{op.lo}, {op.hi}]" + "!" * (op.limit is not None)
+        return text if op.kind is Kind.VOID else f"{value(op)}: {op.kind.value} = {text}"
+
+    def lines(nodes: Region, indent: str) -> Iterator[str]:
+        for node in nodes:
+            if isinstance(node, Op):
+                heads = [operation(node)]
+            elif isinstance(node, If):
+                heads = [f"if {value(node.condition)}:", "else:"]
+            elif isinstance(node, For):
+                heads = [
+                    f"for {value(node.index)} in {node.order.value}({value(node.start)}, {value(node.stop)}):"
+                ]
+            elif isinstance(node, Block | Exit):
+                heads = [f"block {name(node)}:" if isinstance(node, Block) else f"exit {name(node.block)}"]
+            else:
+                heads = ["attempt:", "fallback:"] if isinstance(node, Attempt) else ["loop:"]
+            for head, inner in zip(heads, regions(node) or ([],), strict=True):
+                yield indent + head
+                yield from lines(inner, indent + "  ")
+
+    return "\n".join(lines(region, ""))

@@ -1,0 +1,172 @@
+"""Ways to visit, question and copy regions."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, If, Loop, Node, Op, Region
+
+
+def regions(node: Node) -> tuple[Region, ...]:
+    if isinstance(node, Op | Exit):
+        return ()
+    if isinstance(node, If):
+        return node.then, node.otherwise
+    if isinstance(node, Attempt):
+        return node.body, node.fallback
+    return (node.body,)
+
+
+def operands(node: Node) -> tuple[Op, ...]:
+    if isinstance(node, Op):
+        return node.args
+    if isinstance(node, If):
+        return (node.condition,)
+    if isinstance(node, For):
+        return (node.start, node.stop, node.guard) if node.guard else (node.start, node.stop)
+    return ()
+
+
+def walk(region: Region) -> Iterator[Node]:
+    """Every node, in program order, parents first."""
+    stack = [iter(region)]
+    while stack:
+        for node in stack[-1]:
+            yield node
+            if type(node) is not Op:
+                stack.extend(iter(inner) for inner in reversed(regions(node)))
+                break
+        else:
+            stack.pop()
+
+
+def ops(region: Region, *codes: str) -> Iterator[Op]:
+    return (node for node in walk(region) if type(node) is Op and (not codes or node.code in codes))
+
+
+def users(region: Region) -> defaultdict[Op, list[Node]]:
+    found = defaultdict(list)
+    for node in walk(region):
+        for operand in operands(node):
+            found[operand].append(node)
+    return found
+
+
+def defined(region: Region) -> set[Op]:
+    return {n.index if isinstance(n, For) else n for n in walk(region) if isinstance(n, Op | For)}
+
+
+def free_values(region: Region) -> list[Op]:
+    """What the region uses but does not define, constants aside, in order of use."""
+    inside = defined(region)
+    used = (value for node in walk(region) for value in operands(node))
+    return list(dict.fromkeys(v for v in used if v not in inside and v.code != "const"))
+
+
+def escapes(region: Region) -> list[Block]:
+    """The blocks outside the region that it can exit to."""
+    nodes = list(walk(region))
+    inside = {node for node in nodes if isinstance(node, Block)}
+    return list(dict.fromkeys(n.block for n in nodes if isinstance(n, Exit) and n.block not in inside))
+
+
+def carried_cells(body: Region) -> list[Cell]:
+    """Cells through which one iteration of a loop passes a value to the next, or to what follows.
+
+    The front end reads a merge's cell only after every set of it, and a loop's cell before them.
+    """
+    last_set: dict[Cell, int] = {}
+    first_get: dict[Cell, int] = {}
+    for position, op in enumerate(ops(body, "get", "set", "pack")):
+        if op.code != "set":
+            first_get.setdefault(op.attr, position)
+        if op.code != "get":
+            last_set[op.attr] = position
+    inner = _loop_cells(body)
+    return [c for c in last_set if c not in first_get or (first_get[c] <= last_set[c] and c not in inner)]
+
+
+def _loop_cells(body: Region) -> set[Cell]:
+    """Cells that are set before they are read on every path through the body."""
+    exposed: set[Cell] = set()
+    assigned: set[Cell] = set()
+
+    def visit(region: Region, known: set[Cell]) -> None:
+        for node in region:
+            if not isinstance(node, Op):
+                for inner in regions(node):
+                    visit(inner, set(known))
+            elif node.code == "set":
+                known.add(node.attr)
+                assigned.add(node.attr)
+            elif node.code in ("get", "pack") and node.attr not in known:
+                exposed.add(node.attr)
+
+    visit(body, set())
+    return assigned - exposed
+
+
+def substitute(region: Region, values: dict[Op, Op]) -> None:
+    for node in walk(region):
+        if isinstance(node, Op):
+            node.args = tuple(values.get(a, a) for a in node.args)
+        elif isinstance(node, If):
+            node.condition = values.get(node.condition, node.condition)
+        elif isinstance(node, For):
+            node.start, node.stop = values.get(node.start, node.start), values.get(node.stop, node.stop)
+            node.guard = node.guard and values.get(node.guard, node.guard)
+
+
+def remove(region: Region, doomed: Iterable[Node]) -> None:
+    gone = set(doomed)
+    for inner in [region, *(r for node in walk(region) for r in regions(node))]:
+        inner[:] = [node for node in inner if node not in gone]
+
+
+def clone(region: Region, values: dict[Op, Op], attrs: dict[object, object] | None = None) -> Region:
+    """A copy. `values` maps outer values and gains the inner ones; `attrs` maps cells, folds and blocks."""
+    renamed = {} if attrs is None else attrs
+
+    def value(op: Op) -> Op:
+        return values.get(op, op)
+
+    def copy_op(op: Op) -> Op:
+        attr = renamed.get(op.attr, op.attr) if op.code in _NAMING else op.attr
+        made = values[op] = Op(op.code, op.kind, tuple(map(value, op.args)), attr, op.span)
+        made.lo, made.hi, made.limit = op.lo, op.hi, op.limit
+        return made
+
+    def copy(node: Node) -> Node:
+        if isinstance(node, Op):
+            return copy_op(node)
+        if isinstance(node, Exit):
+            target = renamed.get(node.block, node.block)
+            assert isinstance(target, Block)
+            return Exit(target)
+        if isinstance(node, Block):
+            block = renamed[node] = Block([])
+            block.body = copy_all(node.body)
+            return block
+        if isinstance(node, If):
+            return If(value(node.condition), copy_all(node.then), copy_all(node.otherwise))
+        if isinstance(node, Attempt):
+            return Attempt(copy_all(node.body), copy_all(node.fallback))
+        if isinstance(node, Loop):
+            return dataclasses.replace(node, body=copy_all(node.body))
+        index = copy_op(node.index)
+        loop = dataclasses.replace(node, index=index, body=copy_all(node.body))
+        loop.start, loop.stop, loop.guard = (
+            value(node.start),
+            value(node.stop),
+            node.guard and value(node.guard),
+        )
+        loop.scatters = [s._replace(store=value(s.store), operand=value(s.operand)) for s in node.scatters]
+        return loop
+
+    def copy_all(nodes: Region) -> Region:
+        return [copy(node) for node in nodes]
+
+    return copy_all(region)
+
+
+_NAMING = {"get", "set", "pack", "open", "fold", "total"}

@@ -1,0 +1,1 @@
+"""The library, written in the kernel language. Its indexing and its `prange`s are trusted."""

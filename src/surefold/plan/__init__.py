@@ -1,0 +1,1 @@
+"""IR to IR: simplify, recognise reductions, choose lanes."""

@@ -1,0 +1,1 @@
+"""What is known about a program: ranges, aliases, bounds, races."""

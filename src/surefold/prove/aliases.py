@@ -1,0 +1,38 @@
+"""Whether two buffers can share storage at the same moment."""
+
+from surefold.ir.nodes import Memory
+
+
+def may_alias(first: Memory, second: Memory) -> bool:
+    seen: set[tuple[Memory, Memory]] = set()
+    pairs = [(first, second)]
+    while pairs:
+        older, newer = sorted(pairs.pop(), key=lambda memory: memory.serial)
+        if older is newer:
+            return True
+        if (older, newer) in seen:
+            continue
+        seen.add((older, newer))
+        if older.origin == "view":
+            pairs.append((older.sources[0], newer))
+        elif older.origin == newer.origin == "merge" and older.point is newer.point:
+            pairs += zip(older.sources, newer.sources, strict=True)  # So swapped arrays stay apart.
+        elif newer.origin in ("view", "merge"):
+            pairs += [(older, source) for source in newer.sources]
+        elif newer.origin == "input" and older.origin == "merge":
+            pairs += [(source, newer) for source in older.sources]
+        elif newer.origin == "input" and (older in newer.sources or newer in older.sources):
+            return True
+    return False  # An allocation is apart from everything made before it.
+
+
+def roots(memory: Memory) -> set[Memory]:
+    """The inputs and allocations whose storage a buffer may show."""
+    seen = {memory}
+    pending = [memory]
+    while pending:
+        current = pending.pop()
+        if current.origin in ("view", "merge"):
+            pending += [source for source in current.sources if source not in seen]
+            seen.update(current.sources)
+    return {found for found in seen if found.origin in ("input", "fresh")}
