@@ -37,6 +37,8 @@ def _view(obj: Any) -> NDArray[Any] | None:
         return read_only(from_range(obj))
     if isinstance(obj, np.ndarray):
         return np.asarray(obj)
+    if hasattr(kind, "__surefold_host__"):
+        return obj.__surefold_host__()  # type: ignore[no-any-return]
     if hasattr(kind, "__dlpack__"):
         return np.from_dlpack(obj)
     if any(hasattr(kind, protocol) for protocol in _ARRAY_PROTOCOLS):

@@ -16,7 +16,7 @@ _CURES = {
     "f": "convert it with x.astype(np.float32) or x.astype(np.float64)",
     "c": "convert it with x.astype(np.complex128)",
     "O": "convert its objects to numbers with x.astype(np.int64) or x.astype(np.float64)",
-    "V": "pass each numeric field as its own array, such as x['name'], or convert it with x.astype(np.float32)",
+    "V": "pass each field as its own array, such as x['name'], or convert it with x.astype(np.float32)",
     **dict.fromkeys("SUT", "turn the strings into codes with np.unique(x, return_inverse=True)"),
     **dict.fromkeys(
         "Mm", "pass its ticks, x.view(np.int64); only reductions, cumsum and fill take times as they are"

@@ -1,0 +1,327 @@
+"""`Array`: a handle on storage that has one owner."""
+
+import operator
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from typing import Any, cast
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import DTypeLike, NDArray
+
+from surefold.arrays.claims import Claim
+from surefold.arrays.methods import PrimitiveMethods
+from surefold.arrays.storage import Lease, Storage
+from surefold.errors import OwnershipError
+from surefold.interop.casts import checked_cast, numbers_in
+from surefold.interop.dtypes import require_supported
+
+_PAST = {"move": "moved", "freeze": "frozen", "discard": "discarded"}
+_CURES = {
+    "moved": "use the array that move() returned",
+    "frozen": "use the array that freeze() returned",
+    "discarded": "discard it after its last use",
+}
+_BASIC_INDICES = (int, np.integer, slice, type(None), type(...))
+
+
+class Array(PrimitiveMethods, NDArrayOperatorsMixin):
+    """An array whose arithmetic is exact, and whose storage can be moved, frozen or discarded.
+
+    Make one with `sf.array`, `sf.full`, `sf.zeros` or `sf.asarray`.
+    """
+
+    __slots__ = ("__weakref__", "_lease", "_lent", "_window")
+    __module__ = "surefold"
+    __hash__ = None  # type: ignore[assignment]
+
+    _lease: Lease
+    _lent: bool  # Made by `readonly`, or from such a handle: it owns nothing.
+    _window: NDArray[Any] | None
+
+    def __init__(self, *_: object, **__: object) -> None:
+        raise TypeError("make an Array with sf.array, sf.full, sf.zeros or sf.asarray")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._live().shape
+
+    @property
+    def size(self) -> int:
+        return self._live().size
+
+    @property
+    def ndim(self) -> int:
+        return self._live().ndim
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._live().dtype
+
+    @property
+    def nbytes(self) -> int:
+        return self._live().nbytes
+
+    @property
+    def writeable(self) -> bool:
+        return self._live().flags.writeable
+
+    @property
+    def serial(self) -> int:
+        """Identifies the storage. Later storage has a higher serial."""
+        return self._lease.storage.serial
+
+    def __len__(self) -> int:
+        return len(self._live())
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[i] for i in range(len(self)))
+
+    def __contains__(self, value: Any) -> bool:
+        return bool((self == value).any())
+
+    def __getitem__(self, key: Any) -> Any:
+        parts = key if isinstance(key, tuple) else (key,)
+        with borrowed([self, *arrays_among(parts)], []):
+            found = host(self)[_on_host(parts)]
+            if not isinstance(found, np.ndarray):
+                return found
+            basic = all(isinstance(part, _BASIC_INDICES) and type(part) is not bool for part in parts)
+            return self._view(found) if basic else adopt(found, [self])
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        parts = key if isinstance(key, tuple) else (key,)
+        with borrowed(arrays_among((*parts, value)), [self]):
+            if not self.writeable:
+                raise ValueError("this Array is read-only: write to x.copy() instead")
+            host(self)[_on_host(parts)] = numbers_in(value, self.dtype)
+
+    @property
+    def T(self) -> "Array":
+        return self._view(self._live().T)
+
+    def transpose(self, *axes: Any) -> "Array":
+        return self._view(self._live().transpose(*axes))
+
+    def reshape(self, *shape: Any, order: Any = "C") -> "Array":
+        """A view with that shape where the layout allows one, and otherwise a copy."""
+        return self._derived(lambda values: values.reshape(*shape, order=order))
+
+    def ravel(self) -> "Array":
+        """The elements in row-major order: a view if they are contiguous, and otherwise a copy."""
+        return self._derived(np.ravel)
+
+    def readonly(self) -> "Array":
+        """A view that can neither write the storage nor give it away."""
+        view = self._view(_unwriteable(self._live()))
+        view._lent = True
+        return view
+
+    def copy(self) -> "Array":
+        """A new, writeable owner of the same numbers."""
+        return adopt(self._read(np.ndarray.copy))
+
+    def astype(self, dtype: DTypeLike) -> "Array":
+        """A copy in that dtype. An element that does not fit raises OverflowError."""
+        target = require_supported(np.dtype(dtype))
+        return self.copy() if target == self.dtype else adopt(self._read(lambda v: checked_cast(v, target)))
+
+    def tolist(self) -> Any:
+        return self._read(np.ndarray.tolist)
+
+    def item(self, *index: Any) -> Any:
+        return self._read(lambda values: values.item(*index))
+
+    def move(self) -> "Array":
+        """A new sole owner of the storage. This handle and its views die."""
+        return cast(Array, self._give_away("move"))
+
+    def freeze(self) -> "Array":
+        """Moves into a read-only handle."""
+        return cast(Array, self._give_away("freeze"))
+
+    def discard(self) -> None:
+        """Frees the storage now. This handle and its views die."""
+        self._give_away("discard")
+
+    def __bool__(self) -> bool:
+        return bool(self._read(bool))
+
+    def __int__(self) -> int:
+        return int(self._read(int))
+
+    def __float__(self) -> float:
+        return float(self._read(float))
+
+    def __complex__(self) -> complex:
+        return complex(self._read(complex))
+
+    def __index__(self) -> int:
+        return int(self._read(operator.index))
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        with borrowed([self], []):
+            if copy is not False and (copy or (dtype is not None and dtype != self.dtype)):
+                return np.array(host(self), dtype)
+            return np.asarray(self._lease.storage.export(self._live()), dtype, copy=False)
+
+    def __surefold_host__(self) -> NDArray[Any]:
+        """For `interop.as_numpy`, whose use of the elements is not an export."""
+        return host(self)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.__array__().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> Any:
+        return self._live().__dlpack_device__()
+
+    def __buffer__(self, flags: int) -> memoryview:
+        return self.__array__().data
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        from surefold.arrays.ufuncs import apply
+
+        return apply(ufunc, method, inputs, options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (self._read(np.ndarray.copy), self.writeable)
+
+    def __deepcopy__(self, memo: object) -> "Array":
+        return self.__copy__()
+
+    def __copy__(self) -> "Array":
+        return self.copy() if self.writeable else self.copy().freeze()
+
+    def __repr__(self) -> str:
+        if self._lease.ending:
+            return f"<Array, {self._lease.ending}>"
+        text = self._read(lambda values: np.array2string(values, separator=", ", prefix="Array("))
+        shape = f", shape={self.shape}" if "..." in text or (not self.size and self.ndim > 1) else ""
+        return f"Array({text}{shape}, dtype={self.dtype}{'' if self.writeable else ', read-only'})"
+
+    def __str__(self) -> str:
+        return repr(self) if self._lease.ending else str(self._read(str))
+
+    def _live(self) -> NDArray[Any]:
+        """The view's geometry. Its elements are reached through `host`."""
+        window, ending = self._window, self._lease.ending
+        if ending is not None:
+            raise OwnershipError(f"this Array was {ending}: {_CURES[ending.split()[0]]}")
+        assert window is not None
+        return window
+
+    def _read(self, reader: Callable[[Any], Any]) -> Any:
+        with borrowed([self], []):
+            return reader(host(self))
+
+    def _view(self, window: NDArray[Any]) -> "Array":
+        return _handle(self._lease, window, self._lent)
+
+    def _derived(self, make: Callable[[Any], NDArray[Any]]) -> "Array":
+        with borrowed([self], []):
+            made = make(host(self))
+            return adopt(made, [self]) if made.size else self._view(made)
+
+    def _give_away(self, how: str) -> "Array | None":
+        caller = sys._getframe(2)
+        with borrowed([], [self]):
+            return consumed(self, how, f"{caller.f_code.co_filename}:{caller.f_lineno}")
+
+
+class _Borrowing(Claim):
+    __slots__ = ("arrays",)
+    arrays: list[Array]
+
+    def __enter__(self) -> None:
+        super().__enter__()
+        try:
+            for array in self.arrays:
+                array._live()  # Another thread may have moved it while this one waited.
+        except BaseException:
+            self.__exit__()
+            raise
+
+
+def borrowed(read: Iterable[Array], written: Iterable[Array]) -> AbstractContextManager[None]:
+    """Held around any use of these arrays' elements. A writer waits for readers, and readers for it."""
+    read, written = list(read), list(written)
+    claim = _Borrowing({a._lease.storage for a in read}, {a._lease.storage for a in written})
+    claim.arrays = read + written
+    return claim
+
+
+def host(array: Array) -> NDArray[Any]:
+    """The elements, for use while the array is `borrowed`. This does not count as an export."""
+    return array._lease.storage.on_host(array._live())
+
+
+def adopt(values: NDArray[Any], among: Iterable[Any] = ()) -> Array:
+    """A call's result as an Array: a view if it lies in one of the arrays `among`, or else a new owner."""
+    others = list(among)
+    for other in arrays_among(others):
+        if other._lease.storage.holds(values):
+            return other._view(values if other.writeable else _unwriteable(values))
+    foreign = any(isinstance(other, np.ndarray) and np.may_share_memory(other, values) for other in others)
+    return new_handle(values, foreign)
+
+
+def new_handle(values: NDArray[Any], is_borrowed: bool) -> Array:
+    return _handle(Lease(Storage(values, is_borrowed)), values, lent=False)
+
+
+def check_owner(array: Array, how: str) -> None:
+    """Raises unless the array may be given away by "move", "freeze" or "discard"."""
+    size, storage = array.size, array._lease.storage
+    if storage.borrowed:
+        cause = "it borrows its storage (sf.asarray): copy it with sf.array to own it"
+    elif array._lent:
+        cause = "it is a read-only view of an array that is owned elsewhere: use x.copy()"
+    elif size != storage.size:
+        cause = f"it is a view of {size} of its storage's {storage.size} elements: use the whole array"
+    elif storage.exported:
+        cause = "an export of it (np.asarray, DLPack) is alive: delete that first, or export a copy"
+    else:
+        return
+    raise OwnershipError(f"cannot {how} this Array, because {cause}")
+
+
+def consumed(array: Array, how: str, where: str | None = None) -> Array | None:
+    """Ends the array's lease, and gives the new owner, if any. The array must be `borrowed` for writing."""
+    check_owner(array, how)
+    window, lease = array._live(), array._lease
+    lease.ending = f"{_PAST[how]} at {where}" if where else f"{_PAST[how]} by a kernel"
+    for reference in lease.handles.valuerefs():
+        if (handle := reference()) is not None:
+            handle._window = None  # Dead handles must not keep the memory.
+    if how == "discard":
+        lease.storage.free()
+        return None
+    return _handle(Lease(lease.storage), _unwriteable(window) if how == "freeze" else window, lent=False)
+
+
+def arrays_among(values: Iterable[Any]) -> list[Array]:
+    return [value for value in values if isinstance(value, Array)]
+
+
+def _handle(lease: Lease, window: NDArray[Any], lent: bool) -> Array:
+    made = object.__new__(Array)
+    made._lease, made._window, made._lent = lease, window, lent
+    lease.handles[id(made)] = made
+    return made
+
+
+def _on_host(parts: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(host(part) if isinstance(part, Array) else part for part in parts)
+
+
+def _unwriteable(window: NDArray[Any]) -> NDArray[Any]:
+    view = window.view()
+    view.flags.writeable = False
+    return view
+
+
+def _restored(values: NDArray[Any], writeable: bool) -> Array:
+    # Unpickled memory may be a buffer that the caller still has, or in another machine's byte order.
+    own = values if values.flags.owndata and values.dtype.isnative else numbers_in(values).copy()
+    return adopt(own if writeable else _unwriteable(own))

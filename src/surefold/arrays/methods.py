@@ -1,0 +1,86 @@
+"""The primitives, as methods."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import DTypeLike
+
+import surefold
+
+Function = Callable[..., Any]
+Axis = int | tuple[int, ...] | None
+
+
+def primitive(name: str) -> Function:
+    return getattr(surefold, name)  # type: ignore[no-any-return]
+
+
+def _reduction(name: str) -> Function:
+    # `dtype` and `out` are here because `np.sum(x)` and its kin pass them to the method.
+    def method(
+        self: Any, axis: Axis = None, keepdims: bool = False, *, dtype: Any = None, out: Any = None
+    ) -> Any:
+        result = primitive(name)(self if dtype is None else self.astype(dtype), axis, keepdims)
+        if out is None:
+            return result
+        return primitive("map")(_same, result, out=out)
+
+    method.__name__, method.__qualname__ = name, f"Array.{name}"
+    method.__doc__ = f"`sf.{name}` of this array."
+    return method
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+class PrimitiveMethods:
+    __slots__ = ()
+
+    def map(self, fn: Function, *others: Any, dtype: DTypeLike | None = None, out: Any = None) -> Any:
+        """`fn` of each element, and of the matching elements of `others`."""
+        return primitive("map")(fn, self, *others, dtype=dtype, out=out)
+
+    def reduce(self, fn: Function, initial: Any, associative: bool = False) -> Any:
+        """The left fold in row-major order."""
+        return primitive("reduce")(fn, self, initial, associative=associative)
+
+    def scan(
+        self, fn: Function, dtype: DTypeLike | None = None, out: Any = None, associative: bool = False
+    ) -> Any:
+        """The inclusive running fold."""
+        return primitive("scan")(fn, self, dtype=dtype, out=out, associative=associative)
+
+    def filter(self, fn: Function) -> Any:
+        """The elements for which `fn` is true, in row-major order."""
+        return primitive("filter")(fn, self)
+
+    def map_rows(self, fn: Function) -> Any:
+        """Calls `fn(i, row)` for each row in parallel, and returns this array."""
+        return primitive("map_rows")(fn, self)
+
+    def fill(self, value: Any) -> Any:
+        """Sets every element, and returns this array."""
+        return primitive("fill")(self, value)
+
+    def cumsum(self, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None) -> Any:
+        """The running sum."""
+        return primitive("cumsum")(self, axis, dtype, out)
+
+    def bincount(self, weights: Any = None, minlength: int = 0) -> Any:
+        """The count, or total weight, of each value."""
+        return primitive("bincount")(self, weights, minlength)
+
+    sum = _reduction("sum")
+    min = _reduction("min")
+    max = _reduction("max")
+    mean = _reduction("mean")
+    prod = _reduction("prod")
+    any = _reduction("any")
+    all = _reduction("all")
+    argmin = _reduction("argmin")
+    argmax = _reduction("argmax")
+    nansum = _reduction("nansum")
+    nanmin = _reduction("nanmin")
+    nanmax = _reduction("nanmax")
+    nanmean = _reduction("nanmean")
