@@ -1,0 +1,55 @@
+"""Shows a place in the user's source."""
+
+import linecache
+import sys
+
+from surefold.abi import Span
+
+NO_TEXT = -1  # The column of a span whose function has no source.
+
+
+def command_text() -> str:
+    """The program of `python -c`, or nothing."""
+    if sys.argv[:1] != ["-c"] or len(sys.orig_argv) <= len(sys.argv):
+        return ""
+    word = sys.orig_argv[-len(sys.argv)]
+    return word.partition("c")[2] if word.startswith("-") else word
+
+
+def source_line(span: Span) -> str:
+    """The text of the span's line, or nothing if it cannot be found."""
+    if span.column == NO_TEXT:
+        return ""
+    if span.file == "<string>":
+        return "".join(command_text().split("\n")[span.line - 1 : span.line]).rstrip()
+    return linecache.getline(span.file, span.line).rstrip()
+
+
+def place(span: Span) -> str:
+    return f"{span.file}:{span.line}, in {span.function}"
+
+
+def excerpt(span: Span | None) -> str:
+    """The place, its line with carets under the span, and the calls that led there."""
+    if span is None:
+        return ""
+    lines = [f"  --> {place(span)}"]
+    if text := source_line(span):
+        number = str(span.line)
+        # Columns count UTF-8 bytes; an end at or before the start means the rest of the line.
+        encoded = text.encode()
+        end = span.end_column if span.end_column > span.column else len(encoded)
+        before, through = (
+            len(encoded[:column].decode(errors="ignore").expandtabs()) for column in (span.column, end)
+        )
+        carets = " " * before + "^" * max(through - before, 1)
+        lines += [f"  {number} | {text.expandtabs()}", f"  {' ' * len(number)} | {carets}"]
+    while span := span.caller:
+        text = source_line(span).strip()
+        lines.append(f"  called from {place(span)}" + (f": {text}" if text else ""))
+    return "\n".join(lines)
+
+
+def describe(problem: str, span: Span | None, cure: str = "") -> str:
+    """A whole message: what is wrong, where, and what to do about it."""
+    return "\n".join(filter(None, (problem, excerpt(span), cure and f"  help: {cure}")))
