@@ -33,7 +33,7 @@ def test_users_text_stays_text():
     wf, _ = crossed_locks(AWKWARD)
     plain, _ = crossed_locks()
     report, plain_report = wf.check(), plain.check()
-    for form, quoted in [("mermaid", r'"(?:[\w ]|#\d+;)*"'), ("dot", r'"(?:[^"\\\n]|\\["\\])*"')]:
+    for form, quoted in [("mermaid", r'"(?:[\w \x27]|#\d+;)*"'), ("dot", r'"(?:[^"\\\n]|\\["\\])*"')]:
         texts = [getattr(each.picture(), form)() for each in (report, plain_report)]
         assert re.sub(quoted, "", texts[0]) == re.sub(quoted, "", texts[1])
     assert AWKWARD[1] in html.unescape(report.picture().mermaid().replace("#", "&#"))

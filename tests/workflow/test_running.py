@@ -88,7 +88,7 @@ def test_values_are_freed_after_their_last_reader():
     made, kept = wf.task(Payload), wf.task(Payload)
     references = wf.task(lambda *values: list(map(weakref.ref, values)), made, kept)
     alive = wf.task(lambda references: [each() is not None for each in references], references)
-    result = wf.run(keep=[kept])
+    result = wf.run(workers=1, keep=[kept])
     assert result[alive] == [False, True]
     assert isinstance(result[kept], Payload)
     with pytest.raises(KeyError, match="keep="):

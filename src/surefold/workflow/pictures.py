@@ -148,6 +148,6 @@ def _dot_text(text: str) -> str:
 
 
 def _mermaid_text(text: str) -> str:
-    # Mermaid reads HTML, Markdown and directives inside quotes, so only letters and digits go as they are.
+    # Mermaid reads HTML, Markdown and directives inside quotes, so other punctuation goes as entities.
     letters = _printable(text) or " "
-    return "".join(letter if letter.isalnum() or letter == " " else f"#{ord(letter)};" for letter in letters)
+    return "".join(letter if letter.isalnum() or letter in " '" else f"#{ord(letter)};" for letter in letters)
