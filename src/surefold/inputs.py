@@ -231,6 +231,7 @@ def address_of(array: Any) -> int:
 def is_same_view(first: Any, second: Any) -> bool:
     return first is second or (
         (first.shape, first.strides, first.dtype) == (second.shape, second.strides, second.dtype)
+        and first.flags.writeable == second.flags.writeable
         and address_of(first) == address_of(second)
     )
 

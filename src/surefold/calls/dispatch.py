@@ -1,0 +1,162 @@
+"""The dispatcher: a function's table of specialisations, and what happens when the native search misses."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from surefold import settings
+from surefold.abi import Compiled
+from surefold.inputs import MISSING, Containers, Inputs
+from surefold.runtime import capi, stats
+from surefold.runtime.jit import COMPILE_LOCK
+
+if TYPE_CHECKING:
+    from surefold.calls.specialisation import Specialisation
+
+_methods: list[capi.Method] = []  # Those that still lead to `Dispatcher.__call__`.
+
+
+def _method(name: str, doc: str = "") -> capi.Method:
+    """Its builtins call their dispatcher as a Python object until the runtime is loaded, so import loads nothing."""
+    _methods.append(
+        capi.immortal(capi.Method(name.encode(), capi.VECTORCALL, capi.FAST_WITH_KEYWORDS, doc.encode()))
+    )
+    return _methods[-1]
+
+
+_KERNEL = _method("kernel")
+
+
+class Dispatcher(ModuleType):
+    """The `__self__` of the builtin that users call.
+
+    It is a module because CPython prints and pickles a module's builtins as plain functions.
+    """
+
+    __slots__ = ("_table",)  # Addresses of specialisations, then zeros. Native code reads and reorders it.
+
+    def __init__(self, function: Callable[..., Any], device: str | None = None, strict: bool = False) -> None:
+        super().__init__(function.__name__)
+        self.py_func = function
+        self.device = device
+        self.strict = strict
+        self._table = np.zeros(1, np.int64)
+        self._retired: list[Any] = []  # Smaller tables, which running calls may still hold.
+        self._specialisations: OrderedDict[Specialisation, None] = OrderedDict()  # The latest used is first.
+
+    def __repr__(self) -> str:
+        return f"<dispatcher of {self.py_func!r}>"
+
+    def builtin(self) -> Callable[..., Any]:
+        return _KERNEL.bound(self)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return self._call(args, kwargs)
+        except BaseException as error:
+            from surefold.calls.raising import hide_our_frames
+
+            hide_our_frames(error)
+            raise
+
+    def compile(self, inputs: Inputs) -> Compiled:
+        from surefold.pipeline import compile_call
+
+        return compile_call(inputs, strict=self.strict)
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        route, run = _python_path or _import_python_path()
+        answer = route(self, args, kwargs)
+        if answer is not NotImplemented:
+            return answer
+        device = self.device or settings.CURRENT.get().device
+        if device == "python":
+            from surefold import oracle
+
+            return oracle.run(self.py_func, args, kwargs)
+        containers = Containers()
+        while True:
+            bound = self._search(args, kwargs, containers)
+            if bound is None:
+                with COMPILE_LOCK:  # Another thread may have compiled it meanwhile.
+                    bound = self._search(args, kwargs, containers) or self._specialise(
+                        args, kwargs, containers
+                    )
+            answer = run(*bound, device)
+            if answer is not MISSING:  # Otherwise another thread has just reshaped an argument.
+                return answer
+
+    def _search(self, args: tuple[Any, ...], kwargs: dict[str, Any], containers: Containers) -> Any:
+        shape, arguments = (len(args), tuple(kwargs)), (*args, *kwargs.values())
+        for candidate in list(self._specialisations):
+            if candidate.shape == shape and (bound := candidate.bind(arguments, containers)):
+                self._specialisations.move_to_end(candidate, last=False)
+                return candidate, *bound
+        return None
+
+    def _specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any], containers: Containers) -> Any:
+        from surefold.calls import stored
+        from surefold.calls.specialisation import Specialisation, runtime
+
+        def start() -> Inputs:
+            return Inputs(self.py_func, args, kwargs, containers)
+
+        inputs = start()
+        key = stored.key_of(inputs, self.strict)
+        if found := stored.find(key, start):
+            inputs, compiled = found
+        else:
+            compiled = self.compile(inputs)
+            stats.count("compiles")
+            stored.save(key, inputs, compiled)
+        made = Specialisation(inputs, compiled)
+        self._publish(made)
+        while _methods:
+            _methods[-1].code = runtime().symbols["dispatch"]
+            _methods.pop()
+        return made, [slot.original for slot in inputs.slots], tuple(slot.value for slot in inputs.slots)
+
+    def _publish(self, made: "Specialisation") -> None:
+        self._specialisations[made] = None
+        if made.owned or self.device not in (None, "cpu", "auto"):
+            return
+        used = np.count_nonzero(self._table)
+        if used + 1 == len(self._table):
+            self._retired.append(self._table)
+            self._table = np.concatenate([self._table, np.zeros_like(self._table)])
+        self._table[used] = made.address
+
+
+_python_path: list[Any] = []
+
+
+def _import_python_path() -> list[Any]:
+    with COMPILE_LOCK:  # A fork in the middle of an import would leave the module locked in the child.
+        from surefold.calls.running import run
+        from surefold.interop import route
+
+        _python_path[:] = route, run
+    return _python_path
+
+
+def primitive(function: Callable[..., Any], module: str | None = None) -> Callable[..., Any]:
+    """A builtin that runs a library function, and stands in `module` under that function's name."""
+    module = module or ("surefold.random" if function.__module__ == "surefold.lib.random" else "surefold")
+    doc = f"{function.__name__}({_parameters(function)})\n--\n\n{function.__doc__ or ''}"
+    return _method(function.__name__, doc).bound(Dispatcher(function), module)
+
+
+def _parameters(function: Any) -> str:
+    """The signature as CPython reads it from a builtin's docstring. `inspect` is slow to import."""
+    code = function.__code__
+    count, keyword_count = code.co_argcount, code.co_kwonlyargcount
+    positional, keywords = code.co_varnames[:count], code.co_varnames[count : count + keyword_count]
+    defaults = dict(zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False))
+    defaults |= function.__kwdefaults__ or {}
+    has_varargs = code.co_flags & 0x4
+    star = [f"*{code.co_varnames[count + keyword_count]}"] if has_varargs else ["*"] * bool(keywords)
+    names = (*positional, *star, *keywords)
+    return ", ".join(f"{name}={defaults[name]!r}" if name in defaults else name for name in names)

@@ -1,0 +1,129 @@
+"""Turns what generated code recorded into exceptions, warnings and printed text."""
+
+import builtins
+import os
+import struct
+import sys
+import warnings
+from types import TracebackType
+from typing import Any
+
+import numpy as np
+
+from surefold import errors
+from surefold.abi import CONTEXT_SITE, CONTEXT_VALUES, WORD, Site
+from surefold.inputs import Inputs
+from surefold.runtime.native.calls import NO_MEMORY
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_warning_registries: dict[str, dict[Any, Any]] = {}
+
+
+class Reporter:
+    """The sites of one specialisation. `record` is the start of the context in which one was reached."""
+
+    def __init__(self, sites: tuple[Site, ...], inputs: Inputs) -> None:
+        self._sites = sites
+        self._classes = {s.action: inputs.slots[s.action].value for s in sites if isinstance(s.action, int)}
+
+    def warning_bits(self) -> list[int]:
+        """For each site, a bit that the copies of one warning share, so that a call gives it once."""
+        numbers: dict[object, int] = {}
+        warns = [str(site.action).endswith("Warning") for site in self._sites]
+        return [
+            1 << numbers.setdefault((site.message, site.span), len(numbers)) % 64 if is_warning else 0
+            for site, is_warning in zip(self._sites, warns, strict=True)
+        ]
+
+    def exception(self, record: bytes) -> BaseException:
+        from surefold.diagnostics import excerpt
+
+        number = _word(record, CONTEXT_SITE)
+        if number == NO_MEMORY:
+            size = _word(record, CONTEXT_VALUES)
+            return MemoryError(f"cannot allocate {size % 2**64:,} bytes for an array")
+        if number < 0:
+            return errors.Interrupted("the kernel was stopped")
+        site = self._sites[number]
+        message, iteration = _text(site, record)
+        kind = self._class_of(site)
+        if site.span is None or not (isinstance(site.action, int) or kind is AssertionError):
+            return kind(
+                "\n".join(filter(None, (", ".join(filter(None, (message, iteration))), excerpt(site.span))))
+            )
+        error = kind(message) if message else kind()  # The user's own words, unchanged.
+        error.add_note("\n".join(filter(None, (iteration, excerpt(site.span)))))
+        return error
+
+    def report(self, record: bytes) -> None:
+        site = self._sites[_word(record, CONTEXT_SITE)]
+        message, _ = _text(site, record)
+        kind: Any = None if site.action == "print" else self._class_of(site)
+        if kind is None:
+            print(message, end="")
+        elif site.span is None:
+            warnings.warn(message, kind, stacklevel=_depth_of_user())
+        else:
+            file = site.span.file
+            modules = (name for name, m in sys.modules.copy().items() if _file_of(m) == file)
+            registry = _warning_registries.setdefault(file, {})
+            warnings.warn_explicit(message, kind, file, site.span.line, next(modules, "__main__"), registry)
+
+    def _class_of(self, site: Site) -> type[BaseException]:
+        if isinstance(site.action, int):
+            return self._classes[site.action]  # type: ignore[no-any-return]
+        home = next(m for m in (errors, builtins, np.exceptions) if hasattr(m, site.action))
+        return getattr(home, site.action)  # type: ignore[no-any-return]
+
+
+def _file_of(module: Any) -> Any:
+    """Without waking a module that loads lazily."""
+    try:
+        return object.__getattribute__(module, "__file__")
+    except AttributeError:
+        return None
+
+
+def _word(record: bytes, offset: int, size: int = WORD) -> int:
+    return int.from_bytes(record[offset : offset + size], "little", signed=True)
+
+
+def _value(record: bytes, position: int, kind: str) -> Any:
+    offset = CONTEXT_VALUES + 2 * WORD * position
+    if kind == "int":
+        return _word(record, offset, 2 * WORD)
+    if kind == "bool":
+        return bool(record[offset])
+    (number,) = struct.unpack_from("d", record, offset)
+    return np.float32(number) if kind == "float32" else number
+
+
+def _text(site: Site, record: bytes) -> tuple[str, str]:
+    """The site's message, and the iteration that reached it."""
+    values = [_value(record, position, kind) for position, kind in enumerate(site.kinds)]
+    loops = list(zip(site.loops, values[len(values) - len(site.loops) :], strict=True))
+    places = [f"element {value}" if name == "element" else f"{name} = {value}" for name, value in loops]
+    return site.message.format(*values), f"at {', '.join(places)}" if places else ""
+
+
+def _depth_of_user() -> int:
+    frame: Any = sys._getframe(1)
+    depth = 1
+    while frame and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, depth = frame.f_back, depth + 1
+    return depth
+
+
+def hide_our_frames(error: BaseException) -> None:
+    """Leaves only the user's frames in the traceback, unless SUREFOLD_TRACEBACK is set."""
+    if os.environ.get("SUREFOLD_TRACEBACK"):
+        return
+    kept = []
+    link = error.__traceback__
+    while link:
+        if not link.tb_frame.f_code.co_filename.startswith(_PACKAGE):
+            kept.append(link)
+        link = link.tb_next
+    for old in reversed(kept):
+        link = TracebackType(link, old.tb_frame, old.tb_lasti, old.tb_lineno)
+    error.__traceback__ = link

@@ -1,0 +1,122 @@
+"""One compiled version of a function, with the guards that say which calls it serves."""
+
+import functools
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from surefold import settings
+from surefold.abi import WORD, Compiled
+from surefold.calls import guards, results
+from surefold.calls.packing import Arena
+from surefold.calls.raising import Reporter
+from surefold.inputs import (
+    MISSING,
+    Containers,
+    Inputs,
+    address_of,
+    fetch,
+    is_owned,
+    is_same_view,
+    overlap,
+    overlaps_itself,
+)
+from surefold.runtime.loader import Runtime
+from surefold.runtime.native import guards as native
+
+
+@functools.cache
+def runtime() -> Runtime:
+    """Call it first with the compile lock held."""
+    return Runtime(
+        missing=MISSING,
+        current_settings=settings.CURRENT,
+        describe_failure=Reporter.exception,
+        report=Reporter.report,
+    )
+
+
+class Specialisation:
+    """Holds none of the arrays, closures and instances that it was compiled for.
+
+    The native dispatcher uses `address`. The Python path uses `bind` and `run`, with an object for each slot.
+    """
+
+    def __init__(self, inputs: Inputs, compiled: Compiled) -> None:
+        slots = guards.guarded_slots(inputs, set(results.returned_slots(compiled.result)))
+        steady = guards.steady_slots(inputs)
+        arrays = [slot for slot in slots if slot.form == "array"]
+        targets = {(slot.same_as or slot).number for slot in arrays if slot.number in compiled.written}
+        self.shape = len(inputs.positional), tuple(map(sys.intern, inputs.keywords))
+        self.arrays = [slot.number for slot in arrays]
+        self.owned = [slot.number for slot in arrays if slot.owned]
+        self.written = [slot.number for slot in arrays if (slot.same_as or slot).number in targets]
+        self.consumed = {slot.number: slot.consumed for slot in arrays if slot.consumed}
+        self._template = [slot.value if slot.number in steady else None for slot in inputs.slots]
+        self._reads = [
+            (slot.number, *slot.origin)
+            for slot in slots
+            if slot.number not in steady and slot.origin.how != "argument"
+        ]
+        self._pairs = list(guards.memory_pairs(inputs, targets))
+        self._arena = arena = Arena()
+        reporter = Reporter(compiled.sites, inputs)
+        steps = guards.write_steps(inputs, slots, arena)
+        pairs = arena.records(native.Pair.words(relation=r, first=a, second=b) for r, a, b in self._pairs)
+        fields = native.Specialisation.words(
+            positional_count=self.shape[0],
+            keyword_names=arena.pointer_to(self.shape[1]) if inputs.keywords else 0,
+            steps=steps[0],
+            steps_end=steps[1],
+            pairs=pairs[0],
+            pairs_end=pairs[1],
+            slot_count=len(inputs.slots),
+            frame_size=WORD * (2 * len(inputs.slots) + inputs.words + compiled.result_words + 1),
+            result_offset=WORD * inputs.words,
+            entry=runtime().entry_of(compiled.code),
+            result=results.write_boxes((compiled.result,), inputs, arena),
+            site_bits=arena.records([reporter.warning_bits()])[0],
+            python_object=arena.pointer_to(reporter),
+        )
+        record = np.array(fields, np.int64)
+        self.address = address_of(record)
+        self._suits = runtime().suits.bound(record)
+        self.run = runtime().run.bound(record)
+
+    def bind(
+        self, arguments: Sequence[Any], containers: Containers
+    ) -> tuple[list[Any], tuple[Any, ...]] | None:
+        """Each slot's object as found and as converted, if this serves the call, whose shape is right."""
+        found = self._template.copy()
+        found[1 : 1 + len(arguments)] = arguments
+        try:
+            for number, how, parent, key in self._reads:
+                found[number] = fetch(found[parent], how, key)
+        except (AttributeError, TypeError, IndexError):  # A parent is not the kind of thing that it was.
+            return None
+        converted = found.copy()
+        owned = []
+        for number in self.arrays:
+            if isinstance(found[number], tuple | int | float | complex | np.generic):
+                return None
+            converted[number] = containers.as_array(found[number])
+            if is_owned(found[number]):
+                owned.append(number)
+        objects = tuple(converted)
+        verdict = self._suits(objects) if owned == self.owned else native.MISFIT
+        if verdict == native.FIT or (verdict == native.DOUBTFUL and self._shares_as_compiled(objects)):
+            return found, objects
+        return None
+
+    def _shares_as_compiled(self, objects: Sequence[Any]) -> bool:
+        for relation, a, b in self._pairs:
+            if relation == native.SAME_VIEW:
+                continue
+            if a != b and is_same_view(objects[a], objects[b]) and objects[a].size:
+                return False
+            shares = overlaps_itself(objects[a]) if a == b else overlap(objects[a], objects[b])
+            if shares != (relation == native.OVERLAPPING):
+                return False
+        return True

@@ -1,0 +1,75 @@
+"""The `@kernel` decorator."""
+
+import functools
+import sys
+from collections.abc import Callable
+from types import FunctionType, MethodType
+from typing import Any, overload
+
+from surefold.calls.dispatch import Dispatcher
+from surefold.settings import checked_device
+
+
+class Kernel(functools.partial[Any]):
+    """A function that is compiled on its first call with each combination of argument types.
+
+    It is a `partial` because that passes a call on without running any Python.
+    """
+
+    py_func: Any
+    device: str | None
+    strict: bool
+    __qualname__: str
+
+    def __new__(cls, function: Any, device: str | None = None, strict: bool = False) -> "Kernel":
+        function = getattr(function, "py_func", function)
+        if not isinstance(function, FunctionType):
+            raise TypeError(
+                f"sf.kernel needs a function written with def or lambda, not {function!r};"
+                " options are given by keyword, as in @sf.kernel(strict=True)"
+            )
+        device = None if device is None else checked_device(device)
+        self = super().__new__(cls, Dispatcher(function, device, bool(strict)).builtin())
+        functools.update_wrapper(self, function)
+        self.py_func, self.device, self.strict = function, device, bool(strict)
+        return self
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> Any:
+        """What would be proved, checked, threaded and vectorised for these arguments. Nothing runs."""
+        from surefold.calls.raising import hide_our_frames
+        from surefold.explain import explain
+
+        try:
+            return explain(self, args, kwargs)
+        except Exception as error:
+            hide_our_frames(error)
+            raise
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __repr__(self) -> str:
+        return f"<kernel {self.__module__}.{self.__qualname__}>"
+
+    def __reduce__(self) -> Any:
+        """By name where the kernel has replaced its function, and otherwise as that function with options."""
+        found: Any = sys.modules.get(self.__module__)
+        for name in self.__qualname__.split("."):
+            found = getattr(found, name, None)
+        return self.__qualname__ if found is self else (Kernel, (self.py_func, self.device, self.strict))
+
+
+@overload
+def kernel(function: Callable[..., Any], /, *, device: str | None = None, strict: bool = False) -> Kernel: ...
+@overload
+def kernel(*, device: str | None = None, strict: bool = False) -> Callable[[Callable[..., Any]], Kernel]: ...
+def kernel(function: Any = None, /, *, device: str | None = None, strict: bool = False) -> Any:
+    """Compile a function on its first call: `@kernel`, or `@kernel(device=..., strict=...)`.
+
+    `device` overrides the one in `sf.options`. With `strict`, anything unproved is a `ProofError`.
+    """
+    if function is not None:
+        return Kernel(function, device, strict)
+    if device is not None:
+        checked_device(device)
+    return functools.partial(Kernel, device=device, strict=strict)

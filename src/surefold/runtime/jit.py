@@ -1,0 +1,114 @@
+"""LLVM text to object code, and object code to addresses in this process."""
+
+import functools
+import itertools
+import os
+import threading
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from surefold.runtime.capi import immortal
+
+# One compile at a time, and none in progress at a fork, so that a child never inherits half of one.
+COMPILE_LOCK = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=COMPILE_LOCK.acquire, after_in_parent=COMPILE_LOCK.release, after_in_child=COMPILE_LOCK.release
+    )
+
+_library_numbers = itertools.count()
+
+
+class Target(NamedTuple):
+    triple: str
+    cpu: str
+    features: str  # As LLVM lists them: "+avx2,+fma,-avx512f".
+
+
+AVX2 = Target("x86_64-unknown-linux-gnu", "x86-64-v3", "+avx,+avx2,+fma,+bmi2")
+AVX512 = Target(
+    "x86_64-unknown-linux-gnu", "x86-64-v4", f"{AVX2.features},+avx512f,+avx512vl,+avx512bw,+avx512dq"
+)
+NEON = Target("aarch64-unknown-linux-gnu", "generic", "+neon")
+
+
+@functools.cache
+def _llvm() -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm
+
+
+@functools.cache
+def host_target() -> Target:
+    with COMPILE_LOCK:
+        llvm = _llvm()
+        try:
+            features = llvm.get_host_cpu_features().flatten()
+        except RuntimeError:  # The system does not list them; the processor's name implies them.
+            features = ""
+        return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+
+
+@functools.cache
+def _machine(target: Target) -> Any:
+    llvm = _llvm()
+    if target.triple != host_target().triple:
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()
+    return llvm.Target.from_triple(target.triple).create_target_machine(
+        cpu=target.cpu, features=target.features, opt=2, reloc="pic", codemodel="small"
+    )
+
+
+def _optimised(text: str, target: Target, loops: bool) -> Any:
+    llvm, machine = _llvm(), _machine(target)
+    header = f'target triple = "{target.triple}"\ntarget datalayout = "{machine.target_data}"\n'
+    module = llvm.parse_assembly(header + text, llvm.create_context())
+    module.verify()  # LLVM would end the process on a module that is malformed.
+    tuning = llvm.create_pipeline_tuning_options(speed_level=1)
+    tuning.loop_unrolling = False
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.run(module, llvm.create_pass_builder(machine, tuning))
+    if loops:
+        # The per-function pipeline has CSE, rotation and LICM, and neither vectoriser.
+        builder = llvm.create_pass_builder(machine, tuning)
+        for function in module.functions:
+            if not function.is_declaration:
+                builder.getFunctionPassManager().run(function, builder)
+    return module
+
+
+def compile_object(text: str, target: Target | None = None, *, loops: bool = True) -> bytes:
+    """The object file for a module that names no triple. Without `loops`, it is optimised less."""
+    with COMPILE_LOCK:
+        target = target or host_target()
+        return bytes(_machine(target).emit_object(_optimised(text, target, loops)))
+
+
+def assembly(text: str, target: Target | None = None) -> str:
+    with COMPILE_LOCK:
+        target = target or host_target()
+        return str(_machine(target).emit_assembly(_optimised(text, target, loops=True)))
+
+
+@functools.cache
+def _linker() -> Any:
+    return immortal(_llvm().create_lljit_compiler(use_jit_link=True, suppress_errors=True))
+
+
+def load(code: bytes, exports: Iterable[str], imports: Mapping[str, int]) -> dict[str, int]:
+    """Links an object against `imports` and the process, for good, and gives the addresses of `exports`."""
+    with COMPILE_LOCK:
+        builder = _llvm().JITLibraryBuilder().add_object_img(code).add_current_process()
+        for name, address in imports.items():
+            builder.import_symbol(name, address)
+        for name in (exports := list(exports)):
+            builder.export_symbol(name)
+        library = immortal(builder.link(_linker(), f"surefold{next(_library_numbers)}"))
+        return {name: library[name] for name in exports}

@@ -1,0 +1,143 @@
+"""Builds or finds the native runtime, loads it, and tells it about this process."""
+
+import contextlib
+import ctypes
+import mmap
+import os
+import struct
+import threading
+import time
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from surefold import abi
+from surefold.runtime import cache, capi, cores, jit, stats
+from surefold.runtime.native import allocator, calls, entry, objects, pool
+from surefold.runtime.native.language import FIELDS, Static
+
+_EXPORTS: tuple[Any, ...] = (
+    *(calls.sf_report, allocator.sf_mark, allocator.sf_release, entry.sf_allocate),
+    *(pool.sf_poll, pool.sf_tasks, pool.sf_launch, pool.stop_workers),
+    *(allocator.numpy_malloc, allocator.numpy_calloc, allocator.numpy_realloc, allocator.numpy_free),
+    *(entry.dispatch, entry.suits, entry.run),
+)
+_RESET_AFTER_FORK: tuple[Static, ...] = (pool.pool, pool.seats)
+_NEW_FROM_DESCR = 94  # Its place in NumPy's C API.
+_MOST_CACHED = 4 * 2**30
+
+
+def source(triple: str) -> str:
+    from surefold.runtime.native.translator import translate
+
+    return translate(_EXPORTS, triple)
+
+
+class Runtime:
+    """The loaded runtime. `known` are the fields of `objects.Host` that are the caller's Python objects."""
+
+    def __init__(self, **known: Any) -> None:
+        _check_layouts()
+        names = [function.__name__ for function in _EXPORTS]
+        names += [static.name for static in (objects.host, allocator.cache, *_RESET_AFTER_FORK)]
+        self.symbols = jit.load(_object_code(), names, {})
+        self._entries: dict[bytes, int] = {}
+        self.suits, self.run = (
+            capi.immortal(capi.Method(name.encode(), self.symbols[name], capi.ONE_ARGUMENT))
+            for name in ("suits", "run")
+        )
+        self._describe_host(known)
+        # Threads do not survive a fork, and Python warns of any that are alive at one.
+        stop_workers = ctypes.CFUNCTYPE(None)(self.symbols["stop_workers"])
+        os.register_at_fork(before=stop_workers, after_in_child=self._reset_in_child)
+
+    def entry_of(self, code: bytes) -> int:
+        """The address of an object's ENTRY. Equal objects are loaded once."""
+        key = cache.digest(code)
+        if key not in self._entries:
+            imports = {name: self.symbols[name] for name in abi.RUNTIME_FUNCTIONS}
+            self._entries[key] = jit.load(code, [abi.ENTRY], imports)[abi.ENTRY]
+        return self._entries[key]
+
+    def field(self, static: Static, name: str) -> ctypes.c_int64:
+        return capi.word_at(self.symbols[static.name] + FIELDS[name].offset)
+
+    def _describe_host(self, known: dict[str, Any]) -> None:
+        known |= {"true": True, "attribute_error": AttributeError, "handler": self._numpy_handler()}
+        known |= {"ndarray": np.ndarray, "byte_dtype": np.dtype(np.uint8)}
+        numpy_api = capi.capsule_pointer(np._core._multiarray_umath._ARRAY_API, None)  # type: ignore[attr-defined]
+        values = {name: id(capi.immortal(thing)) for name, thing in known.items()} | {
+            "new_array": capi.word_at(numpy_api + abi.WORD * _NEW_FROM_DESCR).value,
+            "main_thread": threading.main_thread().ident or 0,
+            "cores": cores.usable_cores(),
+            "busy_threads": ctypes.addressof(capi.immortal(cores.busy_threads)),
+            "launches": ctypes.addressof(stats.native_launches),
+            "clock": time.CLOCK_MONOTONIC,
+            "huge_pages": getattr(mmap, "MADV_HUGEPAGE", 0),
+            "cache_limit": min(usable_memory() // 8, _MOST_CACHED),
+        }
+        for name in objects.Host.NAMES:
+            self.field(objects.host, name).value = values[name]
+
+    def _numpy_handler(self) -> Any:
+        """A capsule of a `PyDataMem_Handler`."""
+        functions = [self.symbols[f"numpy_{name}"] for name in ("malloc", "calloc", "realloc", "free")]
+        handler = capi.immortal(struct.pack("127sB5P", b"surefold", 1, 0, *functions))
+        return capi.new_capsule(handler, capi.immortal(b"mem_handler"), None)
+
+    def _reset_in_child(self) -> None:
+        """Another thread may have been in the middle of a job, or of changing the cache of blocks."""
+        torn = (allocator.cache,) if self.field(allocator.cache, "cache_lock").value else ()
+        for static in (*_RESET_AFTER_FORK, *torn):
+            ctypes.memset(self.symbols[static.name], 0, static.size)
+        self.field(objects.host, "main_thread").value = threading.get_ident()
+        cores.busy_threads.value = 0
+
+
+def usable_memory() -> int:
+    """Bytes of physical memory, capped by the container's limit."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with contextlib.suppress(OSError, ValueError), open(f"/sys/fs/cgroup/{name}") as file:
+            limits.append(int(file.read()))
+    return min(limits)
+
+
+def _object_code() -> bytes:
+    key = cache.key_for("the runtime")
+    code = next(cache.entries(key), None)
+    if code is None:
+        code = jit.compile_object(source(jit.host_target().triple), loops=False)
+        cache.store(key, code)
+    return code
+
+
+def _check_layouts() -> None:
+    """Reads sample objects as native code will, so that an unknown Python or NumPy is refused, not misread."""
+
+    def peek(thing: Any, name: str) -> int:
+        offset, bits = FIELDS[name]
+        return int.from_bytes(ctypes.string_at(id(thing) + offset, bits // 8), "little", signed=True)
+
+    array = np.zeros((2, 3), np.int16)
+    view = array[1]
+    function: Any = FunctionType((lambda: view).__code__, {}, "f", (1,), (lambda: view).__closure__)
+    function.__kwdefaults__ = {}
+    samples: list[tuple[Any, dict[str, int]]] = [
+        (view, {"data": array.ctypes.data + 6, "nd": 1, "base": id(array), "descr": id(array.dtype)}),
+        (view, {"ob_type": id(np.ndarray), "flags": view.flags.num, "mem_handler": 0}),
+        (array.dtype, {"kind": ord("i"), "byteorder": ord("="), "type_num": array.dtype.num, "elsize": 2}),
+        (function, {f"func_{n}": id(getattr(function, f"__{n}__")) for n in _FUNCTION_FIELDS}),
+        (function.__closure__[0], {"payload": id(view)}),
+        ((view, 0), {"payload": 2, "ob_item": id(view)}),
+        (np.int64(7), {"payload": 7}),
+        (complex(2.0, 0.0), {"payload": 2**62, "imaginary": 0}),
+        (b"\x07" + bytes(7), {"ob_sval": 7}),
+    ]
+    wrong = [name for thing, fields in samples for name in fields if peek(thing, name) != fields[name]]
+    if wrong or not peek(array, "mem_handler"):
+        raise RuntimeError(f"Surefold does not know how this Python or NumPy lays out its objects ({wrong})")
+
+
+_FUNCTION_FIELDS = ("globals", "builtins", "code", "defaults", "kwdefaults", "closure")
