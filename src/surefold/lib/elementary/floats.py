@@ -1,0 +1,51 @@
+"""What the families share: each type's constants, polynomials, and powers of two."""
+
+from typing import Any
+
+import numpy as np
+
+from surefold.lib.elementary import double, single
+from surefold.lib.intrinsics import dtype_of, fma, from_bits
+
+
+def constants_for(x: Any) -> Any:
+    if dtype_of(x) == np.float32:
+        return single
+    return double
+
+
+def horner(x: Any, coefficients: Any) -> Any:
+    total = fma(x, coefficients[-1], coefficients[-2])
+    for coefficient in coefficients[-3::-1]:
+        total = fma(total, x, coefficient)
+    return total
+
+
+def polynomial(x: Any, coefficients: Any) -> Any:
+    """A long one runs as two interleaved chains, which halves its latency. Its largest terms come last."""
+    if len(coefficients) < 8:
+        return horner(x, coefficients)
+    square = x * x
+    rest = fma(horner(square, coefficients[3::2]), x, horner(square, coefficients[2::2]))
+    return fma(fma(rest, x, coefficients[1]), x, coefficients[0])
+
+
+def odd_series(x: Any, coefficients: Any) -> Any:
+    """x + x**3 * P(x**2)."""
+    square = x * x
+    return fma(x * square, polynomial(square, coefficients), x)
+
+
+def clamped(x: Any, low: Any, high: Any) -> Any:
+    return np.minimum(np.maximum(x, low), high)
+
+
+def power_of_two(biased_exponent: Any, c: Any) -> Any:
+    """Bits above the exponent field and the sign are ignored."""
+    return from_bits(biased_exponent << c.FRACTION_BITS, c.FLOAT)
+
+
+def two_factors(twice_biased_exponent: Any, c: Any) -> tuple[Any, Any]:
+    """A power of two that may be out of range, as two that are not: only the last product rounds."""
+    half = twice_biased_exponent >> 1
+    return power_of_two(half, c), power_of_two(twice_biased_exponent - half, c)

@@ -1,0 +1,50 @@
+"""power, cbrt and hypot."""
+
+from math import inf, nan
+from typing import Any
+
+import numpy as np
+
+from surefold.lib.elementary.exponential import exp_of_pair
+from surefold.lib.elementary.floats import constants_for, polynomial, power_of_two
+from surefold.lib.elementary.logarithms import precise_log, split, with_special_cases
+from surefold.lib.elementary.pairs import exact_product
+from surefold.lib.intrinsics import float_bits, fma, where
+
+
+def power(x: Any, y: Any) -> Any:
+    a = abs(x)
+    logarithm, logarithm_low = precise_log(a)
+    high, low = exact_product(y, with_special_cases(a, logarithm))
+    size = where((a == 1.0) | (y == 0.0), 1.0, exp_of_pair((high, fma(y, logarithm_low, low))))
+    half = 0.5 * y
+    whole = np.floor(y) == y
+    signed = where(whole & (np.floor(half) != half), np.copysign(size, x), size)
+    return where(whole | (x >= 0.0) | (x == -inf), signed, nan)
+
+
+def cbrt(x: Any) -> Any:
+    c = constants_for(x)
+    a = abs(x)
+    k, f = split(a, c)
+    rounded = fma(k, 1 / 3, c.BIASED_ROUNDER)
+    left = fma(rounded - c.BIASED_ROUNDER, -3.0, k)  # -1, 0 or 1.
+    value = (1.0 + f) * power_of_two(float_bits(left + c.BIASED_ROUNDER), c)
+    guess = polynomial(f, c.CBRT)
+    guess = where(left == 0.0, guess, guess * where(left > 0.0, c.FLOAT(c.CBRT_2), 1 / c.CBRT_2))
+    # One Newton step, with an exact residual, doubles the guess's precision.
+    square, square_low = exact_product(guess, guess)
+    root = guess + fma(-square_low, guess, fma(-square, guess, value)) / (3.0 * square)
+    return where((a > 0.0) & (a < inf), np.copysign(root * power_of_two(float_bits(rounded), c), x), x)
+
+
+def hypot(x: Any, y: Any) -> Any:
+    c = constants_for(x)
+    a, b = abs(x), abs(y)
+    larger, smaller = np.maximum(a, b), np.minimum(a, b)
+    one = c.FLOAT(1.0)
+    huge, tiny = larger > c.SQUARE_LIMIT, larger < 1 / c.SQUARE_LIMIT
+    scale = where(huge, 1 / c.SQUARE_RESCALE, where(tiny, c.SQUARE_RESCALE, one))
+    undo = where(huge, c.SQUARE_RESCALE, where(tiny, 1 / c.SQUARE_RESCALE, one))
+    larger, smaller = larger * scale, smaller * scale
+    return where((a == inf) | (b == inf), inf, np.sqrt(fma(larger, larger, smaller * smaller)) * undo)
