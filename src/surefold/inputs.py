@@ -84,7 +84,7 @@ class Inputs:
 
     def read(self, parent: Slot, how: str, key: str | int) -> Slot:
         """`how` is "global" (or builtin), "cell", "default" or "keyword_default" of a function, "item" of a
-        tuple, or "attribute" of anything. Raises TypeError or OverflowError for data that cannot be passed."""
+        tuple, or "attribute" of anything. Raises TypeError or OverflowError for unsupported data."""
         origin = Read(how, parent.number, _normal_key(parent.value, how, key))
         return self._seen.get(origin) or self._add(origin, fetch(parent.original, how, origin.key))
 

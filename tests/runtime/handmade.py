@@ -1,41 +1,72 @@
-"""Specialisations written by hand in LLVM, to test the runtime apart from the compiler."""
+"""Specialisations written in the runtime's own language, to test the runtime apart from the compiler."""
+
+import functools
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
 
 from surefold import abi
 from surefold.calls.dispatch import Dispatcher
 from surefold.runtime import jit
+from surefold.runtime.native.translator import translate
 
-DECLARATIONS = "".join(
-    f"declare i64 @{name}(ptr{', i64' * (len(parameters) - 1)})\n"
-    for name, parameters in abi.RUNTIME_FUNCTIONS.items()
-)
 NONE = abi.Result("none")
+INT = abi.Result("scalar", 0, "int")
 
 
-def compiled(inputs, body, result=NONE, sites=(), written=(), helpers=""):
-    """`body` sees its input words as %w0, %w1... and pointers to its result words as %r0, %r1..."""
-    loads = "".join(
-        f"%p{k} = getelementptr i64, ptr %in, i64 {k}\n%w{k} = load i64, ptr %p{k}\n"
-        for k in range(inputs.words)
-    )
-    places = "".join(f"%r{k} = getelementptr i64, ptr %out, i64 {k}\n" for k in range(16))
-    entry = (
-        f"define i64 @{abi.ENTRY}(ptr %context, ptr %in, ptr %out) {{\n{loads}{places}{body}\nret i64 0\n}}"
-    )
-    return abi.Compiled(jit.compile_object(DECLARATIONS + helpers + entry), tuple(sites), result, 16, written)
+@functools.cache
+def object_code(entry):
+    text = translate([entry], jit.host_target().triple)
+    return jit.compile_object(text.replace(f"@{entry.__name__}(", f"@{abi.ENTRY}("), loops=False)
 
 
-def put(*words):
-    return "".join(f"store i64 {word}, ptr %r{k}\n" for k, word in enumerate(words))
+def compiled(entry, result=NONE, sites=(), written=()):
+    return abi.Compiled(object_code(entry), tuple(sites), result, 32, written)
 
 
 class Handmade(Dispatcher):
-    def compile(self, inputs):
+    """Never uses the disk cache, since equal functions here may stand for different compilers."""
+
+    compiles = 0
+
+    def prepare(self, start):
         self.compiles += 1
-        return self.py_func(inputs)
+        inputs = start()
+        return inputs, self.compiler(inputs)
 
 
-def handmade(compiler):
-    """A callable whose specialisations are made by `compiler(inputs)`."""
-    dispatcher = Handmade(compiler)
-    dispatcher.compiles = 0
+def handmade(compiler, function=lambda: None):
+    """A callable whose specialisations of `function` are made by `compiler(inputs)`."""
+    dispatcher = Handmade(function)
+    dispatcher.compiler = compiler
     return dispatcher.builtin()
+
+
+def fixed(*arguments, **options):
+    return handmade(lambda inputs: compiled(*arguments, **options))
+
+
+def first_word(context, inputs, results):
+    results[0] = inputs[0]
+    results[1] = inputs[0] >> 63
+
+
+def do_nothing(context, inputs, results):
+    return 0
+
+
+def run_python(program, *arguments, **environment):
+    """What a new process prints. It must succeed, and say nothing on standard error."""
+    command = [str(program)] if isinstance(program, Path) else ["-c", textwrap.dedent(program)]
+    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent.parent), **environment}
+    done = subprocess.run(
+        [sys.executable, "-W", "error", *command, *arguments],
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.strip()

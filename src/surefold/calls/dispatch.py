@@ -20,7 +20,7 @@ _methods: list[capi.Method] = []  # Those that still lead to `Dispatcher.__call_
 
 
 def _method(name: str, doc: str = "") -> capi.Method:
-    """Its builtins call their dispatcher as a Python object until the runtime is loaded, so import loads nothing."""
+    """Until the runtime is loaded, its builtins call their dispatcher as a Python object."""
     _methods.append(
         capi.immortal(capi.Method(name.encode(), capi.VECTORCALL, capi.FAST_WITH_KEYWORDS, doc.encode()))
     )
@@ -40,7 +40,7 @@ class Dispatcher(ModuleType):
 
     def __init__(self, function: Callable[..., Any], device: str | None = None, strict: bool = False) -> None:
         super().__init__(function.__name__)
-        self.py_func = function
+        self.py_func: Any = function
         self.device = device
         self.strict = strict
         self._table = np.zeros(1, np.int64)
@@ -62,10 +62,22 @@ class Dispatcher(ModuleType):
             hide_our_frames(error)
             raise
 
-    def compile(self, inputs: Inputs) -> Compiled:
-        from surefold.pipeline import compile_call
+    def prepare(self, start: Callable[[], Inputs]) -> tuple[Inputs, Compiled]:
+        """Code for the call whose fresh inputs `start` gives, from the disk cache or the compiler."""
+        from surefold.calls import stored
+        from surefold.runtime import loader
 
-        return compile_call(inputs, strict=self.strict)
+        inputs = start()
+        key = stored.key_of(inputs, self.strict)
+        if found := stored.find(key, start):
+            return found
+        with loader.building_meanwhile():
+            from surefold.pipeline import compile_call
+
+            compiled = compile_call(inputs, strict=self.strict)
+        stats.count("compiles")
+        stored.save(key, inputs, compiled)
+        return inputs, compiled
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         route, run = _python_path or _import_python_path()
@@ -98,20 +110,9 @@ class Dispatcher(ModuleType):
         return None
 
     def _specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any], containers: Containers) -> Any:
-        from surefold.calls import stored
         from surefold.calls.specialisation import Specialisation, runtime
 
-        def start() -> Inputs:
-            return Inputs(self.py_func, args, kwargs, containers)
-
-        inputs = start()
-        key = stored.key_of(inputs, self.strict)
-        if found := stored.find(key, start):
-            inputs, compiled = found
-        else:
-            compiled = self.compile(inputs)
-            stats.count("compiles")
-            stored.save(key, inputs, compiled)
+        inputs, compiled = self.prepare(lambda: Inputs(self.py_func, args, kwargs, containers))
         made = Specialisation(inputs, compiled)
         self._publish(made)
         while _methods:

@@ -53,7 +53,7 @@ def is_known_by_attributes(slot: Slot, inputs: Inputs) -> bool:
     That is so if the compile read its attributes, and could learn nothing from its truth or its identity.
     """
     kind = type(slot.value)
-    if isinstance(slot.value, ModuleType | type | enum.Enum) or isinstance(slot.value, _COMPARED):
+    if isinstance(slot.value, (ModuleType, type, enum.Enum, *_COMPARED)):
         return False
     if hasattr(kind, "__bool__") or hasattr(kind, "__len__") or str(kind.__module__).startswith("numpy"):
         return False

@@ -1,5 +1,6 @@
 """The Python path's last step: runs a specialisation on converted containers and owned arrays."""
 
+import operator
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -58,7 +59,8 @@ def _run_with_owned(chosen: Specialisation, found: Sequence[Any], objects: tuple
 
 def _map_arrays(result: Any, change: Callable[[Any], Any]) -> Any:
     if isinstance(result, tuple):
-        return tuple.__new__(type(result), [_map_arrays(item, change) for item in result])
+        items = [_map_arrays(item, change) for item in result]
+        return result if all(map(operator.is_, items, result)) else tuple.__new__(type(result), items)
     return change(result) if isinstance(result, np.ndarray) else result
 
 

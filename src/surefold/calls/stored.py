@@ -152,7 +152,7 @@ def _code_parts(value: Any) -> Any:
 
 
 def _span(fields: Any) -> Span | None:
-    return fields and Span._make((*fields[:-1], _span(fields[-1])))  # type: ignore[no-any-return]
+    return fields and Span._make((*fields[:-1], _span(fields[-1])))
 
 
 def _site(fields: Any) -> Site:

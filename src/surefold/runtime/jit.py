@@ -4,7 +4,7 @@ import functools
 import itertools
 import os
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from surefold.runtime.capi import immortal
@@ -84,11 +84,17 @@ def _optimised(text: str, target: Target, loops: bool) -> Any:
     return module
 
 
-def compile_object(text: str, target: Target | None = None, *, loops: bool = True) -> bytes:
-    """The object file for a module that names no triple. Without `loops`, it is optimised less."""
+def prepare_object(text: str, target: Target | None = None, *, loops: bool = True) -> Callable[[], bytes]:
+    """Optimises a module, less so without `loops`. The step that remains runs without the GIL."""
     with COMPILE_LOCK:
         target = target or host_target()
-        return bytes(_machine(target).emit_object(_optimised(text, target, loops)))
+        return functools.partial(_machine(target).emit_object, _optimised(text, target, loops))
+
+
+def compile_object(text: str, target: Target | None = None, *, loops: bool = True) -> bytes:
+    """The object file for a module that names no triple or data layout."""
+    with COMPILE_LOCK:
+        return prepare_object(text, target, loops=loops)()
 
 
 def assembly(text: str, target: Target | None = None) -> str:

@@ -7,6 +7,7 @@ import os
 import struct
 import threading
 import time
+from collections.abc import Iterator
 from types import FunctionType
 from typing import Any
 
@@ -26,6 +27,7 @@ _EXPORTS: tuple[Any, ...] = (
 _RESET_AFTER_FORK: tuple[Static, ...] = (pool.pool, pool.seats)
 _NEW_FROM_DESCR = 94  # Its place in NumPy's C API.
 _MOST_CACHED = 4 * 2**30
+_built: list[bytes] = []  # The runtime's object code, once there is any.
 
 
 def source(triple: str) -> str:
@@ -104,17 +106,37 @@ def usable_memory() -> int:
     return min(limits)
 
 
+@contextlib.contextmanager
+def building_meanwhile() -> Iterator[None]:
+    """If the runtime has yet to be compiled, does most of that on another core while the block runs."""
+    key = None if _built else cache.key_for("the runtime")
+    if key and (code := next(cache.entries(key), None)):
+        _built.append(code)
+    if not key or _built:
+        yield
+        return
+    emit = jit.prepare_object(source(jit.host_target().triple), loops=False)
+    helper = threading.Thread(target=lambda: _built.append(emit()), name="surefold-runtime")
+    try:
+        helper.start()
+    except RuntimeError:  # No thread can start, as when the interpreter is ending.
+        helper.run()
+    try:
+        yield
+    finally:
+        if helper.ident:
+            helper.join()
+        cache.store(key, _built[0])
+
+
 def _object_code() -> bytes:
-    key = cache.key_for("the runtime")
-    code = next(cache.entries(key), None)
-    if code is None:
-        code = jit.compile_object(source(jit.host_target().triple), loops=False)
-        cache.store(key, code)
-    return code
+    with building_meanwhile():
+        pass
+    return _built[0]
 
 
 def _check_layouts() -> None:
-    """Reads sample objects as native code will, so that an unknown Python or NumPy is refused, not misread."""
+    """Reads sample objects as native code will, so that an unknown layout is refused, not misread."""
 
     def peek(thing: Any, name: str) -> int:
         offset, bits = FIELDS[name]

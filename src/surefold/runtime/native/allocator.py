@@ -52,7 +52,7 @@ class Cache(Record):
 cache = static("surefold_cache", Cache.SIZE)
 
 
-def lock(flag: Word) -> Word:
+def lock(flag: Word) -> None:
     while not atomic_replace(flag[0], 0, 1):
         c.sched_yield()
 
@@ -79,7 +79,7 @@ def take_cached(size: Word) -> Word:
     return block
 
 
-def lock_trimmed_cache(most_bytes: Word) -> Word:
+def lock_trimmed_cache(most_bytes: Word) -> None:
     """Takes the lock, with a free place in the cache and no more than `most_bytes` in it."""
     lock(address(cache.cache_lock))
     while cache.cached_bytes > most_bytes or cache.cached_count == CACHED_BLOCKS:
@@ -89,14 +89,15 @@ def lock_trimmed_cache(most_bytes: Word) -> Word:
         lock(address(cache.cache_lock))
 
 
-def drop_cache() -> Word:
+def drop_cache() -> None:
     lock_trimmed_cache(0)
     atomic_store(cache.cache_lock, 0)
 
 
-def free_block(block: Word) -> Word:
+def free_block(block: Word) -> None:
     if not LARGE <= block.capacity <= host.cache_limit:
-        return c.free(block.raw)
+        c.free(block.raw)
+        return
     block.pristine = 0
     lock_trimmed_cache(host.cache_limit - block.capacity)
     address(cache.cached)[cache.cached_count] = block
@@ -132,7 +133,7 @@ def new_block(size: Word, zeroed: Word) -> Word:
 
 @inline
 def take_block(context: Word, size: Word, zeroed: Word) -> Word:
-    block = 0
+    block: Word = 0
     if 0 <= size < LARGE:
         step = 1 << (61 - leading_zeros(size | 4 * ALIGNMENT))  # Four sizes to each doubling.
         size = (size + step - 1) & -step
@@ -162,7 +163,7 @@ def sf_mark(context: Word) -> Word:
     return context.allocations
 
 
-def sf_release(context: Word, mark: Word, kept: Word, count: Word) -> Word:
+def sf_release(context: Word, mark: Word, kept: Word, count: Word) -> None:
     link = address(context.blocks)
     while link[0] and link[0].serial > mark:
         block = link[0]
@@ -180,7 +181,7 @@ def sf_release(context: Word, mark: Word, kept: Word, count: Word) -> Word:
             free_block(block)
 
 
-def free_blocks(block: Word) -> Word:
+def free_blocks(block: Word) -> None:
     while block:
         older = block.older
         if block.holder:
@@ -191,7 +192,7 @@ def free_blocks(block: Word) -> Word:
 
 
 @inline
-def close_context(context: Word) -> Word:
+def close_context(context: Word) -> None:
     if context.allocations:
         free_blocks(context.blocks)
         free_blocks(context.spares)
@@ -217,6 +218,6 @@ def numpy_realloc(_: Word, old: Word, size: Word) -> Word:
     return block
 
 
-def numpy_free(_: Word, block: Word) -> Word:
+def numpy_free(_: Word, block: Word) -> None:
     if block:
         free_block(block)

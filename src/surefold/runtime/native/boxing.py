@@ -90,7 +90,7 @@ def make_array(dtype: Word, rank: Word, extents: Word, strides: Word, data: Word
     return host.new_array(host.ndarray, dtype, rank, extents, strides, data, WRITABLE if data else 0, 0)
 
 
-def hand_over(block: Word, array: Word) -> Word:
+def hand_over(block: Word, array: Word) -> None:
     """Makes the array the block's owner, which frees it through our allocator."""
     array.flags |= OWNS_DATA
     c.Py_IncRef(host.handler)
@@ -125,7 +125,7 @@ def box_array(node: Word, words: Word, outcome: Word) -> Word:
     return array
 
 
-def lean_on_input(array: Word, outcome: Word) -> Word:
+def lean_on_input(array: Word, outcome: Word) -> None:
     """Keeps the input that the array shows alive, and is read-only if that is. An empty array needs none."""
     bounds = stack(2 * WORD)
     specialisation = outcome.specialisation

@@ -44,7 +44,7 @@ class Context(Record):
 
 
 @inline
-def open_context(context: Word, call: Word, is_caller: Word) -> Word:
+def open_context(context: Word, call: Word, is_caller: Word) -> None:
     context.call = call
     context.is_caller = is_caller
     context.task = -1
@@ -57,13 +57,13 @@ def now() -> Word:
     return time[0] * 1_000_000_000 + time[1]
 
 
-def release_gil(call: Word) -> Word:
+def release_gil(call: Word) -> None:
     if not call.thread_state:
         call.signals_due = 0
         call.thread_state = c.PyEval_SaveThread()
 
 
-def keep_exception(call: Word) -> Word:
+def keep_exception(call: Word) -> None:
     if call.exception:
         c.PyErr_Clear()
     else:
@@ -71,10 +71,10 @@ def keep_exception(call: Word) -> Word:
         c.PyErr_Fetch(parts, parts + WORD, parts + 2 * WORD)
 
 
-def check_signals(call: Word, time: Word) -> Word:
+def check_signals(call: Word, time: Word) -> None:
     """Runs Python's signal handlers now and then. For the caller, once it has released the GIL."""
     if time < call.signals_due:
-        return 0
+        return
     if call.signals_due and c.PyThread_get_thread_ident() == host.main_thread:
         c.PyEval_RestoreThread(call.thread_state)
         if int32(c.PyErr_CheckSignals()):

@@ -37,7 +37,7 @@ def clear(context: Word, block: Word, size: Word) -> Word:
     return sf_launch(context, clear_part, job, tasks, nanoseconds)
 
 
-def clear_part(_: Word, job: Word, task: Word) -> Word:
+def clear_part(_: Word, job: Word, task: Word) -> None:
     start = min(task * job[2], job[1])
     c.memset(job[0] + start, 0, min(job[2], job[1] - start))
 
@@ -87,7 +87,7 @@ def same_names(expected: Word, names: Word) -> Word:
 
 
 @inline
-def move_to_front(table: Word, position: Word) -> Word:
+def move_to_front(table: Word, position: Word) -> None:
     hit = table[position]
     while position:
         table[position] = table[position - 1]

@@ -1,4 +1,4 @@
-"""Decides whether a specialisation suits a call, and unboxes the call's values. `calls.guards` writes the data."""
+"""Tests whether a specialisation suits a call, and unboxes its values. `calls.guards` writes the data."""
 
 from surefold.abi import MAX_EXTENT, WORD
 from surefold.runtime.native.language import Record, Word, address, c, inline, int32, stack, widen

@@ -5,6 +5,7 @@ in whichever `Record` declares it, so field names are unique. A function's name 
 any other value calls that address. `c.name(...)` calls C or CPython. Module-level integers are constants.
 Statements are assignments, `if`, `while`, `for` over a rising `range`, `break`, `continue` and `return`.
 `//` and `%` are for values that are not negative, and `and`, `or` and `not` give 0 or 1.
+A function that returns nothing gives 0.
 """
 
 from collections.abc import Callable

@@ -194,7 +194,7 @@ def await_workers(call: Word) -> Word:
             c.sched_yield()
 
 
-def work(context: Word, index: Word) -> Word:
+def work(context: Word, index: Word) -> None:
     """Runs the tasks of this seat's share, and then what is left of the others'."""
     team = pool.team
     if pool.eager:
@@ -211,7 +211,7 @@ def work(context: Word, index: Word) -> Word:
     context.task = -1
 
 
-def record_failure(context: Word) -> Word:
+def record_failure(context: Word) -> None:
     lock(address(pool.failure_lock))
     if context.task < pool.failed:
         c.memcpy(address(pool.failure), context, CONTEXT_RESERVED)
@@ -219,7 +219,7 @@ def record_failure(context: Word) -> Word:
     atomic_store(pool.failure_lock, 0)
 
 
-def wake(first: Word, stop: Word) -> Word:
+def wake(first: Word, stop: Word) -> None:
     for index in range(first, stop):
         seat = seat_at(index)
         state = atomic_load(seat.state)
@@ -244,7 +244,7 @@ def start_worker(seat: Word, index: Word) -> Word:
     return not error
 
 
-def serve(index: Word) -> Word:
+def serve(index: Word) -> None:
     """A worker's life. It has no Python thread state."""
     context = stack(Context.SIZE)
     set_float_mode(0)
@@ -288,10 +288,10 @@ def await_job(index: Word, seen: Word) -> Word:
     return 0
 
 
-def stop_workers() -> Word:
+def stop_workers() -> None:
     """Ends the workers, unless a job is running. The next job starts them again."""
     if not atomic_replace(pool.taken, 0, 1):
-        return 0
+        return
     atomic_store(pool.quitting, 1)
     for index in range(1, MAX_SEATS):
         seat = seat_at(index)

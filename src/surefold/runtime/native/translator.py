@@ -160,6 +160,8 @@ class _Function:
                     word = self.value(value)
                     for target in targets:
                         self.store(target, word)
+                case ast.AnnAssign(target, _, ast.expr() as value):
+                    self.store(target, self.value(value))
                 case ast.AugAssign(target, operator, value):
                     self.store(target, self.value(ast.BinOp(target, operator, value)))
                 case ast.Return(result):
