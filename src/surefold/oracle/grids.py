@@ -1,0 +1,294 @@
+"""Arrays of those numbers. An integer temporary holds unbounded values until it is named or stored."""
+
+import functools
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefold import arrays
+from surefold.errors import OwnershipError
+from surefold.oracle.arithmetic import ARITHMETIC, Weak, binary, install_operators, unary
+from surefold.oracle.scalars import (
+    NUMBERS,
+    PYTHON_NUMBERS,
+    TYPES,
+    DType,
+    Function,
+    Scalar,
+    as_type,
+    common_type,
+    convert,
+    merged,
+    raw,
+    stored,
+    stored_dtype,
+)
+
+METHODS: dict[str, Function] = {}  # Functions of a Grid that are also its methods. `library` fills this.
+
+
+class Cast:
+    """A dtype, or a type that names one. Calling it converts, and checks."""
+
+    def __init__(self, original: Any) -> None:
+        self.original = original
+        self.dtype = np.dtype(original)
+
+    def __call__(self, *values: Any) -> Any:
+        if any(self.original is kind for kind in PYTHON_NUMBERS):
+            return self.original(*(v.item() if isinstance(v, Scalar | Grid) else v for v in values))
+        value = values[0] if values else 0
+        if isinstance(value, str):
+            value = self.dtype.type(value).item()
+        return value.astype(self.dtype) if isinstance(value, Grid) else convert(value, self.dtype)
+
+    @property
+    def type(self) -> "Cast":
+        return Cast(self.dtype)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.original, name)
+
+    def __eq__(self, other: Any) -> bool:
+        return bool(self.dtype == getattr(other, "dtype", other))
+
+    def __hash__(self) -> int:
+        return hash(self.dtype)
+
+    def __repr__(self) -> str:
+        return str(self.dtype)
+
+
+class Grid:
+    __array_ufunc__ = None
+
+    def __init__(self, data: NDArray[Any], element: DType | None = None, source: Any = None) -> None:
+        self.data = data  # Of Python ints, if it is an integer temporary.
+        self.kind = TYPES[data.dtype if element is None else element]
+        self.source = source  # The argument, or the Array, that this stands for.
+
+    @property
+    def dtype(self) -> Cast:
+        return Cast(self.kind.dtype)
+
+    @property
+    def T(self) -> "Grid":
+        return self.transpose()
+
+    @property
+    def real(self) -> "Grid":
+        return Grid(self.data.real) if self.kind.dtype.kind == "c" else self
+
+    @property
+    def imag(self) -> "Grid":
+        return Grid(self.settled().imag)
+
+    @property
+    def flat(self) -> "Grid":
+        return self.reshape(-1)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("shape", "size", "ndim"):
+            return getattr(self.data, name)
+        if name in ("itemsize", "nbytes", "strides"):
+            return getattr(self.settled(), name)
+        if name == "data":
+            raise OwnershipError(f"this array was given away at {self.__dict__['ending']}")
+        if name not in METHODS:
+            raise AttributeError(f"arrays in a kernel have no attribute {name!r}")
+        return functools.partial(METHODS[name], self)
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        found = self.data[_plain_key(key)]
+        if isinstance(found, np.ndarray):
+            return self.over(found)
+        return self.kind(found.item() if isinstance(found, np.generic) else found)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        dtype = self.kind.dtype
+        plain = stored(value, dtype) if isinstance(value, NUMBERS) else as_grid(value).converted(dtype)
+        self.data[_plain_key(key)] = plain
+
+    def __bool__(self) -> bool:
+        return bool(self.data)
+
+    def __str__(self) -> str:
+        return str(self.data)
+
+    def __repr__(self) -> str:
+        return f"array({np.array2string(self.data, separator=', ', prefix='array(')}, dtype={self.dtype})"
+
+    def over(self, data: NDArray[Any]) -> "Grid":
+        return Grid(data, self.kind.dtype)
+
+    def elements(self) -> list[Scalar]:
+        """In row-major order."""
+        return list(map(self.kind, self.data.ravel().tolist()))
+
+    def converted(self, dtype: DType) -> NDArray[Any]:
+        if self.data.dtype == dtype:
+            return self.data
+        return np.array([stored(v, dtype) for v in self.data.ravel().tolist()], dtype).reshape(self.shape)
+
+    def settled(self) -> NDArray[Any]:
+        """The elements in their own dtype, which a temporary's must now fit."""
+        return self.converted(self.kind.dtype)
+
+    def item(self, *index: int) -> Any:
+        return self.data.item(*index)
+
+    def reshape(self, *shape: Any) -> "Grid":
+        return self._whole(self.data.reshape(*shape))
+
+    def ravel(self) -> "Grid":
+        return self._whole(self.data.ravel())
+
+    def transpose(self, *axes: Any) -> "Grid":
+        return self._whole(self.data.transpose(*axes))
+
+    def copy(self) -> "Grid":
+        return Grid(self.settled().copy())
+
+    def flatten(self) -> "Grid":
+        return self.copy().ravel()
+
+    def astype(self, dtype: Any) -> "Grid":
+        return Grid(self.converted(np.dtype(dtype)).copy())
+
+    def sort(self, axis: int = -1) -> None:
+        self.data.sort(axis, kind="stable")
+
+    def move(self) -> "Grid":
+        return self._give_away("move")
+
+    def freeze(self) -> "Grid":
+        return self._give_away("freeze")
+
+    def discard(self) -> None:
+        self._give_away("discard")
+
+    def _whole(self, data: NDArray[Any]) -> "Grid":
+        made = self.over(data)
+        if isinstance(self.source, arrays.Array) and np.may_share_memory(data, self.data):
+            made.source = arrays.adopt(data, [self.source])
+        return made
+
+    def _give_away(self, how: str) -> "Grid":
+        caller = sys._getframe(2)
+        where = f"{caller.f_code.co_filename}:{caller.f_lineno}"
+        heir = Grid(self.settled().view())
+        if isinstance(self.source, arrays.Array):
+            heir.source = arrays.consumed(self.source, how, where)
+        elif self.source is not None:
+            raise OwnershipError(f"cannot {how} a borrowed array: pass one made by sf.array")
+        if how == "freeze":
+            heir.data.flags.writeable = False
+        self.ending = where
+        del self.data
+        return heir
+
+
+def _plain_key(key: Any) -> Any:
+    if isinstance(key, Scalar):
+        return key.value
+    if isinstance(key, tuple):
+        return tuple(map(_plain_key, key))
+    return key.settled() if isinstance(key, Grid) else key
+
+
+def as_grid(value: Any) -> Grid:
+    if isinstance(value, Grid):
+        return value
+    if isinstance(value, NUMBERS):
+        return gathered([value], ())
+    if not isinstance(value, tuple | list | range):
+        raise TypeError(f"expected an array or a number, not {type(value).__name__}")
+    if all(isinstance(item, NUMBERS) for item in value):
+        return gathered(value, (len(value),), float)
+    rows = [as_grid(item) for item in value]
+    return gathered([v for row in rows for v in row.elements()], (len(rows), *rows[0].shape), float)
+
+
+def gathered(numbers: Sequence[Any], shape: tuple[int, ...], if_empty: type = int) -> Grid:
+    """A temporary of the numbers' common type."""
+    types = set(map(type, numbers)) or {if_empty}
+    for found in types:
+        if not issubclass(found, NUMBERS):
+            raise TypeError(f"each element of an array must be one number, not a {found.__name__}")
+    kind = common_type(*types)
+    dtype = stored_dtype(kind)
+    values = [raw(v if type(v) is kind else merged(v, kind)) for v in numbers]
+    return Grid(np.array(values, object if dtype.kind in "iu" else dtype).reshape(shape), dtype)
+
+
+def elementwise(function: Function, *operands: Any) -> Any:
+    """Of numbers, a number. Otherwise a temporary, with the arrays broadcast against each other."""
+    shapes = [operand.shape for operand in operands if isinstance(operand, Grid)]
+    if not shapes:
+        return function(*operands)
+    shape = np.broadcast_shapes(*shapes)
+    count = int(np.prod(shape))
+    if not count:
+        examples = [as_type(1, v.kind) if isinstance(v, Grid) else v for v in operands]
+        return gathered([], shape, result_type(function, examples))
+    columns = [
+        v.over(np.broadcast_to(v.data, shape)).elements() if isinstance(v, Grid) else [v] * count
+        for v in operands
+    ]
+    return gathered([function(*row) for row in zip(*columns, strict=True)], shape)
+
+
+def result_type(function: Function, examples: Sequence[Any]) -> type:
+    """What the function would return, for when there is no element to call it on."""
+    try:
+        return type(function(*examples))
+    except (ArithmeticError, AssertionError, IndexError, ValueError):
+        return common_type(*map(type, examples))
+
+
+def named(value: Any) -> Any:
+    """The value as a variable holds it: a temporary becomes an array of its dtype."""
+    if isinstance(value, Grid):
+        return Grid(value.settled()) if value.data.dtype == object else value
+    if type(value) is tuple:
+        return tuple(map(named, value))
+    return value
+
+
+def operate(name: str, left: Any, right: Any) -> Any:
+    def on_numbers(a: Any, b: Any) -> Any:
+        result = binary(name, a, b)
+        if result is NotImplemented:
+            raise TypeError(f"the operator {name} does not take {type(a).__name__} and {type(b).__name__}")
+        return result
+
+    if not isinstance(left, (Grid, *NUMBERS)) or not isinstance(right, (Grid, *NUMBERS)):
+        return NotImplemented
+    return elementwise(on_numbers, left, right)
+
+
+def operate_on_one(name: str, operand: Any) -> Any:
+    return elementwise(functools.partial(unary, name), operand)
+
+
+def _in_place(name: str) -> Function:
+    def update(self: Grid, other: Any) -> Grid:
+        self[...] = operate(name, self, other.value if type(other) is Weak else other)
+        return self
+
+    return update
+
+
+install_operators(Grid, operate, operate_on_one)
+for _name in ARITHMETIC:
+    setattr(Grid, f"__i{_name}__", _in_place(_name))
+setattr(Grid, "__matmul__", lambda self, other: self.matmul(other))  # noqa: B010

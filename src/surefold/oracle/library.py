@@ -1,0 +1,334 @@
+"""What the names of `math`, NumPy and the builtins stand for. Those not here need no change of meaning."""
+
+import builtins
+import functools
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from surefold import narrowing
+from surefold.lib.intrinsics import prange
+from surefold.oracle.arithmetic import never_raising
+from surefold.oracle.grids import METHODS, Grid, as_grid, elementwise, named, operate, operate_on_one
+from surefold.oracle.primitives import PRIMITIVES, delivered
+from surefold.oracle.reductions import REDUCTIONS, dot, extreme, float_type
+from surefold.oracle.scalars import (
+    INT64,
+    NUMBERS,
+    TYPES,
+    Function,
+    Scalar,
+    as_type,
+    common_type,
+    double,
+    from_numpy,
+    merged,
+    raw,
+    stored_dtype,
+    to_numpy,
+    widened,
+)
+from surefold.oracle.sums import Prange
+
+_OPERATORS = {
+    np.add: "add",
+    np.subtract: "sub",
+    np.multiply: "mul",
+    np.divide: "truediv",
+    np.power: "pow",
+    np.floor_divide: "floordiv",
+    np.remainder: "mod",
+    np.left_shift: "lshift",
+    np.right_shift: "rshift",
+    np.bitwise_and: "and",
+    np.bitwise_or: "or",
+    np.bitwise_xor: "xor",
+    np.less: "lt",
+    np.less_equal: "le",
+    np.greater: "gt",
+    np.greater_equal: "ge",
+    np.equal: "eq",
+    np.not_equal: "ne",
+}
+_UNARY_OPERATORS = {np.negative: "neg", np.positive: "pos", np.absolute: "abs", np.invert: "invert"}
+_ELEMENTARY = {
+    **{
+        name: name
+        for name in ("sqrt", "cbrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "hypot")
+    },
+    **{name: name for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "fmod")},
+    **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
+}
+_ON_DOUBLES: dict[str, Function] = {
+    **{name: never_raising(getattr(math, name), getattr(np, ufunc)) for name, ufunc in _ELEMENTARY.items()},
+    "pow": never_raising(math.pow, np.power),
+    "gamma": never_raising(math.gamma, lambda x: np.copysign(np.inf, x) if x > -1 else np.float64(np.nan)),
+    "lgamma": never_raising(math.lgamma, lambda _: np.float64(np.inf)),
+}
+
+
+def _strong(*numbers: Any) -> type[Scalar]:
+    """The type that a NumPy function computes in. Its result is never a Python number."""
+    return TYPES[stored_dtype(common_type(*map(type, numbers)))]
+
+
+def _ufunc(on_numbers: Function, count: int) -> Function:
+    def apply(*operands: Any, out: Any = None, dtype: Any = None) -> Any:
+        if len(operands) > count:
+            out = operands[count]
+        result = elementwise(
+            on_numbers, *(v if isinstance(v, NUMBERS) else as_grid(v) for v in operands[:count])
+        )
+        if not isinstance(result, Grid) and dtype is None and out is None:
+            return as_type(result, _strong(result))
+        return delivered(result, dtype, out)
+
+    return apply
+
+
+def _by_numpy(ufunc: np.ufunc, to_float: bool = False) -> Function:
+    """NumPy's own function, for those that are exact. Integers give float64 where it would give a float."""
+
+    def compute(*numbers: Any) -> Any:
+        kind = _strong(*numbers)
+        if to_float:
+            kind = float_type(kind)
+        return from_numpy(ufunc(*(to_numpy(as_type(number, kind)) for number in numbers)))
+
+    return compute
+
+
+def _elementary(name: str, ufunc: np.ufunc) -> Function:
+    def compute(*numbers: Any) -> Any:
+        kind = _strong(*numbers)
+        if name == "fmod" and kind.dtype.kind in "biu":
+            return as_type(abs(raw(numbers[0])) % abs(raw(numbers[1])) * (-1 if numbers[0] < 0 else 1), kind)
+        kind = float_type(kind)
+        if kind.dtype.kind == "c":
+            return _by_numpy(ufunc)(*numbers)
+        return as_type(_ON_DOUBLES[name](*(as_type(number, kind).value for number in numbers)), kind)
+
+    return compute
+
+
+def _promoted(*numbers: Any) -> list[Any]:
+    return [as_type(number, _strong(*numbers)) for number in numbers]
+
+
+def _minimum(a: Any, b: Any) -> Any:
+    return extreme(min, _promoted(a, b))
+
+
+def _maximum(a: Any, b: Any) -> Any:
+    return extreme(max, _promoted(a, b))
+
+
+def _unless_integer(ufunc: np.ufunc) -> Function:
+    return lambda number: number if isinstance(raw(number), int) else _by_numpy(ufunc)(number)
+
+
+def _sign(number: Any) -> Any:
+    if isinstance(raw(number), int):
+        return as_type(bool(number > 0) - bool(number < 0), _strong(number))
+    return _by_numpy(np.sign)(number)
+
+
+def _clip(x: Any, a_min: Any = None, a_max: Any = None, out: Any = None) -> Any:
+    raised = x if a_min is None else elementwise(_maximum, x, a_min)
+    return delivered(raised if a_max is None else elementwise(_minimum, raised, a_max), out=out)
+
+
+def _where(condition: Any, *choices: Any) -> Any:
+    if not choices:
+        return _nonzero(condition)
+    return elementwise(lambda holds, a, b: _promoted(a, b)[not holds], condition, *choices)
+
+
+def _nonzero(x: Grid) -> tuple[Grid, ...]:
+    return tuple(map(Grid, np.nonzero(x.data)))
+
+
+def _round(x: Any, decimals: int = 0) -> Any:
+    return elementwise(lambda v: from_numpy(np.round(to_numpy(_promoted(v)[0]), operator.index(decimals))), x)
+
+
+def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Grid:
+    made = Grid(np.zeros(shape, as_grid(fill_value).dtype if dtype is None else dtype))
+    made[...] = fill_value
+    return made
+
+
+def _like(value: Any) -> Function:
+    def make(x: Grid, dtype: Any = None, shape: Any = None) -> Grid:
+        return _full(x.shape if shape is None else shape, value, x.dtype if dtype is None else dtype)
+
+    return make
+
+
+def _array(data: Any, dtype: Any = None) -> Grid:
+    grid = as_grid(data)
+    return grid.astype(grid.dtype if dtype is None else dtype)
+
+
+def _asarray(data: Any, dtype: Any = None) -> Any:
+    return named(data) if isinstance(data, Grid) and dtype in (None, data.dtype) else _array(data, dtype)
+
+
+def _arange(*bounds: Any, dtype: Any = None) -> Grid:
+    return delivered(Grid(np.arange(*map(raw, bounds))), dtype)
+
+
+def _argsort(x: Grid, axis: int = -1, kind: str | None = None) -> Grid:
+    return Grid(np.argsort(x.settled(), axis, kind="stable"))
+
+
+def _sort(x: Grid, axis: int = -1, kind: str | None = None) -> Grid:
+    return Grid(np.sort(x.settled(), axis, kind="stable"))
+
+
+def _searchsorted(x: Grid, v: Any, side: Any = "left") -> Any:
+    return elementwise(lambda number: TYPES[INT64](int(np.searchsorted(x.data, raw(number), side))), v)
+
+
+def _diff(x: Grid) -> Any:
+    return x[..., 1:] - x[..., :-1]
+
+
+def _narrowing(function: Function) -> Function:
+    return lambda value, dtype: elementwise(lambda v: from_numpy(function(raw(v), np.dtype(dtype))), value)
+
+
+def _choosing(best: Function) -> Function:
+    def choose(*values: Any, **options: Any) -> Any:
+        candidates = list(values[0] if len(values) == 1 else values)
+        chosen = best(candidates, **options)
+        if not candidates or not all(isinstance(each, NUMBERS) for each in candidates):
+            return chosen
+        return merged(chosen, common_type(*map(type, candidates)))
+
+    return choose
+
+
+def _sum(values: Any, start: Any = 0) -> Any:
+    """In order, in a variable that a loop updates."""
+    is_wide = not isinstance(start, Scalar)
+    return functools.reduce(lambda so_far, value: so_far + widened(is_wide, value), values, start)
+
+
+def _power(base: Any, exponent: Any, modulus: Any = None) -> Any:
+    return (
+        operate("pow", base, exponent)
+        if modulus is None
+        else pow(*map(operator.index, (base, exponent, modulus)))
+    )
+
+
+def _divmod(a: Any, b: Any) -> tuple[Any, Any]:
+    return operate("floordiv", a, b), operate("mod", a, b)
+
+
+def _python_round(number: Any, ndigits: int | None = None) -> Any:
+    return round(raw(number)) if ndigits is None else _round(number, ndigits)
+
+
+def _of_doubles(name: str) -> Function:
+    return lambda *numbers: _ON_DOUBLES[name](*(double(raw(number)) for number in numbers))
+
+
+def _log(number: Any, base: Any = None) -> Any:
+    log = _of_doubles("log")
+    return log(number) if base is None else operate("truediv", log(number), log(base))
+
+
+_ON_NUMBERS: dict[Any, Function] = {
+    **{ufunc: functools.partial(operate, name) for ufunc, name in _OPERATORS.items()},
+    **{ufunc: functools.partial(operate_on_one, name) for ufunc, name in _UNARY_OPERATORS.items()},
+    **{getattr(np, ufunc): _elementary(name, getattr(np, ufunc)) for name, ufunc in _ELEMENTARY.items()},
+    **{ufunc: _unless_integer(ufunc) for ufunc in (np.floor, np.ceil, np.trunc)},
+    **{
+        ufunc: _by_numpy(ufunc, to_float=True)
+        for ufunc in (
+            np.rint,
+            np.fabs,
+            np.copysign,
+            np.nextafter,
+            np.isnan,
+            np.isinf,
+            np.isfinite,
+            np.signbit,
+        )
+    },
+    **{
+        ufunc: _by_numpy(ufunc, to_float=True)
+        for ufunc in (np.deg2rad, np.rad2deg, np.radians, np.degrees, np.logaddexp, np.heaviside)
+    },
+    np.minimum: _minimum,
+    np.maximum: _maximum,
+    np.sign: _sign,
+    np.square: lambda number: number * number,
+    np.conjugate: lambda number: number.conjugate(),
+}
+
+REPLACEMENTS: dict[Any, Function] = {
+    **{ufunc: _ufunc(on_numbers, ufunc.nin) for ufunc, on_numbers in _ON_NUMBERS.items()},
+    **{getattr(math, name): _of_doubles(name) for name in _ON_DOUBLES},
+    **{getattr(np, name): reduction for name, reduction in REDUCTIONS.items()},
+    np.amin: REDUCTIONS["min"],
+    np.amax: REDUCTIONS["max"],
+    np.dot: dot,
+    np.matmul: dot,
+    np.cumsum: PRIMITIVES["cumsum"],
+    np.bincount: PRIMITIVES["bincount"],
+    np.diff: _diff,
+    np.where: _where,
+    np.nonzero: _nonzero,
+    np.clip: _clip,
+    np.round: _round,
+    np.around: _round,
+    np.sort: _sort,
+    np.argsort: _argsort,
+    np.searchsorted: _searchsorted,
+    np.divmod: _divmod,
+    np.arange: _arange,
+    np.array: _array,
+    np.asarray: _asarray,
+    np.full: _full,
+    np.zeros_like: _like(0),
+    np.empty_like: _like(0),
+    np.ones_like: _like(1),
+    np.empty: lambda shape, dtype=float: _full(shape, 0, dtype),
+    np.full_like: lambda x, fill_value, dtype=None, shape=None: _like(fill_value)(x, dtype, shape),
+    np.outer: lambda a, b: a.ravel()[:, None] * b.ravel(),
+    builtins.min: _choosing(min),
+    builtins.max: _choosing(max),
+    builtins.sum: _sum,
+    builtins.pow: _power,
+    builtins.divmod: _divmod,
+    builtins.round: _python_round,
+    math.log: _log,
+    narrowing.wrap: _narrowing(narrowing.wrap),
+    narrowing.saturate: _narrowing(narrowing.saturate),
+    prange: Prange,
+}
+
+METHODS.update(
+    REDUCTIONS,
+    cumsum=PRIMITIVES["cumsum"],
+    bincount=PRIMITIVES["bincount"],
+    fill=PRIMITIVES["fill"],
+    **{
+        name: lambda x, fn, *others, name=name, **options: PRIMITIVES[name](fn, x, *others, **options)
+        for name in ("map", "map_rows", "filter", "reduce", "scan")
+    },
+    dot=dot,
+    matmul=dot,
+    clip=_clip,
+    round=_round,
+    nonzero=_nonzero,
+    argsort=_argsort,
+    conj=REPLACEMENTS[np.conjugate],
+    conjugate=REPLACEMENTS[np.conjugate],
+    searchsorted=_searchsorted,
+)

@@ -1,0 +1,174 @@
+"""The primitives that are not reductions, as plain loops."""
+
+import itertools
+import operator
+from typing import Any
+
+import numpy as np
+
+from surefold.oracle.grids import Grid, as_grid, elementwise, gathered, named
+from surefold.oracle.reductions import summing_type
+from surefold.oracle.scalars import (
+    FLOAT64,
+    NUMBERS,
+    TYPES,
+    Function,
+    as_type,
+    common_type,
+    convert,
+    merged,
+    widened,
+)
+from surefold.oracle.sums import Prange, close_sum, open_sum, running_sums
+
+
+def delivered(result: Grid, dtype: Any = None, out: Any = None) -> Grid:
+    """The result, converted, and written to `out` only once all of it is known to fit."""
+    if dtype is not None:
+        result = result.astype(dtype)
+    if out is None:
+        return result
+    out[...] = result
+    return out  # type: ignore[no-any-return]
+
+
+def map_(fn: Function, *arrays: Any, dtype: Any = None, out: Any = None) -> Any:
+    operands = [each if isinstance(each, NUMBERS) else as_grid(each) for each in arrays]
+    target = out.dtype if dtype is None and out is not None else dtype
+    if target is None:
+        return elementwise(fn, *operands)
+    # Converting each element at once makes the first fault the one that is raised.
+    return delivered(
+        as_grid(elementwise(lambda *row: convert(fn(*row), np.dtype(target)), *operands)), target, out
+    )
+
+
+def map_rows(fn: Function, matrix: Grid) -> Grid:
+    for i, row in enumerate(matrix):
+        if (returned := fn(i, row)) is not None:
+            row[...] = returned
+    return matrix
+
+
+def fill(x: Grid, value: Any) -> Grid:
+    x[...] = value
+    return x
+
+
+def filter_(fn: Function, x: Any) -> Grid:
+    grid = as_grid(x)
+    return gathered([value for value in grid.elements() if fn(value)], (-1,), grid.kind)
+
+
+def _items(x: Any) -> list[Any]:
+    if not isinstance(x, tuple):
+        return as_grid(x).elements()
+    grids = list(map(as_grid, x))
+    if len({grid.shape for grid in grids}) > 1:
+        raise ValueError(f"the arrays have different shapes: {', '.join(str(grid.shape) for grid in grids)}")
+    return list(zip(*(grid.elements() for grid in grids), strict=True))
+
+
+class _Probe:
+    """Allows one use: being added to another probe."""
+
+    def __add__(self, other: Any) -> Any:
+        return _SUM if type(other) is _Probe and other is not self else NotImplemented
+
+    def _refuse(self, *_: object) -> Any:
+        raise TypeError
+
+    __bool__ = __eq__ = __ne__ = _refuse
+
+
+_SUM = object()
+
+
+def _is_addition(fn: Function) -> bool:
+    try:
+        return fn(_Probe(), _Probe()) is _SUM
+    except Exception:
+        return False
+
+
+def _held(initial: Any, state: Any) -> Any:
+    """The state of a fold is a variable that starts as `initial` and is updated in a loop."""
+    if isinstance(initial, tuple) and isinstance(state, tuple):
+        parts = map(_held, initial, state)
+        return type(state)(*parts) if hasattr(state, "_fields") else tuple(parts)
+    if not isinstance(initial, NUMBERS) or not isinstance(state, NUMBERS):
+        return state
+    kind = common_type(type(initial), type(state))
+    return widened(not hasattr(initial, "dtype"), state if type(state) is kind else merged(state, kind))
+
+
+def reduce(fn: Function, x: Any, initial: Any, associative: bool = False) -> Any:
+    items = _items(x)
+    if items and isinstance(initial, NUMBERS) and isinstance(items[0], NUMBERS) and _is_addition(fn):
+        loop = Prange(len(items))
+        state = open_sum(loop, initial)
+        for at in loop:
+            state = fn(state, items[at])
+        return close_sum(loop, state)
+    state = _held(initial, initial)
+    for item in items:
+        state = _held(initial, fn(state, item))
+    return state
+
+
+def scan(fn: Function, x: Any, dtype: Any = None, out: Any = None, associative: bool = False) -> Grid:
+    grid = as_grid(x)
+    values = grid.elements()
+    if grid.kind.dtype.kind in "fc" and _is_addition(fn):
+        prefixes = running_sums(values)
+    else:
+        prefixes = list(itertools.accumulate(values, fn))
+    return delivered(gathered(prefixes, grid.shape, grid.kind), dtype, out)
+
+
+def cumsum(x: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Grid:
+    grid = as_grid(x)
+    if axis is None:
+        grid, axis = grid.ravel(), 0
+    target = out.dtype if dtype is None and out is not None else dtype
+    kind = summing_type(grid.kind if target is None else TYPES[np.dtype(target)])
+    is_float = kind.dtype.kind in "fc"
+    rows = grid.over(np.moveaxis(grid.data, operator.index(axis), -1))
+    sums: list[Any] = []
+    for row in rows.reshape(-1, rows.shape[-1]) if rows.size else ():
+        values = [as_type(value, kind) for value in row.elements()]
+        sums += running_sums(values) if is_float else itertools.accumulate(values)
+    result = gathered(sums, rows.shape, kind)
+    result = result.over(np.moveaxis(result.data, -1, operator.index(axis)).copy())
+    if out is not None and out.shape != result.shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {result.shape}")
+    return named(delivered(result, dtype, out))  # type: ignore[no-any-return]
+
+
+def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Grid:
+    grid = as_grid(x)
+    if grid.kind.dtype.kind not in "biu" and grid.size:
+        raise TypeError(f"bincount counts integers, not {grid.dtype}: convert them with astype")
+    bins = [int(value) for value in grid.elements()]
+    if grid.ndim != 1 or min(bins, default=0) < 0 or minlength < 0:
+        raise ValueError("bincount takes an array of rank 1, and neither it nor minlength may be negative")
+    amounts = gathered([1] * len(bins), grid.shape) if weights is None else as_grid(weights)
+    if amounts.shape != grid.shape:
+        raise ValueError(f"the weights have shape {amounts.shape}, but the values have shape {grid.shape}")
+    kind = TYPES[FLOAT64] if amounts.kind.dtype.kind == "f" else summing_type(amounts.kind)
+    totals = [as_type(0, kind)] * max(max(bins, default=-1) + 1, operator.index(minlength))
+    for at, amount in zip(bins, amounts.elements(), strict=True):
+        totals[at] += amount
+    return named(gathered(totals, (-1,), kind))  # type: ignore[no-any-return]
+
+
+PRIMITIVES: dict[str, Function] = {
+    "map": map_,
+    "map_rows": map_rows,
+    "fill": fill,
+    "filter": filter_,
+    "reduce": reduce,
+    "scan": scan,
+    "cumsum": cumsum,
+    "bincount": bincount,
+}

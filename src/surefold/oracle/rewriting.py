@@ -1,0 +1,224 @@
+"""The few rules that operators cannot express, added to a function's own tree with its own line numbers.
+
+Added names start with a dot, so they cannot meet the user's.
+"""
+
+import ast
+import copy
+import functools
+import itertools
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+from typing import Any
+
+from surefold.errors import CompileError
+from surefold.frontend.source import Definition, definition
+from surefold.oracle.arithmetic import Weak
+from surefold.oracle.grids import named
+from surefold.oracle.scalars import (
+    PYTHON_NUMBERS,
+    widened,
+)
+from surefold.oracle.sums import close_sum, open_sum
+
+_RAISE_ON_FLOATS = (ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
+_SCOPES = (ast.FunctionDef, ast.Lambda, ast.GeneratorExp, ast.ListComp)
+
+
+HOOKS = {
+    ".named": named,
+    ".weak": lambda value: Weak(value) if type(value) in PYTHON_NUMBERS else value,
+    ".is_python": lambda value: type(value) in PYTHON_NUMBERS,
+    ".widened": widened,
+    ".open_sum": open_sum,
+    ".close_sum": close_sum,
+    ".Unbound": NameError,
+}
+
+
+def rewritten(function: FunctionType) -> CodeType:
+    """The function's code under those rules, or its own code if it has no source."""
+    try:
+        tree = definition(function)
+    except CompileError:
+        return function.__code__
+    return _compiled(tree, function.__code__)
+
+
+@functools.lru_cache(maxsize=512)
+def _compiled(tree: Definition, original: CodeType) -> CodeType:
+    tree = copy.deepcopy(tree)
+    # Defaults, decorators and annotations were evaluated when the function was defined.
+    tree.args.defaults, tree.args.kw_defaults = [], [None] * len(tree.args.kwonlyargs)
+    tree = _Rewriter().visit(tree)
+    if isinstance(tree, ast.FunctionDef):
+        tree.decorator_list, tree.name = [], ".function"
+    # An enclosing function makes the captured names free variables again.
+    module = ast.parse(f"def enclosing({', '.join(original.co_freevars)}): pass")
+    enclosing: Any = module.body[0]
+    enclosing.body = [tree if isinstance(tree, ast.FunctionDef) else ast.Expr(tree)]
+    code = compile(
+        ast.fix_missing_locations(module), original.co_filename, "exec", dont_inherit=True, optimize=0
+    )
+    for _ in range(2):
+        code = next(constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return code.replace(co_name=original.co_name, co_qualname=original.co_qualname)
+
+
+class _Rewriter(ast.NodeTransformer):
+    def __init__(self) -> None:
+        self._numbers = itertools.count()
+        self._bound: set[str] = set()  # Names that may have a value by now.
+        self._wide: dict[str, str] = {}  # For a variable that this loop updates, the name of its flag.
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        outer = self._bound, self._wide
+        parameters = [part for part in ast.walk(node.args) if isinstance(part, ast.arg)]
+        self._bound, self._wide = {parameter.arg for parameter in parameters}, {}
+        node.returns = None
+        for parameter in parameters:
+            parameter.annotation = None
+        self.generic_visit(node)
+        self._bound, self._wide = outer
+        return node
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        if isinstance(node.ctx, ast.Store):
+            self._bound.add(node.id)
+        return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        self.generic_visit(node)
+        node.right = _right_operand(node.op, node.right)
+        return node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
+        self.generic_visit(node)
+        node.value = _right_operand(node.op, self._term_of(node.target, node.value))
+        return node
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        value = node.value
+        if isinstance(value, ast.BinOp) and isinstance(node.targets[0], ast.Name):
+            if _is_name(value.left, node.targets[0].id):
+                value.right = self._term_of(value.left, value.right)
+            elif _is_name(value.right, node.targets[0].id):
+                value.left = self._term_of(value.right, value.left)
+        self.generic_visit(node)
+        if not any(isinstance(part, ast.Subscript) for target in node.targets for part in ast.walk(target)):
+            node.value = _call(".named", node.value)
+        return node
+
+    def visit_AnnAssign(self, node: ast.AnnAssign | ast.NamedExpr | ast.Return) -> ast.AST:
+        self.generic_visit(node)
+        if node.value is not None:
+            node.value = _call(".named", node.value)
+        return node
+
+    visit_NamedExpr = visit_Return = visit_AnnAssign
+
+    def visit_For(self, loop: ast.For | ast.While) -> list[ast.stmt]:
+        updated = sorted(
+            _assigned(loop.body) & self._bound - _assigned([getattr(loop, "target", ast.Pass())])
+        )
+        summed = [name for name in updated if _only_added_to(name, loop)]
+        outer = self._wide
+        flags = {name: f".wide{next(self._numbers)}" for name in updated}
+        self._wide = outer | flags
+        self.generic_visit(loop)
+        self._wide = outer
+
+        def at_loop(statements: list[ast.stmt]) -> list[ast.stmt]:
+            return [_placed(statement, loop) for statement in statements]
+
+        def widening() -> list[ast.stmt]:
+            return [
+                ast.If(_load(flag), [_assign(name, _call(".widened", _load(flag), _load(name)))], [])
+                for name, flag in flags.items()
+            ]
+
+        before = [_noting_python_number(name, flag) for name, flag in flags.items()] + widening()
+        loop.body[:0] = [_placed(statement, loop.body[0]) for statement in widening()]
+        if summed and isinstance(loop, ast.For):
+            indices = f".indices{next(self._numbers)}"
+            before.append(_assign(indices, loop.iter))
+            loop.iter = ast.copy_location(_load(indices), loop.iter)
+            before += [_assign(name, _call(".open_sum", _load(indices), _load(name))) for name in summed]
+            closing = [_assign(name, _call(".close_sum", _load(indices), _load(name))) for name in summed]
+            loop.orelse[:0] = at_loop(closing)
+        return [*at_loop(before), loop, *at_loop(widening())]
+
+    def visit_While(self, node: ast.While) -> list[ast.stmt]:
+        return self.visit_For(node)
+
+    def _term_of(self, variable: ast.expr, term: ast.expr) -> ast.expr:
+        """So that `s += v` is in float64 even while `s` is still the integer that it started as."""
+        flag = self._wide.get(variable.id) if isinstance(variable, ast.Name) else None
+        return term if flag is None else _call(".widened", _load(flag), term)
+
+
+def _right_operand(operator: ast.operator, operand: ast.expr) -> ast.expr:
+    is_negative_literal = isinstance(operand, ast.UnaryOp) and isinstance(operand.operand, ast.Constant)
+    if isinstance(operator, ast.Pow) and is_negative_literal:
+        return operand  # `2**-53` is a float, as in Python.
+    return _call(".weak", operand) if isinstance(operator, _RAISE_ON_FLOATS) else operand
+
+
+def _noting_python_number(name: str, flag: str) -> ast.stmt:
+    unbound = ast.ExceptHandler(_load(".Unbound"), None, [_assign(flag, ast.Constant(False))])
+    return ast.Try([_assign(flag, _call(".is_python", _load(name)))], [unbound], [], [])
+
+
+def _own_nodes(nodes: list[Any], skipping: tuple[type, ...] = _SCOPES) -> Iterator[ast.AST]:
+    for node in nodes:
+        yield node
+        if not isinstance(node, skipping):
+            yield from _own_nodes(list(ast.iter_child_nodes(node)), skipping)
+
+
+def _assigned(nodes: list[Any]) -> set[str]:
+    return {n.id for n in _own_nodes(nodes) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+
+
+def _only_added_to(name: str, loop: ast.For | ast.While) -> bool:
+    """Whether the loop always runs to its end, and mentions the name only to add to it."""
+    if any(isinstance(node, ast.Return) for node in _own_nodes(loop.body)) or any(
+        isinstance(node, ast.Break) for node in _own_nodes(loop.body, (*_SCOPES, ast.For, ast.While))
+    ):
+        return False
+    mentions = sum(_is_name(node, name) for node in _own_nodes(loop.body, ()))
+    for node in _own_nodes(loop.body):
+        if isinstance(node, ast.AugAssign) and isinstance(node.op, ast.Add | ast.Sub):
+            mentions -= _is_name(node.target, name)
+        elif isinstance(node, ast.Assign) and _is_name(node.targets[0], name) and _adds_to(name, node.value):
+            mentions -= 2
+    return mentions == 0
+
+
+def _adds_to(name: str, value: ast.expr) -> bool:
+    if not isinstance(value, ast.BinOp) or not isinstance(value.op, ast.Add | ast.Sub):
+        return False
+    sides = (value.left, value.right) if isinstance(value.op, ast.Add) else (value.left,)
+    return any(_is_name(side, name) or _adds_to(name, side) for side in sides)
+
+
+def _is_name(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Name) and node.id == name
+
+
+def _load(name: str) -> ast.Name:
+    return ast.Name(name, ast.Load())
+
+
+def _assign(name: str, value: ast.expr) -> ast.stmt:
+    return ast.Assign([ast.Name(name, ast.Store())], value)
+
+
+def _call(hook: str, *operands: ast.expr) -> ast.expr:
+    return ast.copy_location(ast.Call(_load(hook), list(operands), []), operands[-1])
+
+
+def _placed(statement: ast.stmt, anchor: ast.stmt) -> ast.stmt:
+    statement.lineno = statement.end_lineno = anchor.lineno
+    statement.col_offset = statement.end_col_offset = anchor.col_offset
+    return statement

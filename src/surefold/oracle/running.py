@@ -1,0 +1,192 @@
+"""One call: carries the arguments, and all that the function names, onto the device, and the result back."""
+
+import builtins
+import dis
+import os
+import sys
+from collections.abc import Iterator
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from surefold import arrays
+from surefold.frontend.source import is_library
+from surefold.interop import as_numpy
+from surefold.interop.dtypes import SUPPORTED
+from surefold.oracle.grids import Cast, Grid
+from surefold.oracle.library import REPLACEMENTS
+from surefold.oracle.primitives import PRIMITIVES
+from surefold.oracle.reductions import REDUCTIONS
+from surefold.oracle.rewriting import HOOKS, rewritten
+from surefold.oracle.scalars import PYTHON_NUMBERS, Function, Scalar, from_numpy, raw, to_numpy
+from surefold.oracle.sums import Prange
+
+_DTYPE_NAMES = frozenset((*PYTHON_NUMBERS, *(dtype.type for dtype in SUPPORTED)))
+_HOST_PACKAGES = sys.stdlib_module_names | {"numpy", "ipdb", "IPython", "pytest", "_pytest"}
+
+
+def run(py_func: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    call = _Call()
+    given = list(_leaves((*args, *kwargs.values())))
+    # Nothing is known of what the function writes, so it has its arrays to itself.
+    with (
+        arrays.borrowed([], [each for each in given if isinstance(each, arrays.Array)]),
+        np.errstate(all="ignore"),
+    ):
+        function = call.carried_in(py_func)
+        positional = call.carried_in(args)
+        keywords = {name: call.carried_in(value) for name, value in kwargs.items()}
+        try:
+            return call.result(function(*positional, **keywords), given)
+        except Exception as error:
+            _end_at_users_line(error)
+            raise
+
+
+class _Call:
+    def __init__(self) -> None:
+        self._seen: dict[int, tuple[Any, Any]] = {}  # The original is kept so that its id stays its own.
+
+    def carried_in(self, value: Any) -> Any:
+        if value is None or type(value) in (*PYTHON_NUMBERS, str):
+            return value
+        if id(value) not in self._seen:
+            self._seen[id(value)] = value, self._translated(value)
+        return self._seen[id(value)][1]
+
+    def result(self, value: Any, given: list[Any]) -> Any:
+        if isinstance(value, tuple):
+            return _same_tuple(value, [self.result(item, given) for item in value])
+        if isinstance(value, Grid) and value.source is not None:
+            return value.source
+        plain = _carried_out(value)
+        if isinstance(value, Grid) and any(isinstance(each, arrays.Array) for each in given):
+            return arrays.adopt(plain, given)
+        return plain
+
+    def _translated(self, value: Any) -> Any:
+        if isinstance(value, tuple):
+            return _same_tuple(value, list(map(self.carried_in, value)))
+        if isinstance(value, np.generic) and value.dtype in SUPPORTED:
+            return from_numpy(value)
+        if isinstance(value, np.dtype) or (isinstance(value, type) and value in _DTYPE_NAMES):
+            return Cast(value)
+        if callable(value):
+            return self._callable(value)
+        if not isinstance(value, ModuleType) and (data := as_numpy(value)) is not None:
+            return Grid(data, source=value)
+        return value if isinstance(value, (dict, set, slice, *PYTHON_NUMBERS)) else _Namespace(value, self)
+
+    def _callable(self, value: Any) -> Any:
+        if getattr(value, "__hash__", None) and value in REPLACEMENTS:
+            return REPLACEMENTS[value]
+        package = str(getattr(value, "__module__", None)).partition(".")[0]
+        if package == "numba" and getattr(value, "__name__", None) == "prange":
+            return Prange
+        owner = getattr(value, "__self__", value)
+        if not isinstance(owner, ModuleType) and hasattr(owner, "py_func"):
+            return self.carried_in(owner.py_func)
+        if isinstance(value, np.ufunc) or package == "numpy":
+            return self._on_host(value)
+        if not isinstance(value, FunctionType) or package in _HOST_PACKAGES:
+            return value
+        if value.__module__ == "surefold.lib.random":
+            return _on_python_numbers(value)  # Their definition is plain Python.
+        if is_library(value):
+            return (PRIMITIVES | REDUCTIONS)[value.__name__]
+        return self._function(value)
+
+    def _on_host(self, function: Function) -> Function:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            result = function(*_carried_out(args), **{name: _carried_out(v) for name, v in kwargs.items()})
+            return _new_values(result, self)
+
+        return call
+
+    def _function(self, original: FunctionType) -> FunctionType:
+        code = rewritten(original)
+        names = original.__globals__ | HOOKS
+        cells = {name: CellType() for name in code.co_freevars}
+        made = FunctionType(code, names, original.__name__, None, tuple(cells.values()))
+        self._seen[id(original)] = original, made  # Before what it names, which may name it.
+        for name in _global_names(code):
+            if name not in HOOKS and (name in names or hasattr(builtins, name)):
+                names[name] = self.carried_in(names[name] if name in names else getattr(builtins, name))
+        for name, cell in zip(original.__code__.co_freevars, original.__closure__ or (), strict=True):
+            if name in cells and cell != CellType():
+                cells[name].cell_contents = self.carried_in(cell.cell_contents)
+        made.__defaults__ = self.carried_in(original.__defaults__)
+        made.__kwdefaults__ = {
+            name: self.carried_in(v) for name, v in (original.__kwdefaults__ or {}).items()
+        }
+        return made
+
+
+class _Namespace:
+    """A module or other object, whose attributes are carried onto the device as they are read."""
+
+    def __init__(self, original: Any, call: _Call) -> None:
+        self._parts = original, call
+
+    def __getattr__(self, name: str) -> Any:
+        original, call = self._parts
+        return call.carried_in(getattr(original, name))
+
+    def __repr__(self) -> str:
+        return repr(self._parts[0])
+
+
+def _carried_out(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return _same_tuple(value, list(map(_carried_out, value)))
+    if isinstance(value, Scalar):
+        return to_numpy(value)
+    if isinstance(value, Grid):
+        return value.settled()
+    if isinstance(value, _Namespace):
+        return value._parts[0]
+    return value.original if isinstance(value, Cast) else value
+
+
+def _new_values(value: Any, call: _Call) -> Any:
+    """As `carried_in`, for results that the call need not remember."""
+    if isinstance(value, tuple):
+        return tuple(_new_values(item, call) for item in value)
+    if isinstance(value, np.ndarray):
+        return Grid(value)
+    return from_numpy(value) if isinstance(value, np.generic) else call.carried_in(value)
+
+
+def _on_python_numbers(function: Function) -> Function:
+    return lambda *args, **kwargs: function(*map(raw, args), **{name: raw(v) for name, v in kwargs.items()})
+
+
+def _global_names(code: CodeType) -> set[str]:
+
+    names = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
+    return names.union(*(_global_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+
+
+def _same_tuple(model: tuple[Any, ...], items: list[Any]) -> tuple[Any, ...]:
+    return type(model)(*items) if hasattr(model, "_fields") else tuple(items)
+
+
+def _leaves(values: tuple[Any, ...]) -> Iterator[Any]:
+    for value in values:
+        if isinstance(value, tuple):
+            yield from _leaves(value)
+        else:
+            yield value
+
+
+def _end_at_users_line(error: Exception) -> None:
+    """Drops the device's own frames from the end of the traceback, so that `pdb.pm()` opens the user's."""
+    last_of_user = None
+    entry = error.__traceback__
+    while entry is not None:
+        if os.path.dirname(entry.tb_frame.f_code.co_filename) != os.path.dirname(__file__):
+            last_of_user = entry
+        entry = entry.tb_next
+    if last_of_user is not None:
+        last_of_user.tb_next = None

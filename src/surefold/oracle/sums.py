@@ -1,0 +1,133 @@
+"""The fixed groupings of float sums, written out plainly."""
+
+import functools
+import itertools
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from surefold.oracle.scalars import (
+    FLOAT64,
+    NUMBERS,
+    PYTHON_NUMBERS,
+    TYPES,
+    as_type,
+    common_type,
+    stored_dtype,
+)
+
+_LANES = 16
+_LEAF = 256
+_GROUP = 8
+_BLOCK = 4096
+
+
+def in_order(values: Sequence[Any]) -> Any:
+    return functools.reduce(operator.add, values)
+
+
+def tree_sum(values: Sequence[Any]) -> Any:
+    """Of one or more floats of one type."""
+    body = len(values) - len(values) % _LANES
+    level = [_leaf_sum(values[start : min(start + _LEAF, body)]) for start in range(0, body, _LEAF)]
+    while len(level) > 1:
+        level = [in_order(level[at : at + 2]) for at in range(0, len(level), 2)]
+    tail = values[body:]
+    return in_order([*level, in_order(tail)] if tail else level)
+
+
+def _leaf_sum(values: Sequence[Any]) -> Any:
+    lanes = [in_order(values[lane::_LANES]) for lane in range(_LANES)]
+    while (half := len(lanes) // 2) > 0:
+        lanes = [lanes[lane] + lanes[lane + half] for lane in range(half)]
+    return lanes[0]
+
+
+def running_sums(values: Sequence[Any]) -> list[Any]:
+    """Of floats of one type. Adding -0.0 changes nothing, so the first group and block add no carry."""
+    sums: list[Any] = []
+    for start in range(0, len(values), _BLOCK):
+        block = values[start : start + _BLOCK]
+        within: list[Any] = []
+        for at in range(0, len(block), _GROUP):
+            within += _carried(within, _sklansky(block[at : at + _GROUP], _GROUP))
+        sums += _carried(sums, within)
+    return sums
+
+
+def _sklansky(values: Sequence[Any], width: int) -> list[Any]:
+    if len(values) <= 1:
+        return list(values)
+    half = width // 2
+    first = _sklansky(values[:half], half)
+    return first + _carried(first, _sklansky(values[half:], half))
+
+
+def _carried(before: list[Any], prefixes: list[Any]) -> list[Any]:
+    return [before[-1] + prefix for prefix in prefixes] if before else prefixes
+
+
+class Accumulator:
+    """Stands in for a variable that the iterations of a `prange` only add to."""
+
+    __array_ufunc__ = None
+
+    def __init__(self, start: Any) -> None:
+        self.start = start
+        self.iterations: list[list[Any]] = []
+
+    def __add__(self, term: Any) -> "Accumulator":
+        self.iterations[-1].append(term)
+        return self
+
+    __radd__ = __add__
+
+    def __sub__(self, term: Any) -> "Accumulator":
+        return self.__add__(-term)
+
+    def __repr__(self) -> str:
+        return f"<{self._first_start()} plus {sum(map(len, self.iterations))} terms, to be summed>"
+
+    def total(self) -> Any:
+        terms = list(itertools.chain.from_iterable(self.iterations))
+        start = self._first_start()
+        kind = common_type(type(start), *set(map(type, terms)))
+        if stored_dtype(kind).kind not in "fc" or not terms:
+            return in_order([self.start, *terms])
+        if type(start) in PYTHON_NUMBERS:
+            kind = common_type(kind, TYPES[FLOAT64])
+        zero = as_type(complex(-0.0, -0.0) if stored_dtype(kind).kind == "c" else -0.0, kind)
+        own_sums = [in_order([zero, *(as_type(term, kind) for term in own)]) for own in self.iterations]
+        return self.start + tree_sum(own_sums)
+
+    def _first_start(self) -> Any:
+        return self.start._first_start() if isinstance(self.start, Accumulator) else self.start
+
+
+class Prange:
+    """A `range` that tells its accumulators when each iteration starts."""
+
+    def __init__(self, *bounds: int) -> None:
+        self.indices = range(*bounds)
+        self.accumulators: list[Accumulator] = []
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __iter__(self) -> Iterator[int]:
+        for index in self.indices:
+            for accumulator in self.accumulators:
+                accumulator.iterations.append([])
+            yield index
+
+
+def open_sum(loop: Any, variable: Any) -> Any:
+    if not isinstance(loop, Prange) or not isinstance(variable, (Accumulator, *NUMBERS)):
+        return variable
+    loop.accumulators.append(Accumulator(variable))
+    return loop.accumulators[-1]
+
+
+def close_sum(loop: Any, variable: Any) -> Any:
+    is_ours = isinstance(loop, Prange) and any(variable is each for each in loop.accumulators)
+    return variable.total() if is_ours else variable
