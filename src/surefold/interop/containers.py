@@ -1,47 +1,134 @@
-"""Any array-like object as one NumPy array, without a copy where its memory allows."""
+"""Any array-like object as NumPy arrays, without a copy where its memory allows."""
 
+import functools
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from surefold.interop.dtypes import require_supported
+from surefold.interop.columns import Column, masked, read_only
+from surefold.interop.dtypes import ONE_COLUMN, require_supported, unsupported
 from surefold.interop.sequences import from_nested, from_range
 
+Reader = Callable[[Any], NDArray[Any] | Column | None]
+
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
+_HOST_DEVICES = (1, 3, 11)  # DLPack's ordinary, CUDA-pinned and ROCm-pinned memory.
+_PANDAS_CURE = "replace them with fillna(value), or remove them with dropna()"
 
 
 def as_numpy(obj: Any) -> NDArray[Any] | None:
     """None if the object is not array-like. A copy is read-only, so that no write is silently lost."""
-    found = _view(obj)
+    found = contents(obj)
     if found is None:
         return None
-    dtype = require_supported(found.dtype)
-    return found if found.dtype.isnative else read_only(found.astype(dtype))
+    return native(found.joined() if isinstance(found, Column) else found)
 
 
-def read_only(values: NDArray[Any]) -> NDArray[Any]:
-    values.flags.writeable = False
-    return values
+def contents(obj: Any) -> NDArray[Any] | Column | None:
+    """The object's elements as it holds them, of whatever dtype."""
+    kind: Any = type(obj)
+    return _reader(kind)(obj)
 
 
-def _view(obj: Any) -> NDArray[Any] | None:
-    kind = type(obj)
-    if kind is np.ndarray:
-        return obj  # type: ignore[no-any-return]
-    if isinstance(obj, np.generic | type | str | tuple):
-        return None
-    if isinstance(obj, list):
-        return read_only(from_nested(obj))
-    if isinstance(obj, range):
-        return read_only(from_range(obj))
-    if isinstance(obj, np.ndarray):
-        return np.asarray(obj)
+def native(values: NDArray[Any]) -> NDArray[Any]:
+    dtype = require_supported(values.dtype)
+    return values if values.dtype.isnative else read_only(values.astype(dtype))
+
+
+@functools.lru_cache(maxsize=256)
+def _reader(kind: type) -> Reader:
+    if issubclass(kind, np.generic | type | str | tuple | int | float):
+        return lambda _: None
+    if issubclass(kind, list):
+        return lambda items: read_only(from_nested(items))
+    if kind is range:
+        return lambda numbers: read_only(from_range(numbers))
+    if issubclass(kind, _loaded("numpy.ma", "MaskedArray")):
+        return _from_masked
+    if issubclass(kind, np.ndarray):
+        return np.asarray
     if hasattr(kind, "__surefold_host__"):
-        return obj.__surefold_host__()  # type: ignore[no-any-return]
+        return kind.__surefold_host__  # type: ignore[no-any-return]
+    # pandas comes before Arrow: its own export needs PyArrow, and turns NaN into null.
+    if issubclass(kind, _loaded("pandas", "DataFrame")):
+        return _from_pandas_frame
+    if issubclass(kind, _loaded("pandas", "Series", "Index")):
+        return _from_pandas_column
+    if issubclass(kind, _loaded("pandas.api.extensions", "ExtensionArray")):
+        return _from_pandas_array
+    if hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__"):
+        from surefold.interop import arrow
+
+        return arrow.from_array if hasattr(kind, "__arrow_c_array__") else arrow.from_stream
     if hasattr(kind, "__dlpack__"):
-        return np.from_dlpack(obj)
+        return _from_dlpack
     if any(hasattr(kind, protocol) for protocol in _ARRAY_PROTOCOLS):
+        return _from_protocol
+    return _from_buffer
+
+
+def _loaded(module: str, *names: str) -> tuple[type, ...]:
+    """Classes of a library, or none if nobody has imported it and so none can have an instance."""
+    return tuple(getattr(sys.modules[module], name) for name in names) if module in sys.modules else ()
+
+
+def _from_masked(array: Any) -> NDArray[Any] | Column:
+    values = np.asarray(array.data)
+    if values.dtype.names:
+        return values
+    return masked(values, array.mask, "replace them with filled(value), or remove them with compressed()")
+
+
+def _from_pandas_frame(frame: Any) -> NDArray[Any]:
+    dtypes = set(frame.dtypes)
+    if len(dtypes) != 1 or not isinstance(dtypes.pop(), np.dtype):
+        raise TypeError(ONE_COLUMN)  # One array of them all would take integers through floats.
+    return read_only(frame.to_numpy().view())
+
+
+def _from_pandas_column(column: Any) -> NDArray[Any] | Column:
+    values = column.values
+    return values if type(values) is np.ndarray else _from_pandas_array(values)
+
+
+def _from_pandas_array(array: Any) -> NDArray[Any] | Column:
+    if isinstance(array, _loaded("pandas.arrays", "IntegerArray", "FloatingArray", "BooleanArray")):
+        # pandas has no public way to see a nullable array's values without filling in a copy.
+        nullable: Any = array
+        return masked(read_only(nullable._data.view()), nullable._mask, _PANDAS_CURE)
+    if hasattr(array.dtype, "pyarrow_dtype"):
+        from surefold.interop import arrow
+
+        return arrow.from_stream(array.__arrow_array__())._replace(cure=_PANDAS_CURE)
+    if array.dtype.kind == "O":
+        raise unsupported(str(array.dtype), "pass its codes, from pd.factorize(x), or convert it with astype")
+    return read_only(np.asarray(array, array.dtype.base if array.dtype.kind == "M" else None).view())
+
+
+def _from_dlpack(tensor: Any) -> NDArray[Any]:
+    if hasattr(tensor, "__dlpack_device__") and tensor.__dlpack_device__()[0] not in _HOST_DEVICES:
+        raise TypeError(f"this {type(tensor).__name__} is not in host memory: copy it there, as with x.cpu()")
+    try:
+        return np.from_dlpack(tensor)
+    except (BufferError, RuntimeError) as error:
+        if "dtype" in str(error).lower():
+            raise unsupported(str(getattr(tensor, "dtype", "unknown")), "convert it to float32") from error
+        raise TypeError(f"this {type(tensor).__name__} cannot lend its memory: {error}") from error
+
+
+def _from_protocol(obj: Any) -> NDArray[Any] | Column:
+    values = np.asanyarray(obj)
+    if isinstance(values, _loaded("numpy.ma", "MaskedArray")):
+        return _from_masked(values)
+    # `__array__` may have made a copy, in which a write would be lost.
+    return read_only(np.asarray(values).view()) if hasattr(obj, "__array__") else np.asarray(values)
+
+
+def _from_buffer(obj: Any) -> NDArray[Any] | None:
+    if any(protocol in getattr(obj, "__dict__", ()) for protocol in _ARRAY_PROTOCOLS[1:]):
         return np.asarray(obj)
     try:
         return np.asarray(memoryview(obj))

@@ -12,6 +12,8 @@ SUPPORTED = frozenset(
     )
 )
 
+ONE_COLUMN = "a table is not an array: pass each column as its own argument, such as table['name']"
+
 _CURES = {
     "f": "convert it with x.astype(np.float32) or x.astype(np.float64)",
     "c": "convert it with x.astype(np.complex128)",

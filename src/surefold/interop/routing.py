@@ -1,7 +1,70 @@
-"""Calls whose arguments are more than one plain array each."""
+"""Calls of primitives on data that is not one plain array: chunks, nulls, masks and times."""
 
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from surefold.interop import chunked, times
+from surefold.interop.columns import Chunk, Column
+from surefold.interop.containers import contents, native
+
+_REDUCTIONS = chunked.WITHOUT_JOINING | {"prod"}
+_ROUTED = _REDUCTIONS | {"cumsum", "fill"}
+
 
 def route(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    return NotImplemented
+    """The call's result, or NotImplemented if it is an ordinary call."""
+    function = dispatcher.py_func
+    name = function.__name__
+    if name not in _ROUTED or not str(function.__module__).startswith("surefold.lib."):
+        return NotImplemented
+    if not args:
+        if "x" not in kwargs:
+            return NotImplemented
+        kwargs = kwargs.copy()
+        args = (kwargs.pop("x"),)
+    data, *rest = args
+    if isinstance(data, list | range) or hasattr(data, "__surefold_host__"):
+        return NotImplemented
+    found = contents(data)
+    if found is None or (found is data and found.dtype.kind not in "Mm"):
+        return NotImplemented
+    if name in _REDUCTIONS:
+        return _reduction(name, found, *rest, **kwargs)
+    if found.dtype.kind not in "Mm":
+        return NotImplemented
+    if name == "cumsum":
+        return times.cumsum_times(_whole(found), *rest, **kwargs)
+    times.fill_times(_whole(found), *rest, **kwargs)
+    return data
+
+
+def _reduction(name: str, found: NDArray[Any] | Column, axis: Any = None, keepdims: bool = False) -> Any:
+    is_time = found.dtype.kind in "Mm" and name in times.ORDERING | times.ADDING
+    if not is_time and (isinstance(found, np.ndarray) or found.is_plain):
+        return chunked.primitive(name)(native(_whole(found)), axis, keepdims)
+    column = found if isinstance(found, Column) else Column([Chunk(found)])
+    rank = column.chunks[0].values.ndim
+    complete = all(chunk.missing is None for chunk in column.chunks)
+    whole = axis is None or (rank == 1 and axis in (0, -1))
+    if not (whole and name in (chunked.WITHOUT_JOINING if complete else chunked.SKIPPING)):
+        joined = column.joined()
+        if is_time:
+            return times.reduce_times(name, Column([Chunk(joined)]), axis, keepdims)
+        return chunked.primitive(name)(native(joined), axis, keepdims)
+    if is_time:
+        result = times.reduce_times(name, column, None, False)
+    else:
+        chunks = [Chunk(native(chunk.values), chunk.missing) for chunk in column.chunks]
+        result = chunked.reduce_column(name, column._replace(chunks=chunks))
+    return _as_array(result, column.dtype, rank) if keepdims else result
+
+
+def _whole(found: NDArray[Any] | Column) -> NDArray[Any]:
+    return found.joined() if isinstance(found, Column) else found
+
+
+def _as_array(result: Any, source: np.dtype[Any], rank: int) -> NDArray[Any]:
+    dtype = (np.uint64 if source.kind == "u" else np.int64) if type(result) is int else None
+    return np.array(result, dtype).reshape((1,) * rank)

@@ -1,0 +1,168 @@
+"""Columns through Arrow's C data and stream interfaces, which PyArrow, Polars and others export."""
+
+import ctypes
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_void_p
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefold.interop.columns import Chunk, Column, read_only
+from surefold.interop.dtypes import ONE_COLUMN, unsupported
+
+_CURE = "replace them with fill_null(value), or remove them with drop_null() (drop_nulls() in Polars)"
+_UNITS = {"s": "s", "m": "ms", "u": "us", "n": "ns"}
+_DTYPES = {
+    code: np.dtype(name)
+    for code, name in {
+        **dict(zip("bcCsSiIlLefg", "?bBhHiIqQefd", strict=True)),
+        **{f"ts{code}": f"datetime64[{unit}]" for code, unit in _UNITS.items()},
+        **{f"tD{code}": f"timedelta64[{unit}]" for code, unit in _UNITS.items()},
+        "tdD": "datetime64[D]",
+        "tdm": "datetime64[ms]",
+    }.items()
+}
+_DAYS = np.dtype("datetime64[D]")
+_OTHERS = {"n": "null", "d": "decimal", "t": "time", "+": "list", **dict.fromkeys("uUvzZw", "string")}
+
+_Release = ctypes.CFUNCTYPE(None, c_void_p)
+_Getter = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p)
+_pointer_in = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+class _Schema(ctypes.Structure):
+    _fields_ = (
+        ("format", c_char_p),
+        ("name", c_char_p),
+        ("metadata", c_void_p),
+        ("flags", c_int64),
+        ("n_children", c_int64),
+        ("children", c_void_p),
+        ("dictionary", c_void_p),
+        ("release", _Release),
+        ("private_data", c_void_p),
+    )
+
+
+class _Array(ctypes.Structure):
+    _fields_ = (
+        ("length", c_int64),
+        ("null_count", c_int64),
+        ("offset", c_int64),
+        ("n_buffers", c_int64),
+        ("n_children", c_int64),
+        ("buffers", POINTER(c_void_p)),
+        ("children", c_void_p),
+        ("dictionary", c_void_p),
+        ("release", _Release),
+        ("private_data", c_void_p),
+    )
+
+
+class _Stream(ctypes.Structure):
+    _fields_ = (
+        ("get_schema", _Getter),
+        ("get_next", _Getter),
+        ("get_last_error", ctypes.CFUNCTYPE(c_char_p, c_void_p)),
+        ("release", _Release),
+        ("private_data", c_void_p),
+    )
+
+
+class _Received:
+    """A structure that a stream filled in, and that the consumer must release."""
+
+    def __init__(self, structure: _Schema | _Array) -> None:
+        self.structure: Any = structure
+        self.address = ctypes.addressof(structure)
+
+    def __del__(self) -> None:
+        if self.structure.release:
+            self.structure.release(self.address)
+
+
+class _Memory:
+    """The base of a NumPy view of an Arrow buffer, which keeps the buffer's owner alive."""
+
+    __slots__ = ("__array_interface__", "owner")
+
+    def __init__(self, owner: object, address: int, count: int, dtype: np.dtype[Any]) -> None:
+        self.owner = owner
+        self.__array_interface__ = {
+            "data": (address, True),
+            "shape": (count,),
+            "typestr": dtype.str,
+            "version": 3,
+        }
+
+
+def from_array(source: Any) -> Column:
+    schema, array = source.__arrow_c_array__()
+    dtype = _dtype(_Schema.from_address(_pointer_in(schema, b"arrow_schema")))
+    return Column([_chunk(_Array.from_address(_pointer_in(array, b"arrow_array")), dtype, array)], _CURE)
+
+
+def from_stream(source: Any) -> Column:
+    capsule = source.__arrow_c_stream__()
+    address = _pointer_in(capsule, b"arrow_array_stream")
+    stream = _Stream.from_address(address)
+
+    def receive(getter: Any, structure: _Schema | _Array) -> _Received:
+        received = _Received(structure)
+        if code := getter(address, received.address):
+            reason = stream.get_last_error(address) or b"no reason given"
+            raise OSError(code, f"reading an Arrow stream failed: {reason.decode(errors='replace')}")
+        return received
+
+    schema = receive(stream.get_schema, _Schema())
+    dtype = _dtype(schema.structure)
+    chunks = []
+    while (array := receive(stream.get_next, _Array())).structure.release:
+        if array.structure.length:
+            chunks.append(_chunk(array.structure, dtype, array))
+    return Column(chunks or [_empty(dtype)], _CURE)
+
+
+def _dtype(schema: _Schema) -> np.dtype[Any]:
+    code = schema.format.decode(errors="replace")
+    if schema.dictionary:
+        raise unsupported("dictionary (categorical)", "pass its codes, or cast it to its values' type")
+    if code == "+s":
+        raise TypeError(ONE_COLUMN)
+    dtype = _DTYPES.get(code.partition(":")[0])  # What follows is a time zone; the ticks are in UTC.
+    if dtype is None:
+        name = _OTHERS.get(code[:1], "other")
+        raise unsupported(f"{name} (Arrow format {code!r})", "cast the column to an integer or float type")
+    return dtype
+
+
+def _chunk(array: _Array, dtype: np.dtype[Any], owner: object) -> Chunk:
+    length, offset = array.length, array.offset
+    if not length:
+        return _empty(dtype)
+    validity, data = array.buffers[:2]
+    if dtype.kind == "b":
+        values = read_only(_bits(owner, data, offset, length))
+    elif dtype.kind == "M" and dtype == _DAYS:  # Arrow's days have 32 bits, and NumPy's 64.
+        values = read_only(
+            np.asarray(_Memory(owner, data + 4 * offset, length, np.dtype("i4"))).astype(dtype)
+        )
+    else:
+        values = np.asarray(_Memory(owner, data + offset * dtype.itemsize, length, dtype))
+    if not (validity and array.null_count):  # A negative count means that it is unknown.
+        return Chunk(values)
+    missing = _bits(owner, validity, offset, length, inverted=True)
+    return Chunk(values, missing if array.null_count > 0 or missing.any() else None)
+
+
+def _bits(owner: object, address: int, offset: int, length: int, inverted: bool = False) -> NDArray[np.bool_]:
+    skipped, first = divmod(offset, 8)
+    packed = np.asarray(_Memory(owner, address + skipped, (first + length + 7) // 8, np.dtype(np.uint8)))
+    unpacked = np.unpackbits(~packed if inverted else packed, bitorder="little")
+    return unpacked[first : first + length].view(np.bool_)
+
+
+def _empty(dtype: np.dtype[Any]) -> Chunk:
+    return Chunk(read_only(np.empty(0, dtype)))

@@ -1,0 +1,127 @@
+"""Whole-array reductions of a column, chunk by chunk, skipping what is missing.
+
+Each gives the bits that it would give on the joined column. In a float sum a missing element keeps its
+position and counts as -0.0, which changes no value that it is added to.
+"""
+
+import bisect
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import surefold
+from surefold.interop.columns import Chunk, Column
+
+SKIPPING = frozenset({"sum", "mean", "min", "max", "nansum", "nanmean", "nanmin", "nanmax"})
+WITHOUT_JOINING = SKIPPING | {"any", "all", "argmin", "argmax"}
+
+# The shape of the float sum's tree: see "Sums" in docs/internals.md.
+_LEAF = 256
+_LANES = 16
+
+
+def reduce_column(name: str, column: Column) -> Any:
+    chunks = [chunk for chunk in column.chunks if chunk.values.size]
+    if not chunks or column.is_plain:
+        return primitive(name)(column.chunks[0].values)
+    if column.dtype.kind not in "fc":
+        name = name.removeprefix("nan")
+    if name.endswith("sum"):
+        return _total(name, chunks)
+    if name.endswith("mean"):
+        return _mean(name, chunks)
+    if name.startswith("arg"):
+        return _position(name, chunks)
+    found = [_extreme(name, chunk) for chunk in chunks if chunk.present]
+    if not found:
+        raise ValueError(f"{name} of a column whose elements are all null or masked has no value")
+    return primitive(name)(np.array(found))
+
+
+def primitive(name: str) -> Callable[..., Any]:
+    return getattr(surefold, name)  # type: ignore[no-any-return]
+
+
+def _with_filler(reduction: Any, values: Any, missing: Any, filler: Any) -> Any:
+    return reduction(np.where(missing, filler, values))
+
+
+def _count_numbers(values: Any) -> Any:
+    return np.sum(values == values)
+
+
+@functools.cache
+def _compiled(function: Callable[..., Any]) -> Any:
+    return primitive("kernel")(function)
+
+
+def _reduced(reduction: Any, chunk: Chunk, filler: Any) -> Any:
+    if chunk.missing is None:
+        return reduction(chunk.values)
+    return _compiled(_with_filler)(reduction, chunk.values, chunk.missing, chunk.values.dtype.type(filler))
+
+
+def _extreme(name: str, chunk: Chunk) -> Any:
+    # Repeating an element that is present changes no minimum or maximum.
+    first = 0 if chunk.missing is None else chunk.missing.argmin()
+    return _reduced(primitive(name), chunk, chunk.values.flat[first])
+
+
+def _position(name: str, chunks: list[Chunk]) -> Any:
+    places = [primitive(name)(chunk.values) for chunk in chunks]
+    best = primitive(name)(np.array([chunk.values[at] for chunk, at in zip(chunks, places, strict=True)]))
+    return places[best] + sum(chunk.values.size for chunk in chunks[:best])
+
+
+def _total(name: str, chunks: list[Chunk]) -> Any:
+    reduction = primitive(name)
+    kind = chunks[0].values.dtype.kind
+    if kind not in "fc":
+        return sum(int(_reduced(reduction, chunk, 0)) for chunk in chunks)
+    zero = complex(-0.0, -0.0) if kind == "c" else -0.0
+    if len(chunks) == 1:
+        return _reduced(reduction, chunks[0], zero)
+    with np.errstate(all="ignore"):
+        return _tree_sum(chunks, lambda chunk: _reduced(reduction, chunk, zero))
+
+
+def _tree_sum(chunks: list[Chunk], summed: Callable[[Chunk], Any]) -> Any:
+    """Sums each subtree that lies in one chunk where it is. Only leaves that straddle chunks are copied."""
+    starts = [0, *itertools.accumulate(chunk.values.size for chunk in chunks)]
+
+    def subtree(start: int, stop: int) -> Any:
+        first, last = bisect.bisect(starts, start) - 1, bisect.bisect(starts, stop - 1) - 1
+        if first == last or stop - start <= _LEAF:
+            spanned = range(first, last + 1)
+            return summed(
+                _merged([chunks[k].part(max(start - starts[k], 0), stop - starts[k]) for k in spanned])
+            )
+        middle = start + (1 << ((stop - start - 1).bit_length() - 1))
+        return subtree(start, middle) + subtree(middle, stop)
+
+    count = starts[-1]
+    body = count - count % _LANES
+    return subtree(0, count) if body in (0, count) else subtree(0, body) + subtree(body, count)
+
+
+def _merged(parts: list[Chunk]) -> Chunk:
+    if len(parts) == 1:
+        return parts[0]
+    values = np.concatenate([part.values for part in parts])
+    if all(part.missing is None for part in parts):
+        return Chunk(values)
+    masks = [np.zeros(part.values.size, bool) if part.missing is None else part.missing for part in parts]
+    return Chunk(values, np.concatenate(masks))
+
+
+def _mean(name: str, chunks: list[Chunk]) -> Any:
+    total = _total(name.replace("mean", "sum"), chunks)
+    if name == "nanmean":
+        count = sum(int(_reduced(_compiled(_count_numbers), chunk, np.nan)) for chunk in chunks)
+    else:
+        count = sum(chunk.present for chunk in chunks)
+    with np.errstate(all="ignore"):
+        return (np.float64(total) if isinstance(total, int) else total) / count

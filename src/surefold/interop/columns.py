@@ -1,0 +1,54 @@
+"""Data that may come in chunks, with some elements missing."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Chunk(NamedTuple):
+    values: NDArray[Any]
+    missing: NDArray[np.bool_] | None = None  # None when nothing is.
+
+    @property
+    def present(self) -> int:
+        return self.values.size - (0 if self.missing is None else int(np.count_nonzero(self.missing)))
+
+    def part(self, start: int, stop: int) -> "Chunk":
+        return Chunk(self.values[start:stop], None if self.missing is None else self.missing[start:stop])
+
+
+class Column(NamedTuple):
+    """One chunk of any rank, or several of rank 1."""
+
+    chunks: list[Chunk]
+    cure: str = ""  # How its own library removes missing elements.
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.chunks[0].values.dtype
+
+    @property
+    def is_plain(self) -> bool:
+        return len(self.chunks) == 1 and self.chunks[0].missing is None
+
+    def joined(self) -> NDArray[Any]:
+        """All the elements, none of which may be missing."""
+        if self.is_plain:
+            return self.chunks[0].values
+        missing = sum(chunk.values.size - chunk.present for chunk in self.chunks)
+        if missing:
+            raise TypeError(
+                f"this array has {missing} null or masked element{'s' * (missing > 1)}, which only "
+                f"whole-array sums, means, minima and maxima skip: {self.cure}"
+            )
+        return read_only(np.concatenate([chunk.values for chunk in self.chunks]))
+
+
+def masked(values: NDArray[Any], mask: Any, cure: str) -> Column:
+    return Column([Chunk(values, mask if mask.any() else None)], cure)
+
+
+def read_only(values: NDArray[Any]) -> NDArray[Any]:
+    values.flags.writeable = False
+    return values

@@ -1,0 +1,111 @@
+"""`datetime64` and `timedelta64`, computed on their integer ticks. Units and NaT behave as in NumPy."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefold.interop.chunked import primitive, reduce_column
+from surefold.interop.columns import Chunk, Column
+
+ORDERING = frozenset({"min", "max", "nanmin", "nanmax", "argmin", "argmax"})
+ADDING = frozenset({"sum", "mean"})
+
+_NAT = -(2**63)  # The least tick, so a minimum finds it and a maximum passes it by.
+_LATEST = 2**63 - 1
+
+
+def reduce_times(name: str, column: Column, axis: Any, keepdims: bool) -> Any:
+    """With an axis or `keepdims`, the column must be plain."""
+    dtype = column.dtype.newbyteorder("=")
+    ticks = _mapped(column, _ticks)
+
+    def over(reduction: str, source: Column = ticks) -> Any:
+        if axis is None and not keepdims:
+            return reduce_column(reduction, source)
+        return primitive(reduction)(source.joined(), axis, keepdims)
+
+    if name in ADDING:
+        _require_durations(name, dtype)
+        present = sum(chunk.present for chunk in ticks.chunks)
+        spoiled = over("min") == _NAT if present else False
+        total = over("sum", _replacing_nat(ticks, 0) if np.any(spoiled) else ticks)
+        if name == "mean":
+            count = present // max(np.size(total), 1)
+            total = (abs(total) // count) * np.where(total < 0, -1, 1) if count else np.full_like(total, _NAT)
+        else:
+            _require_room(total, spoiled, dtype)
+        return _times(np.where(spoiled, _NAT, np.where(spoiled, 0, total).astype(np.int64)), dtype)
+    if name in ("min", "nanmax"):
+        return _times(over(name.removeprefix("nan")), dtype)
+    if name == "argmin":
+        return over(name)
+    lowest = over("min")
+    spoiled = lowest == _NAT
+    if name == "argmax":
+        return np.where(spoiled, over("argmin"), over("argmax"))[()] if np.any(spoiled) else over("argmax")
+    if name == "max":
+        return _times(np.where(spoiled, _NAT, over("max")), dtype)
+    if np.any(spoiled):
+        lowest = np.where(over("max") == _NAT, _NAT, over("min", _replacing_nat(ticks, _LATEST)))
+    return _times(lowest, dtype)
+
+
+def cumsum_times(values: NDArray[Any], axis: int | None = None, dtype: Any = None, out: Any = None) -> Any:
+    _require_durations("cumsum", values.dtype)
+    unit = values.dtype.newbyteorder("=")
+    if (dtype is not None and dtype != unit) or (out is not None and getattr(out, "dtype", None) != unit):
+        raise TypeError(f"the cumsum of {unit} has that dtype: convert the input with astype for another")
+    ticks = _ticks(values)
+    spoiled: Any = False
+    if ticks.size and primitive("min")(ticks) == _NAT:
+        spoiled = primitive("cumsum")(ticks == _NAT, axis) > 0
+        ticks = np.where(spoiled.reshape(ticks.shape), 0, ticks)
+    sums = primitive("cumsum")(ticks, axis)
+    _require_room(sums, spoiled, unit)
+    if spoiled is not False:
+        sums[spoiled] = _NAT
+    if out is None:
+        return sums.view(unit)
+    if out.shape != sums.shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {sums.shape}")
+    out[...] = sums.view(unit)
+    return out
+
+
+def fill_times(values: NDArray[Any], value: Any) -> NDArray[Any]:
+    given = np.asarray(value, values.dtype.kind + "8")
+    stored = given.astype(values.dtype)
+    if not (np.isnat(given) | (stored.astype(given.dtype) == given)).all():
+        raise ValueError(f"{value!r} cannot be held exactly as {values.dtype}: round it with astype first")
+    # Both are in the same byte order, so their bytes can be copied as they are.
+    primitive("fill")(values.view(np.int64), stored.view(np.int64)[()])
+    return values
+
+
+def _ticks(values: NDArray[Any]) -> NDArray[np.int64]:
+    return values.astype(values.dtype.newbyteorder("="), copy=False).view(np.int64)
+
+
+def _times(ticks: Any, dtype: np.dtype[Any]) -> Any:
+    return np.asarray(ticks, np.int64).view(dtype)[()]
+
+
+def _mapped(column: Column, change: Callable[[NDArray[Any]], NDArray[Any]]) -> Column:
+    return column._replace(chunks=[Chunk(change(chunk.values), chunk.missing) for chunk in column.chunks])
+
+
+def _replacing_nat(ticks: Column, filler: int) -> Column:
+    return _mapped(ticks, lambda values: np.where(values == _NAT, filler, values))
+
+
+def _require_durations(name: str, dtype: np.dtype[Any]) -> None:
+    if dtype.kind == "M":
+        raise TypeError(f"{name} has no meaning for {dtype}: subtract a start time to get durations")
+
+
+def _require_room(total: Any, spoiled: Any, dtype: np.dtype[Any]) -> None:
+    outside = not _NAT < total <= _LATEST if isinstance(total, int) else total == _NAT
+    if np.any(outside & ~np.asarray(spoiled)):
+        raise OverflowError(f"the sum does not fit {dtype}: convert it to a coarser unit with astype")
