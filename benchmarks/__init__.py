@@ -1,0 +1,1 @@
+"""Surefold beside its peers: python -m benchmarks --help"""
