@@ -1,5 +1,6 @@
 """What a compile looked at: arguments, globals, captured variables, and what it assumed of each."""
 
+import functools
 import sys
 from collections.abc import Mapping, Sequence
 from types import FunctionType, ModuleType
@@ -171,10 +172,16 @@ class Containers:
         if isinstance(value, _NEVER_DATA) or callable(value):
             return None
         if id(value) not in self._converted:
-            from surefold.interop import as_numpy
-
-            self._converted[id(value)] = value, as_numpy(value)
+            self._converted[id(value)] = value, _interop().as_numpy(value)
         return self._converted[id(value)][1]
+
+
+@functools.cache
+def _interop() -> Any:
+    """Imported on first use, since the front end needs this module and not that."""
+    from surefold import interop
+
+    return interop
 
 
 def is_owned(value: Any) -> bool:

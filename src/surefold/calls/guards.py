@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from surefold.calls.dispatch import Dispatcher
 from surefold.calls.packing import Arena
 from surefold.inputs import Inputs, Slot, is_library
 from surefold.runtime.capi import word_at
@@ -40,11 +41,9 @@ def steady_slots(inputs: Inputs) -> set[int]:
 
 
 def _has_steady_attributes(value: Any) -> bool:
-    if isinstance(value, ModuleType):
-        return str(getattr(value, "__name__", "")).partition(".")[0] in _STEADY_MODULES or "py_func" in vars(
-            value
-        )
-    return isinstance(value, BuiltinFunctionType | np.dtype | np.ufunc)
+    if type(value) is ModuleType:
+        return str(vars(value).get("__name__")).partition(".")[0] in _STEADY_MODULES
+    return isinstance(value, (BuiltinFunctionType, np.dtype, np.ufunc, Dispatcher))
 
 
 def is_known_by_attributes(slot: Slot, inputs: Inputs) -> bool:

@@ -21,7 +21,7 @@ def run(chosen: Specialisation, found: Sequence[Any], objects: tuple[Any, ...], 
     if chosen.owned:
         return _run_with_owned(chosen, found, objects)
     result = chosen.run(objects)
-    if not isinstance(result, np.ndarray | tuple):
+    if not isinstance(result, (np.ndarray, tuple)):
         return result
     given = {
         id(objects[n]): found[n]

@@ -3,6 +3,7 @@
 import functools
 import sys
 from collections.abc import Sequence
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ from surefold.inputs import (
 from surefold.runtime.loader import Runtime
 from surefold.runtime.native import guards as native
 
+_NOT_CONTAINERS = (tuple, int, float, complex, np.generic)
+
 
 @functools.cache
 def runtime() -> Runtime:
@@ -36,6 +39,13 @@ def runtime() -> Runtime:
         describe_failure=Reporter.exception,
         report=Reporter.report,
     )
+
+
+def _identity(parent: Any) -> tuple[type, int]:
+    """What must be unchanged for a read from this object to be one that the call would make."""
+    if type(parent) is FunctionType:
+        return FunctionType, id(parent.__code__)  # Its step keeps the code alive.
+    return type(parent), tuple.__len__(parent) if isinstance(parent, tuple) else 0
 
 
 class Specialisation:
@@ -56,7 +66,7 @@ class Specialisation:
         self.consumed = {slot.number: slot.consumed for slot in arrays if slot.consumed}
         self._template = [slot.value if slot.number in steady else None for slot in inputs.slots]
         self._reads = [
-            (slot.number, *slot.origin)
+            (slot.number, *slot.origin, _identity(inputs.slots[slot.origin.parent].original))
             for slot in slots
             if slot.number not in steady and slot.origin.how != "argument"
         ]
@@ -91,15 +101,14 @@ class Specialisation:
         """Each slot's object as found and as converted, if this serves the call, whose shape is right."""
         found = self._template.copy()
         found[1 : 1 + len(arguments)] = arguments
-        try:
-            for number, how, parent, key in self._reads:
-                found[number] = fetch(found[parent], how, key)
-        except (AttributeError, TypeError, IndexError):  # A parent is not the kind of thing that it was.
-            return None
+        for number, how, parent, key, identity in self._reads:
+            if _identity(found[parent]) != identity:
+                return None
+            found[number] = fetch(found[parent], how, key)
         converted = found.copy()
         owned = []
         for number in self.arrays:
-            if isinstance(found[number], tuple | int | float | complex | np.generic):
+            if isinstance(found[number], _NOT_CONTAINERS):
                 return None
             converted[number] = containers.as_array(found[number])
             if is_owned(found[number]):

@@ -4,6 +4,7 @@ An entry lists the reads that its compile made, with a description of what each 
 making the same reads now finds things with the same descriptions.
 """
 
+import contextlib
 import enum
 import json
 import os
@@ -132,10 +133,20 @@ def _class_name(kind: type) -> str:
 
 def _function_digest(function: Any) -> str:
     """Covers all that the source of the function tells a compile: its code, positions and annotations."""
-    parts = [_code_parts(function.__code__), function.__module__, function.__annotations__]
+    parts = [_code_parts(function.__code__), function.__module__, _annotations(function)]
     if sys.flags.optimize and os.path.exists(function.__code__.co_filename):  # Its asserts have no bytecode.
         parts.append(os.stat(function.__code__.co_filename).st_mtime_ns)
     return cache.digest(ascii(parts).encode()).hex()
+
+
+def _annotations(function: Any) -> dict[str, Any]:
+    """With strings evaluated, since one may name an alias whose meaning has changed."""
+    found = dict(function.__annotations__)
+    for name, annotation in found.items():
+        if isinstance(annotation, str):
+            with contextlib.suppress(Exception):
+                found[name] = eval(annotation, function.__globals__)
+    return found
 
 
 def _code_parts(value: Any) -> Any:

@@ -1,15 +1,11 @@
 """Counts of what this process has done."""
 
 import ctypes
-import threading
-from collections import Counter
 from typing import NamedTuple
 
 from surefold.runtime.capi import immortal
 
 native_launches = immortal(ctypes.c_int64(0))  # The dispatcher adds one for each call that it runs.
-_counts: Counter[str] = Counter()
-_lock = threading.RLock()
 
 
 class Stats(NamedTuple):
@@ -19,9 +15,11 @@ class Stats(NamedTuple):
     compiles: int
 
 
+_counts = dict.fromkeys(Stats._fields, 0)
+
+
 def count(name: str) -> None:
-    with _lock:
-        _counts[name] += 1
+    _counts[name] += 1
 
 
 def stats() -> Stats:

@@ -1,0 +1,29 @@
+import pytest
+
+from surefold.runtime import jit, loader
+
+MULTIPLY_ADD = """
+define void @f(ptr %p) {
+  %v = load <16 x float>, ptr %p
+  %product = fmul <16 x float> %v, %v
+  %sum = fadd <16 x float> %product, %v
+  store <16 x float> %sum, ptr %p
+  ret void
+}
+"""
+
+
+@pytest.mark.parametrize(("target", "register"), [(jit.AVX2, "ymm"), (jit.AVX512, "zmm"), (jit.NEON, ".4s")])
+def test_targets_use_their_registers_and_never_contract(target, register):
+    text = jit.assembly(MULTIPLY_ADD, target)
+    assert register in text and "fmadd" not in text and "fmla" not in text
+
+
+@pytest.mark.parametrize("target", [jit.AVX2, jit.NEON])
+def test_the_runtime_compiles_for_each_processor(target):
+    assert jit.compile_object(loader.source(target.triple), target, loops=False).startswith(b"\x7fELF")
+
+
+def test_a_malformed_module_raises():
+    with pytest.raises(RuntimeError, match="dominate"):
+        jit.compile_object("define i64 @f() {\n%a = add i64 %b, 1\n%b = add i64 1, 1\nret i64 %a\n}")
