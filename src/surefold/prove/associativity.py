@@ -1,0 +1,76 @@
+"""Whether regrouping a fold can change its result."""
+
+import math
+import random
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from surefold.ir.nodes import Kind, Op, Region
+from surefold.ir.operations import FLOATS
+from surefold.prove.atoms import Atoms
+from surefold.prove.combiners import Combiner, Unsupported, differ
+from surefold.prove.linear import Linear
+from surefold.prove.machine import GaveUp, Machine, Raised
+
+_TRIALS = 24
+_FLOATS = (-2.5, -1.0, -0.0, 0.0, 0.1, 1.0, 3.0, math.inf, math.nan)
+
+
+def is_associative(region: Region, a: Sequence[Op], b: Sequence[Op], results: Sequence[Op]) -> bool:
+    """`region` computes `results`, the fold's function of the states `a` and `b`, all of the same kinds.
+
+    Other values that it uses are captured, and may be anything.
+    """
+    kinds = [op.kind for op in a]
+    if kinds != [op.kind for op in b] or kinds != [op.kind for op in results]:
+        return False
+    atoms = Atoms()
+    combine = Combiner(atoms, region, [*a, *b], results)
+    try:
+        x, y, z = ([combine.arbitrary(op) for op in a] for _ in range(3))
+        left, right = combine(combine(x, y), z), combine(x, combine(y, z))
+    except Unsupported:
+        return False
+    if left == right:
+        return True
+    if _differs_on_examples(region, [*a, *b], results, list(combine.captured)):
+        return False
+    possible = Linear(atoms).possible((), differ(left, right))
+    if possible is not None:
+        return not possible
+    from surefold.prove import smt
+
+    return smt.excludes(atoms, [differ(left, right)])
+
+
+def _differs_on_examples(
+    region: Region, parameters: list[Op], results: Sequence[Op], captured: list[Op]
+) -> bool:
+    generator = random.Random(0)
+    given = {*parameters, *captured}
+    body = [node for node in region if node not in given]
+
+    def example(op: Op) -> Any:
+        if op.kind in FLOATS:
+            return (np.float32 if op.kind is Kind.F32 else np.float64)(generator.choice(_FLOATS))
+        return generator.random() < 0.5 if op.kind is Kind.BOOL else generator.randint(-4, 9)
+
+    def combine(left: list[Any], right: list[Any]) -> list[Any]:
+        machine = Machine(
+            {op.attr[0]: value for op, value in outside.items() if op.code == "input" and op.attr}, {}
+        )
+        machine.values.update([*outside.items(), *zip(parameters, left + right, strict=True)])
+        machine.run(body)
+        return [machine.value(op) for op in results]
+
+    for _ in range(_TRIALS):
+        outside = {op: example(op) for op in captured}
+        x, y, z = ([example(op) for op in results] for _ in range(3))
+        try:
+            if repr(combine(combine(x, y), z)) != repr(combine(x, combine(y, z))):
+                return True
+        except (Raised, GaveUp):
+            continue
+    return False

@@ -1,0 +1,124 @@
+"""The pairs of accesses by which two iterations of a loop may touch one element."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from surefold.ir.nodes import For, Memory
+from surefold.prove.aliases import roots
+from surefold.prove.atoms import FUNCTIONS, Substitution
+from surefold.prove.explorer import Explorer
+from surefold.prove.linear import Facts
+from surefold.prove.paths import Access, Visit
+from surefold.prove.terms import TRUE, Formula, Poly, all_of, at_most, equal, underlying, varies
+
+_LONG_LOOPS = (2**24, 4096, 64, 8, 2)
+
+
+class Conflict(NamedTuple):
+    """`write` in the first of `iterations` meets `other` in the second, when `claim` and `facts` hold."""
+
+    visit: Visit
+    write: Access
+    other: Access
+    comparable: bool  # Otherwise they may share storage in a way that indices do not show.
+    facts: Facts
+    claim: Formula
+    iterations: tuple[Poly, Poly]
+
+    @property
+    def loop(self) -> For:
+        assert isinstance(self.visit.loop, For)
+        return self.visit.loop
+
+    @property
+    def memory(self) -> Memory:
+        return memory_of(self.write)
+
+
+def memory_of(access: Access) -> Memory:
+    memory: Memory = access.op.args[0].attr
+    return memory
+
+
+def overlaps_itself(memory: Memory) -> bool:
+    return memory.overlaps_itself or any(root.overlaps_itself for root in roots(memory))
+
+
+class Pairs:
+    """Two different iterations of one loop."""
+
+    def __init__(self, explorer: Explorer, visit: Visit) -> None:
+        assert visit.index and isinstance(visit.loop, For)
+        self._explorer, self._visit, self._loop, self._index = explorer, visit, visit.loop, visit.index
+        self.shared = [a for a in visit.accesses if not explorer.survey.is_private(memory_of(a), self._loop)]
+
+    @cached_property
+    def _second(self) -> Substitution:
+        return Substitution(self._explorer.atoms, {}, self._loop)
+
+    def conflicts(self) -> Iterator[Conflict]:
+        """Those that the quick solver cannot rule out."""
+        for position, write in enumerate(self.shared):
+            for other_position, other in enumerate(self.shared if write.writes else ()):
+                if other.writes and other_position < position:
+                    continue
+                if self._explorer.survey.may_alias(memory_of(write), memory_of(other)):
+                    yield from self._conflict(write, other)
+
+    def _conflict(self, write: Access, other: Access) -> Iterator[Conflict]:
+        comparable = self._comparable(write, other)
+        places = list(zip(write.indices, other.indices, strict=True)) if comparable else []
+        if any(a == b and self._is_own(a) for a, b in places):
+            return
+        iterations = self._index.poly, self._second(self._index.poly)
+        claim = all_of(equal(a, self._second(b)) for a, b in places) & ~equal(*iterations)
+        facts = write.path.facts + self._again(other.path.facts[len(self._visit.before.facts) :])
+        if not self._explorer.linear.excludes(facts, claim):
+            yield Conflict(self._visit, write, other, comparable, facts, claim, iterations)
+
+    def _again(self, facts: Facts) -> Facts:
+        return all_of(map(self._second, facts)).conjuncts()
+
+    def _comparable(self, write: Access, other: Access) -> bool:
+        memory = memory_of(write)
+        scopes = self._explorer.survey.scope(write.op.args[0]) | self._explorer.survey.scope(other.op.args[0])
+        steady = memory.origin == "input" or self._loop not in scopes
+        return memory is memory_of(other) and steady and not overlaps_itself(memory)
+
+    def _is_own(self, index: Poly) -> bool:
+        """Whether it is plainly different in every iteration."""
+        step = index.terms.get((self._index,), 0)
+        return step != 0 and not varies(index - self._index.poly * step, self._loop)
+
+    def certainty(self, conflict: Conflict) -> tuple[Facts, Formula] | None:
+        """What "long enough" means for the loop, and when the conflict happens, unless data decides."""
+        visit, linear = self._visit, self._explorer.linear
+        outside = len(visit.before.reach)
+        happens = all_of(
+            [
+                conflict.claim,
+                *conflict.write.path.reach[outside:],
+                *self._again(conflict.other.path.reach[outside:]),
+            ]
+        )
+        moving = [atom for atom in underlying([happens]) if self._loop in atom.loops]
+        if not conflict.comparable or not all(atom.form in (*FUNCTIONS, "index") for atom in moving):
+            return None
+        lengths = (at_most(visit.start + length, visit.stop) for length in _LONG_LOOPS)
+        long = next((length for length in lengths if not linear.excludes(visit.before.facts, length)), TRUE)
+        given = (*visit.before.facts, long)
+        for inner in (self._explorer.visit_of[atom.source] for atom in moving if atom.form == "index"):
+            for trips in (2, 1):
+                runs = at_most(inner.start + trips, inner.stop)
+                if not varies(runs, self._loop) and not linear.excludes(given, runs):
+                    given += (runs,)
+        return given, happens
+
+    def cases(self, conflict: Conflict) -> Iterator[Substitution]:
+        """Choices of the two iterations. Fixing them makes `i * m + j` linear; the last leaves them free."""
+        first, second = (next(iter(iteration.atoms)) for iteration in conflict.iterations)
+        start = self._visit.start
+        for a, b in ((0, 1), (1, 0)):
+            yield Substitution(self._explorer.atoms, {first: start + a, second: start + b})
+        yield Substitution(self._explorer.atoms, {})

@@ -1,0 +1,38 @@
+"""Edits around a loop that keep each of its folds opened just before it and totalled just after."""
+
+import dataclasses
+
+from surefold.ir.builder import Builder
+from surefold.ir.nodes import Cell, Fold, For, If, Op, Region
+from surefold.ir.walk import clone, ops, private_state
+
+
+def own_folds(home: Region, loop: For) -> list[Op]:
+    """The ops in the loop's region that open a fold which it feeds, in order."""
+    fed = {op.attr for op in ops(loop.body, "fold")}
+    return [
+        op for op in home[: home.index(loop)] if isinstance(op, Op) and op.code == "open" and op.attr in fed
+    ]
+
+
+def insert_before(home: Region, loop: For, nodes: Region) -> None:
+    """Puts the nodes in front of the loop, and the openings of its folds after them."""
+    opened = own_folds(home, loop)
+    position = home.index(loop)
+    home[:position] = [node for node in home[:position] if node not in opened] + nodes + list(opened)
+
+
+def fork(home: Region, loop: For, condition: Op) -> tuple[If, For]:
+    """Replaces the loop by a branch: a copy of it if the condition holds, and otherwise the loop itself."""
+    opened = own_folds(home, loop)
+    folds: dict[Fold, Cell] = {op.attr: Cell(op.attr.kind) for op in opened}
+    original = Builder([*opened, loop], loop.span)
+    for fold, cell in folds.items():
+        original.set(cell, original.op("total", attr=fold))
+    copies = private_state(loop.body) | {fold: dataclasses.replace(fold) for fold in folds}
+    branch = If(condition, clone(original.region, {}, copies), original.region)
+    home[:] = [branch if node is loop else node for node in home if node not in opened]
+    for total in ops(home[home.index(branch) + 1 :], "total"):
+        if total.attr in folds:
+            total.code, total.attr = "get", folds[total.attr]
+    return branch, next(node for node in branch.then if isinstance(node, For))

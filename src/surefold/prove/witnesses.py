@@ -1,0 +1,256 @@
+"""Finds small inputs on which an obligation fails. One counts only once the program has been run on it."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from surefold.inputs import Slot
+from surefold.ir.nodes import For, Op
+from surefold.prove import smt
+from surefold.prove.conflicts import Conflict
+from surefold.prove.explorer import Explorer
+from surefold.prove.linear import Facts
+from surefold.prove.machine import SPACING, GaveUp, Machine, Raised
+from surefold.prove.names import Names
+from surefold.prove.obligations import Witness
+from surefold.prove.paths import Goal, Visit
+from surefold.prove.terms import Atom, Formula, Poly, all_of, at_most, equal, underlying, within
+
+_SIZES = (
+    (2, 3),
+    (0, 4),
+    (0, 12),
+    (0, 100),
+    (0, 3000),
+    (0, 2**64),
+)  # Ranges of magnitudes, in the order tried.
+_FILLS = (0, 1, 100)
+_MOST_ATTEMPTS = 8
+_MOST_ELEMENTS = 2**20
+_FREE_EXTENT = 3
+
+
+def value_of(poly: Poly, values: smt.Values) -> int:
+    products = (c * math.prod(values.get(atom, 0) for atom in m) for m, c in poly.terms.items())
+    return poly.constant + sum(products)
+
+
+class Witnesses:
+    def __init__(self, explorer: Explorer, names: Names) -> None:
+        self._explorer, self._names = explorer, names
+
+    def of_check(self, goal: Goal) -> Witness | None:
+        def failure(machine: Machine, _: smt.Values) -> str | None:
+            raised = self._run(machine)
+            check = raised.node if raised else None
+            if not (
+                raised
+                and isinstance(check, Op)
+                and (check.span, check.attr) == (goal.check.span, goal.check.attr)
+            ):
+                return None
+            values = (value.item() if isinstance(value, np.generic) else value for value in raised.values)
+            return (
+                _at(raised) + ": " + (check.attr.message.format(*values).partition("\n")[0] or "it is false")
+            )
+
+        return self._search((*goal.path.facts, ~goal.claim), failure)
+
+    def of_endless_loop(self, visit: Visit) -> Witness | None:
+        def failure(machine: Machine, _: smt.Values) -> str | None:
+            raised = self._run(machine)
+            return _at(raised) + ": the loop never ends" if raised and raised.node is visit.loop else None
+
+        assert visit.end
+        pairs = [(head, visit.end.values.get(variable)) for variable, head in visit.heads.items()]
+        stuck = all_of(equal(head.poly, value) for head, value in pairs if isinstance(value, Poly))
+        return self._search((*visit.end.facts, stuck), failure)
+
+    def of_conflict(self, conflict: Conflict) -> Witness | None:
+        loop = conflict.loop
+
+        def failure(machine: Machine, values: smt.Values) -> str | None:
+            element = tuple(value_of(index, values) for index in conflict.write.indices)
+            iterations = (value_of(iteration, values) for iteration in conflict.iterations)
+            awaited = {
+                (a.op, i, element) for a, i in zip((conflict.write, conflict.other), iterations, strict=True)
+            }
+            machine.on_access = lambda op, where: awaited.discard((op, machine.loops.get(loop, 0), where))
+            self._run(machine)
+            return None if awaited else ": " + _collision(conflict, values)
+
+        return self._search((*conflict.facts, conflict.claim), failure, _early(conflict))
+
+    def collision(self, conflict: Conflict) -> str:
+        """Two iterations of a conflict that is already known to be certain."""
+        for values in self._examples((*conflict.facts, conflict.claim), _early(conflict)):
+            return _collision(conflict, values)
+        return f"two iterations touch the same element of {conflict.write.op.args[0].attr.name}"
+
+    def _run(self, machine: Machine) -> Raised | None:
+        try:
+            machine.run(self._explorer.survey.body)
+        except Raised as raised:
+            return raised
+        except GaveUp:
+            pass
+        return None
+
+    def _search(
+        self, problem: Facts, failure: Callable[[Machine, smt.Values], str | None], wishes: Facts = ()
+    ) -> Witness | None:
+        if not self._names.inputs:
+            return None
+        for values in self._examples(problem, wishes):
+            for fill in _FILLS:
+                call = _Call(self._names, values, fill)
+                if call.fits and (how := failure(Machine(call.words, dict(call.memory), fill), values)):
+                    witness = Witness((call.text() + how).lstrip(",: "))
+                    witness.arguments = call.arguments()
+                    return witness
+        return None
+
+    def _examples(self, problem: Facts, wishes: Facts) -> Iterator[smt.Values]:
+        """Solutions, small ones first, and first those that fail in the first iteration of every loop."""
+        explorer = self._explorer
+        atoms = underlying(problem)
+        inputs = [atom for atom in atoms if atom.form == "input"]
+        problem += tuple(self._assumed(inputs))
+        if smt.example(explorer.atoms, problem) is None:
+            return
+        indices = [atom for atom in atoms if atom.form == "index"]
+        at_once = all_of(equal(index.poly, explorer.visit_of[index.source].start) for index in indices)
+        attempts = 0
+        for lo, hi in _SIZES:
+            small = [within(atom.poly, Poly(lo or -hi), Poly(hi + 1)) for atom in inputs if atom.hi > 1]
+            small += [within(atom.poly, Poly(-hi - 1), Poly(hi + 2)) for atom in atoms if atom.form == "load"]
+            for wish in dict.fromkeys((*wishes, at_once, all_of(()))):
+                if (values := smt.example(explorer.atoms, (*problem, *small, wish))) is not None:
+                    yield values
+                    attempts += 1
+                    if attempts == _MOST_ATTEMPTS:
+                        return
+
+    def _assumed(self, inputs: list[Atom]) -> Iterator[Formula]:
+        """What this compilation took for granted about its inputs."""
+        by_word = {atom.source.attr[0]: atom.poly for atom in inputs}
+        for slot in self._names.slots:
+            if slot.pinned and slot.word in by_word:
+                yield equal(by_word[slot.word], Poly(int(slot.value)))
+            for axis, is_one in slot.ones.items():
+                if extent := by_word.get(slot.word + 1 + axis):
+                    yield equal(extent, Poly(1)) if is_one else ~equal(extent, Poly(1))
+
+
+def _at(raised: Raised) -> str:
+    loops: dict[For, int] = raised.loops
+    return "".join(f", {loop.name} = {index}" for loop, index in loops.items() if loop.name)
+
+
+def _early(conflict: Conflict) -> Facts:
+    first, second = conflict.iterations
+    start = conflict.visit.start
+    return (
+        equal(first, start) & equal(second, start + 1),
+        at_most(first, start + 2) & at_most(second, start + 2),
+    )
+
+
+def _collision(conflict: Conflict, values: smt.Values) -> str:
+    first, second = (value_of(iteration, values) for iteration in conflict.iterations)
+    element = ", ".join(str(value_of(index, values)) for index in conflict.write.indices) or "()"
+    verb = "also writes" if conflict.other.writes else "reads"
+    name = conflict.write.op.args[0].attr.name
+    return f"iteration {first} writes {name}[{element}], which iteration {second} {verb}"
+
+
+class _Call:
+    """Whole inputs that agree with a solution."""
+
+    def __init__(self, names: Names, values: smt.Values, fill: int) -> None:
+        self._names, self._fill = names, fill
+        self._chosen = {atom.source.attr[0]: value for atom, value in values.items() if atom.form == "input"}
+        self.words: dict[int, Any] = {}
+        self.memory: dict[int, Any] = {}
+        self._shapes: dict[Slot, tuple[int, ...]] = {}
+        self._elements: dict[Slot, dict[tuple[int, ...], int]] = {}
+        for slot in names.slots:
+            if slot.form == "number":
+                self._number(slot)
+            elif slot.form == "array":
+                self._array(slot)
+        self.fits = all(math.prod(shape) <= _MOST_ELEMENTS for shape in self._shapes.values())
+        for atom, value in values.items():
+            if atom.form == "load" and atom.source.origin == "input" and atom.source.slot is not None:
+                where = tuple(value_of(index, values) for index in atom.args[2:] if isinstance(index, Poly))
+                self._element(names.slots[atom.source.slot], where, value)
+
+    def _number(self, slot: Slot) -> None:
+        if "complex" in slot.dtype:
+            self.words[slot.word], self.words[slot.word + 1] = slot.value.real, slot.value.imag
+            return
+        large = "int" in slot.dtype and not slot.pinned and abs(int(slot.value)) > 100
+        self.words[slot.word] = self._chosen.get(slot.word, _FREE_EXTENT if large else slot.value)
+
+    def _array(self, slot: Slot) -> None:
+        owner, rank = slot.same_as or slot, slot.value.ndim
+        free = (1 if owner.ones.get(axis) else _FREE_EXTENT for axis in range(rank))
+        shape = tuple(self._chosen.get(owner.word + 1 + axis, size) for axis, size in enumerate(free))
+        outer = [shape[:axis] if slot.layout == "F" else shape[axis + 1 :] for axis in range(rank)]
+        steps = [slot.value.itemsize * math.prod(sizes) for sizes in outer]
+        self.words.update(enumerate([SPACING * (1 + owner.number % 32), *shape, *steps], slot.word))
+        self._shapes[slot], self._elements[slot] = shape, {}
+
+    def _element(self, slot: Slot, where: tuple[int, ...], value: int) -> None:
+        shape = self._shapes[slot]
+        if (
+            all(0 <= i < size for i, size in zip(where, shape, strict=True))
+            and where not in self._elements[slot]
+        ):
+            self._elements[slot][where] = value
+            steps = (self.words[slot.word + 1 + len(shape) + axis] for axis in range(len(shape)))
+            self.memory[
+                self.words[slot.word] + sum(i * step for i, step in zip(where, steps, strict=True))
+            ] = value
+
+    def text(self) -> str:
+        parts = []
+        for slot in self._names.slots:
+            if slot.form == "number" and slot.word in self._chosen:
+                value = self.words[slot.word]
+                parts.append(
+                    f"{self._names.of_slot(slot)} = {bool(value) if 'bool' in slot.dtype else value}"
+                )
+            shape = self._shapes.get(slot, ())
+            if any(slot.word + 1 + axis in self._chosen for axis in range(len(shape))):
+                name = self._names.of_slot(slot)
+                parts.append(f"len({name}) = {shape[0]}" if len(shape) == 1 else f"{name}.shape = {shape}")
+            for where, value in self._elements.get(slot, {}).items():
+                parts.append(f"{self._names.of_slot(slot)}{list(where)} = {value}")
+        if self._fill:
+            parts.append(f"{'other ' * bool(self.memory)}elements all {self._fill}")
+        return ", ".join(parts)
+
+    def arguments(self) -> dict[str, Any]:
+        made: dict[Slot, Any] = {}
+        for slot in self._names.slots:
+            if slot.form == "number" and "complex" not in slot.dtype:
+                made[slot] = type(slot.value)(self.words[slot.word])
+            elif slot.form == "array" and not slot.same_as:
+                made[slot] = np.full(
+                    self._shapes[slot], self._fill, slot.dtype, "F" if slot.layout == "F" else "C"
+                )
+                for where, value in self._elements[slot].items():
+                    made[slot][where] = value
+
+        def whole(slot: Slot) -> Any:
+            if slot.form != "tuple":
+                return made.get(slot.same_as or slot, slot.original)
+            read = {
+                s.origin.key: whole(s) for s in self._names.slots if s.origin[:2] == ("item", slot.number)
+            }
+            return tuple.__new__(type(slot.value), [read.get(k, item) for k, item in enumerate(slot.value)])
+
+        return {self._names.of_slot(s): whole(s) for s in self._names.slots if s.origin.how == "argument"}
