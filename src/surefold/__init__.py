@@ -1,1 +1,84 @@
-"""Surefold: the right answer or an exception, fast."""
+"""Surefold compiles plain Python over arrays to multi-core SIMD code: the right answer, or an exception."""
+
+from surefold import random
+from surefold.annotations import Shape, decreases
+from surefold.arrays import Array, array, asarray, full, zeros
+from surefold.errors import CompileError, DeviceError, OwnershipError, ProofError, RaceError, SerialWarning
+from surefold.kernel import Kernel, kernel
+from surefold.lib.intrinsics import prange
+from surefold.narrowing import saturate, wrap
+from surefold.primitives import (
+    all,
+    any,
+    argmax,
+    argmin,
+    bincount,
+    cumsum,
+    fill,
+    filter,
+    map,
+    map_rows,
+    max,
+    mean,
+    min,
+    nanmax,
+    nanmean,
+    nanmin,
+    nansum,
+    prod,
+    reduce,
+    scan,
+    sum,
+)
+from surefold.runtime.stats import stats
+from surefold.settings import options
+from surefold.workflow import DeadlockError, Workflow, WorkflowError, stream
+
+__all__ = [
+    "Array",
+    "CompileError",
+    "DeadlockError",
+    "DeviceError",
+    "Kernel",
+    "OwnershipError",
+    "ProofError",
+    "RaceError",
+    "SerialWarning",
+    "Shape",
+    "Workflow",
+    "WorkflowError",
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "array",
+    "asarray",
+    "bincount",
+    "cumsum",
+    "decreases",
+    "fill",
+    "filter",
+    "full",
+    "kernel",
+    "map",
+    "map_rows",
+    "max",
+    "mean",
+    "min",
+    "nanmax",
+    "nanmean",
+    "nanmin",
+    "nansum",
+    "options",
+    "prange",
+    "prod",
+    "random",
+    "reduce",
+    "saturate",
+    "scan",
+    "stats",
+    "stream",
+    "sum",
+    "wrap",
+    "zeros",
+]

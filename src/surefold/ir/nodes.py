@@ -78,6 +78,7 @@ class Fold:
 
     operator: str
     kind: Kind
+    strict: bool = True  # Python's are written with `<`, not `<=`, which matters to the sign of a zero.
     lo: Any = None
     hi: Any = None
 
@@ -158,6 +159,7 @@ class For:
     reason: str = ""
     # Set by the planner:
     threaded: bool = False
+    work: Op | None = None  # If threaded: its estimated nanoseconds, computed before the loop.
     lanes: Any = None  # A `plan.lanes.Lanes`, if it has a vector form.
 
 

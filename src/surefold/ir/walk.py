@@ -23,7 +23,7 @@ def operands(node: Node) -> tuple[Op, ...]:
     if isinstance(node, If):
         return (node.condition,)
     if isinstance(node, For):
-        return (node.start, node.stop, node.guard) if node.guard else (node.start, node.stop)
+        return tuple(value for value in (node.start, node.stop, node.guard, node.work) if value)
     return ()
 
 
@@ -71,39 +71,43 @@ def escapes(region: Region) -> list[Block]:
 
 
 def carried_cells(body: Region) -> list[Cell]:
-    """Cells through which one iteration of a loop passes a value to the next, or to what follows.
-
-    The front end reads a merge's cell only after every set of it, and a loop's cell before them.
-    """
-    last_set: dict[Cell, int] = {}
-    first_get: dict[Cell, int] = {}
-    for position, op in enumerate(ops(body, "get", "set", "pack")):
-        if op.code != "set":
-            first_get.setdefault(op.attr, position)
-        if op.code != "get":
-            last_set[op.attr] = position
-    inner = _loop_cells(body)
-    return [c for c in last_set if c not in first_get or (first_get[c] <= last_set[c] and c not in inner)]
-
-
-def _loop_cells(body: Region) -> set[Cell]:
-    """Cells that are set before they are read on every path through the body."""
+    """Cells through which one iteration of a loop passes a value to the next, or to what follows."""
+    assigned: dict[Cell, None] = {}
+    read: set[Cell] = set()
     exposed: set[Cell] = set()
-    assigned: set[Cell] = set()
+    at_exits: defaultdict[Block, list[set[Cell]]] = defaultdict(list)
 
-    def visit(region: Region, known: set[Cell]) -> None:
+    def visit(region: Region, known: set[Cell]) -> list[set[Cell]]:
+        """The cells certainly set at the region's end, in a list that is empty if that is never reached."""
         for node in region:
+            if isinstance(node, Exit):
+                at_exits[node.block].append(known)
+                return []
             if not isinstance(node, Op):
-                for inner in regions(node):
-                    visit(inner, set(known))
-            elif node.code == "set":
+                ends = [end for inner in regions(node) for end in visit(inner, set(known))]
+                if isinstance(node, Block):
+                    ends += at_exits[node]
+                if ends and not isinstance(node, For | Loop):
+                    known = set.intersection(*ends)
+                continue
+            if node.code in ("get", "pack"):
+                read.add(node.attr)
+                if node.attr not in known:
+                    exposed.add(node.attr)
+            if node.code in ("set", "pack"):
+                assigned[node.attr] = None
                 known.add(node.attr)
-                assigned.add(node.attr)
-            elif node.code in ("get", "pack") and node.attr not in known:
-                exposed.add(node.attr)
+        return [known]
 
     visit(body, set())
-    return assigned - exposed
+    return [cell for cell in assigned if cell in exposed or cell not in read]
+
+
+def private_state(body: Region) -> dict[object, object]:
+    """Copies of the cells and folds that live within one iteration, for `clone`."""
+    shared = set(carried_cells(body))
+    own = dict.fromkeys(op.attr for op in ops(body, "set", "open") if op.attr not in shared)
+    return {state: dataclasses.replace(state) for state in own}
 
 
 def substitute(region: Region, values: dict[Op, Op]) -> None:
@@ -115,6 +119,7 @@ def substitute(region: Region, values: dict[Op, Op]) -> None:
         elif isinstance(node, For):
             node.start, node.stop = values.get(node.start, node.start), values.get(node.stop, node.stop)
             node.guard = node.guard and values.get(node.guard, node.guard)
+            node.work = node.work and values.get(node.work, node.work)
 
 
 def remove(region: Region, doomed: Iterable[Node]) -> None:
@@ -160,6 +165,7 @@ def clone(region: Region, values: dict[Op, Op], attrs: dict[object, object] | No
             value(node.stop),
             node.guard and value(node.guard),
         )
+        loop.work = node.work and value(node.work)
         loop.scatters = [s._replace(store=value(s.store), operand=value(s.operand)) for s in node.scatters]
         return loop
 

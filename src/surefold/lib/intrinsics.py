@@ -7,7 +7,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def at_compile_time(function: F) -> F:
-    """Runs as plain Python while compiling, on constants (pinning number inputs); its exceptions pass through."""
+    """Runs as plain Python while compiling, on constants, pinning inputs. Its exceptions pass through."""
     function.at_compile_time = True  # type: ignore[attr-defined]
     return function
 
@@ -58,7 +58,7 @@ def example(array: Any) -> Any:
 
 
 def elementwise(function: Any, *arrays: Any) -> Any:
-    """The unevaluated array of `function` over broadcast arrays and scalars. It may write nothing outside itself."""
+    """The unevaluated array of `function` over broadcast operands. It may write nothing outside itself."""
     raise NotImplementedError
 
 
@@ -111,7 +111,7 @@ def selection(array: Any) -> tuple[Any, Any]:
 
 
 def evaluate(value: Any) -> None:
-    """Computes a scalar for its exceptions alone: keeps its checks, and limits it to 64 bits."""
+    """Computes a scalar for its exceptions alone: the "keep" operation."""
     raise NotImplementedError
 
 
@@ -130,7 +130,7 @@ def position(cursor: Any) -> int:
 
 
 def pack(target: Any, cursor: Any, limit: int, value: Any, keep: bool) -> None:
-    """The "pack" operation on a whole, contiguous, real array of rank 1. It may spoil the rest, up to `limit`."""
+    """The "pack" operation on a contiguous real array of rank 1. It may spoil the rest, up to `limit`."""
     raise NotImplementedError
 
 
@@ -153,6 +153,11 @@ def is_addition(function: Any, example: Any) -> bool:
     raise NotImplementedError
 
 
+def is_plain_fold(function: Any, state: Any, example: Any) -> bool:
+    """A constant: whether `plan.folds` would recognise a loop of `state = function(state, value)`."""
+    raise NotImplementedError
+
+
 def is_associative(function: Any, example: Any) -> bool:
     """A constant: whether the prover shows that regrouping a fold of such values changes nothing."""
     raise NotImplementedError
@@ -171,6 +176,16 @@ def float_bits(value: Any) -> Any:
 def from_bits(bits: Any, dtype: Any) -> Any:
     """The float of that dtype encoded by the low bits of an integer."""
     raise NotImplementedError
+
+
+def likely(condition: bool) -> bool:
+    """The "likely" operation."""
+    raise NotImplementedError
+
+
+def rarely(condition: bool) -> bool:
+    """The condition, which vector code leaves to scalar code wherever it holds."""
+    return not likely(not condition)
 
 
 def where(condition: Any, if_true: Any, if_false: Any) -> Any:

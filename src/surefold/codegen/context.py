@@ -1,0 +1,185 @@
+"""The state of one function's emission. A value is one for all lanes, evenly spaced, or a vector."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from surefold.abi import CONTEXT_SITE, CONTEXT_VALUES, MAX_REPORTED, WORD, Site, Span
+from surefold.codegen.cpu import Processor
+from surefold.codegen.llvm import Function, Module, Slot, Value, constant, constants
+from surefold.ir.nodes import Block, Cell, Fault, Fold, Kind, Memory, Op, Region
+from surefold.plan.lanes import Lanes
+from surefold.prove.intervals import Interval, width
+
+CONTEXT = Value("ptr", "%context")
+_FUEL = 300_000  # Instructions between polls.
+_ELEMENTS = {Kind.BOOL: "i1", Kind.F32: "float", Kind.F64: "double", Kind.ADDRESS: "ptr"}
+
+
+class Spaced(NamedTuple):
+    """Lane k holds `first + k * step`, modulo 2**64."""
+
+    first: Value
+    step: Value
+
+
+@dataclass
+class Unit:
+    """What the functions of one module share."""
+
+    module: Module
+    processor: Processor
+    region: "Callable[[Context, Region], None]"  # Emits one.
+    alias_notes: dict[Memory, str]
+    on_stack: set[Op]  # Allocations.
+    sites: dict[Site, int] = field(default_factory=dict)
+
+
+@dataclass
+class Step:
+    """The vector step that is being emitted."""
+
+    lanes: Lanes
+    width: int
+    abandon: str  # The label at which scalar code takes over.
+    mask: Value | None = None  # None when every lane is active.
+    exited: dict[Block, Slot] = field(default_factory=dict)
+    sites: dict[Op, Callable[[], Value | None]] = field(default_factory=dict)  # Emit the loop's own folds.
+    unblended: set[Op] = field(default_factory=set)
+
+
+class Context:
+    def __init__(self, unit: Unit, header: str) -> None:
+        self.unit = unit
+        self.f = Function(unit.module, header)
+        self.values: dict[Op, Value] = {}
+        self.spaced: dict[Op, Spaced] = {}
+        self.slots: dict[Cell | Fold, Slot] = {}
+        self.accumulators: dict[Fold, Any] = {}
+        self.labels: dict[Block, str] = {}
+        self.named_loops: list[tuple[str, Op]] = []
+        self.depth = 0
+        self.step: Step | None = None
+        self.failed = self._returns_failure = self.f.label()
+        self._fuel = self.f.variable(constant(_FUEL))
+
+    def region(self, region: Region) -> None:
+        self.unit.region(self, region)
+
+    def finish(self) -> None:
+        self.f.end("ret i64 0")
+        self.f.at(self._returns_failure)
+        self.f.end("ret i64 1")
+
+    # Values
+
+    def lanes(self, thing: object) -> int:
+        """How many lanes a value, cell or fold has: zero unless it varies."""
+        return self.step.width if self.step and thing in self.step.lanes.shapes.varying else 0
+
+    def bits(self, bounds: Interval, lanes: int) -> int:
+        """Only vectors gain from being narrow."""
+        return width(bounds) if lanes else max(64, width(bounds))
+
+    def element(self, thing: Op | Cell | Fold, lanes: int) -> str:
+        return _ELEMENTS.get(thing.kind) or f"i{self.bits((thing.lo, thing.hi), lanes)}"
+
+    def read(self, op: Op, lanes: int = 0, bits: int | None = None) -> Value:
+        """The value in so many lanes; an integer in so many bits, which may cut it."""
+        f = self.f
+        element = f"i{bits}" if bits and op.kind is Kind.INT else self.element(op, lanes)
+        if op.code == "const":
+            return constant(op.attr, element, lanes)
+        if op in self.spaced:
+            first, step = (
+                f.splat(f.resize(v, min(64, int(element[1:])), True), lanes) for v in self.spaced[op]
+            )
+            value = f.binary("add", first, f.binary("mul", step, constants(range(lanes), first.element)))
+        else:
+            value = self.values[op]
+        return f.splat(f.resize(value, int(element[1:]), op.lo < 0) if op.kind is Kind.INT else value, lanes)
+
+    def read_for(self, op: Op, holder: Op | Cell | Fold, lanes: int) -> Value:
+        return self.read(op, lanes, self.bits((holder.lo, holder.hi), lanes) if op.kind is Kind.INT else None)
+
+    def word(self, op: Op) -> Value:
+        return self.read(op, 0, 64)
+
+    def spacing(self, op: Op) -> Spaced:
+        return self.spaced.get(op) or Spaced(self.word(op), constant(0))
+
+    def slot(self, holder: Cell | Fold) -> Slot:
+        if holder not in self.slots:
+            lanes = self.lanes(holder)
+            self.slots[holder] = self.f.slot(self.element(holder, lanes), lanes)
+        return self.slots[holder]
+
+    # Masks
+
+    @property
+    def mask(self) -> Value | None:
+        return self.step.mask if self.step else None
+
+    def active(self, condition: Value) -> Value:
+        return self.f.select(self.mask, condition, 0) if self.mask else condition
+
+    def blend(self, value: Value, idle: Value | float) -> Value:
+        return self.f.select(self.mask, value, idle) if self.mask and value.lanes else value
+
+    def any(self, mask: Value) -> Value:
+        return self.f.reduce("or", mask)
+
+    # Leaving
+
+    def fail_if(self, bad: Value, fault: Fault, span: Span | None, reported: Sequence[Op]) -> None:
+        f = self.f
+        if self.step:
+            bad = self.any(self.active(bad)) if bad.lanes else bad
+            f.leave_unless(f.invert(bad), self.step.abandon, usually=True)
+            return
+        with f.when(bad, usually=False):
+            self.describe(fault, span, reported, self.named_loops)
+            f.jump(self.failed)
+
+    def describe(
+        self, fault: Fault, span: Span | None, reported: Sequence[Op], loops: list[tuple[str, Op]]
+    ) -> None:
+        """Put a site and its values in the context."""
+        f = self.f
+        loops = loops[max(0, len(loops) + len(reported) - MAX_REPORTED) :]
+        values = [*reported, *(index for _, index in loops)]
+        site = Site(
+            fault.action, fault.message, span, tuple(v.kind.value for v in values), tuple(n for n, _ in loops)
+        )
+        f.store(
+            f.offset(CONTEXT, CONTEXT_SITE), constant(self.unit.sites.setdefault(site, len(self.unit.sites)))
+        )
+        for position, value in enumerate(values):
+            f.store(f.offset(CONTEXT, CONTEXT_VALUES + 2 * WORD * position), self.boxed(value))
+
+    def boxed(self, op: Op) -> Value:
+        value = self.read(op, 0, 128)
+        if op.kind is Kind.F32:
+            return self.f.cast("fpext", value, "double")
+        return self.f.resize(value, 128, False) if op.kind is Kind.BOOL else value
+
+    def call_runtime(self, name: str, *args: Value, traits: str = "") -> None:
+        """Call a function that may fail."""
+        status = self.f.call(name, [CONTEXT, *args], "i64", traits=traits)
+        self.f.leave_unless(self.f.compare("eq", status, 0), self.failed, usually=True)
+
+    def spend(self, instructions: Value | float, poll: bool = True) -> None:
+        """Count work done, and look for signals once there has been enough."""
+        f = self.f
+        left = f.binary(
+            "sub",
+            f.get(self._fuel),
+            instructions if isinstance(instructions, Value) else 1 + int(instructions),
+        )
+        f.set(self._fuel, left)
+        if poll:
+            with f.when(f.compare("slt", left, 0), usually=False):
+                self.call_runtime(
+                    "sf_poll", traits="cold nounwind memory(argmem: readwrite, inaccessiblemem: readwrite)"
+                )
+                f.set(self._fuel, _FUEL)

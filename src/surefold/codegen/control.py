@@ -1,0 +1,137 @@
+"""Branches, blocks and open-ended loops. Where lanes disagree, masks take the place of jumps."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from surefold.abi import CONTEXT_SITE
+from surefold.codegen.context import CONTEXT, Context
+from surefold.codegen.launch import launch
+from surefold.codegen.llvm import Value, constant
+from surefold.codegen.loops import run
+from surefold.codegen.memory import iteration_mark, released_after
+from surefold.ir.nodes import Attempt, Block, Exit, For, If, Loop, Node, Op, Region
+from surefold.ir.operations import PURE
+from surefold.ir.walk import escapes, ops, walk
+from surefold.plan.costs import own_cost
+
+_MOST_UNGUARDED = 16  # Operations; more are worth skipping when no lane wants them.
+
+
+def branch(c: Context, node: If) -> None:
+    f, condition = c.f, c.read(node.condition, c.lanes(node.condition))
+    if condition.lanes:
+        for arm, taken in ((node.then, condition), (node.otherwise, f.invert(condition))):
+            if arm:
+                with masked(c, c.active(taken), arm):
+                    c.region(arm)
+        return
+    then, otherwise, after = f.label(), f.label(), f.label()
+    f.branch(condition, then, otherwise, _usually(node.condition))
+    for label, arm in ((then, node.then), (otherwise, node.otherwise)):
+        f.at(label)
+        c.region(arm)
+        f.jump(after)
+    f.at(after)
+
+
+def _usually(condition: Op) -> bool | None:
+    return True if condition.code == "likely" else None
+
+
+@contextmanager
+def masked(c: Context, mask: Value, region: Region) -> Iterator[None]:
+    """What does not depend on the lane may assume that some lane is active, unless it is harmless anyway."""
+    assert c.step
+    outer, c.step.mask, after = c.step.mask, mask, c.f.label()
+    nodes = list(walk(region))
+    if len(nodes) > _MOST_UNGUARDED or not all(_is_harmless(c, node) for node in nodes):
+        c.f.leave_unless(c.any(mask), after)
+    yield
+    c.f.at(after)
+    c.step.mask = outer
+
+
+def _is_harmless(c: Context, node: Node) -> bool:
+    if not isinstance(node, Op):
+        return isinstance(node, Exit | Block) or (isinstance(node, If) and c.lanes(node.condition) > 0)
+    return node.code in ("get", "set", "fold", "pack") or (node.code in PURE and not node.limit)
+
+
+def still_active(c: Context, node: Node) -> Value:
+    """The present mask, less the lanes that have left by one of the node's exits."""
+    assert c.step
+    mask = c.mask or constant(True, "i1", c.step.width)
+    for block in escapes([node]):
+        if block in c.step.exited:
+            mask = c.f.binary("and", mask, c.f.invert(c.f.get(c.step.exited[block])))
+    return mask
+
+
+def block(c: Context, node: Block) -> None:
+    c.labels[node] = c.f.label()
+    if c.step and node in c.step.lanes.shapes.divergent:
+        c.step.exited[node] = c.f.variable(constant(False, "i1", c.step.width))
+    c.region(node.body)
+    c.f.at(c.labels[node])
+
+
+def leave(c: Context, node: Exit) -> None:
+    if not (c.step and node.block in c.step.exited):
+        c.f.jump(c.labels[node.block])
+        return
+    exited = c.step.exited[node.block]
+    c.f.set(exited, c.f.binary("or", c.f.get(exited), c.mask or constant(True, "i1", c.step.width)))
+
+
+@contextmanager
+def _while_any_lane(c: Context, loop: For | Loop, after: str) -> Iterator[None]:
+    """One trip of a loop that lanes leave at different times."""
+    if not (c.step and c.step.lanes.shapes.diverges(loop)):
+        yield
+        return
+    outer, c.step.mask = c.step.mask, still_active(c, loop)
+    c.f.leave_unless(c.any(c.step.mask), after)
+    # A lane that has left never reads the loop's own variables again.
+    inside = set(ops(loop.body, "get"))
+    read_outside = {op.attr for op in ops(c.step.lanes.body, "get") if op not in inside}
+    sets = [op for op in ops(loop.body, "set") if op.attr not in read_outside]
+    c.step.unblended.update(
+        op for op in sets if op in loop.body and sum(s.attr is op.attr for s in sets) == 1
+    )
+    yield
+    c.step.mask = outer
+
+
+def repeat(c: Context, loop: Loop) -> None:
+    mark = iteration_mark(c, loop.body)
+    c.depth += 1
+    with c.f.repeat() as after, released_after(c, loop.body, mark), _while_any_lane(c, loop, after):
+        c.spend(own_cost(loop))
+        c.region(loop.body)
+    c.depth -= 1
+
+
+def counted(c: Context, loop: For) -> None:
+    if loop.threaded:
+        launch(c, loop)
+    elif c.step and c.step.lanes.shapes.diverges(loop):
+        after = c.f.label()
+        with c.f.count(c.word(loop.start), c.word(loop.stop)) as index, _while_any_lane(c, loop, after):
+            c.values[loop.index] = index
+            c.spend(own_cost(loop))
+            c.region(loop.body)
+        c.f.at(after)
+    else:
+        run(c, loop, c.word(loop.start), c.word(loop.stop))
+
+
+def attempt(c: Context, node: Attempt) -> None:
+    f, outer, after = c.f, c.failed, c.f.label()
+    c.failed = caught = f.label()
+    c.region(node.body)
+    f.jump(after)
+    c.failed = outer
+    f.at(caught)
+    f.leave_unless(f.compare("sge", f.load(f.offset(CONTEXT, CONTEXT_SITE), "i64"), 0), outer)
+    c.region(node.fallback)
+    f.at(after)

@@ -1,0 +1,73 @@
+"""Floats, with one rounding per operation; and comparisons and booleans."""
+
+from surefold.codegen.context import Context
+from surefold.codegen.integers import bounds, common, condition
+from surefold.codegen.llvm import Function, Value, bits_of, constant
+from surefold.ir.nodes import Kind, Op
+from surefold.prove.intervals import machine_range, width, within
+
+_INTRINSICS = {"abs": "fabs", "min": "minimum", "max": "maximum", "rint": "roundeven"}
+
+
+def comparison(c: Context, op: Op) -> Value:
+    lanes, code = c.lanes(op), op.code
+    if op.args[0].kind is Kind.INT:
+        left, right, signed = common(c, op, lanes)
+        return c.f.compare(code if code in ("eq", "ne") else ("s" if signed else "u") + code, left, right)
+    if op.args[0].kind in (Kind.F32, Kind.F64):
+        code = "une" if code == "ne" else "o" + code
+    elif code in ("lt", "le"):
+        code = "u" + code
+    return c.f.compare(code, *(c.read(a, lanes) for a in op.args))
+
+
+def plain(c: Context, op: Op) -> Value:
+    """An operation whose result is a float, a bool or an address."""
+    f, lanes, code = c.f, c.lanes(op), op.code
+    element = c.element(op, lanes)
+    if code == "select":
+        return f.select(condition(c, op, lanes), c.read(op.args[1], lanes), c.read(op.args[2], lanes))
+    if code == "to_float":
+        return _to_float(c, op.args[0], element, lanes)
+    if code == "from_bits":
+        return f.cast("bitcast", c.read(op.args[0], lanes, bits_of(element)), element)
+    if code == "offset":
+        return f.offset(c.read(op.args[0]), c.word(op.args[1]))
+    args = [c.read(a, lanes) for a in op.args]
+    if code == "likely":
+        return args[0]
+    if code == "not":
+        return f.invert(args[0])
+    if op.kind is Kind.BOOL:
+        return f.binary(code, *args)
+    if code in ("add", "sub", "mul", "div"):
+        return f.binary("f" + code, *args)
+    if code == "neg":
+        return f.new(f"fneg {args[0]}", element, lanes)
+    return f.intrinsic(_INTRINSICS.get(code, code), *args)
+
+
+def _to_float(c: Context, source: Op, element: str, lanes: int) -> Value:
+    if source.kind is not Kind.INT:
+        return c.f.cast("fpext" if element == "double" else "fptrunc", c.read(source, lanes), element)
+    if width(bounds(source)) > 64:
+        return _wide_to_float(c.f, c.read(source, lanes), element, source.lo < 0)
+    bits = max(32, c.bits(bounds(source), lanes))
+    signed = within(bounds(source), machine_range(bits, signed=True))
+    return c.f.cast("sitofp" if signed else "uitofp", c.read(source, lanes, bits), element)
+
+
+def _wide_to_float(f: Function, value: Value, element: str, signed: bool) -> Value:
+    """Keeps the top 64 bits, with the lowest of them set if any below are, so that it rounds just once."""
+    negative = f.compare("slt", value, 0) if signed else constant(False, "i1")
+    size = f.select(negative, f.binary("mul", value, -1), value)
+    zeros = f.intrinsic("ctlz", size, constant(False, "i1"))
+    shift = f.intrinsic("usub.sat", constant(size.bits - 64, size.element), zeros)
+    top = f.binary("lshr", size, shift)
+    inexact = f.resize(f.compare("ne", f.binary("shl", top, shift), size), 64, False)
+    rounded = f.cast("uitofp", f.binary("or", f.resize(top, 64, False), inexact), element)
+    scale = f.cast(
+        "bitcast", f.binary("shl", f.binary("add", f.resize(shift, 64, False), 1023), 52), "double"
+    )
+    result = f.binary("fmul", rounded, scale if element == "double" else f.cast("fptrunc", scale, element))
+    return f.select(negative, f.new(f"fneg {result}", element), result)

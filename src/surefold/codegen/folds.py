@@ -1,0 +1,190 @@
+"""Accumulators for the folds whose result does not depend on how they are grouped."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from surefold.codegen.context import Context
+from surefold.codegen.llvm import Function, Slot, Value, constant
+from surefold.ir.nodes import Fold, Kind, Op
+from surefold.prove import intervals
+from surefold.prove.intervals import width
+
+STEPS_PER_BLOCK = 128  # Narrow lanes can add up this many values before they are emptied.
+
+
+class InLanes(NamedTuple):
+    """One site of a fold, during a run of vector steps."""
+
+    slots: list[Slot]  # Put back if a step is abandoned.
+    add: Callable[[], Value | None]
+    finish: Callable[[], None]
+
+
+def combine(f: Function, fold: Fold, state: Value, value: Value, signed: bool) -> Value:
+    best, _, keeps = fold.operator.partition("_")
+    if keeps:
+        winner, loser = (value, state) if keeps == "first" else (state, value)
+        pair = (winner, loser) if best == "min" else (loser, winner)
+        return f.select(f.compare("olt" if fold.strict else "ole", *pair), winner, loser)
+    if best in ("min", "max"):
+        return f.intrinsic(
+            ("s" if signed else "u") + best if fold.kind is Kind.INT else best + "imum", state, value
+        )
+    return f.binary("fadd" if best == "ordered" else best, state, value)
+
+
+class Accumulator:
+    """A fold's state in one function. Inside a vector step, each lane has its own."""
+
+    def __init__(self, c: Context, fold: Fold) -> None:
+        self.c, self.f, self.fold = c, c.f, fold
+        self.lanes = c.lanes(fold)
+        self.state = self.f.slot(c.element(fold, self.lanes), self.lanes)
+        self.signed = fold.kind is Kind.INT and fold.lo < 0
+        self.tail_only = False  # Whether scalar code sees only what is left after the last vector step.
+
+    def open(self, start: Op | None) -> None:
+        """With no start, as a task's share."""
+        if start:
+            self.f.set(self.state, self.c.read_for(start, self.fold, self.lanes))
+        else:
+            self.f.set(self.state, constant(self._identity(self.fold), self.state.element))
+
+    def add(self, site: Op) -> Value | None:
+        self._take(self.c.read_for(site.args[0], self.fold, self.lanes))
+        return None
+
+    def total(self) -> Value:
+        return self.f.get(self.state)
+
+    def share(self) -> list[Value]:
+        """What a task hands back, for `merge`."""
+        return [self.total()]
+
+    def merge(self, share: list[Value]) -> None:
+        self._take(share[0])
+
+    def begin_loop(self, start: Value, stop: Value, index: Op) -> None:
+        """For the folds that go by position."""
+
+    def begin_block(self) -> None:
+        pass
+
+    def end_block(self, first: Value) -> None:
+        pass
+
+    def allows_lanes(self) -> Value | None:
+        return None
+
+    def in_lanes(self, site: Op, lanes: int) -> InLanes:
+        c, f, fold, source = self.c, self.f, self.fold, site.args[0]
+        if fold.operator == "add":
+            return self._sum_in_lanes(site, lanes)
+        if fold.operator == "ordered":
+
+            def add_in_order() -> None:
+                f.set(self.state, f.reduce("fadd", c.blend(c.read(source, lanes), -0.0), self.total()))
+
+            return InLanes([self.state], add_in_order, lambda: None)
+        signed = source.kind is Kind.INT and source.lo < 0
+        slot = f.variable(constant(self._identity(source), c.element(source, lanes), lanes))
+        # A narrow lane's identity may not be the fold's, so note whether any lane was used.
+        used = f.variable(constant(False, "i1"))
+
+        def step() -> None:
+            before = f.get(slot)
+            f.set(slot, c.blend(combine(f, fold, before, c.read(source, lanes), signed), before))
+            f.set(used, f.binary("or", f.get(used), c.any(c.mask)) if c.mask else constant(True, "i1"))
+
+        def finish() -> None:
+            name = fold.operator.partition("_")[0]
+            if name in ("min", "max"):
+                name = ("s" if signed else "u") + name if fold.kind is Kind.INT else f"f{name}"
+                name += "imum" * (fold.kind is not Kind.INT and "_" not in fold.operator)
+            with f.when(f.get(used)):
+                value = f.reduce(name, f.get(slot))
+                self._take(f.resize(value, self.total().bits, signed) if fold.kind is Kind.INT else value)
+
+        return InLanes([slot, used], step, finish)
+
+    def _take(self, value: Value) -> None:
+        before = self.f.get(self.state)
+        self.f.set(self.state, self.c.blend(combine(self.f, self.fold, before, value, self.signed), before))
+
+    def _identity(self, values: Op | Fold) -> float:
+        best = self.fold.operator.partition("_")[0]
+        if best in ("min", "max"):
+            if self.fold.operator.endswith("last"):
+                return math.nan
+            ends = (values.lo, values.hi) if values.kind is Kind.INT else (-math.inf, math.inf)
+            return ends[best == "min"]
+        return -1 if best == "and" else 0
+
+    def _sum_in_lanes(self, site: Op, lanes: int) -> InLanes:
+        c, f, source = self.c, self.f, site.args[0]
+        assert c.step
+        signed, own = source.lo < 0, width((source.lo, source.hi))
+        plain = max(c.step.lanes.bits, own)
+        if c.step.lanes.shapes.depths[site]:
+            plain = 64
+        elif width(intervals.multiply((source.lo, source.hi), (0, STEPS_PER_BLOCK))) > plain:
+            plain = 0
+
+        def terms(value: Value) -> list[Value]:
+            if plain:
+                return [value]
+            if own < 64:
+                return [c.unit.processor.pair_sums(f, value, signed)]
+            # The sum of the high halves recovers what the wrapped sum loses.
+            return [value, f.binary("ashr" if signed else "lshr", value, 32)]
+
+        slots = [f.variable(term) for term in terms(constant(0, f"i{plain or own}", lanes))]
+        for slot in slots:
+            f.set(slot, 0)
+
+        def step() -> None:
+            for slot, term in zip(slots, terms(c.blend(c.read(source, lanes, plain or own), 0)), strict=True):
+                f.set(slot, f.binary("add", f.get(slot), term))
+
+        def finish() -> None:
+            sums = [f.get(slot) for slot in slots]
+            total, *high = (f.reduce("add", f.resize(s, 64 if s.bits >= 32 else 32, signed)) for s in sums)
+            if high:
+                low = f.resize(f.binary("sub", total, f.binary("shl", high[0], 32)), 128, False)
+                total = f.binary("add", f.binary("shl", f.resize(high[0], 128, signed), 32), low)
+            self._take(f.resize(total, self.total().bits, signed))
+
+        if (
+            plain == 64
+            and width(intervals.multiply((source.lo, source.hi), (0, STEPS_PER_BLOCK * lanes))) > 64
+        ):
+            plain, own = 0, 64
+            slots = [f.variable(constant(0, "i64", lanes)) for _ in range(2)]
+        return InLanes(slots, step, finish)
+
+
+class KeepsLast(Accumulator):
+    """`min(value, best)`: a NaN replaces the best so far, and the next value replaces the NaN."""
+
+    def open(self, start: Op | None) -> None:
+        super().open(start)
+        self._met_nan = self.f.variable(constant(False, "i1"))
+
+    def add(self, site: Op) -> Value | None:
+        if not self.lanes:
+            value = self.c.read(site.args[0])
+            self.f.set(
+                self._met_nan,
+                self.f.binary("or", self.f.get(self._met_nan), self.f.compare("uno", value, 0.0)),
+            )
+        return super().add(site)
+
+    def share(self) -> list[Value]:
+        return [self.total(), self.f.get(self._met_nan)]
+
+    def merge(self, share: list[Value]) -> None:
+        f, (value, met_nan) = self.f, share
+        with f.when(f.compare("ord", value, 0.0)):
+            self._take(value)
+        f.set(self.state, f.select(met_nan, value, self.total()))

@@ -1,0 +1,192 @@
+"""Exact integer operations, each at the width that its bounds call for."""
+
+from collections.abc import Callable
+
+from surefold.codegen.context import Context, Spaced
+from surefold.codegen.division import divide
+from surefold.codegen.llvm import Value, constant
+from surefold.ir.nodes import Fault, Kind, Op
+from surefold.prove import intervals
+from surefold.prove.intervals import Interval, join, machine_range, width, within
+
+_SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "shl": "<<", "shr": ">>", "floordiv": "//", "mod": "%"}
+_SYMBOLS |= {"and": "&", "or": "|", "xor": "^"}
+_LONGEST_SHIFT = 65  # Shifting further overflows just the same.
+
+
+def bounds(op: Op) -> Interval:
+    return op.lo, op.hi
+
+
+def integer(c: Context, op: Op) -> Value:
+    lanes = c.lanes(op)
+    bits = c.bits(bounds(op), lanes)
+    if op.limit:
+        return _limited(c, op, lanes, bits)
+    value = _RULES[op.code](c, op, lanes, bits)
+    wrapped = op.attr if op.code not in ("wrap", "assume") else None
+    return c.f.binary("and", value, 2**wrapped - 1) if wrapped and wrapped < bits else value
+
+
+def _limited(c: Context, op: Op, lanes: int, bits: int) -> Value:
+    assert op.limit
+    f, signed, machine = c.f, op.limit[0] < 0, width(op.limit)
+    operands = [bounds(a) for a in op.args if a.kind is Kind.INT]
+    native = op.limit == machine_range(machine, signed) and all(within(b, op.limit) for b in operands)
+    if op.code in ("add", "sub", "mul") and native:
+        name = ("s" if signed else "u") + op.code
+        value, bad = f.with_overflow(name, *(c.read(a, lanes, machine) for a in op.args))
+    else:
+        if op.code == "shl":
+            operands[1] = (0, min(operands[1][1], _LONGEST_SHIFT + width(operands[0])))
+        exact = join(*operands) if op.code == "select" else intervals.apply(op.code, *operands)
+        value, signed = _RULES[op.code](c, op, lanes, c.bits(exact, lanes)), exact[0] < 0
+        bad = outside(c, value, exact, op.limit)
+    c.fail_if(bad, overflow(op), op.span, op.args if op.code in _SYMBOLS or op.code in ("neg", "abs") else ())
+    return f.resize(value, bits, signed)
+
+
+def overflow(op: Op) -> Fault:
+    sketch = {"neg": "-({0})", "abs": "abs({0})", "total": "a sum", "fold": "a sum"}.get(
+        op.code, "an integer"
+    )
+    sketch = f"{{0}} {_SYMBOLS[op.code]} {{1}}" if op.code in _SYMBOLS else sketch
+    return Fault("overflow", "OverflowError", f"{sketch} does not fit in 64 bits")
+
+
+def outside(c: Context, value: Value, known: Interval, allowed: Interval) -> Value:
+    """Whether a value that lies in `known` is outside `allowed`; for a vector, whether any active lane is."""
+    f = c.f
+    possible = machine_range(value.bits, signed=known[0] < 0)
+    lo, hi = max(allowed[0], possible[0]), min(allowed[1], possible[1])
+    if lo > hi:
+        return constant(True, "i1", value.lanes)
+    lo = max(lo, 0) if known[0] >= 0 else lo
+    distance = f.binary("sub", value, lo) if lo else value
+    if value.lanes and value.bits <= 32:
+        distance = f.reduce("umax", c.blend(distance, 0))
+    elif value.lanes and hi - lo >= 2**31:  # Lanes this wide have no quick maximum; err on the safe side.
+        span = 2 ** ((hi - lo + 1).bit_length() - 1)
+        if span != hi - lo + 1:
+            distance = f.binary("sub", value, max(lo, min(-span // 2, hi - span + 1)))
+        return (
+            f.compare("uge", f.reduce("or", c.blend(distance, 0)), span)
+            if span < 2**value.bits
+            else constant(False, "i1")
+        )
+    return f.compare("ugt", distance, hi - lo)
+
+
+def fit(c: Context, op: Op) -> Value:
+    source, lanes = op.args[0], c.lanes(op)
+    value = c.read(source, lanes)
+    c.fail_if(outside(c, value, bounds(source), op.attr[0]), op.attr[1], op.span, op.args)
+    return c.f.resize(value, c.bits(bounds(op), lanes), source.lo < 0)
+
+
+def common(c: Context, op: Op, lanes: int) -> tuple[Value, Value, bool]:
+    """Both operands at one width that loses nothing, and whether that is signed."""
+    both = join(bounds(op.args[0]), bounds(op.args[1]))
+    left, right = (c.read(a, lanes, c.bits(both, lanes)) for a in op.args)
+    return left, right, both[0] < 0 or both[1] < 2 ** (left.bits - 1)
+
+
+def _ring(c: Context, op: Op, lanes: int, bits: int) -> Value:
+    return c.f.binary(op.code, *(c.read(a, lanes, bits) for a in op.args))
+
+
+def _negate(c: Context, op: Op, lanes: int, bits: int) -> Value:
+    return c.f.binary("sub", constant(0, f"i{bits}", lanes), c.read(op.args[0], lanes, bits))
+
+
+def _absolute(c: Context, op: Op, lanes: int, bits: int) -> Value:
+    value = c.read(op.args[0], lanes)
+    return c.f.resize(
+        c.f.intrinsic("abs", value, constant(False, "i1")) if op.args[0].lo < 0 else value, bits, False
+    )
+
+
+def _extreme(c: Context, op: Op, lanes: int, bits: int) -> Value:
+    left, right, signed = common(c, op, lanes)
+    return c.f.resize(c.f.intrinsic(("s" if signed else "u") + op.code, left, right), bits, signed)
+
+
+def _shift(c: Context, op: Op, lanes: int, bits: int) -> Value:
+    f, (source, count) = c.f, op.args
+    value = c.read(source, lanes, bits if op.code == "shl" else None)
+    instruction = "shl" if op.code == "shl" else "ashr" if source.lo < 0 else "lshr"
+    count_lanes = lanes if c.lanes(count) or count in c.spaced else 0
+    distance = c.read(count, count_lanes, max(16, c.bits(bounds(count), count_lanes)))
+    # Always clamped: an idle lane may hold any count, and LLVM leaves a long shift undefined.
+    clamped = f.splat(f.resize(f.intrinsic("umin", distance, value.bits - 1), value.bits, False), lanes)
+    shifted = f.binary(instruction, value, clamped)
+    if count.hi >= value.bits and instruction != "ashr":
+        shifted = f.select(f.compare("ult", distance, value.bits), shifted, 0)
+    return f.resize(shifted, bits, source.lo < 0)
+
+
+def _wrap(c: Context, op: Op, lanes: int, bits: int) -> Value:
+    return c.f.resize(c.read(op.args[0], lanes, width(op.attr)), bits, op.attr[0] < 0)
+
+
+def _to_int(c: Context, op: Op, lanes: int, bits: int) -> Value:
+    source, signed = c.read(op.args[0], lanes), op.lo < 0 or op.hi < 2 ** (max(32, bits) - 1)
+    value = c.f.cast("fptosi" if signed else "fptoui", source, f"i{max(32, bits)}")
+    return c.f.resize(c.f.new(f"freeze {value}", value.element, lanes), bits, signed)
+
+
+def _bits(c: Context, op: Op, lanes: int, bits: int) -> Value:
+    source = c.read(op.args[0], lanes)
+    return c.f.resize(c.f.cast("bitcast", source, f"i{source.bits}"), bits, False)
+
+
+def _lane(c: Context, op: Op, lanes: int, bits: int) -> Value:
+    assert c.step
+    first, step = c.spacing(op.args[0])
+    return c.f.binary("add", first, c.f.binary("mul", step, c.step.width - 1)) if op.attr else first
+
+
+def condition(c: Context, op: Op, lanes: int) -> Value:
+    """A select's condition, which stays scalar if the lanes agree."""
+    return c.read(op.args[0], lanes and c.lanes(op.args[0]))
+
+
+_RULES: dict[str, Callable[[Context, Op, int, int], Value]] = {
+    **dict.fromkeys(("add", "sub", "mul", "and", "or", "xor"), _ring),
+    **dict.fromkeys(("min", "max"), _extreme),
+    **dict.fromkeys(("shl", "shr"), _shift),
+    **dict.fromkeys(("floordiv", "mod"), divide),
+    "neg": _negate,
+    "abs": _absolute,
+    "wrap": _wrap,
+    "to_int": _to_int,
+    "bits": _bits,
+    "lane": _lane,
+    "assume": lambda c, op, lanes, bits: c.read(op.args[0], lanes, bits),
+    "from_bool": lambda c, op, lanes, bits: c.f.resize(c.read(op.args[0], lanes), bits, False),
+    "popcount": lambda c, op, lanes, bits: c.f.resize(
+        c.f.intrinsic("ctpop", c.read(op.args[0], lanes)), bits, False
+    ),
+    "select": lambda c, op, lanes, bits: c.f.select(
+        condition(c, op, lanes), c.read(op.args[1], lanes, bits), c.read(op.args[2], lanes, bits)
+    ),
+}
+
+
+def spaced(c: Context, op: Op) -> Spaced:
+    """An operation on evenly spaced lanes works on the first lane and the step."""
+    assert c.step
+    f, parts = c.f, [c.spacing(a) for a in op.args if a.kind is Kind.INT]
+    if op.code == "assume":
+        return parts[0]
+    if op.code == "select":
+        first, step = (f.select(c.read(op.args[0]), *pair) for pair in zip(*parts, strict=True))
+    elif op.code == "neg":
+        first, step = (f.binary("mul", value, -1) for value in parts[0])
+    elif op.code in ("mul", "shl"):
+        moving, factor = parts if op.args[0] in c.spaced else parts[::-1]
+        first, step = (f.binary(op.code, value, factor.first) for value in moving)
+    else:
+        first, step = (f.binary(op.code, *pair) for pair in zip(*parts, strict=True))
+    known = c.step.lanes.shapes.steps[op]
+    return Spaced(first, step if known is None else constant(known))

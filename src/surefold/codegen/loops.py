@@ -1,0 +1,147 @@
+"""Counted loops: vector steps while they succeed, and scalar code for the rest."""
+
+from surefold.abi import MAX_EXTENT
+from surefold.codegen.context import Context, Spaced, Step
+from surefold.codegen.folds import STEPS_PER_BLOCK, Accumulator
+from surefold.codegen.llvm import Slot, Value, constant
+from surefold.codegen.memory import iteration_mark, released_after
+from surefold.codegen.sums import LEAF
+from surefold.ir.nodes import For, Loop, Op, Region
+from surefold.ir.walk import carried_cells, ops, walk
+from surefold.plan.costs import own_cost, scalar_cost
+from surefold.plan.lanes import Lanes
+
+_SCALAR_BLOCK = 4096  # Iterations between looks at the fuel.
+
+
+def outer_sites(body: Region) -> list[Op]:
+    """Where the body combines into folds that were opened outside it."""
+    own = {op.attr for op in ops(body, "open")}
+    return [op for op in ops(body, "fold") if op.attr not in own]
+
+
+def run(c: Context, loop: For, start: Value, stop: Value) -> None:
+    f, lanes = c.f, loop.lanes
+    direct: list[Accumulator] = [
+        c.accumulators[node.attr]
+        for node in loop.body
+        if isinstance(node, Op) and node.code == "fold" and node.attr.operator in ("tree", "prefix")
+    ]
+    has_tree = any(a.fold.operator == "tree" for a in direct)
+    if c.step:
+        lanes = None
+    for accumulator in direct:
+        accumulator.begin_loop(start, stop, loop.index)
+        accumulator.tail_only = bool(lanes and not lanes.can_fail and not loop.guard)
+    scalar = _Scalar(c, loop)
+    bounded = c.depth > 0 and loop.index.hi - loop.index.lo <= 2 * MAX_EXTENT
+    if not (lanes or has_tree) and (scalar.nests or bounded):
+        scalar.run(start, stop)
+        if not scalar.nests and not c.step:
+            c.spend(
+                f.binary("mul", f.intrinsic("smax", f.binary("sub", stop, start), 0), int(own_cost(loop))),
+                poll=False,
+            )
+        return
+    size = LEAF if has_tree else lanes.width * STEPS_PER_BLOCK if lanes else _SCALAR_BLOCK
+    position = f.variable(start)
+    with f.repeat() as after:
+        first = f.get(position)
+        f.leave_unless(f.compare("slt", first, stop), after)
+        count = f.intrinsic("umin", f.binary("sub", stop, first), size)
+        end = f.binary("add", first, count)
+        for accumulator in direct:
+            accumulator.begin_block()
+        if lanes:
+            _block(c, scalar, lanes, position, end)
+        else:
+            scalar.run(first, end)
+        f.set(position, end)
+        for accumulator in direct:
+            accumulator.end_block(first)
+        c.spend(f.binary("add", f.binary("lshr", f.binary("mul", count, int(16 * own_cost(loop))), 4), 8))
+
+
+class _Scalar:
+    def __init__(self, c: Context, loop: For) -> None:
+        self.c, self.loop = c, loop
+        self.nests = any(isinstance(node, For | Loop) for node in walk(loop.body))
+        self._mark = iteration_mark(c, loop.body)
+
+    def run(self, start: Value, stop: Value) -> None:
+        c, loop = self.c, self.loop
+        named, c.depth = c.named_loops, c.depth + 1
+        c.named_loops = [*named, (loop.name, loop.index)] if loop.name else named
+        with c.f.count(start, stop) as index, released_after(c, loop.body, self._mark):
+            c.values[loop.index] = index
+            if self.nests:
+                c.spend(scalar_cost(loop, 0))
+            c.region(loop.body)
+        c.named_loops, c.depth = named, c.depth - 1
+
+
+def _block(c: Context, scalar: _Scalar, lanes: Lanes, position: Slot, end: Value) -> None:
+    f = c.f
+    if not lanes.can_fail:
+        for width in lanes.widths:
+            _steps(c, scalar.loop, lanes, width, position, end)
+        scalar.run(f.get(position), end)
+        return
+    # After a failed step, scalar code runs a stretch that doubles for as long as the steps go on failing.
+    stretch = f.variable(constant(lanes.granule))
+    with f.repeat() as after:
+        first = f.get(position)
+        for width in lanes.widths:
+            _steps(c, scalar.loop, lanes, width, position, end)
+        reached = f.get(position)
+        left = f.binary("sub", end, reached)
+        f.leave_unless(f.compare("sgt", left, 0), after)
+        f.set(
+            stretch,
+            f.select(f.compare("eq", reached, first), f.binary("shl", f.get(stretch), 2), lanes.granule),
+        )
+        count = f.select(
+            f.compare("slt", left, lanes.widths[-1]), left, f.intrinsic("smin", left, f.get(stretch))
+        )
+        f.set(position, f.binary("add", reached, count))
+        scalar.run(reached, f.get(position))
+        f.leave_unless(f.compare("slt", f.get(position), end), after)
+
+
+def _steps(c: Context, loop: For, lanes: Lanes, width: int, position: Slot, end: Value) -> None:
+    """Advance `position` by whole vector steps, until one fails or too few iterations are left."""
+    f, sites = c.f, outer_sites(lanes.body)
+    ready = f.compare("sge", f.binary("sub", end, f.get(position)), width)
+    for allowed in (
+        loop.guard and c.read(loop.guard),
+        *(c.accumulators[s.attr].allows_lanes() for s in sites),
+    ):
+        ready = f.binary("and", ready, allowed) if allowed else ready
+    cursors = [c.slot(cell) for cell in carried_cells(lanes.body)]
+    slots, accumulators = dict(c.slots), dict(c.accumulators)
+    with f.when(ready):
+        c.step = step = Step(lanes, width, abandon=f.label())
+        runs = {site: c.accumulators[site.attr].in_lanes(site, width) for site in sites}
+        step.sites = {site: run.add for site, run in runs.items()}
+        state = cursors + [slot for run in runs.values() for slot in run.slots]
+        last, top, done = f.binary("sub", end, width), f.label(), f.label()
+        f.at(top)
+        saved, first = [f.get(slot) for slot in state], f.get(position)
+        c.spaced[lanes.index] = Spaced(first, constant(1))
+        c.depth += 1
+        if any(lanes.shapes.depths.values()):
+            c.spend(lanes.own_cost * width)
+        c.region(lanes.body)
+        c.depth -= 1
+        f.set(position, f.binary("add nsw", first, width))
+        f.branch(f.compare("sle", f.get(position), last), top, done)
+        f.at(step.abandon)
+        for slot, value in zip(state, saved, strict=True):
+            f.set(slot, value)
+        f.at(done)
+        c.step, c.spaced = None, {}
+        for run in runs.values():
+            run.finish()
+    # The vector form's own variables are made anew for each width.
+    c.slots = {k: slot for k, slot in c.slots.items() if k in slots or k not in lanes.shapes.varying}
+    c.accumulators = accumulators

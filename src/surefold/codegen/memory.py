@@ -1,0 +1,212 @@
+"""Loads, stores, packing and allocation."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from surefold.abi import WORD
+from surefold.codegen.context import CONTEXT, Context
+from surefold.codegen.llvm import Module, Value, bits_of, constant
+from surefold.ir.nodes import Kind, Memory, Op, Region
+from surefold.ir.operations import dtype_range, indices, item_size, kind_of, strides
+from surefold.ir.walk import carried_cells, ops
+from surefold.plan.costs import byte_step
+from surefold.prove.aliases import roots
+
+_LARGEST_ON_STACK = 4096
+_MOST_ON_STACK = 65536
+
+
+def alias_notes(module: Module, region: Region) -> dict[Memory, str]:
+    """Tells LLVM which accesses never meet, by giving each family of storage a type of its own."""
+    families: dict[Memory, set[Memory]] = {}
+    for buffer in ops(region, "buffer"):
+        related = {buffer.attr} | roots(buffer.attr)
+        related |= {other for root in related if root.origin == "input" for other in root.sources}
+        family = related.union(*(families.get(memory, ()) for memory in related))
+        families.update(dict.fromkeys(family, family))
+    root, numbers = module.metadata('!"storage"'), dict[int, int]()
+    notes = {}
+    for memory in sorted(families, key=lambda memory: memory.serial):
+        number = numbers.setdefault(id(families[memory]), len(numbers))
+        node = module.metadata(f'!"{number}", {root}, i64 0')
+        notes[memory] = ", !tbaa " + module.metadata(f"{node}, {node}, i64 0")
+    return notes
+
+
+def stack_allocations(region: Region) -> set[Op]:
+    """Small ones of constant size whose address goes into no variable or result."""
+    escaping: set[Op] = set()
+    for op in reversed(list(ops(region))):
+        if op.code in ("set", "result") or (op in escaping and op.kind is Kind.ADDRESS):
+            escaping.update(op.args)
+    found, total = set(), 0
+    for op in ops(region, "allocate"):
+        size = op.args[0]
+        if op not in escaping and size.code == "const" and 0 <= size.attr <= _LARGEST_ON_STACK:
+            total += size.attr
+            found.update([op] * (total <= _MOST_ON_STACK))
+    return found
+
+
+def allocate(c: Context, op: Op) -> Value:
+    f, size, zeroed = c.f, op.args[0], op.attr[1]
+    if op in c.unit.on_stack:
+        address = f.stack(size.attr)
+        if zeroed:
+            f.call(
+                "llvm.memset.p0.i64",
+                [address, constant(0, "i8"), constant(size.attr), constant(0, "i1")],
+                "void",
+            )
+        return address
+    wanted = c.read(size)
+    capped = f.resize(f.intrinsic("umin", wanted, 2**62), 64, False)
+    address = f.call("sf_allocate", [CONTEXT, capped, constant(zeroed)], "ptr", traits="nounwind")
+    f.leave_unless(f.compare("ne", address, Value("ptr", "null")), c.failed, usually=True)
+    return address
+
+
+def iteration_mark(c: Context, body: Region) -> Value | None:
+    """Taken before a loop that allocates."""
+    if all(op in c.unit.on_stack for op in ops(body, "allocate")):
+        return None
+    return c.f.call("sf_mark", [CONTEXT], "i64", traits="nounwind")
+
+
+@contextmanager
+def released_after(c: Context, body: Region, mark: Value | None) -> Iterator[None]:
+    """An iteration's allocations end with it, unless a variable takes them into the next."""
+    yield
+    if mark:
+        cells = [cell for cell in carried_cells(body) if cell.kind is Kind.ADDRESS]
+        kept = c.f.stack(WORD * len(cells))
+        for position, cell in enumerate(cells):
+            c.f.store(c.f.offset(kept, WORD * position), c.f.get(c.slot(cell)))
+        c.f.call("sf_release", [CONTEXT, mark, kept, constant(len(cells))], "i64", traits="nounwind")
+
+
+def _stored_as(buffer: Op) -> str:
+    dtype = buffer.attr.dtype
+    return {"float32": "float", "float64": "double"}.get(dtype) or f"i{8 * item_size(dtype)}"
+
+
+def _to_store(c: Context, buffer: Op, op: Op, lanes: int) -> Value:
+    value = c.read(op, lanes, bits_of(_stored_as(buffer)))
+    return c.f.resize(value, 8, False) if op.kind is Kind.BOOL else value
+
+
+class _Access:
+    """Where each lane of a load or store goes."""
+
+    def __init__(self, c: Context, op: Op, lanes: int) -> None:
+        f, buffer = c.f, op.args[0]
+        self.c, self.lanes, self.element = c, lanes, _stored_as(buffer)
+        self.note = c.unit.alias_notes.get(buffer.attr, "")
+        self.mask = c.mask if lanes and not op.attr else None  # Set if idle lanes must stay away.
+        self.first, self._step = c.read(buffer.args[0]), constant(0)
+        self._varying: list[tuple[Value, Value, bool]] = []
+        for position, stride in zip(indices(op), map(c.word, strides(buffer)), strict=True):
+            if c.lanes(position):
+                self._varying.append((c.read(position, lanes), stride, position.lo < 0))
+                continue
+            first, step = c.spacing(position)
+            self.first = f.offset(self.first, f.binary("mul", first, stride))
+            if position in c.spaced:
+                self._step = f.binary("add", self._step, f.binary("mul", step, stride))
+        self.step = byte_step(op, c.step.lanes.shapes) if c.step and lanes else None
+        self.size = bits_of(self.element) // 8
+
+    @property
+    def is_run(self) -> bool:
+        return self.step in (self.size, -self.size)
+
+    @property
+    def lowest(self) -> Value:
+        return (
+            self.first
+            if self.step == self.size
+            else self.c.f.offset(self.first, (1 - self.lanes) * self.size)
+        )
+
+    def in_memory_order(self, vector: Value) -> Value:
+        return vector if self.step == self.size else self.c.f.shuffle(vector, reversed(range(self.lanes)))
+
+    def addresses(self) -> Iterator[Value]:
+        f = self.c.f
+        spare = f.stack(self.size) if self.mask else None
+        for lane in range(self.lanes):
+            address = f.offset(self.first, f.binary("mul", self._step, lane))
+            for positions, stride, signed in self._varying:
+                position = f.resize(f.extract(positions, lane), 64, signed)
+                address = f.offset(address, f.binary("mul", position, stride))
+            yield f.select(f.extract(self.mask, lane), address, spare) if self.mask and spare else address
+
+
+def load(c: Context, op: Op) -> Value:
+    f, lanes = c.f, c.lanes(op)
+    access = _Access(c, op, lanes)
+    if not lanes:
+        value = f.load(access.first, access.element, 0, access.note)
+    elif access.is_run and not access.mask:
+        value = access.in_memory_order(f.load(access.lowest, access.element, lanes, access.note))
+    else:
+        value = Value(access.element, "poison", lanes)
+        for lane, address in enumerate(access.addresses()):
+            value = f.insert(value, f.load(address, access.element, 0, access.note), lane)
+        if access.mask:
+            value = f.new(f"freeze {value}", value.element, lanes)
+    dtype = op.args[0].attr.dtype
+    if kind_of(dtype) is Kind.INT:
+        return f.resize(value, c.bits((op.lo, op.hi), lanes), dtype_range(dtype)[0] < 0)
+    return f.compare("ne", value, 0) if op.kind is Kind.BOOL else value
+
+
+def store(c: Context, op: Op) -> None:
+    f = c.f
+    lanes = c.step.width if c.step and not all(map(c.step.lanes.shapes.is_uniform, op.args)) else 0
+    access, value = _Access(c, op, lanes), _to_store(c, op.args[0], op.args[-1], lanes)
+    if not lanes:
+        f.store(access.first, value, access.note)
+    elif access.is_run and not access.mask:
+        if c.mask:
+            value = c.blend(
+                value, access.in_memory_order(f.load(access.lowest, access.element, lanes, access.note))
+            )
+        f.store(access.lowest, access.in_memory_order(value), access.note)
+    else:
+        access.mask, done = c.mask, f.label()
+        if access.is_run and access.mask:
+            with f.when(f.reduce("and", access.mask)):
+                f.store(access.lowest, access.in_memory_order(value), access.note)
+                f.jump(done)
+        for lane, address in enumerate(access.addresses()):
+            f.store(address, f.extract(value, lane), access.note)
+        f.at(done)
+
+
+def pack(c: Context, op: Op) -> None:
+    f, (buffer, limit, source, keep) = c.f, op.args
+    lanes, cursor = c.step.width if c.step else 0, c.slot(op.attr)
+    value, kept = _to_store(c, buffer, source, lanes), c.active(c.read(keep, lanes))
+    size, position = value.bits // 8, f.get(cursor)
+    target, room = (
+        f.offset(c.read(buffer.args[0]), f.binary("mul", position, size)),
+        f.binary("sub", c.word(limit), position),
+    )
+    spare = f.stack(size * max(1, lanes))
+    note = c.unit.alias_notes.get(buffer.attr, "")
+    if not lanes:
+        f.store(f.select(f.compare("sgt", room, 0), target, spare), value, note)
+        f.set(cursor, f.binary("add", position, f.resize(kept, 64, False)))
+        return
+    # Whole vectors are stored, so near the limit they go to a spare place first.
+    roomy = f.compare("sge", room, lanes)
+    start, total = f.select(roomy, target, spare), constant(0)
+    for piece, count in c.unit.processor.compress(f, value, kept):
+        f.store(f.offset(start, f.binary("mul", total, size)), piece, note)
+        total = f.binary("add", total, count)
+    cramped = f.compare("ult", f.binary("sub", room, 1), lanes - 1)
+    with f.when(cramped, usually=False), f.count(constant(0), f.intrinsic("smin", total, room)) as lane:
+        place = f.binary("mul", lane, size)
+        f.store(f.offset(target, place), f.load(f.offset(spare, place), value.element), note)
+    f.set(cursor, f.binary("add", position, total))

@@ -1,0 +1,84 @@
+"""Axes, blocks and dtypes, as the primitives share them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from surefold.lib.intrinsics import at_compile_time, extent, grouped, may_fault, unit_axis
+
+BLOCK = 4096
+MOST_BLOCKS = 1024
+
+
+@at_compile_time
+def axes_of(rank: int, axis: Any) -> tuple[int, ...]:
+    """The axes that `axis` names, in order."""
+    return tuple(range(rank)) if axis is None else tuple(sorted(normalize_axis_tuple(axis, rank)))
+
+
+@at_compile_time
+def other_axes(rank: int, axes: tuple[int, ...]) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The rest of the axes: those before the last of `axes`, and those after it."""
+    last = max(axes, default=-1)
+    return tuple(a for a in range(last) if a not in axes), tuple(range(last + 1, rank))
+
+
+@at_compile_time
+def sum_dtype(dtype: Any) -> Any:
+    return np.dtype({"b": np.int64, "i": np.int64, "u": np.uint64}.get(dtype.kind, dtype))
+
+
+@at_compile_time
+def is_integral(dtype: Any) -> bool:
+    return dtype.kind in "biu"
+
+
+@at_compile_time
+def pinned(flag: Any) -> bool:
+    return bool(flag)
+
+
+@at_compile_time
+def refuse(problem: str, unless: bool = False) -> None:
+    if not unless:
+        raise TypeError(problem)
+
+
+@at_compile_time
+def check_cast(source: Any, target: Any) -> None:
+    """An `out=` never drops a fraction unless `dtype=` says to."""
+    if "biufc".index(source.kind) > max(2, "biufc".index(target.kind)):
+        raise TypeError(
+            f"out= holds {target}, which would drop part of a {source} result: pass dtype= to cast"
+        )
+
+
+def flat(x: Any) -> Any:
+    return grouped(x, (axes_of(x.ndim, None),))
+
+
+def is_transposed(x: Any) -> Any:
+    return x.ndim > 1 and unit_axis(x) == 0
+
+
+def in_any_order(x: Any) -> Any:
+    """The elements in a line, in whichever order is quickest and cannot be noticed."""
+    if is_transposed(x) and not may_fault(x):
+        return flat(x.T)
+    return flat(x)
+
+
+def pieces(count: Any, size: Any) -> Any:
+    return extent((count + size - 1) // size)
+
+
+def piece(number: Any, size: Any, count: Any) -> Any:
+    """Where one of the `pieces` starts and stops."""
+    start = extent(number * size)
+    return start, start + min(extent(count - start), size)
+
+
+def block_size(count: Any) -> Any:
+    """It depends on the length alone, so that results do not depend on the workers."""
+    return extent(BLOCK * (count // (BLOCK * MOST_BLOCKS) + 1))

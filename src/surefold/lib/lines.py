@@ -1,0 +1,94 @@
+"""Reductions of one line of values. Where there is a `keep`, only the elements that it marks count."""
+
+from typing import Any
+
+import numpy as np
+
+from surefold.lib.axes import BLOCK, block_size, is_integral, piece, pieces, sum_dtype
+from surefold.lib.intrinsics import converted, elements, extent, may_fault, prange, uninitialised
+
+
+def total(values: Any, keep: Any = None) -> Any:
+    result = converted(0, sum_dtype(values.dtype))
+    for i in elements(0, len(values), "trusted"):
+        if keep is None or keep[i]:
+            result += values[i]
+    return result
+
+
+def product(values: Any, keep: Any = None) -> Any:
+    result = converted(1, sum_dtype(values.dtype))
+    for i in elements(0, len(values)):
+        if keep is None or keep[i]:
+            result *= values[i]
+    return result
+
+
+def extreme(better: Any, values: Any, keep: Any = None) -> Any:
+    first = 0
+    if keep is not None:
+        first = find(bool, keep)
+    if first == len(values):
+        raise ValueError("an empty array has no minimum or maximum")
+    best = values[first]
+    for i in elements(first, len(values), "trusted"):
+        if keep is None or keep[i]:
+            best = better(best, values[i])
+    return best
+
+
+def least(values: Any, keep: Any = None) -> Any:
+    return extreme(np.minimum, values, keep)
+
+
+def greatest(values: Any, keep: Any = None) -> Any:
+    return extreme(np.maximum, values, keep)
+
+
+def find(test: Any, values: Any) -> Any:
+    """The first position that passes, or the length."""
+    for i in elements(0, len(values)):
+        if test(values[i]):
+            return i
+    return len(values)
+
+
+def any_true(values: Any, keep: Any = None) -> Any:
+    found = np.False_
+    for i in elements(0, len(values), "trusted"):
+        if keep is None or keep[i]:
+            found |= values[i] != 0
+    return found
+
+
+def some(values: Any, keep: Any = None) -> Any:
+    """Looks at ever longer stretches, so as to stop soon after a true value."""
+    found, start, count = np.False_, 0, len(values)
+    stop = count if may_fault(values) else min(count, BLOCK)
+    while start < count and not found:
+        found = any_true(values[start:stop], None if keep is None else keep[start:stop])
+        start, stop = stop, extent(min(count, 8 * stop))
+    return found
+
+
+def position_of(better: Any, values: Any) -> Any:
+    """Of the first extreme element. A long line is first narrowed to the block that holds it."""
+    start, stop = 0, len(values)
+    if stop > BLOCK and not (may_fault(values) and is_integral(values.dtype)):
+        size = block_size(stop) // 4
+        bests = uninitialised(pieces(stop, size), values.dtype)
+        for block in prange(len(bests)):
+            first, last = piece(block, size, stop)
+            bests[block] = extreme(better, values[first:last])
+        start, stop = piece(_first_extreme(better, bests), size, stop)
+    return start + _first_extreme(better, values[start:stop])
+
+
+def _first_extreme(better: Any, values: Any) -> Any:
+    best = extreme(better, values)
+    return extent(min(find(lambda value: is_same(value, best), values), len(values) - 1))
+
+
+def is_same(value: Any, best: Any) -> Any:
+    """If any value is NaN, then so is the best."""
+    return (value == best) | (value != value)

@@ -1,0 +1,195 @@
+"""Running folds: each block's fold first, then each block again from the fold of those before it."""
+
+from typing import Any
+
+import numpy as np
+
+from surefold.lib.axes import (
+    BLOCK,
+    axes_of,
+    block_size,
+    check_cast,
+    flat,
+    is_integral,
+    other_axes,
+    piece,
+    pieces,
+    pinned,
+    refuse,
+    sum_dtype,
+)
+from surefold.lib.folds import block_folds
+from surefold.lib.intrinsics import (
+    advance,
+    as_array,
+    clashes,
+    converted,
+    dtype_of,
+    elements,
+    evaluate,
+    example,
+    extent,
+    grouped,
+    is_addition,
+    is_array,
+    is_associative,
+    may_fault,
+    prange,
+    result_of,
+    running,
+    running_total,
+    uninitialised,
+)
+from surefold.lib.lines import total
+from surefold.lib.maps import assign
+
+_STRIP = 512
+
+
+def _put(target: Any, index: Any, value: Any, stores: bool) -> None:
+    if stores:
+        target[index] = value
+    else:
+        evaluate(converted(value, target.dtype))
+
+
+def _into(run: Any, x: Any, dtype: Any, out: Any, may_fail: bool = False) -> Any:
+    """`run(target, stores)` fills an array; but `out` is left alone if that would fail."""
+    if out is not None:
+        refuse("out= must be an array", unless=is_array(out))
+        if out.shape != x.shape:
+            raise ValueError("out= does not have the shape of the result")
+    if out is None or out.dtype != dtype or out.ndim != x.ndim or clashes(out, x):
+        made = uninitialised(x.shape, dtype)
+        run(made, True)
+        if out is None:
+            return made
+        assign(out, made, True)
+        return out
+    if may_fail or is_integral(out.dtype) or may_fault(x):
+        run(out, False)
+    run(out, True)
+    return out
+
+
+def _result_dtype(natural: Any, dtype: Any, out: Any) -> Any:
+    if dtype is not None:
+        return np.dtype(dtype)
+    if out is None or not is_array(out):
+        return natural
+    check_cast(natural, out.dtype)
+    return out.dtype
+
+
+def _block_sum(values: Any) -> Any:
+    if is_integral(values.dtype):
+        return total(values)
+    sums = running(-example(values))
+    for i in range(len(values)):
+        advance(sums, values[i])
+    return running_total(sums)
+
+
+def _running_sums(values: Any, target: Any, stores: bool) -> None:
+    if values.dtype.kind == "c":
+        _running(np.add, values, target, 0, len(values), -example(values), stores)
+        return
+    count, exact = len(values), is_integral(values.dtype)
+    blocks, zero = pieces(count, BLOCK), 0 if exact else -example(values)
+    before = uninitialised(blocks if blocks > 1 else 0, "int128" if exact else values.dtype)
+    if blocks > 1:
+        before[0] = zero
+        for block in prange(blocks - 1):
+            start = extent(block * BLOCK)
+            before[block + 1] = _block_sum(values[start : start + BLOCK])
+        for block in range(1, blocks):
+            before[block] += before[block - 1]
+    for block in prange(blocks):
+        start, stop = piece(block, BLOCK, count)
+        carry = before[block] if block > 0 else zero
+        sums = running(carry if exact else zero)
+        for i in elements(start, stop):
+            prefix = advance(sums, values[i])
+            _put(target, i, prefix if exact else carry + prefix, stores)
+
+
+def _sums_along(x: Any, axes: Any, target: Any, stores: bool) -> None:
+    before, after = other_axes(x.ndim, axes)
+    if len(after) == 0:
+        lines, into = grouped(x, (before, axes)), grouped(target, (before, axes))
+        for line in prange(len(lines)):
+            _running_sums(lines[line], into[line], stores)
+        return
+    values, into = grouped(x, (before, axes, after)), grouped(target, (before, axes, after))
+    matrices, rows, columns = values.shape
+    strips = pieces(columns, _STRIP)
+    for task in prange(extent(matrices * strips)):
+        matrix = extent(task // strips)
+        left, right = piece(extent(task % strips), _STRIP, columns)
+        sums = uninitialised(_STRIP, target.dtype)
+        for column in range(right - left):
+            sums[column] = -example(target)
+        for row in range(rows):
+            for column in prange(left, right):
+                prefix = converted(sums[column - left] + values[matrix, row, column], target.dtype)
+                sums[column - left] = prefix
+                _put(into, (matrix, row, column), prefix, stores)
+
+
+def cumsum(x: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
+    """The running sum. It raises OverflowError exactly when a true prefix does not fit the dtype."""
+    refuse("cumsum takes one axis, or None", unless=not isinstance(axis, tuple))
+    x = as_array(x)
+    dtype = _result_dtype(sum_dtype(x.dtype), dtype, out)
+    values = x if is_integral(x.dtype) and is_integral(dtype) else converted(x, dtype)
+    if axis is None or x.ndim == 0:
+        values = flat(values)
+    axes = axes_of(values.ndim, axis)
+    if values.ndim == 1:
+        return _into(lambda target, stores: _running_sums(values, target, stores), values, dtype, out)
+    return _into(lambda target, stores: _sums_along(values, axes, target, stores), values, dtype, out)
+
+
+def _running(fn: Any, values: Any, target: Any, start: Any, stop: Any, state: Any, stores: bool) -> None:
+    for i in elements(start, stop):
+        state = fn(state, values[i])
+        _put(target, i, state, stores)
+
+
+def _running_folds(fn: Any, values: Any, regroups: bool, target: Any, stores: bool) -> None:
+    count = len(values)
+    if count == 0:
+        return
+    size, first = count, values[0]
+    for i in elements(0, 1):
+        _put(target, i, first, stores)
+    if not regroups:
+        _running(fn, values, target, 1, count, first, stores)
+        return
+    try:
+        size = block_size(count)
+        before = block_folds(fn, values, size, pieces(count, size) - 1)
+        for block in range(1, len(before)):
+            before[block] = fn(before[block - 1], before[block])
+    except Exception:  # Only the fold in order can say what to raise, if anything.
+        size, before = count, block_folds(fn, values, count, 0)
+    for block in prange(len(before) + 1):
+        start, stop = piece(block, size, count)
+        _running(fn, values, target, max(start, 1), stop, before[block - 1] if block > 0 else first, stores)
+
+
+def scan(fn: Any, x: Any, dtype: Any = None, out: Any = None, associative: Any = False) -> Any:
+    """The inclusive running fold of `x` in row-major order, of rank 1. With plain `+` it is `cumsum`."""
+    values = flat(as_array(x))
+    model = example(values)
+    if is_addition(fn, model):
+        return cumsum(values, None, dtype, out)
+    natural = dtype_of(result_of(fn, model, model))
+    regroups = pinned(associative) or (natural.kind == values.dtype.kind and is_associative(fn, model))
+    return _into(
+        lambda target, stores: _running_folds(fn, values, regroups, target, stores),
+        values,
+        _result_dtype(natural, dtype, out),
+        out,
+        True,
+    )

@@ -1,0 +1,84 @@
+"""The passes, in order."""
+
+from collections.abc import Callable
+from typing import Any
+
+from surefold.abi import Compiled, Site
+from surefold.codegen.cpu import processor
+from surefold.codegen.emitter import emit
+from surefold.frontend import translate
+from surefold.inputs import Inputs
+from surefold.ir.nodes import For, Op, Program, Region
+from surefold.ir.walk import carried_cells, ops, walk
+from surefold.plan.folds import recognise_folds
+from surefold.plan.lanes import choose_lanes
+from surefold.plan.limits import place_limits
+from surefold.plan.scatter import privatise
+from surefold.plan.simplify import simplify
+from surefold.plan.threads import choose_threads, estimate_work
+from surefold.prove import ranges
+from surefold.prove.aliases import roots
+from surefold.prove.prover import prove
+from surefold.runtime import jit
+
+# Called with the program's body after each pass. The tests put the verifier here.
+observers: list[Callable[[Region], None]] = []
+
+
+def _is_associative(region: Region, left: list[Op], right: list[Op], results: list[Op]) -> bool:
+    from surefold.prove.associativity import is_associative
+
+    return is_associative(region, left, right, results)
+
+
+def _is_plain_fold(region: Region) -> bool:
+    simplify(region)
+    recognise_folds(region)
+    return not any(isinstance(node, For) and carried_cells(node.body) for node in walk(region))
+
+
+def plan(
+    inputs: Inputs, target: jit.Target, strict: bool = False, thorough: bool = False
+) -> tuple[Program, list[Any]]:
+    program = translate(inputs, associative=_is_associative, plain_fold=_is_plain_fold)
+    obligations: list[Any] = []
+    passes: list[Callable[[Region], object]] = [
+        simplify,
+        recognise_folds,
+        simplify,
+        ranges.prune,
+        simplify,
+        ranges.analyse,
+        lambda _: obligations.extend(prove(program, strict, thorough, inputs=inputs)),
+        lambda _: privatise(program),
+        lambda body: simplify(body, late=True),
+        choose_threads,
+        ranges.prune,
+        lambda body: simplify(body, late=True),
+        place_limits,
+        lambda body: choose_lanes(body, processor(target.triple, target.features).vectors),
+        estimate_work,
+    ]
+    for run in passes:
+        run(program.body)
+        for observer in observers:
+            observer(program.body)
+    return program, obligations
+
+
+def analyse(inputs: Inputs, strict: bool = False) -> tuple[Program, list[Any]]:
+    """The planned program and every obligation, with the solver's full effort."""
+    return plan(inputs, jit.host_target(), strict, thorough=True)
+
+
+def to_llvm(program: Program, target: jit.Target) -> tuple[str, tuple[Site, ...]]:
+    return emit(program, processor(target.triple, target.features))
+
+
+def compile_call(inputs: Inputs, strict: bool = False) -> Compiled:
+    target = jit.host_target()
+    program, _ = plan(inputs, target, strict, thorough=strict)
+    text, sites = to_llvm(program, target)
+    stored = {root for op in ops(program.body, "store", "pack") for root in roots(op.args[0].attr)}
+    written = tuple(sorted(root.slot for root in stored if root.slot is not None))
+    return Compiled(jit.compile_object(text, target), sites, program.result, program.result_words, written)

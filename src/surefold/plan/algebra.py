@@ -1,0 +1,54 @@
+"""Exact rewrites of one operation into something cheaper or easier to recognise."""
+
+import math
+
+from surefold.ir.builder import Builder
+from surefold.ir.nodes import Kind, Op
+from surefold.ir.operations import FLOATS, const
+
+
+def rewritten(build: Builder, op: Op, late: bool) -> Op | None:
+    if op.code == "select":
+        return _select(build, op.args[0], op.args[1], op.args[2])
+    if op.code == "to_float" and op.args[0].code == "from_bool":
+        return build.op("select", op.args[0].args[0], const(1.0, op.kind), const(0.0, op.kind))
+    if len(op.args) != 2 or op.args[1].code != "const":
+        return None
+    value, constant = op.args[0], op.args[1].attr
+    if op.kind in FLOATS:
+        if (op.code, repr(constant)) in (("add", "-0.0"), ("sub", "0.0"), ("mul", "1.0")):
+            return value
+        if op.code == "div" and abs(math.frexp(constant)[0]) == 0.5 and 2**-100 < abs(constant) < 2**100:
+            return build.op("mul", value, const(1 / constant, op.kind))
+    elif late and op.code in ("mod", "floordiv") and constant > 0 and constant.bit_count() == 1:
+        if op.code == "mod":
+            return build.op("and", value, constant - 1)
+        return build.op("shr", value, constant.bit_length() - 1)
+    return None
+
+
+def _select(build: Builder, condition: Op, then: Op, otherwise: Op) -> Op | None:
+    if condition.code == "not":
+        return build.op("select", condition.args[0], otherwise, then)
+    if then.kind is Kind.BOOL:
+        if then.code == "const":
+            return build.op("or", condition, otherwise) if then.attr else _unless(build, condition, otherwise)
+        if otherwise.code == "const" and not otherwise.attr:
+            return build.op("and", condition, then)
+        if otherwise.code == "const":
+            return build.op("or", build.op("not", condition), then)
+    if then.kind is Kind.INT and condition.code in ("lt", "le"):
+        lesser, greater = condition.args
+        if _same(lesser, then) and _same(greater, otherwise):
+            return build.op("min", then, otherwise)
+        if _same(greater, then) and _same(lesser, otherwise):
+            return build.op("max", then, otherwise)
+    return None
+
+
+def _unless(build: Builder, condition: Op, value: Op) -> Op:
+    return build.op("and", build.op("not", condition), value)
+
+
+def _same(a: Op, b: Op) -> bool:
+    return a is b or (a.code == b.code == "const" and a.kind is b.kind and a.attr == b.attr)

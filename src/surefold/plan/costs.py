@@ -1,0 +1,164 @@
+"""Rough costs, in simple instructions, for choosing lanes and for deciding when threads pay."""
+
+import math
+from typing import NamedTuple
+
+from surefold.ir.nodes import For, If, Kind, Loop, Node, Op, Region
+from surefold.ir.operations import indices, item_size, strides
+from surefold.ir.walk import carried_cells, ops, regions
+from surefold.plan.shapes import Shapes
+from surefold.prove.intervals import join, width
+
+INSTRUCTIONS_PER_NANOSECOND = 8
+USUAL_TRIPS = 64
+_FREE = {"const", "get", "set", "assume", "likely", "buffer", "open", "total", "lane", "bits", "from_bits"}
+_SLOW = {"div": 10, "sqrt": 12, "floordiv": 12, "mod": 14, "allocate": 60, "pack": 4, "store": 1.5}
+_LOOP_OVERHEAD = 2
+_BRANCH = 6  # With its share of mispredictions.
+_CHAINED = 9  # An iteration that waits for the previous one's float.
+
+
+class Vectors(NamedTuple):
+    """What the planner needs to know of a processor."""
+
+    bits: int
+    registers: int
+    multiplies_64: bool
+
+
+def lane_bits(op: Op) -> int:
+    """The width of the lanes in which a varying operation works."""
+    if op.code in ("load", "store", "pack"):
+        return 8 * item_size(op.args[0].attr.dtype)
+    if op.code == "fold" and op.attr.operator == "prefix" and op.kind is Kind.INT:
+        return 64
+    values = [op, *op.args] if op.code in _READS_WHOLE else [op]
+    whole = [(v.lo, v.hi) for v in values if v.kind is Kind.INT]
+    floats = [32 if v.kind is Kind.F32 else 64 for v in (op, *op.args) if v.kind in (Kind.F32, Kind.F64)]
+    return max([width(join(whole[0], whole[-1])) if whole else 8, *map(width, whole), *floats])
+
+
+_READS_WHOLE = {
+    "lt",
+    "le",
+    "eq",
+    "ne",
+    "min",
+    "max",
+    "abs",
+    "shr",
+    "floordiv",
+    "mod",
+    "fit",
+    "fold",
+    "to_float",
+}
+
+
+def constant_trips(loop: For) -> int | None:
+    return max(0, loop.stop.attr - loop.start.attr) if loop.start.code == loop.stop.code == "const" else None
+
+
+def own_cost(loop: For | Loop) -> float:
+    """One iteration as planned, without the loops inside it."""
+    if isinstance(loop, For) and loop.lanes:
+        return float(loop.lanes.own_cost)
+    return scalar_cost(loop, 0)
+
+
+def scalar_cost(loop: For | Loop, trips: int) -> float:
+    """One iteration in scalar code, if inner loops of unknown length take so many trips."""
+    chained = any(op.attr.operator == "ordered" for op in ops(loop.body, "fold")) or any(
+        cell.kind is not Kind.INT for cell in carried_cells(loop.body)
+    )
+    return max(_LOOP_OVERHEAD + _scalar(loop.body, trips), _CHAINED * chained)
+
+
+def _scalar(region: Region, trips: int) -> float:
+    total = 0.0
+    for node in region:
+        if isinstance(node, Op):
+            total += _instructions(node) + 2 * (node.limit is not None)
+        elif isinstance(node, For | Loop):
+            count = _trips(node, trips)
+            lanes = node.lanes if isinstance(node, For) else None
+            if count:
+                total += 10 + count * (
+                    lanes.cost if lanes and count >= lanes.widths[-1] else scalar_cost(node, trips)
+                )
+        else:
+            arms = [_scalar(part, trips) for part in regions(node)]
+            total += _BRANCH + 0.6 * sum(arms) if isinstance(node, If) else sum(arms)
+    return total
+
+
+def _instructions(op: Op) -> float:
+    if op.code in ("floordiv", "mod") and op.args[1].code == "const":
+        return 4
+    return 0 if op.code in _FREE else _SLOW.get(op.code, 1)
+
+
+def _trips(loop: For | Loop, usual: int) -> int:
+    known = constant_trips(loop) if isinstance(loop, For) and usual else None
+    return usual if known is None else known
+
+
+def byte_step(access: Op, shapes: Shapes) -> int | None:
+    """The constant distance between the lanes of an access, if it has one."""
+    total = 0
+    for position, stride in zip(indices(access), strides(access.args[0]), strict=True):
+        if not shapes.is_uniform(position):
+            step = shapes.steps.get(position)
+            if step is None or stride.code != "const":
+                return None
+            total += step * stride.attr
+    return total
+
+
+class VectorCost:
+    def __init__(self, shapes: Shapes, lanes: int, vectors: Vectors) -> None:
+        self._shapes, self._lanes, self._vectors = shapes, lanes, vectors
+
+    def iteration(self, body: Region, trips: int) -> float:
+        return (_LOOP_OVERHEAD + self._region(body, trips)) / self._lanes
+
+    def _region(self, region: Region, trips: int) -> float:
+        return sum(self._node(node, trips) for node in region)
+
+    def _node(self, node: Node, trips: int) -> float:
+        if isinstance(node, Op):
+            return self._op(node)
+        inner = sum(self._region(part, trips) for part in regions(node))
+        if isinstance(node, For | Loop):
+            idle = 1.5 if self._shapes.diverges(node) else 1  # Lanes that finish early wait.
+            return _trips(node, trips) and _trips(node, trips) * idle * (inner + _LOOP_OVERHEAD)
+        return inner + _BRANCH * isinstance(node, If)
+
+    def _op(self, op: Op) -> float:
+        shapes, lanes, code = self._shapes, self._lanes, op.code
+        scalar = op.kind is not Kind.VOID or all(map(shapes.is_uniform, op.args))
+        if scalar and code not in ("fold", "pack") and op not in shapes.varying:
+            return _instructions(op) / 2
+        bits = lane_bits(op)
+        if bits > 64:
+            return math.inf if code in ("floordiv", "mod", "to_float", "load", "store", "fold") else 6 * lanes
+        registers = max(1, bits * lanes // self._vectors.bits)
+        if code in ("load", "store"):
+            unmasked = op not in shapes.masked or op.attr
+            if unmasked and abs(byte_step(op, shapes) or 0) == bits // 8:
+                return registers * (3 if op.attr and code == "store" else 1)
+            return lanes * (1.5 if unmasked and shapes.varying.isdisjoint(indices(op)) else 3)
+        if code in ("floordiv", "mod"):
+            return (
+                8 * registers if op.args[1].code == "const" and bits < 64 else lanes * (_instructions(op) + 2)
+            )
+        if code == "mul" and op.kind is Kind.INT and bits == 64 and not self._vectors.multiplies_64:
+            narrow = all(width((a.lo, a.hi)) <= 32 or a.code == "const" for a in op.args)
+            return 2 * registers if narrow else 2.5 * lanes
+        if code == "fold":
+            return {
+                "ordered": _CHAINED * lanes * (op.attr not in shapes.varying),
+                "prefix": 3 * registers,
+            }.get(op.attr.operator, 0) + registers
+        checking = 3 + registers if code in ("check", "fit") or op.limit else 0
+        return checking + _instructions(op) * registers

@@ -1,0 +1,128 @@
+"""Where integers are limited to 64 bits, and where they need not be.
+
+An operation whose users want only its low bits is wrapped: its `attr` becomes that number of bits. One
+that feeds only `%`, `>>` or `&` is kept whole. Any other whose result may leave 64 bits gets a `limit`.
+"""
+
+from collections import defaultdict
+
+from surefold.ir.nodes import Cell, Kind, Node, Op, Region
+from surefold.ir.operations import indices
+from surefold.ir.walk import operands, ops, remove, walk
+from surefold.plan.dead import remove_dead
+from surefold.prove.intervals import INT64, UINT64, Interval, join, machine_range, meet, width, within
+from surefold.prove.ranges import Analysis, analyse
+
+# What users need of a value, past the low bits 1 to 64, in rising order.
+_WHOLE, _WHOLE_IF_SUM, _LIMITED = 65, 66, 67
+
+RING = {"add", "sub", "mul", "neg", "and", "or", "xor", "shl", "select"}  # Low bits depend on low bits alone.
+_WIDEST: Interval = machine_range(256, signed=True)
+_SUM: Interval = machine_range(128, signed=True)
+_EITHER = join(INT64, UINT64)
+_COMPUTED = RING | {"abs", "shr", "floordiv", "mod", "total", "fold"}
+
+
+def place_limits(region: Region) -> None:
+    analyse(region)
+    Limits(region).run(region)
+    remove(region, list(ops(region, "keep")))
+    remove_dead(region)
+
+
+class Limits(Analysis):
+    """Needs the bounds of an earlier analysis. Limits that are already placed stay."""
+
+    def __init__(self, region: Region) -> None:
+        super().__init__()
+        nodes = list(walk(region))
+        self._needs = _needs(nodes)
+        self._placed = {node: node.limit for node in nodes if isinstance(node, Op) and node.limit}
+        self._wrapped = {n: n.attr for n in nodes if isinstance(n, Op) and n.code in RING and n.attr}
+
+    def settle(self, op: Op, exact: Interval, operands: list[Interval]) -> Interval:
+        if op.code not in _COMPUTED:
+            return exact
+        op.limit = None
+        need = self._needs[op]
+        if op.code in RING:
+            op.attr = self._wrapped.get(op)
+            if need < _WHOLE and op not in self._placed and _wrapping(exact, need):
+                op.attr = min(op.attr or 64, _wrapping(exact, need))
+            if op.attr:
+                return machine_range(op.attr, signed=False)
+        if op in self._placed:
+            limit = self._placed[op]
+        elif op.code in ("total", "fold") and need < _LIMITED:
+            return meet(exact, _SUM)
+        elif (need <= _WHOLE and within(exact, _WIDEST)) or (op.code == "select" and need == _WHOLE_IF_SUM):
+            return exact
+        elif exact[0] >= 0:
+            limit = UINT64
+        else:
+            unsigned = any(within(bounds, _EITHER) and bounds[1] > INT64[1] for bounds in operands)
+            limit = _EITHER if unsigned else INT64
+        op.limit = None if within(exact, limit) else limit
+        return meet(exact, limit)
+
+    def settle_cell(self, cell: Cell, exact: Interval) -> Interval:
+        need = self._needs[cell]
+        if 0 < need < _WHOLE and _wrapping(exact, need):
+            return machine_range(_wrapping(exact, need), signed=False)
+        return meet(exact, _WIDEST)
+
+
+def _wrapping(exact: Interval, need: int) -> int:
+    """The width to wrap to, or zero if the exact value is no wider."""
+    bits = width((0, 2**need - 1))
+    return 0 if within(exact, machine_range(bits, signed=exact[0] < 0)) else bits
+
+
+def _needs(nodes: list[Node]) -> defaultdict[Op | Cell, int]:
+    needs: defaultdict[Op | Cell, int] = defaultdict(int)
+    read = {node.attr for node in nodes if isinstance(node, Op) and node.code == "get"}
+    for node in nodes:
+        if isinstance(node, Op) and (node.code == "pack" or (node.code == "set" and node.attr not in read)):
+            needs[node.attr] = _LIMITED
+    changed = True
+    while changed:
+        changed = False
+        for node in reversed(nodes):
+            if isinstance(node, Op) and node.code == "get":
+                need = _LIMITED if needs[node] == _WHOLE else needs[node]
+                changed |= need > needs[node.attr]
+                needs[node.attr] = max(needs[node.attr], need)
+            for position, value in enumerate(operands(node)):
+                if value.kind is Kind.INT:
+                    need = _need(node, position, needs) if isinstance(node, Op) else _LIMITED
+                    needs[value] = max(needs[value], need)
+    return needs
+
+
+def _need(user: Op, position: int, needs: defaultdict[Op | Cell, int]) -> int:
+    code = user.code
+    passed = _LIMITED if user.limit else needs[user]
+    if code == "and":
+        mask = user.args[1 - position]
+        if mask.lo is not None and within((mask.lo, mask.hi), UINT64):
+            return min(passed, max(1, int(mask.hi).bit_length()))
+        return min(passed, _WHOLE)
+    if code in RING and not (code == "shl" and position == 1):
+        return passed if passed <= _WHOLE or code == "select" else _LIMITED
+    if code in ("mod", "shr") and position == 0:
+        count = user.args[1]
+        return min(passed + count.attr, _WHOLE) if code == "shr" and count.code == "const" else _WHOLE
+    if code == "wrap":
+        return width(user.attr)
+    if code == "from_bits":
+        return 32 if user.kind is Kind.F32 else 64
+    if code in ("assume", "buffer", "offset") or (
+        code in ("load", "store") and position <= len(indices(user))
+    ):
+        return 64
+    if code == "set":
+        return needs[user.attr]
+    if code == "store" and user.args[0].attr.dtype == "int128":
+        return _WHOLE
+    summed = code in ("open", "fold") and user.attr.operator in ("add", "prefix")
+    return _WHOLE_IF_SUM if summed or code in ("result", "to_float", "fit") else _LIMITED

@@ -1,0 +1,63 @@
+"""Whether scalar code can safely redo the iterations of a vector step that stopped part-way."""
+
+from surefold.ir.nodes import For, Loop, Node, Op, Region
+from surefold.ir.walk import ops, regions
+from surefold.plan.unusual import REPLAY_UNSTORED
+from surefold.prove.aliases import may_alias
+
+
+def can_fail(op: Op) -> bool:
+    return op.code in ("check", "fit") or op.limit is not None
+
+
+def sink_stores(body: Region) -> None:
+    """Move stores past the checks that follow them, where nothing later touches the same array."""
+    later: list[Op] = []
+    kept: Region = []
+    sunk: Region = []
+    checks = False
+    for node in reversed(body):
+        movable = checks and isinstance(node, Op) and node.code == "store"
+        if (
+            movable
+            and isinstance(node, Op)
+            and not any(may_alias(node.args[0].attr, a.args[0].attr) for a in later)
+        ):
+            sunk.append(node)
+            continue
+        kept.append(node)
+        later += ops([node], "load", "store", "pack")
+        checks = checks or any(map(can_fail, ops([node])))
+    body[:] = kept[::-1] + sunk[::-1]
+
+
+def is_replayable(body: Region) -> bool:
+    """No check may follow a store that destroys something the iteration read."""
+    read = _read_before_written(body)
+    stored = destroyed = False
+
+    def visit(node: Node) -> bool:
+        nonlocal stored, destroyed
+        if not isinstance(node, Op):
+            trips = 2 if isinstance(node, For | Loop) else 1
+            return all(visit(inner) for _ in range(trips) for part in regions(node) for inner in part)
+        if node.code == "store":
+            stored = True
+            destroyed = destroyed or any(may_alias(node.args[0].attr, load.args[0].attr) for load in read)
+        return not (can_fail(node) and destroyed or (stored and node.attr is REPLAY_UNSTORED))
+
+    return all(map(visit, body))
+
+
+def _read_before_written(body: Region) -> list[Op]:
+    written: set[tuple[object, ...]] = set()
+    read: list[Op] = []
+    for node in body:
+        read += [load for load in ops([node], "load") if _place(load.args) not in written]
+        if isinstance(node, Op) and node.code == "store":
+            written.add(_place(node.args[:-1]))
+    return read
+
+
+def _place(args: tuple[Op, ...]) -> tuple[object, ...]:
+    return tuple(a.attr if a.code == "const" else a for a in args)

@@ -1,0 +1,314 @@
+"""Rewrites a loop's vector form for the usual case: small integers, and lanes that agree about indices.
+
+Each assumption becomes a check, and scalar code replays the iterations that fail one.
+"""
+
+from collections.abc import Callable
+
+from surefold.ir.builder import Builder
+from surefold.ir.nodes import For, Kind, Memory, Op, Region
+from surefold.ir.operations import COMPARISONS, FLOATS, const, extents, indices
+from surefold.ir.walk import defined, ops, regions, users, walk
+from surefold.plan.shapes import Shapes
+from surefold.plan.unusual import REPLAY
+from surefold.prove import intervals
+from surefold.prove.intervals import INT64, Interval, machine_range, width, within
+
+WHOLE = "whole"  # The attr of a masked access whose idle lanes are in bounds, and may be rewritten.
+
+_INT32 = machine_range(32, signed=True)
+_ARITHMETIC = ("add", "sub", "mul", "neg", "shl")
+_SHORTEST_PERIOD = 64  # A smaller constant divisor would split most vectors.
+_MOST_INNER_TRIPS = 2**22
+
+
+def _bounds(op: Op) -> Interval:
+    return op.lo, op.hi
+
+
+class _Hopeful(Shapes):
+    """The shapes that values will have once the assumptions in `hopes` are made."""
+
+    def __init__(self, index: Op, body: Region, daring: bool) -> None:
+        self.hopes: dict[Op, Op | None] = {}  # With the operand that replaces it, if one does.
+        self._daring = daring
+        self._inner = {node.index for node in walk(body) if isinstance(node, For)}
+        self._per_trip = set(self._inner)
+        everything = list(ops(body))
+        for op in everything:
+            if not self._per_trip.isdisjoint(op.args):
+                self._per_trip.add(op)
+        self._addressing = {i for access in ops(body, "load", "store") for i in indices(access)}
+        self._checked = {op.args[0] for op in everything if op.code == "check"}
+        for op in reversed(everything):
+            if op in self._addressing and op.code != "load":
+                self._addressing.update(op.args)
+            if op in self._checked and op.code == "and":
+                self._checked.update(op.args)
+        super().__init__(index, body)
+
+    def classify(self, op: Op) -> None:
+        self.hopes.pop(op, None)
+        if (op.limit or op.code == "fit") and self._has_ends(op) and self.follow_steps(op):
+            self.hopes[op] = None
+        elif not (self._has_ends(op) and self._hope(op)):
+            super().classify(op)
+
+    def _has_ends(self, op: Op) -> bool:
+        """Whether each operand lies between its first and last lanes."""
+        spaced = [a for a in op.args if a in self.steps]
+        exact = all(within(_bounds(a), INT64) or a in self.hopes for a in spaced)
+        known = op not in self.masked or all(self.steps[a] is not None for a in spaced)
+        return exact and known and op not in self.varying and self.varying.isdisjoint(op.args)
+
+    def _hope(self, op: Op) -> bool:
+        if op.code in COMPARISONS:
+            agrees = self._inner.isdisjoint(op.args) if op.code in ("lt", "le") else op not in self._per_trip
+            if op in self._checked and op.code != "ne" or (self._daring and agrees):
+                self.hopes[op] = None
+            return op in self.hopes
+        if not self._daring or op not in self._addressing:
+            return False
+        choices = op.args[1:] if op.code == "select" else op.args
+        rising = [a for a in choices if self.steps.get(a) == 1]
+        if op.code in ("select", "min", "max") and len(rising) == 1:
+            if op.code == "select" and not any(part in self.hopes for part in (op.args[0], *op.args[0].args)):
+                return False
+            self.hopes[op], self.steps[op] = rising[0], 1
+        elif op.code in ("mod", "floordiv") and rising == [op.args[0]] and self.is_uniform(op.args[1]):
+            if op.args[1].code == "const" and op.args[1].attr < _SHORTEST_PERIOD:
+                return False
+            self.hopes[op] = None
+            self.steps.update({op: 1} if op.code == "mod" else {})
+        return op in self.hopes
+
+
+class Speculation:
+    """Unless `daring`, it adds checks only where the scalar code has them, or at the top of the body."""
+
+    def __init__(self, index: Op, body: Region, daring: bool, may_blend: Callable[[Memory], bool]) -> None:
+        self._body = body
+        self._daring = daring
+        self._may_blend = may_blend
+        self._shapes = _Hopeful(index, body, daring)
+        self._users = users(body)
+        self._inside = defined(body)
+        self._own_folds = {op.attr for op in ops(body, "open")}
+        self._top = Builder()
+        self._build = Builder()
+        self._values: dict[Op, Op] = {}
+        self._goals: dict[Op, Interval] = {}
+
+    def apply(self) -> None:
+        for op in reversed(list(ops(self._body))):
+            self._pass_goal_back(op)
+        self._region(self._body)
+        self._body[:0] = self._top.region
+
+    def _pass_goal_back(self, op: Op) -> None:
+        """Arithmetic on its way into a narrow array is done at that width."""
+        goal = op.attr[0] if op.code == "fit" else self._goals.get(op)
+        if goal is None or (op.code != "fit" and width(goal) < 32):
+            return
+        for operand in op.args:
+            narrowable = (
+                operand.code in _ARITHMETIC and operand.attr is None and operand in self._shapes.varying
+            )
+            if narrowable and len(set(self._users[operand])) == 1 and not within(_bounds(operand), goal):
+                self._goals[operand] = (
+                    goal if op.code == "fit" else machine_range(width(goal), operand.lo < 0)
+                )
+
+    def _region(self, region: Region) -> None:
+        with self._build.into([]) as made:
+            for node in region:
+                if isinstance(node, Op):
+                    self._op(node)
+                    continue
+                if isinstance(node, For):
+                    self._inner_loop(node)
+                elif hasattr(node, "condition"):
+                    node.condition = self._value(node.condition)
+                for part in regions(node):
+                    self._region(part)
+                self._build.add(node)
+        region[:] = made
+
+    def _value(self, op: Op) -> Op:
+        return self._values.get(op, op)
+
+    def _inner_loop(self, loop: For) -> None:
+        loop.start, loop.stop = self._value(loop.start), self._value(loop.stop)
+        sums = [
+            op for op in ops(loop.body, "fold") if op.attr in self._own_folds and op.attr.operator == "add"
+        ]
+        if sums and self._daring:  # So that each lane's sum is narrow.
+            loop.start, loop.stop = (
+                self._fit(end, (0, _MOST_INNER_TRIPS)) for end in (loop.start, loop.stop)
+            )
+
+    def _op(self, op: Op) -> None:
+        original, op.args = op.args, tuple(map(self._value, op.args))
+        if op in self._shapes.hopes:
+            self._values[op] = self._hoped(op, original)
+            return
+        if op.code in ("load", "store") and op in self._shapes.masked:
+            self._widen_access(op, original)
+        elif op.code == "fold":
+            self._fold(op)
+        elif op in self._shapes.varying and op.args and op.args[-1].kind is Kind.INT and op.code != "load":
+            self._narrow_uniform(op, original)
+            if op.code in _ARITHMETIC and op.attr is None:
+                self._narrow_arithmetic(op)
+        self._build.add(op)
+
+    # Evenly spaced values: what holds for the first and last lanes holds for all.
+
+    def _ends(self, op: Op, build: Builder | None = None) -> list[Op]:
+        spaced = op in self._shapes.steps
+        return [
+            (build or self._build).op("lane", self._value(op), attr=end) if spaced else self._value(op)
+            for end in (0, 1)
+        ]
+
+    def _require(self, code: str, left: list[Op], right: list[Op], build: Builder | None = None) -> None:
+        build = build or self._build
+        for pair in zip(left, right, strict=True):
+            build.check(build.op(code, *pair), REPLAY)
+
+    def _confined(self, op: Op, interval: Interval) -> Op:
+        if op not in self._shapes.steps:
+            return self._fit(self._value(op), interval)
+        if not within(_bounds(op), interval):
+            self._require("le", [const(interval[0])] * 2, self._ends(op))
+            self._require("le", self._ends(op), [const(min(interval[1], INT64[1]))] * 2)
+        return self._build.op("assume", self._value(op), attr=intervals.meet(_bounds(op), interval))
+
+    def _hoped(self, op: Op, original: tuple[Op, ...]) -> Op:
+        build, chosen = self._build, self._shapes.hopes[op]
+        if op.code == "fit":
+            return self._confined(original[0], op.attr[0])
+        if op.code in COMPARISONS:
+            return self._agreed(op, original)
+        if chosen is not None:
+            other = next(a for a in original[op.code == "select" :] if a is not chosen)
+            if op.code == "select":
+                build.check(op.args[0] if chosen is original[1] else build.op("not", op.args[0]), REPLAY)
+            else:
+                lesser, greater = (chosen, other) if op.code == "min" else (other, chosen)
+                self._require("le", self._ends(lesser), self._ends(greater))
+            return build.op("assume", self._value(chosen), attr=intervals.meet(_bounds(op), INT64))
+        if op.code in ("mod", "floordiv"):
+            first, last = (self._fit(end, (0, 2**62)) for end in self._ends(original[0]))
+            period = self._fit(op.args[1], (1, 2**62))
+            quotient = build.op("floordiv", first, period)
+            base = build.op("assume", build.op("mul", quotient, period), attr=(0, 2**62))
+            build.check(build.op("lt", build.op("sub", last, base), period), REPLAY)
+            value = quotient if op.code == "floordiv" else build.op("sub", op.args[0], base)
+            return build.op("assume", value, attr=intervals.meet(_bounds(op), (0, 2**62)))
+        small = _INT32 if op.code in ("mul", "shl") else (-(2**61), 2**61)
+        return build.op(op.code, *(a if a.kind is Kind.BOOL else self._confined(a, small) for a in original))
+
+    def _agreed(self, op: Op, original: tuple[Op, ...]) -> Op:
+        build = self._build
+        pairs = list(zip(*map(self._ends, original), strict=True))
+        for code, order in [(op.code, 1)] if op.code in ("lt", "le") else [("lt", 1), ("lt", -1)]:
+            build.check(build.op("eq", *(build.op(code, *pair[::order]) for pair in pairs)), REPLAY)
+        return build.op(op.code, *pairs[0])
+
+    def _widen_access(self, access: Op, original: tuple[Op, ...]) -> None:
+        buffer, positions = original[0], original[1 : 1 + len(indices(access))]
+        spaced = [(i, n) for i, n in zip(positions, extents(buffer), strict=True) if i in self._shapes.steps]
+        if not spaced or not self._shapes.varying.isdisjoint(positions):
+            return
+        early = buffer not in self._inside and all(i is self._shapes.index for i, _ in spaced)
+        known = all(self._shapes.steps[i] is not None for i, _ in spaced)
+        if known and (early or self._daring) and (access.code == "load" or self._may_blend(buffer.attr)):
+            build = self._top if early else self._build
+            for position, extent in spaced:
+                self._require("le", [const(0)] * 2, self._ends(position, build), build)
+                self._require("lt", self._ends(position, build), [self._value(extent)] * 2, build)
+            access.attr = WHOLE
+
+    # Varying integers: narrow lanes are many lanes.
+
+    def _fit(self, op: Op, interval: Interval, build: Builder | None = None) -> Op:
+        if op.lo is not None and within(_bounds(op), interval):
+            return op
+        made = (build or self._build).op("fit", op, attr=(interval, REPLAY))
+        if made.lo is None:
+            made.lo, made.hi = interval if op.lo is None else intervals.meet(_bounds(op), interval)
+        return made
+
+    def _narrow_uniform(self, op: Op, original: tuple[Op, ...]) -> None:
+        """A number that meets narrow data is usually as narrow."""
+        if op.code in intervals.RULES and op.attr is None or op.code in COMPARISONS or op.code == "select":
+            data = [a for a in original if a.kind is Kind.INT and not self._shapes.is_uniform(a)]
+            bits = max((width(_bounds(a)) for a in data), default=64)
+            if bits > 32 or op.code in ("and", "or", "xor") and not self._daring:
+                return
+            sign = any(a.lo < 0 for a in data)
+            goal = _INT32 if op.code not in (*COMPARISONS, "min", "max") else machine_range(bits, sign)
+            args = list(op.args)
+            for position, value in enumerate(original):
+                outside = value not in self._inside
+                wide = value.kind is Kind.INT and value.code != "const" and width(_bounds(value)) > 32
+                if wide and self._shapes.is_uniform(value) and (outside or self._daring):
+                    args[position] = self._fit(args[position], goal, self._top if outside else None)
+            op.args = tuple(args)
+
+    def _narrow_arithmetic(self, op: Op) -> None:
+        exact = intervals.apply(op.code, *map(_bounds, op.args))
+        goal = self._goals.get(op) or op.limit
+        if goal is None or not (within(goal, INT64) or within(goal, intervals.UINT64)):
+            if within(exact, INT64) or within(exact, intervals.UINT64):
+                return
+            goal = intervals.UINT64 if exact[0] >= 0 or any(a.hi > INT64[1] for a in op.args) else INT64
+        goal = intervals.meet(goal, op.limit) if op.limit else goal
+        if within(exact, goal):
+            return
+        if op.args[-1].code == "const" or op.code == "neg":
+            op.args = (self._fit(op.args[0], _preimage(op, goal)), *op.args[1:])
+        elif op.code == "mul" and width(goal) == 64:  # No target multiplies 64-bit lanes quickly.
+            op.args = tuple(self._fit(a, machine_range(32, signed=a.lo < 0)) for a in op.args)
+        elif op.code in ("add", "sub") and (
+            width(goal) >= 32 or all(within(_bounds(a), goal) for a in op.args)
+        ):
+            op.args = tuple(self._fit(a, goal) for a in op.args)
+        else:
+            return
+        op.limit = goal
+
+    def _fold(self, op: Op) -> None:
+        fold, value, build = op.attr, op.args[0], self._build
+        if fold.kind is Kind.INT and (fold.operator == "prefix" or fold in self._own_folds):
+            if fold.operator in ("add", "prefix"):
+                op.args = (
+                    self._fit(value, (-(2**40), 2**40) if fold in self._own_folds else (-(2**48), 2**48 - 1)),
+                )
+            if fold.operator == "prefix":
+                op.limit = INT64  # The emitter sees to that.
+        elif fold.kind in FLOATS and "_" in fold.operator and fold not in self._own_folds:
+            # Python's min and max depend on the order only through these.
+            if not _never_negative_zero(value):
+                sign = 2 ** (31 if fold.kind is Kind.F32 else 63)
+                build.check(build.op("ne", build.op("bits", value), sign), REPLAY)
+            if fold.operator.endswith("last"):
+                build.check(build.op("eq", value, value), REPLAY)
+
+
+def _preimage(op: Op, goal: Interval) -> Interval:
+    """The first operand's values for which an operation with a constant gives a result within `goal`."""
+    constant = -1 if op.code == "neg" else op.args[1].attr
+    if op.code in ("add", "sub"):
+        shift = constant if op.code == "add" else -constant
+        return goal[0] - shift, goal[1] - shift
+    factor = 2 ** min(constant, 128) if op.code == "shl" else constant
+    lo, hi = goal if factor > 0 else (-goal[1], -goal[0])
+    return -(-lo // abs(factor)), hi // abs(factor)
+
+
+def _never_negative_zero(op: Op) -> bool:
+    if op.code in ("add", "sqrt", "to_float") and op.args[0].kind in FLOATS:
+        return any(map(_never_negative_zero, op.args))
+    return op.code in ("abs", "to_float") or (op.code == "mul" and op.args[0] is op.args[1])

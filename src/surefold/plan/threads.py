@@ -1,0 +1,141 @@
+"""Chooses the loops that run on the pool, and estimates their work so that small ones stay on one thread."""
+
+from collections.abc import Iterator
+
+from surefold.abi import MAX_EXTENT
+from surefold.ir.builder import Builder
+from surefold.ir.nodes import For, Kind, Loop, Memory, Op, Order, Region
+from surefold.ir.operations import const, item_size
+from surefold.ir.walk import carried_cells, defined, escapes, ops, regions, remove, walk
+from surefold.plan.costs import INSTRUCTIONS_PER_NANOSECOND, USUAL_TRIPS, constant_trips, own_cost
+from surefold.prove.intervals import INT64
+
+_BATCH = 8192  # A whole number of the tree's leaves.
+_FEW_TRIPS = 256
+
+
+def choose_threads(region: Region) -> None:
+    build = Builder()
+    for node in region:
+        if isinstance(node, For) and _can_thread(node):
+            node.threaded = True
+            node = _batch_tree_sums(build, node)
+        else:
+            for part in regions(node):
+                choose_threads(part)
+        build.add(node)
+    region[:] = build.region
+
+
+def _has_loops(region: Region) -> bool:
+    return any(isinstance(node, For | Loop) for node in walk(region))
+
+
+def _can_thread(loop: For) -> bool:
+    if loop.order is Order.SERIAL or not loop.independent or loop.scatters:
+        return False
+    trips = constant_trips(loop)
+    if trips is not None and (trips < 2 or (trips < _FEW_TRIPS and not _has_loops(loop.body))):
+        return False
+    own = {op.attr for op in ops(loop.body, "open")}
+    in_order = any(
+        op.attr.operator in ("ordered", "prefix") and op.attr not in own for op in ops(loop.body, "fold")
+    )
+    return not (in_order or carried_cells(loop.body) or escapes(loop.body) or any(ops(loop.body, "report")))
+
+
+def _batch_tree_sums(build: Builder, loop: For) -> For:
+    """A task of a tree sum is a whole leaf, which is too much when each iteration is long.
+
+    So such iterations leave their terms in a buffer, a batch at a time, and one thread adds them up.
+    """
+    sites = [n for n in loop.body if isinstance(n, Op) and n.code == "fold" and n.attr.operator == "tree"]
+    if not sites or not _has_loops(loop.body):
+        return loop
+    build.span = loop.span
+    buffers = []
+    for site in sites:
+        memory = Memory("terms", site.attr.kind.value, "fresh")
+        address = build.op("allocate", _BATCH * item_size(memory.dtype), attr=(memory, False))
+        buffers.append(build.op("buffer", address, _BATCH, item_size(memory.dtype), attr=memory))
+    count = build.op("sub", loop.stop, loop.start)
+    batches = build.op("assume", build.op("floordiv", build.op("add", count, _BATCH - 1), _BATCH), attr=INT64)
+    outer = For(Op("index", Kind.INT), const(0), batches, [], span=loop.span)
+    with build.into(outer.body):
+        first = build.op(
+            "assume", build.op("add", loop.start, build.op("mul", outer.index, _BATCH)), attr=INT64
+        )
+        size = build.op(
+            "assume", build.op("min", build.op("sub", loop.stop, first), _BATCH), attr=(0, _BATCH)
+        )
+        loop.start, loop.stop = first, build.op("assume", build.op("add", first, size), attr=INT64)
+        adding = For(Op("index", Kind.INT), const(0), size, [], span=loop.span, independent=True)
+        build.region += [loop, adding]
+    remove(loop.body, sites)
+    for site, buffer in zip(sites, buffers, strict=True):
+        with build.into(loop.body):
+            position = build.op("assume", build.op("sub", loop.index, first), attr=(0, MAX_EXTENT))
+            build.op("store", buffer, position, site.args[0])
+        with build.into(adding.body):
+            build.op("fold", build.op("load", buffer, adding.index), attr=site.attr)
+    return outer
+
+
+def estimate_work(region: Region) -> None:
+    build = Builder()
+    for node in region:
+        if isinstance(node, For) and node.threaded:
+            instructions = _Estimate(build, node).loop(node)
+            node.work = build.op("mul", instructions, const(1 / INSTRUCTIONS_PER_NANOSECOND))
+        else:
+            for part in regions(node):
+                estimate_work(part)
+        build.add(node)
+    region[:] = build.region
+
+
+class _Estimate:
+    """Mirrors trip counts in floats before the loop, taking each index at its middle."""
+
+    def __init__(self, build: Builder, loop: For) -> None:
+        self._build = build
+        self._inside = defined([loop])
+        self._mirrors: dict[Op, Op | None] = {}
+
+    def loop(self, loop: For | Loop, shared: float = 1.0) -> Op:
+        build, trips = self._build, const(float(USUAL_TRIPS))
+        own = own_cost(loop) / shared
+        if isinstance(loop, For):
+            start, stop = self._mirror(loop.start), self._mirror(loop.stop)
+            if start and stop:
+                trips = build.op("sub", stop, start)
+                self._mirrors[loop.index] = build.op("mul", build.op("add", start, stop), const(0.5))
+            shared *= max(1, loop.lanes.width / 4) if loop.lanes else 1
+        cost = const(own)
+        for inner in _outermost_loops(loop.body):
+            cost = build.op(
+                "add", cost, self.loop(inner, 1 if isinstance(inner, For) and inner.lanes else shared)
+            )
+        return build.op("mul", trips, cost)
+
+    def _mirror(self, op: Op) -> Op | None:
+        if op not in self._mirrors:
+            mirror = None
+            if op not in self._inside:
+                mirror = self._build.op("to_float", op, kind=Kind.F64)
+            elif op.code in ("add", "sub", "mul", "min", "max", "floordiv", "assume", "fit"):
+                args = [found for found in map(self._mirror, op.args) if found]
+                if len(args) == len(op.args):
+                    code = "div" if op.code == "floordiv" else op.code
+                    mirror = self._build.op(code, *args) if len(args) > 1 else args[0]
+            self._mirrors[op] = mirror
+        return self._mirrors[op]
+
+
+def _outermost_loops(region: Region) -> Iterator[For | Loop]:
+    for node in region:
+        if isinstance(node, For | Loop):
+            yield node
+        else:
+            for part in regions(node):
+                yield from _outermost_loops(part)
