@@ -1,7 +1,7 @@
 """Whole-array reductions of a column, chunk by chunk, skipping what is missing.
 
 Each gives the bits that it would give on the joined column. In a float sum a missing element keeps its
-position and counts as -0.0, which changes no value that it is added to.
+position and counts as zero.
 """
 
 import bisect
@@ -78,14 +78,12 @@ def _position(name: str, chunks: list[Chunk]) -> Any:
 
 def _total(name: str, chunks: list[Chunk]) -> Any:
     reduction = primitive(name)
-    kind = chunks[0].values.dtype.kind
-    if kind not in "fc":
+    if chunks[0].values.dtype.kind not in "fc":
         return sum(int(_reduced(reduction, chunk, 0)) for chunk in chunks)
-    zero = complex(-0.0, -0.0) if kind == "c" else -0.0
     if len(chunks) == 1:
-        return _reduced(reduction, chunks[0], zero)
+        return _reduced(reduction, chunks[0], 0)
     with np.errstate(all="ignore"):
-        return _tree_sum(chunks, lambda chunk: _reduced(reduction, chunk, zero))
+        return _tree_sum(chunks, lambda chunk: _reduced(reduction, chunk, 0))
 
 
 def _tree_sum(chunks: list[Chunk], summed: Callable[[Chunk], Any]) -> Any:

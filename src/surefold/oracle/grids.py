@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -259,9 +259,11 @@ def named(value: Any) -> Any:
     """The value as a variable holds it: a temporary becomes an array of its dtype."""
     if isinstance(value, Grid):
         return Grid(value.settled()) if value.data.dtype == object else value
-    if type(value) is tuple:
-        return tuple(map(named, value))
-    return value
+    return same_tuple(value, map(named, value)) if isinstance(value, tuple) else value
+
+
+def same_tuple(model: tuple[Any, ...], items: Iterable[Any]) -> tuple[Any, ...]:
+    return type(model)(*items) if hasattr(model, "_fields") else tuple(items)
 
 
 def operate(name: str, left: Any, right: Any) -> Any:

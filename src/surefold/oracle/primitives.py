@@ -5,21 +5,26 @@ import operator
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
-from surefold.oracle.grids import Grid, as_grid, elementwise, gathered, named
-from surefold.oracle.reductions import summing_type
+from surefold.oracle.grids import Grid, as_grid, elementwise, gathered, named, same_tuple
+from surefold.oracle.reductions import summing_type, total
 from surefold.oracle.scalars import (
     FLOAT64,
+    INT64,
     NUMBERS,
     TYPES,
+    DType,
     Function,
+    Scalar,
     as_type,
     common_type,
     convert,
+    dtype_of,
     merged,
     widened,
 )
-from surefold.oracle.sums import Prange, close_sum, open_sum, running_sums
+from surefold.oracle.sums import running_sums
 
 
 def delivered(result: Grid, dtype: Any = None, out: Any = None) -> Grid:
@@ -28,8 +33,15 @@ def delivered(result: Grid, dtype: Any = None, out: Any = None) -> Grid:
         result = result.astype(dtype)
     if out is None:
         return result
+    if dtype is None:
+        _refuse_dropping(result.kind.dtype, out)
     out[...] = result
     return out  # type: ignore[no-any-return]
+
+
+def _refuse_dropping(dtype: DType, out: Grid) -> None:
+    if dtype.kind in "fc" and not np.can_cast(dtype, out.kind.dtype, "same_kind"):
+        raise TypeError(f"out= holds {out.dtype}, which would drop part of a {dtype}: pass dtype= to cast")
 
 
 def map_(fn: Function, *arrays: Any, dtype: Any = None, out: Any = None) -> Any:
@@ -37,10 +49,15 @@ def map_(fn: Function, *arrays: Any, dtype: Any = None, out: Any = None) -> Any:
     target = out.dtype if dtype is None and out is not None else dtype
     if target is None:
         return elementwise(fn, *operands)
-    # Converting each element at once makes the first fault the one that is raised.
-    return delivered(
-        as_grid(elementwise(lambda *row: convert(fn(*row), np.dtype(target)), *operands)), target, out
-    )
+
+    def element(*row: Any) -> Scalar:
+        """Converting each at once makes the first fault the one that is raised."""
+        value = fn(*row)
+        if dtype is None:
+            _refuse_dropping(dtype_of(value), out)
+        return convert(value, np.dtype(target))
+
+    return delivered(as_grid(elementwise(element, *operands)), target, out)
 
 
 def map_rows(fn: Function, matrix: Grid) -> Grid:
@@ -94,55 +111,59 @@ def _is_addition(fn: Function) -> bool:
 def _held(initial: Any, state: Any) -> Any:
     """The state of a fold is a variable that starts as `initial` and is updated in a loop."""
     if isinstance(initial, tuple) and isinstance(state, tuple):
-        parts = map(_held, initial, state)
-        return type(state)(*parts) if hasattr(state, "_fields") else tuple(parts)
+        return same_tuple(state, map(_held, initial, state))
     if not isinstance(initial, NUMBERS) or not isinstance(state, NUMBERS):
         return state
     kind = common_type(type(initial), type(state))
     return widened(not hasattr(initial, "dtype"), state if type(state) is kind else merged(state, kind))
 
 
+def _with_python_integers(state: Any) -> Any:
+    if isinstance(state, tuple):
+        return same_tuple(state, map(_with_python_integers, state))
+    return state.value if isinstance(state, Scalar) and state.dtype.kind in "iu" else state
+
+
 def reduce(fn: Function, x: Any, initial: Any, associative: bool = False) -> Any:
-    items = _items(x)
-    if items and isinstance(initial, NUMBERS) and isinstance(items[0], NUMBERS) and _is_addition(fn):
-        loop = Prange(len(items))
-        state = open_sum(loop, initial)
-        for at in loop:
-            state = fn(state, items[at])
-        return close_sum(loop, state)
+    if isinstance(x, Grid) and x.kind.dtype.kind in "fc" and _is_addition(fn):
+        return initial + total(x.elements(), x.kind)
     state = _held(initial, initial)
-    for item in items:
+    for item in _items(x):
         state = _held(initial, fn(state, item))
-    return state
+    return _with_python_integers(state)
 
 
 def scan(fn: Function, x: Any, dtype: Any = None, out: Any = None, associative: bool = False) -> Grid:
+    if _is_addition(fn):
+        return cumsum(x, None, dtype, out)
     grid = as_grid(x)
-    values = grid.elements()
-    if grid.kind.dtype.kind in "fc" and _is_addition(fn):
-        prefixes = running_sums(values)
-    else:
-        prefixes = list(itertools.accumulate(values, fn))
-    return delivered(gathered(prefixes, grid.shape, grid.kind), dtype, out)
+    prefixes = gathered(list(itertools.accumulate(grid.elements(), fn)), (-1,), grid.kind)
+    return _delivered_whole(prefixes, dtype, out)
 
 
 def cumsum(x: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Grid:
     grid = as_grid(x)
-    if axis is None:
+    if axis is None or grid.ndim == 0:
         grid, axis = grid.ravel(), 0
-    target = out.dtype if dtype is None and out is not None else dtype
-    kind = summing_type(grid.kind if target is None else TYPES[np.dtype(target)])
-    is_float = kind.dtype.kind in "fc"
-    rows = grid.over(np.moveaxis(grid.data, operator.index(axis), -1))
+    axis = normalize_axis_index(operator.index(axis), grid.ndim)
+    if dtype is None and out is not None:
+        _refuse_dropping(grid.kind.dtype, out)
+        dtype = out.dtype
+    kind = summing_type(grid.kind if dtype is None else TYPES[np.dtype(dtype)])
+    in_groups = kind.dtype.kind == "f" and axis == grid.ndim - 1
+    rows = grid.over(np.moveaxis(grid.data, axis, -1))
     sums: list[Any] = []
     for row in rows.reshape(-1, rows.shape[-1]) if rows.size else ():
         values = [as_type(value, kind) for value in row.elements()]
-        sums += running_sums(values) if is_float else itertools.accumulate(values)
+        sums += running_sums(values) if in_groups else itertools.accumulate(values)
     result = gathered(sums, rows.shape, kind)
-    result = result.over(np.moveaxis(result.data, -1, operator.index(axis)).copy())
+    return _delivered_whole(result.over(np.moveaxis(result.data, -1, axis).copy()), dtype, out)
+
+
+def _delivered_whole(result: Grid, dtype: Any, out: Any) -> Any:
     if out is not None and out.shape != result.shape:
         raise ValueError(f"out has shape {out.shape}, but the result has shape {result.shape}")
-    return named(delivered(result, dtype, out))  # type: ignore[no-any-return]
+    return named(delivered(result, dtype, out))
 
 
 def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Grid:
@@ -155,7 +176,7 @@ def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Grid:
     amounts = gathered([1] * len(bins), grid.shape) if weights is None else as_grid(weights)
     if amounts.shape != grid.shape:
         raise ValueError(f"the weights have shape {amounts.shape}, but the values have shape {grid.shape}")
-    kind = TYPES[FLOAT64] if amounts.kind.dtype.kind == "f" else summing_type(amounts.kind)
+    kind = TYPES[FLOAT64 if amounts.kind.dtype.kind == "f" else INT64]
     totals = [as_type(0, kind)] * max(max(bins, default=-1) + 1, operator.index(minlength))
     for at, amount in zip(bins, amounts.elements(), strict=True):
         totals[at] += amount

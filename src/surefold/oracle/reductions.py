@@ -35,7 +35,8 @@ def summing_type(kind: Kind) -> Kind:
 def total(values: Numbers, kind: Kind) -> Any:
     if kind.dtype.kind in "biu":
         return summing_type(kind)(sum(map(raw, values)))
-    return tree_sum(values) if values else as_type(0, kind)
+    zero = as_type(0, kind)
+    return zero + tree_sum(values) if values else zero
 
 
 def _product(values: Numbers, kind: Kind) -> Any:
@@ -57,7 +58,8 @@ def _nanmean(values: Numbers, kind: Kind) -> Any:
 
 def _variance(values: Numbers, kind: Kind, ddof: int = 0) -> Any:
     mean = _mean(values, kind)
-    squares = [abs(value - mean) * abs(value - mean) for value in values]
+    deviations = [value - mean for value in values]
+    squares = [each.real * each.real + each.imag * each.imag for each in deviations]
     return total(squares, type(abs(mean))) / max(len(values) - raw(ddof), 0)
 
 

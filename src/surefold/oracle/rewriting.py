@@ -17,6 +17,7 @@ from surefold.oracle.arithmetic import Weak
 from surefold.oracle.grids import named
 from surefold.oracle.scalars import (
     PYTHON_NUMBERS,
+    strengthened,
     widened,
 )
 from surefold.oracle.sums import close_sum, open_sum
@@ -30,6 +31,7 @@ HOOKS = {
     ".weak": lambda value: Weak(value) if type(value) in PYTHON_NUMBERS else value,
     ".is_python": lambda value: type(value) in PYTHON_NUMBERS,
     ".widened": widened,
+    ".strengthened": strengthened,
     ".open_sum": open_sum,
     ".close_sum": close_sum,
     ".Unbound": NameError,
@@ -122,6 +124,8 @@ class _Rewriter(ast.NodeTransformer):
             _assigned(loop.body) & self._bound - _assigned([getattr(loop, "target", ast.Pass())])
         )
         summed = [name for name in updated if _only_added_to(name, loop)]
+        typed = _given_elements(loop)
+        hooks = {name: ".strengthened" if name in typed else ".widened" for name in updated}
         outer = self._wide
         flags = {name: f".wide{next(self._numbers)}" for name in updated}
         self._wide = outer | flags
@@ -133,7 +137,7 @@ class _Rewriter(ast.NodeTransformer):
 
         def widening() -> list[ast.stmt]:
             return [
-                ast.If(_load(flag), [_assign(name, _call(".widened", _load(flag), _load(name)))], [])
+                ast.If(_load(flag), [_assign(name, _call(hooks[name], _load(flag), _load(name)))], [])
                 for name, flag in flags.items()
             ]
 
@@ -178,6 +182,26 @@ def _own_nodes(nodes: list[Any], skipping: tuple[type, ...] = _SCOPES) -> Iterat
 
 def _assigned(nodes: list[Any]) -> set[str]:
     return {n.id for n in _own_nodes(nodes) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+
+
+def _given_elements(loop: ast.For | ast.While) -> set[str]:
+    """Variables that the loop plainly computes from an array's elements."""
+    typed: set[str] = set()
+    for node in _own_nodes([loop]):
+        if isinstance(node, ast.For) and not isinstance(node.iter, ast.Call | ast.Tuple):
+            typed |= _assigned([node.target])
+        elif isinstance(node, ast.Assign | ast.AugAssign) and _reads_element(node.value, typed):
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            typed.update(target.id for target in targets if isinstance(target, ast.Name))
+    return typed
+
+
+def _reads_element(value: ast.expr, typed: set[str]) -> bool:
+    if isinstance(value, ast.BinOp):
+        return _reads_element(value.left, typed) or _reads_element(value.right, typed)
+    if isinstance(value, ast.Subscript):
+        return isinstance(value.value, ast.Name)
+    return isinstance(value, ast.Name) and value.id in typed
 
 
 def _only_added_to(name: str, loop: ast.For | ast.While) -> bool:

@@ -14,12 +14,13 @@ from surefold import arrays
 from surefold.frontend.source import is_library
 from surefold.interop import as_numpy
 from surefold.interop.dtypes import SUPPORTED
-from surefold.oracle.grids import Cast, Grid
+from surefold.oracle.grids import Cast, Grid, same_tuple
 from surefold.oracle.library import REPLACEMENTS
 from surefold.oracle.primitives import PRIMITIVES
 from surefold.oracle.reductions import REDUCTIONS
 from surefold.oracle.rewriting import HOOKS, rewritten
 from surefold.oracle.scalars import PYTHON_NUMBERS, Function, Scalar, from_numpy, raw, to_numpy
+from surefold.oracle.shapes import check_arguments
 from surefold.oracle.sums import Prange
 
 _DTYPE_NAMES = frozenset((*PYTHON_NUMBERS, *(dtype.type for dtype in SUPPORTED)))
@@ -27,7 +28,7 @@ _HOST_PACKAGES = sys.stdlib_module_names | {"numpy", "ipdb", "IPython", "pytest"
 
 
 def run(py_func: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    call = _Call()
+    call = _Call(is_library(py_func))
     given = list(_leaves((*args, *kwargs.values())))
     # Nothing is known of what the function writes, so it has its arrays to itself.
     with (
@@ -38,6 +39,7 @@ def run(py_func: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         positional = call.carried_in(args)
         keywords = {name: call.carried_in(value) for name, value in kwargs.items()}
         try:
+            check_arguments(py_func, positional, keywords)
             return call.result(function(*positional, **keywords), given)
         except Exception as error:
             _end_at_users_line(error)
@@ -45,7 +47,8 @@ def run(py_func: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
 
 
 class _Call:
-    def __init__(self) -> None:
+    def __init__(self, is_primitive: bool) -> None:
+        self._is_primitive = is_primitive
         self._seen: dict[int, tuple[Any, Any]] = {}  # The original is kept so that its id stays its own.
 
     def carried_in(self, value: Any) -> Any:
@@ -57,9 +60,11 @@ class _Call:
 
     def result(self, value: Any, given: list[Any]) -> Any:
         if isinstance(value, tuple):
-            return _same_tuple(value, [self.result(item, given) for item in value])
+            return same_tuple(value, [self.result(item, given) for item in value])
         if isinstance(value, Grid) and value.source is not None:
             return value.source
+        if isinstance(value, Scalar) and value.dtype.kind in "iu":
+            return to_numpy(value.astype(value.dtype)) if self._is_primitive else value.value
         plain = _carried_out(value)
         if isinstance(value, Grid) and any(isinstance(each, arrays.Array) for each in given):
             return arrays.adopt(plain, given)
@@ -67,7 +72,7 @@ class _Call:
 
     def _translated(self, value: Any) -> Any:
         if isinstance(value, tuple):
-            return _same_tuple(value, list(map(self.carried_in, value)))
+            return same_tuple(value, list(map(self.carried_in, value)))
         if isinstance(value, np.generic) and value.dtype in SUPPORTED:
             return from_numpy(value)
         if isinstance(value, np.dtype) or (isinstance(value, type) and value in _DTYPE_NAMES):
@@ -139,7 +144,7 @@ class _Namespace:
 
 def _carried_out(value: Any) -> Any:
     if isinstance(value, tuple):
-        return _same_tuple(value, list(map(_carried_out, value)))
+        return same_tuple(value, list(map(_carried_out, value)))
     if isinstance(value, Scalar):
         return to_numpy(value)
     if isinstance(value, Grid):
@@ -166,10 +171,6 @@ def _global_names(code: CodeType) -> set[str]:
 
     names = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
     return names.union(*(_global_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
-
-
-def _same_tuple(model: tuple[Any, ...], items: list[Any]) -> tuple[Any, ...]:
-    return type(model)(*items) if hasattr(model, "_fields") else tuple(items)
 
 
 def _leaves(values: tuple[Any, ...]) -> Iterator[Any]:

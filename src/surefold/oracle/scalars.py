@@ -223,6 +223,11 @@ def merged(number: Any, kind: type) -> Any:
 
 def widened(is_wide: bool, value: Any) -> Any:
     """A variable that started as a Python number, and that a loop updates, holds its floats as float64."""
+    return strengthened(is_wide, value) if isinstance(value, Scalar) else value
+
+
+def strengthened(is_wide: bool, value: Any) -> Any:
+    """As `widened`, for a variable that is known to be given typed values, and so is never weak."""
     if not is_wide or not isinstance(value, NUMBERS) or (kind := dtype_of(value).kind) not in "fc":
         return value
     return as_type(value, TYPES[FLOAT64 if kind == "f" else COMPLEX128])

@@ -94,7 +94,7 @@ class Accumulator:
         kind = common_type(type(start), *set(map(type, terms)))
         if stored_dtype(kind).kind not in "fc" or not terms:
             return in_order([self.start, *terms])
-        if type(start) in PYTHON_NUMBERS:
+        if type(start) in PYTHON_NUMBERS and kind not in PYTHON_NUMBERS:
             kind = common_type(kind, TYPES[FLOAT64])
         zero = as_type(complex(-0.0, -0.0) if stored_dtype(kind).kind == "c" else -0.0, kind)
         own_sums = [in_order([zero, *(as_type(term, kind) for term in own)]) for own in self.iterations]
