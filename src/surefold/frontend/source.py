@@ -11,16 +11,13 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType
 
 from surefold.diagnostics import command_text
+from surefold.inputs import is_library
 
 Definition = ast.FunctionDef | ast.Lambda
 
 _FUTURE_FLAGS = __future__.annotations.compiler_flag
 # These vary with how a cell was cut into statements, and with rewritten asserts.
 _INCIDENTAL = ("PUSH_NULL", "PRECALL", "NOP", "EXTENDED_ARG", "RETURN", "JUMP", "RESUME", "NOT_TAKEN", "POP_")
-
-
-def is_library(function: FunctionType) -> bool:
-    return str(function.__globals__.get("__name__")).startswith("surefold.lib.")
 
 
 def definition(function: FunctionType) -> Definition:

@@ -1,0 +1,105 @@
+"""`value.name`, for every kind of value."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from surefold.frontend.arrays import array_of, placement
+from surefold.frontend.broadcasting import elementwise
+from surefold.frontend.context import Context
+from surefold.frontend.conversions import COMPLEX, category, component, zero
+from surefold.frontend.objects import ABSENT, dtype_value, read
+from surefold.frontend.reshaping import transposed
+from surefold.frontend.table import METHODS
+from surefold.frontend.values import (
+    Array,
+    Complex,
+    Constant,
+    Dim,
+    Method,
+    Number,
+    Scalar,
+    Selection,
+    Tuple,
+    Value,
+    View,
+    integer,
+    integers,
+    kind_name,
+    parts,
+)
+from surefold.ir.operations import const, item_size
+
+
+def complex_part(cx: Context, value: Value, which: int) -> Value:
+    """The real (0) or imaginary (1) part."""
+
+    def part(number: Number) -> Number:
+        if isinstance(number, Complex):
+            return Scalar(parts(number)[which], component(number.dtype), number.weak)
+        return zero(number.dtype, number.weak) if which else number
+
+    if isinstance(value, View) and category(value.dtype) == COMPLEX:
+        return replace(value, dtype=component(value.dtype), dims=(*value.dims, Dim(const(which))))
+    return value if isinstance(value, View) and not which else elementwise(cx, part, value)
+
+
+def _strides(cx: Context, array: Array) -> Value:
+    if not isinstance(array, View):
+        raise cx.error("a temporary array has no strides", "give it a name first")
+    return integers(placement(cx, array)[1])
+
+
+_OF_ARRAYS: dict[str, Callable[[Context, Array], Value]] = {
+    "shape": lambda cx, array: integers(array.shape),
+    "size": lambda cx, array: integer(cx.size(array.shape)),
+    "nbytes": lambda cx, array: integer(cx.op("mul", cx.size(array.shape), item_size(array.dtype))),
+    "strides": _strides,
+    "T": lambda cx, array: transposed(cx, array, range(array.rank)[::-1]),
+    "flat": lambda cx, array: METHODS["ravel"](cx, array) or array,
+}
+# These need no elements, so a selection is not packed for them.
+_OF_TYPES: dict[str, Callable[[Array], Value]] = {
+    "dtype": lambda array: dtype_value(array.dtype),
+    "ndim": lambda array: integer(array.rank),
+    "itemsize": lambda array: integer(item_size(array.dtype)),
+}
+
+
+def attribute(cx: Context, value: Value, name: str) -> Value:
+    if isinstance(value, Number | Array | Selection):
+        if name in ("real", "imag"):
+            return complex_part(cx, value, name == "imag")
+        if name in _OF_TYPES:
+            return _OF_TYPES[name](value.values if isinstance(value, Selection) else array_of(cx, value))
+        if name in _OF_ARRAYS:
+            return _OF_ARRAYS[name](cx, array_of(cx, value))
+        if name in METHODS:
+            return Method(value, name)
+    elif isinstance(value, Tuple):
+        if value.named and name in (fields := value.named.value._fields):
+            found: Value = value.items[fields.index(name)]
+            return found
+        if value.named and name == "_replace":
+            return Method(value, name)
+    elif isinstance(value, Constant):
+        if isinstance(value.value, str) and name == "format":
+            raise cx.error("a kernel cannot use str.format", "use an f-string")
+        if (found := read(cx, value.value, value.slot, "attribute", name)) is not ABSENT:
+            return found
+        raise cx.error(f"{kind_name(value)} has no attribute `{name}`", suggestion(name, dir(value.value)))
+    cure = suggestion(name, [*METHODS, *_OF_ARRAYS, *_OF_TYPES]) or _CURES.get(name, "")
+    raise cx.error(f"a kernel cannot use .{name} of {kind_name(value)}", cure)
+
+
+_CURES = {
+    "append": "make an array of the largest size first, or use sf.filter",
+    "tolist": "keep it as an array",
+    "view": "use .astype(dtype) to convert the values",
+}
+
+
+def suggestion(name: str, known: list[str]) -> str:
+    import difflib
+
+    close = difflib.get_close_matches(name, known, n=1, cutoff=0.75)
+    return f"did you mean `{close[0]}`?" if close else ""

@@ -1,0 +1,250 @@
+"""The state of one translation, and the helpers that every part of the front end uses."""
+
+import importlib
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from surefold.abi import MAX_EXTENT, MAX_REPORTED, Span
+from surefold.diagnostics import describe
+from surefold.errors import CompileError
+from surefold.frontend.source import definition
+from surefold.frontend.values import TRUE, ZERO, Frame, Function, Index, Value, is_const
+from surefold.inputs import Inputs, Slot
+from surefold.ir.builder import Builder, Operand
+from surefold.ir.nodes import Fault, Kind, Memory, Op, Region
+from surefold.ir.operations import const, dtype_range
+from surefold.prove.aliases import may_alias
+
+MAX_OPERATIONS = 150_000
+MOST_SHOWN = MAX_REPORTED - 8  # The rest are for the indices of loops.
+INT64 = dtype_range("int64")
+Associative = Callable[[Region, list[Op], list[Op], list[Op]], bool]
+PlainFold = Callable[[Region], bool]
+Interval = tuple[Any, Any]
+
+
+class CompileTypeError(CompileError, TypeError):
+    """What Python reports as a TypeError when it runs, found while compiling."""
+
+
+class CompileValueError(CompileError, ValueError):
+    """What Python reports as a ValueError when it runs, found while compiling."""
+
+
+class CompileIndexError(CompileError, IndexError):
+    """What Python reports as an IndexError when it runs, found while compiling."""
+
+
+class Unreachable(Exception):
+    """The path being translated has ended, by a jump or a raise."""
+
+
+class Context(Builder):
+    def __init__(
+        self, inputs: Inputs, associative: Associative, plain_fold: PlainFold, call: "Caller"
+    ) -> None:
+        super().__init__()
+        self.inputs = inputs
+        self.associative = associative
+        self.plain_fold = plain_fold
+        self._call = call
+        self.prologue = Builder()  # Inputs, which stand before everything else.
+        self.frames: list[Frame] = []
+        self.values: dict[Slot, Value] = {}
+        self.slots: dict[Op | Value, Slot] = {}  # Of input numbers and arrays.
+        self.input_extents: dict[Op, tuple[Slot, int]] = {}
+        self.everywhere: set[Op] = set()  # The prologue's ops.
+        self.known: dict[Op, Interval] = {}
+        self.writes: list[Memory] = []  # Every store so far, in order.
+        self.apart: list[tuple[Memory, Memory]] = []  # Answers that a loop must confirm once it is closed.
+        self.wary = False  # Such an answer was wrong, so arrays that loops carry are taken to alias.
+        self.parallel_since: int | None = None  # The clock at the start of the user's innermost prange.
+        self.open_loops = 0
+        self.loop_forms: dict[object, Any] = {}
+        self._outer_regions: list[Region] = []
+        self._operations = 0
+
+    @property
+    def frame(self) -> Frame:
+        return self.frames[-1]
+
+    @property
+    def trusted(self) -> bool:
+        return not self.frames or self.frames[-1].trusted
+
+    def call(self, function: Value, /, *args: Value, **keywords: Value) -> Value:
+        return self._call(self, function, list(args), keywords)
+
+    def library(self, name: str, /, *args: Value, **keywords: Value) -> Value:
+        """Calls a function such as "maps.copied"."""
+        module, _, attribute = name.rpartition(".")
+        function = getattr(importlib.import_module(f"surefold.lib.{module}"), attribute)
+        return self.call(Function(definition(function), function, None), *args, **keywords)
+
+    def error(self, problem: str, cure: str = "", kind: type[CompileError] = CompileError) -> CompileError:
+        if self.frames and self.frame.trusted:
+            home = self.frame.function.home
+            problem += f" (in {home.__module__}.{home.__name__}, line {self.frame.line})"
+        return kind(describe(problem, self.span, cure))
+
+    def type_error(self, problem: str, cure: str = "") -> CompileError:
+        return self.error(problem, cure, CompileTypeError)
+
+    @contextmanager
+    def at(self, span: Span | None) -> Iterator[None]:
+        outer, self.span = self.span, span or self.span
+        try:
+            yield
+        finally:
+            self.span = outer
+
+    @contextmanager
+    def into(self, region: Region) -> Iterator[Region]:
+        self._outer_regions.append(self.region)
+        self.region = region
+        try:
+            yield region
+        finally:
+            self.region = self._outer_regions.pop()
+
+    def is_inside(self, region: Region) -> bool:
+        return any(region is open_region for open_region in (self.region, *self._outer_regions))
+
+    @contextmanager
+    def within(self, frame: Frame) -> Iterator[None]:
+        self.frames.append(frame)
+        try:
+            yield
+        finally:
+            self.frames.pop()
+
+    @contextmanager
+    def trial(self) -> Iterator[Region]:
+        """Translates code that is then thrown away, to learn about it."""
+        written = len(self.writes)
+        with self.into([]) as region:
+            try:
+                yield region
+            finally:
+                del self.writes[written:]
+
+    def place(self, op: Op) -> Op:
+        self._operations += 1
+        if self._operations > MAX_OPERATIONS:
+            raise self.error(
+                f"this code is too large: with its calls inlined, it passes {MAX_OPERATIONS:,} operations",
+                "split it into several kernels, or turn repeated calls into a loop",
+            )
+        self.region.append(op)
+        return op
+
+    def require(
+        self, condition: Op, obligation: str, action: str | int, message: str, *values: Operand
+    ) -> None:
+        self.limit_message(len(values))
+        if not is_const(condition, True) or obligation in ("bounds", "assert"):
+            self.check(condition, Fault(obligation, action, message), *values)
+
+    def limit_message(self, count: int) -> None:
+        if count > MOST_SHOWN:
+            raise self.error(f"a message may show at most {MOST_SHOWN} numbers", "show fewer at a time")
+
+    def select(self, condition: Op, if_true: Operand, if_false: Operand) -> Op:
+        first, second = (v if isinstance(v, Op) else const(v) for v in (if_true, if_false))
+        if first.kind is Kind.BOOL and is_const(second, False):
+            return self.op("and", condition, first)
+        if first.kind is Kind.BOOL and is_const(first, True):
+            return self.op("or", condition, second)
+        return self.op("select", condition, first, second)
+
+    def every(self, *conditions: Op) -> Op:
+        result = TRUE
+        for condition in conditions:
+            result = self.op("and", result, condition)
+        return result
+
+    def not_negative(self, op: Op) -> Op:
+        return TRUE if self.interval(op)[0] >= 0 else self.op("le", 0, op)
+
+    def at_least_zero(self, op: Op) -> Op:
+        return op if self.interval(op)[0] >= 0 else self.op("max", op, ZERO)
+
+    def extent(self, op: Op) -> Op:
+        """The value, which is known to be a possible extent."""
+        return op if self.lies_in(op, (0, MAX_EXTENT)) else self.op("assume", op, attr=(0, MAX_EXTENT))
+
+    def size(self, shape: Index) -> Op:
+        """The element count of an existing array, or of some of its axes."""
+        count = const(1)
+        for extent in shape:
+            count = self.extent(self.op("mul", count, extent))
+        return count
+
+    def may_alias(self, first: Memory, second: Memory) -> bool:
+        if may_alias(first, second) or (self.wary and (_is_merged(first) or _is_merged(second))):
+            return True
+        self.apart.append((first, second))
+        return False
+
+    def lies_in(self, op: Op, limits: Interval) -> bool:
+        low, high = self.interval(op)
+        return bool(limits[0] <= low and high <= limits[1])
+
+    def interval(self, op: Op, depth: int = 5) -> Interval:
+        """Bounds that are plain at a glance. They only keep the IR small: `prove.ranges` does the real work."""
+        code = op.code
+        if code == "const":
+            return op.attr, op.attr
+        if op in self.known:
+            return self.known[op]
+        if code in _STATED:
+            return _STATED[code](op)
+        if not depth or code not in _COMBINED:
+            return -math.inf, math.inf
+        return _COMBINED[code](*(self.interval(a, depth - 1) for a in op.args[-2:]))
+
+
+Caller = Callable[[Context, Value, list[Value], dict[str, Value]], Value]
+
+
+def _is_merged(memory: Memory) -> bool:
+    return _is_merged(memory.sources[0]) if memory.origin == "view" else memory.origin == "merge"
+
+
+def _product(a: Interval, b: Interval) -> Interval:
+    corners = [x * y if x and y else 0 for x in a for y in b]
+    return min(corners), max(corners)
+
+
+def _masked(a: Interval, b: Interval) -> Interval:
+    highs = [high for low, high in (a, b) if low >= 0]
+    return (0, min(highs)) if highs else (-math.inf, math.inf)
+
+
+def _shrunk(a: Interval, b: Interval) -> Interval:
+    return (min(a[0], 0), max(a[1], 0)) if b[0] >= 0 else (-math.inf, math.inf)
+
+
+_STATED: dict[str, Callable[[Op], Interval]] = {
+    "input": lambda op: op.attr[1:],
+    "load": lambda op: dtype_range(op.args[0].attr.dtype),
+    "fit": lambda op: op.attr[0],
+    "from_bool": lambda op: (0, 1),
+    **dict.fromkeys(("assume", "to_int", "wrap"), lambda op: op.attr),
+}
+_COMBINED: dict[str, Callable[..., Interval]] = {
+    "add": lambda a, b: (a[0] + b[0], a[1] + b[1]),
+    "sub": lambda a, b: (a[0] - b[1], a[1] - b[0]),
+    "mul": _product,
+    "neg": lambda a: (-a[1], -a[0]),
+    "abs": lambda a: (0, max(-a[0], a[1])),
+    "min": lambda a, b: (min(a[0], b[0]), min(a[1], b[1])),
+    "max": lambda a, b: (max(a[0], b[0]), max(a[1], b[1])),
+    "select": lambda a, b: (min(a[0], b[0]), max(a[1], b[1])),
+    "mod": lambda a, b: (min(b[0] + 1, 0), max(b[1] - 1, 0)),
+    "and": _masked,
+    "floordiv": _shrunk,
+    "shr": _shrunk,
+}

@@ -1,0 +1,47 @@
+"""Translates one call."""
+
+import importlib
+
+from surefold.abi import Result
+from surefold.frontend.calls import call, inline, unwrapped
+from surefold.frontend.context import Associative, Context, PlainFold, Unreachable
+from surefold.frontend.liveness import parameters
+from surefold.frontend.objects import value_of
+from surefold.frontend.results import Results
+from surefold.frontend.unsupported import refuse_call
+from surefold.frontend.values import Constant, Function
+from surefold.inputs import Inputs
+from surefold.ir.nodes import Program
+
+for _module in ("python_functions", "ufuncs", "array_functions", "intrinsics", "ownership"):
+    importlib.import_module(f"surefold.frontend.{_module}")  # Each fills the table.
+
+
+def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -> Program:
+    """`associative(region, a, b, results)` says whether a fold by the function in the region may regroup;
+    `plain_fold(region)` says whether the planner would regroup the region's loop by itself."""
+    cx = Context(inputs, associative, plain_fold, call)
+    function = value_of(cx, inputs.function, "")
+    while isinstance(function, Constant) and (inner := unwrapped(cx, function)):
+        function = inner
+    if not isinstance(function, Function):
+        refuse_call(cx, function)
+    spec = function.node.args
+    names = parameters(function.node)[: len(spec.posonlyargs) + len(spec.args)]
+    rest = spec.vararg.arg if spec.vararg else ""
+    args = [
+        value_of(cx, slot, names[k] if k < len(names) else f"{rest}[{k - len(names)}]")
+        for k, slot in enumerate(inputs.positional)
+    ]
+    keywords = {name: value_of(cx, slot, name) for name, slot in inputs.keywords.items()}
+    results = Results(cx)
+    try:
+        result = results.finish(inline(cx, function, args, keywords, results.at_returns))
+    except Unreachable:
+        result = Result("none")
+    except RecursionError:
+        raise cx.error(
+            f"the expressions, branches and calls of {function.name}() nest too deeply",
+            "name some of the inner values, and turn long chains of elif into a table",
+        ) from None
+    return Program(function.name, cx.prologue.region + cx.region, result, results.words)

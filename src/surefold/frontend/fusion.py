@@ -1,0 +1,95 @@
+"""When a named array expression may stay unevaluated, so that it fuses with what reads it."""
+
+import ast
+from collections.abc import Sequence
+
+from surefold.frontend.arrays import Held, evaluated, is_unevaluated, traits_of
+from surefold.frontend.broadcasting import CHEAP, within_dtype
+from surefold.frontend.context import Context
+from surefold.frontend.liveness import liveness, reads
+from surefold.frontend.values import Derived, Tuple, Value
+
+_SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return, ast.Expr, ast.Assert)
+_CONDITIONAL = (ast.IfExp, ast.BoolOp, ast.Lambda, ast.GeneratorExp)
+# Functions and methods that read all of an array, and neither write it nor return a view of it.
+_READERS = frozenset(
+    "sum min max amin amax mean prod any all argmin argmax nansum nanmin nanmax nanmean count_nonzero cumsum"
+    " dot vdot abs absolute sqrt square exp log log1p tanh sin cos isnan isfinite where minimum maximum clip"
+    " astype map filter reduce scan bincount nonzero flatnonzero".split()
+)
+_BUILTIN_READERS = ("sum", "min", "max", "abs", "any", "all")
+
+
+def named(cx: Context, value: Value, name: str, following: Sequence[ast.stmt]) -> Value:
+    """What a variable holds once it is given the value. `following` is the rest of its block."""
+    if cx.trusted or not is_unevaluated(value):
+        return value
+    if isinstance(value, Tuple) or (isinstance(value, Derived) and value.locked):
+        return evaluated(cx, value)
+    uses = _uses(cx, name, following)
+    if uses:
+        fitted = within_dtype(cx, value)
+        traits = traits_of(fitted)
+        at_once = uses[0] == 0 or not (traits.checked or traits.wide)  # Exceptions keep their order.
+        if at_once and (len(uses) == 1 or traits.cost <= CHEAP):
+            return Held(cx, fitted, evaluated)
+    return evaluated(cx, value)
+
+
+def _uses(cx: Context, name: str, following: Sequence[ast.stmt]) -> list[int]:
+    """The statement of each read of the name, if all are plain reads in the simple statements that follow."""
+    uses: list[int] = []
+    for k, statement in enumerate(following):
+        if not isinstance(statement, _SIMPLE):
+            break
+        plain = _plain_reads(statement, name)
+        if plain is None:
+            break
+        uses += [k] * plain
+        target = statement.targets[0] if isinstance(statement, ast.Assign) else None
+        if getattr(target, "id", None) == name or name not in liveness(cx.frame.function.node).after(
+            statement
+        ):
+            return uses
+    return []
+
+
+def _plain_reads(parent: ast.AST, name: str) -> int | None:
+    """How often the name is read, or None if any use does more than read its elements."""
+    if isinstance(parent, _CONDITIONAL):
+        return None if name in reads(parent) else 0
+    count = 0
+    for child in _operands(parent):
+        if isinstance(child, ast.Name) and child.id == name:
+            if isinstance(child.ctx, ast.Store) and isinstance(parent, ast.Assign):
+                continue
+            inner = 1 if _only_reads(parent, child) else None
+        else:
+            inner = _plain_reads(child, name)
+        if inner is None:
+            return None
+        count += inner
+    return count
+
+
+def _operands(node: ast.AST) -> list[ast.AST]:
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        return [node.func.value, *node.args, *node.keywords]
+    return list(ast.iter_child_nodes(node))
+
+
+def _only_reads(parent: ast.AST, child: ast.Name) -> bool:
+    match parent:
+        case ast.BinOp() | ast.UnaryOp() | ast.Compare():
+            return True
+        case ast.Subscript():
+            return child is parent.slice
+        case ast.AugAssign():
+            return child is parent.value
+        case ast.Assign():
+            return all(isinstance(target, ast.Subscript) for target in parent.targets)
+        case ast.Call(func=ast.Attribute(attr=method)):
+            return method in _READERS and len(parent.args) <= (3 if method == "where" else 2)
+        case ast.Call(func=ast.Name(id=function)):
+            return function in _BUILTIN_READERS
+    return False

@@ -1,0 +1,69 @@
+"""What the language leaves out, and what to write instead."""
+
+import ast
+from typing import Any, NoReturn
+
+from surefold.frontend.context import Context
+from surefold.frontend.values import Value, kind_name
+
+_AN_ARRAY = "use a tuple, or fill an array from np.empty; sf.filter keeps some elements of an array"
+_A_TABLE = "index an array by small integers, or sort the keys and use np.searchsorted"
+_OUTSIDE = "do that outside the kernel, and pass the result in"
+_RETURN_IT = "return the new value, or write it to an array"
+
+_SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
+    ast.List: ("a list", _AN_ARRAY),
+    ast.ListComp: ("a list comprehension", "use a generator in sum, min, max, any or all, or sf.map"),
+    ast.Dict: ("a dict", _A_TABLE),
+    ast.DictComp: ("a dict", _A_TABLE),
+    ast.Set: ("a set", "use a tuple, or an array of bools"),
+    ast.SetComp: ("a set", "use an array of bools"),
+    ast.Yield: ("yield", "write the values to an array"),
+    ast.YieldFrom: ("yield", "write the values to an array"),
+    ast.ClassDef: ("a class", "use a named tuple that is defined outside the kernel"),
+    ast.Try: ("try", "test the condition with `if`, or catch the exception outside the kernel"),
+    ast.With: ("with", "put the `with` around the call to the kernel"),
+    ast.Import: ("import", "import at the top of the file"),
+    ast.ImportFrom: ("import", "import at the top of the file"),
+    ast.Global: ("global", f"globals can be read as they are; {_RETURN_IT}"),
+    ast.Nonlocal: ("nonlocal", _RETURN_IT),
+    ast.Match: ("match", "use if and elif"),
+    ast.Attribute: ("assignment to an attribute", _RETURN_IT),
+}
+_FUNCTIONS = {
+    "list": _AN_ARRAY,
+    "dict": _A_TABLE,
+    "set": "use an array of bools",
+    "sorted": "use np.sort",
+    "map": "use sf.map",
+    "filter": "use sf.filter",
+    "append": "make an array of the largest size first, or use np.concatenate",
+    "norm": "write np.sqrt(np.sum(v * v))",
+    "isinstance": "compare .dtype or .ndim, or test `is None`",
+}
+
+
+def refuse(cx: Context, node: Any) -> NoReturn:
+    what, cure = _SYNTAX.get(type(node), (f"`{ast.unparse(node).splitlines()[0]}`", _OUTSIDE))
+    raise cx.error(f"a kernel cannot use {what}", cure)
+
+
+def refuse_call(cx: Context, function: Value) -> NoReturn:
+    thing = getattr(function, "value", None)
+    if not callable(thing):
+        raise cx.type_error(f"cannot call {kind_name(function)}", "pass a function or a lambda")
+    name = getattr(thing, "__name__", type(thing).__name__)
+    owner = getattr(thing, "__self__", None)
+    module = getattr(thing, "__module__", None) or getattr(type(owner), "__module__", "")
+    module = ".".join(part for part in str(module).split(".") if not part.startswith("_"))
+    cure = _FUNCTIONS.get(name, _OUTSIDE)
+    if "random" in module:
+        cure = (
+            "use sf.random.uniform(seed, i), normal or integers, which give the same numbers on any workers"
+        )
+    elif "linalg" in module and name != "norm":
+        cure = f"write the loops, use @ for a product, or {_OUTSIDE}"
+    elif isinstance(thing, type) and module != "builtins":
+        cure = "use a named tuple, or separate variables"
+    label = name if module in ("builtins", "__main__", "") else f"{module}.{name}"
+    raise cx.error(f"a kernel cannot call {label}", cure)
