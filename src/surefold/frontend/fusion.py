@@ -3,10 +3,11 @@
 import ast
 from collections.abc import Sequence
 
-from surefold.frontend.arrays import Held, evaluated, is_unevaluated, traits_of
+from surefold.frontend.arrays import Held, evaluated, hold, is_unevaluated, traits_of
 from surefold.frontend.broadcasting import CHEAP, within_dtype
 from surefold.frontend.context import Context
 from surefold.frontend.liveness import liveness, reads
+from surefold.frontend.source import TEMPORARY
 from surefold.frontend.values import Derived, Tuple, Value
 
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return, ast.Expr, ast.Assert)
@@ -24,6 +25,8 @@ def named(cx: Context, value: Value, name: str, following: Sequence[ast.stmt]) -
     """What a variable holds once it is given the value. `following` is the rest of its block."""
     if cx.trusted or not is_unevaluated(value):
         return value
+    if name.startswith(TEMPORARY):
+        return hold(cx, value)
     if isinstance(value, Tuple) or (isinstance(value, Derived) and value.locked):
         return evaluated(cx, value)
     uses = _uses(cx, name, following)

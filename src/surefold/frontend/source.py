@@ -15,6 +15,7 @@ from surefold.inputs import is_library
 
 Definition = ast.FunctionDef | ast.Lambda
 
+TEMPORARY = "$"  # Starts the name of a value that a rebuilt tree has named, but its author had not.
 _FUTURE_FLAGS = __future__.annotations.compiler_flag
 # These vary with how a cell was cut into statements, and with rewritten asserts.
 _INCIDENTAL = ("PUSH_NULL", "PRECALL", "NOP", "EXTENDED_ARG", "RETURN", "JUMP", "RESUME", "NOT_TAKEN", "POP_")
