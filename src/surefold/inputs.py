@@ -1,5 +1,6 @@
 """What a compile looked at: arguments, globals, captured variables, and what it assumed of each."""
 
+import contextlib
 import functools
 import sys
 from collections.abc import Mapping, Sequence
@@ -59,6 +60,7 @@ class Slot:
         self.overlaps_itself = False
         self.owned = False  # It came as an `sf.Array`.
         self.pinned = False
+        self.compared = False
         self.ones: dict[int, bool] = {}
         self.consumed: str | None = None
 
@@ -97,6 +99,12 @@ class Inputs:
     def is_one(self, slot: Slot, axis: int) -> bool:
         """Whether an array's axis has length one; the code will be valid for that answer alone."""
         return slot.ones.setdefault(axis % slot.value.ndim, slot.value.shape[axis] == 1)
+
+    def are_same(self, first: Slot, second: Slot) -> bool:
+        """Whether two arrays are the identical view; the code will be valid for that answer alone."""
+        first, second = first.same_as or first, second.same_as or second
+        first.compared = second.compared = True
+        return first is second
 
     def consume(self, slot: Slot, how: str) -> None:
         """Notes that the kernel calls "move", "freeze" or "discard" on an argument."""
@@ -191,6 +199,19 @@ def is_owned(value: Any) -> bool:
 
 def is_library(function: Any) -> bool:
     return str(function.__globals__.get("__name__")).startswith("surefold.lib.")
+
+
+def annotations_of(function: Any) -> dict[str, Any]:
+    """With strings evaluated where they can be, since one may name an alias whose meaning has changed."""
+    try:
+        found = dict(function.__annotations__)
+    except NameError:
+        return {}
+    for name, annotation in found.items():
+        if isinstance(annotation, str):
+            with contextlib.suppress(Exception):
+                found[name] = eval(annotation, function.__globals__)
+    return found
 
 
 def fetch(parent: Any, how: str, key: Any) -> Any:

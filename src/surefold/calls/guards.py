@@ -4,14 +4,14 @@ import enum
 import sys
 import weakref
 from collections.abc import Collection, Iterator
-from types import BuiltinFunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from surefold.calls.dispatch import Dispatcher
 from surefold.calls.packing import Arena
-from surefold.inputs import Inputs, Slot, is_library
+from surefold.inputs import Inputs, Slot, annotations_of, is_library
 from surefold.runtime.capi import word_at
 from surefold.runtime.native import guards as native
 from surefold.runtime.native.language import FIELDS
@@ -20,6 +20,14 @@ _STEADY_MODULES = ("numpy", "math", "cmath", "operator", "builtins", "surefold")
 _COMPARED = (str, bytes, int, np.dtype, BuiltinFunctionType)  # Equal ones may be made afresh for each call.
 _PYTHON_NUMBERS = {"bool": native.BOOL, "int": native.INT, "uint": native.UINT}
 _IN_PARTS = {"float32": native.FLOAT32, "complex64": native.COMPLEX64, "complex128": native.COMPLEX128}
+
+
+def read_shapes(inputs: Inputs) -> None:
+    """Functions that one factory makes share their code, but may be annotated with different shapes."""
+    for slot in inputs.slots[1:]:
+        is_made = slot.form == "function" and "<locals>" in slot.value.__code__.co_qualname
+        if is_made and "Shape(" in repr(annotations_of(slot.value)):
+            inputs.read(slot, "attribute", "__annotations__")
 
 
 def steady_slots(inputs: Inputs) -> set[int]:
@@ -52,7 +60,7 @@ def is_known_by_attributes(slot: Slot, inputs: Inputs) -> bool:
     That is so if the compile read its attributes, and could learn nothing from its truth or its identity.
     """
     kind = type(slot.value)
-    if isinstance(slot.value, (ModuleType, type, enum.Enum, *_COMPARED)):
+    if isinstance(slot.value, (FunctionType, ModuleType, type, enum.Enum, *_COMPARED)):
         return False
     if hasattr(kind, "__bool__") or hasattr(kind, "__len__") or str(kind.__module__).startswith("numpy"):
         return False
@@ -118,9 +126,9 @@ def _test(slot: Slot, inputs: Inputs, arena: Arena) -> dict[str, int]:
         test = _number_test(slot)
     elif slot.form == "tuple":
         test = {"test": native.LENGTH, "expected": tuple.__len__(value)}
-    elif slot.form == "function":
+    elif slot.form == "function" and not (is_library(value) and value.__closure__):
         test = {"test": native.CODE, "expected": arena.pointer_to(value.__code__)}
-    elif isinstance(value, _COMPARED):
+    elif isinstance(value, _COMPARED) or slot.origin.key == "__annotations__":
         test = {"test": native.EQUAL, "expected": arena.pointer_to(value)}
     elif is_known_by_attributes(slot, inputs):
         test = {"test": native.TYPE}
@@ -156,6 +164,9 @@ def memory_pairs(inputs: Inputs, written: Collection[int]) -> Iterator[tuple[int
         if slot.number in written:
             yield native.OVERLAPPING if slot.overlaps_itself else native.WRITTEN, slot.number, slot.number
         for earlier in distinct[:position]:
+            is_alike = (slot.dtype, slot.value.ndim) == (earlier.dtype, earlier.value.ndim)
+            if slot.compared and earlier.compared and is_alike:
+                yield native.OTHER_VIEW, slot.number, earlier.number
             if slot.number in written or earlier.number in written:
                 yield (
                     native.OVERLAPPING if earlier in slot.overlaps else native.APART,

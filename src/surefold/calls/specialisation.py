@@ -55,6 +55,7 @@ class Specialisation:
     """
 
     def __init__(self, inputs: Inputs, compiled: Compiled) -> None:
+        guards.read_shapes(inputs)
         slots = guards.guarded_slots(inputs, set(results.returned_slots(compiled.result)))
         steady = guards.steady_slots(inputs)
         arrays = [slot for slot in slots if slot.form == "array"]
@@ -121,7 +122,7 @@ class Specialisation:
 
     def _shares_as_compiled(self, objects: Sequence[Any]) -> bool:
         for relation, a, b in self._pairs:
-            if relation == native.SAME_VIEW:
+            if relation in (native.SAME_VIEW, native.OTHER_VIEW):
                 continue
             if a != b and is_same_view(objects[a], objects[b]) and objects[a].size:
                 return False

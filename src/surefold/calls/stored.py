@@ -4,7 +4,6 @@ An entry lists the reads that its compile made, with a description of what each 
 making the same reads now finds things with the same descriptions.
 """
 
-import contextlib
 import enum
 import json
 import os
@@ -17,7 +16,7 @@ import numpy as np
 
 from surefold.abi import Compiled, Result, Site, Span
 from surefold.calls.guards import is_known_by_attributes
-from surefold.inputs import Inputs, Slot, is_library
+from surefold.inputs import Inputs, Slot, annotations_of, is_library
 from surefold.runtime import cache
 
 
@@ -46,7 +45,15 @@ def find(key: str, start: Callable[[], Inputs]) -> tuple[Inputs, Compiled] | Non
 def save(key: str, inputs: Inputs, compiled: Compiled) -> None:
     try:
         reads = [
-            (slot.origin, _outline(slot), _details(slot, inputs), list(slot.ones), slot.pinned, slot.consumed)
+            (
+                slot.origin,
+                _outline(slot),
+                _details(slot, inputs),
+                list(slot.ones),
+                slot.pinned,
+                slot.compared,
+                slot.consumed,
+            )
             for slot in inputs.slots
         ]
     except _Nameless:
@@ -55,7 +62,7 @@ def save(key: str, inputs: Inputs, compiled: Compiled) -> None:
 
 
 def _replay(reads: list[Any], inputs: Inputs) -> bool:
-    for number, ((how, parent, key), outline, _, axes, pinned, consumed) in enumerate(reads):
+    for number, ((how, parent, key), outline, _, axes, *uses) in enumerate(reads):
         try:
             slot = (
                 inputs.slots[number]
@@ -66,7 +73,7 @@ def _replay(reads: list[Any], inputs: Inputs) -> bool:
             return False
         if _outline(slot) != outline:
             return False
-        slot.pinned, slot.consumed = pinned, consumed
+        slot.pinned, slot.compared, slot.consumed = uses
         for axis in axes:
             inputs.is_one(slot, axis)
     try:
@@ -82,7 +89,7 @@ def _outline(slot: Slot) -> str:
         sharing = slot.same_as and slot.same_as.number, [other.number for other in slot.overlaps]
         return repr((slot.dtype, value.ndim, slot.layout, sharing, slot.overlaps_itself, slot.owned))
     if slot.form == "function":
-        return f"{value.__module__}.{value.__qualname__}" if is_library(value) else _function_digest(value)
+        return _library_name(value) if is_library(value) else _function_digest(value)
     if slot.form == "tuple":
         return f"{len(value)} in {_class_name(type(value))}"
     return f"{slot.form} {slot.dtype or type(value).__qualname__}"
@@ -131,22 +138,17 @@ def _class_name(kind: type) -> str:
     return repr((lineage, getattr(kind, "_fields", None), getattr(kind, "_field_defaults", None)))
 
 
+def _library_name(function: Any) -> str:
+    captured = [cell.cell_contents for cell in function.__closure__ or ()]
+    return repr((function.__module__, function.__qualname__, function.__code__.co_firstlineno, captured))
+
+
 def _function_digest(function: Any) -> str:
     """Covers all that the source of the function tells a compile: its code, positions and annotations."""
-    parts = [_code_parts(function.__code__), function.__module__, _annotations(function)]
+    parts = [_code_parts(function.__code__), function.__module__, annotations_of(function)]
     if sys.flags.optimize and os.path.exists(function.__code__.co_filename):  # Its asserts have no bytecode.
         parts.append(os.stat(function.__code__.co_filename).st_mtime_ns)
     return cache.digest(ascii(parts).encode()).hex()
-
-
-def _annotations(function: Any) -> dict[str, Any]:
-    """With strings evaluated, since one may name an alias whose meaning has changed."""
-    found = dict(function.__annotations__)
-    for name, annotation in found.items():
-        if isinstance(annotation, str):
-            with contextlib.suppress(Exception):
-                found[name] = eval(annotation, function.__globals__)
-    return found
 
 
 def _code_parts(value: Any) -> Any:

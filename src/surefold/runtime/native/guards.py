@@ -8,7 +8,7 @@ ARGUMENT, FIXED, GLOBAL, CELL, DEFAULT, KEYWORD_DEFAULT, ITEM, ATTRIBUTE = range
 ARRAY, IDENTICAL, TYPE, EQUAL, CODE, LENGTH, BOOL, INT, UINT, BITS, FLOAT32, COMPLEX64, COMPLEX128 = range(13)
 LAYOUTS = ("C", "F", "rows", "strided")
 C_ORDER, F_ORDER, ROWS, STRIDED = range(4)
-SAME_VIEW, APART, OVERLAPPING, WRITTEN = range(4)
+SAME_VIEW, OTHER_VIEW, APART, OVERLAPPING, WRITTEN = range(5)
 MISFIT, FIT, DOUBTFUL = range(3)  # Doubtful: the types fit, but Python must look at the memory.
 BIG_ENDIAN = ord(">")
 
@@ -224,8 +224,8 @@ def check_memory(specialisation: Word, objects: Word) -> Word:
     for pair in range(specialisation.pairs, specialisation.pairs_end, Pair.SIZE):
         first = objects[pair.first]
         second = objects[pair.second]
-        if pair.relation == SAME_VIEW:
-            if not is_same_view(first, second):
+        if pair.relation <= OTHER_VIEW:
+            if is_same_view(first, second) != (pair.relation == SAME_VIEW):
                 return MISFIT
         elif pair.relation == WRITTEN:
             if not first.flags & WRITABLE or may_overlap_itself(first):
