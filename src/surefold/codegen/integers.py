@@ -6,6 +6,7 @@ from surefold.codegen.context import Context, Spaced
 from surefold.codegen.division import divide
 from surefold.codegen.llvm import Value, constant
 from surefold.ir.nodes import Fault, Kind, Op
+from surefold.plan.limits import RING
 from surefold.prove import intervals
 from surefold.prove.intervals import Interval, join, machine_range, width, within
 
@@ -24,7 +25,7 @@ def integer(c: Context, op: Op) -> Value:
     if op.limit:
         return _limited(c, op, lanes, bits)
     value = _RULES[op.code](c, op, lanes, bits)
-    wrapped = op.attr if op.code not in ("wrap", "assume") else None
+    wrapped = op.attr if op.code in RING else None
     return c.f.binary("and", value, 2**wrapped - 1) if wrapped and wrapped < bits else value
 
 

@@ -190,3 +190,4 @@ class Program:
     body: Region
     result: Result
     result_words: int
+    user_loops: list[Span] = field(default_factory=list)  # Set by the prover, before any is unrolled.

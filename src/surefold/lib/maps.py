@@ -40,7 +40,7 @@ def _store(target: Any, source: Any) -> None:
                 into[row, column] = values[row, column]
 
 
-def _rehearse(source: Any) -> None:
+def rehearse(source: Any) -> None:
     """Raise whatever evaluating the array would, and store nothing."""
     values = flat(source)
     for element in elements(0, len(values), "trusted"):
@@ -61,7 +61,7 @@ def evaluated(x: Any) -> Any:
     try:
         _store(made, x.T)
     except Exception:
-        _rehearse(converted(x, x.dtype))  # The first failure in row-major order is the one to raise.
+        rehearse(converted(x, x.dtype))  # The first failure in row-major order is the one to raise.
     return made.T
 
 
@@ -71,7 +71,7 @@ def assign(target: Any, source: Any, all_or_nothing: bool = False) -> None:
         _store(target, copied(values))
         return
     if all_or_nothing and may_fault(values):
-        _rehearse(values)
+        rehearse(values)
     if is_transposed(target) and (all_or_nothing or not may_fault(values)):
         _store(target.T, values.T)
     else:

@@ -1,8 +1,9 @@
 """Removes what has no effect on the result."""
 
 from collections import defaultdict
+from collections.abc import Collection
 
-from surefold.ir.nodes import Exit, Loop, Node, Op, Region
+from surefold.ir.nodes import Cell, Exit, Loop, Node, Op, Region
 from surefold.ir.operations import EFFECTS
 from surefold.ir.walk import operands, regions
 
@@ -10,7 +11,8 @@ _STATE_WRITES = ("set", "open", "fold")
 _STATE_READS = ("get", "total", "pack", "fold")
 
 
-def remove_dead(region: Region) -> None:
+def remove_dead(region: Region, outputs: Collection[Cell] = ()) -> None:
+    """`outputs` are the cells that are read after the region."""
     parents: dict[Node, Node | None] = {}
     writers: defaultdict[object, list[Node]] = defaultdict(list)
     exits: defaultdict[Node, list[Node]] = defaultdict(list)
@@ -37,6 +39,7 @@ def remove_dead(region: Region) -> None:
                 survey(part, node)
 
     survey(region, None)
+    pending += [op for cell in outputs for op in writers.pop(cell, ())]
     live: set[Node] = set()
     while pending:
         node = pending.pop()

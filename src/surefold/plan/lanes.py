@@ -119,7 +119,7 @@ def _vector_form(loop: For, vectors: Vectors, threaded: For | None, short: bool)
         body = clone(loop.body, {loop.index: index}, private_state(loop.body))
         if short:
             _assume_short_sums(body)
-            Limits(body).run(body)
+            Limits(body, carried_cells(body)).run(body)
         cut_unusual_paths(index, body)
         _tidy(body)
         _check_control(Shapes(index, body), body)
@@ -133,11 +133,12 @@ def _vector_form(loop: For, vectors: Vectors, threaded: For | None, short: bool)
 
 def _tidy(body: Region) -> None:
     simplify(body, late=True, speculative=True)
+    shared = carried_cells(body)
     for _ in range(2):  # The first pass bounds what is new, and the second knows every mask.
-        limits = Limits(body)
+        limits = Limits(body, shared)
         limits.run(body)
     limits.apply_decisions(body)
-    remove_dead(body)
+    remove_dead(body, shared)
 
 
 def _assume_short_sums(region: Region) -> None:

@@ -5,6 +5,7 @@ that feeds only `%`, `>>` or `&` is kept whole. Any other whose result may leave
 """
 
 from collections import defaultdict
+from collections.abc import Collection
 
 from surefold.ir.nodes import Cell, Kind, Node, Op, Region
 from surefold.ir.operations import indices
@@ -33,10 +34,12 @@ def place_limits(region: Region) -> None:
 class Limits(Analysis):
     """Needs the bounds of an earlier analysis. Limits that are already placed stay."""
 
-    def __init__(self, region: Region) -> None:
+    def __init__(self, region: Region, shared: Collection[Cell] = ()) -> None:
+        """The `shared` cells are used outside the region too, and keep their bounds."""
         super().__init__()
         nodes = list(walk(region))
-        self._needs = _needs(nodes)
+        self._shared = shared
+        self._needs = _needs(nodes, shared)
         self._placed = {node: node.limit for node in nodes if isinstance(node, Op) and node.limit}
         self._wrapped = {n: n.attr for n in nodes if isinstance(n, Op) and n.code in RING and n.attr}
 
@@ -60,12 +63,15 @@ class Limits(Analysis):
         elif exact[0] >= 0:
             limit = UINT64
         else:
-            unsigned = any(within(bounds, _EITHER) and bounds[1] > INT64[1] for bounds in operands)
+            large = [bounds for bounds in operands if bounds[1] > INT64[1]]
+            unsigned = large and any(within(bounds, _EITHER) for bounds in (exact, *large))
             limit = _EITHER if unsigned else INT64
         op.limit = None if within(exact, limit) else limit
         return meet(exact, limit)
 
     def settle_cell(self, cell: Cell, exact: Interval) -> Interval:
+        if cell in self._shared:
+            return cell.lo, cell.hi
         need = self._needs[cell]
         if 0 < need < _WHOLE and _wrapping(exact, need):
             return machine_range(_wrapping(exact, need), signed=False)
@@ -78,12 +84,9 @@ def _wrapping(exact: Interval, need: int) -> int:
     return 0 if within(exact, machine_range(bits, signed=exact[0] < 0)) else bits
 
 
-def _needs(nodes: list[Node]) -> defaultdict[Op | Cell, int]:
-    needs: defaultdict[Op | Cell, int] = defaultdict(int)
-    read = {node.attr for node in nodes if isinstance(node, Op) and node.code == "get"}
-    for node in nodes:
-        if isinstance(node, Op) and (node.code == "pack" or (node.code == "set" and node.attr not in read)):
-            needs[node.attr] = _LIMITED
+def _needs(nodes: list[Node], shared: Collection[Cell]) -> defaultdict[Op | Cell, int]:
+    cursors = [node.attr for node in nodes if isinstance(node, Op) and node.code == "pack"]
+    needs = defaultdict[Op | Cell, int](int, dict.fromkeys([*shared, *cursors], _LIMITED))
     changed = True
     while changed:
         changed = False
@@ -122,7 +125,7 @@ def _need(user: Op, position: int, needs: defaultdict[Op | Cell, int]) -> int:
         return 64
     if code == "set":
         return needs[user.attr]
-    if code == "store" and user.args[0].attr.dtype == "int128":
+    if code == "check" or (code == "store" and user.args[0].attr.dtype == "int128"):
         return _WHOLE
     summed = code in ("open", "fold") and user.attr.operator in ("add", "prefix")
     return _WHOLE_IF_SUM if summed or code in ("result", "to_float", "fit") else _LIMITED

@@ -6,7 +6,7 @@ from typing import Any
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, If, Kind, Loop, Node, Op, Order, Region
 from surefold.ir.operations import EFFECTS, PURE, const
-from surefold.ir.walk import clone, ops, private_state, walk
+from surefold.ir.walk import carried_cells, clone, ops, private_state, walk
 from surefold.plan.algebra import rewritten
 from surefold.plan.dead import remove_dead
 from surefold.plan.exits import remove_tail_exits
@@ -20,12 +20,13 @@ _MOST_SPECULATED = 4
 def simplify(region: Region, late: bool = False, speculative: bool = False) -> None:
     """`late` allows what would hide the user's loops and divisions from the prover.
 
-    `speculative` is for vector code, which may meet an overflow that the program would not.
+    `speculative` is for the body of a loop in lanes, which may meet an overflow that the program would not.
     """
+    outputs = carried_cells(region) if speculative else []
     remove_tail_exits(region)
     simplifier = _Simplifier(region, late, speculative)
     region[:] = simplifier.nested(region, _Known())
-    remove_dead(region)
+    remove_dead(region, outputs)
 
 
 @dataclass
