@@ -1,18 +1,17 @@
 """The primitives, as methods."""
 
-from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy.typing import DTypeLike
 
-import surefold
+from surefold.interop.calling import Function, primitive
 
-Function = Callable[..., Any]
 Axis = int | tuple[int, ...] | None
 
 
-def primitive(name: str) -> Function:
-    return getattr(surefold, name)  # type: ignore[no-any-return]
+def delivered(result: Any, out: Any) -> Any:
+    return result if out is None else primitive("map")(np.positive, result, out=out)
 
 
 def _reduction(name: str) -> Function:
@@ -21,17 +20,11 @@ def _reduction(name: str) -> Function:
         self: Any, axis: Axis = None, keepdims: bool = False, *, dtype: Any = None, out: Any = None
     ) -> Any:
         result = primitive(name)(self if dtype is None else self.astype(dtype), axis, keepdims)
-        if out is None:
-            return result
-        return primitive("map")(_same, result, out=out)
+        return delivered(result, out)
 
     method.__name__, method.__qualname__ = name, f"Array.{name}"
     method.__doc__ = f"`sf.{name}` of this array."
     return method
-
-
-def _same(value: Any) -> Any:
-    return value
 
 
 class PrimitiveMethods:

@@ -1,12 +1,13 @@
 """Operators and NumPy's ufuncs on Arrays. Those in the kernel language run as primitives."""
 
-import functools
 from typing import Any
 
 import numpy as np
 
 from surefold.arrays.handle import Array, adopt, arrays_among, borrowed, host
-from surefold.arrays.methods import Function, primitive
+from surefold.arrays.methods import delivered
+from surefold.interop.calling import compiled, primitive
+from surefold.lib.hosted import matrix_product
 
 # NumPy's own versions of these wrap, or answer 0 for an integer fault.
 _ARITHMETIC = frozenset(
@@ -40,10 +41,7 @@ def apply(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[s
         if name == "divmod" and not outputs:
             return np.floor_divide(*operands), np.remainder(*operands)
         if name == "matmul":
-            product = _matrix_product()(*operands)
-            if out is None:
-                return product
-            return primitive("map")(np.positive, product, out=out)
+            return delivered(compiled(matrix_product)(*operands), out)
     if isinstance(inputs[0], Array) and options.keys() <= {"axis", "keepdims", "dtype"}:
         along = {"axis": 0, **options}
         if method == "reduce" and name in _REDUCTIONS:
@@ -85,12 +83,3 @@ def _owned(value: Any) -> Any:
     if type(value) is not np.ndarray:
         return value
     return adopt(value.astype(np.float32) if value.dtype == np.float16 else value)
-
-
-def _matmul(a: Any, b: Any) -> Any:
-    return a @ b
-
-
-@functools.cache
-def _matrix_product() -> Function:
-    return primitive("kernel")(_matmul)  # type: ignore[no-any-return]

@@ -5,15 +5,15 @@ position and counts as zero.
 """
 
 import bisect
-import functools
 import itertools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-import surefold
+from surefold.interop.calling import compiled, primitive
 from surefold.interop.columns import Chunk, Column
+from surefold.lib.hosted import count_numbers, with_filler
 
 SKIPPING = frozenset({"sum", "mean", "min", "max", "nansum", "nanmean", "nanmin", "nanmax"})
 WITHOUT_JOINING = SKIPPING | {"any", "all", "argmin", "argmax"}
@@ -41,27 +41,10 @@ def reduce_column(name: str, column: Column) -> Any:
     return primitive(name)(np.array(found))
 
 
-def primitive(name: str) -> Callable[..., Any]:
-    return getattr(surefold, name)  # type: ignore[no-any-return]
-
-
-def _with_filler(reduction: Any, values: Any, missing: Any, filler: Any) -> Any:
-    return reduction(np.where(missing, filler, values))
-
-
-def _count_numbers(values: Any) -> Any:
-    return np.sum(values == values)
-
-
-@functools.cache
-def _compiled(function: Callable[..., Any]) -> Any:
-    return primitive("kernel")(function)
-
-
 def _reduced(reduction: Any, chunk: Chunk, filler: Any) -> Any:
     if chunk.missing is None:
         return reduction(chunk.values)
-    return _compiled(_with_filler)(reduction, chunk.values, chunk.missing, chunk.values.dtype.type(filler))
+    return compiled(with_filler)(reduction, chunk.values, chunk.missing, chunk.values.dtype.type(filler))
 
 
 def _extreme(name: str, chunk: Chunk) -> Any:
@@ -118,7 +101,7 @@ def _merged(parts: list[Chunk]) -> Chunk:
 def _mean(name: str, chunks: list[Chunk]) -> Any:
     total = _total(name.replace("mean", "sum"), chunks)
     if name == "nanmean":
-        count = sum(int(_reduced(_compiled(_count_numbers), chunk, np.nan)) for chunk in chunks)
+        count = sum(int(_reduced(compiled(count_numbers), chunk, np.nan)) for chunk in chunks)
     else:
         count = sum(chunk.present for chunk in chunks)
     with np.errstate(all="ignore"):

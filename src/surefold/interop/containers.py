@@ -90,8 +90,9 @@ def _from_pandas_frame(frame: Any) -> NDArray[Any]:
 
 
 def _from_pandas_column(column: Any) -> NDArray[Any] | Column:
-    values = column.values
-    return values if type(values) is np.ndarray else _from_pandas_array(values)
+    return (
+        np.asarray(column.values) if isinstance(column.dtype, np.dtype) else _from_pandas_array(column.array)
+    )
 
 
 def _from_pandas_array(array: Any) -> NDArray[Any] | Column:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefold.interop import chunked, times
+from surefold.interop.calling import primitive
 from surefold.interop.columns import Chunk, Column
 from surefold.interop.containers import contents, native
 
@@ -43,7 +44,7 @@ def route(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
 def _reduction(name: str, found: NDArray[Any] | Column, axis: Any = None, keepdims: bool = False) -> Any:
     is_time = found.dtype.kind in "Mm" and name in times.ORDERING | times.ADDING
     if not is_time and (isinstance(found, np.ndarray) or found.is_plain):
-        return chunked.primitive(name)(native(_whole(found)), axis, keepdims)
+        return primitive(name)(native(_whole(found)), axis, keepdims)
     column = found if isinstance(found, Column) else Column([Chunk(found)])
     rank = column.chunks[0].values.ndim
     complete = all(chunk.missing is None for chunk in column.chunks)
@@ -52,7 +53,7 @@ def _reduction(name: str, found: NDArray[Any] | Column, axis: Any = None, keepdi
         joined = column.joined()
         if is_time:
             return times.reduce_times(name, Column([Chunk(joined)]), axis, keepdims)
-        return chunked.primitive(name)(native(joined), axis, keepdims)
+        return primitive(name)(native(joined), axis, keepdims)
     if is_time:
         result = times.reduce_times(name, column, None, False)
     else:

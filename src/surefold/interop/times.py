@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefold.interop.chunked import primitive, reduce_column
+from surefold.interop.calling import primitive
+from surefold.interop.chunked import reduce_column
 from surefold.interop.columns import Chunk, Column
 
 ORDERING = frozenset({"min", "max", "nanmin", "nanmax", "argmin", "argmax"})

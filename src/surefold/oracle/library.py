@@ -28,9 +28,8 @@ from surefold.oracle.scalars import (
     raw,
     stored_dtype,
     to_numpy,
-    widened,
 )
-from surefold.oracle.sums import Prange
+from surefold.oracle.sums import Prange, generated_sum, in_order
 
 _OPERATORS = {
     np.add: "add",
@@ -212,9 +211,12 @@ def _choosing(best: Function) -> Function:
 
 
 def _sum(values: Any, start: Any = 0) -> Any:
-    """In order, in a variable that a loop updates."""
-    is_wide = not isinstance(start, Scalar)
-    return functools.reduce(lambda so_far, value: so_far + widened(is_wide, value), values, start)
+    if isinstance(values, Grid):
+        return start + REDUCTIONS["sum"](values, 0)
+    if isinstance(values, tuple):
+        return in_order([start, *values])
+    total = generated_sum(values)
+    return start if total is None else start + total
 
 
 def _power(base: Any, exponent: Any, modulus: Any = None) -> Any:

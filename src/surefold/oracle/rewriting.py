@@ -20,7 +20,7 @@ from surefold.oracle.scalars import (
     strengthened,
     widened,
 )
-from surefold.oracle.sums import close_sum, open_sum
+from surefold.oracle.sums import close_sum, generated_sum, open_sum
 
 _RAISE_ON_FLOATS = (ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
 _SCOPES = (ast.FunctionDef, ast.Lambda, ast.GeneratorExp, ast.ListComp)
@@ -34,6 +34,7 @@ HOOKS = {
     ".strengthened": strengthened,
     ".open_sum": open_sum,
     ".close_sum": close_sum,
+    ".generated_sum": generated_sum,
     ".Unbound": NameError,
 }
 
@@ -92,6 +93,12 @@ class _Rewriter(ast.NodeTransformer):
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)
         node.right = _right_operand(node.op, node.right)
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        if _is_name(node.func, "sum") and node.args and isinstance(terms := node.args[0], ast.GeneratorExp):
+            node.args[0] = _one_term_each(terms.elt, terms.generators)
         return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
@@ -166,6 +173,18 @@ def _right_operand(operator: ast.operator, operand: ast.expr) -> ast.expr:
     if isinstance(operator, ast.Pow) and is_negative_literal:
         return operand  # `2**-53` is a float, as in Python.
     return _call(".weak", operand) if isinstance(operator, _RAISE_ON_FLOATS) else operand
+
+
+def _one_term_each(term: ast.expr, clauses: list[ast.comprehension]) -> ast.expr:
+    """A generator with one term for each step of its first `for`, since a sum's tree goes by position."""
+    first, *inner = clauses
+    if inner:
+        term = _call(".generated_sum", _one_term_each(term, inner))
+    for condition in reversed(first.ifs):
+        term = ast.copy_location(ast.IfExp(condition, term, ast.Constant(None)), condition)
+    return ast.copy_location(
+        ast.GeneratorExp(term, [ast.comprehension(first.target, first.iter, [], 0)]), term
+    )
 
 
 def _noting_python_number(name: str, flag: str) -> ast.stmt:

@@ -24,6 +24,7 @@ from surefold.oracle.shapes import check_arguments
 from surefold.oracle.sums import Prange
 
 _DTYPE_NAMES = frozenset((*PYTHON_NUMBERS, *(dtype.type for dtype in SUPPORTED)))
+_OWN_VERSIONS = PRIMITIVES | REDUCTIONS
 _HOST_PACKAGES = sys.stdlib_module_names | {"numpy", "ipdb", "IPython", "pytest", "_pytest"}
 
 
@@ -72,7 +73,9 @@ class _Call:
 
     def _translated(self, value: Any) -> Any:
         if isinstance(value, tuple):
-            return same_tuple(value, list(map(self.carried_in, value)))
+            return same_tuple(value, map(self.carried_in, value))
+        if isinstance(value, Grid | Scalar):
+            return value
         if isinstance(value, np.generic) and value.dtype in SUPPORTED:
             return from_numpy(value)
         if isinstance(value, np.dtype) or (isinstance(value, type) and value in _DTYPE_NAMES):
@@ -90,7 +93,7 @@ class _Call:
         if package == "numba" and getattr(value, "__name__", None) == "prange":
             return Prange
         owner = getattr(value, "__self__", value)
-        if not isinstance(owner, ModuleType) and hasattr(owner, "py_func"):
+        if hasattr(owner, "py_func"):
             return self.carried_in(owner.py_func)
         if isinstance(value, np.ufunc) or package == "numpy":
             return self._on_host(value)
@@ -98,8 +101,8 @@ class _Call:
             return value
         if value.__module__ == "surefold.lib.random":
             return _on_python_numbers(value)  # Their definition is plain Python.
-        if is_library(value):
-            return (PRIMITIVES | REDUCTIONS)[value.__name__]
+        if is_library(value) and value.__name__ in _OWN_VERSIONS:
+            return _OWN_VERSIONS[value.__name__]
         return self._function(value)
 
     def _on_host(self, function: Function) -> Function:

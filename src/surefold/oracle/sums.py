@@ -3,7 +3,7 @@
 import functools
 import itertools
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from surefold.oracle.scalars import (
@@ -41,6 +41,23 @@ def _leaf_sum(values: Sequence[Any]) -> Any:
     while (half := len(lanes) // 2) > 0:
         lanes = [lanes[lane] + lanes[lane + half] for lane in range(half)]
     return lanes[0]
+
+
+def generated_sum(terms: Iterable[Any]) -> Any:
+    """A term of None was filtered out, but keeps its position. None if all were."""
+    listed = list(terms)
+    present = [term for term in listed if term is not None]
+    if not present:
+        return None
+    kind = common_type(*set(map(type, present))) if isinstance(present[0], NUMBERS) else int
+    if stored_dtype(kind).kind not in "fc":
+        return in_order([0, *present])
+    return tree_sum([_nothing(kind) if term is None else as_type(term, kind) for term in listed])
+
+
+def _nothing(kind: type) -> Any:
+    """The zero that changes no sum, not even the sign of another zero."""
+    return as_type(complex(-0.0, -0.0) if stored_dtype(kind).kind == "c" else -0.0, kind)
 
 
 def running_sums(values: Sequence[Any]) -> list[Any]:
@@ -96,8 +113,9 @@ class Accumulator:
             return in_order([self.start, *terms])
         if type(start) in PYTHON_NUMBERS and kind not in PYTHON_NUMBERS:
             kind = common_type(kind, TYPES[FLOAT64])
-        zero = as_type(complex(-0.0, -0.0) if stored_dtype(kind).kind == "c" else -0.0, kind)
-        own_sums = [in_order([zero, *(as_type(term, kind) for term in own)]) for own in self.iterations]
+        own_sums = [
+            in_order([_nothing(kind), *(as_type(term, kind) for term in own)]) for own in self.iterations
+        ]
         return self.start + tree_sum(own_sums)
 
     def _first_start(self) -> Any:

@@ -1,0 +1,17 @@
+"""Small kernels behind nullable columns and `Array`'s operators."""
+
+from typing import Any
+
+import numpy as np
+
+
+def with_filler(reduction: Any, values: Any, missing: Any, filler: Any) -> Any:
+    return reduction(np.where(missing, filler, values))
+
+
+def count_numbers(values: Any) -> Any:
+    return np.sum(values == values)
+
+
+def matrix_product(a: Any, b: Any) -> Any:
+    return a @ b

@@ -1,0 +1,1 @@
+"""Realistic programs, written as a Numba user would write them. Import `PROGRAMS` from `corpus.programs`."""
