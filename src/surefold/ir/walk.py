@@ -87,9 +87,14 @@ def carried_cells(body: Region) -> list[Cell]:
                 ends = [end for inner in regions(node) for end in visit(inner, set(known))]
                 if isinstance(node, Block):
                     ends += at_exits[node]
-                if ends and not isinstance(node, For | Loop):
-                    known = set.intersection(*ends)
+                if isinstance(node, For):
+                    continue
+                if isinstance(node, Loop) or not ends:
+                    return []
+                known = set.intersection(*ends)
                 continue
+            if node.code == "check" and node.args[0].code == "const" and not node.args[0].attr:
+                return []
             if node.code in ("get", "pack"):
                 read.add(node.attr)
                 if node.attr not in known:
