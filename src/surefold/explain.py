@@ -10,8 +10,8 @@ from surefold import pipeline
 from surefold.abi import Span
 from surefold.diagnostics import source_line
 from surefold.inputs import Inputs
-from surefold.ir.nodes import For, Node, Order, Program, Region
-from surefold.ir.walk import carried_cells, escapes, ops, regions
+from surefold.ir.nodes import For, Loop, Node, Order, Program, Region
+from surefold.ir.walk import carried_cells, escapes, ops, regions, walk
 from surefold.prove.obligations import VERDICTS, Obligation, merged
 
 _CONTEXT_LINES = 6  # Longer runs of lines with nothing to say are left out.
@@ -136,7 +136,11 @@ def _loops(program: Program) -> list[LoopReport]:
         assert loop.span
         lanes = loop.lanes.width if loop.lanes else 1
         versions[loop.span].append(LoopReport(loop.span, loop.threaded, lanes, _reason(loop, around)))
-    reports = []
+    for node in walk(program.body):
+        if isinstance(node, Loop) and not node.trusted and node.span:
+            versions[node.span].append(LoopReport(node.span, False, 1, "a while loop keeps its order"))
+    unrolled = "it is short, so it is unrolled"
+    reports = [LoopReport(span, False, 1, unrolled) for span in set(program.user_loops) - set(versions)]
     for span, found in versions.items():
         best = max(found, key=lambda report: (report.parallel, report.lanes))
         reports.append(LoopReport(span, best.parallel, max(report.lanes for report in found), best.reason))

@@ -37,9 +37,8 @@ def is_associative(region: Region, a: Sequence[Op], b: Sequence[Op], results: Se
         return True
     if _differs_on_examples(region, [*a, *b], results, list(combine.captured)):
         return False
-    possible = Linear(atoms).possible((), differ(left, right))
-    if possible is not None:
-        return not possible
+    if Linear(atoms).excludes((), differ(left, right)):
+        return True
     from surefold.prove import smt
 
     return smt.excludes(atoms, [differ(left, right)])

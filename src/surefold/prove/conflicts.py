@@ -10,9 +10,10 @@ from surefold.prove.atoms import FUNCTIONS, Substitution
 from surefold.prove.explorer import Explorer
 from surefold.prove.linear import Facts
 from surefold.prove.paths import Access, Visit
-from surefold.prove.terms import TRUE, Formula, Poly, all_of, at_most, equal, underlying, varies
+from surefold.prove.terms import TRUE, Formula, Poly, all_of, at_most, equal, underlying, varies, within
 
 _LONG_LOOPS = (2**24, 4096, 64, 8, 2)
+_HUGE = 2**60  # Beyond this, arithmetic on indices overflows before they can collide.
 
 
 class Conflict(NamedTuple):
@@ -107,7 +108,8 @@ class Pairs:
             return None
         lengths = (at_most(visit.start + length, visit.stop) for length in _LONG_LOOPS)
         long = next((length for length in lengths if not linear.excludes(visit.before.facts, length)), TRUE)
-        given = (*visit.before.facts, long)
+        sane = (within(a.poly, Poly(-_HUGE), Poly(_HUGE)) for a in happens.atoms if self._loop not in a.loops)
+        given = (*visit.before.facts, *all_of(sane).conjuncts(), long)
         for inner in (self._explorer.visit_of[atom.source] for atom in moving if atom.form == "index"):
             for trips in (2, 1):
                 runs = at_most(inner.start + trips, inner.stop)

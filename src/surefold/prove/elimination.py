@@ -13,8 +13,16 @@ Coefficients: TypeAlias = tuple[tuple[Monomial, int], ...]
 Rows: TypeAlias = dict[Coefficients, tuple[int, int]]
 Model: TypeAlias = dict[Monomial, int]
 
-_MOST_ROWS = 300
+
+_MOST_ROWS = 150
 _USEFUL_BOUND = 2**40  # Wider bounds are only those of machine words, and would multiply the rows.
+
+
+class Budget:
+    """Counts the rows that one question may still examine, so that no answer depends on a clock."""
+
+    def __init__(self, rows: int) -> None:
+        self.left = rows
 
 
 def add_row(rows: Rows, terms: dict[Monomial, int], constant: int, reasons: int) -> None:
@@ -36,7 +44,7 @@ def add_poly(rows: Rows, poly: Poly, reasons: int) -> None:
             add_row(rows, {monomial: -1}, int(hi), 0)
 
 
-def solve(rows: Rows, last: Monomial | None = None) -> int | Model:
+def solve(rows: Rows, budget: Budget, last: Monomial | None = None) -> int | Model:
     """The reasons for a contradiction, or else values that nearly always satisfy the rows.
 
     `last` gets its least possible value, or none if that is unknown.
@@ -49,7 +57,8 @@ def solve(rows: Rows, last: Monomial | None = None) -> int | Model:
             return reasons
         if not rows:
             return _model(steps, last)
-        if len(rows) > _MOST_ROWS:
+        budget.left -= len(rows)
+        if budget.left < 0 or len(rows) > _MOST_ROWS:
             return {}
         variable, equation = _next_variable(rows, last)
         keys = [key for key in rows if any(monomial == variable for monomial, _ in key)]

@@ -213,7 +213,11 @@ class Explorer:
         if loop in self.survey.escaping or isinstance(loop, Loop):
             inside.reach += (self.atoms.flag(loops),)  # No earlier iteration has left.
         for variable in self.survey.assigned[loop]:
-            if isinstance(inside.values.pop(variable, None), Poly):
+            first = inside.values.pop(variable, None)
+            if isinstance(first, Formula):
+                visit.flags[variable] = self.atoms.new("unknown", loops, (0, 1))
+                inside.values[variable] = nonnegative(visit.flags[variable].poly - 1)
+            elif first:
                 visit.heads[variable] = self.atoms.new("unknown", loops, _bounds(variable))
                 inside.values[variable] = visit.heads[variable].poly
         visit.inside = inside
@@ -225,9 +229,9 @@ class Explorer:
             visit.inside.values[variable] = _number(before, variable) + step * (
                 visit.index.poly - visit.start
             )
-        first = len(self._accesses)
+        earlier = len(self._accesses)
         visit.end = self._iterate(loop.body, visit.inside, trial=False)
-        visit.accesses = self._accesses[first:]
+        visit.accesses = self._accesses[earlier:]
         self.visits.append(visit)
         return self._after(visit, steps, invariant, outside) if isinstance(loop, For) else None
 

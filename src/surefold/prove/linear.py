@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from surefold.prove.atoms import Atoms
-from surefold.prove.elimination import Model, Rows, add_poly, solve
+from surefold.prove.elimination import Budget, Model, Rows, add_poly, solve
 from surefold.prove.terms import FALSE, ONE, TRUE, Atom, Formula, Monomial, Poly, monomial_range
 
 Facts = tuple[Formula, ...]
 _Cases = list[tuple[Formula, int]]
 
-_MOST_SOLVES = 120
+_BUDGET = 12_000
 _MOST_LEMMAS = 48
 _MOST_ATOMS = 64
 
@@ -77,7 +77,7 @@ def _closed(atom: Atom, seen: set[Atom]) -> bool:
 
 class _Search:
     def __init__(self) -> None:
-        self._budget = _MOST_SOLVES
+        self._budget = Budget(_BUDGET)
         self.satisfied = False
 
     def refute(self, rows: Rows, cases: _Cases, assumed: _Cases, bit: int) -> int | None:
@@ -90,12 +90,11 @@ class _Search:
                 else:
                     cases.append((part, reasons))
         for multiplied in (False, True):
-            self._budget -= 1
-            if self._budget < 0:
-                return None
-            model = solve(rows)
+            model = solve(rows, self._budget)
             if isinstance(model, int):
                 return model
+            if self._budget.left < 0:
+                break
             for case in cases:
                 if not _holds(case[0], model):
                     return self._split(rows, [other for other in cases if other is not case], case, bit)
@@ -122,8 +121,7 @@ class _Search:
         linear = [Poly(c, dict(key)) for key, (c, _) in rows.items() if all(len(m) == 1 for m, _ in key)]
         excess: dict[Atom, Poly | None] = {}
         for atom in dict.fromkeys(atom for monomial in products for atom in monomial):
-            self._budget -= 1
-            least = solve(rows, (atom,))
+            least = solve(rows, self._budget, (atom,))
             known = least.get((atom,)) if isinstance(least, dict) else None
             excess[atom] = None if known is None else atom.poly - known
         lemmas: dict[Poly, None] = {}

@@ -33,9 +33,12 @@ _STRICT_KINDS = {
 
 
 class Witness(str):
-    """Inputs on which an obligation fails, and how. `kernel(**witness.arguments)` makes that call."""
+    """Inputs on which an obligation fails, and how. `kernel(**witness.arguments)` makes that call.
 
-    arguments: dict[str, Any]
+    A race that needs a very long loop has no arguments.
+    """
+
+    arguments: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)

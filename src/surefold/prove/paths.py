@@ -56,6 +56,7 @@ class Visit:
     before: Path
     inside: Path  # At the top of the body.
     heads: dict[Variable, Atom] = field(default_factory=dict)  # Integer variables, at the top of the body.
+    flags: dict[Variable, Atom] = field(default_factory=dict)  # Likewise the bools, as 0 or 1.
     end: Path | None = None  # Where the body repeats, if it can.
     accesses: list[Access] = field(default_factory=list)
     index: Atom | None = None

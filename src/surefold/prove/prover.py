@@ -31,6 +31,8 @@ def prove(
     which need `inputs`. A certain race raises RaceError, except when thorough and not strict.
     """
     prover = _Prover(program, Names(inputs), thorough or strict)
+    loops = prover.survey.loops
+    program.user_loops = [loop.span for loop in loops if loop.span and _is_users(loop)]
     obligations = [*prover.checks(), *prover.loops()]
     prover.drop_what_is_decided()
     obligations += Races(prover.explorer, prover.names, thorough or strict, thorough and not strict).settle()
@@ -118,8 +120,11 @@ class _Prover:
 def _starts_the_work(node: Node) -> bool:
     if isinstance(node, Op):
         return node.code == "store" and any(root.origin == "input" for root in roots(node.args[0].attr))
-    own = isinstance(node, For | Loop) and node.span is not None and node.span.caller is None
-    return own and (node.user if isinstance(node, For) else isinstance(node, Loop) and not node.trusted)
+    return isinstance(node, For | Loop) and _is_users(node) and not (node.span and node.span.caller)
+
+
+def _is_users(loop: For | Loop) -> bool:
+    return loop.user if isinstance(loop, For) else not loop.trusted
 
 
 def _ignores_data(goal: Goal) -> bool:

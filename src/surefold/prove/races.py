@@ -68,7 +68,7 @@ class Races:
         aliased = next(filter(overlaps_itself, self._survey.written[loop]), None)
         prints = any(loop in self._survey.around[op] for op in self._survey.with_code["report"])
         loop.independent = not (aliased or prints)
-        if aliased and loop.span and not self._is_nested(loop):
+        if aliased and loop.span:
             self._warn(loop, _overlap(aliased.name, aliased.name), None)
 
     def _is_nested(self, loop: For) -> bool:
@@ -187,9 +187,7 @@ class Races:
                 "use sf.filter or a mask to keep some elements, sf.cumsum or sf.scan for a running value, "
                 f"and sf.argmin, sf.argmax or sf.reduce for a best one, {_OR_RANGE}"
             )
-            return Obstacle(
-                f"{cell.name or 'a variable'} carries a value out of one iteration into the next", cure
-            )
+            return Obstacle(f"{cell.name or 'a variable'} carries a value between iterations", cure)
         return None
 
     def _undecided(self, conflicts: list[Conflict], guards: Guards) -> Obstacle:
@@ -212,15 +210,16 @@ class Races:
         insert_before(self._survey.home[loop], loop, region)
         shown = " and ".join(dict.fromkeys(" or ".join(test.shows for test in group) for group in tests))
         self._warn(
-            loop, obstacle._replace(reason=f"{obstacle.reason}, and for these arguments they may"), loop.guard
+            loop,
+            obstacle._replace(reason=f"{obstacle.reason}, and a test at call time could not rule that out"),
+            loop.guard,
         )
         loop.reason = f"parallel when a test at call time shows that {shown}"
         return self._unproved(loop, obstacle)
 
     def _in_order(self, loop: For, obstacle: Obstacle) -> Obligation:
         loop.reason = obstacle.reason
-        if not self._is_nested(loop):
-            self._warn(loop, obstacle, None)
+        self._warn(loop, obstacle, None)
         return self._unproved(loop, obstacle)
 
     def _unproved(self, loop: For, obstacle: Obstacle) -> Obligation:
@@ -230,6 +229,10 @@ class Races:
         return Obligation("race", "checked", loop.span, witness, obstacle.reason, obstacle.cure)
 
     def _warn(self, loop: For, obstacle: Obstacle, unless: Op | None) -> None:
+        if any(
+            isinstance(outer, For) and outer.order is not Order.SERIAL for outer in self._survey.around[loop]
+        ):
+            return  # The outer loop is parallel, or has its own warning.
         what = "prange" if loop.order is Order.PRANGE else "array operation"
         text = f"the {what}{_on_line(loop)} ran in order: {obstacle.reason}."
         text += f" To make it parallel: {obstacle.cure}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from surefold.prove.atoms import FUNCTIONS, Atoms, Substitution
 from surefold.prove.paths import Visit
-from surefold.prove.terms import ZERO, Formula, Poly, below, nonnegative, underlying, varies
+from surefold.prove.terms import ONE, ZERO, Formula, Poly, below, nonnegative, underlying, varies
 
 _MOST_MEASURES = 8
 
@@ -13,7 +13,9 @@ def arguments(atoms: Atoms, visit: Visit, stated: list[Poly]) -> Iterator[Formul
     """Claims about the end of an iteration, any of which is a proof. `stated` are the user's measures."""
     assert visit.end
     following = {
-        head: value for v, head in visit.heads.items() if isinstance(value := visit.end.values.get(v), Poly)
+        head: value if isinstance(value, Poly) else atoms.choice(value, ONE, ZERO)
+        for variable, head in (visit.heads | visit.flags).items()
+        if (value := visit.end.values.get(variable))
     }
     afterwards = Substitution(atoms, following)
 

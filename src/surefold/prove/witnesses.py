@@ -20,6 +20,7 @@ from surefold.prove.terms import Atom, Formula, Poly, all_of, at_most, equal, un
 
 _SIZES = (
     (2, 3),
+    (1, 4),
     (0, 4),
     (0, 12),
     (0, 100),
@@ -30,6 +31,7 @@ _FILLS = (0, 1, 100)
 _MOST_ATTEMPTS = 8
 _MOST_ELEMENTS = 2**20
 _FREE_EXTENT = 3
+_MOST_SHOWN = 4
 
 
 def value_of(poly: Poly, values: smt.Values) -> int:
@@ -66,7 +68,10 @@ class Witnesses:
         assert visit.end
         pairs = [(head, visit.end.values.get(variable)) for variable, head in visit.heads.items()]
         stuck = all_of(equal(head.poly, value) for head, value in pairs if isinstance(value, Poly))
-        return self._search((*visit.end.facts, stuck), failure)
+        starts = ((head, visit.before.values[variable]) for variable, head in visit.heads.items())
+        at_once = all_of(equal(head.poly, value) for head, value in starts if isinstance(value, Poly))
+        problem = (*visit.end.facts, stuck)
+        return self._search((*problem, at_once), failure) or self._search(problem, failure)
 
     def of_conflict(self, conflict: Conflict) -> Witness | None:
         loop = conflict.loop
@@ -216,15 +221,22 @@ class _Call:
             ] = value
 
     def text(self) -> str:
+        """All the sizes and integer arguments if they are few, and otherwise those that matter."""
         parts = []
+        sized = [
+            s
+            for s in self._names.slots
+            if s.origin.how == "argument" and (self._shapes.get(s) or "int" in s.dtype)
+        ]
         for slot in self._names.slots:
-            if slot.form == "number" and slot.word in self._chosen:
+            shown = slot in sized and len(sized) <= _MOST_SHOWN
+            if slot.form == "number" and (shown or slot.word in self._chosen):
                 value = self.words[slot.word]
                 parts.append(
                     f"{self._names.of_slot(slot)} = {bool(value) if 'bool' in slot.dtype else value}"
                 )
             shape = self._shapes.get(slot, ())
-            if any(slot.word + 1 + axis in self._chosen for axis in range(len(shape))):
+            if any(shown or slot.word + 1 + axis in self._chosen for axis in range(len(shape))):
                 name = self._names.of_slot(slot)
                 parts.append(f"len({name}) = {shape[0]}" if len(shape) == 1 else f"{name}.shape = {shape}")
             for where, value in self._elements.get(slot, {}).items():

@@ -1,0 +1,80 @@
+"""Brute force never contradicts a proof, and every witness reproduces.
+
+SUREFOLD_NESTS=FIRST:LAST tries other seeds, or more of them.
+"""
+
+import os
+import warnings
+
+import pytest
+from prove.nests import Endless, Run, as_arrays, small_calls, written
+
+import surefold as sf
+from surefold import pipeline
+from surefold.inputs import Inputs
+from surefold.ir.nodes import For, Order
+from surefold.ir.walk import walk
+
+SEEDS = range(*map(int, os.environ.get("SUREFOLD_NESTS", "0:40").split(":")))
+ERRORS = {
+    "bounds": IndexError,
+    "division": ZeroDivisionError,
+    "assert": AssertionError,
+    "termination": Endless,
+}
+EXAMPLE = {"a": [0] * 3, "b": [0] * 3, "p": [0] * 3, "n": 3, "m": 3}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_verdicts_agree_with_brute_force(seed, tmp_path):
+    function = written(seed, tmp_path)
+    program, obligations = pipeline.analyse(Inputs(function, (), as_arrays(EXAMPLE)))
+    runs = [Run(function, call) for call in small_calls(seed)]
+
+    unproved = {(ERRORS.get(o.kind), o.line) for o in obligations if o.verdict != "proved"}
+    for run in runs:
+        if run.error is Endless:
+            assert Endless in {error for error, _ in unproved}, run.arguments
+        elif run.error:
+            assert (run.error, run.line) in unproved, run.arguments
+
+    if any(o.kind == "race" and o.verdict == "proved" for o in obligations):
+        assert not any(run.collides(excusing=True) for run in runs)
+    for loop in walk(program.body):
+        if isinstance(loop, For) and loop.user and loop.name == "i" and loop.order is Order.SERIAL:
+            assert not (loop.independent and any(run.collides() for run in runs))
+
+    for obligation in obligations:
+        assert obligation.witness or obligation.verdict != "refuted"
+        if obligation.witness and obligation.witness.arguments:
+            run = Run(function, obligation.witness.arguments)
+            if obligation.kind == "race":
+                assert run.collides(), obligation
+            else:
+                assert run.error is ERRORS[obligation.kind], obligation
+                assert run.error is Endless or run.line == obligation.line, obligation
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
+def test_compiled_nests_do_what_python_does(seed, tmp_path):
+    function = written(seed, tmp_path)
+    kernel = sf.kernel(function)
+    is_prange = "prange" in (tmp_path / f"nest{seed}.py").read_text()
+    for call in small_calls(seed):
+        run, arrays = Run(function, call), as_arrays(call)
+        if run.error is Endless or (run.error is AssertionError and call["m"]):
+            continue
+        with warnings.catch_warnings(record=True) as caught, sf.options(workers=3, chunk_size=1):
+            warnings.simplefilter("always")
+            try:
+                result, error = kernel(**arrays), None
+            except sf.RaceError:
+                return
+            except (IndexError, ZeroDivisionError, AssertionError) as raised:
+                result, error = None, type(raised)
+        assert (result, error) == (run.result, run.error), call
+        if not error:
+            assert [list(arrays[name]) for name in "ab"] == [
+                list.copy(run.arguments[name]) for name in "ab"
+            ], call
+            assert caught or not (is_prange and run.collides(excusing=True)), call
