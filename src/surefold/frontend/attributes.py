@@ -68,7 +68,7 @@ _OF_TYPES: dict[str, Callable[[Array], Value]] = {
 def attribute(cx: Context, value: Value, name: str) -> Value:
     if isinstance(value, Number | Array | Selection):
         if name in ("real", "imag"):
-            return complex_part(cx, value, name == "imag")
+            return complex_part(cx, value, int(name == "imag"))
         if name in _OF_TYPES:
             return _OF_TYPES[name](value.values if isinstance(value, Selection) else array_of(cx, value))
         if name in _OF_ARRAYS:

@@ -26,6 +26,7 @@ from surefold.frontend.unsupported import refuse_call
 from surefold.frontend.values import NONE, Constant, Frame, Function, Method, Raised, Text, Tuple, Value
 
 MAX_CALL_DEPTH = 80
+_CALL_COST = 4  # A call takes about as long to translate as this many operations.
 Keywords = dict[str, Value]
 
 
@@ -180,6 +181,7 @@ def inline(
 ) -> Value:
     """`deliver` may finish the edges that return, before they merge."""
     _refuse_recursion(cx, function, args)
+    cx.spend(_CALL_COST)
     frame = Frame(function, _bound(cx, function, args, keywords), cx.span, function.enclosing)
     body = body_of(function.node)
     with cx.within(frame):

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from surefold.frontend.arrays import evaluated
 from surefold.frontend.context import Context, Unreachable
-from surefold.frontend.forms import Form, Part, loosest, unify
+from surefold.frontend.forms import Form, Optional, Part, loosest, unify
 from surefold.frontend.merges import merged_memory, visible_since
-from surefold.frontend.values import UNBOUND, Array, Function, Number, Poison, Tuple, Value, clock, same
+from surefold.frontend.values import UNBOUND, Array, Poison, Value, clock, same
 from surefold.ir.nodes import Cell, Memory, Node, Op, Region
 from surefold.prove.aliases import may_alias
 
@@ -68,14 +68,14 @@ class _Variable:
         return stable
 
 
-def _signature(value: Value) -> object:
-    if isinstance(value, Number):
-        return value.dtype, value.weak
-    if isinstance(value, Array):
-        return value.dtype, value.rank, "array"
-    if isinstance(value, Tuple):
-        return tuple(map(_signature, value.items))
-    return value.node if isinstance(value, Function) else repr(getattr(value, "value", type(value)))
+def _first_guess(cx: Context, entry: Value, earlier: Form | None) -> Form:
+    if earlier is None:
+        return loosest(entry)
+    examples = [entry, earlier.filler(cx)]
+    if isinstance(earlier, Optional):
+        examples.append(earlier.form.filler(cx))
+    form = unify(examples, 0, lambda op: False, looped=True)
+    return form if form.plain else loosest(entry)
 
 
 def repeat(
@@ -91,22 +91,18 @@ def repeat(
     """
     frame = cx.frame
     entry = frame.variables | {name: evaluated(cx, frame.variables.get(name, UNBOUND)) for name in names}
-    # An outer loop's next attempt starts from what this one found, so that nests cost no power of their depth.
-    key = (
-        tuple((f.function.node, f.line) for f in cx.frames),
-        tuple((name, _signature(value)) for name, value in entry.items()),
-    )
-    remembered = cx.loop_forms.get(key, {}) if cx.open_loops else {}
-    variables = [
-        _Variable(name, entry[name], remembered.get(name) or loosest(entry[name])) for name in sorted(names)
-    ]
+    # An outer loop's next attempt starts from what this one found, or nests would cost a power of their depth.
+    cx.loop_path[-1] += 1
+    key = (*cx.loop_path, frame.function.node, frame.line)
+    earlier = cx.loop_forms.get(key, {})
+    variables = [_Variable(n, entry[n], _first_guess(cx, entry[n], earlier.get(n))) for n in sorted(names)]
     for _ in range(_MOST_ATTEMPTS):
         start, answered, point = clock(), len(cx.apart), object()
         with cx.into([]) as before:
             for variable in variables:
                 variable.enter(cx)
         stable = True
-        cx.open_loops += 1
+        cx.loop_path.append(0)
         with cx.into([]) as inside, suppress(Unreachable):
             top = entry | {variable.name: variable.read(cx, point) for variable in variables}
             frame.variables = dict(top)
@@ -116,7 +112,7 @@ def repeat(
                 v.carry(cx, top[v.name], frame.variables.get(v.name, UNBOUND), start) for v in variables
             ]
             stable = all(agreed)
-        cx.open_loops -= 1
+        cx.loop_path.pop()
         if stable and any(may_alias(*pair) for pair in set(cx.apart[answered:])):
             stable, cx.wary = False, True
         if stable:

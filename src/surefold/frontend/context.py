@@ -17,7 +17,7 @@ from surefold.ir.nodes import Fault, Kind, Memory, Op, Region
 from surefold.ir.operations import const, dtype_range
 from surefold.prove.aliases import may_alias
 
-MAX_OPERATIONS = 150_000
+MAX_OPERATIONS = 100_000
 MOST_SHOWN = MAX_REPORTED - 8  # The rest are for the indices of loops.
 INT64 = dtype_range("int64")
 Associative = Callable[[Region, list[Op], list[Op], list[Op]], bool]
@@ -61,7 +61,7 @@ class Context(Builder):
         self.apart: list[tuple[Memory, Memory]] = []  # Answers that a loop must confirm once it is closed.
         self.wary = False  # Such an answer was wrong, so arrays that loops carry are taken to alias.
         self.parallel_since: int | None = None  # The clock at the start of the user's innermost prange.
-        self.open_loops = 0
+        self.loop_path = [0]  # Which loop this is, within each enclosing one.
         self.loop_forms: dict[object, Any] = {}
         self._outer_regions: list[Region] = []
         self._operations = 0
@@ -131,14 +131,17 @@ class Context(Builder):
                 del self.writes[written:]
 
     def place(self, op: Op) -> Op:
-        self._operations += 1
+        self.spend(1)
+        self.region.append(op)
+        return op
+
+    def spend(self, operations: int) -> None:
+        self._operations += operations
         if self._operations > MAX_OPERATIONS:
             raise self.error(
                 f"this code is too large: with its calls inlined, it passes {MAX_OPERATIONS:,} operations",
                 "split it into several kernels, or turn repeated calls into a loop",
             )
-        self.region.append(op)
-        return op
 
     def require(
         self, condition: Op, obligation: str, action: str | int, message: str, *values: Operand

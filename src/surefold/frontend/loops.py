@@ -88,7 +88,7 @@ def while_statement(cx: Context, node: ast.While, execute: Execute) -> None:
 
 
 def _limit_depth(cx: Context) -> None:
-    if cx.open_loops >= MAX_LOOP_DEPTH:
+    if len(cx.loop_path) > MAX_LOOP_DEPTH:
         raise cx.error(f"loops may nest at most {MAX_LOOP_DEPTH} deep", "merge some of them into one")
 
 
@@ -115,11 +115,11 @@ def _count(cx: Context, items: Counted, loop: _Iteration, visit: Visit, order: O
     start, stop = fit(cx, items.start, "int64"), fit(cx, items.stop, "int64")
     if start.code == stop.code == "const" and start.attr >= stop.attr and cx.trusted:
         return
-    index = Op("index", Kind.INT, span=cx.span)
-    cx.known[index] = max(cx.interval(start)[0], INT64[0]), min(cx.interval(stop)[1], INT64[1]) - 1
-    node = For(index, start, stop, [], items.order, items.label, cx.span, user=not cx.trusted)
+    node = For(start, start, stop, [], items.order, items.label, cx.span, user=not cx.trusted)
 
     def body() -> None:
+        index = node.index = Op("index", Kind.INT, span=node.span)  # Made here, so it counts as inside.
+        cx.known[index] = max(cx.interval(start)[0], INT64[0]), min(cx.interval(stop)[1], INT64[1]) - 1
         item = items.item(index)
         if node.span and (node.user or order):
             node.name = _variable_holding(index, loop.target, item) or node.name

@@ -9,7 +9,7 @@ from typing import Any
 from surefold.frontend import arithmetic
 from surefold.frontend.arrays import array_of, element, evaluated
 from surefold.frontend.broadcasting import elementwise
-from surefold.frontend.context import CompileIndexError, Context
+from surefold.frontend.context import CompileIndexError, Context, Unreachable
 from surefold.frontend.conversions import integer_of, is_nonzero
 from surefold.frontend.indexing import checked_index, get_item
 from surefold.frontend.merges import branch
@@ -199,11 +199,15 @@ def tuple_item(cx: Context, base: Tuple, index: Value, name: str) -> Value:
     if isinstance(index, Slice):
         return Tuple(items[_constant_index(cx, index)])
     op = integer_of(cx, index, "a tuple's index")
-    alike = len({kind_name(item) for item in items}) == 1 and isinstance(items[0], Number)
+    alike = len({kind_name(item) for item in items}) == 1 and isinstance(items[0], Number | Array | Tuple)
     if op.code == "const" or (can_pin(cx, op) and (cx.trusted or not alike)) or not items:
         position = _constant_index(cx, index)
         if not -len(items) <= position < len(items):
-            raise cx.error(f"{name}[{position}] is outside a tuple of {len(items)}", kind=CompileIndexError)
+            problem = f"{name}[{position}] is outside a tuple of {len(items)}"
+            if op.code == "const":
+                raise cx.error(problem.format(), kind=CompileIndexError)
+            cx.require(FALSE, "bounds", "IndexError", problem)
+            raise Unreachable
         found: Value = items[position]
         return found
     if not cx.trusted:
