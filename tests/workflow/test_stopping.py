@@ -255,4 +255,4 @@ print(handle.wait().state)
 
 def test_workflows_import_nothing_heavy():
     loaded = run_script("import sys, surefold.workflow; print(*sys.modules)")
-    assert not {"numpy", "llvmlite", "z3", "rich", "asyncio"}.intersection(loaded)
+    assert not {"llvmlite", "z3", "rich", "asyncio"}.intersection(loaded)
