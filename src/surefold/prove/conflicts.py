@@ -1,16 +1,28 @@
 """The pairs of accesses by which two iterations of a loop may touch one element."""
 
+import itertools
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from surefold.ir.nodes import For, Memory
+from surefold.ir.nodes import For, Memory, Order
 from surefold.prove.aliases import roots
 from surefold.prove.atoms import FUNCTIONS, Substitution
 from surefold.prove.explorer import Explorer
 from surefold.prove.linear import Facts
 from surefold.prove.paths import Access, Visit
-from surefold.prove.terms import TRUE, Formula, Poly, all_of, at_most, equal, underlying, varies, within
+from surefold.prove.terms import (
+    TRUE,
+    Formula,
+    Poly,
+    all_of,
+    at_most,
+    below,
+    equal,
+    underlying,
+    varies,
+    within,
+)
 
 _LONG_LOOPS = (2**24, 4096, 64, 8, 2)
 _HUGE = 2**60  # Beyond this, arithmetic on indices overflows before they can collide.
@@ -75,8 +87,17 @@ class Pairs:
         iterations = self._index.poly, self._second(self._index.poly)
         claim = all_of(equal(a, self._second(b)) for a, b in places) & ~equal(*iterations)
         facts = write.path.facts + self._again(other.path.facts[len(self._visit.before.facts) :])
-        if not self._explorer.linear.excludes(facts, claim):
+        matters = self._loop.user or self._loop.order is Order.PRANGE
+        solver = self._explorer.linear if matters else self._explorer.hasty
+        if not all(solver.excludes(facts, claim & order) for order in self._orders(places)):
             yield Conflict(self._visit, write, other, comparable, facts, claim, iterations)
+
+    def _orders(self, places: list[tuple[Poly, Poly]]) -> Iterator[Formula]:
+        """Cases that cover everything: to tell `j * n + i` from `k * n + h`, one must compare j with k."""
+        products = [m for a, b in places for m in a.terms if len(m) > 1 and m in b.terms]
+        inner = sorted({a for m in products for a in m if self._loop in a.loops and a is not self._index})
+        pairs = [(atom.poly, self._second(atom.poly)) for atom in inner[:2]]
+        return map(all_of, itertools.product(*((below(a, b), equal(a, b), below(b, a)) for a, b in pairs)))
 
     def _again(self, facts: Facts) -> Facts:
         return all_of(map(self._second, facts)).conjuncts()

@@ -15,7 +15,7 @@ Model: TypeAlias = dict[Monomial, int]
 
 
 _MOST_ROWS = 150
-_USEFUL_BOUND = 2**40  # Wider bounds are only those of machine words, and would multiply the rows.
+USEFUL_BOUND = 2**40  # Wider bounds are only those of machine words, and would multiply the rows.
 
 
 class Budget:
@@ -38,9 +38,9 @@ def add_poly(rows: Rows, poly: Poly, reasons: int) -> None:
     add_row(rows, poly.terms, poly.constant, reasons)
     for monomial in poly.terms:
         lo, hi = monomial_range(monomial)
-        if lo > -_USEFUL_BOUND:
+        if lo > -USEFUL_BOUND:
             add_row(rows, {monomial: 1}, -int(lo), 0)
-        if hi < _USEFUL_BOUND:
+        if hi < USEFUL_BOUND:
             add_row(rows, {monomial: -1}, int(hi), 0)
 
 

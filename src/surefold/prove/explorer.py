@@ -6,6 +6,7 @@ from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, If, Kind, Loop, M
 from surefold.ir.operations import dtype_range, indices
 from surefold.prove import invariants
 from surefold.prove.atoms import ANYTHING, Atoms, Substitution
+from surefold.prove.elimination import USEFUL_BOUND
 from surefold.prove.linear import Linear
 from surefold.prove.meaning import bounds_of, meaning, unknown
 from surefold.prove.paths import Access, Goal, Path, Visit, join
@@ -33,6 +34,7 @@ class Explorer:
         self.survey = survey
         self.atoms = Atoms()
         self.linear = Linear(self.atoms)
+        self.hasty = Linear(self.atoms, hasty=True)
         self.terms: dict[Op, Term] = {}
         self.goals: list[Goal] = []
         self.decided: list[tuple[Op, Op]] = []  # Choices that always have the value of one argument.
@@ -124,7 +126,11 @@ class Explorer:
         elif op.kind in (Kind.INT, Kind.BOOL):
             self.terms[op] = term = self._value(op, path)
             if code == "assume" and isinstance(term, Poly):
-                return path.knowing(within(term, Poly(op.attr[0]), Poly(op.attr[1] + 1)))
+                limits = [
+                    (at_most(Poly(op.attr[0]), term), op.attr[0]),
+                    (at_most(term, Poly(op.attr[1])), op.attr[1]),
+                ]
+                return path.knowing(all_of(fact for fact, limit in limits if abs(limit) < USEFUL_BOUND))
         return path
 
     def _value(self, op: Op, path: Path) -> Term:
@@ -149,22 +155,27 @@ class Explorer:
     def _chosen(self, op: Op, args: list[Any], path: Path) -> int:
         """Which argument, counted from the end, the facts say that a choice takes; zero if they do not."""
         first, second = args[-2:]
+        wraps = op.args[0].code == "likely"
+        if not (wraps or op.span):
+            return 0
+        solver = self.linear if wraps or self.survey.is_in_users_loop(op) else self.hasty
         if op.code == "select":
             conditions = [args[0], ~args[0]]
         else:
             conditions = [at_most(first, second), at_most(second, first)][:: 1 if op.code == "min" else -1]
         for position, condition in zip((2, 1), conditions, strict=True):
-            if self.linear.entails(path.facts, condition):
+            if solver.entails(path.facts, condition):
                 return position
         sizes = op.code == "select" and all(atom.fixed for atom in first.atoms | second.atoms)
-        return 2 if sizes and self.linear.entails(path.facts, equal(first, second)) else 0
+        return 2 if sizes and solver.entails(path.facts, equal(first, second)) else 0
 
     def _check(self, op: Op, path: Path) -> Path | None:
         claim = self.term(op.args[0])
+        solver = self.hasty if op.attr.obligation == "raise" else self.linear
         if claim is FALSE:
-            proved = self.linear.excludes(path.facts, all_of(path.reach))
+            proved = solver.excludes(path.facts, all_of(path.reach))
         else:
-            proved = not self._trials and self.linear.entails(path.facts, claim)
+            proved = not self._trials and solver.entails(path.facts, claim)
         self.goals.append(Goal(op, claim, path, proved))
         # What the user asserts may be a lemma that later proofs need.
         kept = TRUE if proved and op.attr.obligation != "assert" else claim
@@ -264,7 +275,7 @@ class Explorer:
         for variable in self.survey.assigned[visit.loop]:
             path.values.pop(variable, None)
         if visit.heads:
-            runs = self.linear.entails(path.facts, at_most(visit.start, visit.stop))
+            runs = self.hasty.entails(path.facts, at_most(visit.start, visit.stop))
             last = {visit.index: visit.stop if runs else self.atoms.maximum(visit.start, visit.stop)}
             for variable, head in visit.heads.items():
                 if variable in steps:

@@ -10,13 +10,16 @@ Facts = tuple[Formula, ...]
 _Cases = list[tuple[Formula, int]]
 
 _BUDGET = 12_000
+_HASTY_BUDGET = 500
 _MOST_LEMMAS = 48
 _MOST_ATOMS = 64
 
 
 class Linear:
-    def __init__(self, atoms: Atoms) -> None:
-        self.atoms = atoms
+    """A `hasty` one is for questions that bear only on speed: it ignores products, and gives up early."""
+
+    def __init__(self, atoms: Atoms, hasty: bool = False) -> None:
+        self.atoms, self._hasty = atoms, hasty
         self._verdicts: dict[Facts, bool | None] = {}
 
     def entails(self, facts: Facts, goal: Formula) -> bool:
@@ -31,7 +34,7 @@ class Linear:
             return False
         problem = self._relevant(facts, claim)
         if problem not in self._verdicts:
-            search = _Search()
+            search = _Search(self._hasty)
             refuted = search.refute({}, [], [(formula, 0) for formula in problem], 1) is not None
             self._verdicts[problem] = False if refuted else search.satisfied or None
         return self._verdicts[problem]
@@ -76,8 +79,8 @@ def _closed(atom: Atom, seen: set[Atom]) -> bool:
 
 
 class _Search:
-    def __init__(self) -> None:
-        self._budget = Budget(_BUDGET)
+    def __init__(self, hasty: bool) -> None:
+        self._budget, self._hasty = Budget(_HASTY_BUDGET if hasty else _BUDGET), hasty
         self.satisfied = False
 
     def refute(self, rows: Rows, cases: _Cases, assumed: _Cases, bit: int) -> int | None:
@@ -102,7 +105,7 @@ class _Search:
                 constant + sum(c * _product(m, model) for m, c in key) >= 0
                 for key, (constant, _) in rows.items()
             )
-            if self.satisfied or multiplied or not self._multiply(rows, bit - 1):
+            if self.satisfied or multiplied or self._hasty or not self._multiply(rows, bit - 1):
                 break
         return None
 

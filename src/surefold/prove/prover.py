@@ -15,7 +15,7 @@ from surefold.prove.names import Names
 from surefold.prove.obligations import Obligation, Witness, merged, require_proofs
 from surefold.prove.paths import Goal, Visit
 from surefold.prove.races import Races
-from surefold.prove.survey import Survey
+from surefold.prove.survey import Survey, is_users
 from surefold.prove.terms import Formula, underlying
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def prove(
     """
     prover = _Prover(program, Names(inputs), thorough or strict)
     loops = prover.survey.loops
-    program.user_loops = [loop.span for loop in loops if loop.span and _is_users(loop)]
+    program.user_loops = [loop.span for loop in loops if loop.span and is_users(loop)]
     obligations = [*prover.checks(), *prover.loops()]
     prover.drop_what_is_decided()
     obligations += Races(prover.explorer, prover.names, thorough or strict, thorough and not strict).settle()
@@ -120,11 +120,7 @@ class _Prover:
 def _starts_the_work(node: Node) -> bool:
     if isinstance(node, Op):
         return node.code == "store" and any(root.origin == "input" for root in roots(node.args[0].attr))
-    return isinstance(node, For | Loop) and _is_users(node) and not (node.span and node.span.caller)
-
-
-def _is_users(loop: For | Loop) -> bool:
-    return loop.user if isinstance(loop, For) else not loop.trusted
+    return isinstance(node, For | Loop) and is_users(node) and not (node.span and node.span.caller)
 
 
 def _ignores_data(goal: Goal) -> bool:

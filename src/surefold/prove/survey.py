@@ -56,6 +56,9 @@ class Survey:
         """The loops whose iterations may give the op different values."""
         return frozenset(self.around.get(op, ())[: self._depth.get(op, 0)])
 
+    def is_in_users_loop(self, node: Node) -> bool:
+        return any(map(is_users, self.around[node][-1:]))
+
     def is_private(self, memory: Memory, loop: For) -> bool:
         return bool(self.allocated[loop]) and roots(memory) <= self.allocated[loop]
 
@@ -104,14 +107,15 @@ class Survey:
         self._need(self._accesses_that_may_race(Order.PRANGE))
 
     def _need_for_speed(self) -> None:
-        self._need([*self.with_code["check"], *self._accesses_that_may_race(Order.SERIAL)])
+        self._need(op for op in self.with_code["check"] if op.span)
+        self._need(self._accesses_that_may_race(Order.SERIAL))
         self._need(
             [op for op in self.with_code["select"] if op.kind is Kind.INT and op.args[0].code == "likely"]
         )
         for access in self.with_code["load"] + self.with_code["store"]:
             if access.span:  # The user's slices have clamps.
                 self._need([index for index in indices(access) if index.code != "index"])
-        self._need([loop.stop for loop in self.loops if isinstance(loop, For) and loop.span])
+        self._need([loop.stop for loop in self.loops if isinstance(loop, For) and loop.user])
 
     def _accesses_that_may_race(self, order: Order) -> list[Node]:
         return [
@@ -136,6 +140,10 @@ class Survey:
             if not isinstance(item, Cell | Fold):
                 pending.append(self.parent.get(item))
                 pending += _sources(item)
+
+
+def is_users(loop: For | Loop) -> bool:
+    return loop.user if isinstance(loop, For) else not loop.trusted
 
 
 def _sources(node: Node) -> list[Op | Variable]:
