@@ -22,6 +22,8 @@ from surefold import prange
 HERE = Path(__file__).parent
 FOLLOWED_BY = {"smooth": "potential", "potential": "smooth"}
 SCALE = 2.5
+# Packages that pip installs have their bytecode. Without it, imports would take several times as long.
+WITH_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(HERE.parent / "build/bytecode")}
 
 
 def python_output(*arguments, **environment):
@@ -38,7 +40,9 @@ def python_output(*arguments, **environment):
 def first_calls(contender, kernel, attempt):
     """Seconds by stage, from two processes that share a new disk cache."""
     with tempfile.TemporaryDirectory() as cache:
-        start = functools.partial(python_output, SUREFOLD_CACHE_DIR=cache, NUMBA_CACHE_DIR=cache)
+        start = functools.partial(
+            python_output, SUREFOLD_CACHE_DIR=cache, NUMBA_CACHE_DIR=cache, **WITH_BYTECODE
+        )
         script = ("-P", HERE / "first_call.py", contender, kernel)
         cold, later = start(*script, FOLLOWED_BY[kernel])
         (cached,) = start(*script)
@@ -55,6 +59,7 @@ class Start(Heading):
         result = self.result()
         for name in filter(plan.includes, self.contenders):
             try:
+                first_calls(name, "smooth", "writes the bytecode")
                 attempts = [first_calls(name, self.first_kernel, k) for k in range(min(plan.rounds, 2))]
                 result.seconds[name] = min(attempt[self.stage] for attempt in attempts)
             except ChildProcessError as error:

@@ -124,11 +124,19 @@ def erfc_exponent(t):
     return mp.log(mp.erfc(a) * (1 + 1.25 * a)) + a * a
 
 
+def two_over_pi_words(count):
+    """In words of 64 bits, the first of which is its whole part."""
+    with mp.workprec(64 * count + 64):
+        digits = int(mp.ldexp(2 / mp.pi, 64 * (count - 1)))
+    return tuple(digits >> 64 * k & 2**64 - 1 for k in reversed(range(count)))
+
+
 def shared_definitions(form):
     single = form is SINGLE
     fraction = form.precision - 1
     rounder = 1.5 * 2**fraction
     angle = mp.pi / 4 + (0.012 if single else 0.0002)  # The quadrant is found with a rounded 2/pi.
+    word_shifts = (1, 1) if single else (8, 4, 2, 1, 1)  # They add up to the largest exponent, in words.
     erf_limit, erfc_limit = (4.0, 10.25) if single else (6.0, 27.5)
     return {
         "FRACTION_BITS": fraction,
@@ -156,13 +164,13 @@ def shared_definitions(form):
         "ERFC_LIMIT": erfc_limit,
         "ANGLE_LIMIT": 2.0 ** (18 if single else 40),
         "LN_2": form.parts(LN2),
-        "SHORT_LN_2": form.parts(LN2, spare_bits=form.width - form.precision),
         "LOG2_E": form.parts(1 / LN2),
         "LOG10_E": form.parts(1 / mp.log(10)),
         "LOG10_2": form.parts(mp.log10(2)),
-        "TWO_THIRDS": form.parts(mp.mpf(2) / 3),
         "HALF_PI": form.parts(mp.pi / 2, 3),
         "TWO_OVER_PI": form.rounded(2 / mp.pi),
+        "TWO_OVER_PI_WORDS": two_over_pi_words(4 + sum(word_shifts)),
+        "WORD_SHIFTS": word_shifts,
         "CBRT_2": form.rounded(mp.cbrt(2)),
         "EXP": exp_fit(0.2),
         "EXP_PRECISE": exp_fit(0.02),
@@ -170,7 +178,6 @@ def shared_definitions(form):
         "LOG": Fit(lambda f: (mp.log1p(f) - f) / f**2, lambda f: f**2 / mp.log1p(f), -0.293, 0.4143, 0.7)
         if single
         else atanh_fit(1, 0.2),
-        "LOG_PRECISE": atanh_fit(2, 0.15 / form.bias),
         "SIN": odd(mp.sin, angle, 0.15),
         "COS": Fit(
             lambda z: (mp.cos(mp.sqrt(z)) - 1) / z, lambda z: z / mp.cos(mp.sqrt(z)), 0, angle**2, 0.7
@@ -210,11 +217,13 @@ def stirling_rest(z):
 
 def double_definitions():
     """For the code that evaluates both types in float64."""
-    with mp.workprec(1600):
-        digits = int(2 / mp.pi * mp.mpf(2) ** (64 * 19))
     second, fourth = -(mp.pi**2) / 6, mp.pi**4 / 120
     return {
-        "TWO_OVER_PI_WORDS": tuple(digits >> 64 * k & 2**64 - 1 for k in reversed(range(20))),
+        "SHORT_LN_2": DOUBLE.parts(LN2, spare_bits=11),
+        "TWO_THIRDS": DOUBLE.parts(mp.mpf(2) / 3),
+        "LOG_PRECISE": atanh_fit(2, 0.15 / DOUBLE.bias),
+        "SHORT_LOG2": relative(lambda z: 2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) / LN2, 0, 0.17158**2, 2**19),
+        "SHORT_EXP2": relative(lambda r: 2**r, -0.5, 0.5, 2**25),
         "STIRLING_CONSTANT": DOUBLE.parts((mp.log(2 * mp.pi) - 1) / 2),
         "STIRLING": Fit(stirling_rest, mp.sqrt, 0, 1 / 64, 0.005),
         "SINC_LEADING": (DOUBLE.parts(fourth), DOUBLE.parts(second), (1.0, 0.0)),

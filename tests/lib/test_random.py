@@ -36,8 +36,8 @@ GOLDEN = [
     (uniform, (7, 1), 0.3701340367270728),
     (uniform, (-1, 1099511627776, -5), 0.9338258400214776),
     (uniform, (18446744073709551615, 1, 2, 3, 4), 0.27460381093830877),
-    (normal, (7, 1), 0.4903237387762462),
-    (normal, (7, 1, 2, 3), 1.4249544301732737),
+    (normal, (7, 1), 0.49032373876268365),
+    (normal, (7, 1, 2, 3), 1.4249544307598379),
     (integers, (0, 1000, 7, 1), 253),
     (integers, (-4611686018427387904, 4611686018427387904, 7, 1), -2276937714063741416),
 ]
@@ -137,10 +137,16 @@ def test_integers_have_no_bias_where_a_remainder_or_a_short_fraction_would(count
 def test_bad_arguments():
     with pytest.raises(ValueError, match="low < high.*5 and 5"):
         integers(5, 5, 1, 2)
-    with pytest.raises((TypeError, sf.CompileError), match="integer"):
-        uniform(0.5, 1)
-    with pytest.raises((TypeError, sf.CompileError), match="integer"):
-        integers(0, 2.5, 1)
+    for bad in (lambda: uniform(0.5, 1), lambda: integers(0, 2.5, 1), lambda: normal(1, np.arange(3))):
+        with pytest.raises(TypeError, match="single integers.*sf.map"):
+            bad()
+    with pytest.raises(OverflowError):
+        sf.map(lambda i: integers(-1, 2**64, 1, i), COUNTERS)
+
+
+def test_integers_over_all_of_uint64():
+    drawn = sf.map(lambda i: integers(0, 2**64, 1, i), COUNTERS, dtype=np.uint64)
+    assert_independent((drawn >> 58) / 64, drawn % 64 / 64)
 
 
 def test_the_functions_pickle():

@@ -7,8 +7,12 @@ Seeds and counters are integers, taken modulo 2**64. The values must never chang
 import math
 from typing import Any
 
+import numpy as np
+
 _LOW_32 = 2**32 - 1
 _LOW_64 = 2**64 - 1
+_UNIT_31, _UNIT_53 = 2.0**-31, 2.0**-53
+_MIDDLE_31 = (2**31 - 1) / 2
 _MULTIPLIERS = (0xD2511F53, 0xCD9E8D57)
 _KEY_STEPS = tuple((k * 0x9E3779B9, k * 0xBB67AE85) for k in range(7))
 
@@ -16,8 +20,13 @@ _KEY_STEPS = tuple((k * 0x9E3779B9, k * 0xBB67AE85) for k in range(7))
 _UNIFORM, _NORMAL, _INTEGERS = 0, 1, 2
 _STREAM_STEP = 0xD1342543DE82EF95
 
-# sin(t) / t in t**2, highest term first: enough of Taylor's series for |t| <= pi/2.
-_SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, -1, -1))
+# sin(t) / t in t**2, highest term first: Taylor's series, within 1e-13 for |t| <= pi/2.
+_SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(8, -1, -1))
+
+
+def _product(word: Any, multiplier: int) -> tuple[Any, Any]:
+    """Its high and low halves. A multiply of its own for the low one keeps the rounds in 32-bit lanes."""
+    return word * multiplier >> 32, word * (multiplier - 2**32) & _LOW_32
 
 
 def philox(key: Any, first: Any, second: Any) -> tuple[Any, Any, Any, Any]:
@@ -25,14 +34,25 @@ def philox(key: Any, first: Any, second: Any) -> tuple[Any, Any, Any, Any]:
     a, b, c, d = first & _LOW_32, first >> 32 & _LOW_32, second & _LOW_32, second >> 32 & _LOW_32
     low_key, high_key = key & _LOW_32, key >> 32 & _LOW_32
     for low_step, high_step in _KEY_STEPS:
-        left, right = a * _MULTIPLIERS[0], c * _MULTIPLIERS[1]
-        a, b = right >> 32 ^ b ^ (low_key + low_step) & _LOW_32, right & _LOW_32
-        c, d = left >> 32 ^ d ^ (high_key + high_step) & _LOW_32, left & _LOW_32
+        left_high, left_low = _product(a, _MULTIPLIERS[0])
+        right_high, right_low = _product(c, _MULTIPLIERS[1])
+        a, b = right_high ^ (b ^ (low_key + low_step) & _LOW_32), right_low
+        c, d = left_high ^ (d ^ (high_key + high_step) & _LOW_32), left_low
     return a, b, c, d
+
+
+def _require_integers(numbers: Any) -> None:
+    for number in numbers:
+        if not isinstance(number, (int, np.integer)):
+            raise TypeError(
+                "sf.random takes single integers as its seed, counters and bounds. For an array of draws,"
+                " write sf.map(lambda i: sf.random.uniform(seed, i), np.arange(n))"
+            )
 
 
 def _words(distribution: int, seed: Any, counters: Any) -> tuple[Any, Any, Any, Any]:
     """The last two counters fill a block. Earlier ones, which usually change more slowly, renew the key."""
+    _require_integers((seed, *counters))
     stream = (4 * len(counters) + distribution) * _STREAM_STEP & _LOW_64
     key = int(seed & _LOW_64 ^ stream)
     for counter in counters[:-2]:
@@ -44,7 +64,7 @@ def _words(distribution: int, seed: Any, counters: Any) -> tuple[Any, Any, Any, 
 
 def _fraction(high: Any, low: Any) -> Any:
     """A multiple of 2**-53 in [0, 1), from parts small enough for every processor's vector conversion."""
-    return (high >> 1) * 2.0**-31 + (low >> 10) * 2.0**-53
+    return (high >> 1) * _UNIT_31 + (low >> 10) * _UNIT_53
 
 
 def uniform(seed: int, *counters: int) -> Any:
@@ -55,9 +75,9 @@ def uniform(seed: int, *counters: int) -> Any:
 
 def normal(seed: int, *counters: int) -> Any:
     """A float64 drawn from the standard normal distribution. The same arguments always give the same one."""
-    a, b, c, d = _words(_NORMAL, seed, counters)
+    a, b, c, _ = _words(_NORMAL, seed, counters)
     # Box and Muller's method. Half a turn gives the sine all its values, and needs no range reduction.
-    angle = (_fraction(c, d) - 0.5) * math.pi
+    angle = ((c >> 1) - _MIDDLE_31) * (_UNIT_31 * math.pi)
     square = angle * angle
     series = _SINE[0] * square + _SINE[1]
     for coefficient in _SINE[2:]:
@@ -70,15 +90,19 @@ def integers(low: int, high: int, seed: int, *counters: int) -> Any:
 
     Probabilities differ by less than one part in 2**32. The same arguments always give the same number.
     """
+    _require_integers((low, high))
     if low >= high:
         raise ValueError(f"integers needs low < high, since high is excluded, but got {low} and {high}")
+    if high > 2**64 or low < -(2**63) or (low < 0 and high > 2**63):
+        raise OverflowError("integers needs a range that fits in int64 or in uint64")
     a, b, c, d = _words(_INTEGERS, seed, counters)
-    count = int(high - low)
-    # Either way, the offset is the floor of `count` times a random binary fraction.
-    if high - low >> 32 == 0:
+    count = int((high - low) & _LOW_64)
+    leading = a << 32 | b
+    # The offset is the floor of `count` times a random binary fraction.
+    if count == 0:  # That is, 2**64.
+        return int(low) + leading
+    if count <= _LOW_32:
         narrow = count & _LOW_32
         return int(low) + (a * narrow + (b * narrow >> 32) >> 32)
-    wide = count & _LOW_64
-    leading = a << 32 | b
-    carried = (c << 32 | d) * wide >> 64
-    return int(low) + (leading * count >> 64) + ((leading * wide + carried) & _LOW_64 < carried)
+    carried = (c << 32 | d) * count >> 64
+    return int(low) + ((leading * count >> 64) + ((leading * count + carried) & _LOW_64 < carried))

@@ -33,7 +33,7 @@ def frexp(x: Any) -> tuple[Any, Any]:
     a = abs(x)
     subnormal = a < c.SMALLEST_NORMAL
     bits = float_bits(where(subnormal, x * c.WHOLE, x))
-    field = bits >> c.FRACTION_BITS & 2 * c.BIAS + 1
+    field = np.int32(bits >> c.FRACTION_BITS & 2 * c.BIAS + 1)
     exponent = field - where(subnormal, c.BIAS - 1 + c.FRACTION_BITS, c.BIAS - 1)
     fraction = from_bits(bits & (c.SIGN_MASK | c.FRACTION_MASK) | c.BIAS - 1 << c.FRACTION_BITS, c.FLOAT)
     ordinary = (a > 0.0) & (a < inf)

@@ -14,20 +14,31 @@ def constants_for(x: Any) -> Any:
     return double
 
 
-def horner(x: Any, coefficients: Any) -> Any:
-    total = fma(x, coefficients[-1], coefficients[-2])
-    for coefficient in coefficients[-3::-1]:
-        total = fma(total, x, coefficient)
+def _group(coefficients: Any, powers: Any) -> Any:
+    total = coefficients[0]
+    for k in tuple(range(1, len(coefficients))):
+        total = fma(powers[k], coefficients[k], total)
     return total
 
 
 def polynomial(x: Any, coefficients: Any) -> Any:
-    """A long one runs as two interleaved chains, which halves its latency. Its largest terms come last."""
-    if len(coefficients) < 8:
-        return horner(x, coefficients)
+    """Horner's rule, over groups of terms if it is long. The constant term is added last, for accuracy.
+
+    Groups shorten the chain of dependent steps, and NEON must copy a register for each constant addend.
+    """
+    if len(coefficients) < 7:
+        total = fma(x, coefficients[-1], coefficients[-2])
+        for coefficient in coefficients[-3::-1]:
+            total = fma(total, x, coefficient)
+        return total
     square = x * x
-    rest = fma(horner(square, coefficients[3::2]), x, horner(square, coefficients[2::2]))
-    return fma(fma(rest, x, coefficients[1]), x, coefficients[0])
+    powers = (1.0, x, square, square * x, square * square)
+    size = 3 if len(coefficients) < 12 else 4
+    starts = tuple(range(1, len(coefficients), size))
+    total = _group(coefficients[starts[-1] :], powers)
+    for start in starts[-2::-1]:
+        total = fma(total, powers[size], _group(coefficients[start : start + size], powers))
+    return fma(total, x, coefficients[0])
 
 
 def odd_series(x: Any, coefficients: Any) -> Any:

@@ -13,7 +13,7 @@ from surefold.lib.elementary.exponential import exp_of_pair
 from surefold.lib.elementary.floats import constants_for, polynomial
 from surefold.lib.elementary.logarithms import precise_log
 from surefold.lib.elementary.pairs import Pair, add, choose, divide, exact_product, exact_sum, multiply, plus
-from surefold.lib.intrinsics import fma, where
+from surefold.lib.intrinsics import fma, rarely, where
 
 _STIRLING_FROM = 8.0
 _POLE_ALONE = 2.0**-64  # Below this, gamma(x) is 1 / x.
@@ -52,11 +52,12 @@ def _log_gamma(x: Any) -> Pair:
     raised = y < _STIRLING_FROM
     large = _stirling(exact_sum(y, where(raised, np.float64(_STIRLING_FROM), 0.0)))
     divisor = choose(raised, _rising(y), (1.0, 0.0))
-    # gamma(-y) = -pi / (y * sin(pi * y) * gamma(y))
-    reflected = multiply(divide((y, 0.0), divisor), _sine_over_pi(y))
-    negative, tiny = x < 0.0, y < _POLE_ALONE
-    logarithm = _log(choose(tiny, (y, 0.0), choose(negative, reflected, divisor)))
-    large = choose(tiny, (0.0, 0.0), choose(negative, (-large[0], -large[1]), large))
+    if rarely(x < _POLE_ALONE):
+        # gamma(-y) = -pi / (y * sin(pi * y) * gamma(y))
+        tiny = y < _POLE_ALONE
+        divisor = choose(tiny, (y, 0.0), multiply(divide((y, 0.0), divisor), _sine_over_pi(y)))
+        large = choose(tiny, (0.0, 0.0), (-large[0], -large[1]))
+    logarithm = _log(divisor)
     return add(large, (-logarithm[0], -logarithm[1]))
 
 

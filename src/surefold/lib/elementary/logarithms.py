@@ -5,22 +5,24 @@ from typing import Any
 
 import numpy as np
 
+from surefold.lib.elementary import double
 from surefold.lib.elementary.floats import constants_for, polynomial
 from surefold.lib.elementary.pairs import Pair, exact_product, multiply, ordered_sum
 from surefold.lib.intrinsics import dtype_of, float_bits, fma, from_bits, where
 
 
-def _split_normal(x: Any, bias: Any, c: Any) -> tuple[Any, Any]:
-    moved = (float_bits(x) + (c.ONE_BITS - c.SQRT_HALF_BITS)) & c.WORD_MASK
-    k = from_bits(moved >> c.FRACTION_BITS | c.WHOLE_BITS, c.FLOAT) - bias
+def _split_bits(bits: Any, extra_exponent: Any, c: Any) -> tuple[Any, Any]:
+    """The exponent field may have gone below zero by FRACTION_BITS."""
+    moved = (bits + (c.ONE_BITS - c.SQRT_HALF_BITS + (c.FRACTION_BITS << c.FRACTION_BITS))) & c.WORD_MASK
+    biased = from_bits(moved >> c.FRACTION_BITS | c.WHOLE_BITS, c.FLOAT)
+    k = biased - (c.WHOLE + c.BIAS + c.FRACTION_BITS - extra_exponent)
     return k, from_bits((moved & c.FRACTION_MASK) + c.SQRT_HALF_BITS, c.FLOAT) - 1.0
 
 
 def split(x: Any, c: Any) -> tuple[Any, Any]:
     """k and f as floats, both exact, for a positive finite x."""
-    subnormal = x < c.SMALLEST_NORMAL
-    bias = where(subnormal, c.FLOAT(c.WHOLE + c.BIAS + c.FRACTION_BITS), c.WHOLE + c.BIAS)
-    return _split_normal(where(subnormal, x * c.WHOLE, x), bias, c)
+    normalised = (float_bits(x * c.WHOLE) - (c.FRACTION_BITS << c.FRACTION_BITS)) & c.WORD_MASK
+    return _split_bits(where(x < c.SMALLEST_NORMAL, normalised, float_bits(x)), 0.0, c)
 
 
 def _curvature(f: Any, addend: Any, c: Any) -> Any:
@@ -65,7 +67,7 @@ def log10(x: Any) -> Any:
 def log_of_pair(x: Pair, extra_exponent: Any) -> Any:
     """log(x * 2**extra_exponent), where x is not subnormal."""
     c = constants_for(x[0])
-    k, f = _split_normal(x[0], c.WHOLE + c.BIAS - extra_exponent, c)
+    k, f = _split_bits(float_bits(x[0]), extra_exponent, c)
     return with_special_cases(x[0], _natural(k, f, fma(k, c.LN_2[1], x[1] / x[0]), c))
 
 
@@ -76,9 +78,8 @@ def log1p(x: Any) -> Any:
 
 
 def precise_log(x: Any) -> Pair:
-    """log(x) for a positive finite x, with enough extra bits that exp can undo it over the whole range."""
-    c = constants_for(x)
-    k, f = split(x, c)
+    """log(x) for a positive finite float64, with enough extra bits for exp to undo it anywhere."""
+    k, f = split(x, double)
     divisor, divisor_low = ordered_sum(2.0, f)
     reciprocal = 1.0 / divisor
     s = f * reciprocal
@@ -87,12 +88,14 @@ def precise_log(x: Any) -> Pair:
     # 2 * atanh(s) = 2 * s + s**3 * (2/3 + s**2 * P(s**2)), and its slope is 2 / (1 - s**2).
     square, square_low = exact_product(s, s)
     cube, cube_low = exact_product(s, square)
-    rest = polynomial(square, c.LOG_PRECISE)
-    factor = fma(square, rest, c.TWO_THIRDS[0])
-    factor_low = fma(square, rest, c.TWO_THIRDS[0] - factor) + fma(square_low, rest, c.TWO_THIRDS[1])
+    rest = polynomial(square, double.LOG_PRECISE)
+    factor = fma(square, rest, double.TWO_THIRDS[0])
+    factor_low = fma(square, rest, double.TWO_THIRDS[0] - factor) + fma(
+        square_low, rest, double.TWO_THIRDS[1]
+    )
     term, term_low = multiply((cube, fma(s, square_low, cube_low)), (factor, factor_low))
     low = fma(s_low + s_low, fma(square, square, square) + 1.0, term_low)
 
     series, series_low = ordered_sum(s + s, term)
-    high, high_low = ordered_sum(k * c.SHORT_LN_2[0], series)
-    return ordered_sum(high, fma(k, c.SHORT_LN_2[1], high_low + (series_low + low)))
+    high, high_low = ordered_sum(k * double.SHORT_LN_2[0], series)
+    return ordered_sum(high, fma(k, double.SHORT_LN_2[1], high_low + (series_low + low)))

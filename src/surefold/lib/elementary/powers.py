@@ -5,18 +5,35 @@ from typing import Any
 
 import numpy as np
 
+from surefold.lib.elementary import double, single
 from surefold.lib.elementary.exponential import exp_of_pair
-from surefold.lib.elementary.floats import constants_for, polynomial, power_of_two
+from surefold.lib.elementary.floats import clamped, constants_for, polynomial, power_of_two
 from surefold.lib.elementary.logarithms import precise_log, split, with_special_cases
 from surefold.lib.elementary.pairs import exact_product
-from surefold.lib.intrinsics import float_bits, fma, where
+from surefold.lib.intrinsics import dtype_of, float_bits, fma, where
+
+
+def _single_power(a: Any, y: Any) -> Any:
+    """2**(y * log2(a)) in float64, with polynomials just long enough for float32."""
+    k, f = split(a, single)
+    s = np.float64(f) / (2.0 + np.float64(f))
+    logarithm = fma(s, polynomial(s * s, double.SHORT_LOG2), np.float64(with_special_cases(a, k)))
+    exponent = clamped(np.float64(y) * logarithm, -single.EXP2_LIMIT, single.EXP2_LIMIT)
+    rounded = exponent + double.BIASED_ROUNDER
+    near_one = polynomial(exponent - (rounded - double.BIASED_ROUNDER), double.SHORT_EXP2)
+    return np.float32(near_one * power_of_two(float_bits(rounded), double))
+
+
+def _double_power(a: Any, y: Any) -> Any:
+    logarithm, logarithm_low = precise_log(a)
+    high, low = exact_product(y, with_special_cases(a, logarithm))
+    return exp_of_pair((high, fma(y, logarithm_low, low)))
 
 
 def power(x: Any, y: Any) -> Any:
     a = abs(x)
-    logarithm, logarithm_low = precise_log(a)
-    high, low = exact_product(y, with_special_cases(a, logarithm))
-    size = where((a == 1.0) | (y == 0.0), 1.0, exp_of_pair((high, fma(y, logarithm_low, low))))
+    size = _single_power(a, y) if dtype_of(x) == np.float32 else _double_power(a, y)
+    size = where((a == 1.0) | (y == 0.0), 1.0, size)
     half = 0.5 * y
     whole = np.floor(y) == y
     signed = where(whole & (np.floor(half) != half), np.copysign(size, x), size)
