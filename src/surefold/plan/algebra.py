@@ -4,10 +4,13 @@ import math
 
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Kind, Op
-from surefold.ir.operations import FLOATS, const
+from surefold.ir.operations import FLOATS, const, dtype_range
 
 
 def rewritten(build: Builder, op: Op, late: bool) -> Op | None:
+    if op.code == "select" and late and _counts_from_the_end(op):
+        # The sum is used only when the index is negative, and then it cannot overflow.
+        return build.op("select", *op.args[:2], build.op("wrap", op.args[2], attr=dtype_range("int64")))
     if op.code == "select":
         return _select(build, op.args[0], op.args[1], op.args[2])
     if op.code == "to_float" and op.args[0].code == "from_bool":
@@ -25,6 +28,14 @@ def rewritten(build: Builder, op: Op, late: bool) -> Op | None:
             return build.op("and", value, constant - 1)
         return build.op("shr", value, constant.bit_length() - 1)
     return None
+
+
+def _counts_from_the_end(select: Op) -> bool:
+    condition, index, shifted = select.args
+    if condition.code != "likely" or shifted.code != "add" or index not in shifted.args:
+        return False
+    test = condition.args[0]
+    return test.code == "le" and test.args[1] is index and _same(test.args[0], const(0))
 
 
 def _select(build: Builder, condition: Op, then: Op, otherwise: Op) -> Op | None:

@@ -69,7 +69,7 @@ class Shapes:
     def classify(self, op: Op) -> None:
         """Of a value with an operand that is not uniform."""
         fits = op.kind is Kind.INT and (within((op.lo, op.hi), INT64) or within((op.lo, op.hi), UINT64))
-        if op.limit or not fits or not self.follow_steps(op):
+        if op.limit or op.code == "fit" or not fits or not self.follow_steps(op):
             self.varying.add(op)
 
     def follow_steps(self, op: Op) -> bool:
