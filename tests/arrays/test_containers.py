@@ -43,7 +43,25 @@ class Tensor:
         return self.values.__dlpack_device__()
 
 
+class ArrowExporter:
+    def __init__(self, values):
+        self.values = pa.array(values)
+
+    def __arrow_c_array__(self, requested_schema=None):
+        return self.values.__arrow_c_array__()
+
+
+class ArrowStreamer:
+    def __init__(self, values):
+        self.values = pa.chunked_array([values])
+
+    def __arrow_c_stream__(self, requested_schema=None):
+        return self.values.__arrow_c_stream__()
+
+
 WRAPPERS = {
+    "arrow's c interface": ArrowExporter,
+    "arrow's c stream": ArrowStreamer,
     "arrow": pa.array,
     "chunked arrow": lambda x: pa.chunked_array([x]),
     "polars": pl.Series,
@@ -138,7 +156,7 @@ def test_arrow_offsets_apply_to_values_and_to_nulls(kind, offset):
         assert address(chunk.values) == column.buffers()[1].address + offset * kind.byte_width
 
 
-@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: pa.chunked_array([x])])
+@pytest.mark.parametrize("wrap", [ArrowExporter, ArrowStreamer])
 def test_arrow_memory_lives_exactly_as_long_as_its_views(wrap):
     gc.collect()
     before = pa.total_allocated_bytes()
@@ -166,6 +184,16 @@ def test_nulls_are_skipped_without_a_float_or_refused(column):
     for refused in (sf.cumsum, sf.argmax, sf.prod, doubled, sf.array):
         with pytest.raises(TypeError, match="1 null or masked element.*fill"):
             refused(column)
+
+
+def test_polars_chunks_are_read_in_place():
+    parts = [np.arange(3), np.arange(4)]
+    column = pl.concat(map(pl.Series, parts), rechunk=False)[1:]
+    assert [address(chunk.values) for chunk in contents(column).chunks] == [
+        address(parts[0][1:]),
+        address(parts[1]),
+    ]
+    assert sf.sum(column) == 9
 
 
 def test_nothing_but_nulls():

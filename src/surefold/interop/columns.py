@@ -46,9 +46,9 @@ class Column(NamedTuple):
 
 
 def masked(values: NDArray[Any], mask: Any, cure: str) -> Column:
-    return Column([Chunk(values, mask if mask.any() else None)], cure)
+    return Column([Chunk(values, mask if np.count_nonzero(mask) else None)], cure)
 
 
 def read_only(values: NDArray[Any]) -> NDArray[Any]:
-    values.flags.writeable = False
+    values.setflags(write=False)
     return values

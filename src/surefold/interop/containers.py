@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefold.interop.columns import Column, masked, read_only
-from surefold.interop.dtypes import ONE_COLUMN, require_supported, unsupported
+from surefold.interop.dtypes import ONE_COLUMN, SUPPORTED, require_supported, unsupported
 from surefold.interop.sequences import from_nested, from_range
 
 Reader = Callable[[Any], NDArray[Any] | Column | None]
@@ -34,8 +34,7 @@ def contents(obj: Any) -> NDArray[Any] | Column | None:
 
 
 def native(values: NDArray[Any]) -> NDArray[Any]:
-    dtype = require_supported(values.dtype)
-    return values if values.dtype.isnative else read_only(values.astype(dtype))
+    return values if values.dtype in SUPPORTED else read_only(values.astype(require_supported(values.dtype)))
 
 
 @functools.lru_cache(maxsize=256)
@@ -62,7 +61,7 @@ def _reader(kind: type) -> Reader:
     if hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__"):
         from surefold.interop import arrow
 
-        return arrow.from_array if hasattr(kind, "__arrow_c_array__") else arrow.from_stream
+        return arrow.reader_for(kind)
     if hasattr(kind, "__dlpack__"):
         return _from_dlpack
     if any(hasattr(kind, protocol) for protocol in _ARRAY_PROTOCOLS):

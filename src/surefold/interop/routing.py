@@ -26,14 +26,17 @@ def route(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
         kwargs = kwargs.copy()
         args = (kwargs.pop("x"),)
     data, *rest = args
-    if isinstance(data, list | range) or hasattr(data, "__surefold_host__"):
+    if isinstance(data, (list, range)) or hasattr(type(data), "__surefold_host__"):
         return NotImplemented
     found = contents(data)
     if found is None or (found is data and found.dtype.kind not in "Mm"):
         return NotImplemented
+    is_time = found.dtype.kind in "Mm"
+    if name != "fill" and not is_time and (isinstance(found, np.ndarray) or found.is_plain):
+        return primitive(name)(native(_whole(found)), *rest, **kwargs)
     if name in _REDUCTIONS:
         return _reduction(name, found, *rest, **kwargs)
-    if found.dtype.kind not in "Mm":
+    if not is_time:
         return NotImplemented
     if name == "cumsum":
         return times.cumsum_times(_whole(found), *rest, **kwargs)
@@ -43,8 +46,6 @@ def route(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
 
 def _reduction(name: str, found: NDArray[Any] | Column, axis: Any = None, keepdims: bool = False) -> Any:
     is_time = found.dtype.kind in "Mm" and name in times.ORDERING | times.ADDING
-    if not is_time and (isinstance(found, np.ndarray) or found.is_plain):
-        return primitive(name)(native(_whole(found)), axis, keepdims)
     column = found if isinstance(found, Column) else Column([Chunk(found)])
     rank = column.chunks[0].values.ndim
     complete = all(chunk.missing is None for chunk in column.chunks)

@@ -9,13 +9,13 @@ import numpy as np
 from surefold.oracle.scalars import (
     BOOL,
     FLOAT64,
-    INT64,
     PYTHON_NUMBERS,
     TYPES,
     Function,
     Scalar,
     as_type,
     common_type,
+    counting,
     from_numpy,
     limits,
     part_dtype,
@@ -130,8 +130,8 @@ def _rule(name: str, left: type, right: type) -> Function | None:
         return lambda a, b: truth(test(operand(a), operand(b)))
     if name == "truediv" and stored_dtype(kind).kind in "biu":
         kind = TYPES[FLOAT64] if strong else float
-    elif stored_dtype(kind) == BOOL and name not in ("and", "or", "xor", "mul"):
-        kind = TYPES[INT64] if strong else int
+    elif name not in ("and", "or", "xor", "mul"):
+        kind = counting(kind)
     dtype = stored_dtype(kind)
     if dtype.kind == "c":
         compute = _on_complex(name, kind, by_real=stored_dtype(right).kind != "c")
@@ -160,11 +160,11 @@ def unary(name: str, number: Any) -> Any:
     dtype, kind = number.dtype, type(number)
     if name == "invert" and dtype.kind in "bu":
         return kind(not number.value if dtype.kind == "b" else number.value ^ limits(dtype)[1])
-    if dtype.kind == "b":
-        return TYPES[INT64](-number.value) if name == "neg" else number
     if name == "abs" and dtype.kind == "c":
         return as_type(math.hypot(number.value.real, number.value.imag), TYPES[part_dtype(dtype)])
-    return kind(getattr(operator, name)(number.value))
+    if name == "abs":
+        return kind(abs(number.value)) if dtype.kind != "b" else number
+    return counting(kind)(getattr(operator, name)(number.value))
 
 
 class Weak:

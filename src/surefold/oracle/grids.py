@@ -21,6 +21,7 @@ from surefold.oracle.scalars import (
     as_type,
     common_type,
     convert,
+    dtype_of,
     merged,
     raw,
     stored,
@@ -155,6 +156,17 @@ class Grid:
     def transpose(self, *axes: Any) -> "Grid":
         return self._whole(self.data.transpose(*axes))
 
+    def swapaxes(self, first: int, second: int) -> "Grid":
+        return self._whole(self.data.swapaxes(first, second))
+
+    def take(self, indices: Any, axis: int | None = None) -> Any:
+        return (
+            self.ravel()[indices] if axis is None else self[(slice(None),) * (axis % self.ndim) + (indices,)]
+        )
+
+    def repeat(self, counts: Any, axis: int | None = None) -> "Grid":
+        return self.over(self.data.repeat(_plain_key(counts), axis))
+
     def copy(self) -> "Grid":
         return Grid(self.settled().copy())
 
@@ -213,7 +225,10 @@ def as_grid(value: Any) -> Grid:
     if not isinstance(value, tuple | list | range):
         raise TypeError(f"expected an array or a number, not {type(value).__name__}")
     if all(isinstance(item, NUMBERS) for item in value):
-        return gathered(value, (len(value),), float)
+        strong = [
+            item if isinstance(item, Scalar) else as_type(item, TYPES[dtype_of(item)]) for item in value
+        ]
+        return gathered(strong, (len(value),), float)
     rows = [as_grid(item) for item in value]
     return gathered([v for row in rows for v in row.elements()], (len(rows), *rows[0].shape), float)
 

@@ -1,6 +1,7 @@
 """What the names of `math`, NumPy and the builtins stand for. Those not here need no change of meaning."""
 
 import builtins
+import cmath
 import functools
 import math
 import operator
@@ -8,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from surefold import narrowing
+from surefold import arrays, narrowing
 from surefold.lib.intrinsics import prange
 from surefold.oracle.arithmetic import never_raising
+from surefold.oracle.composites import COMPOSITES
 from surefold.oracle.grids import METHODS, Grid, as_grid, elementwise, named, operate, operate_on_one
 from surefold.oracle.primitives import PRIMITIVES, delivered
 from surefold.oracle.reductions import REDUCTIONS, dot, extreme, float_type
@@ -22,6 +24,7 @@ from surefold.oracle.scalars import (
     Scalar,
     as_type,
     common_type,
+    counting,
     double,
     from_numpy,
     merged,
@@ -64,6 +67,7 @@ _ON_DOUBLES: dict[str, Function] = {
     **{name: never_raising(getattr(math, name), getattr(np, ufunc)) for name, ufunc in _ELEMENTARY.items()},
     "pow": never_raising(math.pow, np.power),
     "gamma": never_raising(math.gamma, lambda x: np.copysign(np.inf, x) if x > -1 else np.float64(np.nan)),
+    "remainder": never_raising(math.remainder, lambda *_: np.float64(np.nan)),
     "lgamma": never_raising(math.lgamma, lambda _: np.float64(np.inf)),
 }
 
@@ -103,7 +107,9 @@ def _elementary(name: str, ufunc: np.ufunc) -> Function:
     def compute(*numbers: Any) -> Any:
         kind = _strong(*numbers)
         if name == "fmod" and kind.dtype.kind in "biu":
-            return as_type(abs(raw(numbers[0])) % abs(raw(numbers[1])) * (-1 if numbers[0] < 0 else 1), kind)
+            return as_type(
+                abs(raw(numbers[0])) % abs(raw(numbers[1])) * (-1 if numbers[0] < 0 else 1), counting(kind)
+            )
         kind = float_type(kind)
         if kind.dtype.kind == "c":
             return _by_numpy(ufunc)(*numbers)
@@ -114,6 +120,10 @@ def _elementary(name: str, ufunc: np.ufunc) -> Function:
 
 def _promoted(*numbers: Any) -> list[Any]:
     return [as_type(number, _strong(*numbers)) for number in numbers]
+
+
+def _as_float(number: Any) -> Any:
+    return to_numpy(as_type(number, float_type(_strong(number))))
 
 
 def _minimum(a: Any, b: Any) -> Any:
@@ -130,7 +140,7 @@ def _unless_integer(ufunc: np.ufunc) -> Function:
 
 def _sign(number: Any) -> Any:
     if isinstance(raw(number), int):
-        return as_type(bool(number > 0) - bool(number < 0), _strong(number))
+        return as_type(bool(number > 0) - bool(number < 0), counting(_strong(number)))
     return _by_numpy(np.sign)(number)
 
 
@@ -150,13 +160,22 @@ def _nonzero(x: Grid) -> tuple[Grid, ...]:
 
 
 def _round(x: Any, decimals: int = 0) -> Any:
-    return elementwise(lambda v: from_numpy(np.round(to_numpy(_promoted(v)[0]), operator.index(decimals))), x)
+    def rounded(number: Any) -> Any:
+        if isinstance(raw(number), int):
+            return as_type(round(raw(number), decimals), counting(_strong(number)))
+        return from_numpy(np.round(to_numpy(as_type(number, _strong(number))), operator.index(decimals)))
+
+    return elementwise(rounded, x)
 
 
 def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Grid:
     made = Grid(np.zeros(shape, as_grid(fill_value).dtype if dtype is None else dtype))
     made[...] = fill_value
     return made
+
+
+def _zeros(shape: Any, dtype: Any = float, order: Any = "C") -> Grid:
+    return Grid(np.zeros(shape, dtype, order))
 
 
 def _like(value: Any) -> Function:
@@ -191,8 +210,12 @@ def _searchsorted(x: Grid, v: Any, side: Any = "left") -> Any:
     return elementwise(lambda number: TYPES[INT64](int(np.searchsorted(x.data, raw(number), side))), v)
 
 
-def _diff(x: Grid) -> Any:
-    return x[..., 1:] - x[..., :-1]
+def _isinstance(value: Any, classes: Any) -> bool:
+    if isinstance(classes, tuple):
+        return any(_isinstance(value, each) for each in classes)
+    if isinstance(value, Scalar | Grid):
+        value = np.zeros(0) if isinstance(value, Grid) else value.dtype.type()
+    return isinstance(value, getattr(classes, "original", classes))
 
 
 def _narrowing(function: Function) -> Function:
@@ -239,6 +262,10 @@ def _of_doubles(name: str) -> Function:
     return lambda *numbers: _ON_DOUBLES[name](*(double(raw(number)) for number in numbers))
 
 
+def _of_complex(name: str) -> Function:
+    return lambda number: never_raising(getattr(cmath, name), getattr(np, name))(complex(number))
+
+
 def _log(number: Any, base: Any = None) -> Any:
     log = _of_doubles("log")
     return log(number) if base is None else operate("truediv", log(number), log(base))
@@ -264,11 +291,23 @@ _ON_NUMBERS: dict[Any, Function] = {
     },
     **{
         ufunc: _by_numpy(ufunc, to_float=True)
-        for ufunc in (np.deg2rad, np.rad2deg, np.radians, np.degrees, np.logaddexp, np.heaviside)
+        for ufunc in (
+            np.deg2rad,
+            np.rad2deg,
+            np.radians,
+            np.degrees,
+            np.logaddexp,
+            np.logaddexp2,
+            np.heaviside,
+        )
     },
     np.minimum: _minimum,
     np.maximum: _maximum,
     np.sign: _sign,
+    np.reciprocal: lambda number: operate(
+        "floordiv" if isinstance(raw(number), int) else "truediv", 1, number
+    ),
+    np.ldexp: lambda number, power: from_numpy(np.ldexp(_as_float(number), raw(power))),
     np.square: lambda number: number * number,
     np.conjugate: lambda number: number.conjugate(),
 }
@@ -283,7 +322,6 @@ REPLACEMENTS: dict[Any, Function] = {
     np.matmul: dot,
     np.cumsum: PRIMITIVES["cumsum"],
     np.bincount: PRIMITIVES["bincount"],
-    np.diff: _diff,
     np.where: _where,
     np.nonzero: _nonzero,
     np.clip: _clip,
@@ -300,9 +338,23 @@ REPLACEMENTS: dict[Any, Function] = {
     np.zeros_like: _like(0),
     np.empty_like: _like(0),
     np.ones_like: _like(1),
-    np.empty: lambda shape, dtype=float: _full(shape, 0, dtype),
+    np.angle: lambda x: elementwise(lambda number: from_numpy(np.angle(_as_float(number))), x),
+    np.empty: _zeros,
     np.full_like: lambda x, fill_value, dtype=None, shape=None: _like(fill_value)(x, dtype, shape),
-    np.outer: lambda a, b: a.ravel()[:, None] * b.ravel(),
+    arrays.array: _array,
+    arrays.asarray: _asarray,
+    arrays.full: _full,
+    arrays.zeros: _zeros,
+    **{
+        getattr(operator, name): functools.partial(operate, name)
+        for name in ("truediv", "floordiv", "mod", "pow")
+    },
+    **{
+        getattr(cmath, name): _of_complex(name)
+        for name in ("exp", "log", "log10", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh")
+    },
+    **COMPOSITES,
+    builtins.isinstance: _isinstance,
     builtins.min: _choosing(min),
     builtins.max: _choosing(max),
     builtins.sum: _sum,
@@ -312,6 +364,7 @@ REPLACEMENTS: dict[Any, Function] = {
     math.log: _log,
     narrowing.wrap: _narrowing(narrowing.wrap),
     narrowing.saturate: _narrowing(narrowing.saturate),
+    math.ldexp: lambda x, power: never_raising(math.ldexp, np.ldexp)(float(x), operator.index(power)),
     prange: Prange,
 }
 
@@ -324,6 +377,8 @@ METHODS.update(
         name: lambda x, fn, *others, name=name, **options: PRIMITIVES[name](fn, x, *others, **options)
         for name in ("map", "map_rows", "filter", "reduce", "scan")
     },
+    cumprod=COMPOSITES[np.cumprod],
+    trace=COMPOSITES[np.trace],
     dot=dot,
     matmul=dot,
     clip=_clip,

@@ -160,10 +160,10 @@ def cumsum(x: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Grid
     return _delivered_whole(result.over(np.moveaxis(result.data, -1, axis).copy()), dtype, out)
 
 
-def _delivered_whole(result: Grid, dtype: Any, out: Any) -> Any:
+def _delivered_whole(result: Grid, dtype: Any, out: Any) -> Grid:
     if out is not None and out.shape != result.shape:
         raise ValueError(f"out has shape {out.shape}, but the result has shape {result.shape}")
-    return named(delivered(result, dtype, out))
+    return delivered(result, result.dtype if dtype is None and out is None else dtype, out)
 
 
 def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Grid:

@@ -76,12 +76,17 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         outer = self._bound, self._wide
-        parameters = [part for part in ast.walk(node.args) if isinstance(part, ast.arg)]
+        signature = node.args
+        starred = [each for each in (signature.vararg, signature.kwarg) if each]
+        parameters = [*signature.posonlyargs, *signature.args, *signature.kwonlyargs, *starred]
         self._bound, self._wide = {parameter.arg for parameter in parameters}, {}
         node.returns = None
         for parameter in parameters:
             parameter.annotation = None
         self.generic_visit(node)
+        naming = [_assign(parameter.arg, _call(".named", _load(parameter.arg))) for parameter in parameters]
+        first = int(ast.get_docstring(node) is not None and len(node.body) > 1)
+        node.body[first:first] = [_placed(statement, node.body[first]) for statement in naming]
         self._bound, self._wide = outer
         return node
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from surefold import arrays
-from surefold.frontend.source import is_library
+from surefold.inputs import is_library
 from surefold.interop import as_numpy
 from surefold.interop.dtypes import SUPPORTED
 from surefold.oracle.grids import Cast, Grid, same_tuple
@@ -95,6 +95,8 @@ class _Call:
         owner = getattr(value, "__self__", value)
         if hasattr(owner, "py_func"):
             return self.carried_in(owner.py_func)
+        if isinstance(value, type) and issubclass(value, np.generic | np.ndarray):
+            return value
         if isinstance(value, np.ufunc) or package == "numpy":
             return self._on_host(value)
         if not isinstance(value, FunctionType) or package in _HOST_PACKAGES:

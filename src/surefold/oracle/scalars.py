@@ -76,6 +76,14 @@ class Scalar:
     def __int__(self) -> int:
         return int(self.value)
 
+    def __floor__(self) -> int:
+        return int(math.floor(self.value))
+
+    def __ceil__(self) -> int:
+        return int(math.ceil(self.value))
+
+    __trunc__ = __int__
+
     def __float__(self) -> float:
         return float(self.value)
 
@@ -149,6 +157,11 @@ def common_type(*types: type) -> type:
     if dtype.kind == "f" and all(each.kind in "biu" for each in strong):
         dtype = INT64  # NumPy takes uint64 with a signed type through a float.
     return TYPES[np.result_type(dtype, *(kind() for kind in weak))]
+
+
+def counting(kind: type) -> type:
+    """The type for arithmetic, in which bools count as integers."""
+    return int if kind is bool else TYPES[INT64] if kind is TYPES[BOOL] else kind
 
 
 def stored_dtype(kind: type) -> DType:
