@@ -39,7 +39,7 @@ def _limited(c: Context, op: Op, lanes: int, bits: int) -> Value:
         value, bad = f.with_overflow(name, *(c.read(a, lanes, machine) for a in op.args))
     else:
         if op.code == "shl":
-            operands[1] = (0, min(operands[1][1], _LONGEST_SHIFT + width(operands[0])))
+            operands[1] = (0, min(operands[1][1], _LONGEST_SHIFT))
         exact = join(*operands) if op.code == "select" else intervals.apply(op.code, *operands)
         value, signed = _RULES[op.code](c, op, lanes, c.bits(exact, lanes)), exact[0] < 0
         bad = outside(c, value, exact, op.limit)
@@ -119,9 +119,11 @@ def _shift(c: Context, op: Op, lanes: int, bits: int) -> Value:
     count_lanes = lanes if c.lanes(count) or count in c.spaced else 0
     distance = c.read(count, count_lanes, max(16, c.bits(bounds(count), count_lanes)))
     # Always clamped: an idle lane may hold any count, and LLVM leaves a long shift undefined.
-    clamped = f.splat(f.resize(f.intrinsic("umin", distance, value.bits - 1), value.bits, False), lanes)
+    capped = op.code == "shl" and op.limit
+    longest = min(value.bits - 1, _LONGEST_SHIFT) if capped else value.bits - 1
+    clamped = f.splat(f.resize(f.intrinsic("umin", distance, longest), value.bits, False), lanes)
     shifted = f.binary(instruction, value, clamped)
-    if count.hi >= value.bits and instruction != "ashr":
+    if count.hi >= value.bits and instruction != "ashr" and not capped:
         shifted = f.select(f.compare("ult", distance, value.bits), shifted, 0)
     return f.resize(shifted, bits, source.lo < 0)
 

@@ -91,8 +91,10 @@ def _block(c: Context, scalar: _Scalar, lanes: Lanes, position: Slot, end: Value
     stretch = f.variable(constant(lanes.granule))
     with f.repeat() as after:
         first = f.get(position)
-        for width in lanes.widths:
-            _steps(c, scalar.loop, lanes, width, position, end)
+        _steps(c, scalar.loop, lanes, lanes.width, position, end)
+        for width in lanes.widths[1:]:  # Only through one wide step, or narrow sums would overflow.
+            reach = f.intrinsic("smin", f.binary("sub", end, f.get(position)), lanes.width)
+            _steps(c, scalar.loop, lanes, width, position, f.binary("add", f.get(position), reach))
         reached = f.get(position)
         left = f.binary("sub", end, reached)
         f.leave_unless(f.compare("sgt", left, 0), after)

@@ -42,8 +42,11 @@ class Limits(Analysis):
         self._needs = _needs(nodes, shared)
         self._placed = {node: node.limit for node in nodes if isinstance(node, Op) and node.limit}
         self._wrapped = {n: n.attr for n in nodes if isinstance(n, Op) and n.code in RING and n.attr}
+        self._assumed = {op: (op.lo, op.hi) for op in ops(region, "assume") if op.lo is not None}
 
     def settle(self, op: Op, exact: Interval, operands: list[Interval]) -> Interval:
+        if op.code == "assume" and op.attr[0] < 0 and operands[0][1] > INT64[1]:
+            return self._assumed.get(op) or tuple(op.attr)  # A wrapped operand says nothing of the sign.
         if op.code not in _COMPUTED:
             return exact
         op.limit = None
@@ -106,8 +109,10 @@ def _need(user: Op, position: int, needs: defaultdict[Op | Cell, int]) -> int:
     code = user.code
     passed = _LIMITED if user.limit else needs[user]
     if code == "and":
-        mask = user.args[1 - position]
-        if mask.lo is not None and within((mask.lo, mask.hi), UINT64):
+        # Only one operand serves as the mask, and it is kept whole: it must clear the other's high bits.
+        masks = [a for a in user.args if a.lo is not None and within((a.lo, a.hi), UINT64)]
+        mask = min(masks, key=lambda a: (a.hi, a.code != "const"), default=None)
+        if mask and mask is not user.args[position]:
             return min(passed, max(1, int(mask.hi).bit_length()))
         return min(passed, _WHOLE)
     if code in RING and not (code == "shl" and position == 1):

@@ -162,6 +162,8 @@ class _Simplifier(Builder):
             return False
         if any(op.code == "likely" for op in costly):
             return False
+        for op in costly:
+            op.lo = op.hi = None  # They held only under the condition.
         self._nodes([node for node in nodes if node.code != "set"], known)
         choices = [{op.attr: self._value(op.args[0]) for op in ops(arm, "set")} for arm in arms]
         for cell in {**choices[0], **choices[1]}:

@@ -309,6 +309,8 @@ def _preimage(op: Op, goal: Interval) -> Interval:
 
 
 def _never_negative_zero(op: Op) -> bool:
+    if op.code == "to_float" and op.args[0].kind is Kind.F64:
+        return False  # A tiny negative number rounds to it.
     if op.code in ("add", "sqrt", "to_float") and op.args[0].kind in FLOATS:
         return any(map(_never_negative_zero, op.args))
     return op.code in ("abs", "to_float") or (op.code == "mul" and op.args[0] is op.args[1])

@@ -135,8 +135,6 @@ class Analysis:
             return op.attr.lo, op.attr.hi
         if code == "wrap":
             return operands[0] if within(operands[0], op.attr) else tuple(op.attr)
-        if code == "assume" and op.attr[0] < 0 and operands[0][1] > INT64[1]:
-            return op.attr[0], op.attr[1]  # The operand may have been wrapped to 64 unsigned bits.
         if code in ("fit", "assume"):
             return meet(operands[0], op.attr[0] if code == "fit" else op.attr)
         if code == "lane":
