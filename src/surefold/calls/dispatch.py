@@ -16,13 +16,14 @@ from surefold.runtime.jit import COMPILE_LOCK
 if TYPE_CHECKING:
     from surefold.calls.specialisation import Specialisation
 
+_VECTORCALL = capi.c_function("PyObject_Vectorcall")
 _methods: list[capi.Method] = []  # Those that still lead to `Dispatcher.__call__`.
 
 
 def _method(name: str, doc: str = "") -> capi.Method:
     """Until the runtime is loaded, its builtins call their dispatcher as a Python object."""
     _methods.append(
-        capi.immortal(capi.Method(name.encode(), capi.VECTORCALL, capi.FAST_WITH_KEYWORDS, doc.encode()))
+        capi.immortal(capi.Method(name.encode(), _VECTORCALL, capi.FAST_WITH_KEYWORDS, doc.encode()))
     )
     return _methods[-1]
 

@@ -22,7 +22,11 @@ _new_builtin = _function("PyCMethod_New", _Object, _Pointer, _Object, _Object, _
 _type_slot = _function("PyType_GetSlot", _Pointer, _Object, ctypes.c_int)
 new_capsule = _function("PyCapsule_New", _Object, _Pointer, ctypes.c_char_p, _Pointer)
 capsule_pointer = _function("PyCapsule_GetPointer", _Pointer, _Object, ctypes.c_char_p)
-VECTORCALL = int(ctypes.cast(_function("PyObject_Vectorcall", None), _Pointer).value or 0)
+
+
+def c_function(name: str) -> int:
+    """The address of a function in this process, or zero."""
+    return ctypes.cast(getattr(ctypes.pythonapi, name, None), _Pointer).value or 0  # type: ignore[arg-type]
 
 
 def immortal(thing: T) -> T:

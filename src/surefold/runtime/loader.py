@@ -76,6 +76,9 @@ class Runtime:
             "busy_threads": ctypes.addressof(capi.immortal(cores.busy_threads)),
             "launches": ctypes.addressof(stats.native_launches),
             "clock": time.CLOCK_MONOTONIC,
+            "current_core": capi.c_function("sched_getcpu"),
+            "get_affinity": capi.c_function("pthread_getaffinity_np"),
+            "set_affinity": capi.c_function("pthread_setaffinity_np"),
             "huge_pages": getattr(mmap, "MADV_HUGEPAGE", 0),
             "cache_limit": min(usable_memory() // 8, _MOST_CACHED),
         }

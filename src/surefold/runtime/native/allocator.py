@@ -17,6 +17,7 @@ from surefold.runtime.native.language import (
     inline,
     leading_zeros,
     static,
+    unhurried,
 )
 from surefold.runtime.native.objects import host
 
@@ -52,11 +53,13 @@ class Cache(Record):
 cache = static("surefold_cache", Cache.SIZE)
 
 
+@unhurried
 def lock(flag: Word) -> None:
     while not atomic_replace(flag[0], 0, 1):
         c.sched_yield()
 
 
+@unhurried
 def remove_cached(position: Word) -> Word:
     blocks = address(cache.cached)
     block = blocks[position]
@@ -68,6 +71,7 @@ def remove_cached(position: Word) -> Word:
     return block
 
 
+@unhurried
 def take_cached(size: Word) -> Word:
     """The newest block that is large enough and wastes little."""
     lock(address(cache.cache_lock))
@@ -79,6 +83,7 @@ def take_cached(size: Word) -> Word:
     return block
 
 
+@unhurried
 def lock_trimmed_cache(most_bytes: Word) -> None:
     """Takes the lock, with a free place in the cache and no more than `most_bytes` in it."""
     lock(address(cache.cache_lock))
@@ -89,6 +94,7 @@ def lock_trimmed_cache(most_bytes: Word) -> None:
         lock(address(cache.cache_lock))
 
 
+@unhurried
 def drop_cache() -> None:
     lock_trimmed_cache(0)
     atomic_store(cache.cache_lock, 0)
@@ -201,15 +207,18 @@ def close_context(context: Word) -> None:
 # NumPy's allocator interface, for the arrays that own our blocks.
 
 
+@unhurried
 def numpy_malloc(_: Word, size: Word) -> Word:
     return new_block(size, 0)
 
 
+@unhurried
 def numpy_calloc(_: Word, count: Word, size: Word) -> Word:
     block = new_block(count * size, 0)
     return c.memset(block, 0, count * size) if block else 0
 
 
+@unhurried
 def numpy_realloc(_: Word, old: Word, size: Word) -> Word:
     block = new_block(size, 0)
     if block and old:

@@ -3,7 +3,17 @@
 from surefold.abi import WORD
 from surefold.runtime.native.allocator import holds
 from surefold.runtime.native.guards import ARRAY, Step, find_bounds
-from surefold.runtime.native.language import Record, Word, address, c, double, inline, narrow, stack
+from surefold.runtime.native.language import (
+    Record,
+    Word,
+    address,
+    c,
+    double,
+    inline,
+    narrow,
+    stack,
+    unhurried,
+)
 from surefold.runtime.native.objects import OWNS_DATA, WRITABLE, host
 
 NEW_ARRAY, INTEGER, FLOAT, COMPLEX, SCALAR, SINGLE, EITHER, INPUT, CONSTANT, TUPLE, CHOICE = range(11)
@@ -125,6 +135,7 @@ def box_array(node: Word, words: Word, outcome: Word) -> Word:
     return array
 
 
+@unhurried
 def lean_on_input(array: Word, outcome: Word) -> None:
     """Keeps the input that the array shows alive, and is read-only if that is. An empty array needs none."""
     bounds = stack(2 * WORD)

@@ -1,7 +1,7 @@
 """The state of a running call, and its dealings with the interpreter: the GIL, signals and reports."""
 
 from surefold.abi import CONTEXT_RESERVED, CONTEXT_SITE, CONTEXT_VALUES, WORD
-from surefold.runtime.native.language import Record, Word, address, c, field, inline, int32, stack
+from surefold.runtime.native.language import Record, Word, address, c, field, inline, int32, stack, unhurried
 from surefold.runtime.native.objects import host
 
 # Sites of the runtime's own failures.
@@ -63,6 +63,7 @@ def release_gil(call: Word) -> None:
         call.thread_state = c.PyEval_SaveThread()
 
 
+@unhurried
 def keep_exception(call: Word) -> None:
     if call.exception:
         c.PyErr_Clear()
@@ -83,6 +84,7 @@ def check_signals(call: Word, time: Word) -> None:
     call.signals_due = time + SIGNAL_PERIOD
 
 
+@unhurried
 def ask_python(function: Word, context: Word) -> Word:
     arguments = stack(16)
     arguments[0] = context.call.owner
@@ -94,6 +96,7 @@ def ask_python(function: Word, context: Word) -> Word:
     return answer
 
 
+@unhurried
 def sf_report(context: Word) -> Word:
     call = context.call
     bit = call.warning_bits[context.site]

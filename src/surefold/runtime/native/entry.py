@@ -5,7 +5,16 @@ from surefold.runtime.native.allocator import close_context, take_block
 from surefold.runtime.native.boxing import Outcome, box
 from surefold.runtime.native.calls import NO_MEMORY, Call, Context, ask_python, open_context
 from surefold.runtime.native.guards import ARGUMENT, FIT, FIXED, MISFIT, Step, check_memory, fetch, passes
-from surefold.runtime.native.language import Word, address, c, float_mode, inline, set_float_mode, stack
+from surefold.runtime.native.language import (
+    Word,
+    address,
+    c,
+    float_mode,
+    inline,
+    set_float_mode,
+    stack,
+    unhurried,
+)
 from surefold.runtime.native.objects import host
 from surefold.runtime.native.pool import sf_launch, sf_tasks
 
@@ -27,6 +36,7 @@ def sf_allocate(context: Word, size: Word, zeroed: Word) -> Word:
     return block
 
 
+@unhurried
 def clear(context: Word, block: Word, size: Word) -> Word:
     nanoseconds = size // CLEARED_PER_NANOSECOND
     tasks = max(sf_tasks(context, MAX_TASKS, nanoseconds), min(size >> 26, MAX_TASKS))
@@ -37,6 +47,7 @@ def clear(context: Word, block: Word, size: Word) -> Word:
     return sf_launch(context, clear_part, job, tasks, nanoseconds)
 
 
+@unhurried
 def clear_part(_: Word, job: Word, task: Word) -> None:
     start = min(task * job[2], job[1])
     c.memset(job[0] + start, 0, min(job[2], job[1] - start))
@@ -153,6 +164,7 @@ def execute(specialisation: Word, objects: Word, words: Word, options: Word) -> 
     return result
 
 
+@unhurried
 def fail(context: Word) -> Word:
     parts = address(context.call.exception)
     if parts[0]:
@@ -165,6 +177,7 @@ def fail(context: Word) -> Word:
     return 0
 
 
+@unhurried
 def unbox_all(specialisation: Word, objects: Word, words: Word) -> Word:
     step: Word
     for step in range(specialisation.steps, specialisation.steps_end, Step.SIZE):
@@ -173,12 +186,14 @@ def unbox_all(specialisation: Word, objects: Word, words: Word) -> Word:
     return check_memory(specialisation, objects)
 
 
+@unhurried
 def suits(record: Word, objects: Word) -> Word:
     """A METH_O method of a specialisation's record: the verdict on a tuple of an object for each slot."""
     words = stack(record.data.frame_size)
     return c.PyLong_FromLongLong(unbox_all(record.data, address(objects.ob_item), words))
 
 
+@unhurried
 def run(record: Word, objects: Word) -> Word:
     """Likewise, but runs the call, even if it is doubtful. Gives the object for "missing" on a misfit."""
     words = stack(record.data.frame_size)

@@ -67,7 +67,13 @@ def static(name: str, size: int) -> Word:
 
 
 def inline(function: F) -> F:
-    vars(function)["inline"] = True
+    vars(function)["attributes"] = "alwaysinline"
+    return function
+
+
+def unhurried(function: F) -> F:
+    """Not optimised, which halves its share of a cold start. For code that is rare, or that waits."""
+    vars(function)["attributes"] = "noinline optnone"
     return function
 
 

@@ -70,6 +70,9 @@ class Host(Record):
     cores: Word
     busy_threads: Word  # The address of the count.
     clock: Word
+    current_core: Word  # sched_getcpu, and the two pthread_*affinity_np; zero where there are none.
+    get_affinity: Word
+    set_affinity: Word
     huge_pages: Word  # The advice for `madvise`, or zero.
     cache_limit: Word
     launches: Word  # Likewise.

@@ -38,10 +38,12 @@ from surefold.runtime.native.language import (
     set_float_mode,
     stack,
     static,
+    unhurried,
 )
 from surefold.runtime.native.objects import host
 
 MAX_SEATS = 256  # Seat 0 is the caller's.
+CORE_SET_SIZE = 128  # A cpu_set_t.
 STACK_SIZE = 16 * 1024 * 1024
 JOINED, OPEN, EPOCH = 0xFFFF, 0x10000, 0x20000  # The parts of the gate.
 UNBORN, AWAKE, PARKED = 0, 1, 2
@@ -78,15 +80,17 @@ class Seat(Record):
     state: Word
     bell: Word
     thread: Word
+    steered: Word
+    affinity: Word = field(size=CORE_SET_SIZE, aligned=CACHE_LINE)  # What it was before `steer`.
 
 
 pool = static("surefold_pool", Pool.SIZE)
-seats = static("surefold_seats", MAX_SEATS * CACHE_LINE)
+seats = static("surefold_seats", MAX_SEATS * Seat.SIZE)
 
 
 @inline
 def seat_at(index: Word) -> Word:
-    return seats + index * CACHE_LINE
+    return seats + index * Seat.SIZE
 
 
 @inline
@@ -178,6 +182,7 @@ def lead(context: Word, tasks: Word, team: Word, nanoseconds: Word) -> Word:
     return 0
 
 
+@unhurried
 def await_workers(call: Word) -> Word:
     start = 0
     while True:
@@ -211,6 +216,7 @@ def work(context: Word, index: Word) -> None:
     context.task = -1
 
 
+@unhurried
 def record_failure(context: Word) -> None:
     lock(address(pool.failure_lock))
     if context.task < pool.failed:
@@ -225,11 +231,29 @@ def wake(first: Word, stop: Word) -> None:
         state = atomic_load(seat.state)
         if state != AWAKE and atomic_replace(seat.state, state, AWAKE):
             if state == PARKED:
+                steer(seat)
                 c.PyThread_release_lock(seat.bell)
             elif not start_worker(seat, index):
                 atomic_store(seat.state, UNBORN)  # The others do its share.
 
 
+@unhurried
+def steer(seat: Word) -> None:
+    """Keeps a worker off this core until it has woken. Linux may queue it here even when others are idle."""
+    seat.steered = 0
+    if not host.current_core or not host.get_affinity or not host.set_affinity:
+        return
+    core = int32(host.current_core())
+    if 0 <= core < 8 * CORE_SET_SIZE and not int32(
+        host.get_affinity(seat.thread, CORE_SET_SIZE, address(seat.affinity))
+    ):
+        others = stack(CORE_SET_SIZE)
+        c.memcpy(others, address(seat.affinity), CORE_SET_SIZE)
+        others[core // 64] &= -1 ^ (1 << core % 64)
+        seat.steered = not int32(host.set_affinity(seat.thread, CORE_SET_SIZE, others))
+
+
+@unhurried
 def start_worker(seat: Word, index: Word) -> Word:
     if not seat.bell:
         seat.bell = c.PyThread_allocate_lock()
@@ -244,6 +268,7 @@ def start_worker(seat: Word, index: Word) -> Word:
     return not error
 
 
+@unhurried
 def serve(index: Word) -> None:
     """A worker's life. It has no Python thread state."""
     context = stack(Context.SIZE)
@@ -266,6 +291,7 @@ def is_wanted(index: Word, seen: Word) -> Word:
     return gate & OPEN and gate // EPOCH != seen and index < atomic_load(pool.team)
 
 
+@unhurried
 def await_job(index: Word, seen: Word) -> Word:
     """Spins, then parks. Zero if the worker should end."""
     seat = seat_at(index)
@@ -284,10 +310,13 @@ def await_job(index: Word, seen: Word) -> Word:
             needed = is_wanted(index, seen) or atomic_load(pool.quitting)
             if not (needed and atomic_replace(seat.state, PARKED, AWAKE)):
                 c.PyThread_acquire_lock(seat.bell, 1)
+                if seat.steered:
+                    host.set_affinity(c.pthread_self(), CORE_SET_SIZE, address(seat.affinity))
             deadline = 0
     return 0
 
 
+@unhurried
 def stop_workers() -> None:
     """Ends the workers, unless a job is running. The next job starts them again."""
     if not atomic_replace(pool.taken, 0, 1):

@@ -129,9 +129,9 @@ class _Function:
         self.statements(_definitions(function.__code__.co_filename)[function.__name__].body)
         linkage = "dso_local" if function in self.module.exports else "internal"
         signature = f"@{function.__name__}({', '.join(f'i64 %{name}.given' for name in parameters)})"
-        inline = "alwaysinline" if "inline" in vars(function) else ""
+        attributes = vars(function).get("attributes", "")
         return "\n".join(
-            [f"define {linkage} i64 {signature} nounwind {inline} {{", *self.lines, "ret i64 0", "}"]
+            [f"define {linkage} i64 {signature} nounwind {attributes} {{", *self.lines, "ret i64 0", "}"]
         )
 
     def emit(self, instruction: str) -> str:
