@@ -53,7 +53,7 @@ def test_numpy_functions_keep_exactness_and_give_arrays():
     gaps = np.isnan(sf.array([1, np.nan]))
     assert isinstance(gaps, sf.Array) and gaps.tolist() == [False, True]
     assert [part.tolist() for part in divmod(sf.array(LEFT), 4)] == [[-3, 2, 1, 0], [3, 1, 3, 0]]
-    assert 1 in x and 2 not in x
+    assert 1 in x and 2 not in x and None not in x
     x.move()
 
 

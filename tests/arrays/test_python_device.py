@@ -175,6 +175,7 @@ def sum_of_a_generator(x):
         sf.cumsum,
         sum_in_prange,
         sum_of_a_generator,
+        sf.kernel(lambda x: (3 * x[x > -1]).sum()),
         lambda x: sf.reduce(lambda a, b: a + b, x, F32(0.5)),
         lambda x: sf.scan(lambda a, b: a + b, x),
         lambda x: sf.sum(np.stack([x, -x], axis=1), axis=0),

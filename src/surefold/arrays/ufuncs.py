@@ -31,8 +31,8 @@ def apply(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[s
     name = ufunc.__name__
     outputs = options.pop("out", ())
     options = {key: value for key, value in options.items() if value is not None or key == "axis"}
-    if any(value is None or isinstance(value, str) for value in inputs):
-        return NotImplemented
+    if any(value is None for value in inputs):  # As in `x == None`.
+        return _by_numpy(ufunc, method, inputs, outputs, options)
     out = outputs[0] if outputs else None
     operands: list[Any] = [list(value) if type(value) is tuple else value for value in inputs]
     if method == "__call__" and not options:

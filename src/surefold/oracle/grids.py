@@ -65,6 +65,7 @@ class Cast:
 
 class Grid:
     __array_ufunc__ = None
+    kept: NDArray[np.bool_] | None = None  # Of a selection not yet named: where its elements came from.
 
     def __init__(self, data: NDArray[Any], element: DType | None = None, source: Any = None) -> None:
         self.data = data  # Of Python ints, if it is an integer temporary.
@@ -111,7 +112,13 @@ class Grid:
     def __getitem__(self, key: Any) -> Any:
         found = self.data[_plain_key(key)]
         if isinstance(found, np.ndarray):
-            return self.over(found)
+            part = self.over(found)
+            if isinstance(key, Grid) and key.data.dtype == bool and key.ndim == self.ndim:
+                part.kept = key.data.ravel().copy()
+                if self.kept is not None:
+                    part.kept = self.kept.copy()
+                    part.kept[self.kept] = key.data
+            return part
         return self.kind(found.item() if isinstance(found, np.generic) else found)
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -134,6 +141,14 @@ class Grid:
     def elements(self) -> list[Scalar]:
         """In row-major order."""
         return list(map(self.kind, self.data.ravel().tolist()))
+
+    def terms(self) -> list[Scalar]:
+        """For a sum, in which a selected element keeps the position that it had."""
+        if self.kept is None:
+            return self.elements()
+        spread = np.zeros(self.kept.shape, self.data.dtype)
+        spread[self.kept] = self.data
+        return self.over(spread).elements()
 
     def converted(self, dtype: DType) -> NDArray[Any]:
         if self.data.dtype == dtype:
@@ -259,7 +274,11 @@ def elementwise(function: Function, *operands: Any) -> Any:
         v.over(np.broadcast_to(v.data, shape)).elements() if isinstance(v, Grid) else [v] * count
         for v in operands
     ]
-    return gathered([function(*row) for row in zip(*columns, strict=True)], shape)
+    result = gathered([function(*row) for row in zip(*columns, strict=True)], shape)
+    first, *others = (operand.kept for operand in operands if isinstance(operand, Grid))
+    if first is not None and all(other is not None and np.array_equal(first, other) for other in others):
+        result.kept = first
+    return result
 
 
 def result_type(function: Function, examples: Sequence[Any]) -> type:
@@ -273,7 +292,7 @@ def result_type(function: Function, examples: Sequence[Any]) -> type:
 def named(value: Any) -> Any:
     """The value as a variable holds it: a temporary becomes an array of its dtype."""
     if isinstance(value, Grid):
-        return Grid(value.settled()) if value.data.dtype == object else value
+        return Grid(value.settled()) if value.data.dtype == object or value.kept is not None else value
     return same_tuple(value, map(named, value)) if isinstance(value, tuple) else value
 
 

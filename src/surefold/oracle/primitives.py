@@ -74,7 +74,8 @@ def fill(x: Grid, value: Any) -> Grid:
 
 def filter_(fn: Function, x: Any) -> Grid:
     grid = as_grid(x)
-    return gathered([value for value in grid.elements() if fn(value)], (-1,), grid.kind)
+    keep = np.array([bool(fn(value)) for value in grid.elements()], bool)
+    return grid[Grid(keep.reshape(grid.shape))]  # type: ignore[no-any-return]
 
 
 def _items(x: Any) -> list[Any]:
@@ -126,7 +127,7 @@ def _with_python_integers(state: Any) -> Any:
 
 def reduce(fn: Function, x: Any, initial: Any, associative: bool = False) -> Any:
     if isinstance(x, Grid) and x.kind.dtype.kind in "fc" and _is_addition(fn):
-        return initial + total(x.elements(), x.kind)
+        return initial + total(x.terms(), x.kind)
     state = _held(initial, initial)
     for item in _items(x):
         state = _held(initial, fn(state, item))

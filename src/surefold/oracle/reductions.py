@@ -129,6 +129,9 @@ def _reduction(name: str) -> Function:
         axes = sorted(range(grid.ndim) if axis is None else normalize_axis_tuple(axis, grid.ndim))
         kept = [k for k in range(grid.ndim) if k not in axes]
         if not kept and not keepdims:
+            if name in ("sum", "nansum", "mean") and grid.kept is not None and grid.kind.dtype.kind in "fc":
+                result = _OF_LISTS["sum" if name == "mean" else name](grid.terms(), grid.kind)
+                return result / grid.size if name == "mean" else result
             result = of_list(grid.elements(), grid.kind, **options)
             return result.value if name in _PYTHON_INTEGERS and result.dtype.kind in "iu" else result
         shape = tuple(1 if k in axes else n for k, n in enumerate(grid.shape) if keepdims or k in kept)
