@@ -1,8 +1,8 @@
 """The dispatcher: a function's table of specialisations, and what happens when the native search misses."""
 
 from collections import OrderedDict
-from collections.abc import Callable
-from types import ModuleType
+from collections.abc import Callable, Hashable
+from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -46,7 +46,7 @@ class Dispatcher(ModuleType):
         self.strict = strict
         self._table = np.zeros(1, np.int64)
         self._retired: list[Any] = []  # Smaller tables, which running calls may still hold.
-        self._specialisations: OrderedDict[Specialisation, None] = OrderedDict()  # The latest used is first.
+        self._specialisations: dict[Hashable, OrderedDict[Specialisation, None]] = {}  # Latest used first.
 
     def __repr__(self) -> str:
         return f"<dispatcher of {self.py_func!r}>"
@@ -103,10 +103,11 @@ class Dispatcher(ModuleType):
                 return answer
 
     def _search(self, args: tuple[Any, ...], kwargs: dict[str, Any], containers: Containers) -> Any:
-        shape, arguments = (len(args), tuple(kwargs)), (*args, *kwargs.values())
-        for candidate in list(self._specialisations):
-            if candidate.shape == shape and (bound := candidate.bind(arguments, containers)):
-                self._specialisations.move_to_end(candidate, last=False)
+        arguments = (*args, *kwargs.values())
+        group = self._specialisations.get(_group_of(arguments, kwargs)) or OrderedDict()
+        for candidate in list(group):
+            if bound := candidate.bind(arguments, containers):
+                group.move_to_end(candidate, last=False)
                 return candidate, *bound
         return None
 
@@ -115,6 +116,8 @@ class Dispatcher(ModuleType):
 
         inputs, compiled = self.prepare(lambda: Inputs(self.py_func, args, kwargs, containers))
         made = Specialisation(inputs, compiled)
+        group = _group_of((*args, *kwargs.values()), kwargs)
+        self._specialisations.setdefault(group, OrderedDict())[made] = None
         self._publish(made)
         while _methods:
             _methods[-1].code = runtime().symbols["dispatch"]
@@ -122,7 +125,6 @@ class Dispatcher(ModuleType):
         return made, [slot.original for slot in inputs.slots], tuple(slot.value for slot in inputs.slots)
 
     def _publish(self, made: "Specialisation") -> None:
-        self._specialisations[made] = None
         if made.owned or self.device not in (None, "cpu", "auto"):
             return
         used = np.count_nonzero(self._table)
@@ -130,6 +132,11 @@ class Dispatcher(ModuleType):
             self._retired.append(self._table)
             self._table = np.concatenate([self._table, np.zeros_like(self._table)])
         self._table[used] = made.address
+
+
+def _group_of(arguments: tuple[Any, ...], kwargs: dict[str, Any]) -> Hashable:
+    """The call's shape and the code of its functions, so that a search skips other lambdas."""
+    return *kwargs, *[type(value) is FunctionType and id(value.__code__) for value in arguments]
 
 
 _python_path: list[Any] = []

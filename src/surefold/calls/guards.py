@@ -97,8 +97,13 @@ def write_steps(inputs: Inputs, slots: list[Slot], arena: Arena) -> tuple[int, i
 
 def _watch(value: Any, pointer: int, arena: Arena) -> None:
     """Clears a pointer when its object dies. The arena holds the weak reference, so is still there then."""
+    cell = word_at(pointer)
+
+    def clear(_: object) -> None:
+        cell.value = 0
+
     try:
-        arena.pointer_to(weakref.ref(value, lambda _: setattr(word_at(pointer), "value", 0)))
+        arena.pointer_to(weakref.ref(value, clear))
     except TypeError:
         arena.pointer_to(value)
 

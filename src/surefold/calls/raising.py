@@ -1,6 +1,8 @@
 """Turns what generated code recorded into exceptions, warnings and printed text."""
 
 import builtins
+import contextlib
+import functools
 import os
 import struct
 import sys
@@ -12,11 +14,11 @@ import numpy as np
 
 from surefold import errors
 from surefold.abi import CONTEXT_SITE, CONTEXT_VALUES, WORD, Site
+from surefold.diagnostics import excerpt
 from surefold.inputs import Inputs
 from surefold.runtime.native.calls import NO_MEMORY
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_warning_registries: dict[str, dict[Any, Any]] = {}
 
 
 class Reporter:
@@ -36,8 +38,6 @@ class Reporter:
         ]
 
     def exception(self, record: bytes) -> BaseException:
-        from surefold.diagnostics import excerpt
-
         number = _word(record, CONTEXT_SITE)
         if number == NO_MEMORY:
             size = _word(record, CONTEXT_VALUES)
@@ -64,10 +64,8 @@ class Reporter:
         elif site.span is None:
             warnings.warn(message, kind, stacklevel=_depth_of_user())
         else:
-            file = site.span.file
-            modules = (name for name, m in sys.modules.copy().items() if _file_of(m) == file)
-            registry = _warning_registries.setdefault(file, {})
-            warnings.warn_explicit(message, kind, file, site.span.line, next(modules, "__main__"), registry)
+            file, line = site.span[:2]
+            warnings.warn_explicit(message, kind, file, line, *_warning_scope(file))
 
     def _class_of(self, site: Site) -> type[BaseException]:
         if isinstance(site.action, int):
@@ -76,12 +74,14 @@ class Reporter:
         return getattr(home, site.action)  # type: ignore[no-any-return]
 
 
-def _file_of(module: Any) -> Any:
-    """Without waking a module that loads lazily."""
-    try:
-        return object.__getattribute__(module, "__file__")
-    except AttributeError:
-        return None
+@functools.cache
+def _warning_scope(file: str) -> tuple[str, dict[Any, Any]]:
+    """The name of the file's module, for filters, and a registry of the warnings that it has shown."""
+    for name, module in sys.modules.copy().items():
+        with contextlib.suppress(AttributeError):
+            if object.__getattribute__(module, "__file__") == file:  # `getattr` would wake a lazy module.
+                return name, {}
+    return "__main__", {}
 
 
 def _word(record: bytes, offset: int, size: int = WORD) -> int:

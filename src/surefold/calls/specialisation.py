@@ -60,7 +60,6 @@ class Specialisation:
         steady = guards.steady_slots(inputs)
         arrays = [slot for slot in slots if slot.form == "array"]
         targets = {(slot.same_as or slot).number for slot in arrays if slot.number in compiled.written}
-        self.shape = len(inputs.positional), tuple(map(sys.intern, inputs.keywords))
         self.arrays = [slot.number for slot in arrays]
         self.owned = [slot.number for slot in arrays if slot.owned]
         self.written = [slot.number for slot in arrays if (slot.same_as or slot).number in targets]
@@ -77,8 +76,8 @@ class Specialisation:
         steps = guards.write_steps(inputs, slots, arena)
         pairs = arena.records(native.Pair.words(relation=r, first=a, second=b) for r, a, b in self._pairs)
         fields = native.Specialisation.words(
-            positional_count=self.shape[0],
-            keyword_names=arena.pointer_to(self.shape[1]) if inputs.keywords else 0,
+            positional_count=len(inputs.positional),
+            keyword_names=arena.pointer_to(tuple(map(sys.intern, inputs.keywords))) if inputs.keywords else 0,
             steps=steps[0],
             steps_end=steps[1],
             pairs=pairs[0],

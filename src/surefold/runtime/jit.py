@@ -66,7 +66,7 @@ def _machine(target: Target) -> Any:
 def _optimised(text: str, target: Target, loops: bool) -> Any:
     llvm, machine = _llvm(), _machine(target)
     header = f'target triple = "{target.triple}"\ntarget datalayout = "{machine.target_data}"\n'
-    module = llvm.parse_assembly(header + text, llvm.create_context())
+    module = llvm.parse_assembly(header + text)
     module.verify()  # LLVM would end the process on a module that is malformed.
     tuning = llvm.create_pipeline_tuning_options(speed_level=1)
     tuning.loop_unrolling = False

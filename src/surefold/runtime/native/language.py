@@ -43,8 +43,9 @@ class Record:
         for name in cls.NAMES:
             size, at, aligned = vars(cls).get(name) or field()
             start = (start + -start % aligned) if at is None else at
-            assert name not in FIELDS, f"two records have a field called {name}"
-            FIELDS[name] = Field(start, 8 * min(size, WORD))
+            placed = Field(start, 8 * min(size, WORD))
+            known = FIELDS.setdefault(name, placed)  # It is there already if Ctrl-C broke off an import.
+            assert known == placed, f"two records have a field called {name}"
             start += size
         cls.SIZE = start
 
