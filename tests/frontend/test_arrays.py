@@ -119,6 +119,14 @@ EXPRESSIONS = {
         lambda m: (np.roll(m, 2), np.roll(m, -1, 0), np.flip(m, 1), np.repeat(m[0], 2), np.take(m, K)),
         M,
     ),
+    "skipping nan": (
+        lambda a: (np.nanstd(a), np.nanvar(a, 1, ddof=1), np.nanprod(a), np.nanargmax(a), np.nanargmin(a, 0)),
+        np.where(M > 5, np.nan, A),
+    ),
+    "pairs and triangles": (lambda a: (np.modf(a), np.frexp(a), np.triu(a, 1), np.tril(a)), A),
+    "given shapes": (lambda t, shape, step: (t.reshape(shape), t[0, 0, ::step]), T, (2, -1, 3), 2**62),
+    "rank zero": (lambda z: (z + 1, z[()], z.shape, z[None]), np.array(3.0)),
+    "nothing": (lambda v: (v[::-1] * 2, np.sort(v), v[v > 0], v @ v, np.diff(v), np.roll(v, 1)), W[:0]),
     "closeness": (
         lambda a: (np.allclose(a, a + 1e-12), np.isclose(a, 0, atol=0.5), np.array_equal(a, a.T)),
         A,
@@ -271,7 +279,7 @@ def test_names_that_are_only_read_fuse():
     def fused(x, y):
         keep = x > 0
         gap = x - y
-        return (gap * gap)[keep].sum()
+        return (gap * gap)[keep].sum() / len(gap)
 
     program, _ = pipeline.analyse(Inputs(fused, (W, W + 1)))
     assert not list(ops(program.body, "allocate"))

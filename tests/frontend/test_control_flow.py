@@ -178,6 +178,40 @@ def chooses(a, b, flag):
     return (a, b)[flag], picked.sum()
 
 
+def accumulates(x):
+    previous = None
+    for i in range(3):
+        current = x * i
+        if previous is not None:
+            current = current + previous
+        previous = current
+    return previous
+
+
+def grows(x):
+    found, count = np.empty(2, x.dtype), 0
+    for v in x:
+        if count == len(found):
+            larger = np.empty(2 * count, x.dtype)
+            larger[:count] = found
+            found = larger
+        found[count] = v
+        count += 1
+    return found[:count]
+
+
+def closes_over_the_index(x):
+    out = np.empty(len(x))
+    for i in sf.prange(len(x)):
+
+        def shifted(by, **keywords):
+            return scale(x[i] + by, **keywords)  # noqa: B023
+
+        out[i] = shifted(1) + shifted(2, shift=i)
+    return out
+
+
+@pytest.mark.filterwarnings("error::surefold.SerialWarning")
 @pytest.mark.parametrize(
     ("function", "calls"),
     [
@@ -194,6 +228,9 @@ def chooses(a, b, flag):
         (calls, [(X, operator.add, np.float64), (X, max, np.int64, 1), (X, lambda a, b: a * b, int)]),
         (named, [(Point(1.0, 2.0),)]),
         (swaps, [(X, 0), (X, 3), (X, 4)]),
+        (accumulates, [(X,)]),
+        (grows, [(X,)]),
+        (closes_over_the_index, [(X,)]),
         (shrinks, [(X,)]),
         (slides_over_itself, [(X, 3)]),
         (chooses, [(X, X + 1, 0), (X, X + 1, 1), (X, X + 1, 2)]),

@@ -68,6 +68,23 @@ def test_math_gives_pythons_numbers():
     assert type(sf.kernel(lambda v: math.sqrt(v))(np.float32(2))) is float
 
 
+def test_round_with_decimals_is_pythons_for_pythons_floats():
+    kernel = sf.kernel(lambda v, digits: round(v, digits))
+    for v, digits in itertools.product((2.675, 0.125, -1.005, 1e17, 0.285, 250.0, -0.004), (-2, 0, 2, 3)):
+        assert kernel(v, digits) == round(v, digits)
+
+
+def test_pythons_ints_and_floats_compare_exactly():
+    def compare(n, x):
+        return n < x, n == x, x <= n, n in range(5), n in range(0, 9, 2)
+
+    kernel = sf.kernel(compare)
+    for n, x in itertools.product(
+        (3, -1, 2**53 + 1, 2**63 - 1, -(2**62) - 1), (3.0, 2.0**53, 2.0**63, -(2.0**62), math.nan)
+    ):
+        assert kernel(n, x) == compare(n, x)
+
+
 def test_promotion_follows_numpy():
     dtypes = [np.bool_, np.uint8, np.int16, np.int64, np.float32, np.complex64]
     arrays = tuple(np.ones(2, dtype) for dtype in dtypes)
@@ -88,6 +105,7 @@ def test_integers_are_exact():
     ("function", "value", "error"),
     [
         (int, math.nan, ValueError),
+        (lambda v: 2**200, 0, OverflowError),
         (int, math.inf, OverflowError),
         (round, 1e30, OverflowError),
         (np.int8, 128.0, OverflowError),

@@ -36,7 +36,7 @@ def test_an_edited_file_is_never_compiled(module_from):
 
 
 def test_a_notebook_cell():
-    text = "import numpy as np\ndef total(x):\n    s = 0\n    for v in x:\n        s += np.abs(v)\n    return s\n"
+    text = "import numpy as np\ndef total(x):\n s = 0\n for v in x:\n  s += np.abs(v)\n return s\n"
     name = "<ipython-input-3-0a1b>"
     linecache.cache[name] = (len(text), None, text.splitlines(keepends=True), name)
     cell = {"np": np}
@@ -50,7 +50,8 @@ WITHOUT_SOURCE = [
     "f = lambda v, w: v * 2 if v > 0 and w != 3 or v == -2 else -w",
     "f = lambda v, w: (0 <= v < w <= 4, v or w, not v, v in (1, 2), max(v, w, 2), round(v / 3, ndigits=1))",
     "f = lambda v, w: math.sqrt(abs(v)) + (1 if v else 2) * (3 if w > 1 else 4)",
-    "def f(v, w, k=None):\n if k is not None: return 0\n if v > w:\n  v, w = w, v\n elif v < 0:\n  return 1\n v += 2\n return v * w",
+    "def f(v, w, k=None):\n if k is not None: return 0\n"
+    " if v > w:\n  v, w = w, v\n elif v < 0:\n  return 1\n v += 2\n return v * w",
     "def f(v, w):\n a = np.arange(9)\n a[v] += w\n a[1:3] = 0\n b = a[::2] * 2\n return b.sum() + a[w:].size",
     "def f(v, w):\n assert v < 100, f'{v:3d} is large'\n if w > 100: raise ValueError('no')\n return v",
     "def f(v, w):\n" + "".join(f" if v > {k} and w < {k}: v -= 1\n" for k in range(-20, 20)) + " return v",

@@ -1,6 +1,8 @@
 """The operators on numbers: one typing rule and one lowering each."""
 
+import math
 from collections.abc import Callable
+from typing import Any
 
 from surefold.frontend.context import Context
 from surefold.frontend.conversions import (
@@ -16,6 +18,7 @@ from surefold.frontend.conversions import (
     real_of,
     widen,
 )
+from surefold.frontend.templates import elementary
 from surefold.frontend.values import Complex, Number, Scalar, from_parts, kind_name, parts
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import FLOATS, const, dtype_range
@@ -101,6 +104,8 @@ def power(cx: Context, a: Number, b: Number) -> Number:
     a, b = numeric(cx, a, b)
     if category(a.dtype) < FLOAT:
         return _integer_power(cx, real_of(cx, a), real_of(cx, b))
+    if isinstance(a, Scalar) and (folded := _constant_power(a.op, exponent)):
+        return like(a, folded)
     if exponent in (0, 1, 2, 3):
         return _repeated(cx, a, int(exponent))
     if category(a.dtype) == COMPLEX:
@@ -112,7 +117,20 @@ def power(cx: Context, a: Number, b: Number) -> Number:
             "powers.small_power", widen(cx, a, a.dtype), Scalar(const(float(exponent)), "float64", True)
         )
         return widen(cx, number_of(cx, result), a.dtype, a.weak)
-    return from_library(cx, "elementary.power", a, b)
+    return elementary(cx, "power", a, b)
+
+
+def _constant_power(base: Op, exponent: Any) -> Op | None:
+    """Rounded once from the exact value, so it is the same on every machine."""
+    if base.code != "const" or not 0 < abs(base.attr) < math.inf or exponent is None:
+        return None
+    if exponent % 1 != 0 or abs(exponent) > _LONGEST_CONSTANT_BITS:
+        return None
+    top, bottom = (part ** abs(int(exponent)) for part in base.attr.as_integer_ratio())
+    try:
+        return const(top / bottom if exponent >= 0 else bottom / top, base.kind)
+    except OverflowError:
+        return None
 
 
 def _integer_power(cx: Context, a: Scalar, b: Scalar) -> Number:
@@ -125,6 +143,8 @@ def _integer_power(cx: Context, a: Scalar, b: Scalar) -> Number:
             return _repeated(cx, a, b.op.attr)
     if a.op.code == "const" and a.op.attr == 2:
         return like(a, cx.op("shl", 1, b.op))
+    if a.op.code == "const" and a.op.attr == -1:
+        return like(a, cx.select(cx.op("eq", cx.op("and", b.op, 1), 0), 1, -1))
     return from_library(cx, "powers.integer_power", a, b)
 
 
@@ -166,8 +186,23 @@ bitwise_and, bitwise_or, bitwise_xor = _bitwise("and", "&"), _bitwise("or", "|")
 left_shift, right_shift = _shift("shl", "<<"), _shift("shr", ">>")
 
 
+def _exactly_comparable(cx: Context, a: Number, b: Number) -> list[Number]:
+    """Python compares its ints with its floats exactly: if rounding hides a gap, compare the gap."""
+    whole = parts(a)[0] if a.dtype == "int64" else parts(b)[0]
+    x, y = (parts(number)[0] for number in common(cx, a, b))
+    if not cx.lies_in(whole, (-(2**53), 2**53)):
+        low = cx.op("and", whole, 2**32 - 1)
+        high, low = (as_kind(cx, op, Kind.F64) for op in (cx.op("sub", whole, low), low))
+        gap = cx.op("add", cx.op("sub", high, x if a.dtype == "int64" else y), low)
+        close, gaps = cx.op("eq", x, y), (gap, const(0.0))[:: 1 if a.dtype == "int64" else -1]
+        x, y = cx.select(close, gaps[0], x), cx.select(close, gaps[1], y)
+    return [Scalar(op, "float64", weak=True) for op in (x, y)]
+
+
 def _comparison(code: str, swapped: bool = False) -> Binary:
     def lower(cx: Context, a: Number, b: Number) -> Number:
+        if a.weak and b.weak and {a.dtype, b.dtype} == {"int64", "float64"}:
+            a, b = _exactly_comparable(cx, a, b)
         a, b = common(cx, a, b) if code in ("eq", "ne") else numeric(cx, a, b)
         if isinstance(a, Complex) and code not in ("eq", "ne"):
             raise cx.type_error("complex numbers have no order", "compare their abs() or .real")
@@ -201,7 +236,7 @@ def invert(cx: Context, a: Number) -> Number:
 def absolute(cx: Context, a: Number) -> Number:
     if isinstance(a, Complex):
         real, imag = (Scalar(op, component(a.dtype), a.weak) for op in parts(a))
-        return from_library(cx, "elementary.hypot", real, imag)
+        return elementary(cx, "hypot", real, imag)
     return a if a.dtype == "bool" else partwise(cx, "abs", a)
 
 

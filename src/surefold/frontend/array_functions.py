@@ -1,6 +1,7 @@
 """NumPy's functions and methods that make, reshape, reduce and search arrays."""
 
 import functools
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -166,7 +167,16 @@ def _wanted(cx: Context, shape: tuple[Value, ...]) -> tuple[Value, ...]:
 @method("reshape")
 def _reshape(cx: Context, a: Value, /, *shape: Value, order: Value = _ROW_MAJOR) -> Value:
     _is_fortran(cx, order, "C")
-    return reshaped(cx, array_of(cx, a), tuple(integer_of(cx, n, "an extent") for n in _wanted(cx, shape)))
+    array, wanted = array_of(cx, a), [integer_of(cx, n, "an extent") for n in _wanted(cx, shape)]
+    if len(shape) == 1 and all(n in cx.slots for n in wanted):  # A shape from the caller may hold a -1.
+        free = [cx.op("eq", n, -1) for n in wanted]
+        rest = cx.size(array.shape)
+        for n in wanted:
+            rest = cx.op("floordiv", rest, cx.op("max", n, 1))
+        for k, test in enumerate(free):
+            first = cx.every(test, *(cx.op("not", earlier) for earlier in free[:k]))
+            wanted[k] = cx.select(first, rest, wanted[k])
+    return reshaped(cx, array, tuple(wanted))
 
 
 implements(np.reshape)(lambda cx, a, shape, order=_ROW_MAJOR: _reshape(cx, a, shape, order=order))
@@ -174,11 +184,14 @@ method("ravel")(
     implements(np.ravel)(lambda cx, a: a if isinstance(a, Selection) else raveled(cx, array_of(cx, a)))
 )
 method("flatten")(lambda cx, a: as_copy(flattened(cx, array_of(cx, a))))
-implements(np.broadcast_to)(
-    lambda cx, array, shape: broadcast_to(cx, array_of(cx, array), new_shape(cx, shape))
-)
 for _name in ("shape", "size", "ndim"):
     implements(getattr(np, _name))(functools.partial(lambda name, cx, a: attribute(cx, a, name), _name))
+
+
+@implements(np.broadcast_to)
+def _broadcast_to(cx: Context, array: Value, shape: Value) -> Value:
+    made = broadcast_to(cx, array_of(cx, array), new_shape(cx, shape))
+    return replace(made, locked="it is broadcast") if isinstance(made, View) and not cx.trusted else made
 
 
 def _axes(cx: Context, given: tuple[Value, ...], rank: int) -> list[int]:
@@ -243,8 +256,10 @@ def _item(cx: Context, a: Value, /, *index: Value) -> Value:
 
 
 @method("fill")
-def _fill(cx: Context, a: Value, value: Value) -> None:
+def _fill(cx: Context, a: Value, value: Value) -> Value:
+    """NumPy's returns nothing, and Surefold's returns the array."""
     assign(cx, writable(cx, array_of(cx, a)), value)
+    return a if a in cx.slots and cx.slots[a].owned else NONE
 
 
 implements(np.copyto)(lambda cx, dst, src: _fill(cx, dst, src))
@@ -265,7 +280,9 @@ def _reduction(name: str, running: bool = False) -> Rule:
             **rest,
         )
         result = converted(cx, result, target) if target else result
-        return result if out is NONE else _fill(cx, out, result) or out
+        if out is not NONE:
+            _fill(cx, out, result)
+        return result if out is NONE else out
 
     return rule
 
@@ -298,10 +315,11 @@ for _module, _count, _names in (
     ("searching", 1, "nonzero flatnonzero argwhere searchsorted take"),
     ("searching", 0, "digitize interp"),
     ("products", 2, "dot vdot inner matmul outer cross"),
-    ("products", 1, "trace cumprod average ptp"),
+    ("products", 1, "trace cumprod"),
+    ("statistics", 1, "nanprod nanvar nanstd nanargmin nanargmax average ptp"),
     ("counts", 1, "bincount"),
     ("joining", 0, "concatenate stack vstack hstack column_stack"),
-    ("joining", 1, "diff flip roll repeat diag"),
+    ("joining", 1, "diff flip roll repeat diag triu tril"),
     ("creation", 0, "arange linspace eye identity"),
     ("scalars", 0, "isclose allclose array_equal nan_to_num angle sinc isposinf isneginf"),
 ):

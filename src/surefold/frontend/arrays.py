@@ -44,6 +44,8 @@ from surefold.ir.builder import Builder
 from surefold.ir.nodes import Memory, Op
 from surefold.ir.operations import const, dtype_range, extents, item_size, strides
 
+_UNEVALUATED = (Computed, Generated, Derived, Selection)
+
 
 def view_of(
     builder: Builder,
@@ -300,7 +302,7 @@ def _in_step(first: View, second: View) -> bool:
 def is_unevaluated(value: Value) -> bool:
     if isinstance(value, Tuple):
         return any(map(is_unevaluated, value.items))
-    return isinstance(value, Array | Selection) and not isinstance(value, View)
+    return isinstance(value, _UNEVALUATED)
 
 
 def evaluated(cx: Context, value: Value) -> Value:
@@ -405,7 +407,7 @@ class Held(Value):
 
 
 def hold(cx: Context, value: Value) -> Value:
-    return Held(cx, value, spilled) if is_unevaluated(value) and not cx.trusted else value
+    return Held(cx, value, spilled) if not cx.trusted and is_unevaluated(value) else value
 
 
 def release(cx: Context, value: Value) -> Value:

@@ -71,6 +71,8 @@ def attribute(cx: Context, value: Value, name: str) -> Value:
             return complex_part(cx, value, int(name == "imag"))
         if name in _OF_TYPES:
             return _OF_TYPES[name](value.values if isinstance(value, Selection) else array_of(cx, value))
+        if name == "size" and isinstance(value, Selection):
+            return cx.call(Constant(len), value)
         if name in _OF_ARRAYS:
             return _OF_ARRAYS[name](cx, array_of(cx, value))
         if name in METHODS:

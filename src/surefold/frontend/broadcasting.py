@@ -6,6 +6,7 @@ from contextlib import suppress
 from surefold.frontend.arrays import (
     any_element,
     array_of,
+    element,
     limits_of,
     map_operands,
     rearranged,
@@ -139,16 +140,17 @@ def _stretched_if_short(cx: Context, array: Array, shape: Index, full: list[Op |
             i if test is None else cx.select(test, i, ZERO) for i, test in zip(index, full, strict=True)
         )
 
-    return Derived(shape, array.dtype, array, locate, Traits(), unit=unit_axis(array))
+    return Derived(shape, array.dtype, array, locate, unit=unit_axis(array))
 
 
 def examine(cx: Context, compute: Callable[[], Value]) -> tuple[str, Traits]:
     """The dtype and traits of the number that `compute` gives."""
     start, written = clock(), len(cx.writes)
     result = zero("float64")  # Of a function that always raises.
-    with cx.trial() as region:
+    with cx.trial(sketch=True) as region:
         with suppress(Unreachable):
             result = _element_result(cx, compute())
+        left_out = cx.sketched or 0
         outside = [
             m for w in cx.writes[written:] for m in roots(w) if m.serial < start or m.origin == "input"
         ]
@@ -160,11 +162,11 @@ def examine(cx: Context, compute: Callable[[], Value]) -> tuple[str, Traits]:
             )
         ):
             raise cx.error(
-                f"a function that is applied to each element may not write to {outside[0].name}, which it captures",
+                f"a function of each element may not write to {outside[0].name}, which it captures",
                 "return the value, or write a kernel with a loop",
             )
     return result.dtype, Traits(
-        len(found),
+        len(found) + left_out,
         any(op.code in ("check", "fit", "report", "allocate") for op in found),
         any(op.code in _GROWING and op.kind is Kind.INT and not cx.lies_in(op, INT64) for op in found),
         frozenset(op.args[0].attr for op in found if op.code == "load"),
@@ -195,6 +197,8 @@ def elementwise(cx: Context, function: Callable[..., Value], *operands: Value) -
     made = {operand: array_of(cx, operand, "an operand") for operand in dict.fromkeys(shaped)}
     arrays = dict(zip(made, broadcast(cx, list(made.values())), strict=True))
     inputs = tuple(operand if isinstance(operand, Number) else arrays[operand] for operand in operands)
+    if not arrays[first].rank and not cx.trusted:  # As in NumPy, the result is a scalar.
+        return function(*(a if isinstance(a, Number) else element(cx, a, ()) for a in inputs))
     samples = [a if isinstance(a, Number) else any_element(a) for a in inputs]
     dtype, traits = examine(cx, lambda: function(*samples))
     shape = arrays[first].shape

@@ -79,8 +79,8 @@ class _Rebuilder:
     def _refusal(self, feature: str) -> CompileError:
         code = self._code
         return CompileError(
-            f"cannot compile {code.co_name}(): its source is not available, or {code.co_filename} has changed since"
-            f" it was imported, and it uses {feature}, which needs the source\n"
+            f"cannot compile {code.co_name}(): its source is not available, or {code.co_filename} has"
+            f" changed since it was imported, and it uses {feature}, which needs it\n"
             "  help: define it in a file or a notebook cell; if you edited the file, import it again"
         )
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from surefold.frontend.arrays import evaluated
+from surefold.frontend.arrays import evaluated, is_unevaluated
 from surefold.frontend.attributes import attribute
 from surefold.frontend.broadcasting import converted, within_dtype
 from surefold.frontend.context import Context
@@ -23,14 +23,24 @@ from surefold.frontend.statements import execute
 from surefold.frontend.table import METHODS, Rule, rule_for
 from surefold.frontend.text import text_of
 from surefold.frontend.unsupported import refuse_call
-from surefold.frontend.values import NONE, Constant, Frame, Function, Method, Raised, Text, Tuple, Value
+from surefold.frontend.values import (
+    NONE,
+    Constant,
+    Frame,
+    Function,
+    Keywords,
+    Method,
+    Raised,
+    Text,
+    Tuple,
+    Value,
+)
 
 MAX_CALL_DEPTH = 80
 _CALL_COST = 4  # A call takes about as long to translate as this many operations.
-Keywords = dict[str, Value]
 
 
-def call(cx: Context, function: Value, args: list[Value], keywords: Keywords) -> Value:
+def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
     if isinstance(function, Function):
         return inline(cx, function, args, keywords)
     if isinstance(function, Method):
@@ -48,7 +58,7 @@ def call(cx: Context, function: Value, args: list[Value], keywords: Keywords) ->
         return literal(thing(*(constant_of(cx, value) for value in args), **constants))
     if inner := unwrapped(cx, function):
         return call(cx, inner, args, keywords)
-    if isinstance(thing, types.MethodType):
+    if isinstance(thing, types.MethodType) and thing.__module__ != "random":
         return call(
             cx, attribute(cx, function, "__func__"), [attribute(cx, function, "__self__"), *args], keywords
         )
@@ -62,7 +72,7 @@ def call(cx: Context, function: Value, args: list[Value], keywords: Keywords) ->
     if _is_scalar_type(thing) and len(args) <= 1 and not keywords:
         dtype = dtype_named(cx, function)
         return converted(cx, _number_from(cx, args[0]), dtype) if args else zero(dtype)
-    refuse_call(cx, function)
+    return refuse_call(cx, function)
 
 
 def _is_scalar_type(thing: Any) -> bool:
@@ -86,7 +96,7 @@ def unwrapped(cx: Context, function: Constant) -> Value | None:
     return attribute(cx, function, "py_func") if hasattr(thing, "py_func") else None
 
 
-def _partial(cx: Context, function: Constant, args: list[Value], keywords: Keywords) -> Value:
+def _partial(cx: Context, function: Constant, args: list[Value], keywords: dict[str, Value]) -> Value:
     if function.value.keywords:
         raise cx.error("a kernel cannot call a partial with keywords", "use a lambda")
     earlier = attribute(cx, function, "args")
@@ -94,7 +104,7 @@ def _partial(cx: Context, function: Constant, args: list[Value], keywords: Keywo
     return call(cx, attribute(cx, function, "func"), [*earlier.items, *args], keywords)
 
 
-def _apply(cx: Context, rule: Rule, name: str, args: list[Value], keywords: Keywords) -> Value:
+def _apply(cx: Context, rule: Rule, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
     args = [present(cx, value, "an argument") for value in args]
     try:
         return rule(cx, *args, **keywords) or NONE
@@ -108,7 +118,7 @@ def _apply(cx: Context, rule: Rule, name: str, args: list[Value], keywords: Keyw
         raise cx.type_error(f"in a kernel, {name}() {detail}") from None
 
 
-def _named_tuple(cx: Context, cls: Constant, args: list[Value], keywords: Keywords) -> Value:
+def _named_tuple(cx: Context, cls: Constant, args: list[Value], keywords: dict[str, Value]) -> Value:
     fields = cls.value._fields
     given = dict(zip(fields, args, strict=False)) | keywords
     for name in cls.value._field_defaults.keys() - given.keys():
@@ -127,7 +137,9 @@ def _default(cx: Context, function: Function, name: str) -> Value:
     return read(cx, function.home, function.slot, how, key)
 
 
-def _bound(cx: Context, function: Function, args: list[Value], keywords: Keywords) -> Keywords:
+def _bound(
+    cx: Context, function: Function, args: list[Value], keywords: dict[str, Value]
+) -> dict[str, Value]:
     spec = function.node.args
     names = parameters(function.node)
     count = len(spec.posonlyargs) + len(spec.args)
@@ -137,19 +149,16 @@ def _bound(cx: Context, function: Function, args: list[Value], keywords: Keyword
         message = f"{function.name}() {problem}"
         return cx.type_error(message) if cx.frames else TypeError(message)
 
-    if spec.kwarg:
-        raise cx.error(
-            f"{function.name}() takes **{spec.kwarg.arg}, which a kernel cannot", "name each parameter"
-        )
     if len(args) > count and not spec.vararg:
         raise mistake(f"takes {count} positional argument{'s' * (count != 1)} but {len(args)} were given")
     bound = dict(zip(names[:count], args, strict=False))
     for name, value in keywords.items():
         if name in bound:
             raise mistake(f"got multiple values for argument '{name}'")
-        if name not in ordinary[len(spec.posonlyargs) :]:
+        if name in ordinary[len(spec.posonlyargs) :]:
+            bound[name] = value
+        elif not spec.kwarg:
             raise mistake(f"got an unexpected keyword argument '{name}'")
-        bound[name] = value
     for name in ordinary:
         if name not in bound:
             bound[name] = _default(cx, function, name)
@@ -157,6 +166,8 @@ def _bound(cx: Context, function: Function, args: list[Value], keywords: Keyword
             raise mistake(f"is missing the argument '{name}'")
     if spec.vararg:
         bound[spec.vararg.arg] = Tuple(tuple(args[count:]))
+    if spec.kwarg:
+        bound[spec.kwarg.arg] = Keywords({n: evaluated(cx, v) for n, v in keywords.items() if n not in bound})
     return bound
 
 
@@ -176,7 +187,7 @@ def inline(
     cx: Context,
     function: Function,
     args: list[Value],
-    keywords: Keywords,
+    keywords: dict[str, Value],
     deliver: Callable[[list[Edge]], list[Edge]] | None = None,
 ) -> Value:
     """`deliver` may finish the edges that return, before they merge."""
@@ -221,6 +232,8 @@ def _run_user_function(cx: Context, returns: Junction, body: list[ast.stmt]) -> 
 
 
 def _returned(cx: Context, value: Value) -> Value:
+    if not is_unevaluated(value):
+        return value
     if isinstance(value, Tuple):  # One array may be there twice.
         return evaluated(cx, value)
     return within_dtype(cx, value)

@@ -91,7 +91,7 @@ def repeat(
     """
     frame = cx.frame
     entry = frame.variables | {name: evaluated(cx, frame.variables.get(name, UNBOUND)) for name in names}
-    # An outer loop's next attempt starts from what this one found, or nests would cost a power of their depth.
+    # An outer loop's next attempt starts from what this one found, or deep nests would take too long.
     cx.loop_path[-1] += 1
     key = (*cx.loop_path, frame.function.node, frame.line)
     earlier = cx.loop_forms.get(key, {})

@@ -61,6 +61,7 @@ class Context(Builder):
         self.apart: list[tuple[Memory, Memory]] = []  # Answers that a loop must confirm once it is closed.
         self.wary = False  # Such an answer was wrong, so arrays that loops carry are taken to alias.
         self.parallel_since: int | None = None  # The clock at the start of the user's innermost prange.
+        self.sketched: int | None = None  # In a sketch, the cost of what it has left out.
         self.loop_path = [0]  # Which loop this is, within each enclosing one.
         self.loop_forms: dict[object, Any] = {}
         self._outer_regions: list[Region] = []
@@ -121,14 +122,16 @@ class Context(Builder):
             self.frames.pop()
 
     @contextmanager
-    def trial(self) -> Iterator[Region]:
-        """Translates code that is then thrown away, to learn about it."""
-        written = len(self.writes)
+    def trial(self, sketch: bool = False) -> Iterator[Region]:
+        """Translates code only to learn about it. A sketch leaves out the elementary functions."""
+        written, sketched = len(self.writes), self.sketched
+        self.sketched = 0 if sketch else None
         with self.into([]) as region:
             try:
                 yield region
             finally:
                 del self.writes[written:]
+                self.sketched = sketched
 
     def place(self, op: Op) -> Op:
         self.spend(1)
@@ -196,7 +199,7 @@ class Context(Builder):
         return bool(limits[0] <= low and high <= limits[1])
 
     def interval(self, op: Op, depth: int = 5) -> Interval:
-        """Bounds that are plain at a glance. They only keep the IR small: `prove.ranges` does the real work."""
+        """Bounds that are plain at a glance. They only keep the IR small; `prove.ranges` does the rest."""
         code = op.code
         if code == "const":
             return op.attr, op.attr

@@ -25,6 +25,7 @@ from surefold.frontend.values import (
     Frame,
     Function,
     Generator,
+    Keywords,
     Maybe,
     Method,
     Poison,
@@ -183,7 +184,10 @@ def _compared(cx: Context, syntax: ast.cmpop, left: Value, right: Value) -> Valu
 
 
 def _compare(cx: Context, node: ast.Compare) -> Value:
-    compute = evaluate_optional if isinstance(node.ops[0], ast.Is | ast.IsNot) else evaluate_sequence
+    with_none = isinstance(other := node.comparators[0], ast.Constant) and other.value is None
+    compute = (
+        evaluate_optional if with_none or isinstance(node.ops[0], ast.Is | ast.IsNot) else evaluate_sequence
+    )
 
     def starting_at(k: int, left: Value) -> Value:
         held = hold(cx, left)
@@ -205,17 +209,20 @@ def _conditional(cx: Context, node: ast.IfExp) -> Value:
 
 def _call(cx: Context, node: ast.Call) -> Value:
     function = evaluate(cx, node.func)
-    if any(keyword.arg is None for keyword in node.keywords):
-        raise cx.error("a kernel cannot pass **keywords", "name each argument")
     receiver = hold(cx, function.receiver) if isinstance(function, Method) else None
     nodes = [*node.args, *(keyword.value for keyword in node.keywords)]
     values = evaluate_all(cx, nodes, optional=isinstance(function, Function) and function.slot is not None)
     if receiver and isinstance(function, Method):
         function = Method(release(cx, receiver), function.name)
     split = len(values) - len(node.keywords)
-    keywords = {
-        keyword.arg or "": value for keyword, value in zip(node.keywords, values[split:], strict=True)
-    }
+    keywords: dict[str, Value] = {}
+    for keyword, value in zip(node.keywords, values[split:], strict=True):
+        if keyword.arg:
+            keywords[keyword.arg] = value
+        elif isinstance(value, Keywords):
+            keywords |= value.items
+        else:
+            raise cx.error("a kernel cannot pass a dict as keywords", "name each argument")
     return cx.call(function, *values[:split], **keywords)
 
 

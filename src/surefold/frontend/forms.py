@@ -54,7 +54,7 @@ def _op(pieces: Iterator[Part]) -> Op:
     return piece
 
 
-@dataclass(frozen=True)
+@dataclass(repr=False)
 class Same(Form):
     value: Value
 
@@ -68,7 +68,7 @@ class Same(Form):
         return self.value
 
 
-@dataclass(frozen=True)
+@dataclass(repr=False)
 class Numeric(Form):
     dtype: str
     weak: bool
@@ -85,7 +85,7 @@ class Numeric(Form):
         return zero(self.dtype, self.weak)
 
 
-@dataclass(frozen=True)
+@dataclass(repr=False)
 class Group(Form):
     forms: tuple[Form, ...]
     named: Constant | None
@@ -109,7 +109,7 @@ class Group(Form):
         return Tuple(tuple(form.filler(cx) for form in self.forms), self.named)
 
 
-@dataclass(frozen=True)
+@dataclass(repr=False)
 class Stored(Form):
     dtype: str
     rank: int
@@ -140,7 +140,7 @@ def _stride(cx: Context, op: Op) -> Op:
     return cx.op("assume", op, attr=(-16 * MAX_EXTENT, 16 * MAX_EXTENT)) if op.code == "get" else op
 
 
-@dataclass(frozen=True)
+@dataclass(repr=False)
 class Optional(Form):
     form: Form
     absent: Value

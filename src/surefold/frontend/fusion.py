@@ -12,12 +12,17 @@ from surefold.frontend.values import Derived, Tuple, Value
 
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return, ast.Expr, ast.Assert)
 _CONDITIONAL = (ast.IfExp, ast.BoolOp, ast.Lambda, ast.GeneratorExp)
-# Functions and methods that read all of an array, and neither write it nor return a view of it.
-_READERS = frozenset(
-    "sum min max amin amax mean prod any all argmin argmax nansum nanmin nanmax nanmean count_nonzero cumsum"
-    " dot vdot abs absolute sqrt square exp log log1p tanh sin cos isnan isfinite where minimum maximum clip"
-    " astype map filter reduce scan bincount nonzero flatnonzero".split()
-)
+# Functions and methods that read all of an array, and neither write it nor return a view of it,
+# with how many of their first arguments they treat so.
+_READERS = {
+    **dict.fromkeys(("sum", "min", "max", "amin", "amax", "mean", "prod", "any", "all", "count_nonzero"), 1),
+    **dict.fromkeys(("argmin", "argmax", "nansum", "nanmin", "nanmax", "nanmean", "cumsum", "astype"), 1),
+    **dict.fromkeys(("abs", "absolute", "sqrt", "square", "exp", "log", "log1p", "tanh", "sin", "cos"), 1),
+    **dict.fromkeys(("isnan", "isfinite", "clip", "nonzero", "flatnonzero"), 1),
+    **dict.fromkeys(("dot", "vdot", "minimum", "maximum", "bincount", "filter", "reduce", "scan"), 2),
+    "where": 3,
+    "map": 32,
+}
 _BUILTIN_READERS = ("sum", "min", "max", "abs", "any", "all")
 
 
@@ -58,9 +63,14 @@ def _uses(cx: Context, name: str, following: Sequence[ast.stmt]) -> list[int]:
 
 
 def _plain_reads(parent: ast.AST, name: str) -> int | None:
-    """How often the name is read, or None if any use does more than read its elements."""
+    """How often the name's elements are read, or None if any use does more than that."""
     if isinstance(parent, _CONDITIONAL):
         return None if name in reads(parent) else 0
+    match parent:
+        case ast.Attribute(value=ast.Name(), attr="size" | "dtype" | "ndim"):
+            return 0
+        case ast.Call(func=ast.Name(id="len"), args=[ast.Name()]):
+            return 0
     count = 0
     for child in _operands(parent):
         if isinstance(child, ast.Name) and child.id == name:
@@ -92,7 +102,7 @@ def _only_reads(parent: ast.AST, child: ast.Name) -> bool:
         case ast.Assign():
             return all(isinstance(target, ast.Subscript) for target in parent.targets)
         case ast.Call(func=ast.Attribute(attr=method)):
-            return method in _READERS and len(parent.args) <= (3 if method == "where" else 2)
+            return method in _READERS and child not in parent.args[_READERS[method] :]
         case ast.Call(func=ast.Name(id=function)):
             return function in _BUILTIN_READERS
     return False

@@ -1,5 +1,6 @@
 """Reading and writing `array[index]`."""
 
+from surefold.abi import MAX_EXTENT
 from surefold.frontend.arrays import (
     array_of,
     clashes,
@@ -76,6 +77,8 @@ def _sliced(cx: Context, part: Slice, extent: Op, axis: int) -> tuple[Dim, Op]:
     if cx.trusted and is_const(step, 1):
         return Dim(start or ZERO, axis), cx.extent(cx.op("sub", stop or extent, start or ZERO))
     cx.require(cx.op("ne", step, 0), "raise", "ValueError", "slice step cannot be zero")
+    if not cx.lies_in(step, (-MAX_EXTENT, MAX_EXTENT)):  # A longer step picks the same one element.
+        step = cx.op("min", cx.op("max", step, -MAX_EXTENT), MAX_EXTENT)
     front = 0 if start is None else start.attr if start.code == "const" else -1
     back = 0 if stop is None else -stop.attr if stop.code == "const" and stop.attr < 0 else -1
     if step.code == "const" and step.attr > 0 and min(front, back) >= 0:

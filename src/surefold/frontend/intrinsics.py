@@ -89,17 +89,17 @@ def _unknowns(value: Value) -> Value:
     return unknown(value.dtype, value.weak) if isinstance(value, Number) else value
 
 
-def _tried(cx: Context, function: Value, *args: Value) -> tuple[Region, Value | None]:
+def _tried(cx: Context, function: Value, *args: Value, sketch: bool = False) -> tuple[Region, Value | None]:
     """The call's code and result, which is None if it always raises."""
     result = None
-    with cx.trial() as region, suppress(Unreachable):
+    with cx.trial(sketch) as region, suppress(Unreachable):
         result = present(cx, cx.call(function, *args), "the function's result")
     return region, result
 
 
 @intrinsic
 def result_of(cx: Context, function: Value, *examples: Value) -> Value:
-    _, result = _tried(cx, function, *map(_unknowns, examples))
+    _, result = _tried(cx, function, *map(_unknowns, examples), sketch=True)
     return _zeros(cx, result or (examples[0] if examples else NONE))
 
 
@@ -192,7 +192,7 @@ def python_number(cx: Context, value: Value) -> Value:
     return conversions.python_number(cx, number_of(cx, value))
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class _Cursor(Value):
     cell: Cell
 
@@ -219,7 +219,7 @@ def pack(cx: Context, target: View, cursor: _Cursor, limit: Value, value: Value,
     cx.op("pack", target.storage.buffer, integer_of(cx, limit), stored, kept, attr=cursor.cell)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class _Running(Value):
     fold: Fold
     start: Scalar

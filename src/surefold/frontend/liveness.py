@@ -2,7 +2,7 @@
 
 import ast
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from surefold.frontend.source import Definition
@@ -67,6 +67,31 @@ def _bound(target: ast.expr) -> Names:
     return frozenset({target.id}) if isinstance(target, ast.Name) else assigned(target)
 
 
+def _captures(function: Definition) -> dict[str, Names]:
+    """For each variable that may hold an inner function or generator, what using it reads."""
+    found: dict[str, Names] = {}
+    nodes = list(_own_nodes(function))
+    if any(isinstance(node, _SCOPES) for node in nodes):
+        for node in nodes:
+            if isinstance(node, ast.FunctionDef):
+                found[node.name] = found.get(node.name, _NOTHING) | reads(node)
+        assignments = [node for node in nodes if isinstance(node, ast.Assign)]
+        for node in sorted(assignments, key=lambda node: node.lineno):
+            if captured := _NOTHING.union(*(reads(part) for part in _held(node.value, found))):
+                for name in assigned(node):
+                    found[name] = found.get(name, _NOTHING) | captured
+    return found
+
+
+def _held(value: ast.expr, functions: Container[str]) -> Iterator[ast.expr]:
+    if isinstance(value, _SCOPES) or (isinstance(value, ast.Name) and value.id in functions):
+        yield value
+    for part in value.elts if isinstance(value, ast.Tuple) else ():
+        yield from _held(part, functions)
+    for part in (value.body, value.orelse) if isinstance(value, ast.IfExp) else ():
+        yield from _held(part, functions)
+
+
 class _Jumps(NamedTuple):
     at_break: Names = _NOTHING
     at_continue: Names = _NOTHING
@@ -76,28 +101,26 @@ class Liveness:
     def __init__(self, function: Definition) -> None:
         self._after: dict[ast.stmt, Names] = {}
         self._top: dict[ast.stmt, Names] = {}
-        # A function that is kept may be called at any time, and then reads its variables.
-        kept = [
-            node
-            for parent in _own_nodes(function)
-            if isinstance(parent, ast.stmt | ast.Tuple | ast.IfExp)
-            for node in (parent, *ast.iter_child_nodes(parent))
-            if isinstance(node, _SCOPES)
-        ]
-        self._always = _NOTHING.union(*map(reads, kept))
+        self._captures = _captures(function)
         self._reads: dict[ast.AST | None, Names] = {}
         self._block(body_of(function), _NOTHING, _Jumps(), record=True)
 
     def after(self, statement: ast.stmt) -> Names:
-        return self._after[statement] | self._always
+        return self._after[statement]
 
     def at_top(self, loop: ast.stmt) -> Names:
         """Before a loop tests whether to go on."""
-        return self._top[loop] | self._always
+        return self._top[loop]
 
     def _read(self, node: ast.AST | None) -> Names:
         if node not in self._reads:
-            self._reads[node] = reads(node)
+            found = reads(node)
+            while (
+                more := _NOTHING.union(*(self._captures[name] for name in found & self._captures.keys()))
+                - found
+            ):
+                found |= more
+            self._reads[node] = found
         return self._reads[node]
 
     def _block(self, body: Sequence[ast.stmt], live: Names, jumps: _Jumps, record: bool) -> Names:
@@ -127,6 +150,8 @@ class Liveness:
                 return live.difference(*map(_bound, node.targets)) | self._read(node)
             case ast.AnnAssign(value=ast.expr()):
                 return (live - _bound(node.target)) | self._read(node)
+            case ast.FunctionDef():
+                return (live - {node.name}) | self._read(node.args)
             case ast.AugAssign():
                 return live | _bound(node.target) | self._read(node)
         return live | self._read(node)

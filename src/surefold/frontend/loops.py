@@ -34,6 +34,15 @@ class _Iteration(NamedTuple):
     target: ast.expr | None
 
 
+def _carried(cx: Context, node: ast.For | ast.While) -> Names:
+    """What the loop assigns and then needs. The rest are forgotten, so that no old value is ever read."""
+    frame = cx.frame
+    carried = assigned(node) & liveness(frame.function.node).at_top(node)
+    stale = assigned(node) - carried
+    frame.variables = {name: value for name, value in frame.variables.items() if name not in stale}
+    return carried
+
+
 def _body(cx: Context, node: ast.For | ast.While, leaving: Junction, execute: Execute) -> None:
     frame, going_on = cx.frame, Junction(cx)
     frame.loops.append(Jumps(leaving, going_on))
@@ -46,6 +55,7 @@ def _body(cx: Context, node: ast.For | ast.While, leaving: Junction, execute: Ex
 def for_statement(cx: Context, node: ast.For, execute: Execute) -> None:
     iterable = evaluate_sequence(cx, node.iter)
     live, leaving = liveness(cx.frame.function.node), Junction(cx)
+    carried = _carried(cx, node)
 
     def visit(item: Value) -> None:
         bind(cx, node.target, item)
@@ -55,7 +65,7 @@ def for_statement(cx: Context, node: ast.For, execute: Execute) -> None:
         _iterate(
             cx,
             iterable,
-            _Iteration(assigned(node) & live.at_top(node), live.at_top(node), node.target),
+            _Iteration(carried, live.at_top(node), node.target),
             visit,
         )
         execute(cx, node.orelse)
@@ -78,7 +88,7 @@ def while_statement(cx: Context, node: ast.While, execute: Execute) -> None:
     def run() -> None:
         repeat(
             cx,
-            assigned(node) & live.at_top(node),
+            _carried(cx, node),
             iteration,
             lambda body: Loop(body, span, trusted),
             ends=False,
@@ -197,7 +207,7 @@ def sample(cx: Context, generator: Generator) -> list[Value]:
     """Items of every type that the generator gives. Nothing runs."""
     found: list[Value] = []
     variables = cx.frame.variables
-    with cx.trial():
+    with cx.trial(sketch=True):
         _iterate(cx, generator, _Iteration(frozenset(), frozenset(), None), found.append)
     cx.frame.variables = variables
     return found

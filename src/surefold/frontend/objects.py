@@ -56,7 +56,7 @@ def literal(thing: Any, slot: Slot | None = None) -> Value:
         return _constant_number(thing.item(), thing.dtype.name, weak=False)
     if type(thing) in (bool, int, float, complex):
         return _constant_number(thing, _PYTHON_DTYPES[type(thing).__name__], weak=True)
-    if isinstance(thing, tuple):
+    if isinstance(thing, tuple) and not hasattr(thing, "n_fields"):
         return Tuple(tuple(map(literal, thing)), Constant(type(thing)) if hasattr(thing, "_fields") else None)
     if isinstance(thing, FunctionType) and not rule_for(thing) and not hasattr(thing, "at_compile_time"):
         if is_library(thing):
@@ -92,7 +92,9 @@ def value_of(cx: Context, slot: Slot, name: str) -> Value:
                 cx.values[slot] = _number(cx, slot) if slot.form == "number" else _array(cx, slot, name)
                 cx.span = span
             cx.everywhere.update(op for op in cx.prologue.region[start:] if isinstance(op, Op))
-        elif slot.form == "tuple":
+        elif slot.form == "tuple" and not hasattr(
+            slot.value, "n_fields"
+        ):  # `sys.float_info` is read by name.
             cx.values[slot] = _tuple(cx, slot, name)
         else:
             try:
@@ -197,7 +199,7 @@ def constant_of(cx: Context, value: Value, role: str = "this argument") -> Any:
         number = complex(*pieces) if len(pieces) == 2 else pieces[0]
         return number if value.weak or value.dtype[0] in "iu" else np.dtype(value.dtype).type(number)
     raise cx.type_error(
-        f"{role} must be known while compiling, and {kind_name(value)} that is computed as the code runs is not",
+        f"{role} must be known while compiling, but is {kind_name(value)} computed as the code runs",
         "use a literal, a global or an argument",
     )
 

@@ -23,6 +23,7 @@ from surefold.frontend.values import (
     ZERO,
     Array,
     Constant,
+    Counted,
     Function,
     Maybe,
     Number,
@@ -33,9 +34,10 @@ from surefold.frontend.values import (
     Tuple,
     Value,
     boolean,
+    integer,
     kind_name,
 )
-from surefold.ir.nodes import Op
+from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import const
 
 Numeric = Number | Array | Selection
@@ -80,7 +82,7 @@ def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value) -> Value:
     raise cx.type_error(f"cannot apply {symbol} to {' and '.join(map(kind_name, operands))}", cure)
 
 
-for _syntax, (_, _function, _) in _OPERATORS.items():
+for _syntax, (_symbol, _function, _lower) in _OPERATORS.items():
     implements(_function)(functools.partial(apply, _syntax))
 implements(operator.matmul)(functools.partial(apply, ast.MatMult))
 
@@ -147,6 +149,10 @@ def contains(cx: Context, container: Value, item: Value) -> Op:
         return functools.reduce(
             lambda found, x: cx.op("or", found, equals(cx, item, x)), container.items, FALSE
         )
+    if isinstance(container, Counted):
+        if container.item is integer and isinstance(item, Scalar) and item.op.kind is Kind.INT:
+            return cx.op("and", cx.op("le", container.start, item.op), cx.op("lt", item.op, container.stop))
+        return truth(cx, cx.library("iterables.contains", container, item))
     if isinstance(container, Array | Selection):
         return truth(cx, cx.library("reductions.any", apply(ast.Eq, cx, container, item)))
     if isinstance(container, Constant) and isinstance(container.value, str) and is_text(item):
@@ -165,7 +171,7 @@ def truth(cx: Context, value: Value) -> Op:
         return is_nonzero(cx, element(cx, value, ()))
     if isinstance(value, Array | Selection):
         array = array_of(cx, value)
-        message = "the truth of an array of {} elements is ambiguous: use .any() or .all(), and & or | for and or or"
+        message = "the truth of an array of {} elements is ambiguous: use .any(), .all(), & or |"
         cx.require(cx.op("eq", cx.size(array.shape), 1), "shape", "ValueError", message, cx.size(array.shape))
         return is_nonzero(cx, element(cx, array, (ZERO,) * array.rank))
     if isinstance(value, Tuple):

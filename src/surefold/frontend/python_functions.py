@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from surefold.frontend import arithmetic, operators
-from surefold.frontend.arrays import array_of, element
+from surefold.frontend.arrays import array_of, element, spilled
 from surefold.frontend.broadcasting import elementwise
 from surefold.frontend.context import INT64, Context
 from surefold.frontend.conversions import (
@@ -54,6 +54,7 @@ from surefold.frontend.values import (
     Value,
     boolean,
     integer,
+    integers,
     is_const,
     kind_name,
 )
@@ -78,7 +79,7 @@ def _range(cx: Context, /, *bounds: Value) -> Counted:
         value = cx.op("sub", start, k) if is_const(step, -1) else cx.op("add", cx.op("mul", k, step), start)
         return integer(cx.op("assume", value, attr=INT64) if between and step.code != "const" else value)
 
-    return Counted(ZERO, range_length(cx, start, stop, step), item)
+    return Counted(ZERO, range_length(cx, start, stop, step), item, label="iteration")
 
 
 @implements("surefold.lib.intrinsics.prange", "numba.misc.special.prange")
@@ -140,6 +141,15 @@ def _ndindex(cx: Context, /, *shape: Value) -> Value:
     )
 
 
+@implements(np.ndenumerate)
+def _ndenumerate(cx: Context, arr: Value) -> Value:
+    array = array_of(cx, spilled(cx, arr))
+    places = counted(cx, _ndindex(cx, integers(array.shape)))
+    return replace(
+        places, item=lambda k: Tuple((at := places.item(k), operators.subscript(cx, array, at, "the array")))
+    )
+
+
 @implements(len)
 def _len(cx: Context, value: Value, /) -> Value:
     if isinstance(value, Tuple):
@@ -184,9 +194,7 @@ def _whole(code: str | None) -> Rule:
         if op.kind not in FLOATS:
             return integer(as_kind(cx, op, Kind.INT))
         if op.code == "const" and math.isfinite(op.attr):
-            return integer(
-                {"floor": math.floor, "ceil": math.ceil, "rint": round}.get(code or "", int)(op.attr)
-            )
+            return integer(int(getattr(np, code or "trunc")(op.attr)))
         return integer(truncate(cx, cx.op(code, op) if code else op, "int64"))
 
     return rule
@@ -311,7 +319,7 @@ def _class_of(value: Value) -> type:
             (bool, int, float, complex)[category(value.dtype)] if value.weak else np.dtype(value.dtype).type
         )
     if isinstance(value, Tuple):
-        return value.named.value if value.named else tuple  # type: ignore[no-any-return]
+        return value.named.value if value.named else tuple
     if isinstance(value, Array | Selection):
         return np.ndarray
     return (

@@ -127,10 +127,10 @@ class Refinements:
         """Gives a name that no extent states plainly the value that makes `dim` this extent, if any does."""
         cx, unknown = self._cx, self._unknown(dim)
         if not unknown:
-            return
+            return None
         if isinstance(dim, ast.Name):
             self._sizes[dim.id] = cx.extent(cx.op("min", cx.at_least_zero(extent), MAX_EXTENT))
-            return
+            return None
         assert isinstance(dim, ast.BinOp)
         left, right = self._unknown(dim.left), self._unknown(dim.right)
         if left and right:
@@ -138,7 +138,7 @@ class Refinements:
                 root = cx.library("powers.integer_sqrt", integer(cx.at_least_zero(extent)))
                 return self._solve(dim.left, integer_of(cx, root))
             raise cx.error(
-                f"cannot work out {' and '.join(dict.fromkeys(unknown))} from the extent `{ast.unparse(dim)}`",
+                f"cannot work out {' and '.join(dict.fromkeys(unknown))} from `{ast.unparse(dim)}`",
                 "make it an integer parameter, or a whole extent of another parameter",
             )
         known = self._size(dim.right if left else dim.left)

@@ -6,9 +6,20 @@ from surefold.frontend.context import Context
 from surefold.frontend.conversions import INTEGER, as_kind, category, convert
 from surefold.frontend.expressions import present
 from surefold.frontend.merges import Edge
-from surefold.frontend.values import NONE, Constant, Maybe, Number, Tuple, Value, View, kind_name, parts
+from surefold.frontend.values import (
+    FALSE,
+    NONE,
+    Constant,
+    Maybe,
+    Number,
+    Tuple,
+    Value,
+    View,
+    kind_name,
+    parts,
+)
 from surefold.ir.nodes import Kind, Op
-from surefold.ir.operations import FLOATS, const
+from surefold.ir.operations import FLOATS, const, dtype_range
 
 
 class Results:
@@ -81,5 +92,8 @@ class Results:
         else:
             detail, number = f"numpy.{number.dtype}", convert(cx, number, number.dtype)
         for k, op in enumerate(parts(number)):
+            if op.kind is Kind.INT and op.code == "const" and not cx.lies_in(op, dtype_range("int128")):
+                cx.require(FALSE, "overflow", "OverflowError", "the result does not fit in 64 bits")
+                op = const(0)
             self._put(word + k, as_kind(cx, op, Kind.F64) if op.kind in FLOATS else op, wide=True)
         return Result("scalar", word, detail)

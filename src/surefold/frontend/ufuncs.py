@@ -33,7 +33,9 @@ from surefold.frontend.conversions import (
 from surefold.frontend.indexing import assign
 from surefold.frontend.objects import dtype_named
 from surefold.frontend.table import Rule, implements, method
-from surefold.frontend.values import NONE, Array, Complex, Number, Scalar, Tuple, Value, parts
+from surefold.frontend.templates import elementary
+from surefold.frontend.unpacking import items_of
+from surefold.frontend.values import NONE, Array, Complex, Number, Scalar, Tuple, Value, boolean, parts
 from surefold.ir.nodes import Kind
 from surefold.ir.operations import FLOATS, const, dtype_range
 
@@ -56,11 +58,7 @@ def _elementary(name: str) -> Lowering:
         if isinstance(inexact[0], Complex) and name in _ALSO_COMPLEX:
             return from_library(cx, f"complexes.{name}", *inexact)
         real_of(cx, inexact[0], f"the argument of {name}")
-        return (
-            partwise(cx, name, *inexact)
-            if name == "sqrt"
-            else from_library(cx, f"elementary.{name}", *inexact)
-        )
+        return partwise(cx, name, *inexact) if name == "sqrt" else elementary(cx, name, *inexact)
 
     return lower
 
@@ -103,7 +101,11 @@ def _copysign(cx: Context, a: Number, b: Number) -> Number:
 
 def _fmod(cx: Context, a: Number, b: Number) -> Number:
     a, b = (real_of(cx, number) for number in arithmetic.numeric(cx, a, b))
-    return from_library(cx, "elementary.fmod" if a.op.kind in FLOATS else "scalars.truncated_remainder", a, b)
+    return (
+        elementary(cx, "fmod", a, b)
+        if a.op.kind in FLOATS
+        else from_library(cx, "scalars.truncated_remainder", a, b)
+    )
 
 
 def _ldexp(cx: Context, a: Number, exponent: Number) -> Number:
@@ -234,6 +236,17 @@ def _divmod(cx: Context, a: Value, b: Value) -> Value:
     return Tuple(tuple(mapped(cx, LOWERINGS[name], a, b) for name in ("floor_divide", "remainder")))
 
 
+def _pair_rule(name: str) -> Rule:
+    def item(which: int) -> Lowering:
+        return lambda cx, a: number_of(cx, items_of(cx, cx.library(name, strong(floating(cx, a))))[which])
+
+    return lambda cx, x: Tuple((mapped(cx, item(0), x), mapped(cx, item(1), x)))
+
+
+implements(np.modf)(_pair_rule("scalars.modf"))
+implements(np.frexp)(_pair_rule("scalars.frexp"))
+
+
 @implements(np.where)
 def _where(cx: Context, condition: Value, x: Value = NONE, y: Value = NONE) -> Value:
     if x is NONE and y is NONE:
@@ -279,7 +292,12 @@ def rounded(cx: Context, number: Number, decimals: Value) -> Number:
         return like(number, *(parts(piece)[0] for piece in pieces))
     name = "scalars.round_float" if category(number.dtype) == FLOAT else "scalars.round_integer"
     (number,) = arithmetic.numeric(cx, number)
-    return widen(cx, number_of(cx, cx.library(name, strong(number), decimals)), number.dtype, number.weak)
+    return widen(
+        cx,
+        number_of(cx, cx.library(name, strong(number), decimals, boolean(number.weak))),
+        number.dtype,
+        number.weak,
+    )
 
 
 def _narrowing(name: str, lower: Callable[[Context, Scalar, str], Scalar]) -> None:

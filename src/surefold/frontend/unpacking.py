@@ -59,7 +59,7 @@ def items_of(cx: Context, value: Value, expected: int | None = None) -> tuple[Va
     if expected is None:
         if not can_pin(cx, count):
             raise cx.error(
-                f"the length of {kind_name(value)} is known only as the code runs, so it cannot become a tuple",
+                f"the length of {kind_name(value)} is not known while compiling, so it cannot be a tuple",
                 "loop over it, or index it",
             )
         expected = constant_of(cx, integer(count))

@@ -3,6 +3,8 @@
 import ast
 from typing import Any, NoReturn
 
+import numpy as np
+
 from surefold.frontend.context import Context
 from surefold.frontend.values import Value, kind_name
 
@@ -38,8 +40,10 @@ _FUNCTIONS = {
     "map": "use sf.map",
     "filter": "use sf.filter",
     "append": "make an array of the largest size first, or use np.concatenate",
+    "reduce": "use sf.reduce, or a reduction such as np.sum",
+    "accumulate": "use sf.scan",
+    "at": "write a prange loop with `table[index[i]] += value`",
     "norm": "write np.sqrt(np.sum(v * v))",
-    "isinstance": "compare .dtype or .ndim, or test `is None`",
 }
 
 
@@ -54,6 +58,7 @@ def refuse_call(cx: Context, function: Value) -> NoReturn:
         raise cx.type_error(f"cannot call {kind_name(function)}", "pass a function or a lambda")
     name = getattr(thing, "__name__", type(thing).__name__)
     owner = getattr(thing, "__self__", None)
+    title = f"{owner.__name__}.{name}" if isinstance(owner, np.ufunc) else name
     module = getattr(thing, "__module__", None) or getattr(type(owner), "__module__", "")
     module = ".".join(part for part in str(module).split(".") if not part.startswith("_"))
     cure = _FUNCTIONS.get(name, _OUTSIDE)
@@ -65,5 +70,5 @@ def refuse_call(cx: Context, function: Value) -> NoReturn:
         cure = f"write the loops, use @ for a product, or {_OUTSIDE}"
     elif isinstance(thing, type) and module != "builtins":
         cure = "use a named tuple, or separate variables"
-    label = name if module in ("builtins", "__main__", "") else f"{module}.{name}"
+    label = name if module in ("builtins", "__main__", "") else f"{module}.{title}"
     raise cx.error(f"a kernel cannot call {label}", cure)

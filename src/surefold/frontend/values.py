@@ -26,7 +26,7 @@ class Value:
     """Values never change, so they are compared by identity."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Scalar(Value):
     """A real number. `dtype` guides promotion but does not bound an integer; a weak one is Python's own."""
 
@@ -35,7 +35,7 @@ class Scalar(Value):
     weak: bool = False
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Complex(Value):
     real: Op
     imag: Op
@@ -46,7 +46,7 @@ class Complex(Value):
 Number = Scalar | Complex
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Constant(Value):
     """A Python object known while compiling. Its attributes are read through `slot`, if it has one."""
 
@@ -57,13 +57,20 @@ class Constant(Value):
 NONE = Constant(None)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Tuple(Value):
     items: tuple[Value, ...]
     named: Constant | None = None  # The class of a named tuple.
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
+class Keywords(Value):
+    """A `**keywords` parameter, which can only be passed on."""
+
+    items: dict[str, Value]
+
+
+@dataclass(eq=False, repr=False)
 class Poison(Value):
     """What a variable holds when using it is an error."""
 
@@ -75,7 +82,7 @@ class Poison(Value):
 UNBOUND = Poison("is used before it has a value", "assign to it first")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Maybe(Value):
     """`value` if `present`, and otherwise `absent`, which is NONE or UNBOUND."""
 
@@ -84,21 +91,21 @@ class Maybe(Value):
     absent: Value
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Local(Value):
     """A value that refers to ops in ways that cannot pass through cells."""
 
     born: int = field(default_factory=clock, kw_only=True)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Slice(Local):
     start: Value
     stop: Value
     step: Value
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Text(Local):
     """A message with numbers in it, for `str.format`."""
 
@@ -106,19 +113,19 @@ class Text(Local):
     values: tuple[Op, ...] = ()
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Raised(Local):
     action: str | int
     message: Text
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Method(Local):
     receiver: Value
     name: str
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Counted(Local):
     """An iterable of `item(index)` for each index from `start` up to `stop`."""
 
@@ -129,7 +136,7 @@ class Counted(Local):
     label: str | None = None  # What errors call the index, if no variable holds it.
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Generator(Local):
     node: ast.GeneratorExp
     frame: "Frame"
@@ -137,7 +144,7 @@ class Generator(Local):
     regrouped: bool = False
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Function(Value):
     """`home` is the Python function that it is, or is nested in. The library's have no `slot`."""
 
@@ -152,7 +159,7 @@ class Function(Value):
         return getattr(self.node, "name", "<lambda>")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Frame:
     """One inlined call, or one generator expression."""
 
@@ -169,14 +176,14 @@ class Frame:
     def trusted(self) -> bool:
         return self.function.slot is None
 
-    def span(self, node: ast.expr | ast.stmt) -> Span:
+    def span(self, node: ast.expr | ast.stmt | ast.arg) -> Span:
         end = (node.end_col_offset or 0) if node.end_lineno == node.lineno else 0
         column = NO_TEXT if hasattr(self.function.node, "rebuilt") else node.col_offset
         file = self.function.home.__code__.co_filename
         return Span(file, node.lineno, column, end, self.function.name, self.caller)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Array(Local):
     shape: Index
     dtype: str
@@ -199,7 +206,7 @@ def whole(axis: int) -> Dim:
     return Dim(ZERO, axis, ONE, True)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Storage:
     buffer: Op
     nesting: tuple[int, ...]  # Dimensions, each of whose strides spans the whole of the next.
@@ -211,7 +218,7 @@ class Storage:
         return found
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class View(Array):
     """Stored elements. `dims` index the buffer, all but the last dimension of a complex one."""
 
@@ -231,7 +238,7 @@ class Traits(NamedTuple):
     limits: tuple[Any, Any] | None = None  # Of an integer result.
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Computed(Array):
     """`function` of the elements of `operands`, whose arrays all have this shape."""
 
@@ -241,26 +248,26 @@ class Computed(Array):
     span: Span | None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Generated(Array):
     function: Callable[[Index], Number]
     traits: Traits
     span: Span | None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Derived(Array):
     """The elements of `base` at `locate(index)`. The library may write through it."""
 
     base: Array
     locate: Callable[[Index], Index]
-    traits: Traits = Traits(cost=1)  # Of `locate` alone.
+    traits: Traits = Traits()  # Of `locate` alone.
     span: Span | None = None
     unit: int | None = None  # The axis along which it is contiguous.
     locked: str = ""  # Why a copy of it cannot be written.
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Selection(Local):
     """The unevaluated `values[keep]`, both of rank 1. Selections by one `mask` line up."""
 
@@ -325,8 +332,8 @@ def kind_name(value: Value) -> str:
         case Constant(value=str()) | Text():
             return "a string"
         case Constant(value=found):
-            name = getattr(found, "__name__", None)
-            return f"`{name}`" if isinstance(name, str) else f"a {type(found).__name__}"
+            label = getattr(found, "__name__", None)
+            return f"`{label}`" if isinstance(label, str) else f"a {type(found).__name__}"
     return {Counted: "a range or iterator", Raised: "an exception"}.get(
         type(value), f"a {type(value).__name__.lower()}"
     )

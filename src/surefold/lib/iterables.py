@@ -45,3 +45,7 @@ def all_of(values: Any) -> bool:
         if not value:
             return False
     return True
+
+
+def contains(values: Any, wanted: Any) -> bool:
+    return any_of(value == wanted for value in values)

@@ -64,7 +64,7 @@ def diff(a: Any, n: int = 1, axis: Any = -1) -> Any:
     for _ in tuple(range(_order(n))):
         count = extent(max(a.shape[number] - 1, 0))
         earlier = along(a, number, slice(count))
-        later = along(along(a, number, slice(1, None)), number, slice(count))
+        later = along(along(a, number, slice(1, count + 1)), number, slice(count))
         a = later != earlier if a.dtype == np.bool_ else later - earlier
     return a
 
@@ -108,3 +108,15 @@ def diag(v: Any) -> Any:
     if v.ndim != 1:
         raise ValueError("diag needs an array of one or two dimensions")
     return generated((len(v), len(v)), lambda i, j: v[i] if i == j else v.dtype.type(0))
+
+
+def _triangle(m: Any, kept: Any) -> Any:
+    return generated(m.shape, lambda *index: m[index] if kept(index[-1] - index[-2]) else m.dtype.type(0))
+
+
+def triu(m: Any, k: int = 0) -> Any:
+    return _triangle(m, lambda offset: offset >= k)
+
+
+def tril(m: Any, k: int = 0) -> Any:
+    return _triangle(m, lambda offset: offset <= k)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from surefold.lib.axes import flat
-from surefold.lib.intrinsics import converted, generated, is_array
+from surefold.lib.intrinsics import converted, generated
 from surefold.lib.scans import scan
 
 
@@ -74,20 +74,3 @@ def cumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
     for i in range(1, len(result)):
         result[i] = result[i - 1] * result[i]
     return np.moveaxis(result, 0, axis)
-
-
-def average(a: Any, axis: Any = None, weights: Any = None) -> Any:
-    if not is_array(weights):
-        return np.mean(a, axis)
-    spread = weights
-    if weights.ndim == 1 and a.ndim > 1:
-        spread = np.moveaxis(weights[(slice(None),) + (None,) * (a.ndim - 1)], 0, axis)
-    full = np.broadcast_to(spread, a.shape)
-    total = np.sum(full, axis)
-    if np.any(total == 0):
-        raise ZeroDivisionError("the weights sum to zero")
-    return np.sum(a * full, axis) / total
-
-
-def ptp(a: Any, axis: Any = None) -> Any:
-    return np.max(a, axis) - np.min(a, axis)

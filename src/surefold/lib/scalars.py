@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from surefold.lib.elementary import fmod
 from surefold.lib.intrinsics import dtype_of, elementwise, fma, is_array, where
 
 
 def _divided(a: Any, b: Any) -> tuple[Any, Any]:
-    rest = fmod(a, b)
+    rest = np.fmod(a, b)
     crossed = (rest != 0) & ((b < 0) != (rest < 0))
     quotient = (a - rest) / b - where(crossed, 1.0, 0.0)
     return quotient, where(rest == 0, np.copysign(rest, b), where(crossed, rest + b, rest))
@@ -34,8 +33,8 @@ def truncated_remainder(a: Any, b: Any) -> Any:
 
 def nearest_remainder(a: Any, b: Any) -> Any:
     size = abs(b)
-    rest = fmod(abs(a), size)
-    odd = fmod(abs(a), 2 * size) >= size
+    rest = np.fmod(abs(a), size)
+    odd = np.fmod(abs(a), 2 * size) >= size
     beyond = (rest > size - rest) | ((rest == size - rest) & odd)
     return np.copysign(1.0, a) * where(beyond, rest - size, rest)
 
@@ -44,7 +43,7 @@ def low_bits(x: Any) -> Any:
     """An integer that equals `int(x)` modulo 2**64."""
     if not np.isfinite(x):
         return int(x)
-    rest = fmod(np.trunc(x), np.float64(2.0**64))
+    rest = np.fmod(np.trunc(x), np.float64(2.0**64))
     return int(where(rest >= 2.0**63, rest - 2.0**64, where(rest < -(2.0**63), rest + 2.0**64, rest)))
 
 
@@ -55,6 +54,11 @@ def fused(a: Any, b: Any, c: Any) -> Any:
 def modf(x: Any) -> tuple[Any, Any]:
     whole = np.trunc(x)
     return np.copysign(where(np.isinf(x), 0.0, x - whole), x), whole
+
+
+def frexp(x: Any) -> tuple[Any, Any]:
+    fraction, exponent = math.frexp(x)
+    return dtype_of(x).type(fraction), np.int32(exponent)
 
 
 def is_integer(x: Any) -> Any:
@@ -68,17 +72,26 @@ def bit_length(n: Any) -> Any:
     return smeared.bit_count()
 
 
-def round_float(x: Any, decimals: Any) -> Any:
+def round_float(x: Any, decimals: Any, as_python: bool) -> Any:
+    """Python looks past the rounding of the scaled value, which may make a false tie. NumPy does not."""
     scale = dtype_of(x).type(1)
     for _ in range(min(abs(decimals), 400)):
         scale *= 10
-    rounded = np.rint(x * scale) / scale if decimals >= 0 else np.rint(x / scale) * scale
+    scaled = x * scale if decimals >= 0 else x / scale
+    whole = np.rint(scaled)
+    if as_python:
+        error = fma(x, scale, -scaled) if decimals >= 0 else fma(-scaled, scale, x)
+        false_tie = (abs(scaled - whole) == 0.5) & (error != 0)
+        whole = where(false_tie, np.copysign(scaled + np.copysign(0.5, error), x), whole)
+    rounded = whole / scale if decimals >= 0 else whole * scale
+    if as_python and decimals >= 0 and abs(scaled) >= 2.0**53:
+        return x
     return where(
         np.isfinite(rounded) | ~np.isfinite(x), rounded, where(decimals >= 0, x, np.copysign(0.0, x))
     )
 
 
-def round_integer(n: Any, decimals: Any) -> Any:
+def round_integer(n: Any, decimals: Any, as_python: bool) -> Any:
     if decimals >= 0:
         return n
     unit = 10**-decimals
