@@ -188,3 +188,4 @@ class KeepsLast(Accumulator):
         with f.when(f.compare("ord", value, 0.0)):
             self._take(value)
         f.set(self.state, f.select(met_nan, value, self.total()))
+        f.set(self._met_nan, f.binary("or", f.get(self._met_nan), met_nan))

@@ -17,7 +17,7 @@ def launch(c: Context, loop: For) -> None:
     f = c.f
     start, stop = c.word(loop.start), c.word(loop.stop)
     folds: list[Fold] = list(dict.fromkeys(site.attr for site in outer_sites(loop.body)))
-    captured, cells = _captured(c, loop)
+    captured, cells = captured_by(c, loop)
     with f.when(f.compare("slt", start, stop)):
         assert loop.work
         work = f.intrinsic("minnum", f.intrinsic("maxnum", c.read(loop.work), 0.0), 1e15)
@@ -26,10 +26,10 @@ def launch(c: Context, loop: For) -> None:
         tasks = _ceiling(f, count, grain)
         passed = [c.values[op] for op in captured] + [f.get(c.slot(cell)) for cell in cells]
         name, share = _task(c, loop, folds, captured, cells, passed)
-        stride = _size([value for part in share for value in part])
+        stride = record_size([value for part in share for value in part])
         shares = f.stack(MAX_TASKS * stride)
-        environment = f.stack(_size([start, stop, grain, shares, *passed]), 64)
-        _write(f, environment, [start, stop, grain, shares, *passed])
+        environment = f.stack(record_size([start, stop, grain, shares, *passed]), 64)
+        write_record(f, environment, [start, stop, grain, shares, *passed])
         alone, pooled, done = f.label(), f.label(), f.label()
         f.branch(f.compare("eq", tasks, 1), alone, pooled)
         f.at(alone)
@@ -43,7 +43,7 @@ def launch(c: Context, loop: For) -> None:
         c.spend(f.binary("mul", nanoseconds, INSTRUCTIONS_PER_NANOSECOND), poll=False)
         if folds:
             with f.count(constant(0), tasks) as task:
-                values = iter(_read(f, f.offset(shares, f.binary("mul", task, stride)), sum(share, [])))
+                values = iter(read_record(f, f.offset(shares, f.binary("mul", task, stride)), sum(share, [])))
                 for fold, part in zip(folds, share, strict=True):
                     c.accumulators[fold].merge([next(values) for _ in part])
 
@@ -79,7 +79,7 @@ def _grain(c: Context, loop: For, count: Value, nanoseconds: Value, has_tree: bo
     return f.get(grain)
 
 
-def _captured(c: Context, loop: For) -> tuple[list[Op], list[Cell]]:
+def captured_by(c: Context, loop: For) -> tuple[list[Op], list[Cell]]:
     wanted = free_values(loop.body) + [index for _, index in c.named_loops] + [loop.guard] * bool(loop.guard)
     parts = (part for op in wanted if op for part in (op.args if op.kind is Kind.BUFFER else [op]))
     captured = [op for op in dict.fromkeys(parts) if op.code != "const" and op is not loop.index]
@@ -99,7 +99,7 @@ def _task(
         f"internal i64 @{name}(ptr %context, ptr noalias %environment, i64 %task) noinline nounwind",
     )
     f, task, word = c.f, Value("i64", "%task"), constant(0)
-    start, stop, grain, shares, *values = _read(f, _ENVIRONMENT, [word, word, word, CONTEXT, *passed])
+    start, stop, grain, shares, *values = read_record(f, _ENVIRONMENT, [word, word, word, CONTEXT, *passed])
     c.values.update(zip(captured, values, strict=False))
     for cell, value in zip(cells, values[len(captured) :], strict=True):
         f.set(c.slot(cell), value)
@@ -110,19 +110,19 @@ def _task(
     first = f.binary("add", start, f.binary("mul", task, grain))
     run(c, loop, first, f.binary("add", first, f.intrinsic("umin", f.binary("sub", stop, first), grain)))
     share = [c.accumulators[fold].share() for fold in folds]
-    _write(f, f.offset(shares, f.binary("mul", task, _size(sum(share, [])))), sum(share, []))
+    write_record(f, f.offset(shares, f.binary("mul", task, record_size(sum(share, [])))), sum(share, []))
     c.finish()
     return name, share
 
 
-def _size(values: list[Value]) -> int:
+def record_size(values: list[Value]) -> int:
     return sum(max(8, value.bits // 8) for value in values)
 
 
-def _write(f: Function, record: Value, values: list[Value]) -> None:
+def write_record(f: Function, record: Value, values: list[Value]) -> None:
     for position, value in enumerate(values):
-        f.store(f.offset(record, _size(values[:position])), value)
+        f.store(f.offset(record, record_size(values[:position])), value)
 
 
-def _read(f: Function, record: Value, models: list[Value]) -> list[Value]:
-    return [f.load(f.offset(record, _size(models[:n])), model.element) for n, model in enumerate(models)]
+def read_record(f: Function, record: Value, models: list[Value]) -> list[Value]:
+    return [f.load(f.offset(record, record_size(models[:n])), model.element) for n, model in enumerate(models)]
