@@ -11,6 +11,7 @@ from surefold.inputs import Inputs
 from surefold.ir.nodes import For, Op, Program, Region
 from surefold.ir.walk import carried_cells, ops, walk
 from surefold.plan.folds import recognise_folds
+from surefold.plan.hoist import hoist_checks
 from surefold.plan.lanes import choose_lanes
 from surefold.plan.limits import place_limits
 from surefold.plan.scatter import privatise
@@ -37,33 +38,56 @@ def _is_plain_fold(region: Region) -> bool:
     return not any(isinstance(node, For) and carried_cells(node.body) for node in walk(region))
 
 
-def plan(
-    inputs: Inputs, target: jit.Target, strict: bool = False, thorough: bool = False
-) -> tuple[Program, list[Any]]:
-    program = translate(inputs, associative=_is_associative, plain_fold=_is_plain_fold)
-    obligations: list[Any] = []
-    passes: list[Callable[[Region], object]] = [
-        simplify,
-        recognise_folds,
-        simplify,
-        ranges.prune,
-        simplify,
-        ranges.analyse,
-        lambda _: obligations.extend(prove(program, strict, thorough, inputs=inputs)),
-        lambda _: privatise(program),
-        lambda body: simplify(body, late=True),
-        choose_threads,
-        ranges.prune,
-        lambda body: simplify(body, late=True),
-        place_limits,
-        lambda body: choose_lanes(body, processor(target.triple, target.features).vectors),
-        estimate_work,
-    ]
+def run_passes(program: Program, passes: list[Callable[[Region], object]]) -> None:
     for run in passes:
         run(program.body)
         for observer in observers:
             observer(program.body)
+
+
+def prove_call(inputs: Inputs, strict: bool = False, thorough: bool = False) -> tuple[Program, list[Any]]:
+    """The passes that do not depend on the device."""
+    program = translate(inputs, associative=_is_associative, plain_fold=_is_plain_fold)
+    obligations: list[Any] = []
+    run_passes(
+        program,
+        [
+            simplify,
+            recognise_folds,
+            simplify,
+            ranges.prune,
+            simplify,
+            ranges.analyse,
+            lambda _: obligations.extend(prove(program, strict, thorough, inputs=inputs)),
+        ],
+    )
     return program, obligations
+
+
+def plan(
+    inputs: Inputs, target: jit.Target, strict: bool = False, thorough: bool = False
+) -> tuple[Program, list[Any]]:
+    program, obligations = prove_call(inputs, strict, thorough)
+    run_passes(
+        program,
+        [
+            lambda _: privatise(program),
+            lambda body: simplify(body, late=True),
+            ranges.prune,
+            lambda body: simplify(body, late=True),
+            hoist_checks,  # No simplifying after this: it would merge these tests with values that can raise.
+            choose_threads,
+            place_limits,
+            lambda body: choose_lanes(body, processor(target.triple, target.features).vectors),
+            estimate_work,
+        ],
+    )
+    return program, obligations
+
+
+def written_slots(program: Program) -> tuple[int, ...]:
+    stored = {root for op in ops(program.body, "store", "pack") for root in roots(op.args[0].attr)}
+    return tuple(sorted(root.slot for root in stored if root.slot is not None))
 
 
 def analyse(inputs: Inputs, strict: bool = False) -> tuple[Program, list[Any]]:
@@ -79,6 +103,5 @@ def compile_call(inputs: Inputs, strict: bool = False) -> Compiled:
     target = jit.host_target()
     program, _ = plan(inputs, target, strict, thorough=strict)
     text, sites = to_llvm(program, target)
-    stored = {root for op in ops(program.body, "store", "pack") for root in roots(op.args[0].attr)}
-    written = tuple(sorted(root.slot for root in stored if root.slot is not None))
+    written = written_slots(program)
     return Compiled(jit.compile_object(text, target), sites, program.result, program.result_words, written)

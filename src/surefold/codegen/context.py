@@ -1,6 +1,7 @@
 """The state of one function's emission. A value is one for all lanes, evenly spaced, or a vector."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -46,6 +47,9 @@ class Step:
     exited: dict[Block, Slot] = field(default_factory=dict)
     sites: dict[Op, Callable[[], Value | None]] = field(default_factory=dict)  # Emit the loop's own folds.
     unblended: set[Op] = field(default_factory=set)
+    # Evidence of overflow, gathered by an operator and tested later against a bound, by element type.
+    doubts: dict[tuple[str, str, int], Slot] = field(default_factory=dict)
+    settlements: int = 0
 
 
 class Context:
@@ -140,6 +144,35 @@ class Context:
         with f.when(bad, usually=False):
             self.describe(fault, span, reported, self.named_loops)
             f.jump(self.failed)
+
+    def doubt(self, evidence: Value, operator: str, most: int) -> None:
+        """Abandon the step, at the next `settle`, if an active lane's evidence exceeds `most`."""
+        assert self.step
+        f, lanes = self.f, min(evidence.lanes, self.unit.processor.vectors.bits // evidence.bits)
+        key = operator, f"<{lanes} x {evidence.element}>", most
+        slot = self.step.doubts[key] = self.step.doubts.get(key) or f.zeroed(evidence.element, lanes)
+        parts = [*f.split(self.blend(evidence, 0), lanes), f.get(slot)]
+        while len(parts) > 1:
+            a, b, *rest = parts
+            parts = [*rest, f.binary("or", a, b) if operator == "or" else f.intrinsic(operator, a, b)]
+        f.set(slot, parts[0])
+
+    def settle(self) -> None:
+        """Must come before whatever a wrong value could make unsafe, endless or visible."""
+        if self.step:
+            self.step.settlements += 1
+            for (operator, _, most), slot in self.step.doubts.items():
+                fine = self.f.compare("ule", self.f.reduce(operator, self.f.get(slot)), most)
+                self.f.set(slot, 0)
+                self.f.leave_unless(fine, self.step.abandon, usually=True)
+
+    @contextmanager
+    def trip(self) -> Iterator[None]:
+        """One trip of an inner loop: if it settles at all, it must also settle what it leaves for the next."""
+        before = self.step.settlements if self.step else 0
+        yield
+        if self.step and self.step.settlements != before:
+            self.settle()
 
     def describe(
         self, fault: Fault, span: Span | None, reported: Sequence[Op], loops: list[tuple[str, Op]]

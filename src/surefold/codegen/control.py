@@ -10,11 +10,11 @@ from surefold.codegen.llvm import Value, constant
 from surefold.codegen.loops import run
 from surefold.codegen.memory import iteration_mark, released_after
 from surefold.ir.nodes import Attempt, Block, Exit, For, If, Loop, Node, Op, Region
-from surefold.ir.operations import PURE
+from surefold.ir.operations import PURE, indices
 from surefold.ir.walk import escapes, ops, walk
 from surefold.plan.costs import own_cost
 
-_MOST_UNGUARDED = 16  # Operations; more are worth skipping when no lane wants them.
+_MOST_UNGUARDED = 32  # Operations; more are worth skipping when no lane wants them.
 
 
 def branch(c: Context, node: If) -> None:
@@ -45,6 +45,7 @@ def masked(c: Context, mask: Value, region: Region) -> Iterator[None]:
     outer, c.step.mask, after = c.step.mask, mask, c.f.label()
     nodes = list(walk(region))
     if len(nodes) > _MOST_UNGUARDED or not all(_is_harmless(c, node) for node in nodes):
+        c.settle()
         c.f.leave_unless(c.any(mask), after)
     yield
     c.f.at(after)
@@ -54,7 +55,12 @@ def masked(c: Context, mask: Value, region: Region) -> Iterator[None]:
 def _is_harmless(c: Context, node: Node) -> bool:
     if not isinstance(node, Op):
         return isinstance(node, Exit | Block) or (isinstance(node, If) and c.lanes(node.condition) > 0)
-    return node.code in ("get", "set", "fold", "pack") or (node.code in PURE and not node.limit)
+    assert c.step
+    if node.code == "load":
+        return bool(node.attr) and all(i in c.step.lanes.shapes.steps for i in indices(node))
+    if node.code == "fit" or node.limit:
+        return c.lanes(node) > 0
+    return node.code in ("get", "set", "fold", "pack", "assume") or node.code in PURE
 
 
 def still_active(c: Context, node: Node) -> Value:
@@ -90,6 +96,7 @@ def _while_any_lane(c: Context, loop: For | Loop, after: str) -> Iterator[None]:
         yield
         return
     outer, c.step.mask = c.step.mask, still_active(c, loop)
+    c.settle()
     c.f.leave_unless(c.any(c.step.mask), after)
     # A lane that has left never reads the loop's own variables again.
     inside = set(ops(loop.body, "get"))
@@ -108,6 +115,7 @@ def repeat(c: Context, loop: Loop) -> None:
     with c.f.repeat() as after, released_after(c, loop.body, mark), _while_any_lane(c, loop, after):
         c.spend(own_cost(loop))
         c.region(loop.body)
+        c.settle()
     c.depth -= 1
 
 
@@ -120,6 +128,7 @@ def counted(c: Context, loop: For) -> None:
             c.values[loop.index] = index
             c.spend(own_cost(loop))
             c.region(loop.body)
+            c.settle()
         c.f.at(after)
     else:
         run(c, loop, c.word(loop.start), c.word(loop.stop))

@@ -22,7 +22,7 @@ def emit(program: Program, processor: Processor) -> tuple[str, tuple[Site, ...]]
     unit = Unit(
         module,
         processor,
-        _region,
+        emit_region,
         memory.alias_notes(module, program.body),
         memory.stack_allocations(program.body),
     )
@@ -32,7 +32,7 @@ def emit(program: Program, processor: Processor) -> tuple[str, tuple[Site, ...]]
     return str(module), tuple(unit.sites)
 
 
-def _region(c: Context, region: Region) -> None:
+def emit_region(c: Context, region: Region) -> None:
     with ExitStack() as narrowed:
         for position, node in enumerate(region):
             if not isinstance(node, Op):
@@ -78,7 +78,7 @@ def _set(c: Context, op: Op) -> None:
     c.f.set(slot, value)
 
 
-def _held(c: Context, op: Op, value: Value) -> Value:
+def held(c: Context, op: Op, value: Value) -> Value:
     """A cell's or a fold's value, at the width of the op that reads it."""
     if op.kind is not Kind.INT:
         return value
@@ -95,7 +95,7 @@ def _open(c: Context, op: Op) -> None:
 
 def _fold(c: Context, op: Op) -> Value | None:
     value = c.step.sites[op]() if c.step and op in c.step.sites else c.accumulators[op.attr].add(op)
-    return value and _held(c, op, value)
+    return value and held(c, op, value)
 
 
 def _check(c: Context, op: Op) -> None:
@@ -120,11 +120,11 @@ _OPERATIONS: dict[str, Callable[[Context, Op], Value | None]] = {
     "buffer": lambda c, op: None,  # Each access reads its parts.
     "input": _input,
     "result": _result,
-    "get": lambda c, op: _held(c, op, c.f.get(c.slot(op.attr))),
+    "get": lambda c, op: held(c, op, c.f.get(c.slot(op.attr))),
     "set": _set,
     "open": _open,
     "fold": _fold,
-    "total": lambda c, op: _held(c, op, c.accumulators[op.attr].total()),
+    "total": lambda c, op: held(c, op, c.accumulators[op.attr].total()),
     "check": _check,
     "fit": integers.fit,
     "report": _report,

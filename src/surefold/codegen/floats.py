@@ -1,9 +1,12 @@
 """Floats, with one rounding per operation; and comparisons and booleans."""
 
+import numpy as np
+
 from surefold.codegen.context import Context
 from surefold.codegen.integers import bounds, common, condition
 from surefold.codegen.llvm import Function, Value, bits_of, constant
 from surefold.ir.nodes import Kind, Op
+from surefold.ir.operations import item_size
 from surefold.prove.intervals import machine_range, width, within
 
 _INTRINSICS = {"abs": "fabs", "min": "minimum", "max": "maximum", "rint": "roundeven"}
@@ -34,6 +37,8 @@ def plain(c: Context, op: Op) -> Value:
     if code == "offset":
         return f.offset(c.read(op.args[0]), c.word(op.args[1]))
     args = [c.read(a, lanes) for a in op.args]
+    if code == "fma" and lanes and op.args[2].code == "const" and c.unit.processor.family == "neon":
+        args[2] = _reloaded(c, op.args[2], lanes)
     if code == "likely":
         return args[0]
     if code == "not":
@@ -45,6 +50,18 @@ def plain(c: Context, op: Op) -> Value:
     if code == "neg":
         return f.new(f"fneg {args[0]}", element, lanes)
     return f.intrinsic(_INTRINSICS.get(code, code), *args)
+
+
+def _reloaded(c: Context, addend: Op, lanes: int) -> Value:
+    """NEON overwrites the addend. Copying it would take a vector unit's time, and loading it again does not."""
+    contents = np.full(128 // 8 // item_size(addend.kind.value), addend.attr, addend.kind.value)
+    table, model = (
+        c.f.module.table(f"c{contents[:1].tobytes().hex()}", contents.tobytes()),
+        c.read(addend, len(contents)),
+    )
+    load = f"load volatile {model.type}, {table}"
+    parts = [c.f.new(load, model.element, model.lanes) for _ in range(max(1, lanes // model.lanes))]
+    return c.f.split(c.f.concatenate(parts), lanes)[0]
 
 
 def _to_float(c: Context, source: Op, element: str, lanes: int) -> Value:

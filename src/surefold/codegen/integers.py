@@ -37,13 +37,13 @@ def _limited(c: Context, op: Op, lanes: int, bits: int) -> Value:
     if op.code in ("add", "sub", "mul") and native:
         name = ("s" if signed else "u") + op.code
         value, bad = f.with_overflow(name, *(c.read(a, lanes, machine) for a in op.args))
+        _fail_if(c, op, bad)
     else:
         if op.code == "shl":
             operands[1] = (0, min(operands[1][1], _LONGEST_SHIFT))
         exact = join(*operands) if op.code == "select" else intervals.apply(op.code, *operands)
         value, signed = _RULES[op.code](c, op, lanes, c.bits(exact, lanes)), exact[0] < 0
-        bad = outside(c, value, exact, op.limit)
-    c.fail_if(bad, overflow(op), op.span, op.args if op.code in _SYMBOLS or op.code in ("neg", "abs") else ())
+        _confine(c, op, value, exact, op.limit)
     return f.resize(value, bits, signed)
 
 
@@ -56,32 +56,54 @@ def overflow(op: Op) -> Fault:
 
 
 def outside(c: Context, value: Value, known: Interval, allowed: Interval) -> Value:
-    """Whether a value that lies in `known` is outside `allowed`; for a vector, whether any active lane is."""
-    f = c.f
-    possible = machine_range(value.bits, signed=known[0] < 0)
-    lo, hi = max(allowed[0], possible[0]), min(allowed[1], possible[1])
+    """Whether a value that lies in `known` is outside `allowed`."""
+    lo, hi = _held(value, known, allowed)
     if lo > hi:
         return constant(True, "i1", value.lanes)
-    lo = max(lo, 0) if known[0] >= 0 else lo
-    distance = f.binary("sub", value, lo) if lo else value
-    if value.lanes and value.bits <= 32:
-        distance = f.reduce("umax", c.blend(distance, 0))
-    elif value.lanes and hi - lo >= 2**31:  # Lanes this wide have no quick maximum; err on the safe side.
-        span = 2 ** ((hi - lo + 1).bit_length() - 1)
-        if span != hi - lo + 1:
-            distance = f.binary("sub", value, max(lo, min(-span // 2, hi - span + 1)))
-        return (
-            f.compare("uge", f.reduce("or", c.blend(distance, 0)), span)
-            if span < 2**value.bits
-            else constant(False, "i1")
-        )
-    return f.compare("ugt", distance, hi - lo)
+    return c.f.compare("ugt", c.f.binary("sub", value, lo), hi - lo)
+
+
+def _held(value: Value, known: Interval, allowed: Interval) -> Interval:
+    possible = machine_range(value.bits, signed=known[0] < 0)
+    return max(allowed[0], possible[0]), min(allowed[1], possible[1])
+
+
+def _confine(c: Context, op: Op, value: Value, known: Interval, allowed: Interval) -> None:
+    f, (lo, hi) = c.f, _held(value, known, allowed)
+    if not value.lanes or lo > hi or value.bits > 64:
+        _fail_if(c, op, outside(c, value, known, allowed))
+        return
+    span = 2 ** ((hi - lo + 1).bit_length() - 1)
+    if span != hi - lo + 1 and (value.bits <= 32 or span < 2**31):
+        if value.bits <= 32:
+            c.doubt(f.binary("sub", value, lo), "umax", hi - lo)
+        else:
+            _fail_if(c, op, outside(c, value, known, allowed))
+        return
+    # Lanes of 64 bits have no quick maximum, so there the test errs on the safe side of a power of two.
+    lo = max(lo, min(-span // 2, hi - span + 1))
+    distance, half = f.binary("sub", value, lo), value.bits // 2
+    if lo and span >= 2**half and half >= 8 and c.unit.processor.family == "neon":
+        distance, span = (
+            f.resize(f.binary("lshr", distance, half), half, False),
+            span >> half,
+        )  # One instruction.
+    c.doubt(distance, "or", span - 1)
+
+
+def _fail_if(c: Context, op: Op, bad: Value) -> None:
+    if bad.lanes:
+        c.doubt(c.f.resize(bad, min(64, c.bits(op.limit or bounds(op.args[0]), bad.lanes)), True), "or", 0)
+    elif op.code == "fit":
+        c.fail_if(bad, op.attr[1], op.span, op.args)
+    else:
+        c.fail_if(bad, overflow(op), op.span, op.args if op.code in (*_SYMBOLS, "neg", "abs") else ())
 
 
 def fit(c: Context, op: Op) -> Value:
     source, lanes = op.args[0], c.lanes(op)
     value = c.read(source, lanes)
-    c.fail_if(outside(c, value, bounds(source), op.attr[0]), op.attr[1], op.span, op.args)
+    _confine(c, op, value, bounds(source), op.attr[0])
     return c.f.resize(value, c.bits(bounds(op), lanes), source.lo < 0)
 
 

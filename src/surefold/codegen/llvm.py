@@ -170,6 +170,12 @@ class Function:
         self._locals.append(f"%v{self._count} = alloca {description}")
         return Value("ptr", f"%v{self._count}")
 
+    def zeroed(self, element: str, lanes: int) -> Slot:
+        """A variable that is zero from the function's start."""
+        slot = self.slot(element, lanes)
+        self._locals.append(f"store {constant(0, element, lanes)}, {slot.pointer}")
+        return slot
+
     def variable(self, value: Value) -> Slot:
         slot = self.slot(value.element, value.lanes)
         self.set(slot, value)

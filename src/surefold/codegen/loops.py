@@ -11,6 +11,7 @@ from surefold.ir.walk import carried_cells, ops, walk
 from surefold.plan.costs import own_cost, scalar_cost
 from surefold.plan.lanes import Lanes
 
+_COPIES, _MOST_UNROLLED = 4, 12  # A scalar body of so few nodes is repeated, to spread the cost of looping.
 _SCALAR_BLOCK = 4096  # Iterations between looks at the fuel.
 
 
@@ -35,13 +36,15 @@ def run(c: Context, loop: For, start: Value, stop: Value) -> None:
         accumulator.tail_only = bool(lanes and not lanes.can_fail and not loop.guard)
     scalar = _Scalar(c, loop)
     bounded = c.depth > 0 and loop.index.hi - loop.index.lo <= 2 * MAX_EXTENT
-    if not (lanes or has_tree) and (scalar.nests or bounded):
-        scalar.run(start, stop)
+    # An array's length bounds the wait for a poll well enough, unless lanes must be emptied on the way.
+    summing = lanes and (direct or any(site.attr.operator == "add" for site in outer_sites(lanes.body)))
+    if not (has_tree or summing) and (scalar.nests or bounded):
+        if lanes:
+            _block(c, scalar, lanes, f.variable(start), f.intrinsic("smax", start, stop))
+        else:
+            scalar.run(start, stop)
         if not scalar.nests and not c.step:
-            c.spend(
-                f.binary("mul", f.intrinsic("smax", f.binary("sub", stop, start), 0), int(own_cost(loop))),
-                poll=False,
-            )
+            c.spend(_effort(c, loop, f.intrinsic("smax", f.binary("sub", stop, start), 0)), poll=False)
         return
     size = LEAF if has_tree else lanes.width * STEPS_PER_BLOCK if lanes else _SCALAR_BLOCK
     position = f.variable(start)
@@ -59,20 +62,41 @@ def run(c: Context, loop: For, start: Value, stop: Value) -> None:
         f.set(position, end)
         for accumulator in direct:
             accumulator.end_block(first)
-        c.spend(f.binary("add", f.binary("lshr", f.binary("mul", count, int(16 * own_cost(loop))), 4), 8))
+        c.spend(_effort(c, loop, count))
+
+
+def _effort(c: Context, loop: For, count: Value) -> Value:
+    return c.f.binary("lshr", c.f.binary("mul", count, 1 + int(16 * own_cost(loop))), 4)
 
 
 class _Scalar:
     def __init__(self, c: Context, loop: For) -> None:
         self.c, self.loop = c, loop
-        self.nests = any(isinstance(node, For | Loop) for node in walk(loop.body))
+        nodes = list(walk(loop.body))
+        self.nests = any(isinstance(node, For | Loop) for node in nodes)
         self._mark = iteration_mark(c, loop.body)
+        plain = not (self.nests or c.step or loop.lanes or loop.unusual or self._mark)
+        self._unrolls = plain and len(nodes) <= _MOST_UNROLLED and loop.index.hi - loop.index.lo > 4 * _COPIES
 
     def run(self, start: Value, stop: Value) -> None:
+        f = self.c.f
+        if self._unrolls:
+            groups = f.binary(
+                "lshr", f.binary("sub", f.intrinsic("smax", start, stop), start), _COPIES.bit_length() - 1
+            )
+            with f.count(constant(0), groups) as group:
+                first = f.binary("add nsw", start, f.binary("mul", group, _COPIES))
+                for copy in range(_COPIES):
+                    self._iteration(f.binary("add nsw", first, copy))
+            start = f.binary("add", start, f.binary("mul", groups, _COPIES))
+        with f.count(start, stop) as index:
+            self._iteration(index)
+
+    def _iteration(self, index: Value) -> None:
         c, loop = self.c, self.loop
         named, c.depth = c.named_loops, c.depth + 1
         c.named_loops = [*named, (loop.name, loop.index)] if loop.name else named
-        with c.f.count(start, stop) as index, released_after(c, loop.body, self._mark):
+        with released_after(c, loop.body, self._mark), c.trip():
             c.values[loop.index] = index
             if self.nests:
                 c.spend(scalar_cost(loop, 0))
@@ -123,27 +147,45 @@ def _steps(c: Context, loop: For, lanes: Lanes, width: int, position: Slot, end:
     slots, accumulators = dict(c.slots), dict(c.accumulators)
     with f.when(ready):
         c.step = step = Step(lanes, width, abandon=f.label())
+        skipped = step.abandon
+        c.region(lanes.prologue)
+        mark, step.abandon = iteration_mark(c, lanes.body), f.label()
         runs = {site: c.accumulators[site.attr].in_lanes(site, width) for site in sites}
         step.sites = {site: run.add for site, run in runs.items()}
         state = cursors + [slot for run in runs.values() for slot in run.slots]
-        last, top, done = f.binary("sub", end, width), f.label(), f.label()
+        last, again, top, left, done = f.binary("sub", end, width), *(f.label() for _ in range(4))
+        f.at(again)
         f.at(top)
         saved, first = [f.get(slot) for slot in state], f.get(position)
         c.spaced[lanes.index] = Spaced(first, constant(1))
         c.depth += 1
         if any(lanes.shapes.depths.values()):
             c.spend(lanes.own_cost * width)
-        c.region(lanes.body)
+        with released_after(c, [], mark):
+            c.region(lanes.body)
+            c.settle()
         c.depth -= 1
         f.set(position, f.binary("add nsw", first, width))
-        f.branch(f.compare("sle", f.get(position), last), top, done)
+        f.branch(f.compare("sle", f.get(position), last), top, left)
+        f.at(left)
+        if lanes.overlaps and width == lanes.width:
+            # A long step is worth redoing in part only if most of it is new.
+            least = width // 4 if any(lanes.shapes.depths.values()) else 1
+            with f.when(f.compare("sge", f.binary("sub", end, f.get(position)), max(1, least))):
+                f.set(position, last)
+                f.jump(again)
+        f.jump(done)
         f.at(step.abandon)
-        for slot, value in zip(state, saved, strict=True):
-            f.set(slot, value)
+        with released_after(c, [], mark):
+            for slot, value in zip(state, saved, strict=True):
+                f.set(slot, value)
+            for slot in step.doubts.values():
+                f.set(slot, 0)
         f.at(done)
         c.step, c.spaced = None, {}
         for run in runs.values():
             run.finish()
+        f.at(skipped)
     # The vector form's own variables are made anew for each width.
     c.slots = {k: slot for k, slot in c.slots.items() if k in slots or k not in lanes.shapes.varying}
     c.accumulators = accumulators

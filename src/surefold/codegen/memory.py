@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from surefold.abi import WORD
 from surefold.codegen.context import CONTEXT, Context
 from surefold.codegen.llvm import Module, Value, bits_of, constant
-from surefold.ir.nodes import Kind, Memory, Op, Region
+from surefold.ir.nodes import For, Kind, Memory, Op, Region
 from surefold.ir.operations import dtype_range, indices, item_size, kind_of, strides
-from surefold.ir.walk import carried_cells, ops
+from surefold.ir.walk import carried_cells, ops, walk
 from surefold.plan.costs import byte_step
 from surefold.prove.aliases import roots
 
@@ -40,6 +40,9 @@ def stack_allocations(region: Region) -> set[Op]:
         if op.code in ("set", "result") or (op in escaping and op.kind is Kind.ADDRESS):
             escaping.update(op.args)
     found, total = set(), 0
+    for loop in walk(region):
+        if isinstance(loop, For) and loop.lanes:
+            found |= stack_allocations(loop.lanes.body)
     for op in ops(region, "allocate"):
         size = op.args[0]
         if op not in escaping and size.code == "const" and 0 <= size.attr <= _LARGEST_ON_STACK:
@@ -107,6 +110,7 @@ class _Access:
         self._varying: list[tuple[Value, Value, bool]] = []
         for position, stride in zip(indices(op), map(c.word, strides(buffer)), strict=True):
             if c.lanes(position):
+                c.settle()
                 self._varying.append((c.read(position, lanes), stride, position.lo < 0))
                 continue
             first, step = c.spacing(position)
@@ -164,6 +168,8 @@ def load(c: Context, op: Op) -> Value:
 def store(c: Context, op: Op) -> None:
     f = c.f
     lanes = c.step.width if c.step and not all(map(c.step.lanes.shapes.is_uniform, op.args)) else 0
+    if c.step and not roots(op.args[0].attr) <= {own.attr[0] for own in ops(c.step.lanes.body, "allocate")}:
+        c.settle()
     access, value = _Access(c, op, lanes), _to_store(c, op.args[0], op.args[-1], lanes)
     if not lanes:
         f.store(access.first, value, access.note)

@@ -158,6 +158,7 @@ class For:
     scatters: "list[Scatter]" = field(default_factory=list)  # ...and these aside.
     reason: str = ""
     # Set by the planner:
+    unusual: bool = False  # A quicker copy runs instead, unless a check is about to fail.
     threaded: bool = False
     work: Op | None = None  # If threaded: its estimated nanoseconds, computed before the loop.
     lanes: Any = None  # A `plan.lanes.Lanes`, if it has a vector form.

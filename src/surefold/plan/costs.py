@@ -88,7 +88,9 @@ def _scalar(region: Region, trips: int) -> float:
                 )
         else:
             arms = [_scalar(part, trips) for part in regions(node)]
-            total += _BRANCH + 0.6 * sum(arms) if isinstance(node, If) else sum(arms)
+            if isinstance(node, If):
+                arms = [1 + arms[0]] if node.condition.code == "likely" else [_BRANCH + 0.6 * sum(arms)]
+            total += sum(arms)
     return total
 
 

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 from surefold.ir.builder import Builder
-from surefold.ir.nodes import Attempt, For, Kind, Loop, Memory, Op, Region
-from surefold.ir.operations import const, indices
+from surefold.ir.nodes import For, Kind, Loop, Op, Region
+from surefold.ir.operations import const
 from surefold.ir.walk import (
     carried_cells,
     clone,
-    defined,
     escapes,
     ops,
     private_state,
@@ -19,13 +18,14 @@ from surefold.ir.walk import (
 from surefold.plan.costs import USUAL_TRIPS, VectorCost, Vectors, constant_trips, lane_bits, scalar_cost
 from surefold.plan.dead import remove_dead
 from surefold.plan.limits import Limits
-from surefold.plan.replay import can_fail, is_replayable, sink_stores
+from surefold.plan.private import LaneArrays
+from surefold.plan.prologue import split_prologue
+from surefold.plan.replay import can_fail, is_repeatable, is_replayable, sink_stores
 from surefold.plan.shapes import Shapes
 from surefold.plan.simplify import simplify
 from surefold.plan.speculate import Speculation
-from surefold.plan.unusual import REPLAY, REPLAY_UNSTORED, cut_unusual_paths
-from surefold.prove.aliases import may_alias
-from surefold.prove.intervals import width, within
+from surefold.plan.suitability import Unsuitable, check_control, check_data, owns
+from surefold.plan.unusual import REPLAY, cut_unusual_paths
 
 TREE_LANES = 16
 PREFIX_LANES = 8
@@ -33,6 +33,9 @@ _MOST_LANES = 64
 _TALLEST_NEST = 3
 _SHORT_TRIPS = 4
 _SMALL_BODY = 24  # Varying operations; a larger body gets fewer registers of lanes.
+_TINY_BODY = 5
+_REGISTERS = 4
+_CUMULATIVE = {"add", "xor", "ordered", "tree", "prefix", "pack"}  # Taking a value twice would show.
 _WORTHWHILE = 0.85
 
 
@@ -41,22 +44,20 @@ class Lanes:
     """A loop's vector form. A step that fails a check is abandoned, and scalar code redoes it."""
 
     index: Op
+    prologue: Region
     body: Region
     shapes: Shapes
     widths: tuple[int, ...]  # The narrower ones take what is left over.
     bits: int  # Of its widest lanes.
     granule: int  # A step must start at a multiple of this from the loop's start.
     can_fail: bool
+    overlaps: bool  # Whether a last step may redo some iterations, so as to leave none over.
     cost: float  # Of one iteration.
     own_cost: float  # The same, without inner loops.
 
     @property
     def width(self) -> int:
         return self.widths[0]
-
-
-class _Unsuitable(Exception):
-    """Says why a loop stays scalar."""
 
 
 def choose_lanes(region: Region, vectors: Vectors, threaded: For | None = None) -> None:
@@ -67,12 +68,12 @@ def choose_lanes(region: Region, vectors: Vectors, threaded: For | None = None) 
         if isinstance(node, For):
             try:
                 node.lanes = _choose(node, vectors, enclosing)
-            except _Unsuitable as why:
+            except Unsuitable as why:
                 node.reason = "; ".join(filter(None, (node.reason, f"not in lanes: {why}")))
 
 
 def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
-    inner = [node for node in walk(loop.body) if isinstance(node, For | Loop)]
+    inner = [node for node in walk(loop.body) if isinstance(node, For | Loop) and not _is_unusual(node)]
     _screen(loop, inner)
     vectorised = [node for node in inner if isinstance(node, For) and node.lanes]
     sums = [node for node in vectorised if any(ops(node.body, "fold")) and constant_trips(node) is None]
@@ -81,7 +82,7 @@ def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
         and not sums
         and all(node.lanes.cost * 2 < scalar_cost(node, USUAL_TRIPS) for node in vectorised)
     ):
-        raise _Unsuitable("its inner loops are")
+        raise Unsuitable("its inner loops are")
     if not any(op.attr.operator == "tree" for node in inner for op in ops(node.body, "fold")):
         lanes = _vector_form(loop, vectors, threaded, short=False)
         if lanes.cost < _WORTHWHILE * scalar_cost(loop, USUAL_TRIPS):
@@ -92,19 +93,25 @@ def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
         if lanes.cost < _WORTHWHILE * scalar_cost(loop, _SHORT_TRIPS):
             lanes.cost, lanes.own_cost = scalar_cost(loop, USUAL_TRIPS), scalar_cost(loop, 0)
             return lanes
-    raise _Unsuitable("its inner loops are" if vectorised else "scalar code would be as fast")
+    raise Unsuitable("its inner loops are" if vectorised else "scalar code would be as fast")
+
+
+def _is_unusual(loop: For | Loop) -> bool:
+    return isinstance(loop, For) and loop.unusual
 
 
 def _screen(loop: For, inner: list[For | Loop]) -> None:
     """What can be refused without building anything."""
+    if loop.unusual:
+        raise Unsuitable("a check is about to fail")
     if not loop.independent or loop.scatters:
-        raise _Unsuitable("an iteration may touch what another writes")
+        raise Unsuitable("an iteration may touch what another writes")
     if _height(loop.body) >= _TALLEST_NEST or any(isinstance(node, For) and node.threaded for node in inner):
-        raise _Unsuitable("it is too far out in its nest")
+        raise Unsuitable("it is too far out in its nest")
     if inner and (carried_cells(loop.body) or escapes(loop.body)):
-        raise _Unsuitable("an iteration depends on the one before")
+        raise Unsuitable("an iteration depends on the one before")
     if any(isinstance(node, For) and loop.index in (node.start, node.stop) for node in inner):
-        raise _Unsuitable("its inner loops differ in length")
+        raise Unsuitable("its inner loops differ in length")
 
 
 def _height(region: Region) -> int:
@@ -122,13 +129,19 @@ def _vector_form(loop: For, vectors: Vectors, threaded: For | None, short: bool)
             Limits(body, carried_cells(body)).run(body)
         cut_unusual_paths(index, body)
         _tidy(body)
-        _check_control(Shapes(index, body), body)
-        Speculation(index, body, daring, lambda memory: _owns(threaded, memory)).apply()
+        check_control(Shapes(index, body), body)
+        arrays = LaneArrays(index, body, _REGISTERS * vectors.bits // 8)
+        if not arrays.spread_scratch():
+            raise Unsuitable("an array that it makes outlives the iteration")
+        arrays.transpose_rows()
+        if arrays.changed:
+            _tidy(body)
+        Speculation(index, body, daring, lambda memory: owns(threaded, memory)).apply()
         _tidy(body)
         sink_stores(body)
         if is_replayable(body):
             return _sized(index, body, vectors, _SHORT_TRIPS if short else USUAL_TRIPS)
-    raise _Unsuitable("a check follows a store that could not be redone")
+    raise Unsuitable("a check follows a store that could not be redone")
 
 
 def _tidy(body: Region) -> None:
@@ -161,92 +174,35 @@ def _assume_short_sums(region: Region) -> None:
     substitute(region, totals)
 
 
-def _owns(threaded: For | None, memory: Memory) -> bool:
-    """Whether no other thread writes the elements that an iteration might."""
-    if threaded is None:
-        return True
-    stores = [op for op in ops(threaded.body, "store") if may_alias(op.args[0].attr, memory)]
-    inside = defined(threaded.body) | {threaded.index}
-
-    def follows(position: Op) -> bool:
-        shifted = position.code in ("add", "sub") and [a for a in position.args if a in inside] == [
-            threaded.index
-        ]
-        return position is threaded.index or shifted
-
-    if any(op.args[0].attr is not memory for op in stores):
-        return False
-    return any(len(set(axis)) == 1 and follows(axis[0]) for axis in zip(*map(indices, stores), strict=True))
-
-
-def _check_control(shapes: Shapes, body: Region) -> None:
-    cursors = {op.attr for op in ops(body, "pack")}
-    if escapes(body) or set(carried_cells(body)) - cursors:
-        raise _Unsuitable("an iteration depends on the one before")
-    for node in walk(body):
-        if isinstance(node, Attempt) or (
-            isinstance(node, Op) and node.code in ("allocate", "report", "result")
-        ):
-            raise _Unsuitable("it allocates or prints")
-        if isinstance(node, Op) and node.code == "check" and node.args[0].code == "const":
-            raise _Unsuitable("it always leaves")
-        if isinstance(node, Op) and node.kind in (Kind.ADDRESS, Kind.BUFFER) and not shapes.is_uniform(node):
-            raise _Unsuitable("each iteration works on another array")
-
-
-def _check_data(shapes: Shapes, body: Region) -> None:
-    sites = [op for op in ops(body, "fold") if op.attr not in shapes.varying]
-    for node in walk(body):
-        if isinstance(node, For) and not (shapes.is_uniform(node.start) and shapes.is_uniform(node.stop)):
-            raise _Unsuitable("its inner loops differ in length")
-        if not isinstance(node, Op):
-            continue
-        nested = shapes.depths[node] > 0
-        if (node.code == "pack" and nested) or (node.attr is REPLAY_UNSTORED and any(shapes.depths.values())):
-            raise _Unsuitable("an iteration depends on the one before")
-        if node.code == "open" and (node.attr.operator in ("tree", "prefix") or _is_wide(node)):
-            raise _Unsuitable("its inner sums need lanes of their own")
-        if node in sites and _needs_order(node, nested, sites):
-            raise _Unsuitable("a sum must keep its order")
-
-
-def _is_wide(opening: Op) -> bool:
-    return opening.attr.kind is Kind.INT and width((opening.attr.lo, opening.attr.hi)) > 64
-
-
-def _needs_order(site: Op, nested: bool, sites: list[Op]) -> bool:
-    if site.attr.operator in ("ordered", "tree", "prefix"):
-        return nested or sum(other.attr is site.attr for other in sites) > 1
-    value = site.args[0]
-    return nested and site.attr.operator == "add" and not within((value.lo, value.hi), (-256, 256))
-
-
 def _sized(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
     shapes = Shapes(index, body)
-    _check_data(shapes, body)
+    check_data(shapes, body)
+    sites = [op for op in ops(body, "fold", "pack") if op.attr not in shapes.varying]
+    operators = {"pack" if op.code == "pack" else op.attr.operator for op in sites}
+    fails = any(map(can_fail, ops(body))) or "prefix" in operators
+    prologue = split_prologue(index, body)
     work = [op for op in ops(body) if op in shapes.varying or op.code in ("store", "pack")]
     bits = min(64, max(map(lane_bits, work), default=8))
-    nest = any(shapes.depths.values())
-    deepest = sum(shapes.depths[op] == max(shapes.depths.values()) for op in work) if nest else len(work)
-    registers = (
-        4 if deepest <= _SMALL_BODY * vectors.registers // 32 or not nest and deepest <= _SMALL_BODY else 2
-    )
+    nest, scratch = any(shapes.depths.values()), any(ops(body, "allocate"))
+    small = len(work) <= _SMALL_BODY
+    registers = _REGISTERS if small or vectors.registers >= 32 else _REGISTERS // 2
+    if (
+        len(work) <= _TINY_BODY
+        and vectors.bits == 128
+        and not sites
+        and any(map(can_fail, work))
+        and not scratch
+    ):
+        registers *= 2  # To spread the cost of asking whether any lane failed.
     lanes = min(_MOST_LANES, registers * vectors.bits // bits)
-    ordered = {op.attr.operator for op in ops(body, "fold") if op.attr.kind is not Kind.INT}
-    granule = TREE_LANES if "tree" in ordered else PREFIX_LANES if "prefix" in ordered else 1
+    floats = {op.attr.operator for op in sites if op.code == "fold" and op.attr.kind is not Kind.INT}
+    granule = TREE_LANES if "tree" in floats else PREFIX_LANES if "prefix" in floats else 1
+    if scratch and granule > lanes:
+        raise Unsuitable("its scratch arrays are too wide")
+    overlaps = operators.isdisjoint(_CUMULATIVE) and is_repeatable(body)
     widths: tuple[int, ...] = (granule,) if granule > 1 else (lanes,)
-    if widths[0] >= 32 and not nest and len(work) <= _SMALL_BODY:
+    if granule == 1 and small and not nest and lanes >= (32 if overlaps or sites else 8):
         widths += (lanes // 4,)
     cost = VectorCost(shapes, widths[0], vectors)
-    fails = any(map(can_fail, ops(body))) or any(op.attr.operator == "prefix" for op in ops(body, "fold"))
-    return Lanes(
-        index,
-        body,
-        shapes,
-        widths,
-        bits,
-        granule,
-        fails,
-        cost.iteration(body, trips),
-        cost.iteration(body, 0),
-    )
+    costs = cost.iteration(body, trips), cost.iteration(body, 0)
+    return Lanes(index, prologue, body, shapes, widths, bits, granule, fails, overlaps, *costs)

@@ -7,9 +7,10 @@ that feeds only `%`, `>>` or `&` is kept whole. Any other whose result may leave
 from collections import defaultdict
 from collections.abc import Collection
 
-from surefold.ir.nodes import Cell, Kind, Node, Op, Region
-from surefold.ir.operations import indices
-from surefold.ir.walk import operands, ops, remove, walk
+from surefold.ir.builder import Builder
+from surefold.ir.nodes import Cell, Fault, Kind, Node, Op, Region
+from surefold.ir.operations import COMPARISONS, const, indices
+from surefold.ir.walk import operands, ops, regions, remove, walk
 from surefold.plan.dead import remove_dead
 from surefold.prove.intervals import INT64, UINT64, Interval, join, machine_range, meet, width, within
 from surefold.prove.ranges import Analysis, analyse
@@ -17,6 +18,7 @@ from surefold.prove.ranges import Analysis, analyse
 # What users need of a value, past the low bits 1 to 64, in rising order.
 _WHOLE, _WHOLE_IF_SUM, _LIMITED = 65, 66, 67
 
+EXACTLY = "exactly"  # The attr of a comparison whose operands are never limited, and so never raise.
 RING = {"add", "sub", "mul", "neg", "and", "or", "xor", "shl", "select"}  # Low bits depend on low bits alone.
 _WIDEST: Interval = machine_range(256, signed=True)
 _SUM: Interval = machine_range(128, signed=True)
@@ -25,10 +27,33 @@ _COMPUTED = RING | {"abs", "shr", "floordiv", "mod", "total", "fold"}
 
 
 def place_limits(region: Region) -> None:
+    _refuse_huge_constants(region)
     analyse(region)
     Limits(region).run(region)
     remove(region, list(ops(region, "keep")))
     remove_dead(region)
+
+
+def _refuse_huge_constants(region: Region) -> None:
+    """One past 128 bits may be compared with, or left unchosen; any other use overflows."""
+    build = Builder()
+    for node in region:
+        for part in regions(node):
+            _refuse_huge_constants(part)
+        for position, value in enumerate(node.args) if isinstance(node, Op) else ():
+            if (
+                isinstance(node, Op)
+                and value.code == "const"
+                and value.kind is Kind.INT
+                and abs(value.attr) > _SUM[1]
+            ):
+                build.span, unused = node.span, const(node.code in COMPARISONS)
+                if node.code == "select":
+                    unused = node.args[0] if position == 2 else build.op("not", node.args[0])
+                build.check(unused, Fault("overflow", "OverflowError", "a constant does not fit in 64 bits"))
+                node.args = (*node.args[:position], const(_SUM[value.attr > 0]), *node.args[position + 1 :])
+        build.add(node)
+    region[:] = build.region
 
 
 class Limits(Analysis):
@@ -130,7 +155,7 @@ def _need(user: Op, position: int, needs: defaultdict[Op | Cell, int]) -> int:
         return 64
     if code == "set":
         return needs[user.attr]
-    if code == "check" or (code == "store" and user.args[0].attr.dtype == "int128"):
+    if code == "check" or user.attr is EXACTLY or (code == "store" and user.args[0].attr.dtype == "int128"):
         return _WHOLE
     summed = code in ("open", "fold") and user.attr.operator in ("add", "prefix")
     return _WHOLE_IF_SUM if summed or code in ("result", "to_float", "fit") else _LIMITED

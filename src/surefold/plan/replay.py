@@ -3,7 +3,7 @@
 from surefold.ir.nodes import For, Loop, Node, Op, Region
 from surefold.ir.walk import ops, regions
 from surefold.plan.unusual import REPLAY_UNSTORED
-from surefold.prove.aliases import may_alias
+from surefold.prove.aliases import may_alias, roots
 
 
 def can_fail(op: Op) -> bool:
@@ -33,7 +33,7 @@ def sink_stores(body: Region) -> None:
 
 def is_replayable(body: Region) -> bool:
     """No check may follow a store that destroys something the iteration read."""
-    read = _read_before_written(body)
+    lasting, destructive = _stores(body)
     stored = destroyed = False
 
     def visit(node: Node) -> bool:
@@ -41,12 +41,23 @@ def is_replayable(body: Region) -> bool:
         if not isinstance(node, Op):
             trips = 2 if isinstance(node, For | Loop) else 1
             return all(visit(inner) for _ in range(trips) for part in regions(node) for inner in part)
-        if node.code == "store":
-            stored = True
-            destroyed = destroyed or any(may_alias(node.args[0].attr, load.args[0].attr) for load in read)
+        stored, destroyed = stored or node in lasting, destroyed or node in destructive
         return not (can_fail(node) and destroyed or (stored and node.attr is REPLAY_UNSTORED))
 
     return all(map(visit, body))
+
+
+def is_repeatable(body: Region) -> bool:
+    """Whether running an iteration a second time stores the same values again."""
+    return not _stores(body)[1]
+
+
+def _stores(body: Region) -> tuple[set[Op], set[Op]]:
+    """Those that outlast the iteration, and among them those that may overwrite what it read."""
+    own = {op.attr[0] for op in ops(body, "allocate")}
+    lasting = {op for op in ops(body, "store") if not roots(op.args[0].attr) <= own}
+    read = {load.args[0].attr for load in _read_before_written(body)}
+    return lasting, {op for op in lasting if any(may_alias(op.args[0].attr, memory) for memory in read)}
 
 
 def _read_before_written(body: Region) -> list[Op]:

@@ -3,10 +3,11 @@
 Each assumption becomes a check, and scalar code replays the iterations that fail one.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 
 from surefold.ir.builder import Builder
-from surefold.ir.nodes import For, Kind, Memory, Op, Region
+from surefold.ir.nodes import Cell, For, If, Kind, Memory, Op, Region
 from surefold.ir.operations import COMPARISONS, FLOATS, const, extents, indices
 from surefold.ir.walk import defined, ops, regions, users, walk
 from surefold.plan.shapes import Shapes
@@ -16,8 +17,9 @@ from surefold.prove.intervals import INT64, Interval, machine_range, width, with
 
 WHOLE = "whole"  # The attr of a masked access whose idle lanes are in bounds, and may be rewritten.
 
-_INT32 = machine_range(32, signed=True)
+_INT16, _INT32 = machine_range(16, signed=True), machine_range(32, signed=True)
 _ARITHMETIC = ("add", "sub", "mul", "neg", "shl")
+_CHOICES = ("select", "min", "max")
 _SHORTEST_PERIOD = 64  # A smaller constant divisor would split most vectors.
 _MOST_INNER_TRIPS = 2**22
 
@@ -49,7 +51,8 @@ class _Hopeful(Shapes):
 
     def classify(self, op: Op) -> None:
         self.hopes.pop(op, None)
-        if (op.limit or op.code == "fit") and self._has_ends(op) and self.follow_steps(op):
+        wide = op.kind is Kind.INT and op.code in _ARITHMETIC and width(_bounds(op)) > 64
+        if (op.limit or op.code == "fit" or wide) and self._has_ends(op) and self.follow_steps(op):
             self.hopes[op] = None
         elif not (self._has_ends(op) and self._hope(op)):
             super().classify(op)
@@ -71,7 +74,7 @@ class _Hopeful(Shapes):
             return False
         choices = op.args[1:] if op.code == "select" else op.args
         rising = [a for a in choices if self.steps.get(a) == 1]
-        if op.code in ("select", "min", "max") and len(rising) == 1:
+        if op.code in _CHOICES and len(rising) == 1:
             if op.code == "select" and not any(part in self.hopes for part in (op.args[0], *op.args[0].args)):
                 return False
             self.hopes[op], self.steps[op] = rising[0], 1
@@ -94,6 +97,10 @@ class Speculation:
         self._users = users(body)
         self._inside = defined(body)
         self._own_folds = {op.attr for op in ops(body, "open")}
+        self._fits = {op for op in ops(body, "fit") if width(op.attr[0]) <= 32}
+        self._sets: defaultdict[Cell, list[Op]] = defaultdict(list)
+        for op in ops(body, "set"):
+            self._sets[op.attr].append(op.args[0])
         self._top = Builder()
         self._build = Builder()
         self._values: dict[Op, Op] = {}
@@ -111,10 +118,16 @@ class Speculation:
         if goal is None or (op.code != "fit" and width(goal) < 32):
             return
         for operand in op.args:
-            narrowable = (
-                operand.code in _ARITHMETIC and operand.attr is None and operand in self._shapes.varying
-            )
-            if narrowable and len(set(self._users[operand])) == 1 and not within(_bounds(operand), goal):
+            on_the_way = operand.code in _ARITHMETIC or (operand.code in _CHOICES and width(goal) >= 32)
+            if (
+                not on_the_way
+                or operand.attr
+                or operand not in self._shapes.varying
+                or operand.kind is not Kind.INT
+            ):
+                continue
+            always = len(set(self._users[operand])) == 1 or op not in self._shapes.masked
+            if always and not within(_bounds(operand), goal):
                 self._goals[operand] = (
                     goal if op.code == "fit" else machine_range(width(goal), operand.lo < 0)
                 )
@@ -127,7 +140,7 @@ class Speculation:
                     continue
                 if isinstance(node, For):
                     self._inner_loop(node)
-                elif hasattr(node, "condition"):
+                elif isinstance(node, If):
                     node.condition = self._value(node.condition)
                 for part in regions(node):
                     self._region(part)
@@ -150,10 +163,14 @@ class Speculation:
     def _op(self, op: Op) -> None:
         original, op.args = op.args, tuple(map(self._value, op.args))
         if op in self._shapes.hopes:
-            self._values[op] = self._hoped(op, original)
+            made = self._values[op] = self._hoped(op, original)
+            if made.kind is Kind.INT and made.lo is None:
+                made.lo, made.hi = intervals.meet(_bounds(op), INT64)
             return
         if op.code in ("load", "store") and op in self._shapes.masked:
             self._widen_access(op, original)
+        elif op.code == "set" and op.attr in self._shapes.varying and op.attr.kind is Kind.INT:
+            self._narrow_start(op, original[0])
         elif op.code == "fold":
             self._fold(op)
         elif op in self._shapes.varying and op.args and op.args[-1].kind is Kind.INT and op.code != "load":
@@ -241,21 +258,45 @@ class Speculation:
         return made
 
     def _narrow_uniform(self, op: Op, original: tuple[Op, ...]) -> None:
-        """A number that meets narrow data is usually as narrow."""
-        if op.code in intervals.RULES and op.attr is None or op.code in COMPARISONS or op.code == "select":
-            data = [a for a in original if a.kind is Kind.INT and not self._shapes.is_uniform(a)]
-            bits = max((width(_bounds(a)) for a in data), default=64)
-            if bits > 32 or op.code in ("and", "or", "xor") and not self._daring:
-                return
-            sign = any(a.lo < 0 for a in data)
-            goal = _INT32 if op.code not in (*COMPARISONS, "min", "max") else machine_range(bits, sign)
-            args = list(op.args)
-            for position, value in enumerate(original):
-                outside = value not in self._inside
-                wide = value.kind is Kind.INT and value.code != "const" and width(_bounds(value)) > 32
-                if wide and self._shapes.is_uniform(value) and (outside or self._daring):
-                    args[position] = self._fit(args[position], goal, self._top if outside else None)
-            op.args = tuple(args)
+        """A number that meets narrow data is usually as narrow, and so is the bound of a counter."""
+        if not ((op.code in intervals.RULES and op.attr is None) or op.code in (*COMPARISONS, "select")):
+            return
+        data = [a for a in original if a.kind is Kind.INT and not self._shapes.is_uniform(a)]
+        bits = max((width(_bounds(a)) for a in data), default=64)
+        if op.code in ("lt", "le") and self._is_counter(data[0]):
+            goal = _INT32
+        elif bits > 32:
+            return
+        elif op.code in (*COMPARISONS, "min", "max"):
+            goal = machine_range(bits, any(a.lo < 0 for a in data))
+        else:
+            goal = _INT16 if op.code == "mul" and bits == 8 else _INT32
+        op.args = tuple(
+            self._narrowed(value, goal) if value.kind is Kind.INT and self._shapes.is_uniform(value) else new
+            for value, new in zip(original, op.args, strict=True)
+        )
+
+    def _narrowed(self, uniform: Op, goal: Interval) -> Op:
+        outside = uniform not in self._inside
+        if uniform.code == "const" or width(_bounds(uniform)) <= width(goal) or not (outside or self._daring):
+            return self._value(uniform)
+        return self._fit(self._value(uniform), goal, self._top if outside else None)
+
+    def _is_counter(self, op: Op) -> bool:
+        values = self._sets[op.attr] if op.code == "get" else [op]
+        steps = [v.args[1] if v.code in ("add", "sub") and v.args[0].attr is op.attr else v for v in values]
+        return all(step.code == "const" for step in steps)
+
+    def _narrow_start(self, setting: Op, value: Op) -> None:
+        """A variable that otherwise holds narrow data usually starts as narrow."""
+        data = [other for other in self._sets[setting.attr] if not self._shapes.is_uniform(other)]
+        stored = [other for other in data if any(user in self._fits for user in self._users[other])]
+        if (
+            self._shapes.is_uniform(value)
+            and all(width(_bounds(v)) <= 32 or v in stored for v in data)
+            and data
+        ):
+            setting.args = (self._narrowed(value, _INT32),)
 
     def _narrow_arithmetic(self, op: Op) -> None:
         exact = intervals.apply(op.code, *map(_bounds, op.args))

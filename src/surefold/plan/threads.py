@@ -32,7 +32,7 @@ def _has_loops(region: Region) -> bool:
 
 
 def _can_thread(loop: For) -> bool:
-    if loop.order is Order.SERIAL or not loop.independent or loop.scatters:
+    if loop.order is Order.SERIAL or not loop.independent or loop.scatters or loop.unusual:
         return False
     trips = constant_trips(loop)
     if trips is not None and (trips < 2 or (trips < _FEW_TRIPS and not _has_loops(loop.body))):
@@ -135,7 +135,7 @@ class _Estimate:
 def _outermost_loops(region: Region) -> Iterator[For | Loop]:
     for node in region:
         if isinstance(node, For | Loop):
-            yield node
+            yield from [] if isinstance(node, For) and node.unusual else [node]
         else:
             for part in regions(node):
                 yield from _outermost_loops(part)

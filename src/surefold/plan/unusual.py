@@ -87,5 +87,5 @@ class _Cutter:
 
     def _needs_scalar_code(self, node: Node) -> bool:
         if isinstance(node, Op):
-            return node.code in ("report", "result", "allocate")
+            return node.code in ("report", "result")
         return isinstance(node, Attempt) or (isinstance(node, Exit) and node.block in self._outside)

@@ -117,6 +117,8 @@ class Analysis:
             op.lo, op.hi = self.settle(op, self._exact(op, operands, facts), operands)
             if code in _DECIDABLE:
                 self._decided[op] = _decide(op, operands)
+            if code == "fit" and op.args[0].code != "const":
+                facts[op.args[0]] = op.lo, op.hi
 
     def _exact(self, op: Op, operands: list[Interval], facts: Facts) -> Interval:
         code = op.code
