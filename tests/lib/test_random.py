@@ -32,12 +32,12 @@ def test_the_generator_is_philox(arguments, words):
 
 
 GOLDEN = [
-    (uniform, (7,), 0.3327406511574946),
-    (uniform, (7, 1), 0.3701340367270728),
-    (uniform, (-1, 1099511627776, -5), 0.9338258400214776),
-    (uniform, (18446744073709551615, 1, 2, 3, 4), 0.27460381093830877),
-    (normal, (7, 1), 0.49032373876268365),
-    (normal, (7, 1, 2, 3), 1.4249544307598379),
+    (uniform, (7,), 0.33274065130054764),
+    (uniform, (7, 1), 0.003988983935542589),
+    (uniform, (-1, 1099511627776, -5), 0.17512486797409366),
+    (uniform, (18446744073709551615, 1, 2, 3, 4), 0.5985663135727861),
+    (normal, (7, 1), 0.49032373912183447),
+    (normal, (7, 1, 2, 3), 1.4249544302733248),
     (integers, (0, 1000, 7, 1), 253),
     (integers, (-4611686018427387904, 4611686018427387904, 7, 1), -2276937714063741416),
 ]
@@ -95,6 +95,7 @@ def test_uniform_along_each_argument(draw):
     assert u.min() >= 0 and u.max() < 1 and len(np.unique(u)) == len(u)
     for digits in (u, u * 2**24 % 1, u * 2**47 % 1):
         assert_independent(digits[::2], digits[1::2])
+        assert_independent(digits[1:-1:2], digits[2::2])
     assert scipy.stats.kstest(u, "uniform").pvalue > RARE
 
 

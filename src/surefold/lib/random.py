@@ -50,8 +50,11 @@ def _require_integers(numbers: Any) -> None:
             )
 
 
-def _words(distribution: int, seed: Any, counters: Any) -> tuple[Any, Any, Any, Any]:
-    """The last two counters fill a block. Earlier ones, which usually change more slowly, renew the key."""
+def _words(distribution: int, seed: Any, counters: Any, shared_bits: int = 0) -> tuple[Any, Any, Any, Any]:
+    """The last two counters fill a block. Earlier ones, which usually change more slowly, renew the key.
+
+    Draws that differ only in the last counter's lowest `shared_bits` get the same block.
+    """
     _require_integers((seed, *counters))
     stream = (4 * len(counters) + distribution) * _STREAM_STEP & _LOW_64
     key = int(seed & _LOW_64 ^ stream)
@@ -59,18 +62,20 @@ def _words(distribution: int, seed: Any, counters: Any) -> tuple[Any, Any, Any, 
         low, high, _, _ = philox(key, int(counter & _LOW_64), 0)
         key = high << 32 | low
     padded = (0, 0, *counters)
-    return philox(key, int(padded[-1] & _LOW_64), int(padded[-2] & _LOW_64))
+    return philox(key, int(padded[-1] & _LOW_64) >> shared_bits, int(padded[-2] & _LOW_64))
 
 
 def _fraction(high: Any, low: Any) -> Any:
-    """A multiple of 2**-53 in [0, 1), from parts small enough for every processor's vector conversion."""
-    return (high >> 1) * _UNIT_31 + (low >> 10) * _UNIT_53
+    """A multiple of 2**-53 in [0, 1)."""
+    return ((high << 21) + (low >> 11)) * _UNIT_53
 
 
 def uniform(seed: int, *counters: int) -> Any:
     """A float64 drawn uniformly from [0, 1). The same arguments always give the same number."""
-    a, b, _, _ = _words(_UNIFORM, seed, counters)
-    return _fraction(a, b)
+    # A block holds two draws, so last counters of 0 and 1 together cost no more than one.
+    a, b, c, d = _words(_UNIFORM, seed, counters, shared_bits=1)
+    odd = (0, *counters)[-1] & 1 == 1
+    return _fraction(c if odd else a, d if odd else b)
 
 
 def normal(seed: int, *counters: int) -> Any:
