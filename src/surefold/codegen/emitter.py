@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from surefold.abi import ENTRY, WORD, Site
-from surefold.codegen import control, floats, integers, memory
+from surefold.codegen import control, floats, integers, memory, packing
 from surefold.codegen.context import Context, Unit
 from surefold.codegen.cpu import Processor
 from surefold.codegen.llvm import Module, Value
@@ -130,6 +130,6 @@ _OPERATIONS: dict[str, Callable[[Context, Op], Value | None]] = {
     "report": _report,
     "load": memory.load,
     "store": memory.store,
-    "pack": memory.pack,
+    "pack": packing.pack,
     "allocate": memory.allocate,
 }

@@ -1,4 +1,4 @@
-"""Loads, stores, packing and allocation."""
+"""Loads, stores and allocation."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -93,7 +93,7 @@ def _stored_as(buffer: Op) -> str:
     return {"float32": "float", "float64": "double"}.get(dtype) or f"i{8 * item_size(dtype)}"
 
 
-def _to_store(c: Context, buffer: Op, op: Op, lanes: int) -> Value:
+def to_store(c: Context, buffer: Op, op: Op, lanes: int) -> Value:
     value = c.read(op, lanes, bits_of(_stored_as(buffer)))
     return c.f.resize(value, 8, False) if op.kind is Kind.BOOL else value
 
@@ -170,7 +170,7 @@ def store(c: Context, op: Op) -> None:
     lanes = c.step.width if c.step and not all(map(c.step.lanes.shapes.is_uniform, op.args)) else 0
     if c.step and not roots(op.args[0].attr) <= {own.attr[0] for own in ops(c.step.lanes.body, "allocate")}:
         c.settle()
-    access, value = _Access(c, op, lanes), _to_store(c, op.args[0], op.args[-1], lanes)
+    access, value = _Access(c, op, lanes), to_store(c, op.args[0], op.args[-1], lanes)
     if not lanes:
         f.store(access.first, value, access.note)
     elif access.is_run and not access.mask:
@@ -188,31 +188,3 @@ def store(c: Context, op: Op) -> None:
         for lane, address in enumerate(access.addresses()):
             f.store(address, f.extract(value, lane), access.note)
         f.at(done)
-
-
-def pack(c: Context, op: Op) -> None:
-    f, (buffer, limit, source, keep) = c.f, op.args
-    lanes, cursor = c.step.width if c.step else 0, c.slot(op.attr)
-    value, kept = _to_store(c, buffer, source, lanes), c.active(c.read(keep, lanes))
-    size, position = value.bits // 8, f.get(cursor)
-    target, room = (
-        f.offset(c.read(buffer.args[0]), f.binary("mul", position, size)),
-        f.binary("sub", c.word(limit), position),
-    )
-    spare = f.stack(size * max(1, lanes))
-    note = c.unit.alias_notes.get(buffer.attr, "")
-    if not lanes:
-        f.store(f.select(f.compare("sgt", room, 0), target, spare), value, note)
-        f.set(cursor, f.binary("add", position, f.resize(kept, 64, False)))
-        return
-    # Whole vectors are stored, so near the limit they go to a spare place first.
-    roomy = f.compare("sge", room, lanes)
-    start, total = f.select(roomy, target, spare), constant(0)
-    for piece, count in c.unit.processor.compress(f, value, kept):
-        f.store(f.offset(start, f.binary("mul", total, size)), piece, note)
-        total = f.binary("add", total, count)
-    cramped = f.compare("ult", f.binary("sub", room, 1), lanes - 1)
-    with f.when(cramped, usually=False), f.count(constant(0), f.intrinsic("smin", total, room)) as lane:
-        place = f.binary("mul", lane, size)
-        f.store(f.offset(target, place), f.load(f.offset(spare, place), value.element), note)
-    f.set(cursor, f.binary("add", position, total))
