@@ -68,6 +68,8 @@ class Slot:
 class Inputs:
     """Hands the front end each object once, and records the guards that make its code valid for a call."""
 
+    variants: Mapping[Any, Any] = {}  # Library functions, and those that the device uses in their place.
+
     def __init__(
         self,
         function: Any,
