@@ -10,8 +10,8 @@ from surefold import pipeline
 from surefold.abi import Span
 from surefold.diagnostics import source_line
 from surefold.inputs import Inputs
-from surefold.ir.nodes import For, Loop, Node, Order, Program, Region
-from surefold.ir.walk import carried_cells, escapes, ops, regions, walk
+from surefold.ir.nodes import For, Loop, Order, Program, Region
+from surefold.ir.walk import ops, regions, walk
 from surefold.prove.obligations import VERDICTS, Obligation, merged
 
 _CONTEXT_LINES = 6  # Longer runs of lines with nothing to say are left out.
@@ -148,30 +148,16 @@ def _loops(program: Program) -> list[LoopReport]:
 
 
 def _reason(loop: For, around: tuple[For, ...]) -> str:
-    if loop.threaded or (loop.reason and not loop.independent):
-        threads = loop.reason
+    """The prover says why a prange is parallel or not, and the planner adds why a loop has no lanes."""
+    threads, mark, lanes = loop.reason.partition("not in lanes: ")
+    if loop.threaded or (threads and not loop.independent):
+        threads = threads.removesuffix("; ")
     elif any(outer.threaded for outer in around):
         threads = "it runs inside a parallel loop"
     else:
         threads = (
             "a range loop keeps its order" if loop.order is Order.SERIAL else "it is too short for threads"
         )
-    return threads if loop.lanes else f"{threads}; {_why_scalar(loop, around)}"
-
-
-def _why_scalar(loop: For, around: tuple[For, ...]) -> str:
-    if any(outer.lanes for outer in around):
-        return "the lanes are across an outer loop"
-    if any(_has_lanes(node) for node in loop.body):
-        return "the lanes are along an inner loop"
-    if not loop.independent:
-        return "no lanes, since an iteration may read what another writes"
-    if carried := carried_cells(loop.body):
-        return f"no lanes, since {carried[0].name or 'a variable'} passes from one iteration to the next"
-    return "no lanes, since it can leave early" if escapes(loop.body) else "lanes would not be faster"
-
-
-def _has_lanes(node: Node) -> bool:
-    return (isinstance(node, For) and bool(node.lanes)) or any(
-        _has_lanes(n) for r in regions(node) for n in r
-    )
+    if not loop.lanes and any(outer.lanes for outer in around):
+        return f"{threads}; the lanes are across an outer loop"
+    return f"{threads}; {mark}{lanes}" if lanes else threads

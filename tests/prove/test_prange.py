@@ -72,6 +72,13 @@ def nested(a, out):
                 out[i] = j
 
 
+def reshaped_rows(a):
+    assert a.shape[1] == 20
+    for i in sf.prange(len(a)):
+        tile = a[i].reshape(4, 5)
+        tile[0, 1] = tile[3, 2] + a[i, 7]
+
+
 GRID = SHUFFLED[:400].reshape(20, 20)
 
 
@@ -85,6 +92,7 @@ GRID = SHUFFLED[:400].reshape(20, 20)
         (scratch, SHUFFLED),
         (marked, SHUFFLED, np.zeros(9, bool)),
         (nested, GRID, SHUFFLED),
+        (reshaped_rows, GRID),
     ],
     ids=lambda case: case[0].__name__,
 )
@@ -120,6 +128,16 @@ def ragged(out, offsets):
 def ragged_slices(out, offsets):
     for row in sf.prange(len(offsets) - 1):
         out[offsets[row] : offsets[row + 1]] = row
+
+
+def filled_rows(out, a, offsets):
+    for i in sf.prange(len(a)):
+        k = offsets[i]
+        for j in range(a.shape[1]):
+            if a[i, j] % 2:
+                assert k < offsets[i + 1]
+                out[k] = j
+                k += 1
 
 
 def permuted(out, where):
@@ -165,6 +183,7 @@ def relaxed_by_branch(d):
                     d[i, j] = d[i, k] + d[k, j]
 
 
+ODD = np.concatenate([[0], np.cumsum((GRID % 2).sum(axis=1))])
 KEPT = np.cumsum(SHUFFLED > 299.5) - 1
 
 
@@ -181,6 +200,11 @@ KEPT = np.cumsum(SHUFFLED > 299.5) - 1
         ),
         (ragged_slices, [(SHUFFLED, OFFSETS)], (SHUFFLED, np.array([0, -1, 4, 12]))),
         (permuted, [(SHUFFLED, SHUFFLED), (SHUFFLED, SHUFFLED - 300)], (SHUFFLED, np.array([N - 1, 5, -1]))),
+        (
+            filled_rows,
+            [(SHUFFLED, GRID, ODD)],
+            (SHUFFLED, GRID[:3] * np.array([[1], [0], [1]]), np.array([0, 30, 0, 30])),
+        ),
         (permuted_rows, [(GRID, np.array([4, 19, 0]))], (GRID, np.array([4, 19, 4]))),
         (compacted, [(SHUFFLED, SHUFFLED * 1.0, KEPT)], (SHUFFLED, SHUFFLED * 1.0, KEPT // 2)),
         (grouped, [(SHUFFLED, SHUFFLED, OFFSETS)], (SHUFFLED, SHUFFLED // 2, OFFSETS)),
@@ -289,6 +313,12 @@ def chasing(x):
             x[i] = x[x[i]]
 
 
+def reshaped_windows(x):
+    for i in sf.prange(len(x) - 6):
+        tile = x[i : i + 6].reshape(2, 3)
+        tile[1, 1] = tile[0, 0]
+
+
 def numbering(x):
     counts = np.zeros(4, np.int64)
     for i in sf.prange(len(x)):
@@ -299,7 +329,13 @@ def numbering(x):
 
 @pytest.mark.parametrize(
     ("function", "advice"),
-    [(searching, "sf.argmax"), (filtering, "sf.filter"), (chasing, "copy of x"), (numbering, "counts")],
+    [
+        (searching, "sf.argmax"),
+        (filtering, "sf.filter"),
+        (chasing, "copy of x"),
+        (numbering, "counts"),
+        (reshaped_windows, "reshaped"),
+    ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
 def test_anything_else_runs_in_order_with_one_warning(function, advice):

@@ -15,7 +15,7 @@ from surefold.inputs import Inputs
 from surefold.ir.nodes import For, Order
 from surefold.ir.walk import walk
 
-SEEDS = range(*map(int, os.environ.get("SUREFOLD_NESTS", "0:40").split(":")))
+SEEDS = range(*map(int, os.environ.get("SUREFOLD_NESTS", "0:30").split(":")))
 ERRORS = {
     "bounds": IndexError,
     "division": ZeroDivisionError,

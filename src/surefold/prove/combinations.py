@@ -74,8 +74,17 @@ class Combinations:
         read, write = self._accesses[load], self._accesses[store]
         alone = set(self._users[value]) == set(users) and (load is value or len(self._users[load]) == 1)
         together = self._survey.around[load] == self._survey.around[store]
-        same = (read.indices, read.last_write) == (write.indices, write.last_write)
-        return load if alone and together and same else None
+        order = list(self._accesses)
+        between = map(self._accesses.__getitem__, order[order.index(load) : order.index(store)])
+        fresh = not any(self._may_change(other, read) for other in between)
+        return load if alone and together and fresh and read.indices == write.indices else None
+
+    def _may_change(self, access: Access, read: Access) -> bool:
+        memory, other = read.op.args[0].attr, access.op.args[0].attr
+        if not access.writes or memory is not other:
+            return access.writes and self._survey.may_alias(memory, other)
+        gaps = (a - b for a, b in zip(access.indices, read.indices, strict=True))
+        return not any(gap.constant and not gap.terms for gap in gaps)
 
     def _sum(self, store: Op, total: Op) -> Combination | None:
         if total.code == "to_float" and total.args[0].kind in FLOATS and len(self._users[total.args[0]]) == 1:

@@ -6,13 +6,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 from surefold.ir.nodes import For, Memory, Order
+from surefold.ir.operations import strides
 from surefold.prove.aliases import roots
 from surefold.prove.atoms import FUNCTIONS, Substitution
 from surefold.prove.explorer import Explorer
 from surefold.prove.linear import Facts
 from surefold.prove.paths import Access, Visit
 from surefold.prove.terms import (
+    ONE,
     TRUE,
+    ZERO,
     Formula,
     Poly,
     all_of,
@@ -81,12 +84,15 @@ class Pairs:
 
     def _conflict(self, write: Access, other: Access) -> Iterator[Conflict]:
         comparable = self._comparable(write, other)
-        places = list(zip(write.indices, other.indices, strict=True)) if comparable else []
+        places = (
+            [*zip(write.indices, other.indices, strict=True)] if comparable else self._addresses(write, other)
+        )
         if any(a == b and self._is_own(a) for a, b in places):
             return
         iterations = self._index.poly, self._second(self._index.poly)
         claim = all_of(equal(a, self._second(b)) for a, b in places) & ~equal(*iterations)
-        facts = write.path.facts + self._again(other.path.facts[len(self._visit.before.facts) :])
+        outside = len(self._visit.before.facts)
+        facts = write.path.facts + self._again(other.path.facts[outside:])
         matters = self._loop.user or self._loop.order is Order.PRANGE
         solver = self._explorer.linear if matters else self._explorer.hasty
         if not all(solver.excludes(facts, claim & order) for order in self._orders(places)):
@@ -98,6 +104,22 @@ class Pairs:
         inner = sorted({a for m in products for a in m if self._loop in a.loops and a is not self._index})
         pairs = [(atom.poly, self._second(atom.poly)) for atom in inner[:2]]
         return map(all_of, itertools.product(*((below(a, b), equal(a, b), below(b, a)) for a, b in pairs)))
+
+    def _addresses(self, *accesses: Access) -> list[tuple[Poly, Poly]]:
+        """Where two accesses to views of one array lie, in bytes from its start, if that is known."""
+        found, starts = [], set()
+        for access in accesses:
+            buffer, term = access.op.args[0], self._explorer.term
+            address, parts = buffer.args[0], [*zip(access.indices, map(term, strides(buffer)), strict=True)]
+            while address.code == "offset":
+                parts.append((ONE, term(address.args[1])))
+                address = address.args[0]
+            if any(step is None for _, step in parts) or overlaps_itself(buffer.attr):
+                return []
+            starts.add((address, buffer.attr.dtype))
+            found.append(sum((index * step for index, step in parts), ZERO))
+        same_start = len(starts) == 1 and self._loop not in self._explorer.survey.scope(address)
+        return [(found[0], found[1])] if same_start else []
 
     def _again(self, facts: Facts) -> Facts:
         return all_of(map(self._second, facts)).conjuncts()

@@ -1,6 +1,8 @@
 """The range of indices that an access covers, in one iteration of a loop or in all of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import reduce
 from typing import NamedTuple
 
 from surefold.prove.explorer import Explorer
@@ -9,6 +11,7 @@ from surefold.prove.rebuild import Unavailable
 from surefold.prove.terms import ZERO, Atom, Formula, Poly, all_of, below, nonnegative
 
 _MOST_STEPS = 200
+_MOST_BOUNDS = 3
 _NARROW = 2**16  # An element of a wider type says nothing useful about where it points.
 
 
@@ -60,24 +63,31 @@ class _Bounds:
             end = self.upper(arms[0]) if least >= 0 else -self.upper(-arms[0])
             return self.upper(rest) + slope * self._atoms.quotient(end, arms[1])
         if least >= 0 or most <= 0:
-            return self.upper(slope * self._end(atom, 1 if least >= 0 else -1) + rest)
-        ends = (self.upper(slope * self._end(atom, sign)) for sign in (1, -1))
+            return self._least(slope * end + rest for end in self._ends(atom, 1 if least >= 0 else -1))
+        ends = (self._least(slope * end for end in self._ends(atom, sign)) for sign in (1, -1))
         return self.upper(rest) + self._atoms.maximum(*ends)
 
-    def _end(self, atom: Atom, sign: int) -> Poly:
-        """A bound on the atom, from above if `sign` is positive, in terms of older or kept atoms."""
+    def _least(self, polys: Iterable[Poly]) -> Poly:
+        found = []
+        for poly in polys:
+            with suppress(Unavailable):
+                found.append(self.upper(poly))
+        if not found:
+            raise Unavailable
+        return reduce(self._atoms.minimum, found)
+
+    def _ends(self, atom: Atom, sign: int) -> list[Poly]:
+        """Bounds on the atom, from above if `sign` is positive, in terms of older or kept atoms."""
         if atom.form == "index":
             visit = self._explorer.visit_of[atom.source]
-            return visit.stop - 1 if sign > 0 else visit.start
+            return [visit.stop - 1 if sign > 0 else visit.start]
         if atom.form == "mod" and isinstance(divisor := atom.args[1], Poly):
             self.provisos.append(below(ZERO, divisor))
-            return divisor - 1 if sign > 0 else ZERO
-        for fact in self._access.path.facts:
-            if fact.form == "ge" and fact.poly.terms.get((atom,)) == -sign:
-                bound = fact.poly * sign + atom.poly
-                if bound.terms and all(other < atom or self._keep(other) for other in bound.atoms):
-                    return bound
+            return [divisor - 1 if sign > 0 else ZERO]
+        facts = (fact.poly for fact in self._access.path.facts if fact.poly.terms.get((atom,)) == -sign)
+        bounds = (fact * sign + atom.poly for fact in facts)
+        usable = [
+            b for b in bounds if b.terms and all(other < atom or self._keep(other) for other in b.atoms)
+        ]
         limit = atom.hi if sign > 0 else atom.lo
-        if abs(limit) > _NARROW:
-            raise Unavailable
-        return Poly(int(limit))
+        return usable[-_MOST_BOUNDS:] or ([Poly(int(limit))] if abs(limit) <= _NARROW else [])

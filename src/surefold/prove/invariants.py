@@ -22,6 +22,7 @@ from surefold.prove.terms import (
     varies,
 )
 
+_STEEPEST = 2**16
 _MOST_LIMITS = 5  # Per variable and direction.
 _MOST_RELATED = 5  # With more variables than this, only those that the loop compares are related.
 
@@ -144,7 +145,7 @@ class _Guesser:
     def _slopes(self, head: Atom, sign: int) -> list[Poly]:
         """The most that the variable can move in one iteration, if that is a number."""
         most = ((self._following[head] - head.poly) * sign).range()[1]
-        return [Poly(most)] if isinstance(most, int) else []
+        return [Poly(most)] if isinstance(most, int) and most <= _STEEPEST else []
 
     def _relations(self) -> Iterator[Formula]:
         moved = {head: head.poly - first for head, first in self._first.items()}

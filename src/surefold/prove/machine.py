@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from surefold.ir.nodes import Attempt, Block, Exit, Fold, For, If, Kind, Loop, Op, Region
+from surefold.ir.nodes import Attempt, Block, Cell, Exit, Fold, For, If, Kind, Loop, Op, Region
 from surefold.ir.operations import FLOATS, evaluate, extents, indices, strides
 
 SPACING = 2**56  # Between the addresses of different arrays.
@@ -70,14 +70,16 @@ class Machine:
     """`words` are the inputs, `memory` maps addresses to elements, and other input elements are `fill`."""
 
     def __init__(
-        self, words: dict[int, Any], memory: dict[int, Any], fill: int = 0, steps: int = 200_000
+        self, words: dict[int, Any], memory: dict[int, Any], fill: int = 0, steps: int = 10_000
     ) -> None:
         self.words, self.memory = words, memory
-        self.values: dict[Any, Any] = {}  # Of ops, cells and folds.
-        self.results: dict[int, Any] = {}
+        self.values: dict[Op, Any] = {}
+
         self.loops: dict[For, int] = {}
         self.on_access: Callable[[Op, tuple[int, ...]], None] | None = None
-        self._fill, self._steps = fill, steps
+        self.steps = steps  # That remain.
+        self._fill = fill
+        self._state: dict[Cell | Fold, Any] = {}
         self._next_allocation = FIRST_ALLOCATION
         self._changes = 0
 
@@ -90,8 +92,8 @@ class Machine:
 
     def _region(self, region: Region) -> Block | None:
         """The block that the region exits to, if it does."""
-        self._steps -= 1 + len(region)
-        if self._steps < 0:
+        self.steps -= 1 + len(region)
+        if self.steps < 0:
             raise GaveUp
         for node in region:
             target = None
@@ -132,7 +134,7 @@ class Machine:
     def _while(self, loop: Loop) -> Block:
         states = set()
         while not (target := self._region(loop.body)):
-            state = self._changes, repr([v for k, v in self.values.items() if not isinstance(k, Op)])
+            state = self._changes, repr(list(self._state.values()))
             if state in states:
                 raise Raised(loop, [], self.loops)
             states.add(state)
@@ -143,18 +145,16 @@ class Machine:
         if code in ("load", "store", "pack", "allocate"):
             return self._touch(op, args)
         if code in ("get", "total"):
-            return self.values.get(op.attr, _TYPES.get(op.kind, int)(0))
+            return self._state.get(op.attr, _TYPES.get(op.kind, int)(0))
         if code in ("set", "open", "fold"):
-            self.values[op.attr] = (
-                _folded(op.attr, self.values[op.attr], args[0]) if code == "fold" else args[0]
+            self._state[op.attr] = (
+                _folded(op.attr, self._state[op.attr], args[0]) if code == "fold" else args[0]
             )
-            return self.values[op.attr]
+            return self._state[op.attr]
         if (code == "check" and not args[0]) or (
             code == "fit" and not op.attr[0][0] <= args[0] <= op.attr[0][1]
         ):
             raise Raised(op, args[code == "check" :], self.loops)
-        if code == "result":
-            self.results[op.attr[0]] = args[0]
         if op.kind is Kind.VOID or code in ("fit", "buffer"):
             return args[0] if args else None
         result = self._computed(op, args)
@@ -184,10 +184,10 @@ class Machine:
             self._next_allocation += SPACING
             return self._next_allocation
         if op.code == "pack":
-            position = self.values[op.attr]
+            position = self._state[op.attr]
             if args[3] and position < args[1]:
                 self._store(args[0] + position * self.value(strides(op.args[0])[0]), args[2])
-            self.values[op.attr] = position + bool(args[3])
+            self._state[op.attr] = position + bool(args[3])
             return None
         where = tuple(args[1 : 1 + len(indices(op))])
         buffer = op.args[0]

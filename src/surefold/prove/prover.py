@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from surefold.prove.witnesses import Witnesses
 
 
+_FOR_DATA = "the index comes from data, so test it first: `if not 0 <= index < size: raise IndexError(...)`"
+
+
 def prove(
     program: Program, strict: bool, thorough: bool = False, inputs: Inputs | None = None
 ) -> list[Obligation]:
@@ -63,7 +66,8 @@ class _Prover:
             witness = self._witnesses.of_check(goal) if deeper and not (proved or precondition) else None
             verdict = "proved" if proved else "refuted" if witness and _ignores_data(goal) else "checked"
             kind = "shape" if kind == "annotation" else kind
-            yield Obligation(kind, verdict, goal.check.span, witness, precondition=precondition)
+            cure = _FOR_DATA if kind == "bounds" and witness and verdict == "checked" else ""
+            yield Obligation(kind, verdict, goal.check.span, witness, cure=cure, precondition=precondition)
 
     def loops(self) -> Iterator[Obligation]:
         """Only reports need to know about termination: any loop can be interrupted."""

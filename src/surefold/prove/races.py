@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from surefold.diagnostics import describe, excerpt
 from surefold.errors import RaceError
 from surefold.ir.builder import Builder
-from surefold.ir.nodes import Fault, For, If, Kind, Op, Order, Region
+from surefold.ir.nodes import Cell, Fault, For, If, Kind, Op, Order, Region
 from surefold.ir.walk import carried_cells, ops
+from surefold.prove.aliases import roots
 from surefold.prove.combinations import Combination, Combinations, as_scatter
 from surefold.prove.conflicts import Conflict, Pairs, memory_of, overlaps_itself
 from surefold.prove.explorer import Explorer
@@ -19,8 +20,6 @@ from surefold.prove.versions import fork, insert_before
 
 if TYPE_CHECKING:
     from surefold.prove.witnesses import Witnesses
-
-_OR_RANGE = "or write range instead of prange to keep the order"
 
 
 class Obstacle(NamedTuple):
@@ -79,7 +78,7 @@ class Races:
         loop = visit.loop
         assert isinstance(loop, For)
         if loop in self._survey.escaping:
-            cure = f"search with sf.any, sf.argmax or sf.min over all iterations, {_OR_RANGE}"
+            cure = "search with sf.any, sf.argmax or sf.min over all iterations"
             return self._in_order(loop, Obstacle("it can leave early, by break or return", cure))
         pairs = Pairs(self._explorer, visit)
         conflicts = list(pairs.conflicts())
@@ -90,8 +89,9 @@ class Races:
         for group in by_array(conflicts):
             assert guards
             combinations = Combinations(self._survey, loop, pairs.shared)
-            accesses = [access for access in pairs.shared if memory_of(access) is group[0].memory]
-            if all(c.comparable for c in group) and (found := combinations.of_all(accesses)):
+            accesses = [a for a in pairs.shared if self._survey.may_alias(memory_of(a), group[0].memory)]
+            alone = all(memory_of(access) is group[0].memory for access in accesses)
+            if alone and all(c.comparable for c in group) and (found := combinations.of_all(accesses)):
                 scatters += [combination for combination in found if combination.operator != "constant"]
                 scattered += [group] if found[0].operator != "constant" else []
             elif remaining := [conflict for conflict in group if not self._is_excluded(conflict)]:
@@ -125,7 +125,7 @@ class Races:
     def _is_excluded(self, conflict: Conflict) -> bool:
         explorer = self._explorer
         moving = (atom for atom in underlying([conflict.claim]) if conflict.loop in atom.loops)
-        hopeless = any(atom.form == "load" for atom in moving) or not conflict.comparable
+        hopeless = any(atom.form == "load" for atom in moving)
         if hopeless or explorer.linear.possible(conflict.facts, conflict.claim):
             return False
         from surefold.prove import smt
@@ -162,15 +162,16 @@ class Races:
         collision = self._witnesses().collision(conflict)
         sharing = self._names.sharing(conflict.memory)
         if len(sharing) > 1:
-            cure = f"{' and '.join(sharing)} are the same array: pass a copy as one of them, {_OR_RANGE}"
+            cure = f"{' and '.join(sharing)} are the same array: pass a copy as one of them"
         elif conflict.other.writes:
-            cure = f"give each iteration its own element, or only combine with +=, min or max, {_OR_RANGE}"
+            cure = "give each iteration its own element, or only combine with +=, min or max"
         else:
-            cure = f"read from a copy of {name}, or use sf.cumsum or sf.scan for a running value, {_OR_RANGE}"
+            cure = f"read from a copy of {name}, or use sf.cumsum or sf.scan for a running value"
+        cure = _or_range(loop, cure)
         if not self._forgiving:
             verb = "also written" if conflict.other.writes else "read"
             other = f"  {verb} here:\n{excerpt(conflict.other.op.span)}"
-            problem = f"the prange{_on_line(loop)} has a race on {name}: {collision} ({_lines(conflict)})"
+            problem = f"{_subject(loop)} has a race on {name}: {collision} ({_lines(conflict)})"
             message = describe(problem, conflict.write.op.span)
             raise RaceError(
                 "\n".join([message, *[other] * (conflict.other is not conflict.write), f"  help: {cure}"])
@@ -181,11 +182,11 @@ class Races:
 
     def _carried(self, loop: For) -> Obstacle | None:
         if any(loop in self._survey.around[op] for op in self._survey.with_code["report"]):
-            return Obstacle("it prints, and lines come out in order", f"print after the loop, {_OR_RANGE}")
+            return Obstacle("it prints, and lines come out in order", "print after the loop")
         for cell in carried_cells(loop.body):
             cure = (
                 "use sf.filter or a mask to keep some elements, sf.cumsum or sf.scan for a running value, "
-                f"and sf.argmin, sf.argmax or sf.reduce for a best one, {_OR_RANGE}"
+                "and sf.argmin, sf.argmax or sf.reduce for a best one"
             )
             return Obstacle(f"{cell.name or 'a variable'} carries a value between iterations", cure)
         return None
@@ -194,8 +195,24 @@ class Races:
         conflict = next((c for c in conflicts if not c.comparable), conflicts[0])
         name = conflict.memory.name
         if not conflict.comparable:
-            return _overlap(name, memory_of(conflict.other).name)
+            other = memory_of(conflict.other)
+            if roots(conflict.memory) & roots(other) and not overlaps_itself(conflict.memory):
+                reason = (
+                    f"{name} is reshaped or rebound, which hides the elements touched ({_lines(conflict)})"
+                )
+                return Obstacle(reason, "index the original array directly")
+            return _overlap(name, other.name)
         cure = "assert the bounds that keep each iteration's indices apart"
+        counters = {
+            head: v.name
+            for visit in self._explorer.visits
+            for v, head in visit.heads.items()
+            if isinstance(v, Cell)
+        }
+        for atom in underlying(conflict.write.indices):
+            if counters.get(atom) and conflict.loop in atom.loops:
+                cure = f"just before the store, assert where {counters[atom]} must stop, as in"
+                cure += f" `assert {counters[atom]} < offsets[{conflict.loop.name or 'i'} + 1]`"
         for spacing in guards.spacings:
             step, width = map(self._names.expression, (spacing.step, spacing.width + 1))
             if step and width:
@@ -203,7 +220,7 @@ class Races:
         instead = "combine into the element with +=, min or max (or use sf.bincount)"
         instead = instead if conflict.other.writes else f"read from a copy of {name}"
         reason = f"two iterations may touch the same element of {name} ({_lines(conflict)})"
-        return Obstacle(reason, f"{cure}; otherwise {instead}, {_OR_RANGE}", conflict)
+        return Obstacle(reason, f"{cure}; otherwise {instead}", conflict)
 
     def _guarded(self, loop: For, guards: Guards, tests: list[list[Test]], obstacle: Obstacle) -> Obligation:
         region, loop.guard = guards.guard(tests)
@@ -226,16 +243,17 @@ class Races:
         witness = (
             self._witnesses().of_conflict(obstacle.conflict) if self._thorough and obstacle.conflict else None
         )
-        return Obligation("race", "checked", loop.span, witness, obstacle.reason, obstacle.cure)
+        return Obligation(
+            "race", "checked", loop.span, witness, obstacle.reason, _or_range(loop, obstacle.cure)
+        )
 
     def _warn(self, loop: For, obstacle: Obstacle, unless: Op | None) -> None:
         if any(
             isinstance(outer, For) and outer.order is not Order.SERIAL for outer in self._survey.around[loop]
         ):
             return  # The outer loop is parallel, or has its own warning.
-        what = "prange" if loop.order is Order.PRANGE else "array operation"
-        text = f"the {what}{_on_line(loop)} ran in order: {obstacle.reason}."
-        text += f" To make it parallel: {obstacle.cure}"
+        text = f"{_subject(loop)} ran in order: {obstacle.reason}."
+        text += f" To make it parallel: {_or_range(loop, obstacle.cure)}"
         build = Builder(span=loop.span)
         build.op("report", attr=Fault("race", "SerialWarning", text.replace("{", "{{").replace("}", "}}")))
         insert_before(
@@ -243,9 +261,18 @@ class Races:
         )
 
 
+def _subject(loop: For) -> str:
+    library = "sf.map_rows" if loop.order is Order.PRANGE else "the array operation"
+    return ("the prange" if loop.user else library) + _on_line(loop)
+
+
+def _or_range(loop: For, cure: str) -> str:
+    return f"{cure}; or write range instead of prange to keep the order" if loop.user else cure
+
+
 def _overlap(name: str, other: str) -> Obstacle:
     reason = f"{name} may overlap {'itself' if name == other else other} in memory"
-    return Obstacle(reason, f"write to an array that shares no memory, such as a copy of {name}, {_OR_RANGE}")
+    return Obstacle(reason, f"write to an array that shares no memory, such as a copy of {name}")
 
 
 def _on_line(thing: For | Op) -> str:

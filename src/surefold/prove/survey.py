@@ -104,7 +104,10 @@ class Survey:
         for loop in self.loops:
             if not loop.trusted if isinstance(loop, Loop) else loop.order is Order.PRANGE:
                 self._need([loop])
-        self._need(self._accesses_that_may_race(Order.PRANGE))
+        racing = self._accesses_that_may_race(Order.PRANGE)
+        self._need(racing)
+        if any(access.args[0].attr.origin == "view" for access in racing):  # Those are compared by address.
+            self._need(part for access in racing for part in access.args[0].args)
 
     def _need_for_speed(self) -> None:
         self._need(op for op in self.with_code["check"] if op.span)
@@ -117,7 +120,7 @@ class Survey:
                 self._need([index for index in indices(access) if index.code != "index"])
         self._need([loop.stop for loop in self.loops if isinstance(loop, For) and loop.user])
 
-    def _accesses_that_may_race(self, order: Order) -> list[Node]:
+    def _accesses_that_may_race(self, order: Order) -> list[Op]:
         return [
             access
             for access in self.with_code["load"] + self.with_code["store"]

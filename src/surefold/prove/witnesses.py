@@ -29,6 +29,7 @@ _SIZES = (
 )  # Ranges of magnitudes, in the order tried.
 _FILLS = (0, 1, 100)
 _MOST_ATTEMPTS = 8
+_STEPS = 120_000  # For all the attempts at one witness; each may use half of what is left.
 _MOST_ELEMENTS = 2**20
 _FREE_EXTENT = 3
 _MOST_SHOWN = 4
@@ -108,10 +109,14 @@ class Witnesses:
     ) -> Witness | None:
         if not self._names.inputs:
             return None
+        steps = _STEPS
         for values in self._examples(problem, wishes):
             for fill in _FILLS:
                 call = _Call(self._names, values, fill)
-                if call.fits and (how := failure(Machine(call.words, dict(call.memory), fill), values)):
+                machine = Machine(call.words, dict(call.memory), fill, steps // 2)
+                how = call.fits and failure(machine, values)
+                steps -= steps // 2 - machine.steps
+                if how:
                     witness = Witness((call.text() + how).lstrip(",: "))
                     witness.arguments = call.arguments()
                     return witness
