@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from surefold.abi import CONTEXT_SITE, CONTEXT_VALUES, MAX_REPORTED, WORD, Site, Span
 from surefold.codegen.cpu import Processor
 from surefold.codegen.llvm import Function, Module, Slot, Value, constant, constants
+from surefold.codegen.masks import WideMaskFunction
 from surefold.ir.nodes import Block, Cell, Fault, Fold, Kind, Memory, Op, Region
 from surefold.plan.lanes import Lanes
 from surefold.prove.intervals import Interval, width
@@ -50,12 +51,17 @@ class Step:
     # Evidence of overflow, gathered by an operator and tested later against a bound, by element type.
     doubts: dict[tuple[str, str, int], Slot] = field(default_factory=dict)
     settlements: int = 0
+    idle_exits: dict[int, str] = field(
+        default_factory=dict
+    )  # Where a loop body, by id, goes with no lane left.
 
 
 class Context:
     def __init__(self, unit: Unit, header: str) -> None:
         self.unit = unit
-        self.f = Function(unit.module, header)
+        wide_masks = unit.processor.family in ("neon", "avx2", "ssse3")
+        bits = unit.processor.vectors.bits
+        self.f = WideMaskFunction(unit.module, header, bits) if wide_masks else Function(unit.module, header)
         self.values: dict[Op, Value] = {}
         self.spaced: dict[Op, Spaced] = {}
         self.slots: dict[Cell | Fold, Slot] = {}
@@ -168,7 +174,7 @@ class Context:
 
     @contextmanager
     def trip(self) -> Iterator[None]:
-        """One trip of an inner loop: if it settles at all, it must also settle what it leaves for the next."""
+        """One trip of an inner loop: if it settles at all, it must settle what it leaves for the next."""
         before = self.step.settlements if self.step else 0
         yield
         if self.step and self.step.settlements != before:

@@ -73,6 +73,19 @@ def still_active(c: Context, node: Node) -> Value:
     return mask
 
 
+@contextmanager
+def after_exits(c: Context, region: Region, position: int) -> Iterator[None]:
+    """The rest of a region, once some lanes may have left it."""
+    assert c.step
+    mask, rest = still_active(c, region[position]), region[position + 1 :]
+    if id(region) in c.step.idle_exits:
+        c.settle()
+        c.f.leave_unless(c.any(mask), c.step.idle_exits[id(region)])
+        rest = []
+    with masked(c, mask, rest):
+        yield
+
+
 def block(c: Context, node: Block) -> None:
     c.labels[node] = c.f.label()
     if c.step and node in c.step.lanes.shapes.divergent:
@@ -96,8 +109,7 @@ def _while_any_lane(c: Context, loop: For | Loop, after: str) -> Iterator[None]:
         yield
         return
     outer, c.step.mask = c.step.mask, still_active(c, loop)
-    c.settle()
-    c.f.leave_unless(c.any(c.step.mask), after)
+    c.step.idle_exits[id(loop.body)] = after
     # A lane that has left never reads the loop's own variables again.
     inside = set(ops(loop.body, "get"))
     read_outside = {op.attr for op in ops(c.step.lanes.body, "get") if op not in inside}

@@ -37,10 +37,8 @@ def emit_region(c: Context, region: Region) -> None:
         for position, node in enumerate(region):
             if not isinstance(node, Op):
                 _NODES[type(node)](c, node)
-                if c.step and node is not region[-1] and c.step.lanes.shapes.diverges(node):
-                    narrowed.enter_context(
-                        control.masked(c, control.still_active(c, node), region[position + 1 :])
-                    )
+                if c.step and c.step.lanes.shapes.diverges(node):
+                    narrowed.enter_context(control.after_exits(c, region, position))
             elif c.step and node in c.step.lanes.shapes.steps:
                 c.spaced[node] = integers.spaced(c, node)
             else:

@@ -53,7 +53,7 @@ def plain(c: Context, op: Op) -> Value:
 
 
 def _reloaded(c: Context, addend: Op, lanes: int) -> Value:
-    """NEON overwrites the addend. Copying it would take a vector unit's time, and loading it again does not."""
+    """NEON overwrites the addend. A copy would take a vector unit's time, and a load does not."""
     contents = np.full(128 // 8 // item_size(addend.kind.value), addend.attr, addend.kind.value)
     table, model = (
         c.f.module.table(f"c{contents[:1].tobytes().hex()}", contents.tobytes()),

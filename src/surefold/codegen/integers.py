@@ -176,6 +176,17 @@ def condition(c: Context, op: Op, lanes: int) -> Value:
     return c.read(op.args[0], lanes and c.lanes(op.args[0]))
 
 
+def _select(c: Context, op: Op, lanes: int, bits: int) -> Value:
+    f, then, otherwise = c.f, c.read(op.args[1], lanes, bits), c.read(op.args[2], lanes, bits)
+    if lanes or op.args[0].code != "likely":
+        return f.select(condition(c, op, lanes), then, otherwise)
+    chosen = f.variable(then)  # A branch that is never taken costs less, and does not delay the value.
+    with f.when(f.invert(c.read(op.args[0])), usually=False):
+        f.call("llvm.sideeffect", [], "void")
+        f.set(chosen, otherwise)
+    return f.get(chosen)
+
+
 _RULES: dict[str, Callable[[Context, Op, int, int], Value]] = {
     **dict.fromkeys(("add", "sub", "mul", "and", "or", "xor"), _ring),
     **dict.fromkeys(("min", "max"), _extreme),
@@ -192,9 +203,7 @@ _RULES: dict[str, Callable[[Context, Op, int, int], Value]] = {
     "popcount": lambda c, op, lanes, bits: c.f.resize(
         c.f.intrinsic("ctpop", c.read(op.args[0], lanes)), bits, False
     ),
-    "select": lambda c, op, lanes, bits: c.f.select(
-        condition(c, op, lanes), c.read(op.args[1], lanes, bits), c.read(op.args[2], lanes, bits)
-    ),
+    "select": _select,
 }
 
 

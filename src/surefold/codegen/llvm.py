@@ -86,6 +86,7 @@ class Function:
         self._lines: list[str] = []
         self._count = 0
         self._open = True
+        self.mask_bits = 32  # How wide to make the lanes of a mask that is kept in a variable.
         module.functions.append(self)
 
     def __str__(self) -> str:

@@ -7,8 +7,9 @@ from surefold.codegen.llvm import Slot, Value, constant
 from surefold.codegen.memory import iteration_mark, released_after
 from surefold.codegen.sums import LEAF
 from surefold.ir.nodes import For, Loop, Op, Region
+from surefold.ir.operations import COMPARISONS
 from surefold.ir.walk import carried_cells, ops, walk
-from surefold.plan.costs import own_cost, scalar_cost
+from surefold.plan.costs import lane_bits, own_cost, scalar_cost
 from surefold.plan.lanes import Lanes
 
 _COPIES, _MOST_UNROLLED = 4, 12  # A scalar body of so few nodes is repeated, to spread the cost of looping.
@@ -148,6 +149,8 @@ def _steps(c: Context, loop: For, lanes: Lanes, width: int, position: Slot, end:
     with f.when(ready):
         c.step = step = Step(lanes, width, abandon=f.label())
         skipped = step.abandon
+        tests = (op for op in ops(lanes.body, *COMPARISONS) if op in lanes.shapes.varying)
+        f.mask_bits = min(64, min(map(lane_bits, tests), default=lanes.bits))
         c.region(lanes.prologue)
         mark, step.abandon = iteration_mark(c, lanes.body), f.label()
         runs = {site: c.accumulators[site.attr].in_lanes(site, width) for site in sites}

@@ -77,11 +77,10 @@ def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
     _screen(loop, inner)
     vectorised = [node for node in inner if isinstance(node, For) and node.lanes]
     sums = [node for node in vectorised if any(ops(node.body, "fold")) and constant_trips(node) is None]
-    if (
-        vectorised
-        and not sums
-        and all(node.lanes.cost * 2 < scalar_cost(node, USUAL_TRIPS) for node in vectorised)
-    ):
+    innermost = [node for node in inner if _height(node.body) == 0]
+    well = [node for node in vectorised if node.lanes.cost * 2 < scalar_cost(node, USUAL_TRIPS)]
+    covered = {below for node in well for below in walk([node])}
+    if innermost and not sums and covered.issuperset(innermost):
         raise Unsuitable("its inner loops are")
     if not any(op.attr.operator == "tree" for node in inner for op in ops(node.body, "fold")):
         lanes = _vector_form(loop, vectors, threaded, short=False)
@@ -130,12 +129,9 @@ def _vector_form(loop: For, vectors: Vectors, threaded: For | None, short: bool)
         cut_unusual_paths(index, body)
         _tidy(body)
         check_control(Shapes(index, body), body)
-        arrays = LaneArrays(index, body, _REGISTERS * vectors.bits // 8)
-        if not arrays.spread_scratch():
-            raise Unsuitable("an array that it makes outlives the iteration")
-        arrays.transpose_rows()
-        if arrays.changed:
-            _tidy(body)
+        for rearrange in (LaneArrays.spread_scratch, LaneArrays.transpose_rows):
+            if rearrange(LaneArrays(index, body, _REGISTERS * vectors.bits // 8)):
+                _tidy(body)
         Speculation(index, body, daring, lambda memory: owns(threaded, memory)).apply()
         _tidy(body)
         sink_stores(body)

@@ -6,6 +6,7 @@ from surefold.ir.operations import const, extents, indices, item_size, strides
 from surefold.ir.walk import defined, ops, regions, users
 from surefold.plan.costs import byte_step
 from surefold.plan.shapes import Shapes
+from surefold.plan.suitability import Unsuitable
 from surefold.plan.unusual import REPLAY
 from surefold.prove.aliases import may_alias
 
@@ -17,26 +18,23 @@ class LaneArrays:
 
     def __init__(self, index: Op, body: Region, room: int) -> None:
         self._index, self._body, self._room = index, body, room
-        self.changed = False
         self._top = Builder()
         self._lane = self._top.op(
             "assume", self._top.op("sub", index, self._top.op("lane", index, attr=0)), attr=(0, room)
         )
 
     def spread_scratch(self) -> bool:
-        """Give each lane its own copy of what an iteration allocates. False if that cannot be done."""
-        using = users(self._body)
-        scratch = {op: using[op] for op in ops(self._body, "allocate")}
-        buffers = {user for found in scratch.values() for user in found}
-        if not all(isinstance(user, Op) and user.code == "buffer" for user in buffers):
-            return False
-        if any(op.args[0] in buffers for op in ops(self._body, "pack")):
-            return False
+        """Give each lane its own copy of what an iteration allocates. Says whether there was any."""
+        scratch = list(ops(self._body, "allocate"))
+        using = users(self._body) if scratch else {}
+        buffers = {user for op in scratch for user in using[op]}
+        packed = any(op.args[0] in buffers for op in ops(self._body, "pack"))
+        if packed or not all(isinstance(user, Op) and user.code == "buffer" for user in buffers):
+            raise Unsuitable("it passes its own arrays around")
         if scratch:
             self._spread(self._body, {*scratch, *buffers})
             self._body[:0] = self._top.region
-            self.changed = True
-        return True
+        return bool(scratch)
 
     def _spread(self, region: Region, private: set[object]) -> None:
         build = Builder()
@@ -57,7 +55,7 @@ class LaneArrays:
             build.add(node)
         region[:] = build.region
 
-    def transpose_rows(self) -> None:
+    def transpose_rows(self) -> bool:
         """Where each lane reads its own row again for every trip of an inner loop, gather the rows once."""
         shapes, build = Shapes(self._index, self._body), Builder()
         stores = [op.args[0].attr for op in ops(self._body, "store", "pack")]
@@ -79,8 +77,8 @@ class LaneArrays:
                         load.args = copies[key], inner.index, self._lane
             build.add(outer)
         if copies:
-            self._body[:] = [op for op in self._top.region if op not in build.region] + build.region
-            self.changed = True
+            self._body[:] = self._top.region + build.region
+        return bool(copies)
 
     def _gathered(self, build: Builder, load: Op, loop: For) -> Op:
         buffer, size = load.args[0], item_size(load.args[0].attr.dtype)

@@ -14,7 +14,7 @@ from surefold.prove.aliases import may_alias
 
 _MOST_UNROLLED_TRIPS = 8
 _MOST_UNROLLED_NODES = 500
-_MOST_SPECULATED = 4
+_MOST_SPECULATED = 6
 
 
 def simplify(region: Region, late: bool = False, speculative: bool = False) -> None:
@@ -156,7 +156,7 @@ class _Simplifier(Builder):
 
     def _select(self, condition: Op, arms: list[Region], known: _Known) -> bool:
         """Replace a branch that only chooses between values."""
-        nodes = [n for arm in arms for n in arm if isinstance(n, Op) and (n.code == "set" or n.code in PURE)]
+        nodes = [node for arm in arms for node in arm if isinstance(node, Op) and _is_harmless(node)]
         costly = [op for op in nodes if op.code == "likely" or op.kind not in (Kind.BOOL, Kind.VOID)]
         if len(nodes) != len(arms[0]) + len(arms[1]) or len(costly) > _MOST_SPECULATED * self._speculative:
             return False
@@ -208,6 +208,11 @@ class _Simplifier(Builder):
             op.code == "allocate" or op.attr.operator in ("tree", "prefix")
             for op in ops(nodes, "fold", "allocate")
         )
+
+
+def _is_harmless(op: Op) -> bool:
+    in_bounds_anyway = op.code == "load" and op.attr and len(op.args) == 2
+    return op.code == "set" or op.code in PURE or bool(in_bounds_anyway)
 
 
 def _only_raises(region: Region) -> bool:

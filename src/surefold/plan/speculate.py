@@ -20,6 +20,7 @@ WHOLE = "whole"  # The attr of a masked access whose idle lanes are in bounds, a
 _INT16, _INT32 = machine_range(16, signed=True), machine_range(32, signed=True)
 _ARITHMETIC = ("add", "sub", "mul", "neg", "shl")
 _CHOICES = ("select", "min", "max")
+_NUDGE = 256
 _SHORTEST_PERIOD = 64  # A smaller constant divisor would split most vectors.
 _MOST_INNER_TRIPS = 2**22
 
@@ -296,7 +297,7 @@ class Speculation:
             and all(width(_bounds(v)) <= 32 or v in stored for v in data)
             and data
         ):
-            setting.args = (self._narrowed(value, _INT32),)
+            setting.args = (self._narrowed(value, (-(2**30), 2**30)),)
 
     def _narrow_arithmetic(self, op: Op) -> None:
         exact = intervals.apply(op.code, *map(_bounds, op.args))
@@ -308,7 +309,12 @@ class Speculation:
         goal = intervals.meet(goal, op.limit) if op.limit else goal
         if within(exact, goal):
             return
-        if op.args[-1].code == "const" or op.code == "neg":
+        nudged = op.code in ("add", "sub") and within(_bounds(op.args[1]), (-_NUDGE, _NUDGE))
+        if (
+            nudged and goal[0] < 0 and width(goal) == 32
+        ):  # With room to spare, so that one test serves a chain of small steps.
+            op.args = (self._fit(op.args[0], (goal[0] + _NUDGE**2, goal[1] - _NUDGE**2)), op.args[1])
+        elif op.args[-1].code == "const" or op.code == "neg":
             op.args = (self._fit(op.args[0], _preimage(op, goal)), *op.args[1:])
         elif op.code == "mul" and width(goal) == 64:  # No target multiplies 64-bit lanes quickly.
             op.args = tuple(self._fit(a, machine_range(32, signed=a.lo < 0)) for a in op.args)

@@ -1,0 +1,108 @@
+"""Vector booleans as whole lanes of ones or zeros, for processors that have no mask registers.
+
+LLVM squeezes a vector of `i1` into bytes wherever it is combined or crosses a block, and then spends many
+instructions spreading it out again. So each such vector gets a wide twin, behind a fence that stops LLVM
+from turning it back, and the operations on masks use the twin. Whichever form is not used is dead code.
+"""
+
+from surefold.codegen.llvm import Function, Module, Slot, Value, constant
+
+
+class WideMaskFunction(Function):
+    def __init__(self, module: Module, header: str, register_bits: int) -> None:
+        super().__init__(module, header)
+        self._register_bits = register_bits
+        self._compared: dict[str, int] = {}  # The width of each comparison's operands.
+        self._twins: dict[str, Value] = {}
+        self._mask_slots: dict[str, Slot] = {}
+
+    def _bits(self, *masks: Value) -> int:
+        known = (
+            self._twins[m.text].bits if m.text in self._twins else self._compared.get(m.text) for m in masks
+        )
+        return min(filter(None, known), default=self.mask_bits)
+
+    def _wide(self, mask: Value, bits: int) -> Value:
+        twin = self._twins.get(mask.text)
+        if twin is None:
+            twin = super().resize(mask, self._compared.get(mask.text, bits), True)
+            twin = self._fenced(twin) if mask.text in self._compared else twin
+        return super().resize(twin, bits, True)
+
+    def _fenced(self, twin: Value) -> Value:
+        if twin.bits * twin.lanes < 64:
+            return twin
+        floats = self.cast("bitcast", twin, "float", twin.bits * twin.lanes // 32)
+        return self.cast("bitcast", self.intrinsic("arithmetic.fence", floats), twin.element, twin.lanes)
+
+    def _mask(self, twin: Value) -> Value:
+        mask = super().compare("slt", twin, 0)
+        self._twins[mask.text] = twin
+        return mask
+
+    def compare(self, predicate: str, a: Value, b: Value | float) -> Value:
+        mask = super().compare(predicate, a, b)
+        if a.lanes and 8 <= a.bits <= 64:
+            self._compared[mask.text] = a.bits
+        return mask
+
+    def binary(self, operator: str, a: Value, b: Value | float) -> Value:
+        if not _is_mask(a):
+            return super().binary(operator, a, b)
+        masks = a, self._like(b, a)
+        return self._mask(self.binary(operator, *(self._wide(mask, self._bits(*masks)) for mask in masks)))
+
+    def select(self, condition: Value, a: Value, b: Value | float) -> Value:
+        plain = condition.text not in self._twins and self._compared.get(condition.text, a.bits) == a.bits
+        b = self._like(b, a)
+        if _is_mask(a):
+            bits = self._bits(condition, a, b)
+            return self._mask(self.select(condition, self._wide(a, bits), self._wide(b, bits)))
+        if plain or a.bits > 64 or a.element == "ptr":
+            return super().select(condition, a, b)
+        mask = self._wide(condition, a.bits)
+        first, second = (self.cast("bitcast", value, mask.element) for value in (a, b))
+        mixed = self.binary(
+            "or", self.binary("and", first, mask), self.binary("and", second, self.invert(mask))
+        )
+        return self.cast("bitcast", mixed, a.element)
+
+    def resize(self, value: Value, bits: int, signed: bool) -> Value:
+        if not _is_mask(value) or bits == 1 or value.text not in self._twins:
+            return super().resize(value, bits, signed)
+        return self._wide(value, bits) if signed else self.binary("mul", self._wide(value, bits), -1)
+
+    def reduce(self, name: str, vector: Value, *start: Value) -> Value:
+        if not _is_mask(vector) or name == "xor":
+            return super().reduce(name, vector, *start)
+        twin = self._wide(vector if name == "or" else self.invert(vector), self._bits(vector))
+        while twin.bits * twin.lanes > self._register_bits:
+            twin = self.binary("or", *self.split(twin, twin.lanes // 2))
+        words = (
+            self.cast("bitcast", twin, "i32", twin.bits * twin.lanes // 32)
+            if twin.bits * twin.lanes >= 64
+            else twin
+        )
+        found = super().reduce("umax" if self._register_bits == 128 else "or", words)
+        return self.compare("ne" if name == "or" else "eq", found, 0)
+
+    def slot(self, element: str, lanes: int = 0) -> Slot:
+        slot = super().slot(element, lanes)
+        if element == "i1" and lanes:
+            self._mask_slots[slot.pointer.text] = self.zeroed(f"i{self.mask_bits}", lanes)
+        return slot
+
+    def get(self, slot: Slot) -> Value:
+        wide = self._mask_slots.get(slot.pointer.text)
+        return self._mask(super().get(wide)) if wide else super().get(slot)
+
+    def set(self, slot: Slot, value: Value | int) -> None:
+        wide = self._mask_slots.get(slot.pointer.text)
+        if wide:
+            mask = value if isinstance(value, Value) else constant(value, "i1", slot.lanes)
+            slot, value = wide, self._wide(mask, int(wide.element[1:]))
+        super().set(slot, value)
+
+
+def _is_mask(value: Value) -> bool:
+    return value.element == "i1" and value.lanes > 0
