@@ -7,7 +7,7 @@ import numpy as np
 
 from surefold.frontend.context import INT64, Context, Interval
 from surefold.frontend.values import Complex, Number, Scalar, Value, from_parts, kind_name, parts
-from surefold.ir.nodes import Fault, Kind, Op
+from surefold.ir.nodes import Fault, If, Kind, Op
 from surefold.ir.operations import FLOATS, const, dtype_range, kind_of
 
 NumberType = tuple[str, bool]  # A dtype, and whether it is weak.
@@ -135,13 +135,18 @@ def refuse_nan(cx: Context, op: Op) -> None:
 
 def truncate(cx: Context, op: Op, dtype: str) -> Op:
     low, high = dtype_range(dtype)
-    refuse_nan(cx, op)
-    if -low < _EXACT_INTEGERS[op.kind]:
-        above = cx.op("lt", const(low - 1, op.kind), op)
-    else:
-        above = cx.op("le", const(low, op.kind), op)
-    inside = cx.op("and", above, cx.op("lt", op, const(high + 1, op.kind)))
-    cx.require(inside, "overflow", "OverflowError", f"{{}} does not fit in {dtype}", op)
+    size = cx.op("abs", op) if low else op
+    usual = cx.op("lt", size, const(high + 1, op.kind))  # One test spares the rest, NaN's among them.
+    usual = usual if low else cx.op("and", usual, cx.op("le", const(0, op.kind), op))
+    with cx.into([]) as unusual:
+        refuse_nan(cx, op)
+        if -low < _EXACT_INTEGERS[op.kind]:
+            above = cx.op("lt", const(low - 1, op.kind), op)
+        else:
+            above = cx.op("le", const(low, op.kind), op)
+        inside = cx.op("and", above, cx.op("lt", op, const(high + 1, op.kind)))
+        cx.require(inside, "overflow", "OverflowError", f"{{}} does not fit in {dtype}", op)
+    cx.add(If(cx.op("likely", usual), [], unusual))
     return cx.op("to_int", op, attr=(low, high))
 
 
