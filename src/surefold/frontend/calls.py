@@ -19,6 +19,7 @@ from surefold.frontend.liveness import body_of, parameters
 from surefold.frontend.merges import Edge, Junction
 from surefold.frontend.objects import ABSENT, constant_of, dtype_named, literal, read
 from surefold.frontend.refinements import Refinements
+from surefold.frontend.source import definition
 from surefold.frontend.statements import execute
 from surefold.frontend.table import METHODS, Rule, rule_for
 from surefold.frontend.text import text_of
@@ -191,6 +192,8 @@ def inline(
     deliver: Callable[[list[Edge]], list[Edge]] | None = None,
 ) -> Value:
     """`deliver` may finish the edges that return, before they merge."""
+    if not function.enclosing and (variant := cx.inputs.variants.get(function.home)):
+        function = Function(definition(variant), variant, None)
     _refuse_recursion(cx, function, args)
     cx.spend(_CALL_COST)
     frame = Frame(function, _bound(cx, function, args, keywords), cx.span, function.enclosing)

@@ -10,6 +10,7 @@ from surefold.frontend.objects import value_of
 from surefold.frontend.results import Results
 from surefold.frontend.unsupported import refuse_call
 from surefold.frontend.values import Constant, Function
+from surefold.frontend.zeroing import skip_needless_zeroing
 from surefold.inputs import Inputs
 from surefold.ir.nodes import Program
 
@@ -44,4 +45,5 @@ def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -
             f"the expressions, branches and calls of {function.name}() nest too deeply",
             "name some of the inner values, and turn long chains of elif into a table",
         ) from None
+    skip_needless_zeroing(cx.region)
     return Program(function.name, cx.prologue.region + cx.region, result, results.words)

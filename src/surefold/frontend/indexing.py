@@ -246,7 +246,7 @@ def element_position(cx: Context, array: Array, index: Value, name: str) -> Inde
 
 def get_item(cx: Context, array: Array, index: Value, name: str) -> Value:
     if not cx.trusted and traits_of(array).checked:
-        cx.library("indexing.evaluate_all", array)  # The elements left out may raise too.
+        cx.library("maps.rehearse", array)  # The elements left out may raise too.
     if (at := element_position(cx, array, index, name)) is not None:
         return element(cx, array, at)
     items = _items(cx, array, index, name)

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from surefold.frontend.arrays import is_unevaluated, traits_of
+from surefold.frontend.arrays import spilled, traits_of
 from surefold.frontend.assignments import assignment, augmented
 from surefold.frontend.context import Context, Unreachable
 from surefold.frontend.expressions import closure, condition, evaluate, evaluate_optional
@@ -37,8 +37,8 @@ def execute(cx: Context, body: Sequence[ast.stmt]) -> None:
 
 def _expression(cx: Context, node: ast.Expr) -> None:
     value = evaluate_optional(cx, node.value)
-    if is_unevaluated(value) and not cx.trusted and traits_of(value).checked:
-        cx.library("indexing.evaluate_all", value)
+    if not cx.trusted and traits_of(value).checked:
+        spilled(cx, value)  # For what it raises or prints.
 
 
 def _if(cx: Context, node: ast.If) -> None:

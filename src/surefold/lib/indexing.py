@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from surefold.lib.axes import flat
-from surefold.lib.intrinsics import at_compile_time, elements, evaluate
+from surefold.lib.intrinsics import at_compile_time, elements
 
 
 @at_compile_time
@@ -16,14 +16,6 @@ def axis_number(axis: int, rank: int) -> int:
 def along(x: Any, axis: int, index: Any) -> Any:
     """`x[:, :, index]`, with the index on that axis."""
     return x[(slice(None),) * axis + (index,)]
-
-
-def evaluate_all(x: Any) -> None:
-    """Raises if computing any element does."""
-    for array in x if isinstance(x, tuple) else (x,):
-        values = flat(array)
-        for i in elements(0, len(values), "trusted"):
-            evaluate(values[i])
 
 
 def put(target: Any, source: Any) -> None:
