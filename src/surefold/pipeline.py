@@ -11,6 +11,7 @@ from surefold.inputs import Inputs
 from surefold.ir.nodes import For, Op, Program, Region
 from surefold.ir.walk import carried_cells, ops, walk
 from surefold.plan.folds import recognise_folds
+from surefold.plan.fusion import fuse_reductions
 from surefold.plan.hoist import hoist_checks
 from surefold.plan.lanes import choose_lanes
 from surefold.plan.limits import place_limits
@@ -56,6 +57,7 @@ def prove_call(inputs: Inputs, strict: bool = False, thorough: bool = False) -> 
             recognise_folds,
             simplify,
             ranges.prune,
+            fuse_reductions,
             simplify,
             ranges.analyse,
             lambda _: obligations.extend(prove(program, strict, thorough, inputs=inputs)),

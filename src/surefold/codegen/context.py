@@ -51,9 +51,7 @@ class Step:
     # Evidence of overflow, gathered by an operator and tested later against a bound, by element type.
     doubts: dict[tuple[str, str, int], Slot] = field(default_factory=dict)
     settlements: int = 0
-    idle_exits: dict[int, str] = field(
-        default_factory=dict
-    )  # Where a loop body, by id, goes with no lane left.
+    idle_exits: dict[int, str] = field(default_factory=dict)  # By a loop body's id: the label after it.
 
 
 class Context:

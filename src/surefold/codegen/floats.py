@@ -3,11 +3,11 @@
 import numpy as np
 
 from surefold.codegen.context import Context
-from surefold.codegen.integers import bounds, common, condition
+from surefold.codegen.integers import common, condition
 from surefold.codegen.llvm import Function, Value, bits_of, constant
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import item_size
-from surefold.prove.intervals import machine_range, width, within
+from surefold.prove.intervals import bounds, machine_range, width, within
 
 _INTRINSICS = {"abs": "fabs", "min": "minimum", "max": "maximum", "rint": "roundeven"}
 

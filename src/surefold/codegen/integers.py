@@ -8,15 +8,11 @@ from surefold.codegen.llvm import Value, constant
 from surefold.ir.nodes import Fault, Kind, Op
 from surefold.plan.limits import RING
 from surefold.prove import intervals
-from surefold.prove.intervals import Interval, join, machine_range, width, within
+from surefold.prove.intervals import Interval, bounds, join, machine_range, width, within
 
 _SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "shl": "<<", "shr": ">>", "floordiv": "//", "mod": "%"}
 _SYMBOLS |= {"and": "&", "or": "|", "xor": "^"}
 _LONGEST_SHIFT = 65  # Shifting further overflows just the same.
-
-
-def bounds(op: Op) -> Interval:
-    return op.lo, op.hi
 
 
 def integer(c: Context, op: Op) -> Value:

@@ -98,6 +98,11 @@ def const(value: bool | int | float, kind: Kind | None = None) -> Op:
     return made
 
 
+def identity(op: Op) -> object:
+    """Equal for two ops only if they are one value: constants stand in no region, and are made freely."""
+    return (op.kind, repr(op.attr)) if op.code == "const" else op
+
+
 def kind_of(dtype: str) -> Kind:
     return {"bool": Kind.BOOL, "float32": Kind.F32, "float64": Kind.F64}.get(dtype, Kind.INT)
 

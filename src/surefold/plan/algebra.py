@@ -4,7 +4,7 @@ import math
 
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Kind, Op
-from surefold.ir.operations import FLOATS, const, dtype_range
+from surefold.ir.operations import FLOATS, const, dtype_range, identity
 
 
 def rewritten(build: Builder, op: Op, late: bool) -> Op | None:
@@ -35,7 +35,7 @@ def _counts_from_the_end(select: Op) -> bool:
     if condition.code != "likely" or shifted.code != "add" or index not in shifted.args:
         return False
     test = condition.args[0]
-    return test.code == "le" and test.args[1] is index and _same(test.args[0], const(0))
+    return test.code == "le" and test.args[1] is index and identity(test.args[0]) == identity(const(0))
 
 
 def _select(build: Builder, condition: Op, then: Op, otherwise: Op) -> Op | None:
@@ -50,16 +50,12 @@ def _select(build: Builder, condition: Op, then: Op, otherwise: Op) -> Op | None
             return build.op("or", build.op("not", condition), then)
     if then.kind is Kind.INT and condition.code in ("lt", "le"):
         lesser, greater = condition.args
-        if _same(lesser, then) and _same(greater, otherwise):
+        if identity(lesser) == identity(then) and identity(greater) == identity(otherwise):
             return build.op("min", then, otherwise)
-        if _same(greater, then) and _same(lesser, otherwise):
+        if identity(greater) == identity(then) and identity(lesser) == identity(otherwise):
             return build.op("max", then, otherwise)
     return None
 
 
 def _unless(build: Builder, condition: Op, value: Op) -> Op:
     return build.op("and", build.op("not", condition), value)
-
-
-def _same(a: Op, b: Op) -> bool:
-    return a is b or (a.code == b.code == "const" and a.kind is b.kind and a.attr == b.attr)

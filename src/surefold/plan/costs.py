@@ -35,9 +35,12 @@ def lane_bits(op: Op) -> int:
     values = [op, *op.args] if op.code in _READS_WHOLE else [op]
     whole = [(v.lo, v.hi) for v in values if v.kind is Kind.INT]
     floats = [32 if v.kind is Kind.F32 else 64 for v in (op, *op.args) if v.kind in (Kind.F32, Kind.F64)]
-    return max([width(join(whole[0], whole[-1])) if whole else 8, *map(width, whole), *floats])
+    return max(
+        [width(join(whole[-2], whole[-1])) if op.code in _JOINS and whole else 8, *map(width, whole), *floats]
+    )
 
 
+_JOINS = {"lt", "le", "eq", "ne", "min", "max"}
 _READS_WHOLE = {
     "lt",
     "le",

@@ -1,6 +1,7 @@
 """Chooses the loops whose iterations run side by side in vector lanes, and builds their vector forms."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, Kind, Loop, Op, Region
@@ -17,15 +18,18 @@ from surefold.ir.walk import (
 )
 from surefold.plan.costs import USUAL_TRIPS, VectorCost, Vectors, constant_trips, lane_bits, scalar_cost
 from surefold.plan.dead import remove_dead
+from surefold.plan.hopes import Hopeful
 from surefold.plan.limits import Limits
 from surefold.plan.private import LaneArrays
 from surefold.plan.prologue import split_prologue
+from surefold.plan.promote import promote_elements
 from surefold.plan.replay import can_fail, is_repeatable, is_replayable, sink_stores
 from surefold.plan.shapes import Shapes
 from surefold.plan.simplify import simplify
 from surefold.plan.speculate import Speculation
 from surefold.plan.suitability import Unsuitable, check_control, check_data, owns
 from surefold.plan.unusual import REPLAY, cut_unusual_paths
+from surefold.plan.windows import align_inner_loops
 
 TREE_LANES = 16
 PREFIX_LANES = 8
@@ -109,8 +113,6 @@ def _screen(loop: For, inner: list[For | Loop]) -> None:
         raise Unsuitable("it is too far out in its nest")
     if inner and (carried_cells(loop.body) or escapes(loop.body)):
         raise Unsuitable("an iteration depends on the one before")
-    if any(isinstance(node, For) and loop.index in (node.start, node.stop) for node in inner):
-        raise Unsuitable("its inner loops differ in length")
 
 
 def _height(region: Region) -> int:
@@ -129,10 +131,14 @@ def _vector_form(loop: For, vectors: Vectors, threaded: For | None, short: bool)
         cut_unusual_paths(index, body)
         _tidy(body)
         check_control(Shapes(index, body), body)
+        if promote_elements(index, body, partial(owns, threaded)):
+            _tidy(body)
+        if daring and align_inner_loops(body, Hopeful(index, body, daring)):
+            _tidy(body)
         for rearrange in (LaneArrays.spread_scratch, LaneArrays.transpose_rows):
             if rearrange(LaneArrays(index, body, _REGISTERS * vectors.bits // 8)):
                 _tidy(body)
-        Speculation(index, body, daring, lambda memory: owns(threaded, memory)).apply()
+        Speculation(index, body, daring, partial(owns, threaded)).apply()
         _tidy(body)
         sink_stores(body)
         if is_replayable(body):

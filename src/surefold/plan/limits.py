@@ -28,6 +28,8 @@ _COMPUTED = RING | {"abs", "shr", "floordiv", "mod", "total", "fold"}
 
 def place_limits(region: Region) -> None:
     _refuse_huge_constants(region)
+    for op in ops(region, "get"):  # Code that is never reached may read a cell that is never set.
+        op.attr.lo = op.attr.hi = 0
     analyse(region)
     Limits(region).run(region)
     remove(region, list(ops(region, "keep")))

@@ -1,7 +1,8 @@
 """Whether scalar code can safely redo the iterations of a vector step that stopped part-way."""
 
 from surefold.ir.nodes import For, Loop, Node, Op, Region
-from surefold.ir.walk import ops, regions
+from surefold.ir.operations import identity, indices
+from surefold.ir.walk import defined, ops, regions
 from surefold.plan.unusual import REPLAY_UNSTORED
 from surefold.prove.aliases import may_alias, roots
 
@@ -56,19 +57,41 @@ def _stores(body: Region) -> tuple[set[Op], set[Op]]:
     """Those that outlast the iteration, and among them those that may overwrite what it read."""
     own = {op.attr[0] for op in ops(body, "allocate")}
     lasting = {op for op in ops(body, "store") if not roots(op.args[0].attr) <= own}
-    read = {load.args[0].attr for load in _read_before_written(body)}
-    return lasting, {op for op in lasting if any(may_alias(op.args[0].attr, memory) for memory in read)}
+    read, inside = _read_before_written(body), defined(body)
+    return lasting, {op for op in lasting if any(may_meet(op, load, inside) for load in read)}
 
 
 def _read_before_written(body: Region) -> list[Op]:
     written: set[tuple[object, ...]] = set()
     read: list[Op] = []
     for node in body:
-        read += [load for load in ops([node], "load") if _place(load.args) not in written]
+        read += [load for load in ops([node], "load") if place_of(load) not in written]
         if isinstance(node, Op) and node.code == "store":
-            written.add(_place(node.args[:-1]))
+            written.add(place_of(node))
     return read
 
 
-def _place(args: tuple[Op, ...]) -> tuple[object, ...]:
-    return tuple(a.attr if a.code == "const" else a for a in args)
+def place_of(access: Op) -> tuple[object, ...]:
+    return access.args[0], *map(identity, indices(access))
+
+
+def may_meet(first: Op, second: Op, inside: set[Op]) -> bool:
+    """Whether two accesses can touch one element in one iteration. The values `inside` it prove nothing."""
+    memory = first.args[0].attr
+    if (
+        memory is second.args[0].attr
+        and not memory.overlaps_itself
+        and "pack" not in (first.code, second.code)
+    ):
+        for (a, shift_a), (b, shift_b) in zip(
+            *(map(_shifted, indices(op)) for op in (first, second)), strict=True
+        ):
+            if a is b and shift_a != shift_b and a not in inside:
+                return False
+    return may_alias(memory, second.args[0].attr)
+
+
+def _shifted(position: Op) -> tuple[Op | None, int]:
+    if position.code in ("add", "sub") and position.args[1].code == "const":
+        return position.args[0], position.args[1].attr * (1 if position.code == "add" else -1)
+    return (None, position.attr) if position.code == "const" else (position, 0)

@@ -5,7 +5,7 @@ from typing import Any
 
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, If, Kind, Loop, Node, Op, Order, Region
-from surefold.ir.operations import EFFECTS, PURE, const
+from surefold.ir.operations import EFFECTS, PURE, const, identity
 from surefold.ir.walk import carried_cells, clone, ops, private_state, walk
 from surefold.plan.algebra import rewritten
 from surefold.plan.dead import remove_dead
@@ -52,10 +52,6 @@ class _Known:
                 self.forget(effect)
 
 
-def _identity(op: Op) -> object:
-    return (op.kind, repr(op.attr)) if op.code == "const" else op
-
-
 class _Simplifier(Builder):
     def __init__(self, region: Region, late: bool, speculative: bool) -> None:
         super().__init__()
@@ -82,7 +78,7 @@ class _Simplifier(Builder):
         if op.code in ("get", "load", "total") or (op.code in EFFECTS and op.code != "fit"):
             return super().place(op)
         attr = op.attr[0] if op.code == "fit" else op.attr
-        key = (op.code, op.kind, attr, *map(_identity, op.args))
+        key = (op.code, op.kind, attr, *map(identity, op.args))
         if key not in self._common:
             self._common[key] = super().place(op)
         return self._common[key]
@@ -116,7 +112,7 @@ class _Simplifier(Builder):
                 return op
             if args[0].code != "const":
                 self._common["truth", args[0]] = const(True)
-        key = tuple(map(_identity, args)) if op.code == "load" else ()
+        key = tuple(map(identity, args)) if op.code == "load" else ()
         if key in known.loads:
             return known.loads[key]
         self.span = op.span
@@ -132,7 +128,7 @@ class _Simplifier(Builder):
         elif op.code == "load":
             known.loads[key] = made
         elif op.code == "store" and self._late:
-            known.loads[tuple(map(_identity, args[:-1]))] = args[-1]
+            known.loads[tuple(map(identity, args[:-1]))] = args[-1]
         return made
 
     def _if(self, node: If, known: _Known) -> None:

@@ -9,82 +9,17 @@ from collections.abc import Callable
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, For, If, Kind, Memory, Op, Region
 from surefold.ir.operations import COMPARISONS, FLOATS, const, extents, indices
-from surefold.ir.walk import defined, ops, regions, users, walk
-from surefold.plan.shapes import Shapes
+from surefold.ir.walk import defined, ops, regions, users
+from surefold.plan.hopes import ARITHMETIC, CHOICES, Hopeful
 from surefold.plan.unusual import REPLAY
 from surefold.prove import intervals
-from surefold.prove.intervals import INT64, Interval, machine_range, width, within
+from surefold.prove.intervals import INT64, Interval, bounds, machine_range, width, within
 
 WHOLE = "whole"  # The attr of a masked access whose idle lanes are in bounds, and may be rewritten.
 
 _INT16, _INT32 = machine_range(16, signed=True), machine_range(32, signed=True)
-_ARITHMETIC = ("add", "sub", "mul", "neg", "shl")
-_CHOICES = ("select", "min", "max")
 _NUDGE = 256
-_SHORTEST_PERIOD = 64  # A smaller constant divisor would split most vectors.
 _MOST_INNER_TRIPS = 2**22
-
-
-def _bounds(op: Op) -> Interval:
-    return op.lo, op.hi
-
-
-class _Hopeful(Shapes):
-    """The shapes that values will have once the assumptions in `hopes` are made."""
-
-    def __init__(self, index: Op, body: Region, daring: bool) -> None:
-        self.hopes: dict[Op, Op | None] = {}  # With the operand that replaces it, if one does.
-        self._daring = daring
-        self._inner = {node.index for node in walk(body) if isinstance(node, For)}
-        self._per_trip = set(self._inner)
-        everything = list(ops(body))
-        for op in everything:
-            if not self._per_trip.isdisjoint(op.args):
-                self._per_trip.add(op)
-        self._addressing = {i for access in ops(body, "load", "store") for i in indices(access)}
-        self._checked = {op.args[0] for op in everything if op.code == "check"}
-        for op in reversed(everything):
-            if op in self._addressing and op.code != "load":
-                self._addressing.update(op.args)
-            if op in self._checked and op.code == "and":
-                self._checked.update(op.args)
-        super().__init__(index, body)
-
-    def classify(self, op: Op) -> None:
-        self.hopes.pop(op, None)
-        wide = op.kind is Kind.INT and op.code in _ARITHMETIC and width(_bounds(op)) > 64
-        if (op.limit or op.code == "fit" or wide) and self._has_ends(op) and self.follow_steps(op):
-            self.hopes[op] = None
-        elif not (self._has_ends(op) and self._hope(op)):
-            super().classify(op)
-
-    def _has_ends(self, op: Op) -> bool:
-        """Whether each operand lies between its first and last lanes."""
-        spaced = [a for a in op.args if a in self.steps]
-        exact = all(within(_bounds(a), INT64) or a in self.hopes for a in spaced)
-        known = op not in self.masked or all(self.steps[a] is not None for a in spaced)
-        return exact and known and op not in self.varying and self.varying.isdisjoint(op.args)
-
-    def _hope(self, op: Op) -> bool:
-        if op.code in COMPARISONS:
-            agrees = self._inner.isdisjoint(op.args) if op.code in ("lt", "le") else op not in self._per_trip
-            if op in self._checked and op.code != "ne" or (self._daring and agrees):
-                self.hopes[op] = None
-            return op in self.hopes
-        if not self._daring or op not in self._addressing:
-            return False
-        choices = op.args[1:] if op.code == "select" else op.args
-        rising = [a for a in choices if self.steps.get(a) == 1]
-        if op.code in _CHOICES and len(rising) == 1:
-            if op.code == "select" and not any(part in self.hopes for part in (op.args[0], *op.args[0].args)):
-                return False
-            self.hopes[op], self.steps[op] = rising[0], 1
-        elif op.code in ("mod", "floordiv") and rising == [op.args[0]] and self.is_uniform(op.args[1]):
-            if op.args[1].code == "const" and op.args[1].attr < _SHORTEST_PERIOD:
-                return False
-            self.hopes[op] = None
-            self.steps.update({op: 1} if op.code == "mod" else {})
-        return op in self.hopes
 
 
 class Speculation:
@@ -94,7 +29,7 @@ class Speculation:
         self._body = body
         self._daring = daring
         self._may_blend = may_blend
-        self._shapes = _Hopeful(index, body, daring)
+        self._shapes = Hopeful(index, body, daring)
         self._users = users(body)
         self._inside = defined(body)
         self._own_folds = {op.attr for op in ops(body, "open")}
@@ -119,7 +54,7 @@ class Speculation:
         if goal is None or (op.code != "fit" and width(goal) < 32):
             return
         for operand in op.args:
-            on_the_way = operand.code in _ARITHMETIC or (operand.code in _CHOICES and width(goal) >= 32)
+            on_the_way = operand.code in ARITHMETIC or (operand.code in CHOICES and width(goal) >= 32)
             if (
                 not on_the_way
                 or operand.attr
@@ -128,7 +63,7 @@ class Speculation:
             ):
                 continue
             always = len(set(self._users[operand])) == 1 or op not in self._shapes.masked
-            if always and not within(_bounds(operand), goal):
+            if always and not within(bounds(operand), goal):
                 self._goals[operand] = (
                     goal if op.code == "fit" else machine_range(width(goal), operand.lo < 0)
                 )
@@ -166,7 +101,7 @@ class Speculation:
         if op in self._shapes.hopes:
             made = self._values[op] = self._hoped(op, original)
             if made.kind is Kind.INT and made.lo is None:
-                made.lo, made.hi = intervals.meet(_bounds(op), INT64)
+                made.lo, made.hi = intervals.meet(bounds(op), INT64)
             return
         if op.code in ("load", "store") and op in self._shapes.masked:
             self._widen_access(op, original)
@@ -176,7 +111,7 @@ class Speculation:
             self._fold(op)
         elif op in self._shapes.varying and op.args and op.args[-1].kind is Kind.INT and op.code != "load":
             self._narrow_uniform(op, original)
-            if op.code in _ARITHMETIC and op.attr is None:
+            if op.code in ARITHMETIC and op.attr is None:
                 self._narrow_arithmetic(op)
         self._build.add(op)
 
@@ -197,10 +132,10 @@ class Speculation:
     def _confined(self, op: Op, interval: Interval) -> Op:
         if op not in self._shapes.steps:
             return self._fit(self._value(op), interval)
-        if not within(_bounds(op), interval):
+        if not within(bounds(op), interval):
             self._require("le", [const(interval[0])] * 2, self._ends(op))
             self._require("le", self._ends(op), [const(min(interval[1], INT64[1]))] * 2)
-        return self._build.op("assume", self._value(op), attr=intervals.meet(_bounds(op), interval))
+        return self._build.op("assume", self._value(op), attr=intervals.meet(bounds(op), interval))
 
     def _hoped(self, op: Op, original: tuple[Op, ...]) -> Op:
         build, chosen = self._build, self._shapes.hopes[op]
@@ -215,7 +150,7 @@ class Speculation:
             else:
                 lesser, greater = (chosen, other) if op.code == "min" else (other, chosen)
                 self._require("le", self._ends(lesser), self._ends(greater))
-            return build.op("assume", self._value(chosen), attr=intervals.meet(_bounds(op), INT64))
+            return build.op("assume", self._value(chosen), attr=intervals.meet(bounds(op), INT64))
         if op.code in ("mod", "floordiv"):
             first, last = (self._fit(end, (0, 2**62)) for end in self._ends(original[0]))
             period = self._fit(op.args[1], (1, 2**62))
@@ -223,7 +158,7 @@ class Speculation:
             base = build.op("assume", build.op("mul", quotient, period), attr=(0, 2**62))
             build.check(build.op("lt", build.op("sub", last, base), period), REPLAY)
             value = quotient if op.code == "floordiv" else build.op("sub", op.args[0], base)
-            return build.op("assume", value, attr=intervals.meet(_bounds(op), (0, 2**62)))
+            return build.op("assume", value, attr=intervals.meet(bounds(op), (0, 2**62)))
         small = _INT32 if op.code in ("mul", "shl") else (-(2**61), 2**61)
         return build.op(op.code, *(a if a.kind is Kind.BOOL else self._confined(a, small) for a in original))
 
@@ -251,11 +186,11 @@ class Speculation:
     # Varying integers: narrow lanes are many lanes.
 
     def _fit(self, op: Op, interval: Interval, build: Builder | None = None) -> Op:
-        if op.lo is not None and within(_bounds(op), interval):
+        if op.lo is not None and within(bounds(op), interval):
             return op
         made = (build or self._build).op("fit", op, attr=(interval, REPLAY))
         if made.lo is None:
-            made.lo, made.hi = interval if op.lo is None else intervals.meet(_bounds(op), interval)
+            made.lo, made.hi = interval if op.lo is None else intervals.meet(bounds(op), interval)
         return made
 
     def _narrow_uniform(self, op: Op, original: tuple[Op, ...]) -> None:
@@ -263,7 +198,7 @@ class Speculation:
         if not ((op.code in intervals.RULES and op.attr is None) or op.code in (*COMPARISONS, "select")):
             return
         data = [a for a in original if a.kind is Kind.INT and not self._shapes.is_uniform(a)]
-        bits = max((width(_bounds(a)) for a in data), default=64)
+        bits = max((width(bounds(a)) for a in data), default=64)
         if op.code in ("lt", "le") and self._is_counter(data[0]):
             goal = _INT32
         elif bits > 32:
@@ -279,7 +214,7 @@ class Speculation:
 
     def _narrowed(self, uniform: Op, goal: Interval) -> Op:
         outside = uniform not in self._inside
-        if uniform.code == "const" or width(_bounds(uniform)) <= width(goal) or not (outside or self._daring):
+        if uniform.code == "const" or width(bounds(uniform)) <= width(goal) or not (outside or self._daring):
             return self._value(uniform)
         return self._fit(self._value(uniform), goal, self._top if outside else None)
 
@@ -294,13 +229,13 @@ class Speculation:
         stored = [other for other in data if any(user in self._fits for user in self._users[other])]
         if (
             self._shapes.is_uniform(value)
-            and all(width(_bounds(v)) <= 32 or v in stored for v in data)
+            and all(width(bounds(v)) <= 32 or v in stored for v in data)
             and data
         ):
             setting.args = (self._narrowed(value, (-(2**30), 2**30)),)
 
     def _narrow_arithmetic(self, op: Op) -> None:
-        exact = intervals.apply(op.code, *map(_bounds, op.args))
+        exact = intervals.apply(op.code, *map(bounds, op.args))
         goal = self._goals.get(op) or op.limit
         if goal is None or not (within(goal, INT64) or within(goal, intervals.UINT64)):
             if within(exact, INT64) or within(exact, intervals.UINT64):
@@ -309,17 +244,15 @@ class Speculation:
         goal = intervals.meet(goal, op.limit) if op.limit else goal
         if within(exact, goal):
             return
-        nudged = op.code in ("add", "sub") and within(_bounds(op.args[1]), (-_NUDGE, _NUDGE))
-        if (
-            nudged and goal[0] < 0 and width(goal) == 32
-        ):  # With room to spare, so that one test serves a chain of small steps.
+        nudged = op.code in ("add", "sub") and within(bounds(op.args[1]), (-_NUDGE, _NUDGE))
+        if nudged and goal[0] < 0 and width(goal) == 32:  # One test then serves a chain of small steps.
             op.args = (self._fit(op.args[0], (goal[0] + _NUDGE**2, goal[1] - _NUDGE**2)), op.args[1])
         elif op.args[-1].code == "const" or op.code == "neg":
             op.args = (self._fit(op.args[0], _preimage(op, goal)), *op.args[1:])
         elif op.code == "mul" and width(goal) == 64:  # No target multiplies 64-bit lanes quickly.
             op.args = tuple(self._fit(a, machine_range(32, signed=a.lo < 0)) for a in op.args)
         elif op.code in ("add", "sub") and (
-            width(goal) >= 32 or all(within(_bounds(a), goal) for a in op.args)
+            width(goal) >= 32 or all(within(bounds(a), goal) for a in op.args)
         ):
             op.args = tuple(self._fit(a, goal) for a in op.args)
         else:

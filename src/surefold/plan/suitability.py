@@ -51,6 +51,8 @@ def check_data(shapes: Shapes, body: Region) -> None:
             raise Unsuitable("its inner loops differ in length")
         if not isinstance(node, Op):
             continue
+        if node.code == "lane" and node.args[0] in shapes.varying:
+            raise Unsuitable("its inner loops differ in length")
         nested = shapes.depths[node] > 0
         if (node.code == "pack" and nested) or (node.attr is REPLAY_UNSTORED and any(shapes.depths.values())):
             raise Unsuitable("an iteration depends on the one before")

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from surefold.ir.nodes import Op
+
 Interval = tuple[Any, Any]
 
 EVERYTHING: Interval = (-math.inf, math.inf)
@@ -11,6 +13,10 @@ INT64: Interval = (-(2**63), 2**63 - 1)
 UINT64: Interval = (0, 2**64 - 1)
 _MOST_BITS = 400  # A larger bound counts as infinite.
 _HUGE = 2**_MOST_BITS
+
+
+def bounds(op: Op) -> Interval:
+    return op.lo, op.hi
 
 
 def within(inner: Interval, outer: Interval) -> bool:
