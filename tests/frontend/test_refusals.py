@@ -50,15 +50,21 @@ def test_a_refusal_in_a_helper_names_its_callers():
         sf.kernel(lambda x: helper(x[0]))(X)
 
 
-def test_a_mapped_function_may_not_write_what_it_captures():
+def test_a_primitives_function_may_not_write_what_it_captures():
     seen = np.zeros(1)
 
-    def note(v):
+    def note(v, *rest):
         seen[0] = v
         return v
 
-    with pytest.raises(sf.CompileError, match="may not write to seen"):
-        sf.map(note, X)
+    for primitive, args in [
+        (sf.map, (X,)),
+        (sf.reduce, (X, 0)),
+        (sf.scan, (X,)),
+        (sf.map_rows, (np.eye(2),)),
+    ]:
+        with pytest.raises(sf.CompileError, match=r"(?s)may not write to seen.*seen\[0\] = v"):
+            primitive(note, *args)
 
 
 def test_code_that_is_too_large_or_deep_is_refused(module_from):

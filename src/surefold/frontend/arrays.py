@@ -147,6 +147,7 @@ def store(cx: Context, array: Array, index: Index, value: Number) -> None:
             return store(cx, array.base, array.locate(index), value)
     view = writable(cx, array)
     cx.writes.append(view.storage.memory)
+    cx.written_at[view.storage.memory] = cx.span
     for place, op in zip(_places(cx, view, index), parts(convert(cx, value, view.dtype)), strict=True):
         cx.op("store", view.storage.buffer, *place, op)
     return None

@@ -30,7 +30,6 @@ from surefold.frontend.values import (
     Selection,
     Traits,
     Value,
-    clock,
     is_const,
     kind_name,
     same,
@@ -38,7 +37,6 @@ from surefold.frontend.values import (
 )
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.walk import ops
-from surefold.prove.aliases import roots
 
 CHEAP = 12  # Operations per element that cost less to repeat than to store.
 _GROWING = ("add", "sub", "mul", "shl", "neg", "abs", "floordiv")
@@ -145,26 +143,12 @@ def _stretched_if_short(cx: Context, array: Array, shape: Index, full: list[Op |
 
 def examine(cx: Context, compute: Callable[[], Value]) -> tuple[str, Traits]:
     """The dtype and traits of the number that `compute` gives."""
-    start, written = clock(), len(cx.writes)
     result = zero("float64")  # Of a function that always raises.
     with cx.trial(sketch=True) as region:
         with suppress(Unreachable):
             result = _element_result(cx, compute())
         left_out = cx.sketched or 0
-        outside = [
-            m for w in cx.writes[written:] for m in roots(w) if m.serial < start or m.origin == "input"
-        ]
     found = list(ops(region))
-    if outside:
-        with cx.at(
-            next(
-                (op.span for op in found if op.code == "store" and outside[0] in roots(op.args[0].attr)), None
-            )
-        ):
-            raise cx.error(
-                f"a function of each element may not write to {outside[0].name}, which it captures",
-                "return the value, or write a kernel with a loop",
-            )
     return result.dtype, Traits(
         len(found) + left_out,
         any(op.code in ("check", "fit", "report", "allocate") for op in found),

@@ -35,7 +35,11 @@ from surefold.frontend.values import (
     Text,
     Tuple,
     Value,
+    View,
+    clock,
 )
+from surefold.ir.nodes import Memory
+from surefold.prove.aliases import roots
 
 MAX_CALL_DEPTH = 80
 _CALL_COST = 4  # A call takes about as long to translate as this many operations.
@@ -225,13 +229,30 @@ def _run_user_function(cx: Context, returns: Junction, body: list[ast.stmt]) -> 
         refinements.check_parameters()
         execute(cx, body)
 
+    start, written = clock(), len(cx.writes)
+    given = [value.storage.memory for value in frame.variables.values() if isinstance(value, View)]
     edges = returns.gather(run)
+    if len(cx.frames) > 1 and cx.frames[-2].trusted:
+        _refuse_captured_writes(cx, cx.writes[written:], given, start)
     for k, edge in enumerate(edges):
         with cx.into(edge.code), cx.at(edge.span):
             value = _returned(cx, edge.value)
             refinements.check_result(value)
             edges[k] = edge._replace(value=value)
     return edges
+
+
+def _refuse_captured_writes(cx: Context, writes: list[Memory], given: list[Memory], start: int) -> None:
+    """A primitive calls its function in any order, and perhaps twice."""
+    own = {root for memory in given for root in roots(memory)}
+    for memory in dict.fromkeys(writes):
+        for root in roots(memory) - own:
+            if root.origin == "input" or root.serial < start:
+                with cx.at(cx.written_at.get(memory)):
+                    raise cx.error(
+                        f"a primitive's function may not write to {root.name}, which it captures",
+                        "return the value, or write a kernel with a loop",
+                    )
 
 
 def _returned(cx: Context, value: Value) -> Value:

@@ -1,7 +1,9 @@
 """The state of one translation, and the helpers that every part of the front end uses."""
 
 import importlib
+import itertools
 import math
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -58,6 +60,7 @@ class Context(Builder):
         self.everywhere: set[Op] = set()  # The prologue's ops.
         self.known: dict[Op, Interval] = {}
         self.writes: list[Memory] = []  # Every store so far, in order.
+        self.written_at: dict[Memory, Span | None] = {}
         self.apart: list[tuple[Memory, Memory]] = []  # Answers that a loop must confirm once it is closed.
         self.wary = False  # Such an answer was wrong, so arrays that loops carry are taken to alias.
         self.parallel_since: int | None = None  # The clock at the start of the user's innermost prange.
@@ -86,8 +89,10 @@ class Context(Builder):
 
     def error(self, problem: str, cure: str = "", kind: type[CompileError] = CompileError) -> CompileError:
         if self.frames and self.frame.trusted:
-            home = self.frame.function.home
-            problem += f" (in {home.__module__}.{home.__name__}, line {self.frame.line})"
+            *_, called = itertools.takewhile(lambda frame: frame.trusted, reversed(self.frames))
+            problem = f"in {called.function.name}(): {problem}"
+            if os.environ.get("SUREFOLD_TRACEBACK"):
+                problem += f" ({self.frame.function.home.__module__}, line {self.frame.line})"
         return kind(describe(problem, self.span, cure))
 
     def type_error(self, problem: str, cure: str = "") -> CompileError:

@@ -52,6 +52,18 @@ def extent(cx: Context, value: Value) -> Value:
 
 
 @intrinsic
+def bounded(cx: Context, value: Value, least: Value, most: Value) -> Value:
+    return integer(
+        cx.op("assume", integer_of(cx, value), attr=(constant_of(cx, least), constant_of(cx, most)))
+    )
+
+
+@intrinsic
+def workers(cx: Context) -> Value:
+    return integer(cx.op("workers", kind=Kind.INT, attr=(1, 2**16)))
+
+
+@intrinsic
 def uninitialised(cx: Context, shape: Value, dtype: Value) -> Value:
     return arrays.allocate(cx, new_shape(cx, shape), dtype_named(cx, dtype))
 

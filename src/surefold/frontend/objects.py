@@ -10,7 +10,7 @@ from surefold.abi import MAX_EXTENT
 from surefold.errors import CompileError
 from surefold.frontend.arrays import packed_strides, view_of
 from surefold.frontend.context import Context
-from surefold.frontend.conversions import COMPLEX, as_kind, category, component
+from surefold.frontend.conversions import COMPLEX, FLOAT, as_kind, category, component
 from surefold.frontend.source import definition
 from surefold.frontend.table import rule_for
 from surefold.frontend.values import (
@@ -198,6 +198,8 @@ def constant_of(cx: Context, value: Value, role: str = "this argument") -> Any:
         pieces = [_pinned(cx, op) for op in parts(value)]
         number = complex(*pieces) if len(pieces) == 2 else pieces[0]
         return number if value.weak or value.dtype[0] in "iu" else np.dtype(value.dtype).type(number)
+    if isinstance(value, Number) and category(value.dtype) >= FLOAT:
+        raise cx.type_error(f"{role} cannot be {kind_name(value)}", "pass an integer")
     raise cx.type_error(
         f"{role} must be known while compiling, but is {kind_name(value)} computed as the code runs",
         "use a literal, a global or an argument",
