@@ -1,5 +1,4 @@
 import pickle
-import resource
 import weakref
 
 import numpy as np
@@ -36,11 +35,9 @@ def test_blocks_are_aligned_and_zeroed_even_when_reused(size):
         del block
 
 
-def test_a_large_block_is_reused_without_page_faults():
+def test_a_large_block_keeps_its_pages_for_the_next_call():
     new(2**26, False)[:] = 1
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-    new(2**26, False)[:] = 2
-    assert resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before < 16
+    assert new(2**26, False).all()  # Fresh pages would hold zeros.
 
 
 def test_live_blocks_are_apart_while_the_cache_turns_over():
