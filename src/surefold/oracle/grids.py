@@ -225,11 +225,13 @@ class Grid:
 
 
 def _plain_key(key: Any) -> Any:
-    if isinstance(key, Scalar):
-        return key.value
     if isinstance(key, tuple):
         return tuple(map(_plain_key, key))
-    return key.settled() if isinstance(key, Grid) else key
+    plain = key.settled() if isinstance(key, Grid) else raw(key)
+    largest = int(plain.max(initial=0)) if isinstance(key, Grid) and plain.dtype == np.uint64 else plain
+    if isinstance(largest, int) and abs(largest) >= 2**63:  # NumPy would wrap it, or call it an overflow.
+        raise IndexError(f"index {largest} is out of bounds")
+    return plain
 
 
 def as_grid(value: Any) -> Grid:

@@ -1,0 +1,129 @@
+"""Runs a case in every way, in a child process, so that a crash or a hang is a finding like any other."""
+
+import multiprocessing
+import re
+import runpy
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from fuzz import arguments
+from fuzz.variants import Variant, difference
+from surefold import pipeline
+from surefold.ir.verifier import verify
+
+_MOST_FOR_PYTHON = 1500  # Elements. Larger runs are compared with scalar code alone.
+_SCHEDULES = (
+    {"workers": 1},
+    {"workers": 2, "chunk_size": 48},
+    {"workers": 3, "chunk_size": 7},
+    {"workers": 5},
+)
+_FILE = "generated_"
+_PATIENCE = 60  # Seconds for one compile or call.
+_CASES_PER_CHILD = 300  # Compiled code is never unloaded.
+
+
+class Finding(NamedTuple):
+    signature: str  # What must stay the same while the case is shrunk.
+    variant: str
+    run: arguments.Run
+    details: str = ""
+
+
+def _examine(case, names, path, announce, tally):
+    """The first name is that of the variant with which the others are compared."""
+    path.write_text(case.source)
+    kernel, parameters = runpy.run_path(str(path))["kernel"], case.parameters
+    python, first, *others = (Variant(kernel, name) for name in ("python", *names))
+
+    def outcome(variant, run, **options):
+        announce(Finding("crash", variant.name, run))
+        return variant.outcome(*made, **options)
+
+    for number, run in enumerate(case.runs):
+        made = arguments.make(parameters, run)
+        reference = outcome(first, run, workers=1)
+        if _is_internal(reference):
+            signature = (
+                f"{reference.error} at {reference.place}, {re.sub(r'[0-9]', '', reference.message)[:30]}"
+            )
+            return Finding(signature, first.name, run, reference.message)
+        if reference.error == "RaceError":
+            tally["races"] += 1
+            return None
+        tally.update(runs=1, completed=not reference.error)
+        if case.exact and run.n * max(run.m, 4) <= _MOST_FOR_PYTHON and not reference.left_64_bits:
+            expected = outcome(python, run)
+            if problem := difference(reference, expected, same_words=False):
+                return Finding(f"{reference.error} for {expected.error}", first.name, run, problem)
+        for position, variant in enumerate(others):
+            for options in (_SCHEDULES[0], _SCHEDULES[1 + (run.seed + position) % 3]):
+                found = outcome(variant, run, **options)
+                if "checked" in (first.name, variant.name) and (found.left_64_bits or reference.left_64_bits):
+                    continue  # Which values are limited depends on what was proved.
+                if problem := difference(found, reference, same_words=True):
+                    cause = f"at {found.place}" if _is_internal(found) else f"for {reference.error}"
+                    return Finding(f"{found.error} {cause}", variant.name, run, f"{options}: {problem}")
+        if number == 0:
+            tally.update(lanes=any(v.has_lanes for v in others), threads=first.has_threads)
+    return None
+
+
+def _is_internal(outcome):
+    """Whether the compiler refused the program or broke. The program's own errors name its file."""
+    return outcome.error and (outcome.error.endswith("CompileError") or _FILE not in outcome.message)
+
+
+def _serve(connection):
+    pipeline.observers.append(verify)
+    with tempfile.TemporaryDirectory(prefix="surefold-fuzz-") as folder:
+        for number, (case, names) in enumerate(iter(connection.recv, None)):
+            tally = Counter()
+            finding = _examine(case, names, Path(folder, f"{_FILE}{number}.py"), connection.send, tally)
+            connection.send((finding, tally))
+
+
+class Judge:
+    def __init__(self):
+        self.tally = Counter()
+        self._child, self._served = None, 0
+
+    def __call__(self, case, names):
+        """A finding, or None."""
+        if self._child is None:
+            self._connection, theirs = multiprocessing.Pipe()
+            self._child = multiprocessing.get_context("fork").Process(
+                target=_serve, args=(theirs,), daemon=True
+            )
+            self._child.start()
+            theirs.close()
+        self._connection.send((case, names))
+        doing = Finding("crash", names[0], case.runs[0])
+        try:
+            while self._connection.poll(_PATIENCE):
+                message = self._connection.recv()
+                if not isinstance(message, Finding):
+                    return self._verdict(*message)
+                doing = message
+            doing = doing._replace(signature="hang")
+        except (EOFError, ConnectionError):
+            pass
+        self._child.kill()
+        self._child.join()
+        code, self._child = self._child.exitcode, None
+        return doing._replace(details=f"exit code {code}")
+
+    def _verdict(self, finding, tally):
+        self.tally.update(tally)
+        self._served += 1
+        if self._served % _CASES_PER_CHILD == 0:
+            self.close()
+        return finding
+
+    def close(self):
+        if self._child is not None:
+            self._connection.send(None)
+            self._child.join()
+            self._child = None

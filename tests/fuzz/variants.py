@@ -1,0 +1,152 @@
+"""The ways to compile one function, and what a call of each gives."""
+
+import contextlib
+import functools
+import math
+import re
+import traceback
+import warnings
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+
+import surefold as sf
+from surefold import pipeline
+from surefold.calls.dispatch import Dispatcher
+from surefold.codegen.cpu import Processor
+from surefold.ir.nodes import For
+from surefold.ir.walk import remove, walk
+from surefold.plan import lanes
+from surefold.plan.costs import Vectors
+from surefold.prove import prover, ranges
+from surefold.runtime import jit
+
+
+def _keep_checks(self):
+    remove(self.survey.body, self.survey.with_code["decreases"])
+
+
+def _width(bits):
+    return pipeline, "processor", lambda *_: Processor(Vectors(bits, 32, True), "plain")
+
+
+_NO_LANES = pipeline, "choose_lanes", lambda *_: None
+_EAGER = lanes, "_WORTHWHILE", math.inf  # Lanes wherever they are legal, even if they do not pay.
+_REMEMBERING = jit, "compile_object", functools.lru_cache(8)(jit.compile_object)  # Variants often coincide.
+
+# What each variant replaces in the compiler. In "checked", a check that was wrongly proved still fires.
+PATCHES = {
+    "checked": [
+        _NO_LANES,
+        (prover._Prover, "drop_what_is_decided", _keep_checks),
+        (ranges, "prune", ranges.analyse),
+    ],
+    "scalar": [_NO_LANES],
+    "default": [],
+    "eager": [_EAGER],
+    "256": [_EAGER, _width(256)],
+    "512": [_EAGER, _width(512)],
+}
+
+
+class Variant(Dispatcher):
+    """Compiles afresh, with the compiler changed as `PATCHES` says. Any other name is a device."""
+
+    def __init__(self, function, name):
+        super().__init__(function, None if name in PATCHES else name)
+        self.name = name
+        self.has_lanes = self.has_threads = False
+
+    def prepare(self, start):
+        if self.name not in PATCHES:
+            return super().prepare(start)
+        inputs, bodies = start(), []
+        with contextlib.ExitStack() as patches:
+            observing = pipeline, "observers", [*pipeline.observers, bodies.append]
+            for patch in (*PATCHES[self.name], observing, _REMEMBERING):
+                patches.enter_context(mock.patch.object(*patch))
+            compiled = pipeline.compile_call(inputs)
+        loops = [node for node in walk(bodies[-1]) if isinstance(node, For)]
+        self.has_lanes |= any(loop.lanes for loop in loops)
+        self.has_threads |= any(loop.threaded for loop in loops)
+        return inputs, compiled
+
+    def outcome(self, arguments, storage, **options):
+        """`storage` is every array that the call may change. It is put back afterwards."""
+        before = [array.copy() for array in storage]
+        with warnings.catch_warnings(), sf.options(**options):
+            warnings.simplefilter("ignore")
+            try:
+                values = [*_flat(self.builtin()(*arguments)), *storage]
+                return Outcome([v.copy() if isinstance(v, np.ndarray) else v for v in values])
+            except Exception as error:
+                return Outcome([], type(error).__name__, _words(error), _place(error))
+            finally:
+                for array, old in zip(storage, before, strict=True):
+                    array[...] = old
+
+
+class Outcome(NamedTuple):
+    values: list
+    error: str | None = None
+    message: str = ""
+    place: str = ""  # The innermost frame, which says where an error of the compiler's own came from.
+
+    def __str__(self):
+        return f"{self.error}: {self.message} ({self.place})" if self.error else "no error"
+
+    @property
+    def left_64_bits(self):
+        """Whether it is the overflow that the contract permits, for a value that is truly that wide."""
+        if self.error != "OverflowError" or "does not fit in 64 bits" not in self.message:
+            return False
+        sketch = re.match(r"(-?\d+) (\S+) (-?\d+) does not fit", self.message)
+        if not sketch or sketch[2] == "<<":
+            return True
+        return not -(2**63) <= eval(f"({sketch[1]}) {sketch[2]} ({sketch[3]})") < 2**63
+
+
+def _words(error):
+    return "\n".join([str(error), *getattr(error, "__notes__", ())])
+
+
+def _place(error):
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{frame.filename.rpartition('/')[2]}:{frame.lineno}"
+
+
+def _flat(value):
+    return [part for item in value for part in _flat(item)] if isinstance(value, tuple) else [value]
+
+
+def difference(found, expected, same_words):
+    """How two outcomes differ, if they do. `same_words` asks for the same error message too."""
+    if found.error or expected.error:
+        same = found.error == expected.error and (not same_words or found.message == expected.message)
+        return None if same else f"{found}\nbut expected {expected}"
+    for position, (ours, theirs) in enumerate(zip(found.values, expected.values, strict=True)):
+        if problem := _unequal(ours, theirs):
+            return f"value {position}: {problem}"
+    return None
+
+
+def _unequal(found, expected):
+    if not isinstance(expected, np.ndarray):
+        found, expected = (v.item() if isinstance(v, np.generic) else v for v in (found, expected))
+        return None if repr(found) == repr(expected) else f"{found!r}, but expected {expected!r}"
+    if (found.dtype, found.shape) != (expected.dtype, expected.shape):
+        return f"{found.dtype}{found.shape}, but expected {expected.dtype}{expected.shape}"
+    if found.tobytes() == expected.tobytes():
+        return None
+    wrong = np.flatnonzero(_differing(found.real, expected.real) | _differing(found.imag, expected.imag))
+    if not wrong.size:
+        return None
+    first = wrong[0]
+    return f"{wrong.size} differ; [{first}] is {found.flat[first]!r}, but expected {expected.flat[first]!r}"
+
+
+def _differing(found, expected):
+    """A zero's sign counts, and a NaN's does not."""
+    differs = (found != expected) | (np.signbit(found) != np.signbit(expected))
+    return differs & ~(np.isnan(found) & np.isnan(expected))
