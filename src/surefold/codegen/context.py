@@ -51,12 +51,18 @@ class Step:
     # Evidence of overflow, gathered by an operator and tested later against a bound, by element type.
     doubts: dict[tuple[str, str, int], Slot] = field(default_factory=dict)
     settlements: int = 0
+    fields: dict[Op, tuple[Value, Slot]] = field(
+        default_factory=dict
+    )  # Whether a record was loaded, and one field.
     idle_exits: dict[int, str] = field(default_factory=dict)  # By a loop body's id: the label after it.
 
 
 class Context:
     def __init__(self, unit: Unit, header: str) -> None:
         self.unit = unit
+        if unit.processor.family == "neon":
+            # Scheduled as for an in-order core, the registers of a vector take turns, which hides latency.
+            header += ' "tune-cpu"="cortex-a55"'
         wide_masks = unit.processor.family in ("neon", "avx2", "ssse3")
         bits = unit.processor.vectors.bits
         self.f = WideMaskFunction(unit.module, header, bits) if wide_masks else Function(unit.module, header)
@@ -68,6 +74,7 @@ class Context:
         self.named_loops: list[tuple[str, Op]] = []
         self.depth = 0
         self.step: Step | None = None
+        self.predicate: Value | None = None  # In scalar code, whether a branch-free arm is the one taken.
         self.failed = self._returns_failure = self.f.label()
         self._fuel = self.f.variable(constant(_FUEL))
 
@@ -110,11 +117,19 @@ class Context:
     def read_for(self, op: Op, holder: Op | Cell | Fold, lanes: int) -> Value:
         return self.read(op, lanes, self.bits((holder.lo, holder.hi), lanes) if op.kind is Kind.INT else None)
 
+    def held_bits(self, op: Op, least: int) -> int:
+        """A width for an operation on vectors: narrowing them first would cost more than it saves."""
+        held = [self.values[a].bits for a in op.args if self.lanes(a) and a.kind is Kind.INT]
+        return max(least, min(held, default=0))
+
     def word(self, op: Op) -> Value:
         return self.read(op, 0, 64)
 
     def spacing(self, op: Op) -> Spaced:
         return self.spaced.get(op) or Spaced(self.word(op), constant(0))
+
+    def is_consecutive(self, op: Op) -> bool:
+        return self.step is not None and self.step.lanes.shapes.steps.get(op) == 1
 
     def slot(self, holder: Cell | Fold) -> Slot:
         if holder not in self.slots:
@@ -145,6 +160,8 @@ class Context:
             bad = self.any(self.active(bad)) if bad.lanes else bad
             f.leave_unless(f.invert(bad), self.step.abandon, usually=True)
             return
+        if self.predicate:  # Or LLVM would branch on the predicate after all.
+            bad = f.new(f"freeze {f.select(self.predicate, bad, 0)}", "i1")
         with f.when(bad, usually=False):
             self.describe(fault, span, reported, self.named_loops)
             f.jump(self.failed)

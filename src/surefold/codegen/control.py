@@ -9,12 +9,12 @@ from surefold.codegen.launch import launch
 from surefold.codegen.llvm import Value, constant
 from surefold.codegen.loops import run
 from surefold.codegen.memory import iteration_mark, released_after
-from surefold.ir.nodes import Attempt, Block, Exit, For, If, Loop, Node, Op, Region
+from surefold.ir.nodes import Attempt, Block, Exit, For, If, Kind, Loop, Node, Op, Region
 from surefold.ir.operations import PURE, indices
 from surefold.ir.walk import escapes, ops, walk
-from surefold.plan.costs import own_cost
+from surefold.plan.costs import instructions, is_branch_free, own_cost
 
-_MOST_UNGUARDED = 32  # Operations; more are worth skipping when no lane wants them.
+_MOST_UNGUARDED = 12  # Instructions; more are worth skipping when no lane wants them.
 
 
 def branch(c: Context, node: If) -> None:
@@ -24,6 +24,11 @@ def branch(c: Context, node: If) -> None:
             if arm:
                 with masked(c, c.active(taken), arm):
                     c.region(arm)
+        return
+    if not c.step and is_branch_free(node) and any(op.limit for op in ops(node.then + node.otherwise)):
+        for arm, c.predicate in ((node.then, condition), (node.otherwise, f.invert(condition))):
+            c.region(arm)
+        c.predicate = None
         return
     then, otherwise, after = f.label(), f.label(), f.label()
     f.branch(condition, then, otherwise, _usually(node.condition))
@@ -44,7 +49,8 @@ def masked(c: Context, mask: Value, region: Region) -> Iterator[None]:
     assert c.step
     outer, c.step.mask, after = c.step.mask, mask, c.f.label()
     nodes = list(walk(region))
-    if len(nodes) > _MOST_UNGUARDED or not all(_is_harmless(c, node) for node in nodes):
+    work = sum(instructions(node) for node in nodes if isinstance(node, Op) and node.kind is not Kind.BOOL)
+    if work > _MOST_UNGUARDED or not all(_is_harmless(c, node) for node in nodes):
         c.settle()
         c.f.leave_unless(c.any(mask), after)
     yield

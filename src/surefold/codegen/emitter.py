@@ -6,7 +6,7 @@ from typing import Any
 
 from surefold.abi import ENTRY, WORD, Site
 from surefold.codegen import control, floats, integers, memory, packing
-from surefold.codegen.context import Context, Unit
+from surefold.codegen.context import CONTEXT, Context, Unit
 from surefold.codegen.cpu import Processor
 from surefold.codegen.llvm import Module, Value
 from surefold.codegen.sums import accumulator
@@ -73,7 +73,7 @@ def _set(c: Context, op: Op) -> None:
         value = c.f.binary("and", value, cell.hi) if wrapped else value
     if c.step and c.mask and op not in c.step.unblended:
         value = c.blend(value, c.f.get(slot))
-    c.f.set(slot, value)
+    c.f.set(slot, c.f.select(c.predicate, value, c.f.get(slot)) if c.predicate else value)
 
 
 def held(c: Context, op: Op, value: Value) -> Value:
@@ -117,6 +117,7 @@ _OPERATIONS: dict[str, Callable[[Context, Op], Value | None]] = {
     **dict.fromkeys(COMPARISONS, floats.comparison),
     "buffer": lambda c, op: None,  # Each access reads its parts.
     "input": _input,
+    "workers": lambda c, op: c.f.call("sf_workers", [CONTEXT], "i64", traits="nounwind"),
     "result": _result,
     "get": lambda c, op: held(c, op, c.f.get(c.slot(op.attr))),
     "set": _set,
@@ -129,5 +130,7 @@ _OPERATIONS: dict[str, Callable[[Context, Op], Value | None]] = {
     "load": memory.load,
     "store": memory.store,
     "pack": packing.pack,
+    "mark": packing.mark,
+    "marked": packing.marked,
     "allocate": memory.allocate,
 }

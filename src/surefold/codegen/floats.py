@@ -4,7 +4,7 @@ import numpy as np
 
 from surefold.codegen.context import Context
 from surefold.codegen.integers import common, condition
-from surefold.codegen.llvm import Function, Value, bits_of, constant
+from surefold.codegen.llvm import Function, Value, bits_of, constant, constants
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import item_size
 from surefold.prove.intervals import bounds, machine_range, width, within
@@ -14,6 +14,8 @@ _INTRINSICS = {"abs": "fabs", "min": "minimum", "max": "maximum", "rint": "round
 
 def comparison(c: Context, op: Op) -> Value:
     lanes, code = c.lanes(op), op.code
+    if lanes and _is_about_position(c, op):
+        return _by_lane_number(c, op, lanes)
     if op.args[0].kind is Kind.INT:
         left, right, signed = common(c, op, lanes)
         return c.f.compare(code if code in ("eq", "ne") else ("s" if signed else "u") + code, left, right)
@@ -22,6 +24,24 @@ def comparison(c: Context, op: Op) -> Value:
     elif code in ("lt", "le"):
         code = "u" + code
     return c.f.compare(code, *(c.read(a, lanes) for a in op.args))
+
+
+def _is_about_position(c: Context, op: Op) -> bool:
+    assert c.step
+    shapes = c.step.lanes.shapes
+    steps = sorted(0 if shapes.is_uniform(a) else shapes.steps.get(a) or 2 for a in op.args)
+    return steps == [0, 1] and all(within(bounds(a), (-(2**62), 2**62 - 1)) for a in op.args)
+
+
+def _by_lane_number(c: Context, op: Op, lanes: int) -> Value:
+    """Compares lane numbers with a clamped difference, which takes narrow lanes and one broadcast."""
+    f, moving = c.f, op.args[1] in c.spaced
+    gap = f.binary("sub", c.word(op.args[not moving]), c.spaced[op.args[moving]].first)
+    gap = f.splat(
+        f.resize(f.intrinsic("smin", f.intrinsic("smax", gap, -1), lanes), f.mask_bits, True), lanes
+    )
+    pair = constants(range(lanes), gap.element), gap
+    return f.compare(op.code if op.code in ("eq", "ne") else "s" + op.code, *pair[:: -1 if moving else 1])
 
 
 def plain(c: Context, op: Op) -> Value:

@@ -18,6 +18,7 @@ _LONGEST_SHIFT = 65  # Shifting further overflows just the same.
 def integer(c: Context, op: Op) -> Value:
     lanes = c.lanes(op)
     bits = c.bits(bounds(op), lanes)
+    bits = c.held_bits(op, bits) if op.code == "and" else bits
     if op.limit:
         return _limited(c, op, lanes, bits)
     value = _RULES[op.code](c, op, lanes, bits)
@@ -30,6 +31,9 @@ def _limited(c: Context, op: Op, lanes: int, bits: int) -> Value:
     f, signed, machine = c.f, op.limit[0] < 0, width(op.limit)
     operands = [bounds(a) for a in op.args if a.kind is Kind.INT]
     native = op.limit == machine_range(machine, signed) and all(within(b, op.limit) for b in operands)
+    if op.code == "mul" and op.args[1].code == "const" and op.args[1].attr:
+        _confine(c, op, c.read(op.args[0], lanes), operands[0], intervals.preimage(op, op.limit))
+        return _ring(c, op, lanes, bits)
     if op.code in ("add", "sub", "mul") and native:
         name = ("s" if signed else "u") + op.code
         value, bad = f.with_overflow(name, *(c.read(a, lanes, machine) for a in op.args))
@@ -106,12 +110,20 @@ def fit(c: Context, op: Op) -> Value:
 def common(c: Context, op: Op, lanes: int) -> tuple[Value, Value, bool]:
     """Both operands at one width that loses nothing, and whether that is signed."""
     both = join(bounds(op.args[0]), bounds(op.args[1]))
-    left, right = (c.read(a, lanes, c.bits(both, lanes)) for a in op.args)
+    left, right = (c.read(a, lanes, c.held_bits(op, c.bits(both, lanes))) for a in op.args)
     return left, right, both[0] < 0 or both[1] < 2 ** (left.bits - 1)
 
 
 def _ring(c: Context, op: Op, lanes: int, bits: int) -> Value:
-    return c.f.binary(op.code, *(c.read(a, lanes, bits) for a in op.args))
+    f, (left, right) = c.f, (c.read(a, lanes, bits) for a in op.args)
+    factor = op.args[1].attr if op.code == "mul" and op.args[1].code == "const" else 0
+    if lanes and bits == 64 and not c.unit.processor.vectors.multiplies_64 and factor > 2:
+        power = (factor + 1).bit_length() - 1 if (factor + 1).bit_count() == 1 else factor.bit_length() - 1
+        rest = factor - 2**power
+        if power < 64 and abs(rest).bit_count() == 1:
+            shifted = f.fenced(f.binary("shl", left, power))
+            return f.binary("add" if rest > 0 else "sub", shifted, f.binary("mul", left, abs(rest)))
+    return f.binary(op.code, left, right)
 
 
 def _negate(c: Context, op: Op, lanes: int, bits: int) -> Value:

@@ -283,5 +283,12 @@ class Function:
             parts = [self.shuffle(a, range(2 * a.lanes), b) for a, b in pairs]
         return parts[0]
 
+    def fenced(self, vector: Value) -> Value:
+        """The same values, but LLVM cannot see how they were made, and so cannot remake them worse."""
+        if vector.bits * vector.lanes < 64:
+            return vector
+        floats = self.cast("bitcast", vector, "float", vector.bits * vector.lanes // 32)
+        return self.cast("bitcast", self.intrinsic("arithmetic.fence", floats), vector.element, vector.lanes)
+
     def reduce(self, name: str, vector: Value, *start: Value) -> Value:
         return self.call(f"llvm.vector.reduce.{name}.{_suffix(vector)}", [*start, vector], vector.element)

@@ -6,13 +6,13 @@ from surefold.codegen.folds import STEPS_PER_BLOCK, Accumulator
 from surefold.codegen.llvm import Slot, Value, constant
 from surefold.codegen.memory import iteration_mark, released_after
 from surefold.codegen.sums import LEAF
-from surefold.ir.nodes import For, Loop, Op, Region
-from surefold.ir.operations import COMPARISONS
+from surefold.ir.nodes import For, Kind, Loop, Op, Region
 from surefold.ir.walk import carried_cells, ops, walk
 from surefold.plan.costs import lane_bits, own_cost, scalar_cost
 from surefold.plan.lanes import Lanes
 
 _COPIES, _MOST_UNROLLED = 4, 12  # A scalar body of so few nodes is repeated, to spread the cost of looping.
+_MOST_RETREATS = 3
 _SCALAR_BLOCK = 4096  # Iterations between looks at the fuel.
 
 
@@ -149,14 +149,20 @@ def _steps(c: Context, loop: For, lanes: Lanes, width: int, position: Slot, end:
     with f.when(ready):
         c.step = step = Step(lanes, width, abandon=f.label())
         skipped = step.abandon
-        tests = (op for op in ops(lanes.body, *COMPARISONS) if op in lanes.shapes.varying)
-        f.mask_bits = min(64, min(map(lane_bits, tests), default=lanes.bits))
+        blended = (op.args[-1] for op in ops(lanes.body, "set", "store", "fold") if op in lanes.shapes.masked)
+        widths = [lane_bits(op) for op in blended if op.kind is not Kind.BOOL and op.code != "const"]
+        f.mask_bits = min(64, max(32, min(widths, default=0)), lanes.bits)
         c.region(lanes.prologue)
         mark, step.abandon = iteration_mark(c, lanes.body), f.label()
         runs = {site: c.accumulators[site.attr].in_lanes(site, width) for site in sites}
         step.sites = {site: run.add for site, run in runs.items()}
         state = cursors + [slot for run in runs.values() for slot in run.slots]
         last, again, top, left, done = f.binary("sub", end, width), *(f.label() for _ in range(4))
+        overlaps, entry, retreats = (
+            lanes.overlaps and width == lanes.width,
+            f.get(position),
+            f.variable(constant(0)),
+        )
         f.at(again)
         f.at(top)
         saved, first = [f.get(slot) for slot in state], f.get(position)
@@ -171,10 +177,11 @@ def _steps(c: Context, loop: For, lanes: Lanes, width: int, position: Slot, end:
         f.set(position, f.binary("add nsw", first, width))
         f.branch(f.compare("sle", f.get(position), last), top, left)
         f.at(left)
-        if lanes.overlaps and width == lanes.width:
-            # A long step is worth redoing in part only if most of it is new.
-            least = width // 4 if any(lanes.shapes.depths.values()) else 1
-            with f.when(f.compare("sge", f.binary("sub", end, f.get(position)), max(1, least))):
+        if overlaps:
+            # A long step is worth redoing in part only if much of it is new.
+            least = max(1, width // 4) if any(lanes.shapes.depths.values()) else 1
+            unfinished = f.compare("sge", f.binary("sub", end, f.get(position)), least)
+            with f.when(f.binary("and", unfinished, f.compare("eq", f.get(retreats), 0))):
                 f.set(position, last)
                 f.jump(again)
         f.jump(done)
@@ -184,6 +191,13 @@ def _steps(c: Context, loop: For, lanes: Lanes, width: int, position: Slot, end:
                 f.set(slot, value)
             for slot in step.doubts.values():
                 f.set(slot, 0)
+        if overlaps and any(ops(lanes.body, "lane")) and not any(lanes.shapes.depths.values()):
+            # Perhaps only its last lanes are at an edge, and a step that starts sooner avoids them.
+            may_retreat = f.compare("slt", f.get(retreats), _MOST_RETREATS)
+            with f.when(f.binary("and", may_retreat, f.compare("sgt", first, entry))):
+                f.set(retreats, f.binary("add", f.get(retreats), 1))
+                f.set(position, f.binary("sub", first, 1))
+                f.jump(again)
         f.at(done)
         c.step, c.spaced = None, {}
         for run in runs.values():

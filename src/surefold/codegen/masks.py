@@ -26,14 +26,8 @@ class WideMaskFunction(Function):
         twin = self._twins.get(mask.text)
         if twin is None:
             twin = super().resize(mask, self._compared.get(mask.text, bits), True)
-            twin = self._fenced(twin) if mask.text in self._compared else twin
+            twin = self.fenced(twin) if mask.text in self._compared else twin
         return super().resize(twin, bits, True)
-
-    def _fenced(self, twin: Value) -> Value:
-        if twin.bits * twin.lanes < 64:
-            return twin
-        floats = self.cast("bitcast", twin, "float", twin.bits * twin.lanes // 32)
-        return self.cast("bitcast", self.intrinsic("arithmetic.fence", floats), twin.element, twin.lanes)
 
     def _mask(self, twin: Value) -> Value:
         mask = super().compare("slt", twin, 0)

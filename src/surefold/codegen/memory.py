@@ -5,11 +5,12 @@ from contextlib import contextmanager
 
 from surefold.abi import WORD
 from surefold.codegen.context import CONTEXT, Context
-from surefold.codegen.llvm import Module, Value, bits_of, constant
+from surefold.codegen.llvm import Module, Slot, Value, bits_of, constant
 from surefold.ir.nodes import For, Kind, Memory, Op, Region
-from surefold.ir.operations import dtype_range, indices, item_size, kind_of, strides
+from surefold.ir.operations import dtype_range, extents, indices, item_size, kind_of, strides
 from surefold.ir.walk import carried_cells, ops, walk
 from surefold.plan.costs import byte_step
+from surefold.plan.records import Record
 from surefold.prove.aliases import roots
 
 _LARGEST_ON_STACK = 4096
@@ -145,6 +146,54 @@ class _Access:
                 address = f.offset(address, f.binary("mul", position, stride))
             yield f.select(f.extract(self.mask, lane), address, spare) if self.mask and spare else address
 
+    def gather(self) -> Value:
+        f, value = self.c.f, Value(self.element, "poison", self.lanes)
+        for lane, address in enumerate(self.addresses()):
+            value = f.insert(value, f.load(address, self.element, 0, self.note), lane)
+        return f.fenced(f.new(f"freeze {value}", value.element, self.lanes) if self.mask else value)
+
+    def scatter(self, value: Value) -> None:
+        for lane, address in enumerate(self.addresses()):
+            self.c.f.store(address, self.c.f.extract(value, lane), self.note)
+
+    def as_records(self, op: Op, fields: int) -> tuple[Value, Value]:
+        """Whether the lanes' records lie end to end, and where they start."""
+        f = self.c.f
+        sized = f.compare("eq", self.c.word(extents(op.args[0])[-1]), fields)
+        whole = f.binary("and", sized, f.compare("eq", self._step, fields * self.size))
+        return whole, f.offset(self.first, -self.size * indices(op)[-1].attr)
+
+
+def _field(c: Context, op: Op, access: _Access, record: Record) -> tuple[Value, Slot]:
+    assert c.step
+    f, lanes, count = c.f, access.lanes, record.fields
+    if op is record.accesses[0]:
+        whole, start = access.as_records(op, count)
+        c.step.fields.update({other: (whole, f.slot(access.element, lanes)) for other in record.accesses})
+        with f.when(whole):
+            wide = f.load(start, access.element, lanes * count, access.note)
+            for other in record.accesses:
+                f.set(
+                    c.step.fields[other][1],
+                    f.shuffle(wide, range(indices(other)[-1].attr, lanes * count, count)),
+                )
+    return c.step.fields[op]
+
+
+def _store_record(c: Context, op: Op, access: _Access, record: Record) -> None:
+    f, lanes, count = c.f, access.lanes, record.fields
+    members = sorted(record.accesses, key=lambda other: indices(other)[-1].attr)
+    values = [to_store(c, other.args[0], other.args[-1], lanes) for other in members]
+    (whole, start), done = access.as_records(op, count), f.label()
+    with f.when(whole):
+        joined = f.concatenate(values + [Value(access.element, "poison", lanes)] * (count % 2))
+        order = (field * lanes + lane for lane in range(lanes) for field in range(count))
+        f.store(start, f.shuffle(joined, order), access.note)
+        f.jump(done)
+    for other, value in zip(members, values, strict=True):
+        _Access(c, other, lanes).scatter(value)
+    f.at(done)
+
 
 def load(c: Context, op: Op) -> Value:
     f, lanes = c.f, c.lanes(op)
@@ -153,12 +202,13 @@ def load(c: Context, op: Op) -> Value:
         value = f.load(access.first, access.element, 0, access.note)
     elif access.is_run and not access.mask:
         value = access.in_memory_order(f.load(access.lowest, access.element, lanes, access.note))
+    elif c.step and op in c.step.lanes.records:
+        whole, slot = _field(c, op, access, c.step.lanes.records[op])
+        with f.when(f.invert(whole)):
+            f.set(slot, access.gather())
+        value = f.get(slot)
     else:
-        value = Value(access.element, "poison", lanes)
-        for lane, address in enumerate(access.addresses()):
-            value = f.insert(value, f.load(address, access.element, 0, access.note), lane)
-        if access.mask:
-            value = f.new(f"freeze {value}", value.element, lanes)
+        value = access.gather()
     dtype = op.args[0].attr.dtype
     if kind_of(dtype) is Kind.INT:
         return f.resize(value, c.bits((op.lo, op.hi), lanes), dtype_range(dtype)[0] < 0)
@@ -173,6 +223,9 @@ def store(c: Context, op: Op) -> None:
     access, value = _Access(c, op, lanes), to_store(c, op.args[0], op.args[-1], lanes)
     if not lanes:
         f.store(access.first, value, access.note)
+    elif c.step and op in c.step.lanes.records:
+        if op is c.step.lanes.records[op].accesses[-1]:
+            _store_record(c, op, access, c.step.lanes.records[op])
     elif access.is_run and not access.mask:
         if c.mask:
             value = c.blend(
@@ -185,6 +238,5 @@ def store(c: Context, op: Op) -> None:
             with f.when(f.reduce("and", access.mask)):
                 f.store(access.lowest, access.in_memory_order(value), access.note)
                 f.jump(done)
-        for lane, address in enumerate(access.addresses()):
-            f.store(address, f.extract(value, lane), access.note)
+        access.scatter(value)
         f.at(done)

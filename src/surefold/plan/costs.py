@@ -1,10 +1,11 @@
 """Rough costs, in simple instructions, for choosing lanes and for deciding when threads pay."""
 
 import math
+from collections.abc import Container
 from typing import NamedTuple
 
 from surefold.ir.nodes import For, If, Kind, Loop, Node, Op, Region
-from surefold.ir.operations import indices, item_size, strides
+from surefold.ir.operations import PURE, indices, item_size, strides
 from surefold.ir.walk import carried_cells, ops, regions
 from surefold.plan.shapes import Shapes
 from surefold.prove.intervals import join, width
@@ -13,8 +14,11 @@ INSTRUCTIONS_PER_NANOSECOND = 8
 USUAL_TRIPS = 64
 _FREE = {"const", "get", "set", "assume", "likely", "buffer", "open", "total", "lane", "bits", "from_bits"}
 _SLOW = {"div": 10, "sqrt": 12, "floordiv": 12, "mod": 14, "allocate": 60, "pack": 4, "store": 1.5}
+_INTEGER_UNITS = 0.5  # Processors have about twice as many as they have vector units.
+_MOST_BRANCH_FREE = 8
 _LOOP_OVERHEAD = 2
 _BRANCH = 6  # With its share of mispredictions.
+_CHASING = 40
 _CHAINED = 9  # An iteration that waits for the previous one's float.
 
 
@@ -30,6 +34,8 @@ def lane_bits(op: Op) -> int:
     """The width of the lanes in which a varying operation works."""
     if op.code in ("load", "store", "pack"):
         return 8 * item_size(op.args[0].attr.dtype)
+    if op.code in ("mark", "marked") or (op.code == "fold" and op.args[0].code == "mark"):
+        return 8
     if op.code == "fold" and op.attr.operator == "prefix" and op.kind is Kind.INT:
         return 64
     values = [op, *op.args] if op.code in _READS_WHOLE else [op]
@@ -74,14 +80,26 @@ def scalar_cost(loop: For | Loop, trips: int) -> float:
     chained = any(op.attr.operator == "ordered" for op in ops(loop.body, "fold")) or any(
         cell.kind is not Kind.INT for cell in carried_cells(loop.body)
     )
-    return max(_LOOP_OVERHEAD + _scalar(loop.body, trips), _CHAINED * chained)
+    return max(_LOOP_OVERHEAD + _scalar(loop.body, trips), _CHAINED * chained, _CHASING * _chases(loop))
+
+
+def _chases(loop: For | Loop) -> bool:
+    """Whether it is a search, in which each address waits for the load before."""
+    following: set[Op] = set()
+    for op in ops(loop.body) if isinstance(loop, Loop) else ():
+        if op.code == "get" or not following.isdisjoint(op.args):
+            following.add(op)
+    return any(op.code == "load" for op in following) and any(
+        op.code in ("shr", "floordiv") for op in following
+    )
 
 
 def _scalar(region: Region, trips: int) -> float:
     total = 0.0
     for node in region:
         if isinstance(node, Op):
-            total += _instructions(node) + 2 * (node.limit is not None)
+            quick = node.kind in (Kind.INT, Kind.BOOL) and node.code not in (*_SLOW, "load")
+            total += (instructions(node) + 2 * (node.limit is not None)) * (_INTEGER_UNITS if quick else 1)
         elif isinstance(node, For | Loop):
             count = _trips(node, trips)
             lanes = node.lanes if isinstance(node, For) else None
@@ -92,12 +110,28 @@ def _scalar(region: Region, trips: int) -> float:
         else:
             arms = [_scalar(part, trips) for part in regions(node)]
             if isinstance(node, If):
-                arms = [1 + arms[0]] if node.condition.code == "likely" else [_BRANCH + 0.6 * sum(arms)]
+                plain = is_branch_free(node)
+                arms = (
+                    [*arms, 1]
+                    if plain
+                    else [1 + arms[0]]
+                    if node.condition.code == "likely"
+                    else [_BRANCH + 0.6 * sum(arms)]
+                )
             total += sum(arms)
     return total
 
 
-def _instructions(op: Op) -> float:
+def is_branch_free(branch: If) -> bool:
+    """Whether scalar code computes both arms and picks one, which beats guessing."""
+    nodes = branch.then + branch.otherwise
+    cheap = [
+        n for n in nodes if isinstance(n, Op) and n.code in (*PURE, "set", "get") and n.code not in _SLOW
+    ]
+    return branch.condition.code != "likely" and len(cheap) == len(nodes) <= _MOST_BRANCH_FREE
+
+
+def instructions(op: Op) -> float:
     if op.code in ("floordiv", "mod") and op.args[1].code == "const":
         return 4
     return 0 if op.code in _FREE else _SLOW.get(op.code, 1)
@@ -121,7 +155,8 @@ def byte_step(access: Op, shapes: Shapes) -> int | None:
 
 
 class VectorCost:
-    def __init__(self, shapes: Shapes, lanes: int, vectors: Vectors) -> None:
+    def __init__(self, shapes: Shapes, lanes: int, vectors: Vectors, in_records: Container[Op]) -> None:
+        self._in_records = in_records
         self._shapes, self._lanes, self._vectors = shapes, lanes, vectors
 
     def iteration(self, body: Region, trips: int) -> float:
@@ -143,19 +178,21 @@ class VectorCost:
         shapes, lanes, code = self._shapes, self._lanes, op.code
         scalar = op.kind is not Kind.VOID or all(map(shapes.is_uniform, op.args))
         if scalar and code not in ("fold", "pack") and op not in shapes.varying:
-            return _instructions(op) / 2
+            return instructions(op) / 2
         bits = lane_bits(op)
         if bits > 64:
             return math.inf if code in ("floordiv", "mod", "to_float", "load", "store", "fold") else 6 * lanes
         registers = max(1, bits * lanes // self._vectors.bits)
         if code in ("load", "store"):
+            if op in self._in_records:
+                return 2 * registers
             unmasked = op not in shapes.masked or op.attr
             if unmasked and abs(byte_step(op, shapes) or 0) == bits // 8:
                 return registers * (3 if op.attr and code == "store" else 1)
             return lanes * (1.5 if unmasked and shapes.varying.isdisjoint(indices(op)) else 3)
         if code in ("floordiv", "mod"):
             return (
-                8 * registers if op.args[1].code == "const" and bits < 64 else lanes * (_instructions(op) + 2)
+                8 * registers if op.args[1].code == "const" and bits < 64 else lanes * (instructions(op) + 2)
             )
         if code == "mul" and op.kind is Kind.INT and bits == 64 and not self._vectors.multiplies_64:
             narrow = all(width((a.lo, a.hi)) <= 32 or a.code == "const" for a in op.args)
@@ -165,5 +202,7 @@ class VectorCost:
                 "ordered": _CHAINED * lanes * (op.attr not in shapes.varying),
                 "prefix": 3 * registers,
             }.get(op.attr.operator, 0) + registers
+        if code == "set":
+            return registers * (op in shapes.masked)
         checking = 3 + registers if code in ("check", "fit") or op.limit else 0
-        return checking + _instructions(op) * registers
+        return checking + instructions(op) * registers

@@ -23,6 +23,7 @@ from surefold.plan.limits import Limits
 from surefold.plan.private import LaneArrays
 from surefold.plan.prologue import split_prologue
 from surefold.plan.promote import promote_elements
+from surefold.plan.records import Record, find_records
 from surefold.plan.replay import can_fail, is_repeatable, is_replayable, sink_stores
 from surefold.plan.shapes import Shapes
 from surefold.plan.simplify import simplify
@@ -51,6 +52,7 @@ class Lanes:
     prologue: Region
     body: Region
     shapes: Shapes
+    records: dict[Op, Record]
     widths: tuple[int, ...]  # The narrower ones take what is left over.
     bits: int  # Of its widest lanes.
     granule: int  # A step must start at a multiple of this from the loop's start.
@@ -196,6 +198,8 @@ def _sized(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
         and not scratch
     ):
         registers *= 2  # To spread the cost of asking whether any lane failed.
+    elif small and vectors.bits == 128 and any(ops(body, "mark", "marked")):
+        registers *= 2  # To spread the cost of moving between lanes and bits.
     lanes = min(_MOST_LANES, registers * vectors.bits // bits)
     floats = {op.attr.operator for op in sites if op.code == "fold" and op.attr.kind is not Kind.INT}
     granule = TREE_LANES if "tree" in floats else PREFIX_LANES if "prefix" in floats else 1
@@ -205,6 +209,7 @@ def _sized(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
     widths: tuple[int, ...] = (granule,) if granule > 1 else (lanes,)
     if granule == 1 and small and not nest and lanes >= (32 if overlaps or sites else 8):
         widths += (lanes // 4,)
-    cost = VectorCost(shapes, widths[0], vectors)
+    records = find_records(body, shapes)
+    cost = VectorCost(shapes, widths[0], vectors, records)
     costs = cost.iteration(body, trips), cost.iteration(body, 0)
-    return Lanes(index, prologue, body, shapes, widths, bits, granule, fails, overlaps, *costs)
+    return Lanes(index, prologue, body, shapes, records, widths, bits, granule, fails, overlaps, *costs)

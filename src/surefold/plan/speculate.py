@@ -13,6 +13,7 @@ from surefold.ir.walk import defined, ops, regions, users
 from surefold.plan.hopes import ARITHMETIC, CHOICES, Hopeful
 from surefold.plan.unusual import REPLAY
 from surefold.prove import intervals
+from surefold.prove.aliases import may_alias
 from surefold.prove.intervals import INT64, Interval, bounds, machine_range, width, within
 
 WHOLE = "whole"  # The attr of a masked access whose idle lanes are in bounds, and may be rewritten.
@@ -33,6 +34,7 @@ class Speculation:
         self._users = users(body)
         self._inside = defined(body)
         self._own_folds = {op.attr for op in ops(body, "open")}
+        self._stores = list(ops(body, "store", "pack"))
         self._fits = {op for op in ops(body, "fit") if width(op.attr[0]) <= 32}
         self._sets: defaultdict[Cell, list[Op]] = defaultdict(list)
         for op in ops(body, "set"):
@@ -103,6 +105,8 @@ class Speculation:
             if made.kind is Kind.INT and made.lo is None:
                 made.lo, made.hi = intervals.meet(bounds(op), INT64)
             return
+        if op.code == "load" and self._shapes.depths[op] and self._load_early(op):
+            return
         if op.code in ("load", "store") and op in self._shapes.masked:
             self._widen_access(op, original)
         elif op.code == "set" and op.attr in self._shapes.varying and op.attr.kind is Kind.INT:
@@ -169,6 +173,21 @@ class Speculation:
             build.check(build.op("eq", *(build.op(code, *pair[::order]) for pair in pairs)), REPLAY)
         return build.op(op.code, *pairs[0])
 
+    def _load_early(self, load: Op) -> bool:
+        """An inner loop need not fetch each lane's own element on every trip."""
+        if self._shapes.index not in load.args or not self._inside.isdisjoint(load.args):
+            return False
+        if any(may_alias(load.args[0].attr, op.args[0].attr) for op in self._stores):
+            return False
+        for position, extent in zip(indices(load), extents(load.args[0]), strict=True):
+            self._require_in_bounds(position, extent, self._top)
+        self._top.add(load)
+        return True
+
+    def _require_in_bounds(self, position: Op, extent: Op, build: Builder) -> None:
+        self._require("le", [const(0)] * 2, self._ends(position, build), build)
+        self._require("lt", self._ends(position, build), [self._value(extent)] * 2, build)
+
     def _widen_access(self, access: Op, original: tuple[Op, ...]) -> None:
         buffer, positions = original[0], original[1 : 1 + len(indices(access))]
         spaced = [(i, n) for i, n in zip(positions, extents(buffer), strict=True) if i in self._shapes.steps]
@@ -179,8 +198,7 @@ class Speculation:
         if known and (early or self._daring) and (access.code == "load" or self._may_blend(buffer.attr)):
             build = self._top if early else self._build
             for position, extent in spaced:
-                self._require("le", [const(0)] * 2, self._ends(position, build), build)
-                self._require("lt", self._ends(position, build), [self._value(extent)] * 2, build)
+                self._require_in_bounds(position, extent, build)
             access.attr = WHOLE
 
     # Varying integers: narrow lanes are many lanes.
@@ -248,7 +266,7 @@ class Speculation:
         if nudged and goal[0] < 0 and width(goal) == 32:  # One test then serves a chain of small steps.
             op.args = (self._fit(op.args[0], (goal[0] + _NUDGE**2, goal[1] - _NUDGE**2)), op.args[1])
         elif op.args[-1].code == "const" or op.code == "neg":
-            op.args = (self._fit(op.args[0], _preimage(op, goal)), *op.args[1:])
+            op.args = (self._fit(op.args[0], intervals.preimage(op, goal)), *op.args[1:])
         elif op.code == "mul" and width(goal) == 64:  # No target multiplies 64-bit lanes quickly.
             op.args = tuple(self._fit(a, machine_range(32, signed=a.lo < 0)) for a in op.args)
         elif op.code in ("add", "sub") and (
@@ -275,17 +293,6 @@ class Speculation:
                 build.check(build.op("ne", build.op("bits", value), sign), REPLAY)
             if fold.operator.endswith("last"):
                 build.check(build.op("eq", value, value), REPLAY)
-
-
-def _preimage(op: Op, goal: Interval) -> Interval:
-    """The first operand's values for which an operation with a constant gives a result within `goal`."""
-    constant = -1 if op.code == "neg" else op.args[1].attr
-    if op.code in ("add", "sub"):
-        shift = constant if op.code == "add" else -constant
-        return goal[0] - shift, goal[1] - shift
-    factor = 2 ** min(constant, 128) if op.code == "shl" else constant
-    lo, hi = goal if factor > 0 else (-goal[1], -goal[0])
-    return -(-lo // abs(factor)), hi // abs(factor)
 
 
 def _never_negative_zero(op: Op) -> bool:

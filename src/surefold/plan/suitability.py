@@ -38,7 +38,7 @@ def check_control(shapes: Shapes, body: Region) -> None:
     for node in walk(body):
         if isinstance(node, Attempt) or (isinstance(node, Op) and node.code in ("report", "result")):
             raise Unsuitable("it prints or returns")
-        if isinstance(node, Op) and node.code == "check" and node.args[0].code == "const":
+        if isinstance(node, Op) and node.code == "check" and node.args[0].attr is False and node in body:
             raise Unsuitable("it always leaves")
         if isinstance(node, Op) and node.kind in (Kind.ADDRESS, Kind.BUFFER) and not shapes.is_uniform(node):
             raise Unsuitable("each iteration works on another array")

@@ -120,3 +120,14 @@ def compare(code: str, a: Interval, b: Interval) -> bool | None:
     if a[1] < b[0] or b[1] < a[0]:
         return code == "ne"
     return code == "eq" if a[0] == a[1] == b[0] == b[1] else None
+
+
+def preimage(op: Op, goal: Interval) -> Interval:
+    """The first operand's values for which an operation with a constant gives a result within `goal`."""
+    constant = -1 if op.code == "neg" else op.args[1].attr
+    if op.code in ("add", "sub"):
+        shift = constant if op.code == "add" else -constant
+        return goal[0] - shift, goal[1] - shift
+    factor = 2 ** min(constant, 128) if op.code == "shl" else constant
+    lo, hi = goal if factor > 0 else (-goal[1], -goal[0])
+    return -(-lo // abs(factor)), hi // abs(factor)
