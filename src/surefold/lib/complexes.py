@@ -12,11 +12,11 @@ def divide(a: Any, b: Any) -> Any:
     """Smith's method, which squares nothing and so overflows late."""
     upright = abs(b.real) >= abs(b.imag)
     large, small = where(upright, (b.real, b.imag), (b.imag, b.real))
-    ratio = where(large == 0, large, small / large)
-    scale = 1 / (large + small * ratio)
+    ratio, by_zero = small / large, b == 0
+    scale = 1 / where(by_zero, 0.0, large + small * ratio)
     real = where(upright, a.real + a.imag * ratio, a.real * ratio + a.imag)
     imag = where(upright, a.imag - a.real * ratio, a.imag * ratio - a.real)
-    return complex(real * scale, imag * scale)
+    return complex(where(by_zero, a.real, real) * scale, where(by_zero, a.imag, imag) * scale)
 
 
 def angle(z: Any) -> Any:
