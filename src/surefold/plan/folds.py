@@ -126,6 +126,8 @@ class _Chain:
                 raise _NotAFold
             if isinstance(node, For | Loop):
                 holders = self.follow_loop(node.body, holders)
+                if isinstance(node, Loop):
+                    return []  # Only an exit leaves it.
                 continue
             if not isinstance(node, If | Block):
                 raise _NotAFold
