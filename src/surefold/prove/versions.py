@@ -8,8 +8,9 @@ from surefold.ir.walk import clone, ops, private_state
 
 
 def own_folds(home: Region, loop: For) -> list[Op]:
-    """The ops in the loop's region that open a fold which it feeds, in order."""
-    fed = {op.attr for op in ops(loop.body, "fold")}
+    """The ops in the loop's region that open a fold which it alone feeds, in order."""
+    others = [node for node in home if node is not loop]  # Unrolling leaves several loops that feed one fold.
+    fed = {op.attr for op in ops(loop.body, "fold")} - {op.attr for op in ops(others, "fold")}
     return [
         op for op in home[: home.index(loop)] if isinstance(op, Op) and op.code == "open" and op.attr in fed
     ]
