@@ -14,7 +14,10 @@ def split_prologue(index: Op, body: Region) -> Region:
     written = [op.args[0].attr for op in ops(body, "store", "pack")]
     prologue: Region = []
     checks_left_behind = False
-    for op in (node for node in body if isinstance(node, Op)):
+    for op in body:
+        if not isinstance(op, Op):
+            checks_left_behind |= any(ops([op], "check"))
+            continue
         movable = op.code in PURE or op.code in ("check", "fit")
         if op.code in _PROTECTED and not checks_left_behind:
             movable = op.code != "load" or not any(may_alias(op.args[0].attr, memory) for memory in written)
