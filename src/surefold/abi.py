@@ -25,6 +25,8 @@ RUNTIME_FUNCTIONS = {
     "sf_mark": ("context",),
     # Frees what was allocated since `mark`, except blocks that hold one of the `count` kept addresses.
     "sf_release": ("context", "mark", "kept", "count"),
+    # How many threads a launch from here could use.
+    "sf_workers": ("context",),
     # How many tasks, 1 to min(count, MAX_TASKS), the options ask for, given the estimated total time.
     "sf_tasks": ("context", "count", "nanoseconds"),
     # Runs `i64 task(context, environment, k)` for each k below `tasks`, on the pool or inline. If any

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from surefold.codegen.llvm import Function, Value, constant
+from surefold.codegen.llvm import Function, Value, constant, constants
 from surefold.plan.costs import Vectors
 
 Compressed = list[tuple[Value, Value]]  # Pieces with their kept lanes at the front, and how many those are.
@@ -37,29 +37,42 @@ class Processor(NamedTuple):
             "add", f.binary(shift, pairs, bits), f.binary(shift, f.binary("shl", pairs, bits), bits)
         )
 
-    def compress(self, f: Function, value: Value, keep: Value) -> Compressed:
-        size = value.bits // 8
-        if self.family == "plain" or (self.family == "avx512" and size >= 4):
-            return [
-                _compress_natively(f, *pair)
-                for pair in zip(*(f.split(v, 64 // size) for v in (value, keep)), strict=True)
-            ]
-        wide = self.family == "neon" or (self.family == "avx2" and size >= 4)
-        group = min(
-            value.lanes, 4 if self.family == "neon" and size >= 4 else 8, (32 if wide else 16) // size
+    def mask_word(self, f: Function, mask: Value) -> Value:
+        """A bit for each lane."""
+        if self.family != "neon" or mask.lanes < 16:
+            return f.resize(f.cast("bitcast", mask, f"i{mask.lanes}", 0), 64, False)
+        weights = constants([1 << lane % 8 for lane in range(16)], "i8")
+        parts = [f.binary("and", part, weights) for part in f.split(f.resize(mask, 8, True), 16)]
+        for _ in range(3):
+            pairs = zip(parts[::2], parts[1::2] or parts, strict=True)
+            parts = [f.call("llvm.aarch64.neon.addp.v16i8", pair, "i8", 16) for pair in pairs]
+        return f.resize(
+            f.extract(f.cast("bitcast", parts[0], f"i{mask.lanes}", 128 // mask.lanes), 0), 64, False
         )
-        chosen = self._mask_bits(f, keep)
-        counts = f.module.table("kept", bytes(mask.bit_count() for mask in range(256)))
+
+    def compress(self, f: Function, value: Value, word: Value) -> Compressed:
+        """`word` has a bit for each lane."""
+        size = value.bits // 8
+        native = self.family == "plain" or (self.family == "avx512" and size >= 4)
+        wide = self.family == "neon" or (self.family == "avx2" and size >= 4)
+        group = min(value.lanes, 64 // size if native else min(8, (32 if wide else 16) // size))
         pieces = []
         for position, part in enumerate(f.split(value, group)):
-            word, shift = divmod(position * group, chosen[0].bits)
-            mask = f.resize(f.binary("and", f.binary("lshr", chosen[word], shift), 2**group - 1), 64, False)
-            count = f.resize(f.load(f.offset(counts, mask), "i8"), 64, False)
-            pieces.append((self._permute(f, part, mask), count))
+            mask = f.binary("and", f.binary("lshr", word, position * group), 2**group - 1)
+            if native:
+                keep = f.cast("bitcast", f.resize(mask, group, False), "i1", group)
+                pieces.append(
+                    (f.intrinsic("experimental.vector.compress", part, keep, part), self._ones(f, mask))
+                )
+            else:
+                pieces.append((self._permute(f, part, mask), self._ones(f, mask)))
         return pieces
 
-    def _mask_bits(self, f: Function, keep: Value) -> list[Value]:
-        return [f.cast("bitcast", part, f"i{part.lanes}", 0) for part in f.split(keep, 16)]
+    def _ones(self, f: Function, mask: Value) -> Value:
+        if self.family != "neon":
+            return f.intrinsic("ctpop", mask)
+        counts = f.module.table("ones", bytes(byte.bit_count() for byte in range(256)))
+        return f.resize(f.load(f.offset(counts, mask), "i8"), 64, False)
 
     def _permute(self, f: Function, part: Value, mask: Value) -> Value:
         size = part.bits // 8 * part.lanes
@@ -90,12 +103,6 @@ def processor(triple: str, features: str) -> Processor:
     if "avx2" in present:
         return Processor(Vectors(256, 16, True), "avx2")
     return Processor(Vectors(128, 16, False), "ssse3" if "ssse3" in present else "plain")
-
-
-def _compress_natively(f: Function, part: Value, keep: Value) -> tuple[Value, Value]:
-    packed = f.intrinsic("experimental.vector.compress", part, keep, part)
-    chosen = f.resize(f.cast("bitcast", keep, f"i{keep.lanes}", 0), 64, False)
-    return packed, f.intrinsic("ctpop", chosen)
 
 
 @cache

@@ -81,6 +81,8 @@ class Accumulator:
         c, f, fold, source = self.c, self.f, self.fold, site.args[0]
         if fold.operator == "add":
             return self._sum_in_lanes(site, lanes)
+        if fold.operator == "or" and source.code == "mark" and c.is_consecutive(source.args[1]):
+            return self._marks_in_lanes(source, lanes)
         if fold.operator == "ordered":
 
             def add_in_order() -> None:
@@ -120,6 +122,15 @@ class Accumulator:
             ends = (values.lo, values.hi) if values.kind is Kind.INT else (-math.inf, math.inf)
             return ends[best == "min"]
         return -1 if best == "and" else 0
+
+    def _marks_in_lanes(self, mark: Op, lanes: int) -> InLanes:
+        c, f, (flag, bit) = self.c, self.f, mark.args
+
+        def step() -> None:
+            word = c.unit.processor.mask_word(f, c.active(c.read(flag, lanes)))
+            self._take(f.resize(f.binary("shl", word, c.spacing(bit).first), self.total().bits, False))
+
+        return InLanes([self.state], step, lambda: None)
 
     def _sum_in_lanes(self, site: Op, lanes: int) -> InLanes:
         c, f, source = self.c, self.f, site.args[0]

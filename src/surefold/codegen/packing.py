@@ -1,9 +1,28 @@
-"""Stores the lanes that are kept one after another."""
+"""Marks, which are booleans held as the bits of a word, and storing the kept lanes one after another."""
 
 from surefold.codegen.context import Context
-from surefold.codegen.llvm import constant
+from surefold.codegen.llvm import Value, constant
 from surefold.codegen.memory import to_store
 from surefold.ir.nodes import Op
+
+
+def mark(c: Context, op: Op) -> Value:
+    flag, bit = (c.read(a, c.lanes(op), 64) for a in op.args)
+    return c.f.binary("shl", c.f.resize(flag, 64, False), c.f.binary("and", bit, 63))
+
+
+def marked(c: Context, op: Op) -> Value:
+    word, bit = (c.read(a, c.lanes(op), 64) for a in op.args)
+    return c.f.compare("ne", c.f.binary("and", c.f.binary("lshr", word, c.f.binary("and", bit, 63)), 1), 0)
+
+
+def _kept_lanes(c: Context, keep: Op, kept: Value) -> Value:
+    """A bit for each."""
+    if keep.code == "marked" and not c.mask and c.is_consecutive(keep.args[1]):
+        assert c.step
+        if c.step.lanes.shapes.is_uniform(keep.args[0]):
+            return c.f.binary("lshr", c.word(keep.args[0]), c.spacing(keep.args[1]).first)
+    return c.unit.processor.mask_word(c.f, kept)
 
 
 def pack(c: Context, op: Op) -> None:
@@ -24,7 +43,7 @@ def pack(c: Context, op: Op) -> None:
     # Whole vectors are stored, so near the limit they go to a spare place first.
     roomy = f.compare("sge", room, lanes)
     start, total = f.select(roomy, target, spare), constant(0)
-    for piece, count in c.unit.processor.compress(f, value, kept):
+    for piece, count in c.unit.processor.compress(f, value, _kept_lanes(c, keep, kept)):
         f.store(f.offset(start, f.binary("mul", total, size)), piece, note)
         total = f.binary("add", total, count)
     cramped = f.compare("ult", f.binary("sub", room, 1), lanes - 1)

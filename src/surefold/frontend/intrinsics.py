@@ -204,6 +204,20 @@ def python_number(cx: Context, value: Value) -> Value:
     return conversions.python_number(cx, number_of(cx, value))
 
 
+def _bit(cx: Context, bit: Value) -> Op:
+    return cx.op("assume", integer_of(cx, bit), attr=(0, 63))
+
+
+@intrinsic
+def mark(cx: Context, flag: Value, bit: Value) -> Value:
+    return integer(cx.op("mark", truth(cx, flag), _bit(cx, bit), kind=Kind.INT, attr=dtype_range("uint64")))
+
+
+@intrinsic
+def is_marked(cx: Context, word: Value, bit: Value) -> Value:
+    return boolean(cx.op("marked", integer_of(cx, word), _bit(cx, bit), kind=Kind.BOOL))
+
+
 @dataclass(eq=False, repr=False)
 class _Cursor(Value):
     cell: Cell

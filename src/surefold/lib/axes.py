@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from surefold.lib.intrinsics import at_compile_time, extent, grouped, may_fault, unit_axis
+from surefold.lib.intrinsics import at_compile_time, extent, grouped, may_fault, unit_axis, workers
 
 BLOCK = 4096
 MOST_BLOCKS = 1024
+MOST_SHARES = 256
 
 
 @at_compile_time
@@ -82,3 +83,21 @@ def piece(number: Any, size: Any, count: Any) -> Any:
 def block_size(count: Any) -> Any:
     """It depends on the length alone, so that results do not depend on the workers."""
     return extent(BLOCK * (count // (BLOCK * MOST_BLOCKS) + 1))
+
+
+def shares(count: Any, least: Any) -> Any:
+    """Into how many parts of at least `least` to cut work, so that each worker has one."""
+    if count < 2 * least:
+        return 1
+    return max(1, min(workers(), count // least, MOST_SHARES))
+
+
+def even_size(count: Any, most: Any, team: Any, unit: Any = 1) -> Any:
+    """A multiple of `unit`, up to `most`, that gives each of a team the same number of `pieces`."""
+    parts = extent(team * max(1, pieces(count, team * most)))
+    return min(most, extent(unit * max(1, pieces(count, unit * parts))))
+
+
+def accumulate(values: Any) -> None:
+    for k in range(1, len(values)):
+        values[k] += values[k - 1]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from surefold.lib.axes import block_size, flat, piece, pieces
+from surefold.lib.axes import accumulate, even_size, flat, piece, pieces, shares
 from surefold.lib.intrinsics import (
     as_array,
     converted,
@@ -11,6 +11,8 @@ from surefold.lib.intrinsics import (
     elementwise,
     extent,
     generated,
+    is_marked,
+    mark,
     may_fault,
     pack,
     position,
@@ -20,8 +22,10 @@ from surefold.lib.intrinsics import (
     uninitialised,
 )
 
-_STASH_BYTES = 2**20
-_STASH_SHARE = 32
+_WORD = 64  # Elements whose marks make one integer.
+_BLOCK = 256  # Words.
+_SHORTEST_SHARE = 64  # Words.
+_SPARSE = 32  # Where no more than one element in so many is kept, it is quicker to go from mark to mark.
 
 
 def filter(fn: Any, x: Any) -> Any:
@@ -34,48 +38,68 @@ def filter(fn: Any, x: Any) -> Any:
 
 
 def packed(values: Any, keep: Any) -> Any:
-    """Each block is counted, and stashes what it keeps if that is little; otherwise it is read again."""
-    values, count = converted(values, values.dtype), len(values)
-    size = block_size(count)
-    blocks = pieces(count, size)
-    room = min(
-        count, size, max(size // _STASH_SHARE, _STASH_BYTES // values.dtype.itemsize // max(blocks, 1))
-    )
-    stash, starts = uninitialised(extent(blocks * room), values.dtype), uninitialised(blocks + 1, "int64")
+    """Marks what is kept with a bit each, and then moves it. A sparse block stashes it while it is cached."""
+    values, words = converted(values, values.dtype), pieces(len(values), _WORD)
+    size = even_size(words, _BLOCK, shares(words, _SHORTEST_SHARE))
+    blocks, room = pieces(words, size), size * (_WORD // _SPARSE)
+    plain = not may_fault(values)  # Otherwise every mark comes first, so that errors have one order.
+    marks, starts = uninitialised(words, "uint64"), uninitialised(blocks + 1, "int64")
+    stash = uninitialised(extent(blocks * room) if plain else 0, values.dtype)
     for block in prange(blocks):
-        first = extent(block * room)
-        starts[block + 1] = extent(
-            _pack(stash, first, first + room, values, keep, piece(block, size, count)) - first
-        )
+        first, last = piece(block, size, words)
+        kept = starts[block + 1] = _mark(marks, first, last, keep)
+        if plain and kept <= room:
+            _pick(stash, extent(block * room), values, marks, first, last)
     starts[0] = 0
-    for block in range(blocks):
-        starts[block + 1] = extent(starts[block + 1] + starts[block])
+    accumulate(starts)
     result = uninitialised(extent(starts[blocks]), values.dtype)
     for block in prange(blocks):
-        first, last = extent(starts[block]), extent(starts[block + 1])
-        if last - first > room:
-            _pack(result, first, last, values, keep, piece(block, size, count))
-        else:
+        first, last = piece(block, size, words)
+        start, stop = extent(starts[block]), extent(starts[block + 1])
+        if plain and stop - start <= room:
             source = extent(block * room)
-            for i in prange(extent(last - first)):
-                result[first + i] = stash[source + i]
+            for i in range(extent(stop - start)):
+                result[start + i] = stash[source + i]
+            continue
+        if plain and values.dtype.kind != "c":
+            whole = min(last, len(values) // _WORD)
+            start, first = _pack(result, start, stop, values, marks, first, whole), whole
+        _pick(result, start, values, marks, first, last)
     return result
 
 
-def _pack(target: Any, first: Any, limit: Any, values: Any, keep: Any, bounds: Any) -> Any:
-    """Gives the position after the last kept element, even past the limit."""
-    if values.dtype.kind == "c":
-        for i in elements(bounds[0], bounds[1]):
-            if keep[i]:
-                value = values[i]
-                if first < limit:
-                    target[first] = value
-                first = extent(first + 1)
-        return first
-    place = cursor(first)
-    for i in elements(bounds[0], bounds[1]):
-        if not may_fault(values):
-            pack(target, place, limit, values[i], keep[i])
-        elif keep[i]:
-            pack(target, place, limit, values[i], True)
+def _mark(marks: Any, first: Any, last: Any, keep: Any) -> Any:
+    """Gives the number kept."""
+    for word in range(first, last):
+        start, stop = piece(word, _WORD, len(keep))
+        bits = 0
+        for i in elements(start, stop):
+            bits |= mark(keep[i], i - start)
+        marks[word] = bits
+    kept = 0
+    for word in range(first, last):
+        kept += marks[word].bit_count()
+    return extent(kept)
+
+
+def _pick(target: Any, place: Any, values: Any, marks: Any, first: Any, last: Any) -> None:
+    for word in range(first, last):
+        bits = int(marks[word])
+        while bits != 0:
+            below = (bits - 1) & (2**_WORD - 1)
+            i = extent(_WORD * word + (below & (bits ^ (2**_WORD - 1))).bit_count())
+            if may_fault(values):
+                for element in elements(i, i + 1):  # So that an error names it.
+                    target[place] = values[element]
+            else:
+                target[place] = values[i]
+            place, bits = extent(place + 1), bits & below
+
+
+def _pack(target: Any, place: Any, limit: Any, values: Any, marks: Any, first: Any, last: Any) -> Any:
+    place = cursor(place)
+    for word in range(first, last):
+        start, bits = extent(_WORD * word), marks[word]
+        for bit in range(_WORD):
+            pack(target, place, limit, values[start + bit], is_marked(bits, bit))
     return position(place)

@@ -27,6 +27,16 @@ def extent(value: int) -> int:
     raise NotImplementedError
 
 
+def bounded(value: int, least: int, most: int) -> int:
+    """The value, which is known to lie between two constants of int64."""
+    raise NotImplementedError
+
+
+def workers() -> int:
+    """How many threads might share a loop here. No result may depend on it."""
+    raise NotImplementedError
+
+
 def uninitialised(shape: Any, dtype: Any) -> Any:
     """A new C-ordered array that is not zeroed. The dtype may be "int128"."""
     raise NotImplementedError
@@ -117,6 +127,16 @@ def evaluate(value: Any) -> None:
 
 def python_number(value: Any) -> Any:
     """The scalar as Python's own int, float, bool or complex. An integer sum keeps all its bits."""
+    raise NotImplementedError
+
+
+def mark(flag: bool, bit: int) -> int:
+    """`flag << bit`, for a bit from 0 to 63. Lanes that `|=` consecutive bits do so all at once."""
+    raise NotImplementedError
+
+
+def is_marked(word: int, bit: int) -> bool:
+    """Whether that bit is set. Lanes that `pack` by consecutive bits read them all at once."""
     raise NotImplementedError
 
 

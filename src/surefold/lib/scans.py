@@ -6,6 +6,7 @@ import numpy as np
 
 from surefold.lib.axes import (
     BLOCK,
+    accumulate,
     axes_of,
     block_size,
     check_cast,
@@ -16,6 +17,7 @@ from surefold.lib.axes import (
     pieces,
     pinned,
     refuse,
+    shares,
     sum_dtype,
 )
 from surefold.lib.folds import block_folds
@@ -42,8 +44,10 @@ from surefold.lib.intrinsics import (
 )
 from surefold.lib.lines import total
 from surefold.lib.maps import assign
+from surefold.narrowing import wrap
 
 _STRIP = 512
+_SHORTEST_RUN = 2 * BLOCK
 
 
 def _put(target: Any, index: Any, value: Any, stores: bool) -> None:
@@ -90,27 +94,46 @@ def _block_sum(values: Any) -> Any:
     return running_total(sums)
 
 
+def _exact_run(values: Any, target: Any, start: Any, stop: Any, carry: Any, stores: bool) -> Any:
+    """One addition after another is quicker than the shuffles that lanes would need."""
+    for i in elements(start, stop):
+        carry = converted(carry + values[i], target.dtype)
+        _put(target, i, carry, stores)
+    return carry
+
+
+def _float_run(values: Any, target: Any, start: Any, stop: Any, carry: Any, stores: bool) -> Any:
+    sums = running(-example(values))
+    for i in elements(start, stop):
+        _put(target, i, carry + advance(sums, values[i]), stores)
+    return carry + running_total(sums)
+
+
 def _running_sums(values: Any, target: Any, stores: bool) -> None:
-    if values.dtype.kind == "c":
-        _running(np.add, values, target, 0, len(values), -example(values), stores)
-        return
+    """Each worker takes a run of blocks, and only the blocks before the last run are summed beforehand."""
     count, exact = len(values), is_integral(values.dtype)
-    blocks, zero = pieces(count, BLOCK), 0 if exact else -example(values)
-    before = uninitialised(blocks if blocks > 1 else 0, "int128" if exact else values.dtype)
-    if blocks > 1:
-        before[0] = zero
-        for block in prange(blocks - 1):
-            start = extent(block * BLOCK)
-            before[block + 1] = _block_sum(values[start : start + BLOCK])
-        for block in range(1, blocks):
-            before[block] += before[block - 1]
-    for block in prange(blocks):
-        start, stop = piece(block, BLOCK, count)
-        carry = before[block] if block > 0 else zero
-        sums = running(carry if exact else zero)
-        for i in elements(start, stop):
-            prefix = advance(sums, values[i])
-            _put(target, i, prefix if exact else carry + prefix, stores)
+    if values.dtype.kind == "c":
+        _running(np.add, values, target, 0, count, -example(values), stores)
+        return
+    blocks, zero = pieces(count, BLOCK), converted(0, target.dtype) if exact else -example(values)
+    runs, length, ahead = shares(count, _SHORTEST_RUN), blocks, 0
+    if runs > 1:
+        length = pieces(blocks, runs)
+        runs = pieces(blocks, length)
+        ahead = extent((runs - 1) * length)
+    sums = uninitialised(ahead, "int128" if exact else values.dtype)
+    for block in prange(ahead):
+        start = extent(block * BLOCK)
+        sums[block] = _block_sum(values[start : start + BLOCK])
+    accumulate(sums)
+    for run in prange(runs):
+        first, last = piece(run, length, blocks)
+        carry = zero
+        if run > 0:  # If it does not fit, an earlier run raises.
+            carry = wrap(sums[first - 1], target.dtype) if exact else sums[first - 1]
+        for block in range(first, last):
+            start, stop = piece(block, BLOCK, count)
+            carry = (_exact_run if exact else _float_run)(values, target, start, stop, carry, stores)
 
 
 def _sums_along(x: Any, axes: Any, target: Any, stores: bool) -> None:

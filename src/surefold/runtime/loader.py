@@ -20,7 +20,7 @@ from surefold.runtime.native.language import FIELDS, Static
 
 _EXPORTS: tuple[Any, ...] = (
     *(calls.sf_report, allocator.sf_mark, allocator.sf_release, entry.sf_allocate),
-    *(pool.sf_poll, pool.sf_tasks, pool.sf_launch, pool.stop_workers),
+    *(pool.sf_poll, pool.sf_workers, pool.sf_tasks, pool.sf_launch, pool.stop_workers),
     *(allocator.numpy_malloc, allocator.numpy_calloc, allocator.numpy_realloc, allocator.numpy_free),
     *(entry.dispatch, entry.suits, entry.run),
 )

@@ -102,6 +102,10 @@ def usable_workers(context: Word) -> Word:
     return 1 if context.task >= 0 else workers
 
 
+def sf_workers(context: Word) -> Word:
+    return max(1, usable_workers(context))
+
+
 def sf_tasks(context: Word, count: Word, nanoseconds: Word) -> Word:
     chunk_size = context.call.options.chunk_size
     if chunk_size and count > 0:
