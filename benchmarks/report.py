@@ -19,6 +19,7 @@ def machine():
     return {
         "processor": platform.machine(),
         "cores": len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count(),
+        "load": round(os.getloadavg()[1], 1),  # Above the cores, other work has disturbed the timings.
         "python": platform.python_version(),
         **{name: found.version for name in PACKAGES for found in importlib.metadata.distributions(name=name)},
     }
@@ -74,6 +75,8 @@ def summary(results):
         f"Geometric mean against the fastest peer: **{times(mean_speedup(counted))}** over {len(counted)}"
         f" rows ({by_size}). Slower than that peer: {slower}."
     )
+    if failed := sum(bool(r.failure) for r in results):
+        yield f"**Failed, and so missing from that mean: {failed}.**"
     if beside_arrow := [r for r in counted if r.ratio(ARROW)]:
         ratios = [r.ratio(ARROW) for r in beside_arrow]
         least = min(beside_arrow, key=lambda r: r.ratio(ARROW))
