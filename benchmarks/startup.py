@@ -135,11 +135,11 @@ class Fusion(Contest):
         return result
 
 
-def fusion_row():
+def fusion_row(dtype):
     from benchmarks.fusion import fused
 
     def x():
-        return random_values("int32", LENGTHS["large"], 0)
+        return random_values(dtype, LENGTHS["large"], 0)
 
     contenders = {
         SUREFOLD: lambda: call(fused, x()),
@@ -150,12 +150,12 @@ def fusion_row():
     return Fusion(
         suite="startup",
         name="fused filter, map and sum",
-        dtype="int32",
+        dtype=dtype,
         size="large",
         contenders=contenders,
-        bytes_moved=4 * LENGTHS["large"],
+        bytes_moved=np.dtype(dtype).itemsize * LENGTHS["large"],
     )
 
 
 def rows():
-    return [*start_rows(), *call_rows(), fusion_row()]
+    return [*start_rows(), *call_rows(), *map(fusion_row, ("int32", "int64"))]

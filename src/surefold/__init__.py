@@ -1,8 +1,10 @@
 """Surefold compiles plain Python over arrays to multi-core SIMD code: the right answer, or an exception."""
 
+from typing import TYPE_CHECKING
+
 from surefold import random
 from surefold.annotations import Shape, decreases
-from surefold.arrays import Array, array, asarray, full, zeros
+from surefold.arrays import Array, array, asarray, close_device, full, zeros
 from surefold.errors import CompileError, DeviceError, OwnershipError, ProofError, RaceError, SerialWarning
 from surefold.kernel import Kernel, kernel
 from surefold.lib.intrinsics import prange
@@ -32,7 +34,22 @@ from surefold.primitives import (
 )
 from surefold.runtime.stats import stats
 from surefold.settings import options
-from surefold.workflow import DeadlockError, Workflow, WorkflowError, stream
+
+if TYPE_CHECKING:
+    from surefold.workflow import DeadlockError, Workflow, WorkflowError, stream
+else:
+
+    def __getattr__(name):
+        """Workflows are imported when first used, which spares kernels a tenth of their start-up."""
+        if name not in ("DeadlockError", "Workflow", "WorkflowError", "stream"):
+            raise AttributeError(f"module 'surefold' has no attribute {name!r}")
+        from surefold import workflow
+
+        return getattr(workflow, name)
+
+    def __dir__():
+        return __all__
+
 
 __all__ = [
     "Array",
@@ -54,6 +71,7 @@ __all__ = [
     "array",
     "asarray",
     "bincount",
+    "close_device",
     "cumsum",
     "decreases",
     "fill",

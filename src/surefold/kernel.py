@@ -7,6 +7,7 @@ from types import FunctionType, MethodType
 from typing import Any, overload
 
 from surefold.calls.dispatch import Dispatcher
+from surefold.runtime.capi import inherit_vectorcall
 from surefold.settings import checked_device
 
 
@@ -57,6 +58,9 @@ class Kernel(functools.partial[Any]):
         for name in self.__qualname__.split("."):
             found = getattr(found, name, None)
         return self.__qualname__ if found is self else (Kernel, (self.py_func, self.device, self.strict))
+
+
+inherit_vectorcall(Kernel)
 
 
 @overload

@@ -40,7 +40,7 @@ def _settings(workers: int, chunk_size: int | None, device: str | None, stop: St
     return Settings(packed, workers, chunk_size, device, stop)
 
 
-def _positive(name: str, value: int) -> int:
+def positive(name: str, value: int) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be a positive integer, not {value!r}")
     if value < 1:
@@ -62,7 +62,7 @@ def _from_environment() -> Settings:
         raise ValueError(f"SUREFOLD_WORKERS must be a positive integer, not {workers!r}")
     device = os.environ.get("SUREFOLD_DEVICE", "").strip()
     return _settings(
-        _positive("workers", int(workers)) if workers else usable_cores(),
+        positive("workers", int(workers)) if workers else usable_cores(),
         None,
         checked_device(device) if device else None,
         StopFlag(),
@@ -88,8 +88,8 @@ def options(
     now = CURRENT.get()
     return _using(
         _settings(
-            now.workers if workers is None else _positive("workers", workers),
-            now.chunk_size if chunk_size is None else _positive("chunk_size", chunk_size),
+            now.workers if workers is None else positive("workers", workers),
+            now.chunk_size if chunk_size is None else positive("chunk_size", chunk_size),
             now.device if device is None else checked_device(device),
             now.stop,
         )

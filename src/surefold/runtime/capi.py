@@ -1,6 +1,7 @@
 """The few parts of CPython's C API that Python code uses, through ctypes."""
 
 import ctypes
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -8,6 +9,7 @@ T = TypeVar("T")
 
 ONE_ARGUMENT, FAST_WITH_KEYWORDS = 0x8, 0x82  # METH_O, and METH_FASTCALL | METH_KEYWORDS.
 _TP_ALLOC = 47
+_TP_FLAGS, _HAVE_VECTORCALL = 168, 1 << 11
 
 _Object, _Pointer = ctypes.py_object, ctypes.c_void_p
 
@@ -37,6 +39,13 @@ def immortal(thing: T) -> T:
 
 def word_at(address: int) -> ctypes.c_int64:
     return ctypes.c_int64.from_address(address)
+
+
+def inherit_vectorcall(kind: type) -> None:
+    """Lets a subclass be called as quickly as its base. From 3.12 on, Python does this itself."""
+    flags = word_at(id(kind) + _TP_FLAGS)
+    if sys.version_info < (3, 12) and flags.value == kind.__flags__:
+        flags.value |= kind.__mro__[1].__flags__ & _HAVE_VECTORCALL
 
 
 def allocator_of(kind: type) -> int:

@@ -2,7 +2,6 @@
 
 import math
 import numbers
-import operator
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -10,14 +9,6 @@ from typing import Any
 from surefold.workflow.nodes import Node
 
 CONTAINERS = (list, tuple, dict)
-
-
-def positive(name: str, value: int) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be a positive integer, not {value!r}")
-    if value < 1:
-        raise ValueError(f"{name} must be a positive integer, not {value!r}")
-    return operator.index(value)
 
 
 def seconds(timeout: float | None) -> float:

@@ -8,8 +8,9 @@ from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 from surefold.errors import Interrupted
+from surefold.settings import positive
 from surefold.workflow import threads
-from surefold.workflow.arguments import function_name, positive
+from surefold.workflow.arguments import function_name
 from surefold.workflow.stages import BatchStage, CallStage, Stage, StageStats
 
 T = TypeVar("T")
