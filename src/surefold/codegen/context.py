@@ -34,6 +34,7 @@ class Unit:
     region: "Callable[[Context, Region], None]"  # Emits one.
     alias_notes: dict[Memory, str]
     on_stack: set[Op]  # Allocations.
+    stacked_if_small: frozenset[Op] = frozenset()
     sites: dict[Site, int] = field(default_factory=dict)
 
 

@@ -13,7 +13,9 @@ from surefold.ir.nodes import Attempt, Block, Exit, For, If, Kind, Loop, Node, O
 from surefold.ir.operations import PURE, indices
 from surefold.ir.walk import escapes, ops, walk
 from surefold.plan.costs import instructions, is_branch_free, own_cost
+from surefold.plan.replay import can_fail
 
+_MOST_TRIPS = 2**27  # Then scalar code takes over from lanes that may be waiting in vain.
 _MOST_UNGUARDED = 12  # Instructions; more are worth skipping when no lane wants them.
 
 
@@ -127,10 +129,24 @@ def _while_any_lane(c: Context, loop: For | Loop, after: str) -> Iterator[None]:
     c.step.mask = outer
 
 
+def _may_wait_in_vain(c: Context, loop: Loop) -> bool:
+    """Whether a lane that is done with the loop may have an error to raise, while a later one never is."""
+    if not c.step:
+        return False
+    nodes = list(walk(c.step.lanes.body))
+    end = nodes.index(loop) + len(list(walk([loop])))
+    stored = any(isinstance(node, Op) and node.code == "store" for node in nodes[:end])
+    return not stored and any(isinstance(node, Op) and can_fail(node) for node in nodes[end:])
+
+
 def repeat(c: Context, loop: Loop) -> None:
     mark = iteration_mark(c, loop.body)
     c.depth += 1
+    patience = c.f.variable(constant(_MOST_TRIPS)) if _may_wait_in_vain(c, loop) else None
     with c.f.repeat() as after, released_after(c, loop.body, mark), _while_any_lane(c, loop, after):
+        if patience and c.step:
+            c.f.set(patience, c.f.binary("sub", c.f.get(patience), 1))
+            c.f.leave_unless(c.f.compare("ne", c.f.get(patience), 0), c.step.abandon, usually=True)
         c.spend(own_cost(loop))
         c.region(loop.body)
         c.settle()

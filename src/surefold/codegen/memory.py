@@ -34,40 +34,57 @@ def alias_notes(module: Module, region: Region) -> dict[Memory, str]:
     return notes
 
 
-def stack_allocations(region: Region) -> set[Op]:
-    """Small ones of constant size whose address goes into no variable or result."""
+def local_allocations(region: Region) -> list[Op]:
+    """Those whose address goes into no variable or result."""
     escaping: set[Op] = set()
     for op in reversed(list(ops(region))):
         if op.code in ("set", "result") or (op in escaping and op.kind is Kind.ADDRESS):
             escaping.update(op.args)
+    return [op for op in ops(region, "allocate") if op not in escaping]
+
+
+def stack_allocations(region: Region) -> set[Op]:
+    """Small local ones of constant size."""
     found, total = set(), 0
     for loop in walk(region):
         if isinstance(loop, For) and loop.lanes:
             found |= stack_allocations(loop.lanes.body)
-    for op in ops(region, "allocate"):
+    for op in local_allocations(region):
         size = op.args[0]
-        if op not in escaping and size.code == "const" and 0 <= size.attr <= _LARGEST_ON_STACK:
+        if size.code == "const" and 0 <= size.attr <= _LARGEST_ON_STACK:
             total += size.attr
             found.update([op] * (total <= _MOST_ON_STACK))
     return found
 
 
+def stacked_if_small(region: Region) -> frozenset[Op]:
+    """The local ones that get room on the stack, in case they turn out to fit."""
+    return frozenset(local_allocations(region)[: _MOST_ON_STACK // _LARGEST_ON_STACK])
+
+
 def allocate(c: Context, op: Op) -> Value:
     f, size, zeroed = c.f, op.args[0], op.attr[1]
-    if op in c.unit.on_stack:
-        address = f.stack(size.attr)
+
+    def stacked(room: int) -> Value:
+        address = f.stack(room)
         if zeroed:
             f.call(
-                "llvm.memset.p0.i64",
-                [address, constant(0, "i8"), constant(size.attr), constant(0, "i1")],
-                "void",
+                "llvm.memset.p0.i64", [address, constant(0, "i8"), c.word(size), constant(0, "i1")], "void"
             )
         return address
-    wanted = c.read(size)
-    capped = f.resize(f.intrinsic("umin", wanted, 2**62), 64, False)
-    address = f.call("sf_allocate", [CONTEXT, capped, constant(zeroed)], "ptr", traits="nounwind")
-    f.leave_unless(f.compare("ne", address, Value("ptr", "null")), c.failed, usually=True)
-    return address
+
+    if op in c.unit.on_stack:
+        return stacked(size.attr)
+    capped = f.resize(f.intrinsic("umin", c.read(size), 2**62), 64, False)
+    address, done = f.slot("ptr"), f.label()
+    if op in c.unit.stacked_if_small:
+        with f.when(f.compare("ule", capped, _LARGEST_ON_STACK)):
+            f.set(address, stacked(_LARGEST_ON_STACK))
+            f.jump(done)
+    f.set(address, f.call("sf_allocate", [CONTEXT, capped, constant(zeroed)], "ptr", traits="nounwind"))
+    f.leave_unless(f.compare("ne", f.get(address), Value("ptr", "null")), c.failed, usually=True)
+    f.at(done)
+    return f.get(address)
 
 
 def iteration_mark(c: Context, body: Region) -> Value | None:

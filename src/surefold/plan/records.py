@@ -1,4 +1,4 @@
-"""Finds loads and stores of neighbouring fields, such as a pixel's channels, that one wide access can serve."""
+"""Finds accesses to neighbouring fields, such as a pixel's channels, that one wide access can serve."""
 
 from collections import defaultdict
 from typing import NamedTuple
