@@ -50,26 +50,36 @@ INDICES = """
     {v} * m + {w}; {v} * m; {v} + m; len(a) - 1 - {v}; -{v}; -1; 0; m; c; c; d; c - 1; (c + d) // 2
     {v} % len(a); p[{v}]; min({v} + 1, len(a) - 1); max({v} - 1, 0); abs({v} - m); {v} & 3; {v} & m
     {v} >> 1; {v} // m; {v} % m; ({v} if {v} < m else m); {v} * {v}; {v} * ({v} + 1) // 2 + {w}
+    p[c]; p[0]; b[{v}] + {v}; clamp({v} + m, len(a))
 """
 CONDITIONS = """
     {e} < len(a); 0 <= {e} < len(a); {v} > 0; {v} % 2 == 0; {v} != m; {v} < m; c < d; b[{v}] > 0; m > 1
-    {v} == 0 or {v} > 2; c < len(a); not {e} >= n
+    {v} == 0 or {v} > 2; c < len(a); not {e} >= n; 0 <= p[0] < len(a)
 """
-UPDATES = (
-    "c += 1; c += 1; c -= 1; c += m; d -= 1; d += 2; c = {v}; d = {e}; c, d = d, c; c = (c + d) // 2 + 1"
-)
+UPDATES = """
+    c += 1; c += 1; c -= 1; c += m; d -= 1; d += 2; c = {v}; d = {e}; c, d = d, c; c = (c + d) // 2 + 1
+    a, b = b, a; c = max(c, {v}); d = min(d, {e})
+"""
+HEADER = """import surefold as sf
+def clamp(k, size):
+    if k < 0:
+        return 0
+    if k >= size:
+        return size - 1
+    return k
+def nest(a, b, p, n, m):"""
 WHILE_CONDITIONS = ["c < d", "c < len(a)", "c <= d", "d > 0", "c != d", "c < n and d > 0"]
 MOST_STEPS = 3000
 
 
-def _options(text):
+def options(text):
     return [option.strip() for option in text.replace("\n", ";").split(";") if option.strip()]
 
 
 class Writer:
     def __init__(self, seed):
         self.random = random.Random(seed)
-        self.lines = ["import surefold as sf", "def nest(a, b, p, n, m):"]
+        self.lines = HEADER.splitlines()
         self.has_state = self.random.random() < 0.45
         for condition in self.random.sample(PRECONDITIONS, self.random.randint(1, 3)):
             self.add(1, f"assert {condition}")
@@ -85,15 +95,15 @@ class Writer:
             self.add(1, f"s += a[{self.pick(['c', 'c - 1', 'd', 'min(c, d)'])}]")
         self.add(1, "return s")
 
-    def pick(self, options):
-        return self.random.choice(options)
+    def pick(self, choices):
+        return self.random.choice(choices)
 
     def add(self, depth, text):
         self.lines.append("    " * depth + text)
 
     def filled(self, templates, names):
-        index = self.pick(_options(INDICES))
-        return self.pick(_options(templates)).replace("{e}", index).format(v=self.pick(names), w=names[-1])
+        index = self.pick(options(INDICES))
+        return self.pick(options(templates)).replace("{e}", index).format(v=self.pick(names), w=names[-1])
 
     def loop_while(self, depth, names):
         self.add(depth, f"while {self.pick(WHILE_CONDITIONS)}:")
@@ -102,11 +112,11 @@ class Writer:
 
     def block(self, depth, names):
         for _ in range(self.random.randint(1, 2)):
-            roll, index, array = self.random.random(), self.filled(INDICES, names), self.pick("aaab")
+            roll, index, array = self.random.random(), self.filled(INDICES, names), self.pick("aaaaabbp")
             if roll < 0.2 and depth < 4:
                 self.add(depth, f"if {self.filled(CONDITIONS, names)}:")
                 if self.random.random() < 0.3:
-                    self.add(depth + 1, self.pick(["continue", "continue", "break"]))
+                    self.add(depth + 1, self.pick(["continue", "continue", "break", "return s"]))
                     continue
                 self.block(depth + 1, names)
                 if self.random.random() < 0.3:
@@ -127,10 +137,10 @@ class Writer:
                 self.add(depth, f"{array}[{index}] = {names[0]} + 10")
 
 
-def written(seed, folder):
+def written(seed, folder, lines=None):
     """The nest as a function that has a source file."""
     path = folder / f"nest{seed}.py"
-    path.write_text("\n".join(Writer(seed).lines) + "\n")
+    path.write_text("\n".join(lines or Writer(seed).lines) + "\n")
     spec = importlib.util.spec_from_file_location(path.stem, path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

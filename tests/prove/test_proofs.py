@@ -185,6 +185,20 @@ def test_strict_kernels_compile_and_agree_with_python(case):
     np.testing.assert_equal((sf.kernel(function, strict=True)(*ours), ours), (function(*theirs), theirs))
 
 
+TABLE = tuple(k * 7 % 5 for k in range(400))
+
+
+def test_a_long_chain_of_choices_is_cut_short():
+    @sf.kernel
+    def count(x, out):
+        for i in sf.prange(len(x)):
+            out[TABLE[x[i]]] += 1
+
+    out = np.zeros(5, np.int64)
+    count(np.arange(400), out)
+    assert out.tolist() == [80] * 5
+
+
 def off_by_one(x):
     for i in range(len(x)):
         x[i] = x[i + 1]

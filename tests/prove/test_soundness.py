@@ -3,17 +3,21 @@
 SUREFOLD_NESTS=FIRST:LAST tries other seeds, or more of them.
 """
 
+import contextlib
+import itertools
 import os
+import re
 import warnings
 
 import pytest
-from prove.nests import Endless, Run, as_arrays, small_calls, written
+from prove.nests import HEADER, INDICES, RANGES, Endless, Run, as_arrays, options, small_calls, written
 
 import surefold as sf
 from surefold import pipeline
 from surefold.inputs import Inputs
 from surefold.ir.nodes import For, Order
 from surefold.ir.walk import walk
+from surefold.runtime.jit import host_target
 
 SEEDS = range(*map(int, os.environ.get("SUREFOLD_NESTS", "0:30").split(":")))
 ERRORS = {
@@ -55,6 +59,30 @@ def test_verdicts_agree_with_brute_force(seed, tmp_path):
                 assert run.error is Endless or run.line == obligation.line, obligation
 
 
+@pytest.mark.parametrize("bounds", sorted(set(RANGES)))
+def test_every_index_in_every_range(bounds, tmp_path):
+    indices = [
+        index.format(v="i", w="i") for index in options(INDICES) if not re.search(r"\b[bcdp]\b", index)
+    ]
+    lines = [
+        *HEADER.splitlines(),
+        "    assert 0 <= m <= n <= len(a) <= len(b)",
+        "    s = 0",
+        f"    for i in range({bounds}):",
+    ]
+    lines += [f"        if p[0] == {k}: s += a[{index}]" for k, index in enumerate(indices)] + [
+        "    return s"
+    ]
+    function = written(0, tmp_path, lines)
+    _, obligations = pipeline.plan(Inputs(function, (), as_arrays(EXAMPLE)), host_target())
+    unproved = {o.line for o in obligations if o.kind == "bounds" and o.verdict != "proved"}
+    proved = [k for k in range(len(indices)) if len(lines) - len(indices) + k not in unproved]
+    for k, (m, n, size) in itertools.product(proved, itertools.combinations_with_replacement(range(6), 3)):
+        with contextlib.suppress(ZeroDivisionError):
+            function([0] * size, [0] * size, [k], n, m)
+    assert len(proved) >= 3 or bounds == "len(p)"
+
+
 @pytest.mark.parametrize("seed", SEEDS[::2])
 def test_compiled_nests_do_what_python_does(seed, tmp_path):
     function = written(seed, tmp_path)
@@ -74,7 +102,7 @@ def test_compiled_nests_do_what_python_does(seed, tmp_path):
                 result, error = None, type(raised)
         assert (result, error) == (run.result, run.error), call
         if not error:
-            assert [list(arrays[name]) for name in "ab"] == [
-                list.copy(run.arguments[name]) for name in "ab"
+            assert [list(arrays[name]) for name in "abp"] == [
+                list.copy(run.arguments[name]) for name in "abp"
             ], call
             assert caught or not (is_prange and run.collides(excusing=True)), call

@@ -32,6 +32,7 @@ from surefold.prove.terms import (
 )
 
 FUNCTIONS = ("div", "mod", "min", "max", "choice")
+_DEEPEST = 32  # A longer chain is cut, which keeps recursion shallow and questions small.
 Range = tuple[Bound, Bound]
 ANYTHING: Range = (-INFINITY, INFINITY)
 T = TypeVar("T", Poly, Formula)
@@ -51,6 +52,9 @@ class Atoms:
         args: tuple[Term, ...] = (),
     ) -> Atom:
         atom = Atom(next(self._serials))
+        atom.depth = 1 + max((inner.depth for arg in args for inner in arg.atoms), default=0)
+        if atom.depth > _DEEPEST:
+            form, args, source, atom.depth = "unknown", (), None, 1
         atom.form, atom.args, atom.source, atom.loops = form, args, source, loops
         # An empty range marks code that never runs, and must not contradict the paths that do.
         lo, hi = bounds

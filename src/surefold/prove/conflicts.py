@@ -87,7 +87,7 @@ class Pairs:
         places = (
             [*zip(write.indices, other.indices, strict=True)] if comparable else self._addresses(write, other)
         )
-        if any(a == b and self._is_own(a) for a, b in places):
+        if any(self._plainly_apart(a, b) for a, b in places):
             return
         iterations = self._index.poly, self._second(self._index.poly)
         claim = all_of(equal(a, self._second(b)) for a, b in places) & ~equal(*iterations)
@@ -130,10 +130,12 @@ class Pairs:
         steady = memory.origin == "input" or self._loop not in scopes
         return memory is memory_of(other) and steady and not overlaps_itself(memory)
 
-    def _is_own(self, index: Poly) -> bool:
-        """Whether it is plainly different in every iteration."""
-        step = index.terms.get((self._index,), 0)
-        return step != 0 and not varies(index - self._index.poly * step, self._loop)
+    def _plainly_apart(self, a: Poly, b: Poly) -> bool:
+        """As `4 * i + 1` is from itself and from `4 * i + 2`, in another iteration."""
+        step, gap = a.terms.get((self._index,), 0), a.constant - b.constant
+        if not step or a.terms != b.terms or (gap and gap % step == 0):
+            return False
+        return not varies(a - self._index.poly * step, self._loop)
 
     def certainty(self, conflict: Conflict) -> tuple[Facts, Formula] | None:
         """What "long enough" means for the loop, and when the conflict happens, unless data decides."""

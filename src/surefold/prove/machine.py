@@ -11,7 +11,7 @@ from surefold.ir.nodes import Attempt, Block, Cell, Exit, Fold, For, If, Kind, L
 from surefold.ir.operations import FLOATS, evaluate, extents, indices, strides
 
 SPACING = 2**56  # Between the addresses of different arrays.
-FIRST_ALLOCATION = 2**62
+_FIRST_ALLOCATION = 2**100
 
 _WIDEST = 4096  # Bits.
 _TYPES: dict[Kind, Any] = {Kind.F32: np.float32, Kind.F64: np.float64, Kind.INT: int, Kind.BOOL: bool}
@@ -26,7 +26,7 @@ class Raised(Exception):
 
 
 class GaveUp(Exception):
-    """The run took too many steps, or its numbers grew too large."""
+    """The run took too many steps, or left what this machine can follow."""
 
 
 def _extreme(least: bool, a: Any, b: Any) -> Any:
@@ -80,7 +80,7 @@ class Machine:
         self.steps = steps  # That remain.
         self._fill = fill
         self._state: dict[Cell | Fold, Any] = {}
-        self._next_allocation = FIRST_ALLOCATION
+        self._next_allocation = _FIRST_ALLOCATION
         self._changes = 0
 
     def run(self, region: Region) -> None:
@@ -192,7 +192,7 @@ class Machine:
         where = tuple(args[1 : 1 + len(indices(op))])
         buffer = op.args[0]
         if not all(0 <= index < self.value(size) for index, size in zip(where, extents(buffer), strict=True)):
-            raise IndexError(f"unchecked access to {buffer.attr.name}{list(where)}")
+            raise GaveUp
         if self.on_access:
             self.on_access(op, where)
         address = args[0] + sum(
@@ -201,7 +201,7 @@ class Machine:
         if op.code == "store":
             self._store(address, args[-1])
             return None
-        fill = self._fill if address < FIRST_ALLOCATION else 0
+        fill = self._fill if address < _FIRST_ALLOCATION else 0
         return _TYPES[op.kind](self.memory.get(address, fill))
 
     def _store(self, address: int, value: Any) -> None:

@@ -18,6 +18,7 @@ class Atom(int):
     hi: Bound
     loops: frozenset[object]  # Those whose iterations may give it different values.
     fixed: bool  # It depends on the call's shapes and scalars alone.
+    depth: int  # Of its tree of arguments.
     poly: "Poly"
     meaning: "Formula | None"  # Its definition, once someone has asked.
 

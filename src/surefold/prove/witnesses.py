@@ -210,7 +210,7 @@ class _Call:
         shape = tuple(self._chosen.get(owner.word + 1 + axis, size) for axis, size in enumerate(free))
         outer = [shape[:axis] if slot.layout == "F" else shape[axis + 1 :] for axis in range(rank)]
         steps = [slot.value.itemsize * math.prod(sizes) for sizes in outer]
-        self.words.update(enumerate([SPACING * (1 + owner.number % 32), *shape, *steps], slot.word))
+        self.words.update(enumerate([SPACING * (1 + owner.number), *shape, *steps], slot.word))
         self._shapes[slot], self._elements[slot] = shape, {}
 
     def _element(self, slot: Slot, where: tuple[int, ...], value: int) -> None:
