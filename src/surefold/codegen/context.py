@@ -34,8 +34,8 @@ class Unit:
     region: "Callable[[Context, Region], None]"  # Emits one.
     alias_notes: dict[Memory, str]
     on_stack: set[Op]  # Allocations.
-    stacked_if_small: frozenset[Op] = frozenset()
     sites: dict[Site, int] = field(default_factory=dict)
+    stacked_if_small: frozenset[Op] = frozenset()
 
 
 @dataclass
@@ -52,6 +52,7 @@ class Step:
     # Evidence of overflow, gathered by an operator and tested later against a bound, by element type.
     doubts: dict[tuple[str, str, int], Slot] = field(default_factory=dict)
     settlements: int = 0
+    cleared: dict[Value, Value | None] = field(default_factory=dict)  # With the mask outside which it is zero.
     fields: dict[Op, tuple[Value, Slot]] = field(
         default_factory=dict
     )  # Whether a record was loaded, and one field.
@@ -148,7 +149,27 @@ class Context:
         return self.f.select(self.mask, condition, 0) if self.mask else condition
 
     def blend(self, value: Value, idle: Value | float) -> Value:
-        return self.f.select(self.mask, value, idle) if self.mask and value.lanes else value
+        if not (self.mask and value.lanes) or (idle == 0 and self.is_cleared(value)):
+            return value
+        return self.f.select(self.mask, value, idle)
+
+    def cleared(self, value: Value, is_so: bool) -> Value:
+        """Note that the value is zero in the lanes that are now idle."""
+        if self.step and is_so:
+            self.step.cleared[value] = self.mask
+        return value
+
+    def is_cleared(self, value: Value) -> bool:
+        return bool(self.step and self.mask and self.step.cleared.get(value) == self.mask)
+
+    @contextmanager
+    def unmasked(self, really: bool) -> Iterator[None]:
+        mask = self.mask
+        if self.step and really:
+            self.step.mask = None
+        yield
+        if self.step:
+            self.step.mask = mask
 
     def any(self, mask: Value) -> Value:
         return self.f.reduce("or", mask)

@@ -25,7 +25,7 @@ def emit(program: Program, processor: Processor) -> tuple[str, tuple[Site, ...]]
         emit_region,
         memory.alias_notes(module, program.body),
         memory.stack_allocations(program.body),
-        memory.stacked_if_small(program.body),
+        stacked_if_small=memory.stacked_if_small(program.body),
     )
     c = Context(unit, f"i64 @{ENTRY}(ptr %context, ptr noalias %inputs, ptr noalias %results) nounwind")
     c.region(program.body)

@@ -1,8 +1,8 @@
 """Blocks of memory for results and scratch arrays.
 
 A context lists the blocks that it has allocated, newest first. Small ones that it frees become its spares,
-so that scratch arrays in a loop take no lock. Large ones go to a bounded cache for the process, because
-fresh pages cost more to fault in than to fill.
+so that scratch arrays in a loop take no lock. The process then shelves one of each size, for the next call.
+Large ones go to a bounded cache, because fresh pages cost more to fault in than to fill.
 """
 
 from surefold.abi import WORD
@@ -10,6 +10,7 @@ from surefold.runtime.native.language import (
     Record,
     Word,
     address,
+    atomic_load,
     atomic_replace,
     atomic_store,
     c,
@@ -51,6 +52,7 @@ class Cache(Record):
 
 
 cache = static("surefold_cache", Cache.SIZE)
+shelves = static("surefold_shelves", 64 * WORD)
 
 
 @unhurried
@@ -100,7 +102,26 @@ def drop_cache() -> None:
     atomic_store(cache.cache_lock, 0)
 
 
+@inline
+def step_bits(size: Word) -> Word:
+    """Small blocks come in four sizes to each doubling."""
+    return 61 - leading_zeros(size | 4 * ALIGNMENT)
+
+
+@inline
+def rounded(size: Word) -> Word:
+    step = 1 << step_bits(size)
+    return (size + step - 1) & -step
+
+
+@inline
+def shelf_for(capacity: Word) -> Word:
+    return address(shelves[4 * step_bits(capacity) + (capacity >> step_bits(capacity))])
+
+
 def free_block(block: Word) -> None:
+    if block.capacity < LARGE and atomic_replace(shelf_for(block.capacity)[0], 0, block):
+        return
     if not LARGE <= block.capacity <= host.cache_limit:
         c.free(block.raw)
         return
@@ -116,12 +137,16 @@ def new_block(size: Word, zeroed: Word) -> Word:
     """Zero on failure. If `zeroed`, prefers memory that the system has cleared, and marks it pristine."""
     if not 0 <= size < TOO_LARGE:
         return 0
+    size = rounded(size) if size < LARGE else size
     if size >= LARGE:
         block = take_cached(size)
         if block:
             return block
     else:
         zeroed = 0
+        block = atomic_load(shelf_for(size)[0])
+        if block and atomic_replace(shelf_for(size)[0], block, 0):
+            return block
     total = size + HEADER_SIZE + ALIGNMENT
     for _ in range(2):
         raw = c.calloc(total, 1) if zeroed else c.malloc(total)
@@ -141,8 +166,7 @@ def new_block(size: Word, zeroed: Word) -> Word:
 def take_block(context: Word, size: Word, zeroed: Word) -> Word:
     block: Word = 0
     if 0 <= size < LARGE:
-        step = 1 << (61 - leading_zeros(size | 4 * ALIGNMENT))  # Four sizes to each doubling.
-        size = (size + step - 1) & -step
+        size = rounded(size)
         link = address(context.spares)
         while link[0] and link[0].capacity != size:
             link = address(link[0].older)
