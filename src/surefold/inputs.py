@@ -21,6 +21,7 @@ DTYPES = {
     )
 }
 _NEVER_DATA = (type(None), str, dict, set, frozenset, slice, type(...), ModuleType, np.dtype)
+_NEVER_ON_GPUS = (int, float, tuple, list, np.generic, *_NEVER_DATA)
 _OVERLAP_EFFORT = 100_000  # Past this many candidates, two arrays are taken to overlap.
 
 
@@ -118,6 +119,7 @@ class Inputs:
         slot.consumed = how
 
     def _add(self, origin: Read, value: Any) -> Slot:
+        value = self._containers.handle(value)
         slot = Slot(len(self.slots), origin, value, self.words)
         if value is MISSING:
             slot.form = "missing"
@@ -175,10 +177,26 @@ class Containers:
     def __init__(self) -> None:
         self._converted: dict[int, tuple[Any, Any]] = {}
 
+    def handle(self, value: Any) -> Any:
+        """An Array in place of another library's GPU array; anything else as it is."""
+        if (
+            type(value) is np.ndarray
+            or isinstance(value, _NEVER_ON_GPUS)
+            or callable(value)
+            or is_owned(value)
+        ):
+            return value
+        if id(value) not in self._converted and _interop().is_on_gpu(value):
+            self._converted[id(value)] = value, sys.modules["surefold.arrays"].asarray(value)
+        converted = self._converted.get(id(value), (value, value))[1]
+        return converted if is_owned(converted) else value
+
     def as_array(self, value: Any) -> Any:
-        """None if the value is not an array of any kind."""
+        """None if the value is not an array of any kind. An Array's elements may still be on a device."""
         if type(value) is np.ndarray and value.dtype in DTYPES:
             return value
+        if is_owned(value):
+            return sys.modules["surefold.arrays"].geometry(value)
         if isinstance(value, _NEVER_DATA) or callable(value):
             return None
         if id(value) not in self._converted:

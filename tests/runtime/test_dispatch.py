@@ -266,7 +266,7 @@ def test_devices():
     identity = fixed(first_word, INT)
     with options(device="auto"):
         assert identity(3) == 3
-    with options(device="cuda"), pytest.raises(DeviceError):
+    with options(device="cuda:99"), pytest.raises(DeviceError):
         identity(3)
 
 

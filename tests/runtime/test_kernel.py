@@ -82,7 +82,7 @@ def test_replaced_code_is_seen():
 def test_the_kernels_device_overrides_the_contexts():
     with sf.options(device="cuda"):
         assert sf.kernel(device="cpu")(halve)(9) == sf.kernel(device="python")(halve)(9) == 4
-    on_gpu = sf.kernel(device="cuda")(halve)
+    on_gpu = sf.kernel(device="cuda:99")(halve)
     for _ in range(2):
         with pytest.raises(sf.DeviceError):
             on_gpu(9)

@@ -1,18 +1,23 @@
 """Arrays that own their storage."""
 
 from surefold.arrays.creation import array, asarray, full, zeros
-from surefold.arrays.handle import Array, adopt, borrowed, check_owner, consumed, host
+from surefold.arrays.handle import Array, adopt, borrowed, check_owner, consumed, geometry, held, host
+from surefold.arrays.homing import DEVICES, close_device
 from surefold.arrays.storage import next_serial
 
 __all__ = [
+    "DEVICES",
     "Array",
     "adopt",
     "array",
     "asarray",
     "borrowed",
     "check_owner",
+    "close_device",
     "consumed",
     "full",
+    "geometry",
+    "held",
     "host",
     "next_serial",
     "zeros",

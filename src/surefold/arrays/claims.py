@@ -6,8 +6,7 @@ deadlock and readers cannot starve a writer.
 
 import os
 import threading
-
-from surefold.arrays.storage import Storage
+from collections.abc import Set
 
 _changed = threading.Condition(threading.Lock())
 _claims: list["Claim"] = []  # Held and waiting, in order of arrival.
@@ -16,7 +15,7 @@ _claims: list["Claim"] = []  # Held and waiting, in order of arrival.
 class Claim:
     __slots__ = ("_held", "_read", "_thread", "_written")
 
-    def __init__(self, read: set[Storage], written: set[Storage]) -> None:
+    def __init__(self, read: Set[object], written: Set[object]) -> None:
         self._read = read
         self._written = written
         self._thread = threading.get_ident()

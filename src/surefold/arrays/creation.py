@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from surefold.arrays.handle import Array, adopt, arrays_among, borrowed, new_handle
+from surefold.arrays.handle import Array, adopt, arrays_among, borrowed, new_handle, storage_of
 from surefold.interop.casts import numbers_in
+from surefold.interop.containers import is_on_gpu
 from surefold.interop.dtypes import require_supported
 
 
@@ -23,18 +24,27 @@ def asarray(data: Any) -> Array:
         return data
     if isinstance(data, list | tuple | range | int | float | complex | np.generic):
         return array(data)
+    if is_on_gpu(data):
+        from surefold.arrays.exchange import from_gpu
+
+        return from_gpu(data)
     return new_handle(numbers_in(data).view(), is_borrowed=True)
 
 
 def full(shape: int | Sequence[int], value: Any, dtype: DTypeLike | None = None) -> Array:
     """A new Array with every element `value`, which must fit `dtype`."""
     with borrowed(arrays_among([value]), []):
-        return adopt(np.full(shape, numbers_in(value, _checked(dtype))))
+        element = numbers_in(value, _checked(dtype))
+        made = adopt(np.full(shape, element))
+        storage_of(made).uniform = element.tobytes() if element.size == 1 else None
+        return made
 
 
 def zeros(shape: int | Sequence[int], dtype: DTypeLike = float) -> Array:
     """A new Array of zeros."""
-    return adopt(np.zeros(shape, _checked(dtype)))
+    made = adopt(np.zeros(shape, _checked(dtype)))
+    storage_of(made).uniform = b"\0"
+    return made
 
 
 def _checked(dtype: DTypeLike | None) -> np.dtype[Any] | None:

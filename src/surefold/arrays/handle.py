@@ -2,8 +2,8 @@
 
 import operator
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any, cast
 
 import numpy as np
@@ -14,8 +14,10 @@ from surefold.arrays.claims import Claim
 from surefold.arrays.methods import PrimitiveMethods
 from surefold.arrays.storage import Lease, Storage
 from surefold.errors import OwnershipError
+from surefold.interop.calling import compiled
 from surefold.interop.casts import checked_cast, numbers_in
 from surefold.interop.dtypes import require_supported
+from surefold.lib.hosted import copy_of
 
 _PAST = {"move": "moved", "freeze": "frozen", "discard": "discarded"}
 _CURES = {
@@ -32,12 +34,13 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
     Make one with `sf.array`, `sf.full`, `sf.zeros` or `sf.asarray`.
     """
 
-    __slots__ = ("__weakref__", "_lease", "_lent", "_window")
+    __slots__ = ("__weakref__", "_lease", "_lent", "_loan", "_window")
     __module__ = "surefold"
     __hash__ = None  # type: ignore[assignment]
 
     _lease: Lease
     _lent: bool  # Made by `readonly`, or from such a handle: it owns nothing.
+    _loan: object  # Once `__cuda_array_interface__` is read, whose user holds nothing but this handle.
     _window: NDArray[Any] | None
 
     def __init__(self, *_: object, **__: object) -> None:
@@ -68,6 +71,12 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
         return self._live().flags.writeable
 
     @property
+    def device(self) -> str:
+        """The device that has its current contents, such as "cuda:0", or else "cpu"."""
+        copy = self._lease.storage.copy
+        return copy.device.name if copy and not copy.device.lost else "cpu"
+
+    @property
     def serial(self) -> int:
         """Identifies the storage. Later storage has a higher serial."""
         return self._lease.storage.serial
@@ -83,16 +92,19 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
 
     def __getitem__(self, key: Any) -> Any:
         parts = key if isinstance(key, tuple) else (key,)
+        if (view := self._sliced(parts)) is not None:
+            return self._view(view)
         with borrowed([self, *arrays_among(parts)], []):
             found = host(self)[_on_host(parts)]
-            if not isinstance(found, np.ndarray):
-                return found
-            basic = all(isinstance(part, _BASIC_INDICES) and type(part) is not bool for part in parts)
-            return self._view(found) if basic else adopt(found, [self])
+            return adopt(found, [self]) if isinstance(found, np.ndarray) else found
 
     def __setitem__(self, key: Any, value: Any) -> None:
         parts = key if isinstance(key, tuple) else (key,)
-        with borrowed(arrays_among((*parts, value)), [self]):
+        if isinstance(value, list | tuple):
+            value = numbers_in(value, self.dtype)  # It may hold views of this array.
+        view = self._sliced(parts) if self._lease.storage.copy else None
+        overwritten = [] if view is None else [self._view(view)]
+        with borrowed(arrays_among((*parts, value)), [self], overwritten):
             if not self.writeable:
                 raise ValueError("this Array is read-only: write to x.copy() instead")
             host(self)[_on_host(parts)] = numbers_in(value, self.dtype)
@@ -106,11 +118,11 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
 
     def reshape(self, *shape: Any, order: Any = "C") -> "Array":
         """A view with that shape where the layout allows one, and otherwise a copy."""
-        return self._derived(lambda values: values.reshape(*shape, order=order))
+        return self._derived(lambda values: values.reshape(*shape, order=order), order)
 
     def ravel(self) -> "Array":
         """The elements in row-major order: a view if they are contiguous, and otherwise a copy."""
-        return self._derived(np.ravel)
+        return self._derived(np.ravel, "C")
 
     def readonly(self) -> "Array":
         """A view that can neither write the storage nor give it away."""
@@ -120,6 +132,8 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
 
     def copy(self) -> "Array":
         """A new, writeable owner of the same numbers."""
+        if self.device != "cpu":
+            return cast(Array, compiled(copy_of, self.device)(self))
         return adopt(self._read(np.ndarray.copy))
 
     def astype(self, dtype: DTypeLike) -> "Array":
@@ -164,6 +178,12 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
         with borrowed([self], []):
             if copy is not False and (copy or (dtype is not None and dtype != self.dtype)):
                 return np.array(host(self), dtype)
+            if self._lease.storage.is_lent:  # Only the device's copy follows the other library's writes.
+                if copy is False:
+                    raise ValueError(
+                        "this Array is shared with a GPU library, so the host can only have a copy"
+                    )
+                return _unwriteable(np.array(host(self)))
             return np.asarray(self._lease.storage.export(self._live()), dtype, copy=False)
 
     def __surefold_host__(self) -> NDArray[Any]:
@@ -171,10 +191,20 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
         return host(self)
 
     def __dlpack__(self, **options: Any) -> Any:
+        if self.device.startswith("cuda"):
+            return _exchange().to_dlpack(self, **options)
         return self.__array__().__dlpack__(**options)
 
     def __dlpack_device__(self) -> Any:
-        return self._live().__dlpack_device__()
+        on_host = self._live().__dlpack_device__()
+        return _exchange().dlpack_device(self) if self.device.startswith("cuda") else on_host
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        if not self.device.startswith("cuda"):
+            raise AttributeError("this Array is not on a GPU, so it has no __cuda_array_interface__")
+        self._loan, interface = _exchange().to_interface(self)
+        return cast(dict[str, Any], interface)
 
     def __buffer__(self, flags: int) -> memoryview:
         return self.__array__().data
@@ -218,18 +248,31 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
     def _view(self, window: NDArray[Any]) -> "Array":
         return _handle(self._lease, window, self._lent)
 
-    def _derived(self, make: Callable[[Any], NDArray[Any]]) -> "Array":
+    def _sliced(self, parts: tuple[Any, ...]) -> NDArray[Any] | None:
+        """The view that an index selects, if it is one. No element is read."""
+        window = self._live()
+        if not all(isinstance(part, _BASIC_INDICES) and type(part) is not bool for part in parts):
+            return None
+        found = window[parts]
+        return found if isinstance(found, np.ndarray) else None
+
+    def _derived(self, make: Callable[[Any], NDArray[Any]], order: Any) -> "Array":
+        if self.device != "cpu":
+            if self._lease.storage.holds(made := make(self._live())):
+                return self._view(made)
+            if order == "C":
+                return self.copy().reshape(made.shape)
         with borrowed([self], []):
             made = make(host(self))
             return adopt(made, [self]) if made.size else self._view(made)
 
     def _give_away(self, how: str) -> "Array | None":
         caller = sys._getframe(2)
-        with borrowed([], [self]):
+        with held([], [self]):
             return consumed(self, how, f"{caller.f_code.co_filename}:{caller.f_lineno}")
 
 
-class _Borrowing(Claim):
+class _Holding(Claim):
     __slots__ = ("arrays",)
     arrays: list[Array]
 
@@ -243,12 +286,71 @@ class _Borrowing(Claim):
             raise
 
 
-def borrowed(read: Iterable[Array], written: Iterable[Array]) -> AbstractContextManager[None]:
-    """Held around any use of these arrays' elements. A writer waits for readers, and readers for it."""
+class _OnHost(_Holding):
+    __slots__ = ("_begun", "overwritten", "written")
+    overwritten: Sequence[Array]
+    written: list[Array]
+
+    def __enter__(self) -> None:
+        self._begun: list[tuple[Storage, bool, bool]] = []
+        super().__enter__()
+        for array in self.written:
+            if array.writeable:
+                array._lease.storage.uniform = None
+        try:
+            for storage in {array._lease.storage for array in self.arrays if array._lease.storage.copy}:
+                writes = any(a._lease.storage is storage and a.writeable for a in self.written)
+                overwrites = writes and is_overwritten(storage, self.overwritten, self.arrays)
+                storage.begin_on_host(writes, overwrites)
+                self._begun.append((storage, writes, overwrites))
+        except BaseException as error:
+            self.__exit__(type(error))
+            raise
+
+    def __exit__(self, *failure: object) -> None:
+        try:
+            if self._begun:
+                with ExitStack() as ends:
+                    for storage, writes, overwrites in self._begun:
+                        ends.callback(storage.end_on_host, writes and not (overwrites and any(failure)))
+        finally:
+            super().__exit__()
+
+
+def is_overwritten(storage: Storage, overwritten: Sequence[Array], used: Sequence[Array]) -> bool:
+    """Whether the one use of this storage is to replace all that it holds."""
+    alone = sum(array._lease.storage is storage for array in used) == 1
+    return alone and any(a._lease.storage is storage and storage.is_filled_by(a._live()) for a in overwritten)
+
+
+def held(read: Iterable[Array], written: Iterable[Array], *also_read: object) -> AbstractContextManager[None]:
+    """A writer waits for readers, and readers for it. The elements stay where they are."""
     read, written = list(read), list(written)
-    claim = _Borrowing({a._lease.storage for a in read}, {a._lease.storage for a in written})
+    claim = _Holding({*(a._lease.storage for a in read), *also_read}, {a._lease.storage for a in written})
     claim.arrays = read + written
     return claim
+
+
+def borrowed(
+    read: Iterable[Array], written: Iterable[Array], overwritten: Sequence[Array] = ()
+) -> AbstractContextManager[None]:
+    """As `held`, around any use of the elements by the host.
+
+    `overwritten` are those of the written, or views of them, that will be written in full and not read.
+    """
+    read, written = list(read), list(written)
+    claim = _OnHost({a._lease.storage for a in read}, {a._lease.storage for a in written})
+    claim.arrays, claim.written, claim.overwritten = read + written, written, overwritten
+    return claim
+
+
+def storage_of(array: Array) -> Storage:
+    return array._lease.storage
+
+
+def geometry(array: Array) -> NDArray[Any]:
+    """The host's view, whose elements are current only while the array is `borrowed`."""
+    return array._live()
 
 
 def host(array: Array) -> NDArray[Any]:
@@ -280,14 +382,14 @@ def check_owner(array: Array, how: str) -> None:
     elif size != storage.size:
         cause = f"it is a view of {size} of its storage's {storage.size} elements: use the whole array"
     elif storage.exported:
-        cause = "an export of it (np.asarray, DLPack) is alive: delete that first, or export a copy"
+        cause = "an export of it (np.asarray, DLPack, CuPy) is alive: delete that first, or export a copy"
     else:
         return
     raise OwnershipError(f"cannot {how} this Array, because {cause}")
 
 
 def consumed(array: Array, how: str, where: str | None = None) -> Array | None:
-    """Ends the array's lease, and gives the new owner, if any. The array must be `borrowed` for writing."""
+    """Ends the array's lease, and gives the new owner, if any. The array must be `held` for writing."""
     check_owner(array, how)
     window, lease = array._live(), array._lease
     lease.ending = f"{_PAST[how]} at {where}" if where else f"{_PAST[how]} by a kernel"
@@ -309,6 +411,12 @@ def _handle(lease: Lease, window: NDArray[Any], lent: bool) -> Array:
     made._lease, made._window, made._lent = lease, window, lent
     lease.handles[id(made)] = made
     return made
+
+
+def _exchange() -> Any:
+    from surefold.arrays import exchange
+
+    return exchange
 
 
 def _on_host(parts: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -2,10 +2,15 @@
 
 import itertools
 import weakref
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from surefold.arrays.residency import DeviceCopy, Residency
+
+if TYPE_CHECKING:
+    from surefold.runtime.cuda.device import Device
 
 _serials = itertools.count()
 
@@ -15,47 +20,52 @@ def next_serial() -> int:
     return next(_serials)
 
 
-class Storage:
-    """One block of elements. Every access to them by the host goes through `on_host`."""
+class Storage(Residency):
+    """One block of elements, and the views of it that other libraries hold."""
 
-    __slots__ = ("_exports", "_values", "borrowed", "serial", "size")
+    __slots__ = ("_exports", "borrowed", "serial", "size")
 
     def __init__(self, values: NDArray[Any], borrowed: bool) -> None:
-        self._values: NDArray[Any] | None = values
-        self._exports: weakref.WeakSet[_Export] | None = None
+        super().__init__(values)
+        self._exports: weakref.WeakSet[Export] | None = None
         self.borrowed = borrowed
         self.serial = next_serial()
         self.size = values.size
-
-    def on_host(self, window: NDArray[Any]) -> NDArray[Any]:
-        """A handle's view of the elements, ready to use. The host's copy is the only one."""
-        return window
 
     def holds(self, values: NDArray[Any]) -> bool:
         return self._values is not None and np.may_share_memory(self._values, values)
 
     def export(self, window: NDArray[Any]) -> NDArray[Any]:
         """A view for another library, counted until it and every view of it are collected."""
-        export = _Export(self.on_host(window))
+        export = Export(self.on_host(window))
         if self._exports is None:
             self._exports = weakref.WeakSet()
         self._exports.add(export)
+        if export.is_writable:
+            self.uniform = self.copy = None
         return np.asarray(export)
 
     @property
     def exported(self) -> bool:
-        return bool(self._exports)
+        return bool(self._exports) or self.is_lent
 
-    def free(self) -> None:
-        self._values = None
+    def can_stay_on(self, device: "Device", writes: bool) -> bool:
+        """Otherwise it is copied around the call, because others use the memory where it now is."""
+        if self.is_lent:
+            return self.copy is not None and self.copy.device is device
+        return not self.borrowed and not any(writes or export.is_writable for export in self._exports or ())
 
 
-class _Export:
+class Export:
     """NumPy keeps this as the base of the exported array, so it lives exactly as long as the export."""
 
-    def __init__(self, window: NDArray[Any]) -> None:
-        self._window = window
-        self.__array_interface__ = window.__array_interface__
+    def __init__(self, window: NDArray[Any], copy: DeviceCopy | None = None) -> None:
+        """With a `copy`, the array has the device's address, and is only for describing that memory."""
+        self._kept = window, copy
+        self.is_writable = window.flags.writeable
+        interface = window.__array_interface__
+        address = interface["data"][0] + (copy.shift if copy else 0)
+        self.__array_interface__ = interface | {"data": (address, not self.is_writable)}
 
 
 class Lease:

@@ -38,6 +38,7 @@ class Dispatcher(ModuleType):
     """
 
     __slots__ = ("_table",)  # Addresses of specialisations, then zeros. Native code reads and reorders it.
+    backend = "cpu"
 
     def __init__(self, function: Callable[..., Any], device: str | None = None, strict: bool = False) -> None:
         super().__init__(function.__name__)
@@ -47,6 +48,7 @@ class Dispatcher(ModuleType):
         self._table = np.zeros(1, np.int64)
         self._retired: list[Any] = []  # Smaller tables, which running calls may still hold.
         self._specialisations: dict[Hashable, OrderedDict[Specialisation, None]] = {}  # Latest used first.
+        self._for_gpus: Dispatcher | None = None
 
     def __repr__(self) -> str:
         return f"<dispatcher of {self.py_func!r}>"
@@ -69,19 +71,27 @@ class Dispatcher(ModuleType):
         from surefold.runtime import loader
 
         inputs = start()
-        key = stored.key_of(inputs, self.strict)
+        key = stored.key_of(inputs, self.strict, self.backend)
         if found := stored.find(key, start):
             return found
         with loader.building_meanwhile():
-            from surefold.pipeline import compile_call
-
-            compiled = compile_call(inputs, strict=self.strict)
+            compiled = self.compile(inputs)
         stats.count("compiles")
         stored.save(key, inputs, compiled)
         return inputs, compiled
 
+    def compile(self, inputs: Inputs) -> Compiled:
+        from surefold.pipeline import compile_call
+
+        return compile_call(inputs, strict=self.strict)
+
+    def specialisation(self, inputs: Inputs, compiled: Compiled) -> "Specialisation":
+        from surefold.calls.specialisation import Specialisation
+
+        return Specialisation(inputs, compiled)
+
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        route, run = _python_path or _import_python_path()
+        route, run, chosen_device = _python_path or _import_python_path()
         answer = route(self, args, kwargs)
         if answer is not NotImplemented:
             return answer
@@ -91,16 +101,26 @@ class Dispatcher(ModuleType):
 
             return oracle.run(self.py_func, args, kwargs)
         containers = Containers()
+        device = chosen_device(device, (*args, *kwargs.values()), containers)
+        table = self if device == "cpu" else self._gpu_dispatcher(device)
         while True:
-            bound = self._search(args, kwargs, containers)
+            bound = table._search(args, kwargs, containers)
             if bound is None:
                 with COMPILE_LOCK:  # Another thread may have compiled it meanwhile.
-                    bound = self._search(args, kwargs, containers) or self._specialise(
+                    bound = table._search(args, kwargs, containers) or table._specialise(
                         args, kwargs, containers
                     )
             answer = run(*bound, device)
             if answer is not MISSING:  # Otherwise another thread has just reshaped an argument.
                 return answer
+
+    def _gpu_dispatcher(self, device: str) -> "Dispatcher":
+        if self._for_gpus is None:
+            with COMPILE_LOCK:
+                from surefold.calls.offload import DeviceDispatcher
+
+                self._for_gpus = self._for_gpus or DeviceDispatcher(self.py_func, device, self.strict)
+        return self._for_gpus
 
     def _search(self, args: tuple[Any, ...], kwargs: dict[str, Any], containers: Containers) -> Any:
         arguments = (*args, *kwargs.values())
@@ -112,10 +132,10 @@ class Dispatcher(ModuleType):
         return None
 
     def _specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any], containers: Containers) -> Any:
-        from surefold.calls.specialisation import Specialisation, runtime
+        from surefold.calls.specialisation import runtime
 
         inputs, compiled = self.prepare(lambda: Inputs(self.py_func, args, kwargs, containers))
-        made = Specialisation(inputs, compiled)
+        made = self.specialisation(inputs, compiled)
         group = _group_of((*args, *kwargs.values()), kwargs)
         self._specialisations.setdefault(group, OrderedDict())[made] = None
         self._publish(made)
@@ -144,10 +164,10 @@ _python_path: list[Any] = []
 
 def _import_python_path() -> list[Any]:
     with COMPILE_LOCK:  # A fork in the middle of an import would leave the module locked in the child.
-        from surefold.calls.running import run
+        from surefold.calls.running import chosen_device, run
         from surefold.interop import route
 
-        _python_path[:] = route, run
+        _python_path[:] = route, run, chosen_device
     return _python_path
 
 

@@ -2,25 +2,29 @@
 
 import operator
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from surefold import arrays
 from surefold.calls.specialisation import Specialisation
-from surefold.errors import DeviceError
+from surefold.inputs import Containers, is_owned
 
 
-def run(chosen: Specialisation, found: Sequence[Any], objects: tuple[Any, ...], device: str | None) -> Any:
+def run(chosen: Specialisation, found: Sequence[Any], objects: tuple[Any, ...], device: str) -> Any:
     """`found` and `objects` are each slot's object, before and after conversion."""
-    if device not in (None, "cpu", "auto"):
-        return run_on_device(device, chosen, objects)
     for number in chosen.written:
         if not objects[number].flags.writeable:
             raise _unwritable(found[number])
     if chosen.owned:
-        return _run_with_owned(chosen, found, objects)
-    result = chosen.run(objects)
+        return _run_with_owned(chosen, found, objects, device)
+    if device == "cpu":
+        result = chosen.run(objects)
+    else:
+        with arrays.held([], [], arrays.DEVICES):
+            result = chosen.run_on(device, found, objects)
     if not isinstance(result, (np.ndarray, tuple)):
         return result
     given = {
@@ -31,19 +35,37 @@ def run(chosen: Specialisation, found: Sequence[Any], objects: tuple[Any, ...], 
     return _map_arrays(result, lambda array: given.get(id(array), array))
 
 
-def run_on_device(device: str | None, chosen: Specialisation, objects: tuple[Any, ...]) -> Any:
-    raise DeviceError(f"device {device!r} is not available: this version runs on 'cpu' and 'python'")
+def chosen_device(device: str | None, arguments: Iterable[Any], containers: Containers) -> str:
+    """With none named, the first argument that lives on a device decides."""
+    if device == "auto":
+        from surefold.runtime.cuda.device import has_gpu
+
+        home = chosen_device(None, arguments, containers)
+        return "cuda" if home == "cpu" and has_gpu() else home
+    for value in () if device else arguments:
+        if isinstance(value, tuple):
+            home = chosen_device(None, value, containers)
+        else:
+            home = handle.device if is_owned(handle := containers.handle(value)) else "cpu"
+        if home != "cpu":
+            return home
+    return device or "cpu"
 
 
-def _run_with_owned(chosen: Specialisation, found: Sequence[Any], objects: tuple[Any, ...]) -> Any:
-    from surefold import arrays
-
-    changed = [n for n in chosen.owned if n in chosen.written or n in chosen.consumed]
+def _run_with_owned(
+    chosen: Specialisation, found: Sequence[Any], objects: tuple[Any, ...], device: str
+) -> Any:
+    read = [found[n] for n in chosen.owned if n not in chosen.written]
+    written = [found[n] for n in chosen.owned if n in chosen.written]
+    if device == "cpu" and not chosen.consumed:
+        claim = arrays.borrowed(read, written, [found[n] for n in chosen.owned if n in chosen.overwritten])
+    else:
+        claim = _taking(read, written, [found[n] for n in chosen.consumed], device)
     handles = {id(objects[number]): found[number] for number in chosen.arrays}
-    with arrays.borrowed([found[n] for n in chosen.owned if n not in changed], [found[n] for n in changed]):
+    with claim:
         for number, how in chosen.consumed.items():
             arrays.check_owner(found[number], how)
-        result = chosen.run(objects)
+        result = chosen.run_on(device, found, objects)
         for number, how in chosen.consumed.items():
             handles[id(objects[number])] = arrays.consumed(found[number], how, _callers_line())
         among = [handle for handle in handles.values() if handle is not None]
@@ -55,6 +77,14 @@ def _run_with_owned(chosen: Specialisation, found: Sequence[Any], objects: tuple
             return handles[id(array)]
 
         return _map_arrays(result, adopted)
+
+
+@contextmanager
+def _taking(read: list[Any], written: list[Any], consumed: list[Any], device: str) -> Iterator[None]:
+    on_host = (read, written) if device == "cpu" else ([], [])
+    devices = [arrays.DEVICES] * (device != "cpu")
+    with arrays.held(read, written + consumed, *devices), arrays.borrowed(*on_host):
+        yield
 
 
 def _map_arrays(result: Any, change: Callable[[Any], Any]) -> Any:

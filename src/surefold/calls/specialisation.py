@@ -19,6 +19,7 @@ from surefold.inputs import (
     Inputs,
     address_of,
     fetch,
+    is_library,
     is_owned,
     is_same_view,
     overlap,
@@ -28,6 +29,7 @@ from surefold.runtime.loader import Runtime
 from surefold.runtime.native import guards as native
 
 _NOT_CONTAINERS = (tuple, int, float, complex, np.generic)
+_OUTPUTS = {"fill": "x", "map": "out", "scan": "out", "cumsum": "out"}
 
 
 @functools.cache
@@ -48,6 +50,16 @@ def _identity(parent: Any) -> tuple[type, int]:
     return type(parent), tuple.__len__(parent) if isinstance(parent, tuple) else 0
 
 
+def _whole_outputs(inputs: Inputs) -> set[int]:
+    """The slot that a primitive writes in full, and reads only if it is passed twice."""
+    function = inputs.function.value
+    if not is_library(function) or function.__name__ not in _OUTPUTS:
+        return set()
+    name, code = _OUTPUTS[function.__name__], function.__code__
+    given = dict(zip(code.co_varnames[: code.co_argcount], inputs.positional, strict=False)) | inputs.keywords
+    return {given[name].number} if name in given else set()
+
+
 class Specialisation:
     """Holds none of the arrays, closures and instances that it was compiled for.
 
@@ -64,6 +76,7 @@ class Specialisation:
         self.owned = [slot.number for slot in arrays if slot.owned]
         self.written = [slot.number for slot in arrays if (slot.same_as or slot).number in targets]
         self.consumed = {slot.number: slot.consumed for slot in arrays if slot.consumed}
+        self.overwritten = _whole_outputs(inputs)
         self._template = [slot.value if slot.number in steady else None for slot in inputs.slots]
         self._reads = [
             (slot.number, *slot.origin, _identity(inputs.slots[slot.origin.parent].original))
@@ -72,7 +85,7 @@ class Specialisation:
         ]
         self._pairs = list(guards.memory_pairs(inputs, targets))
         self._arena = arena = Arena()
-        reporter = Reporter(compiled.sites, inputs)
+        self.reporter = reporter = Reporter(compiled.sites, inputs)
         steps = guards.write_steps(inputs, slots, arena)
         pairs = arena.records(native.Pair.words(relation=r, first=a, second=b) for r, a, b in self._pairs)
         fields = native.Specialisation.words(
@@ -85,7 +98,7 @@ class Specialisation:
             slot_count=len(inputs.slots),
             frame_size=WORD * (2 * len(inputs.slots) + inputs.words + compiled.result_words + 1),
             result_offset=WORD * inputs.words,
-            entry=runtime().entry_of(compiled.code),
+            entry=runtime().entry_of(compiled.code) if compiled.code else 0,
             result=results.write_boxes((compiled.result,), inputs, arena),
             site_bits=arena.records([reporter.warning_bits()])[0],
             python_object=arena.pointer_to(reporter),
@@ -110,6 +123,7 @@ class Specialisation:
         for number in self.arrays:
             if isinstance(found[number], _NOT_CONTAINERS):
                 return None
+            found[number] = containers.handle(found[number])
             converted[number] = containers.as_array(found[number])
             if is_owned(found[number]):
                 owned.append(number)
@@ -118,6 +132,10 @@ class Specialisation:
         if verdict == native.FIT or (verdict == native.DOUBTFUL and self._shares_as_compiled(objects)):
             return found, objects
         return None
+
+    def run_on(self, name: str, found: Sequence[Any], objects: tuple[Any, ...]) -> Any:
+        """`run`, for the device that this was compiled for."""
+        return self.run(objects)
 
     def _shares_as_compiled(self, objects: Sequence[Any]) -> bool:
         for relation, a, b in self._pairs:

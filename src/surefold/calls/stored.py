@@ -24,10 +24,10 @@ class _Nameless(Exception):
     """An object has no description that means the same in another process."""
 
 
-def key_of(inputs: Inputs, strict: bool) -> str:
+def key_of(inputs: Inputs, strict: bool, backend: str = "cpu") -> str:
     """From the function and its arguments alone, so call it before anything is read."""
     parts = [_outline(slot) for slot in inputs.slots]
-    return cache.key_for(repr((strict, list(inputs.keywords), parts)))
+    return cache.key_for(repr((strict, backend, list(inputs.keywords), parts)))
 
 
 def find(key: str, start: Callable[[], Inputs]) -> tuple[Inputs, Compiled] | None:

@@ -14,5 +14,5 @@ def primitive(name: str) -> Function:
 
 
 @functools.cache
-def compiled(function: Function) -> Function:
-    return surefold.kernel(function)
+def compiled(function: Function, device: str | None = None) -> Function:
+    return surefold.kernel(function, device=device)

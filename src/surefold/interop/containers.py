@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+import surefold
 from surefold.interop.columns import Column, masked, read_only
 from surefold.interop.dtypes import ONE_COLUMN, SUPPORTED, require_supported, unsupported
 from surefold.interop.sequences import from_nested, from_range
@@ -16,6 +17,8 @@ Reader = Callable[[Any], NDArray[Any] | Column | None]
 
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 _HOST_DEVICES = (1, 3, 11)  # DLPack's ordinary, CUDA-pinned and ROCm-pinned memory.
+_CUDA_DEVICES = (2, 13)  # Its device and managed memory.
+_CUDA_INTERFACE = "__cuda_array_interface__"
 _PANDAS_CURE = "replace them with fillna(value), or remove them with dropna()"
 
 
@@ -31,6 +34,18 @@ def contents(obj: Any) -> NDArray[Any] | Column | None:
     """The object's elements as it holds them, of whatever dtype."""
     kind: Any = type(obj)
     return _reader(kind)(obj)
+
+
+def is_on_gpu(obj: Any) -> bool:
+    """Whether it is another library's array in CUDA memory."""
+    kind = type(obj)
+    if kind is np.ndarray or hasattr(kind, "__surefold_host__"):
+        return False
+    if hasattr(kind, "__dlpack_device__"):
+        return obj.__dlpack_device__()[0] in _CUDA_DEVICES
+    return _CUDA_INTERFACE in getattr(obj, "__dict__", ()) or (
+        hasattr(kind, _CUDA_INTERFACE) and hasattr(obj, _CUDA_INTERFACE)
+    )
 
 
 def native(values: NDArray[Any]) -> NDArray[Any]:
@@ -64,6 +79,8 @@ def _reader(kind: type) -> Reader:
         return arrow.reader_for(kind)
     if hasattr(kind, "__dlpack__"):
         return _from_dlpack
+    if hasattr(kind, _CUDA_INTERFACE):
+        return lambda obj: _from_gpu(obj) if is_on_gpu(obj) else _from_protocol(obj)
     if any(hasattr(kind, protocol) for protocol in _ARRAY_PROTOCOLS):
         return _from_protocol
     return _from_buffer
@@ -108,9 +125,17 @@ def _from_pandas_array(array: Any) -> NDArray[Any] | Column:
     return read_only(np.asarray(array, array.dtype.base if array.dtype.kind == "M" else None).view())
 
 
+def _from_gpu(tensor: Any) -> NDArray[Any]:
+    return np.asarray(surefold.asarray(tensor))
+
+
 def _from_dlpack(tensor: Any) -> NDArray[Any]:
+    if is_on_gpu(tensor):
+        return _from_gpu(tensor)
     if hasattr(tensor, "__dlpack_device__") and tensor.__dlpack_device__()[0] not in _HOST_DEVICES:
-        raise TypeError(f"this {type(tensor).__name__} is not in host memory: copy it there, as with x.cpu()")
+        raise TypeError(
+            f"this {type(tensor).__name__} is not in host or CUDA memory: copy it, as with x.cpu()"
+        )
     try:
         return np.from_dlpack(tensor)
     except (BufferError, RuntimeError) as error:
@@ -128,6 +153,8 @@ def _from_protocol(obj: Any) -> NDArray[Any] | Column:
 
 
 def _from_buffer(obj: Any) -> NDArray[Any] | None:
+    if is_on_gpu(obj):
+        return _from_gpu(obj)
     if any(protocol in getattr(obj, "__dict__", ()) for protocol in _ARRAY_PROTOCOLS[1:]):
         return np.asarray(obj)
     try:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from surefold.interop import chunked, times
 from surefold.interop.calling import primitive
 from surefold.interop.columns import Chunk, Column
-from surefold.interop.containers import contents, native
+from surefold.interop.containers import contents, is_on_gpu, native
 
 _REDUCTIONS = chunked.WITHOUT_JOINING | {"prod"}
 _ROUTED = _REDUCTIONS | {"cumsum", "fill"}
@@ -26,7 +26,7 @@ def route(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
         kwargs = kwargs.copy()
         args = (kwargs.pop("x"),)
     data, *rest = args
-    if isinstance(data, (list, range)) or hasattr(type(data), "__surefold_host__"):
+    if isinstance(data, (list, range)) or hasattr(type(data), "__surefold_host__") or is_on_gpu(data):
         return NotImplemented
     found = contents(data)
     if found is None or (found is data and found.dtype.kind not in "Mm"):

@@ -15,3 +15,7 @@ def count_numbers(values: Any) -> Any:
 
 def matrix_product(a: Any, b: Any) -> Any:
     return a @ b
+
+
+def copy_of(x: Any) -> Any:
+    return x.copy()

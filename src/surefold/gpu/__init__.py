@@ -1,0 +1,1 @@
+"""Compiles for GPUs: the program's scalars and outer loops stay host code, which launches kernels."""

@@ -1,0 +1,134 @@
+"""Each thread's part in the folds of a spread loop. They stand in for the CPU's accumulators in its body."""
+
+from surefold.codegen.llvm import Value, constant
+from surefold.codegen.sums import LEAF, accumulator
+from surefold.gpu import collectives
+from surefold.gpu.collectives import Share
+from surefold.gpu.context import KernelContext
+from surefold.ir.nodes import Fold, Kind, Op
+from surefold.plan.lanes import TREE_LANES
+
+GROUP = TREE_LANES  # Where order matters, each group of so many threads takes a contiguous run.
+
+
+def part_in(c: KernelContext, fold: Fold, count: Value) -> "Part":
+    if fold.operator == "tree":
+        return _Tree(c, fold, count)
+    return (
+        Prefix(c, fold) if fold.operator == "prefix" else _Pick(c, fold) if is_pick(fold) else Part(c, fold)
+    )
+
+
+def is_pick(fold: Fold) -> bool:
+    """Python's `min` and `max` of floats, in which the order of zeros and NaNs shows."""
+    return fold.operator.endswith(("first", "last"))
+
+
+class Part:
+    """For a fold that may be regrouped freely, so that threads meet only at the end."""
+
+    in_groups = False
+
+    def __init__(self, c: KernelContext, fold: Fold) -> None:
+        self.c, self.f, self.fold = c, c.f, fold
+        self._own = accumulator(c, fold)
+        self._own.open(None)
+
+    def add(self, site: Op) -> Value | None:
+        return self._own.add(site)
+
+    def end_step(self, step: Value, is_last: Value) -> None:
+        """Every thread of the warp comes here, whether or not it had an iteration."""
+
+    def share(self) -> Share:
+        """The block's."""
+        return collectives.join_block(self.c, self.fold, self._own.share())
+
+
+class _Pick(Part):
+    in_groups = True
+
+    def __init__(self, c: KernelContext, fold: Fold) -> None:
+        super().__init__(c, fold)
+        self._run = accumulator(c, fold)
+        self._run.open(None)
+        self._step = [c.f.variable(value) for value in collectives.identity(c, fold)]
+
+    def add(self, site: Op) -> None:
+        one = accumulator(self.c, self.fold)
+        one.open(None)
+        one.add(site)
+        self._keep(collectives.joined(self.c, self.fold, self._kept(), one.share()))
+
+    def end_step(self, step: Value, is_last: Value) -> None:
+        self._run.merge(collectives.join_lanes(self.c, self.fold, self._kept(), 1, GROUP))
+        self._keep(collectives.identity(self.c, self.fold))
+
+    def share(self) -> Share:
+        return collectives.join_block(self.c, self.fold, self._run.share(), GROUP)
+
+    def _kept(self) -> Share:
+        return [self.f.get(slot) for slot in self._step]
+
+    def _keep(self, share: Share) -> None:
+        for slot, value in zip(self._step, share, strict=True):
+            self.f.set(slot, value)
+
+
+class _Tree(Part):
+    """A group's threads are the lanes of a leaf. Adding -0.0 for a missing term changes nothing."""
+
+    in_groups = True
+
+    def __init__(self, c: KernelContext, fold: Fold, count: Value) -> None:
+        super().__init__(c, fold)
+        self._zero = constant(-0.0, c.element(fold, 0))
+        self._leaf, self._tail = c.f.variable(self._zero), c.f.variable(self._zero)
+        self._whole = c.f.binary("and", count, -GROUP)
+
+    def add(self, site: Op) -> None:
+        f, term = self.f, self.c.read(site.args[0])
+        assert self.c.position
+        in_leaf = f.compare("ult", self.c.position, self._whole)
+        f.set(self._leaf, f.select(in_leaf, f.binary("fadd", f.get(self._leaf), term), f.get(self._leaf)))
+        f.set(self._tail, f.select(in_leaf, f.get(self._tail), term))
+
+    def end_step(self, step: Value, is_last: Value) -> None:
+        f, steps = self.f, LEAF // GROUP
+        with f.when(f.binary("or", is_last, f.compare("eq", f.binary("and", step, steps - 1), steps - 1))):
+            leaf = f.get(self._leaf)
+            for level in reversed(range(GROUP.bit_length() - 1)):
+                leaf = f.binary("fadd", leaf, self.c.shuffle("bfly", leaf, 1 << level))
+            self._own.merge([leaf, self._zero])
+            f.set(self._leaf, self._zero)
+
+    def share(self) -> Share:
+        c, f = self.c, self.f
+        tail, first = f.variable(self._zero), f.binary("and", c.lane, GROUP)
+        with f.count(first, f.binary("add", first, GROUP)) as lane:
+            f.set(tail, f.binary("fadd", f.get(tail), c.shuffle("idx", f.get(self._tail), lane)))
+        return collectives.join_block(c, self.fold, [self._own.share()[0], f.get(tail)], GROUP)
+
+
+class Prefix(Part):
+    """The loop's body is cut at its site: `offer` comes before the cut, and `add` after it."""
+
+    def __init__(self, c: KernelContext, fold: Fold) -> None:
+        super().__init__(c, fold)
+        self._before = c.f.variable(c.accumulators[fold].total())
+        self._zero = constant(0 if fold.kind is Kind.INT else -0.0, self._before.element)
+        self._term = c.f.variable(self._zero)
+
+    def offer(self, site: Op) -> None:
+        self.f.set(self._term, self.c.read_for(site.args[0], self.fold, 0))
+
+    def meet(self) -> None:
+        self._sum = collectives.running_sum(self.c, self.f.get(self._term), self._before)
+        self.f.set(self._term, self._zero)
+
+    def add(self, site: Op) -> Value:
+        return self._sum
+
+    def share(self) -> Share:
+        """The total, start and all."""
+        return [self.f.get(self._before)]

@@ -1,0 +1,210 @@
+"""An open device: its pool of memory, its kernels, and whether it has been lost."""
+
+import ctypes
+import os
+import threading
+import weakref
+from collections import defaultdict, deque
+from typing import Any
+
+from surefold.errors import DeviceError
+from surefold.runtime import stats
+from surefold.runtime.cuda import driver as drivers
+from surefold.runtime.cuda.driver import FATAL, LEGACY_STREAM, OUT_OF_MEMORY, Driver, DriverError, Loaded
+from surefold.runtime.cuda.protocol import MAILBOX_SIZE, Kernel
+from surefold.runtime.cuda.ptx import with_alignment
+
+_SMALLEST_BLOCK = 512
+_CACHED_SHARE = 4  # At most this fraction of the device's memory waits in the pool.
+
+_opening = threading.RLock()
+_open: dict[str, "Device"] = {}
+
+
+class Block:
+    """Device memory, which goes back to the pool when this is collected, on whatever thread."""
+
+    __slots__ = ("_capacity", "_returned", "address", "size")
+
+    def __init__(self, address: int, size: int, capacity: int, returned: deque[tuple[int, int]]) -> None:
+        self.address, self.size, self._capacity, self._returned = address, size, capacity, returned
+
+    def __del__(self) -> None:
+        self._returned.append((self.address, self._capacity))
+
+
+class Device:
+    """Hold `lock` around any use. One stream does all the work, so a block may be reused at once."""
+
+    def __init__(self, name: str, driver: Driver) -> None:
+        self.name, self.driver, self.properties = name, driver, driver.properties
+        self.lock = threading.RLock()
+        self.residents: weakref.WeakSet[Any] = weakref.WeakSet()  # Storage that has a copy here.
+        self.is_shared = False  # Another library has had its memory, and may use that on any stream.
+        self.lost: str | None = None
+        self._returned: deque[tuple[int, int]] = deque()
+        self._spare: defaultdict[int, list[int]] = defaultdict(list)
+        self._spare_bytes = 0
+        self._addresses: set[int] = set()
+        self._kernels: dict[tuple[str, bool], Loaded] = {}
+        self._mailbox: Block | None = None
+
+    @property
+    def ordinal(self) -> int | None:
+        """None for the emulator."""
+        return int(self.name.partition(":")[2]) if self.name.startswith("cuda") else None
+
+    @property
+    def mailbox(self) -> int:
+        self._mailbox = self._mailbox or self.allocate(MAILBOX_SIZE)
+        return self._mailbox.address
+
+    @property
+    def blocks_in_use(self) -> int:
+        with self.lock:
+            self._collect()
+            return len(self._addresses) - sum(map(len, self._spare.values())) - bool(self._mailbox)
+
+    def call(self, name: str, *args: Any) -> Any:
+        if self.lost:
+            raise DeviceError(f"device {self.name!r} is lost, with all that it held: {self.lost}")
+        if not self.driver.is_usable():
+            raise drivers.forked()
+        try:
+            return getattr(self.driver, name)(*args)
+        except DriverError as error:
+            if error.code == OUT_OF_MEMORY:
+                raise MemoryError(f"device {self.name!r} is out of memory") from None
+            if error.code in FATAL:
+                self.lost = str(error)
+            raise DeviceError(f"device {self.name!r} has failed: {error}") from None
+
+    def allocate(self, size: int) -> Block:
+        self._collect()
+        step = max(_SMALLEST_BLOCK, 2 ** max(0, size.bit_length() - 4))  # Eight sizes to each doubling.
+        capacity = max(size + -size % step, _SMALLEST_BLOCK)
+        if self._spare[capacity]:
+            address = self._spare[capacity].pop()
+            self._spare_bytes -= capacity
+        else:
+            address, capacity = self._allocate_anew(size, capacity)
+        block = Block(address, size, capacity, self._returned)
+        self.call("hand_out", address, size)
+        return block
+
+    def trim(self, most: int | None = None) -> None:
+        """Gives spare blocks back to the driver, largest first."""
+        self._collect()
+        most = self.properties.memory // _CACHED_SHARE if most is None else most
+        while self._spare_bytes > most:
+            capacity = max(capacity for capacity, addresses in self._spare.items() if addresses)
+            address = self._spare[capacity].pop()
+            self._spare_bytes -= capacity
+            self._addresses.remove(address)
+            self.call("free", address)
+
+    def upload(self, target: int, source: int, size: int) -> None:
+        self.call("upload", target, source, size)
+        stats.count("uploads")
+
+    def download(self, target: int, source: int, size: int) -> None:
+        self.settle()
+        self.call("download", target, source, size)
+        stats.count("downloads")
+
+    def fill(self, target: int, element: bytes, size: int) -> None:
+        if len(set(element)) == 1:
+            self.call("set_bytes", target, element[0], size)
+            return
+        first, done = ctypes.create_string_buffer(element), len(element)
+        self.call("upload", target, ctypes.addressof(first), done)
+        while done < size:
+            self.call("copy", target + done, target, min(done, size - done))
+            done *= 2
+
+    def settle(self) -> None:
+        """Waits for what other libraries are doing to memory that they share with us."""
+        if self.is_shared:
+            self.call("wait", None)
+
+    def finish(self) -> None:
+        self.call("wait", LEGACY_STREAM)
+
+    def loaded(self, kernel: Kernel, is_aligned: bool) -> Loaded:
+        key = kernel.text, is_aligned
+        if key not in self._kernels:
+            self._kernels[key] = self.call("load", with_alignment(*key))
+        return self._kernels[key]
+
+    def close(self) -> None:
+        with _opening:
+            if _open.get(self.name) is self:
+                del _open[self.name]
+        was_lost, self.lost = self.lost, self.lost or "it was closed"
+        if self.driver.is_usable():
+            try:
+                while self._addresses and not was_lost:
+                    self.driver.free(self._addresses.pop())
+                self.driver.close()
+            except DriverError:  # Nothing is left on it that anyone could miss.
+                pass
+
+    def _allocate_anew(self, size: int, capacity: int) -> tuple[int, int]:
+        """If that fails, again with an empty pool and without rounding up."""
+        for wanted in (capacity, max(size, _SMALLEST_BLOCK)):
+            if wanted <= self.properties.memory:
+                try:
+                    address = self.call("allocate", wanted)
+                except MemoryError:
+                    self.trim(0)
+                else:
+                    self._addresses.add(address)
+                    return address, wanted
+        raise MemoryError(f"cannot allocate {size:,} bytes for an array on device {self.name!r}")
+
+    def _collect(self) -> None:
+        while self._returned:
+            address, capacity = self._returned.popleft()
+            self._spare[capacity].append(address)
+            self._spare_bytes += capacity
+
+
+def full_name(name: str) -> str:
+    return name if name == "emulator" else f"cuda:{int(name.partition(':')[2] or 0)}"
+
+
+def device_named(name: str) -> Device:
+    name = full_name(name)
+    with _opening:
+        if name not in _open:
+            _open[name] = Device(name, _driver_for(name))
+        return _open[name]
+
+
+def _driver_for(name: str) -> Driver:
+    if name != "emulator":
+        return drivers.open_gpu(int(name.partition(":")[2]))
+    from surefold.runtime.cuda.emulator import Emulator
+
+    return Emulator()
+
+
+def has_gpu() -> bool:
+    cuda = drivers.bindings()
+    return not isinstance(cuda, str) and cuda.is_usable() and cuda.count() > 0
+
+
+def open_devices() -> list[Device]:
+    with _opening:
+        return list(_open.values())
+
+
+def _renew_locks() -> None:
+    global _opening
+    _opening = threading.RLock()
+    for device in _open.values():
+        device.lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_locks)

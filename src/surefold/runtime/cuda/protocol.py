@@ -1,0 +1,93 @@
+"""What the GPU compiler hands to the runtime, and the layouts that kernels and host code share with it."""
+
+import json
+from typing import NamedTuple
+
+from surefold.abi import CONTEXT_RESERVED, WORD
+
+KERNEL = "surefold_kernel"  # Its one parameter, passed by value, is a Header and then the environment.
+SHARED = "surefold_shared"
+WARP = 32
+MOST_THREADS = 1024
+MOST_BLOCKS = 4096
+MOST_PARAMETER_BYTES = 4096
+
+# A device's mailbox. A block that fails leaves its context in its record, and the lowest such block wins.
+FAILED_BLOCK = 0
+OUTPUTS = 2 * WORD
+RECORDS = OUTPUTS + 2 * MOST_PARAMETER_BYTES
+MAILBOX_SIZE = RECORDS + MOST_BLOCKS * CONTEXT_RESERVED
+NONE = 2**64 - 1
+
+# Sites of the runtime's own failures. The two arenas report the size asked for, and the capacity needed.
+RAISED, ABANDONED, BLOCK_ARENA_FULL, THREAD_ARENA_FULL = -3, -4, -5, -6
+
+# What host code may call, and each function's number of words after the context.
+HOST_FUNCTIONS = {
+    "sf_poll": 0,
+    "sf_allocate": 2,
+    "sf_mark": 0,
+    "sf_release": 3,
+    "sf_report": 0,
+    "sf_read": 3,  # (host address, device address, bytes)
+    "sf_write": 3,
+    "sf_run": 5,  # (launch, iterations, two doubles of Cost for each kernel, environment, outputs)
+}
+
+
+class Header(NamedTuple):
+    mailbox: int
+    shares: int  # Where each block leaves its part of the launch's folds.
+    grain: int  # Iterations for each block; in a join, the number of shares.
+    arena: int
+    block_arena: int  # Bytes of scratch arrays for a block as a whole...
+    thread_arena: int  # ...and for each of its threads.
+
+
+HEADER_SIZE = WORD * len(Header._fields)
+
+
+class Cost(NamedTuple):
+    """Estimated instructions for one iteration."""
+
+    serial: float
+    divisible: float  # Shared among the threads of a block.
+
+
+class Kernel(NamedTuple):
+    text: str  # LLVM IR.
+    form: str  # What runs an iteration: a "thread" of the grid, a whole "block", or one thread "alone".
+    shared_bytes: int
+    can_fail: bool
+    allocates: bool
+
+
+class Launch(NamedTuple):
+    kernels: tuple[Kernel, ...]  # Ways to do the same work.
+    join: Kernel | None  # Merges the blocks' shares, in order.
+    environment_size: int
+    output_size: int
+    granule: int  # If above one, the grain must be a power of two that is at least this.
+    changed: tuple[int, ...]  # Where the environment points to memory that is both read and written.
+
+
+class Package(NamedTuple):
+    """Stands in `abi.Compiled.code`."""
+
+    host: bytes  # An object file that defines `abi.ENTRY`.
+    launches: tuple[Launch, ...]
+    overwritten: tuple[int, ...]  # Input slots that a successful call writes in full, and never reads.
+
+    def to_bytes(self) -> bytes:
+        return json.dumps(self[1:]).encode() + b"\n" + self.host
+
+    @classmethod
+    def from_bytes(cls, code: bytes) -> "Package":
+        header, _, host = code.partition(b"\n")
+        launches, overwritten = json.loads(header)
+        return cls(host, tuple(_launch(Launch._make(fields)) for fields in launches), tuple(overwritten))
+
+
+def _launch(plain: Launch) -> Launch:
+    kernels = tuple(map(Kernel._make, plain.kernels))
+    return plain._replace(kernels=kernels, join=plain.join and Kernel._make(plain.join))
