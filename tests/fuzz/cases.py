@@ -17,7 +17,9 @@ _OPENERS = {
     vectors.whole_array: 4,
     statements.nest: 2,
     statements.rows_with_scratch: 2,
+    statements.triangle: 1,
     statements.time_loop: 1,
+    vectors.statistics: 1,
     None: 2,  # Any statement.
 }
 

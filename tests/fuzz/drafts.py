@@ -71,12 +71,13 @@ class Draft:
             + [rng.choice([("complex64", "float32"), ("complex128", "float64")])]
         )
         self.exact = rng.random() < 0.88  # Whether the "python" device must give the same bits.
+        self.has_records = rng.random() < 0.12  # Whether it favours rows of a few fields.
         self.parameters = []
         self.helpers = []
         self.results = tree("items", "")
         self.scopes = [Scope()]
         self.in_helper = None  # Or the kind that it returns.
-        self.sums_floats = False
+        self.sums_floats = self.scatters = False
         self.budget = rng.choice((3, 4, 6, 9, 13))  # Statements.
         self._unread = set()
         self._count = 0
@@ -193,6 +194,8 @@ class Draft:
         own = [index.axis for index in self.indices if index.axis]
         if not own:
             return self.pick("n", "n", "m", "k")
+        if self.has_records and own[0] == "n" and self.chance(0.7):
+            return "nc"
         if self.chance(0.1):
             return self.pick("k", "c", own[-1] + "c") if own[-1] in "nm" else "k"
         if (scratch := self.visible("arrays")) and self.chance(0.35):

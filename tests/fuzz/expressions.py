@@ -70,6 +70,8 @@ def position(d, axis, own=0.7):
     size = SIZES[axis]
     indices = [index for index in d.indices if index.axis == axis]
     if not indices:
+        if axis == "c" and d.chance(0.8):
+            return tree("index", d.pick("0", "1", "2"))
         return _unrelated_position(d, axis)
     index = d.pick(*indices, indices[-1])
     i, step = index.name, d.pick(1, 1, 2, 3, 16, 70)

@@ -98,6 +98,7 @@ def _store(d):
     if kind == "bool" or d.chance(0.65):
         return statement("{0} = {1}", target, fitted(d, expression(d, kind), array.dtype))
     value = expression(d, kind, d.pick(0, 1))
+    d.scatters |= not _is_own_element(d, target)
     if kind == "int" and d.chance(0.6):
         changed = tree(kind, f"({{0}} {d.pick('+', '-', '*', '^')} {{1}})", target.copy(), value)
         return statement("{0} = {1}", target, fitted(d, changed, array.dtype))
@@ -110,11 +111,25 @@ def _is_own_element(d, target):
     return {index.name for index in d.indices} <= {str(part) for part in target.parts}
 
 
+@rule(6, "statement")
+def _store_fields(d):
+    if not d.has_records or d.in_helper or not d.indices or d.indices[0].axis != "n":
+        return None
+    kind = d.kind()
+    array = d.array(kind, "nc", "output", fresh=0.6)
+    stores = [f"{array.name}[{d.indices[0].name}, {field}] = {{0}}" for field in d.rng.sample(range(3), 3)]
+    for store in stores[:-1]:
+        d.scope.lines.append(statement(store, fitted(d, expression(d, kind), array.dtype)))
+        if d.budget > 0 and d.chance(0.3):
+            add_statement(d)
+    return statement(stores[-1], fitted(d, expression(d, kind), array.dtype))
+
+
 @rule(3, "statement")
 def _scatter(d):
     if d.in_helper or not d.scope.depth:
         return None
-    kind = real_kind(d)
+    kind, d.scatters = real_kind(d), True
     array = d.array(kind, d.pick("k", "k", "k", "kc", "n"), "output", fresh=0.8)
     target, value = _target(d, array, own=0), expression(d, kind, d.pick(0, 1))
     forms = ["{0} = max({0}, {1})", "{0} = min({1}, {0})", "{0} = np.minimum({0}, {1})", "{0} = 1"]
@@ -182,8 +197,8 @@ def loop(d, axis=None, inside=None):
     if d.chance(0.06):
         home.accumulators.clear()
         made = statement(f"{made.template}\nelse:\n{{{len(made.parts)}}}", *made.parts, block(d, 1))
-    if "prange" in made.template and re.search("break|return", str(made)):
-        # Whether its float sums regroup depends on whether the compiler sees that the exit is never taken.
+    if "prange" in made.template and (d.scatters or re.search("break|return", str(made))):
+        # Float sums go by slabs beside a scatter, and regroup if an exit is seen to be never taken.
         d.exact &= not d.sums_floats
     for kind, name in home.results:
         d.define(kind, name)
@@ -237,6 +252,10 @@ def nest(d):
     return loop(d, "n", lambda d: loop(d, "k", lambda d: loop(d, "m", innermost)))
 
 
+def triangle(d):
+    return loop(d, "m", loop)
+
+
 def rows_with_scratch(d):
     return loop(d, "n", _scratch)
 
@@ -250,8 +269,13 @@ def _short_bounds(d):
         ("", "10", []),
         ("", "{0} & 7", [expression(d, "int", 0)]),
     ]
-    if len(long) == 1 and d.chance(0.5):
+    if d.indices and d.indices[-1].axis in ("m", "k") and d.chance(0.6):
+        j, axis, _ = d.indices[-1]
+        return axis, d.pick(j, f"{j} + 1", f"{j} + 1, {axis}", f"{j}, {axis}"), []
+    if len(long) == 1 and d.chance(0.6):
         i = long[0]
+        if d.chance(0.4):
+            return "d", d.pick(f"{i}, {i} + m", f"{i} - k, {i} + 1", f"{i} + 1, min({i} + m, n)"), []
         if d.chance(0.5):
             return "n", f"max({i} - 2, 0), min({i} + 3, n)", []
         offsets = d.positions("e", "d", "offsets")

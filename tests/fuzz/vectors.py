@@ -167,6 +167,16 @@ def whole_array(d):
     return statement(form, target, fitted(d, value, dtype))
 
 
+def statistics(d):
+    """Several reductions of one array, which may share a pass."""
+    kind = real_kind(d)
+    values = vector(d, kind, "n", d.pick(0, 0, 1))
+    forms = ("{0}.sum()", "{0}.min()", "{0}.max()", "({0} * {0}).sum()", "np.abs({0}).max()")
+    results = [tree(kind, form, values.copy()) for form in d.rng.sample(forms, d.pick(2, 3))]
+    d.scope.lines += [new_variable(d, result) for result in results[1:]]
+    return new_variable(d, results[0])
+
+
 def _number_for(d, kind, dtype):
     return fitted(d, expression(d, kind, 0), dtype)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from surefold.ir.nodes import Op, Region
 from surefold.ir.operations import indices, item_size, strides
-from surefold.ir.walk import ops, regions
+from surefold.ir.walk import escapes, ops, regions
 from surefold.plan.replay import place_of
 from surefold.plan.shapes import Shapes
 from surefold.prove.aliases import may_alias
@@ -47,7 +47,9 @@ def _is_field(access: Op, shapes: Shapes) -> bool:
 
 
 def _is_disturbed(region: Region, group: list[Op]) -> bool:
-    """Whether something between its ends might see, or change, the same memory."""
+    """Whether something between its ends might see or change the same memory, or skip a delayed store."""
     between = region[region.index(group[0]) : region.index(group[-1])]
+    if group[0].code == "store" and escapes(between):
+        return True
     others = ops(between, "store", "pack", *["load"] * (group[0].code == "store"))
     return any(op not in group and may_alias(op.args[0].attr, group[0].args[0].attr) for op in others)
