@@ -52,7 +52,9 @@ class Step:
     # Evidence of overflow, gathered by an operator and tested later against a bound, by element type.
     doubts: dict[tuple[str, str, int], Slot] = field(default_factory=dict)
     settlements: int = 0
-    cleared: dict[Value, Value | None] = field(default_factory=dict)  # With the mask outside which it is zero.
+    cleared: dict[Value, Value | None] = field(
+        default_factory=dict
+    )  # With the mask outside which it is zero.
     fields: dict[Op, tuple[Value, Slot]] = field(
         default_factory=dict
     )  # Whether a record was loaded, and one field.

@@ -22,6 +22,8 @@ def integer(c: Context, op: Op) -> Value:
     if op.limit:
         return _limited(c, op, lanes, bits)
     value = _RULES[op.code](c, op, lanes, bits)
+    if op.code in ("mul", "shl", "neg") and op.args[0] in c.values:
+        c.cleared(value, c.is_cleared(c.values[op.args[0]]))
     wrapped = op.attr if op.code in RING else None
     return c.f.binary("and", value, 2**wrapped - 1) if wrapped and wrapped < bits else value
 
@@ -103,8 +105,12 @@ def _fail_if(c: Context, op: Op, bad: Value) -> None:
 def fit(c: Context, op: Op) -> Value:
     source, lanes = op.args[0], c.lanes(op)
     value = c.read(source, lanes)
-    _confine(c, op, value, bounds(source), op.attr[0])
-    return c.f.resize(value, c.bits(bounds(op), lanes), source.lo < 0)
+    clears = bool(lanes and c.mask and within((0, 0), op.attr[0]))
+    if clears:  # Once idle lanes are zero, neither this test nor a sum of the value needs the mask.
+        value = c.blend(value, 0)
+    with c.unmasked(clears):
+        _confine(c, op, value, bounds(source), op.attr[0])
+    return c.cleared(c.f.resize(value, c.bits(bounds(op), lanes), source.lo < 0), clears)
 
 
 def common(c: Context, op: Op, lanes: int) -> tuple[Value, Value, bool]:

@@ -125,4 +125,6 @@ def write_record(f: Function, record: Value, values: list[Value]) -> None:
 
 
 def read_record(f: Function, record: Value, models: list[Value]) -> list[Value]:
-    return [f.load(f.offset(record, record_size(models[:n])), model.element) for n, model in enumerate(models)]
+    return [
+        f.load(f.offset(record, record_size(models[:n])), model.element) for n, model in enumerate(models)
+    ]

@@ -219,9 +219,15 @@ def unit_axis(array: Array) -> int | None:
             if contiguous and dim.axis is not None and not is_const(array.shape[dim.axis], 1):
                 return dim.axis
     if isinstance(array, Computed):
-        units = (unit_axis(a) for a in array.operands if isinstance(a, Array))
-        return max((unit for unit in units if unit is not None), default=None)
+        units = ((_stored_axes(a), unit_axis(a)) for a in array.operands if isinstance(a, Array))
+        return max((pair for pair in units if pair[1] is not None), default=(0, None))[1]
     return array.unit if isinstance(array, Derived) else None
+
+
+def _stored_axes(array: Array) -> int:
+    """How many are not merely broadcast. An operand with more has more say in the order of reading."""
+    views = (part for part in ingredients(array) if isinstance(part, View))
+    return max((sum(dim.axis is not None for dim in view.dims) for view in views), default=0)
 
 
 def is_whole(view: View) -> bool:

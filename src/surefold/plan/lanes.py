@@ -82,7 +82,7 @@ def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
     inner = [node for node in walk(loop.body) if isinstance(node, For | Loop) and not _is_unusual(node)]
     _screen(loop, inner)
     vectorised = [node for node in inner if isinstance(node, For) and node.lanes]
-    sums = [node for node in vectorised if any(ops(node.body, "fold")) and constant_trips(node) is None]
+    sums = [node for node in vectorised if _reduces(node) and constant_trips(node) is None]
     innermost = [node for node in inner if _height(node.body) == 0]
     well = [node for node in vectorised if node.lanes.cost * 2 < scalar_cost(node, USUAL_TRIPS)]
     covered = {below for node in well for below in walk([node])}
@@ -99,6 +99,11 @@ def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
             lanes.cost, lanes.own_cost = scalar_cost(loop, USUAL_TRIPS), scalar_cost(loop, 0)
             return lanes
     raise Unsuitable("its inner loops are" if vectorised else "scalar code would be as fast")
+
+
+def _reduces(loop: For) -> bool:
+    own = {op.attr for op in ops(loop.body, "open")}
+    return any(op.attr not in own for op in ops(loop.body, "fold"))
 
 
 def _is_unusual(loop: For | Loop) -> bool:

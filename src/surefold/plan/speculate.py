@@ -19,6 +19,7 @@ from surefold.prove.intervals import INT64, Interval, bounds, machine_range, wid
 WHOLE = "whole"  # The attr of a masked access whose idle lanes are in bounds, and may be rewritten.
 
 _INT16, _INT32 = machine_range(16, signed=True), machine_range(32, signed=True)
+_SMALL_TERM = machine_range(52, signed=True)
 _NUDGE = 256
 _MOST_INNER_TRIPS = 2**22
 
@@ -53,6 +54,12 @@ class Speculation:
     def _pass_goal_back(self, op: Op) -> None:
         """Arithmetic on its way into a narrow array is done at that width."""
         goal = op.attr[0] if op.code == "fit" else self._goals.get(op)
+        if op.code == "fold" and op.attr.operator == "add":
+            # A term that is tested anyway may as well be shown small enough to add up without carries.
+            term = op.args[0].args[0] if op.args[0].code == "fit" else op.args[0]
+            if term.limit and term.code == "mul" and term.args[1].code == "const":
+                self._goals[term] = _SMALL_TERM
+            return
         if goal is None or (op.code != "fit" and width(goal) < 32):
             return
         for operand in op.args:
