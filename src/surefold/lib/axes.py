@@ -27,6 +27,8 @@ def other_axes(rank: int, axes: tuple[int, ...]) -> tuple[tuple[int, ...], tuple
 
 @at_compile_time
 def sum_dtype(dtype: Any) -> Any:
+    if isinstance(dtype, str):  # "int128", whose elements read as exact integers.
+        return np.dtype(np.int64)
     return np.dtype({"b": np.int64, "i": np.int64, "u": np.uint64}.get(dtype.kind, dtype))
 
 
@@ -64,10 +66,14 @@ def is_transposed(x: Any) -> Any:
 
 
 def in_any_order(x: Any) -> Any:
-    """The elements in a line, in whichever order is quickest and cannot be noticed."""
-    if is_transposed(x) and not may_fault(x):
-        return flat(x.T)
-    return flat(x)
+    """The array or its transpose, if that is quicker to read and cannot be noticed."""
+    return x.T if is_transposed(x) and not may_fault(x) else x
+
+
+def in_rows(x: Any) -> Any:
+    """As a matrix, with all but the last axis merged."""
+    last = axes_of(x.ndim, None)[-1:]
+    return grouped(x, (other_axes(x.ndim, last)[0], last))
 
 
 def pieces(count: Any, size: Any) -> Any:

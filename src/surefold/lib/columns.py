@@ -2,69 +2,169 @@
 
 from typing import Any
 
-from surefold.lib.axes import piece, pieces
-from surefold.lib.intrinsics import converted, extent, prange, uninitialised
-from surefold.lib.lines import total
+import numpy as np
 
-_STRIP = 2048  # Columns that one task takes.
+from surefold.lib.axes import BLOCK, even_size, piece, pieces, shares
+from surefold.lib.intrinsics import (
+    at_compile_time,
+    bounded,
+    dtype_of,
+    extent,
+    generated,
+    likely,
+    may_fault,
+    prange,
+    uninitialised,
+)
+from surefold.lib.lines import beats, extreme, first_same, in_order, total
+from surefold.narrowing import wrap
+
+_STRIP = 2048  # The most columns that one task takes.
+_SLAB = 2048  # The most rows, unless that would make too many.
+_TALLEST = 2**30
 _NARROW = 8  # Fewer columns than this are taken one at a time.
+_DEPTH = 64  # Rows that are read side by side.
 _LEAF, _LANES = 256, 16  # The fixed tree's.
-_MOST_SLABS = 32
 
 
-def _task(number: Any, groups: Any, strips: Any, columns: Any) -> Any:
-    """Its matrix, its group of rows, and its first and last columns."""
-    band = extent(number // strips)
-    return (extent(band // groups), extent(band % groups), *piece(extent(number % strips), _STRIP, columns))
+def _strip_width(columns: Any, team: Any) -> Any:
+    return even_size(columns, _STRIP, team, 64 if columns >= 512 * team else 16)
+
+
+def _cut(x: Any) -> Any:
+    """The height and width of a task. Cutting across the rows leaves each task whole rows to read."""
+    matrices, rows, columns = x.shape
+    team = shares(x.size, 2 * BLOCK)
+    across, down = 1, 1
+    if team > 1 and matrices < 4 * team:
+        across, down = (1, team) if rows < 32 * team else (team, 1)
+    most = min(_TALLEST, max(_SLAB, rows // (16 * team)))
+    return even_size(rows, most, across), _strip_width(columns, down)
+
+
+def _each_run(visit: Any, x: Any, height: Any, width: Any) -> None:
+    """Calls `visit(place, rows, top, is_first)` on a few rows of one strip at a time, from the top down."""
+    matrices, length, columns = x.shape
+    slabs, strips = max(1, pieces(length, height)), pieces(columns, width)
+    for number in prange(extent(matrices * slabs * strips)):
+        band = extent(number // strips)
+        matrix, slab = extent(band // slabs), extent(band % slabs)
+        (top, bottom), (left, right) = piece(slab, height, length), piece(number % strips, width, columns)
+        for run in range(max(1, pieces(bottom - top, _DEPTH))):
+            first, last = piece(run, _DEPTH, extent(bottom - top))
+            first, count = extent(top + first), bounded(last - first, 0, _DEPTH)
+            part = x[matrix, first:, left:right]
+            rows = generated((count, extent(right - left)), lambda row, column, part=part: part[row, column])
+            visit((slab, matrix, left), rows, first, run == 0)
+
+
+def _per_slab(x: Any, height: Any, dtype: Any) -> Any:
+    matrices, rows, columns = x.shape
+    return uninitialised((max(1, pieces(rows, height)), matrices, columns), dtype)
+
+
+@at_compile_time
+def _run_dtype(dtype: Any, widest: Any) -> Any:
+    """One that holds the sum of a run of rows."""
+    return {1: np.dtype(np.int16), 2: np.dtype(np.int32)}.get(dtype.itemsize, widest)
+
+
+def _wide_total(values: Any) -> Any:
+    """Of a few 64-bit integers. The sum of their high halves shows whether their wrapped sum is right."""
+    low, high = 0, 0
+    for k in range(len(values)):
+        low, high = (low + values[k]) & (2**64 - 1), wrap(high + (values[k] >> 32), np.int64)
+    if likely(abs(high) < 2**30):
+        return wrap(low, np.int64)
+    raise OverflowError("a partial sum is large")
+
+
+def _sure_sum(first: Any, second: Any) -> Any:
+    """No slab is tall enough for 32-bit integers to add up to more."""
+    return bounded(first + second, 0 if dtype_of(first).kind == "u" else -(2**62), 2**62)
 
 
 def folded(line: Any, join: Any, x: Any, dtype: Any) -> Any:
-    """For a `join` that may be regrouped freely. Gives an array of shape (matrices, columns)."""
-    matrices, rows, columns = x.shape
-    height = max(_LEAF, pieces(rows, _MOST_SLABS))
-    slabs, strips = max(1, pieces(rows, height)), pieces(columns, _STRIP)
-    partial = uninitialised((slabs, matrices, columns), dtype)
-    depth = _LANES if columns >= 4 * _NARROW else _LEAF
-    for number in prange(extent(matrices * slabs * strips)):
-        matrix, slab, left, right = _task(number, slabs, strips, columns)
-        top, bottom = piece(slab, height, rows)
-        for run in range(max(1, pieces(bottom - top, depth))):
-            first, last = piece(run, depth, extent(bottom - top))
-            part = x[matrix, top + first : top + last]
-            for column in prange(left, right):
-                value = line(part[:, column])
-                partial[slab, matrix, column] = join(partial[slab, matrix, column], value) if run else value
-    for slab in range(1, slabs):
-        for matrix in range(matrices):
-            for column in range(columns):
+    """For a `join` that may be regrouped freely. Gives an array of shape (matrices, columns).
+
+    A sum may raise although its total would fit.
+    """
+    height, width = _cut(x)
+    partial = _per_slab(x, height, dtype)
+    plain_sum = join is np.add and not may_fault(x)
+
+    def visit(place: Any, rows: Any, top: Any, is_first: Any) -> None:
+        # The first loop only overwrites, so it can have narrow lanes and end with an overlapping step.
+        (slab, matrix, left), count = place, rows.shape[1]
+        found = uninitialised(count, _run_dtype(x.dtype, dtype) if plain_sum else dtype)
+        for column in prange(count):
+            found[column] = (_wide_total if plain_sum and x.dtype.itemsize == 8 else line)(rows[:, column])
+        for column in prange(count):
+            at = slab, matrix, left + column
+            value = found[column]
+            if not is_first:
+                value = (_sure_sum if plain_sum and x.dtype.itemsize < 8 else join)(partial[at], value)
+            partial[at] = value
+
+    _each_run(visit, x, height, width)
+    for slab in range(1, len(partial)):
+        for matrix in range(len(x)):
+            for column in range(x.shape[2]):
                 partial[0, matrix, column] = join(partial[0, matrix, column], partial[slab, matrix, column])
     return partial[0]
 
 
+def positions(better: Any, x: Any) -> Any:
+    """The row of each column's first extreme element. A run is searched only if it holds a new best."""
+    height, width = _cut(x)
+    bests, places = _per_slab(x, height, x.dtype), _per_slab(x, height, np.int64)
+
+    def visit(place: Any, rows: Any, top: Any, is_first: Any) -> None:
+        (slab, matrix, left), count = place, rows.shape[1]
+        found, steps = uninitialised(count, x.dtype), uninitialised(count, np.uint8)
+        for column in prange(count):
+            best, step = extreme(better, rows[:, column]), _DEPTH
+            if is_first or beats(better, best, bests[slab, matrix, left + column]):
+                step = first_same(rows[:, column], best)
+            found[column], steps[column] = best, step
+        for column in prange(count):
+            if steps[column] < _DEPTH:
+                at = slab, matrix, left + column
+                bests[at], places[at] = found[column], top + steps[column]
+
+    _each_run(visit, x, height, width)
+    for slab in range(1, len(bests)):
+        for matrix in range(len(x)):
+            for column in range(x.shape[2]):
+                if beats(better, bests[slab, matrix, column], bests[0, matrix, column]):
+                    at = slab, matrix, column
+                    bests[0, matrix, column], places[0, matrix, column] = bests[at], places[at]
+    return places[0]
+
+
 def float_sums(x: Any) -> Any:
+    """A task sums one leaf of a strip, or the rows that are left over after the leaves."""
     matrices, rows, columns = x.shape
-    whole = extent(rows - rows % _LANES)
-    leaves, strips = pieces(whole, _LEAF), pieces(columns, _STRIP)
-    partial = uninitialised((matrices, leaves, columns), x.dtype)
-    for number in prange(extent(matrices * leaves * strips)):
-        matrix, leaf, left, right = _task(number, leaves, strips, columns)
-        top, bottom = piece(leaf, _LEAF, whole)
-        _leaf_sums(x[matrix, top:bottom, left:right], partial[matrix, leaf, left:right])
-    sums = uninitialised((matrices, columns), x.dtype)
-    for number in prange(extent(matrices * strips)):
-        matrix, _, left, right = _task(number, 1, strips, columns)
-        _join_leaves(partial[matrix, :, left:right])
+    whole, team = extent(rows - rows % _LANES), shares(x.size, 2 * BLOCK)
+    leaves = pieces(whole, _LEAF)
+    width = _strip_width(columns, team if matrices * leaves < 8 * team else 1)
+    strips, bands = pieces(columns, width), extent(matrices * (leaves + 1))
+    partial, sums = uninitialised((matrices, leaves, columns), x.dtype), uninitialised(x.shape[::2], x.dtype)
+    for number in prange(extent(strips * bands)):
+        band, (left, right) = extent(number % bands), piece(extent(number // bands), width, columns)
+        matrix, leaf = extent(band // (leaves + 1)), extent(band % (leaves + 1))
+        if leaf < leaves:
+            top, bottom = piece(leaf, _LEAF, whole)
+            _leaf_sums(x[matrix, top:bottom, left:right], partial[matrix, leaf, left:right])
+        else:
+            for column in prange(left, right):
+                sums[matrix, column] = in_order(x[matrix, :, column], whole, rows % _LANES, 1) + 0
+    for number in prange(extent(matrices * strips) if leaves else 0):
+        matrix, (left, right) = extent(number // strips), piece(extent(number % strips), width, columns)
+        join_leaves(partial[matrix, :, left:right])
         for column in prange(left, right):
-            tail = _in_order(x[matrix, :, column], whole, extent(rows - whole), 1)
-            sums[matrix, column] = (partial[matrix, 0, column] + tail if leaves else tail) + 0
+            sums[matrix, column] += partial[matrix, 0, column]
     return sums
-
-
-def _in_order(values: Any, first: Any, count: Any, step: Any) -> Any:
-    result = -converted(0, values.dtype)
-    for k in range(count):
-        result += values[first + step * k]
-    return result
 
 
 def _leaf_sums(leaf: Any, sums: Any) -> None:
@@ -76,7 +176,7 @@ def _leaf_sums(leaf: Any, sums: Any) -> None:
     lanes = uninitialised((_LANES, columns), leaf.dtype)
     for lane in range(_LANES):
         for column in prange(columns):
-            lanes[lane, column] = _in_order(leaf[:, column], lane, rows // _LANES, _LANES)
+            lanes[lane, column] = in_order(leaf[:, column], lane, rows // _LANES, _LANES)
     for column in prange(columns):
         sums[column] = _halved(_halved(_halved(_halved(_column(lanes, column)))))[0]
 
@@ -90,7 +190,8 @@ def _halved(values: Any) -> Any:
     return tuple(values[lane] + values[lane + half] for lane in tuple(range(half)))
 
 
-def _join_leaves(partial: Any) -> None:
+def join_leaves(partial: Any) -> None:
+    """Leaves the tree's sum of the rows in the first."""
     leaves, columns = partial.shape
     gap = 1
     while gap < leaves:

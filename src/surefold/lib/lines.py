@@ -5,7 +5,16 @@ from typing import Any
 import numpy as np
 
 from surefold.lib.axes import BLOCK, block_size, is_integral, piece, pieces, sum_dtype
-from surefold.lib.intrinsics import converted, elements, extent, may_fault, prange, uninitialised
+from surefold.lib.intrinsics import (
+    bounded,
+    converted,
+    elements,
+    extent,
+    may_fault,
+    prange,
+    uninitialised,
+    where,
+)
 
 
 def total(values: Any, keep: Any = None) -> Any:
@@ -16,12 +25,30 @@ def total(values: Any, keep: Any = None) -> Any:
     return result
 
 
+def in_order(values: Any, first: Any, count: Any, step: Any) -> Any:
+    """The sum of some evenly spaced floats, from left to right."""
+    result = -converted(0, values.dtype)
+    for k in range(count):
+        result += values[first + step * k]
+    return result
+
+
 def product(values: Any, keep: Any = None) -> Any:
     result = converted(1, sum_dtype(values.dtype))
     for i in elements(0, len(values)):
         if keep is None or keep[i]:
             result *= values[i]
     return result
+
+
+def product_if_unit(values: Any) -> Any:
+    """The product of integers if it is 0, 1 or -1, as it nearly must be if they are many; and otherwise 2."""
+    zero, large, negative = False, False, False
+    for i in elements(0, len(values), "trusted"):
+        zero |= values[i] == 0
+        large |= (values[i] > 1) | (values[i] < -1)
+        negative ^= values[i] < 0
+    return 0 if zero else 2 if large else -1 if negative else 1
 
 
 def extreme(better: Any, values: Any, keep: Any = None) -> Any:
@@ -74,6 +101,10 @@ def some(values: Any, keep: Any = None) -> Any:
 def position_of(better: Any, values: Any) -> Any:
     """Of the first extreme element. A long line is first narrowed to the block that holds it."""
     start, stop = 0, len(values)
+    if values.dtype.kind == "b" and not may_fault(values):
+        first = find(lambda value: value == (better is np.maximum), values[: min(stop, BLOCK)])
+        if first < min(stop, BLOCK):
+            return first
     if stop > BLOCK and not (may_fault(values) and is_integral(values.dtype)):
         size = block_size(stop) // 4
         bests = uninitialised(pieces(stop, size), values.dtype)
@@ -87,6 +118,19 @@ def position_of(better: Any, values: Any) -> Any:
 def _first_extreme(better: Any, values: Any) -> Any:
     best = extreme(better, values)
     return extent(min(find(lambda value: is_same(value, best), values), len(values) - 1))
+
+
+def first_same(values: Any, best: Any) -> Any:
+    """Where the best of up to 255 values first occurs. It has no branch, so lines can go side by side."""
+    place, last = 0, bounded(len(values) - 1, 0, 254)
+    for back in range(last + 1):
+        place = where(is_same(values[last - back], best), bounded(last - back, 0, 254), place)
+    return place
+
+
+def beats(better: Any, value: Any, best: Any) -> Any:
+    """Whether a later value takes the place of the best so far."""
+    return (best == best) & np.logical_not(value <= best if better is np.maximum else value >= best)
 
 
 def is_same(value: Any, best: Any) -> Any:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from surefold.lib.axes import check_cast, flat, is_transposed, other_axes, refuse
+from surefold.lib.axes import check_cast, flat, in_rows, is_integral, is_transposed, refuse
 from surefold.lib.intrinsics import (
     as_array,
     clashes,
@@ -13,13 +13,13 @@ from surefold.lib.intrinsics import (
     elementwise,
     evaluate,
     extent,
-    grouped,
     is_array,
     is_flat,
     may_fault,
     prange,
     uninitialised,
 )
+from surefold.narrowing import wrap
 
 
 def _store(target: Any, source: Any) -> None:
@@ -29,9 +29,7 @@ def _store(target: Any, source: Any) -> None:
         for element in elements(0, len(into), "trusted"):
             into[element] = values[element]
     else:
-        last = (target.ndim - 1,)
-        groups = (other_axes(target.ndim, last)[0], last)
-        into, values = grouped(target, groups), grouped(source, groups)
+        into, values = in_rows(target), in_rows(source)
         rows, length = into.shape
         for row in prange(rows):
             first = extent(row * length)
@@ -45,6 +43,16 @@ def rehearse(source: Any) -> None:
     values = flat(source)
     for element in elements(0, len(values), "trusted"):
         evaluate(values[element])
+
+
+def _rehearse_as_it_lies(source: Any) -> None:
+    if is_transposed(source):
+        try:
+            rehearse(source.T)
+            return
+        except Exception:  # The first failure in row-major order is the one to raise.
+            pass
+    rehearse(source)
 
 
 def copied(x: Any) -> Any:
@@ -66,12 +74,17 @@ def evaluated(x: Any) -> Any:
 
 
 def assign(target: Any, source: Any, all_or_nothing: bool = False) -> None:
-    values = np.broadcast_to(converted(as_array(source), target.dtype), target.shape)
+    source = as_array(source)
+    values = np.broadcast_to(converted(source, target.dtype), target.shape)
     if clashes(target, values):
         _store(target, copied(values))
         return
     if all_or_nothing and may_fault(values):
-        rehearse(values)
+        _rehearse_as_it_lies(values)
+        if is_integral(source.dtype) and target.dtype.kind in "iu":  # It is now known to fit.
+            values = np.broadcast_to(
+                elementwise(lambda value: wrap(value, target.dtype), source), target.shape
+            )
     if is_transposed(target) and (all_or_nothing or not may_fault(values)):
         _store(target.T, values.T)
     else:

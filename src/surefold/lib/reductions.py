@@ -4,16 +4,26 @@ from typing import Any
 
 import numpy as np
 
-from surefold.lib import columns, lines
-from surefold.lib.axes import axes_of, flat, in_any_order, is_integral, other_axes, refuse, sum_dtype
+from surefold.lib import columns, lines, stretches
+from surefold.lib.axes import (
+    axes_of,
+    flat,
+    in_any_order,
+    in_rows,
+    is_integral,
+    is_transposed,
+    other_axes,
+    refuse,
+    sum_dtype,
+)
 from surefold.lib.intrinsics import (
     as_array,
     at_compile_time,
     converted,
     elements,
     elementwise,
-    generated,
     grouped,
+    is_flat,
     may_fault,
     python_number,
     selection,
@@ -21,7 +31,9 @@ from surefold.lib.intrinsics import (
     unit_axis,
     where,
 )
-from surefold.lib.maps import copied
+from surefold.lib.maps import assign, copied
+
+_SHORT_LINE = 16
 
 
 @at_compile_time
@@ -51,9 +63,10 @@ def _whole(value: Any, x: Any, keepdims: Any, dtype: Any) -> Any:
     return np.full(tuple(1 for _ in axes_of(x.ndim, None)), converted(value, dtype), dtype)
 
 
-def _by_lines(line: Any, x: Any, axes: Any, dtype: Any) -> Any:
+def _by_lines(line: Any, x: Any, axes: Any, dtype: Any, split: bool = False) -> Any:
+    """With `split`, each line is a matrix whose rows run along the last of the axes."""
     before, after = other_axes(x.ndim, axes)
-    matrix = grouped(x, (before + after, axes))
+    matrix = grouped(x, (before + after, axes[:-1], axes[-1:]) if split else (before + after, axes))
     result = uninitialised(len(matrix), dtype)
     for element in elements(0, len(matrix), "trusted"):
         result[element] = line(matrix[element])
@@ -71,38 +84,78 @@ def _in_columns(x: Any, axes: Any) -> Any:
     return grouped(x, ((), axes, before)) if unit == 0 and len(before) == 1 else None
 
 
-def _along(line: Any, join: Any, x: Any, axis: Any, dtype: Any, finish: Any = None) -> Any:
-    """A flat array of `finish(line(values))`. With no `join`, this is a float sum."""
+@at_compile_time
+def _mirrored(rank: int, axes: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(rank - 1 - axis for axis in reversed(axes))
+
+
+def _as_it_lies(run: Any, x: Any, axis: Any, keepdims: Any, any_order: bool = False) -> Any:
+    """The flat `run(x, axes)` in its proper shape. Like NumPy's, it is transposed if the array is."""
     axes = axes_of(x.ndim, axis)
-    matrices = _in_columns(x, axes)
-    each = line if finish is None else lambda values: finish(line(values))
-    if matrices is None:
-        return _by_lines(each, x, axes, dtype)
-    if join is np.add or may_fault(x):
+    if _turns(x, axes, any_order):
+        axes = _mirrored(x.ndim, axes)
+        return _shaped(run(x.T, axes), x.T, axes, keepdims).T
+    return _shaped(run(x, axes), x, axis, keepdims)
+
+
+def _turns(x: Any, axes: Any, any_order: bool) -> Any:
+    return x.ndim > 2 and is_transposed(x) and not may_fault(x) and (any_order or len(axes) == 1)
+
+
+def _along(line: Any, join: Any, x: Any, axis: Any, keepdims: Any, dtype: Any, finish: Any = None) -> Any:
+    """`finish(line(values))` for each line. With no `join`, this is a float sum."""
+    axes, partial_dtype = axes_of(x.ndim, axis), x.dtype if join is None else _partial_dtype(join, x, dtype)
+
+    def each(values: Any) -> Any:
+        found = stretches.reduced(line, values, partial_dtype) if values.ndim > 1 else line(values)
+        return found if finish is None else finish(found)
+
+    def run(x: Any, axes: Any) -> Any:
+        matrices = _in_columns(x, axes)
+        if matrices is None:
+            return _by_lines(each, x, axes, dtype, len(axes) > 1)
+        return _by_columns(line, join, matrices, dtype, finish)
+
+    in_order = _in_columns(x, axes) is None and not _turns(x, axes, join is not None)
+    if (join is np.add or may_fault(x)) and not in_order:
         try:
-            return _by_columns(line, join, matrices, dtype, finish)
+            return _as_it_lies(run, x, axis, keepdims, join is not None)
         except Exception:  # A partial result may not fit; and failures are raised in the order of the lines.
-            return _by_lines(each, x, axes, dtype)
-    return _by_columns(line, join, matrices, dtype, finish)
+            return _shaped(_by_lines(each, x, axes, dtype), x, axis, keepdims)
+    return _as_it_lies(run, x, axis, keepdims, join is not None)
+
+
+def _partial_dtype(join: Any, x: Any, dtype: Any) -> Any:
+    """One that holds the result for a block."""
+    return ("int128" if x.dtype.itemsize == 8 else np.int64) if join is np.add else dtype
 
 
 def _by_columns(line: Any, join: Any, matrices: Any, dtype: Any, finish: Any) -> Any:
     if join is None:
-        sums = columns.float_sums(matrices)
-        return flat(sums) if finish is None else copied(elementwise(finish, flat(sums)))
-    partial = flat(columns.folded(line, join, matrices, np.int64 if join is np.add else dtype))
-    return copied(converted(partial if finish is None else elementwise(finish, partial), dtype))
+        found = flat(columns.float_sums(matrices))
+    else:
+        found = flat(columns.folded(line, join, matrices, dtype if finish is None else np.int64))
+    return found if finish is None else copied(converted(elementwise(finish, found), dtype))
 
 
-def _sums(x: Any, axis: Any, dtype: Any, finish: Any = None) -> Any:
-    return _along(lines.total, np.add if is_integral(x.dtype) else None, x, axis, dtype, finish)
+def _sums(x: Any, axis: Any, keepdims: Any, dtype: Any, finish: Any = None) -> Any:
+    return _along(lines.total, np.add if is_integral(x.dtype) else None, x, axis, keepdims, dtype, finish)
 
 
-def _line_of(line: Any, x: Any, any_order: Any) -> Any:
+def _line_of(line: Any, x: Any, any_order: Any, partial_dtype: Any = None) -> Any:
+    """With a `partial_dtype`, it may go block by block."""
     values, keep = selection(x)
     if keep is not None:
         return line(values, keep)
-    return line(in_any_order(values) if any_order else flat(values))
+    values = in_any_order(values) if any_order else values
+    if partial_dtype is None or is_flat(values):
+        return line(flat(values))
+    return stretches.reduced(line, in_rows(values), partial_dtype)
+
+
+def _total(x: Any) -> Any:
+    exact = is_integral(x.dtype)
+    return _line_of(lines.total, x, exact, _partial_dtype(np.add, x, None) if exact else x.dtype)
 
 
 def _count(x: Any, axis: Any) -> Any:
@@ -122,8 +175,8 @@ def sum(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     """The sum. Of a whole array of integers it is a Python int; floats are added in a fixed tree."""
     x = as_array(x)
     if not _is_whole(x.ndim, axis):
-        return _shaped(_sums(x, axis, sum_dtype(x.dtype)), x, axis, keepdims)
-    total = _line_of(lines.total, x, is_integral(x.dtype))
+        return _sums(x, axis, keepdims, sum_dtype(x.dtype))
+    total = _total(x)
     return _whole(python_number(total) if is_integral(x.dtype) else total, x, keepdims, sum_dtype(x.dtype))
 
 
@@ -132,10 +185,8 @@ def mean(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     x = as_array(x)
     dtype, count = _float_dtype(x.dtype), python_number(_count(x, axis))
     if _is_whole(x.ndim, axis):
-        return _whole(
-            converted(_line_of(lines.total, x, is_integral(x.dtype)), dtype) / count, x, keepdims, dtype
-        )
-    return _shaped(_sums(x, axis, dtype, lambda total: converted(total, dtype) / count), x, axis, keepdims)
+        return _whole(converted(_total(x), dtype) / count, x, keepdims, dtype)
+    return _sums(x, axis, keepdims, dtype, lambda total: converted(total, dtype) / count)
 
 
 def var(x: Any, axis: Any = None, ddof: Any = 0, keepdims: Any = False) -> Any:
@@ -159,14 +210,37 @@ def prod(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     x = as_array(x)
     dtype = sum_dtype(x.dtype)
     if _is_whole(x.ndim, axis):
-        return _whole(converted(_line_of(lines.product, x, False), dtype), x, keepdims, dtype)
-    return _shaped(_by_lines(lines.product, x, axes_of(x.ndim, axis), dtype), x, axis, keepdims)
+        return _whole(converted(_product(x), dtype), x, keepdims, dtype)
+
+    def run(x: Any, axes: Any) -> Any:
+        return _by_lines(lines.product, x, axes, dtype)
+
+    if is_integral(x.dtype):  # It may raise, so its lines keep their order.
+        return _shaped(run(x, axes_of(x.ndim, axis)), x, axis, keepdims)
+    return _as_it_lies(run, x, axis, keepdims)
+
+
+def _product(x: Any) -> Any:
+    values, keep = selection(x)
+    if keep is not None:
+        return lines.product(values, keep)
+    if is_integral(x.dtype) and not may_fault(x) and x.size > _SHORT_LINE:
+        sign = lines.product_if_unit(flat(in_any_order(x)))
+        if sign != 2:
+            return converted(sign, sum_dtype(x.dtype))
+    if is_flat(x) or is_integral(x.dtype) or may_fault(x):
+        return lines.product(flat(x))
+    result = converted(1, x.dtype)
+    for row in in_rows(x):
+        for value in row:
+            result *= value
+    return result
 
 
 def _regrouped(line: Any, join: Any, x: Any, axis: Any, keepdims: Any, dtype: Any) -> Any:
     if _is_whole(x.ndim, axis):
-        return _whole(_line_of(line, x, True), x, keepdims, dtype)
-    return _shaped(_along(line, join, x, axis, dtype), x, axis, keepdims)
+        return _whole(_line_of(line, x, True, dtype), x, keepdims, dtype)
+    return _along(line, join, x, axis, keepdims, dtype)
 
 
 def _ordered(x: Any, axis: Any) -> Any:
@@ -176,15 +250,24 @@ def _ordered(x: Any, axis: Any) -> Any:
     return x
 
 
+def _is_plain_bool(x: Any, axis: Any) -> Any:
+    """Whether a search for its extreme can stop early."""
+    return x.dtype.kind == "b" and _is_whole(x.ndim, axis) and selection(x)[1] is None
+
+
 def min(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     """The least element, or NaN if there is one."""
     x = _ordered(as_array(x), axis)
+    if _is_plain_bool(x, axis) and x.size > 0:
+        return all(x, axis, keepdims)
     return _regrouped(lines.least, np.minimum, x, axis, keepdims, x.dtype)
 
 
 def max(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     """The greatest element, or NaN if there is one."""
     x = _ordered(as_array(x), axis)
+    if _is_plain_bool(x, axis) and x.size > 0:
+        return any(x, axis, keepdims)
     return _regrouped(lines.greatest, np.maximum, x, axis, keepdims, x.dtype)
 
 
@@ -192,7 +275,8 @@ def any(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     """Whether some element is not zero."""
     x = as_array(x)
     if _is_whole(x.ndim, axis):
-        return _whole(_line_of(lines.some, x, True), x, keepdims, np.bool_)
+        line = lines.some if is_flat(in_any_order(selection(x)[0])) else lines.any_true
+        return _whole(_line_of(line, x, True, np.bool_), x, keepdims, np.bool_)
     return _regrouped(lines.any_true, np.logical_or, x, axis, keepdims, np.bool_)
 
 
@@ -205,32 +289,33 @@ def count_nonzero(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     return sum(_mapped(lambda value: value != 0, x), axis, keepdims)
 
 
-def _position(better: Any, reduction: Any, x: Any, axis: Any, keepdims: Any) -> Any:
+def _position(better: Any, x: Any, axis: Any, keepdims: Any) -> Any:
     refuse("argmin and argmax take one axis, or None", unless=not isinstance(axis, tuple))
     x = _ordered(as_array(x), axis)
     if _is_whole(x.ndim, axis):
         return _whole(converted(lines.position_of(better, flat(x)), np.int64), x, keepdims, np.int64)
-    axes = axes_of(x.ndim, axis)
-    if _in_columns(x, axes) is None:
-        return _shaped(
-            _by_lines(lambda line: lines.position_of(better, line), x, axes, np.int64), x, axis, keepdims
-        )
-    length = x.shape[axes[0]]
-    places = generated(x.shape, lambda *index: converted(index[axes[0]], np.int64))
-    found = elementwise(
-        lambda v, best, i: where(lines.is_same(v, best), i, length), x, reduction(x, axis, True), places
-    )
-    return min(found, axis, keepdims)
+
+    def run(x: Any, axes: Any) -> Any:
+        matrices = _in_columns(x, axes)
+        if matrices is not None and not may_fault(x):
+            return flat(columns.positions(better, matrices))
+        if x.shape[axes[0]] < _SHORT_LINE and not may_fault(x):
+            return _by_lines(
+                lambda line: lines.first_same(line, lines.extreme(better, line)), x, axes, np.int64
+            )
+        return _by_lines(lambda line: lines.position_of(better, line), x, axes, np.int64)
+
+    return _as_it_lies(run, x, axis, keepdims)
 
 
 def argmin(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     """Where the first least element is, or the first NaN."""
-    return _position(np.minimum, min, x, axis, keepdims)
+    return _position(np.minimum, x, axis, keepdims)
 
 
 def argmax(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     """Where the first greatest element is, or the first NaN."""
-    return _position(np.maximum, max, x, axis, keepdims)
+    return _position(np.maximum, x, axis, keepdims)
 
 
 def _without_nan(x: Any, substitute: Any) -> Any:
@@ -258,10 +343,14 @@ def _skipping_nan(reduction: Any, worst: Any, x: Any, axis: Any, keepdims: Any) 
     best = reduction(_without_nan(x, worst), axis, keepdims)
     if is_integral(x.dtype):
         return best
+    whole = len(_result_axes(x.ndim, axis, keepdims)) == 0
+    if not (best == worst if whole else any(best == worst)):
+        return best
     present = any(_mapped(lambda value: value == value, x), axis, keepdims)
-    if len(_result_axes(x.ndim, axis, keepdims)) == 0:
+    if whole:
         return where(present, best, np.nan)
-    return elementwise(lambda has, value: where(has, value, np.nan), present, best)
+    assign(best, elementwise(lambda has, value: where(has, value, np.nan), present, best))
+    return best
 
 
 def nanmin(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
