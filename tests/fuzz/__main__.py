@@ -6,7 +6,7 @@ from fuzz.cases import generate
 from fuzz.judge import Judge
 from fuzz.shrinking import shrink
 
-_ROTATING = ("eager", "256", "default", "512", "checked", "eager", "default")
+_ROTATING = ("eager", "256", "default", "512", "checked", "eager", "default", "emulator")
 
 
 def main():
@@ -15,7 +15,8 @@ def main():
     )
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=20_000, help="how many programs")
-    parser.add_argument("--variants", type=int, default=2, help="how many to compare with scalar code")
+    parser.add_argument("--variants", type=int, default=1, help="how many to compare with scalar code")
+    parser.add_argument("--only", choices=sorted(set(_ROTATING)), help="compare just this variant")
     parser.add_argument("--findings", type=int, default=1, help="stop after so many")
     parser.add_argument("--shrink", type=float, default=120, help="seconds to spend on each finding")
     parser.add_argument("--minutes", type=float, default=float("inf"), help="stop after so long")
@@ -25,8 +26,9 @@ def main():
     deadline = time.monotonic() + 60 * options.minutes
     for seed in range(options.first, options.first + options.count):
         rotation = (_ROTATING[(seed + step) % len(_ROTATING)] for step in range(len(_ROTATING)))
+        names = [options.only] if options.only else list(dict.fromkeys(rotation))[: options.variants]
         case = generate(seed)
-        if finding := judge(case, ["scalar", *list(dict.fromkeys(rotation))[: options.variants]]):
+        if finding := judge(case, ["scalar", *names]):
             findings += 1
             if finding.signature not in breakages:
                 _report(case, finding, options.shrink)
@@ -35,7 +37,7 @@ def main():
         done += 1
         if findings >= options.findings or time.monotonic() > deadline:
             break
-        if done % 500 == 0:
+        if done % 250 == 0:
             _summarise(done, findings, judge.tally)
     judge.close()
     _summarise(done, findings, judge.tally)

@@ -33,6 +33,7 @@ class Case:
     openings: list  # "sizes" takes them from the arrays; "asserts" tells the prover that the arrays match.
     runs: list
     exact: bool  # Whether the "python" device must give the same bits.
+    portable: bool  # Whether a GPU must, which it need not if floats may be scatter-added.
 
     @property
     def parameters(self):
@@ -73,7 +74,8 @@ def generate(seed):
         lines.append(statement("return {0}", Tree("items", "", d.results.parts + last)))
     sizes = [Parameter(name, "int") for name in "nmk"]
     openings = ["sizes"] * d.chance(0.75) + ["asserts"] * d.chance(0.5)
-    return Case(seed, d.helpers, Tree("block", "", lines), sizes + d.parameters, openings, _runs(d), d.exact)
+    body, portable = Tree("block", "", lines), d.exact or not d.scatters
+    return Case(seed, d.helpers, body, sizes + d.parameters, openings, _runs(d), d.exact, portable)
 
 
 def _runs(d):

@@ -1,6 +1,8 @@
 """Runs a case in every way, in a child process, so that a crash or a hang is a finding like any other."""
 
+import gc
 import multiprocessing
+import os
 import re
 import runpy
 import tempfile
@@ -14,6 +16,7 @@ from surefold import pipeline
 from surefold.ir.verifier import verify
 
 _MOST_FOR_PYTHON = 1500  # Elements. Larger runs are compared with scalar code alone.
+_MOST_FOR_EMULATOR = 30_000
 _SCHEDULES = (
     {"workers": 1},
     {"workers": 2, "chunk_size": 48},
@@ -59,16 +62,24 @@ def _examine(case, names, path, announce, tally):
             if problem := difference(reference, expected, same_words=False):
                 return Finding(f"{reference.error} for {expected.error}", first.name, run, problem)
         for position, variant in enumerate(others):
-            for options in (_SCHEDULES[0], _SCHEDULES[1 + (run.seed + position) % 3]):
+            for options in _schedules(case, variant, run, position):
                 found = outcome(variant, run, **options)
-                if "checked" in (first.name, variant.name) and (found.left_64_bits or reference.left_64_bits):
-                    continue  # Which values are limited depends on what was proved.
+                if variant.name == "checked" and (found.left_64_bits or reference.left_64_bits):
+                    continue  # Which values are limited depends on what was proved,
+                if variant.name == "checked" and found.error == "RaceError":
+                    break  # and so does whether a race lies behind a check that always fails.
                 if problem := difference(found, reference, same_words=True):
                     cause = f"at {found.place}" if _is_internal(found) else f"for {reference.error}"
                     return Finding(f"{found.error} {cause}", variant.name, run, f"{options}: {problem}")
         if number == 0:
             tally.update(lanes=any(v.has_lanes for v in others), threads=first.has_threads)
     return None
+
+
+def _schedules(case, variant, run, position):
+    if variant.name == "emulator":
+        return [{}] * (case.portable and run.n * run.m <= _MOST_FOR_EMULATOR)
+    return _SCHEDULES[0], _SCHEDULES[1 + (run.seed + position) % 3]
 
 
 def _is_internal(outcome):
@@ -78,7 +89,9 @@ def _is_internal(outcome):
 
 def _serve(connection):
     pipeline.observers.append(verify)
+    gc.set_threshold(100_000)  # Collections would take a tenth of the time.
     with tempfile.TemporaryDirectory(prefix="surefold-fuzz-") as folder:
+        os.environ["SUREFOLD_CACHE_DIR"] = f"{folder}/cache"
         for number, (case, names) in enumerate(iter(connection.recv, None)):
             tally = Counter()
             finding = _examine(case, names, Path(folder, f"{_FILE}{number}.py"), connection.send, tally)

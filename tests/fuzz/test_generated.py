@@ -17,7 +17,7 @@ _PROGRAMS = 50
 def test_generated_programs_agree_everywhere():
     paths = [str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
     done = subprocess.run(
-        [sys.executable, "-m", "fuzz", "--count", str(_PROGRAMS), "--variants", "1", "--shrink", "10"],
+        [sys.executable, "-m", "fuzz", "--count", str(_PROGRAMS), "--shrink", "10"],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
         capture_output=True,
         text=True,
@@ -26,7 +26,7 @@ def test_generated_programs_agree_everywhere():
     programs, _, lanes, threads, _, completed, runs = map(int, re.findall(r"\d+", done.stdout))
     assert programs == _PROGRAMS
     # Otherwise the generator has drifted away from the code that it is meant to exercise.
-    assert lanes > 0.4 * programs and threads > 0.3 * programs and completed > 0.7 * runs
+    assert lanes > 0.3 * programs and threads > 0.3 * programs and completed > 0.7 * runs
 
 
 def test_a_seed_gives_one_program_and_one_set_of_arguments():

@@ -9,6 +9,7 @@ import warnings
 from typing import NamedTuple
 from unittest import mock
 
+import llvmlite.binding as llvm
 import numpy as np
 
 import surefold as sf
@@ -31,18 +32,31 @@ def _width(bits):
     return pipeline, "processor", lambda *_: Processor(Vectors(bits, 32, True), "plain")
 
 
+@functools.cache
+def _plain_machine(target):
+    machine = llvm.Target.from_triple(target.triple).create_target_machine
+    return machine(cpu=target.cpu, features=target.features, opt=0, reloc="pic", codemodel="small")
+
+
+def _compile_plainly(text, target):
+    module = llvm.parse_assembly(f'target triple = "{target.triple}"\n{text}')
+    module.verify()
+    return _plain_machine(target).emit_object(module)
+
+
 _NO_LANES = pipeline, "choose_lanes", lambda *_: None
 _EAGER = lanes, "_WORTHWHILE", math.inf  # Lanes wherever they are legal, even if they do not pay.
-_REMEMBERING = jit, "compile_object", functools.lru_cache(8)(jit.compile_object)  # Variants often coincide.
+_UNOPTIMISED = jit, "compile_object", _compile_plainly  # Quicker, and it shares no fault with LLVM's passes.
 
 # What each variant replaces in the compiler. In "checked", a check that was wrongly proved still fires.
 PATCHES = {
     "checked": [
         _NO_LANES,
+        _UNOPTIMISED,
         (prover._Prover, "drop_what_is_decided", _keep_checks),
         (ranges, "prune", ranges.analyse),
     ],
-    "scalar": [_NO_LANES],
+    "scalar": [_NO_LANES, _UNOPTIMISED],
     "default": [],
     "eager": [_EAGER],
     "256": [_EAGER, _width(256)],
@@ -64,7 +78,7 @@ class Variant(Dispatcher):
         inputs, bodies = start(), []
         with contextlib.ExitStack() as patches:
             observing = pipeline, "observers", [*pipeline.observers, bodies.append]
-            for patch in (*PATCHES[self.name], observing, _REMEMBERING):
+            for patch in (*PATCHES[self.name], observing):
                 patches.enter_context(mock.patch.object(*patch))
             compiled = pipeline.compile_call(inputs)
         loops = [node for node in walk(bodies[-1]) if isinstance(node, For)]
