@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from surefold import random
+from surefold import random, thread_limits
 from surefold.annotations import Shape, decreases
 from surefold.arrays import Array, array, asarray, close_device, full, zeros
 from surefold.errors import CompileError, DeviceError, OwnershipError, ProofError, RaceError, SerialWarning
@@ -35,6 +35,9 @@ from surefold.primitives import (
 from surefold.runtime.stats import stats
 from surefold.settings import options
 
+__version__ = "0.1.0"
+thread_limits.register()
+
 if TYPE_CHECKING:
     from surefold.workflow import DeadlockError, Workflow, WorkflowError, stream
 else:
@@ -48,7 +51,7 @@ else:
         return getattr(workflow, name)
 
     def __dir__():
-        return __all__
+        return [*__all__, "__version__"]
 
 
 __all__ = [

@@ -65,6 +65,12 @@ class Slot:
         self.ones: dict[int, bool] = {}
         self.consumed: str | None = None
 
+    def type_name(self) -> str:
+        """What a log calls it."""
+        if self.form == "array":
+            return f"{self.value.ndim}-d {self.layout} {self.dtype}"
+        return self.dtype or getattr(self.value, "__name__", type(self.value).__name__)
+
 
 class Inputs:
     """Hands the front end each object once, and records the guards that make its code valid for a call."""
@@ -93,6 +99,11 @@ class Inputs:
         tuple, or "attribute" of anything. Raises TypeError or OverflowError for unsupported data."""
         origin = Read(how, parent.number, _normal_key(parent.value, how, key))
         return self._seen.get(origin) or self._add(origin, fetch(parent.original, how, origin.key))
+
+    def signature(self) -> str:
+        """The types of the arguments."""
+        named = (f"{name}={slot.type_name()}" for name, slot in self.keywords.items())
+        return ", ".join((*map(Slot.type_name, self.positional), *named))
 
     def pin(self, slot: Slot) -> Any:
         """The value of an integer or bool, which the code will be valid for alone."""

@@ -4,14 +4,20 @@ import functools
 import sys
 from collections.abc import Callable
 from types import FunctionType, MethodType
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from surefold.calls.dispatch import Dispatcher
 from surefold.runtime.capi import inherit_vectorcall
 from surefold.settings import checked_device
 
+if TYPE_CHECKING:
+    from surefold.explain import Report
 
-class Kernel(functools.partial[Any]):
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Kernel(functools.partial[Any], Generic[P, R]):
     """A function that is compiled on its first call with each combination of argument types.
 
     It is a `partial` because that passes a call on without running any Python.
@@ -20,9 +26,16 @@ class Kernel(functools.partial[Any]):
     py_func: Any
     device: str | None
     strict: bool
+    __name__: str
     __qualname__: str
 
-    def __new__(cls, function: Any, device: str | None = None, strict: bool = False) -> "Kernel":
+    if TYPE_CHECKING:
+
+        def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R: ...
+
+    def __new__(
+        cls, function: Callable[P, R], device: str | None = None, strict: bool = False
+    ) -> "Kernel[P, R]":
         function = getattr(function, "py_func", function)
         if not isinstance(function, FunctionType):
             raise TypeError(
@@ -35,7 +48,7 @@ class Kernel(functools.partial[Any]):
         self.py_func, self.device, self.strict = function, device, bool(strict)
         return self
 
-    def explain(self, /, *args: Any, **kwargs: Any) -> Any:
+    def explain(self, /, *args: P.args, **kwargs: P.kwargs) -> "Report":
         """What would be proved, checked, threaded and vectorised for these arguments. Nothing runs."""
         from surefold.calls.raising import hide_our_frames
         from surefold.explain import explain
@@ -50,7 +63,8 @@ class Kernel(functools.partial[Any]):
         return self if instance is None else MethodType(self, instance)
 
     def __repr__(self) -> str:
-        return f"<kernel {self.__module__}.{self.__qualname__}>"
+        options = f", device={self.device!r}" * (self.device is not None) + ", strict=True" * self.strict
+        return f"<kernel {self.__module__}.{self.__qualname__}{options}>"
 
     def __reduce__(self) -> Any:
         """By name where the kernel has replaced its function, and otherwise as that function with options."""
@@ -64,9 +78,13 @@ inherit_vectorcall(Kernel)
 
 
 @overload
-def kernel(function: Callable[..., Any], /, *, device: str | None = None, strict: bool = False) -> Kernel: ...
+def kernel(
+    function: Callable[P, R], /, *, device: str | None = None, strict: bool = False
+) -> Kernel[P, R]: ...
 @overload
-def kernel(*, device: str | None = None, strict: bool = False) -> Callable[[Callable[..., Any]], Kernel]: ...
+def kernel(
+    *, device: str | None = None, strict: bool = False
+) -> Callable[[Callable[P, R]], Kernel[P, R]]: ...
 def kernel(function: Any = None, /, *, device: str | None = None, strict: bool = False) -> Any:
     """Compile a function on its first call: `@kernel`, or `@kernel(device=..., strict=...)`.
 

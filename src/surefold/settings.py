@@ -96,6 +96,12 @@ def options(
     )
 
 
+def set_workers(workers: int) -> None:
+    """Change the current context's workers, until further notice."""
+    now = CURRENT.get()
+    CURRENT.set(_settings(positive("workers", workers), now.chunk_size, now.device, now.stop))
+
+
 def watch(stop: StopFlag) -> None:
     """Make kernels run in the current context stop when `stop` is set."""
     now = CURRENT.get()

@@ -114,6 +114,7 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
         return self._view(self._live().T)
 
     def transpose(self, *axes: Any) -> "Array":
+        """A view with the axes reversed, or in the order given."""
         return self._view(self._live().transpose(*axes))
 
     def reshape(self, *shape: Any, order: Any = "C") -> "Array":
@@ -142,9 +143,11 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
         return self.copy() if target == self.dtype else adopt(self._read(lambda v: checked_cast(v, target)))
 
     def tolist(self) -> Any:
+        """The elements as nested lists of Python numbers."""
         return self._read(np.ndarray.tolist)
 
     def item(self, *index: Any) -> Any:
+        """One element, as a Python number."""
         return self._read(lambda values: values.item(*index))
 
     def move(self) -> "Array":

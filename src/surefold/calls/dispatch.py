@@ -1,13 +1,14 @@
 """The dispatcher: a function's table of specialisations, and what happens when the native search misses."""
 
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from types import FunctionType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
-from surefold import settings
+from surefold import log, settings
 from surefold.abi import Compiled
 from surefold.inputs import MISSING, Containers, Inputs
 from surefold.runtime import capi, stats
@@ -15,6 +16,8 @@ from surefold.runtime.jit import COMPILE_LOCK
 
 if TYPE_CHECKING:
     from surefold.calls.specialisation import Specialisation
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 _VECTORCALL = capi.c_function("PyObject_Vectorcall")
 _methods: list[capi.Method] = []  # Those that still lead to `Dispatcher.__call__`.
@@ -70,13 +73,15 @@ class Dispatcher(ModuleType):
         from surefold.calls import stored
         from surefold.runtime import loader
 
-        inputs = start()
+        began, inputs = time.perf_counter(), start()
         key = stored.key_of(inputs, self.strict, self.backend)
         if found := stored.find(key, start):
+            _log("loaded %s(%s) for %s from the disk cache in %.0f ms", inputs, self.backend, began)
             return found
         with loader.building_meanwhile():
             compiled = self.compile(inputs)
         stats.count("compiles")
+        _log("compiled %s(%s) for %s in %.0f ms", inputs, self.backend, began)
         stored.save(key, inputs, compiled)
         return inputs, compiled
 
@@ -154,6 +159,11 @@ class Dispatcher(ModuleType):
         self._table[used] = made.address
 
 
+def _log(message: str, inputs: Inputs, backend: str, began: float) -> None:
+    name = inputs.function.value.__qualname__
+    log.debug(message, name, inputs.signature(), backend, 1000 * (time.perf_counter() - began))
+
+
 def _group_of(arguments: tuple[Any, ...], kwargs: dict[str, Any]) -> Hashable:
     """The call's shape and the code of its functions, so that a search skips other lambdas."""
     return *kwargs, *[type(value) is FunctionType and id(value.__code__) for value in arguments]
@@ -171,11 +181,11 @@ def _import_python_path() -> list[Any]:
     return _python_path
 
 
-def primitive(function: Callable[..., Any], module: str | None = None) -> Callable[..., Any]:
+def primitive(function: F, module: str | None = None) -> F:
     """A builtin that runs a library function, and stands in `module` under that function's name."""
     module = module or ("surefold.random" if function.__module__ == "surefold.lib.random" else "surefold")
     doc = f"{function.__name__}({_parameters(function)})\n--\n\n{function.__doc__ or ''}"
-    return _method(function.__name__, doc).bound(Dispatcher(function), module)
+    return cast(F, _method(function.__name__, doc).bound(Dispatcher(function), module))
 
 
 def _parameters(function: Any) -> str:
