@@ -1,0 +1,44 @@
+site_name: Surefold
+site_description: Plain Python over arrays, compiled to multi-core SIMD code and to CUDA
+use_directory_urls: false # So that the built site opens from the disk.
+hooks:
+  - tools/manual_hooks.py
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.footer, navigation.sections]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+
+validation:
+  omitted_files: warn
+  anchors: warn
+
+nav:
+  - Home: index.md
+  - Start:
+      - Tutorial: tutorial.md
+      - Coming from Numba, Aeon or luna_thread: migrating.md
+  - Writing code:
+      - Primitives: primitives.md
+      - The kernel language: language.md
+      - Proofs: proofs.md
+      - Functions and random numbers: math.md
+      - Errors and warnings: errors.md
+  - Data and devices:
+      - Containers: containers.md
+      - Arrays and ownership: arrays.md
+      - Workflows and streams: workflows.md
+      - Notebooks and other tools: tools.md
+  - Reference:
+      - Calls, threads and the cache: runtime.md
