@@ -7,6 +7,8 @@ from surefold.abi import Span
 
 NO_TEXT = -1  # The column of a span whose function has no source.
 
+received_texts: dict[str, list[str]] = {}  # By file, latest first: source that came from another process.
+
 
 def command_text() -> str:
     """The program of `python -c`, or nothing."""
@@ -20,8 +22,9 @@ def source_line(span: Span) -> str:
     """The text of the span's line, or nothing if it cannot be found."""
     if span.column == NO_TEXT:
         return ""
-    if span.file == "<string>":
-        return "".join(command_text().split("\n")[span.line - 1 : span.line]).rstrip()
+    if span.file == "<string>" or span.file in received_texts:
+        text = received_texts[span.file][0] if span.file in received_texts else command_text()
+        return "".join(text.split("\n")[span.line - 1 : span.line]).rstrip()
     return linecache.getline(span.file, span.line).rstrip()
 
 

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 
-from surefold.diagnostics import command_text
+from surefold.diagnostics import command_text, received_texts
 from surefold.inputs import is_library
 
 Definition = ast.FunctionDef | ast.Lambda
@@ -52,6 +52,7 @@ def _library_definition(code: CodeType) -> ast.FunctionDef:
 
 def _texts(function: FunctionType) -> Iterator[str]:
     file = function.__code__.co_filename
+    yield from received_texts.get(file, ())
     if file == "<string>":
         yield command_text()
     yield "".join(linecache.getlines(file, function.__globals__))

@@ -31,12 +31,12 @@ def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
         raise ValueError("bincount needs one weight for each element")
     exact = is_integral(weights.dtype)
     refuse("bincount takes real weights", unless=weights.dtype.kind != "c")
-    bins = _bins_for(x)
+    bins = bins_for(x)
     tables = _tables(x, bins, "int128" if exact else np.float64, lambda total, i: total + weights[i])
     return _merged(tables, bins, minlength, np.int64 if exact else np.float64)
 
 
-def _bins_for(x: Any) -> Any:
+def bins_for(x: Any) -> Any:
     least, greatest = 0, -1
     for i in elements(0, len(x), "trusted"):
         least, greatest = min(least, int(x[i])), max(greatest, int(x[i]))
@@ -49,22 +49,27 @@ def _bins_for(x: Any) -> Any:
 
 def _counts(x: Any, minlength: Any) -> Any:
     """The start of a long array suggests how many bins it needs, which usually saves a pass."""
-    bins = _bins_for(x[: min(len(x), BLOCK)])
+    bins = bins_for(x[: min(len(x), BLOCK)])
     if len(x) > BLOCK:
         bins = extent(bins + min(bins, BLOCK) + 64)
     tables = _tables(x, bins, np.int64, lambda count, i: extent(count + 1))
     if _total(tables, bins) > 0:
-        bins = _bins_for(x)
+        bins = bins_for(x)
         tables = _tables(x, bins, np.int64, lambda count, i: extent(count + 1))
     while bins > 0 and _total(tables, bins - 1) == 0:
         bins -= 1
     return _merged(tables, bins, minlength, np.int64)
 
 
+def slabs_for(count: Any, bins: Any) -> Any:
+    """It fixes how float weights are grouped, here and on Dask."""
+    return max(1, min(_MOST_SLABS, count // max(_SHORTEST_SLAB, 4 * bins)))
+
+
 def _tables(x: Any, bins: Any, dtype: Any, add: Any) -> Any:
     """A value outside the bins goes in one more, after them."""
     count = len(x)
-    slabs = max(1, min(_MOST_SLABS, count // max(_SHORTEST_SLAB, 4 * bins)))
+    slabs = slabs_for(count, bins)
     size = pieces(count, slabs)
     tables = uninitialised((slabs, bins + _PADDING), dtype)
     for slab in prange(slabs):

@@ -131,7 +131,7 @@ def _running_sums(values: Any, target: Any, stores: bool) -> None:
     sums = uninitialised(max(0, blocks - 1), "int128" if exact else values.dtype)
     for block in prange(len(sums)):
         start = extent(block * BLOCK)
-        sums[block] = scans._block_sum(values[start : start + BLOCK])
+        sums[block] = scans.block_sum(values[start : start + BLOCK])
     if exact:
         prefixes = running(0)
         for block in range(len(sums)):
@@ -166,5 +166,5 @@ VARIANTS = {
     columns.float_sums: _float_sums,
     counts._tables: _tables,
     filters.packed: _packed,
-    scans._running_sums: _running_sums,
+    scans.running_sums: _running_sums,
 }

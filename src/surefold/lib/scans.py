@@ -85,7 +85,7 @@ def _result_dtype(natural: Any, dtype: Any, out: Any) -> Any:
     return out.dtype
 
 
-def _block_sum(values: Any) -> Any:
+def block_sum(values: Any) -> Any:
     if is_integral(values.dtype):
         return total(values)
     sums = running(-example(values))
@@ -109,13 +109,18 @@ def _float_run(values: Any, target: Any, start: Any, stop: Any, carry: Any, stor
     return carry + running_total(sums)
 
 
-def _running_sums(values: Any, target: Any, stores: bool) -> None:
-    """Each worker takes a run of blocks, and only the blocks before the last run are summed beforehand."""
+def running_sums(values: Any, target: Any, stores: bool, before: Any = None) -> None:
+    """Each worker takes a run of blocks, and only the blocks before the last run are summed beforehand.
+
+    Real sums can go on from `before`, the sum of some earlier blocks.
+    """
     count, exact = len(values), is_integral(values.dtype)
     if values.dtype.kind == "c":
         _running(np.add, values, target, 0, count, -example(values), stores)
         return
     blocks, zero = pieces(count, BLOCK), converted(0, target.dtype) if exact else -example(values)
+    if before is not None:
+        zero = before
     runs, length, ahead = shares(count, _SHORTEST_RUN), blocks, 0
     if runs > 1:
         length = pieces(blocks, runs)
@@ -124,7 +129,9 @@ def _running_sums(values: Any, target: Any, stores: bool) -> None:
     sums = uninitialised(ahead, "int128" if exact else values.dtype)
     for block in prange(ahead):
         start = extent(block * BLOCK)
-        sums[block] = _block_sum(values[start : start + BLOCK])
+        sums[block] = block_sum(values[start : start + BLOCK])
+    if before is not None and ahead > 0:
+        sums[0] += before
     accumulate(sums)
     for run in prange(runs):
         first, last = piece(run, length, blocks)
@@ -141,7 +148,7 @@ def _sums_along(x: Any, axes: Any, target: Any, stores: bool) -> None:
     if len(after) == 0:
         lines, into = grouped(x, (before, axes)), grouped(target, (before, axes))
         for line in prange(len(lines)):
-            _running_sums(lines[line], into[line], stores)
+            running_sums(lines[line], into[line], stores)
         return
     values, into = grouped(x, (before, axes, after)), grouped(target, (before, axes, after))
     matrices, rows, columns = values.shape
@@ -169,7 +176,7 @@ def cumsum(x: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
         values = flat(values)
     axes = axes_of(values.ndim, axis)
     if values.ndim == 1:
-        return _into(lambda target, stores: _running_sums(values, target, stores), values, dtype, out)
+        return _into(lambda target, stores: running_sums(values, target, stores), values, dtype, out)
     return _into(lambda target, stores: _sums_along(values, axes, target, stores), values, dtype, out)
 
 
