@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import z3
 
+from surefold import foreign
 from surefold.prove.atoms import Atoms
 from surefold.prove.terms import Atom, Formula, Poly, underlying
 
@@ -13,11 +14,13 @@ _QUANTIFIED_STEPS = 2_000_000
 Values = dict[Atom, int]
 
 
+@foreign.sheltered
 def decide(script: str, steps: int = _STEPS, tactic: str = "smt") -> dict[str, int] | bool:
     """For SMT-LIB assertions: values of their integer constants, False if there are none, True if unknown."""
     context = z3.Context()
     solver = z3.Tactic(tactic, context).solver()
     solver.set("rlimit", steps)
+    solver.set("ctrl_c", False)  # It would take the signal for itself, and answer "unknown".
     solver.from_string(script)
     verdict = solver.check()
     if verdict != z3.sat:

@@ -7,14 +7,12 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+from surefold import foreign
+from surefold.errors import DeviceError
 from surefold.runtime.capi import immortal
 
-# One compile at a time, and none in progress at a fork, so that a child never inherits half of one.
-COMPILE_LOCK = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=COMPILE_LOCK.acquire, after_in_parent=COMPILE_LOCK.release, after_in_child=COMPILE_LOCK.release
-    )
+COMPILE_LOCK = threading.RLock()  # One compile at a time.
+foreign.hold_across_forks(COMPILE_LOCK)
 
 _library_numbers = itertools.count()
 
@@ -34,6 +32,8 @@ NEON = Target("aarch64-unknown-linux-gnu", "generic", "+neon")
 
 @functools.cache
 def _llvm() -> Any:
+    if os.name != "posix":
+        raise DeviceError("compiled code needs POSIX threads: on Windows, use WSL or device='python'")
     import llvmlite.binding as llvm
 
     llvm.initialize_native_target()
@@ -42,14 +42,14 @@ def _llvm() -> Any:
 
 
 @functools.cache
+@foreign.sheltered
 def host_target() -> Target:
-    with COMPILE_LOCK:
-        llvm = _llvm()
-        try:
-            features = llvm.get_host_cpu_features().flatten()
-        except RuntimeError:  # The system does not list them; the processor's name implies them.
-            features = ""
-        return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+    llvm = _llvm()
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # The system does not list them; the processor's name implies them.
+        features = ""
+    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
 
 @functools.cache
@@ -84,23 +84,24 @@ def _optimised(text: str, target: Target, loops: bool) -> Any:
     return module
 
 
-def prepare_object(text: str, target: Target | None = None, *, loops: bool = True) -> Callable[[], bytes]:
-    """Optimises a module, less so without `loops`. The step that remains runs without the GIL."""
-    with COMPILE_LOCK:
-        target = target or host_target()
-        return functools.partial(_machine(target).emit_object, _optimised(text, target, loops))
+def start_object(text: str, *, loops: bool = True) -> Callable[[], bytes]:
+    """Begins `compile_object`, whose longest step then runs without the GIL. What it gives waits for that."""
+    target = host_target()
+    modules = foreign.start(lambda: [_optimised(text, target, loops)])()
+    return foreign.start(lambda: _machine(target).emit_object(modules.pop()))
 
 
+@foreign.sheltered
 def compile_object(text: str, target: Target | None = None, *, loops: bool = True) -> bytes:
-    """The object file for a module that names no triple or data layout."""
-    with COMPILE_LOCK:
-        return prepare_object(text, target, loops=loops)()
+    """The object file for a module that names no triple or data layout; optimised less without `loops`."""
+    target = target or host_target()
+    return bytes(_machine(target).emit_object(_optimised(text, target, loops)))
 
 
+@foreign.sheltered
 def assembly(text: str, target: Target | None = None) -> str:
-    with COMPILE_LOCK:
-        target = target or host_target()
-        return str(_machine(target).emit_assembly(_optimised(text, target, loops=True)))
+    target = target or host_target()
+    return str(_machine(target).emit_assembly(_optimised(text, target, loops=True)))
 
 
 @functools.cache
@@ -108,13 +109,13 @@ def _linker() -> Any:
     return immortal(_llvm().create_lljit_compiler(use_jit_link=True, suppress_errors=True))
 
 
+@foreign.sheltered
 def load(code: bytes, exports: Iterable[str], imports: Mapping[str, int]) -> dict[str, int]:
     """Links an object against `imports` and the process, for good, and gives the addresses of `exports`."""
-    with COMPILE_LOCK:
-        builder = _llvm().JITLibraryBuilder().add_object_img(code).add_current_process()
-        for name, address in imports.items():
-            builder.import_symbol(name, address)
-        for name in (exports := list(exports)):
-            builder.export_symbol(name)
-        library = immortal(builder.link(_linker(), f"surefold{next(_library_numbers)}"))
-        return {name: library[name] for name in exports}
+    builder = _llvm().JITLibraryBuilder().add_object_img(code).add_current_process()
+    for name, address in imports.items():
+        builder.import_symbol(name, address)
+    for name in (exports := list(exports)):
+        builder.export_symbol(name)
+    library = immortal(builder.link(_linker(), f"surefold{next(_library_numbers)}"))
+    return {name: library[name] for name in exports}

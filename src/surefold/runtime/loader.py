@@ -118,17 +118,11 @@ def building_meanwhile() -> Iterator[None]:
     if not key or _built:
         yield
         return
-    emit = jit.prepare_object(source(jit.host_target().triple), loops=False)
-    helper = threading.Thread(target=lambda: _built.append(emit()), name="surefold-runtime")
-    try:
-        helper.start()
-    except RuntimeError:  # No thread can start, as when the interpreter is ending.
-        helper.run()
+    wait = jit.start_object(source(jit.host_target().triple), loops=False)
     try:
         yield
     finally:
-        if helper.ident:
-            helper.join()
+        _built.append(wait())
         cache.store(key, _built[0])
 
 
