@@ -5,20 +5,15 @@ hooks:
   - tools/manual_hooks.py
 
 theme:
-  name: material
-  font: false
-  features: [content.code.copy, navigation.footer, navigation.sections]
-  palette:
-    - media: "(prefers-color-scheme: light)"
-      scheme: default
-    - media: "(prefers-color-scheme: dark)"
-      scheme: slate
+  name: readthedocs
+  highlightjs: false # It would be fetched from the network.
+extra_css: [manual.css]
 
 markdown_extensions:
-  - pymdownx.highlight
+  - pymdownx.highlight:
+      noclasses: true
+      pygments_style: friendly
   - pymdownx.superfences
-  - toc:
-      permalink: true
 
 validation:
   omitted_files: warn

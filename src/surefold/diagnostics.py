@@ -28,8 +28,20 @@ def source_line(span: Span) -> str:
     return linecache.getline(span.file, span.line).rstrip()
 
 
+def file_name(file: str) -> str:
+    """A notebook's cell is named as IPython's own tracebacks name it."""
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    name_of = getattr(getattr(shell, "compile", None), "format_code_name", None)
+    return " ".join(name_of and name_of(file) or (file,))
+
+
 def place(span: Span) -> str:
-    return f"{span.file}:{span.line}, in {span.function}"
+    return f"{file_name(span.file)}:{span.line}, in {span.function}"
+
+
+def preformatted(markup: str) -> str:
+    """Notebooks give a plain <pre> the font of their prose, and break its words."""
+    return f'<pre style="font-family:monospace;white-space:pre-wrap;word-break:normal">{markup}</pre>'
 
 
 def excerpt(span: Span | None) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from surefold import pipeline
 from surefold.abi import Span
-from surefold.diagnostics import source_line
+from surefold.diagnostics import file_name, preformatted, source_line
 from surefold.inputs import Inputs
 from surefold.ir.nodes import For, Loop, Order, Program, Region
 from surefold.ir.walk import ops, regions, walk
@@ -61,7 +61,7 @@ class Report:
                 f'<span style="color:{_COLOURS[row.style]}">{text}</span>' if row.style in _COLOURS else text
             )
 
-        return "<pre>" + "\n".join(map(shown, self._rows())) + "</pre>"
+        return preformatted("\n".join(map(shown, self._rows())))
 
     def summary(self) -> str:
         counts = Counter(obligation.verdict for obligation in self.obligations)
@@ -83,7 +83,9 @@ class Report:
         for span in sorted(places.values(), key=lambda span: (span.file != self.definition.file, span[:2])):
             near = last and last.file == span.file and span.line - last.line <= _CONTEXT_LINES
             if not near:
-                yield _Row("file", "..." if last and last.file == span.file else f"--> {span.file}")
+                yield _Row(
+                    "file", "..." if last and last.file == span.file else f"--> {file_name(span.file)}"
+                )
             for line in range(last.line + 1 if last and near else span.line, span.line + 1):
                 yield _Row("source", f"{line:>{width}} | {source_line(span._replace(line=line))}".rstrip())
             for style, text in notes[span[:2]]:
@@ -95,7 +97,8 @@ class Report:
         for o in self.obligations:
             groups[o.span and o.span[:2], o.kind, o.verdict, o.witness, o.precondition].append(o)
         for first, *others in groups.values():
-            text = f"{first.kind} {first.verdict}" + (f" ({1 + len(others)} places)" if others else "")
+            claim = "race-freedom" if first.kind == "race" else first.kind
+            text = f"{claim} {first.verdict}" + (f" ({1 + len(others)} places)" if others else "")
             detail = "a precondition" if first.precondition and first.verdict != "proved" else first.witness
             fails = "can fail, with " if first.witness and first.verdict == "checked" else ""
             yield (

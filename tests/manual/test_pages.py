@@ -70,4 +70,5 @@ def test_the_tour_runs():
         raised = any(output.output_type == "error" for output in cell.get("outputs", ()))
         assert raised == ("raises-exception" in cell.metadata.get("tags", ())), cell.source
     formats = {name for cell in tour.cells for out in cell.get("outputs", ()) for name in out.get("data", ())}
+    assert "--> Cell In[" in str(tour.cells) and "ipykernel_" not in str(tour.cells)
     assert {"text/html", "image/svg+xml"} <= formats

@@ -45,6 +45,7 @@ class Workflow:
         return self._capability("channel", name, positive("capacity", capacity))
 
     def mutex(self, *, name: str | None = None) -> Capability:
+        """A lock for one holder, handed to waiters in order. It is not re-entrant."""
         return self._capability("mutex", name)
 
     def rwlock(self, *, name: str | None = None) -> Capability:
@@ -64,6 +65,7 @@ class Workflow:
         return self._capability("event", name)
 
     def barrier(self, *, name: str | None = None) -> Capability:
+        """A meeting point: each arrival waits for the rest of its group."""
         return self._capability("barrier", name)
 
     def cell(self, initial: Any = None, *, name: str | None = None) -> Capability:
@@ -98,24 +100,30 @@ class Workflow:
         return node
 
     def spawn(self, *, after: Nodes = ()) -> Node:
+        """A node that only orders others, at the start of branches."""
         return self._node("spawn", after)
 
     def join(self, *, after: Nodes = ()) -> Node:
+        """A node that only orders others, at the end of branches."""
         return self._node("join", after)
 
     def send(self, ch: Capability, value: Any = None, *, after: Nodes = ()) -> Node:
+        """Put a value on the channel, waiting while it is full."""
         return self._node("send", after, (ch, ("channel",)), args=(value,))
 
     def recv(self, ch: Capability, *, after: Nodes = ()) -> Node:
+        """Take the channel's oldest value, waiting while it is empty."""
         return self._node("recv", after, (ch, ("channel",)))
 
     def lock(self, m: Capability, shared: bool = False, *, after: Nodes = ()) -> Node:
+        """Wait for a mutex, a semaphore or a read-write lock, and take it."""
         node = self._node("lock", after, (m, ("rwlock",) if shared else LOCK_KINDS))
         if node.capability is not None:
             node.claims = (Claim(m, bool(shared)),)
         return node
 
     def unlock(self, m: Capability, *, after: Nodes = ()) -> Node:
+        """Release a lock. Any node may."""
         return self._node("unlock", after, (m, LOCK_KINDS))
 
     def wait(self, c: Capability, mutex: Capability | None = None, *, after: Nodes = ()) -> Node:
@@ -123,6 +131,7 @@ class Workflow:
         return self._node("wait", after, (c, SIGNAL_KINDS), claims=[] if mutex is None else [Claim(mutex)])
 
     def signal(self, c: Capability, *, after: Nodes = ()) -> Node:
+        """Wake one of a condvar's waiters, or set an event."""
         return self._node("signal", after, (c, SIGNAL_KINDS))
 
     def arrive(self, b: Capability, *, after: Nodes = ()) -> Node:
@@ -130,9 +139,11 @@ class Workflow:
         return self._node("arrive", after, (b, ("barrier",)))
 
     def read(self, c: Capability, *, after: Nodes = ()) -> Node:
+        """The cell's value."""
         return self._node("read", after, (c, ("cell",)))
 
     def write(self, c: Capability, value: Any, *, after: Nodes = ()) -> Node:
+        """Set the cell's value."""
         return self._node("write", after, (c, ("cell",)), args=(value,))
 
     def update(self, c: Capability, fn: Callable[..., Any], *args: Any, after: Nodes = ()) -> Node:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from surefold.diagnostics import file_name
+
 LOCK_KINDS = ("mutex", "rwlock", "semaphore")
 SIGNAL_KINDS = ("condvar", "event")
 
@@ -62,7 +64,7 @@ class Node:
 
     def __str__(self) -> str:
         lane = "" if self.lane is None else f", lane {self.lane!r}"
-        return f"{self.label} (node {self.index}{lane}, {self.file}:{self.line})"
+        return f"{self.label} (node {self.index}{lane}, {file_name(self.file)}:{self.line})"
 
     def __repr__(self) -> str:
         return f"<{self}>"

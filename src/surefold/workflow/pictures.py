@@ -4,6 +4,7 @@ import html
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from surefold.diagnostics import preformatted
 from surefold.workflow.errors import DeadlockError
 from surefold.workflow.nodes import Node
 from surefold.workflow.plan import Plan
@@ -90,7 +91,7 @@ class Picture:
         return "\n".join([*parts, "</svg>"])
 
     def html(self, caption: str) -> str:
-        return f"<pre>{html.escape(caption)}</pre>\n{self._repr_svg_() or ''}"
+        return f"{preformatted(html.escape(caption))}\n{self._repr_svg_() or ''}"
 
     def _repr_svg_(self) -> str | None:
         return self.svg() if len(self._plan.nodes) <= _NOTEBOOK_LIMIT else None
