@@ -15,6 +15,7 @@ from surefold.plan.fusion import fuse_reductions
 from surefold.plan.hoist import hoist_checks
 from surefold.plan.lanes import choose_lanes
 from surefold.plan.limits import place_limits
+from surefold.plan.recurrences import carry_stores
 from surefold.plan.scatter import privatise
 from surefold.plan.simplify import simplify
 from surefold.plan.threads import choose_threads, estimate_work
@@ -78,6 +79,7 @@ def plan(
             ranges.prune,
             lambda body: simplify(body, late=True),
             hoist_checks,  # No simplifying after this: it would merge these tests with values that can raise.
+            carry_stores,
             choose_threads,
             place_limits,
             lambda body: choose_lanes(body, processor(target.triple, target.features).vectors),

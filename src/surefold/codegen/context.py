@@ -52,12 +52,11 @@ class Step:
     # Evidence of overflow, gathered by an operator and tested later against a bound, by element type.
     doubts: dict[tuple[str, str, int], Slot] = field(default_factory=dict)
     settlements: int = 0
-    cleared: dict[Value, Value | None] = field(
-        default_factory=dict
-    )  # With the mask outside which it is zero.
-    fields: dict[Op, tuple[Value, Slot]] = field(
-        default_factory=dict
-    )  # Whether a record was loaded, and one field.
+    # Values that are zero outside a mask.
+    cleared: dict[Value, Value | None] = field(default_factory=dict)
+    # Whether a record was loaded, and one field.
+    fields: dict[Op, tuple[Value, Slot]] = field(default_factory=dict)
+    tiles: dict[Op, list[Value]] = field(default_factory=dict)  # What a load gives on the coming trips.
     idle_exits: dict[int, str] = field(default_factory=dict)  # By a loop body's id: the label after it.
 
 
@@ -249,14 +248,12 @@ class Context:
     def spend(self, instructions: Value | float, poll: bool = True) -> None:
         """Count work done, and look for signals once there has been enough."""
         f = self.f
-        left = f.binary(
-            "sub",
-            f.get(self._fuel),
-            instructions if isinstance(instructions, Value) else 1 + int(instructions),
-        )
+        spent = instructions if isinstance(instructions, Value) else constant(1 + int(instructions))
+        left = f.binary("sub", f.get(self._fuel), spent)
         f.set(self._fuel, left)
         if poll:
-            with f.when(f.compare("slt", left, 0), usually=False):
+            # Frozen, or LLVM compares before it subtracts, and so cannot use the subtraction's flags.
+            with f.when(f.compare("slt", f.new(f"freeze {left}", "i64"), 0), usually=False):
                 self.call_runtime(
                     "sf_poll", traits="cold nounwind memory(argmem: readwrite, inaccessiblemem: readwrite)"
                 )

@@ -97,9 +97,9 @@ class Processor(NamedTuple):
 def processor(triple: str, features: str) -> Processor:
     present = {feature[1:] for feature in features.split(",") if feature.startswith("+")}
     if triple.startswith(("aarch64", "arm64")):
-        return Processor(Vectors(128, 32, False), "neon")
+        return Processor(Vectors(128, 32, False, converts_64=True), "neon")
     if {"avx512bw", "avx512dq", "avx512vl"} <= present:
-        return Processor(Vectors(512, 32, True), "avx512")
+        return Processor(Vectors(512, 32, True, converts_64=True), "avx512")
     if "avx2" in present:
         return Processor(Vectors(256, 16, True), "avx2")
     return Processor(Vectors(128, 16, False), "ssse3" if "ssse3" in present else "plain")

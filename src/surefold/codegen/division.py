@@ -9,11 +9,24 @@ _HELPER = "divide_128_by_64"
 
 
 def divide(c: Context, op: Op, lanes: int, bits: int) -> Value:
+    f, divisor = c.f, op.args[1]
+    if divisor.lo >= 0 or c.lanes(divisor) or divisor in c.spaced or divisor.code == "const":
+        return _divided(c, op, lanes, bits, divisor.lo < 0)
+    result, done = f.slot(f"i{bits}", lanes), f.label()
+    with f.when(f.compare("slt", c.read(divisor), 0), usually=False):
+        f.set(result, _divided(c, op, lanes, bits, True))
+        f.jump(done)
+    f.set(result, _divided(c, op, lanes, bits, False))
+    f.at(done)
+    return f.get(result)
+
+
+def _divided(c: Context, op: Op, lanes: int, bits: int, by_negative: bool) -> Value:
     f, (dividend, divisor) = c.f, op.args
     value = c.read(dividend, lanes)
     negative = f.compare("slt", value, 0) if dividend.lo < 0 else constant(False, "i1", lanes)
     by = c.read(divisor, lanes)
-    if divisor.lo < 0:
+    if by_negative:
         # a // b is -a // -b. With b positive, a negative n has n // b == ~(~n // b).
         flipped = f.compare("slt", by, 0)
         by = f.intrinsic("abs", by, constant(False, "i1"))

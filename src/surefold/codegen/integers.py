@@ -110,7 +110,10 @@ def fit(c: Context, op: Op) -> Value:
         value = c.blend(value, 0)
     with c.unmasked(clears):
         _confine(c, op, value, bounds(source), op.attr[0])
-    return c.cleared(c.f.resize(value, c.bits(bounds(op), lanes), source.lo < 0), clears)
+    narrow = c.f.resize(value, c.bits(bounds(op), lanes), source.lo < 0)
+    if lanes and (value.bits, narrow.bits) == (64, 32) and c.unit.processor.family == "neon":
+        narrow = c.f.fenced(narrow)  # Or LLVM widens it again by two shifts, and then narrows that.
+    return c.cleared(narrow, clears)
 
 
 def common(c: Context, op: Op, lanes: int) -> tuple[Value, Value, bool]:

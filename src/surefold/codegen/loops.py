@@ -78,10 +78,13 @@ class _Scalar:
         self._mark = iteration_mark(c, loop.body)
         plain = not (self.nests or c.step or loop.lanes or loop.unusual or self._mark)
         self._unrolls = plain and len(nodes) <= _MOST_UNROLLED and loop.index.hi - loop.index.lo > 4 * _COPIES
+        self._tiled = c.step.lanes.tiles.get(loop, []) if c.step and c.step.width >= _COPIES else []
 
     def run(self, start: Value, stop: Value) -> None:
         f = self.c.f
-        if self._unrolls:
+        tiles = self.c.step.tiles if self.c.step else {}
+        if self._unrolls or self._tiled:
+            tiles.update(dict.fromkeys(self._tiled, []))
             groups = f.binary(
                 "lshr", f.binary("sub", f.intrinsic("smax", start, stop), start), _COPIES.bit_length() - 1
             )
@@ -90,6 +93,7 @@ class _Scalar:
                 for copy in range(_COPIES):
                     self._iteration(f.binary("add nsw", first, copy))
             start = f.binary("add", start, f.binary("mul", groups, _COPIES))
+            tiles.clear()
         with f.count(start, stop) as index:
             self._iteration(index)
 

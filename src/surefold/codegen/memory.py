@@ -11,6 +11,7 @@ from surefold.ir.operations import dtype_range, extents, indices, item_size, kin
 from surefold.ir.walk import carried_cells, ops, walk
 from surefold.plan.costs import byte_step
 from surefold.plan.records import Record
+from surefold.plan.tiles import TILE_BYTES
 from surefold.prove.aliases import roots
 
 _LARGEST_ON_STACK = 4096
@@ -173,12 +174,30 @@ class _Access:
         for lane, address in enumerate(self.addresses()):
             self.c.f.store(address, self.c.f.extract(value, lane), self.note)
 
+    def tile(self) -> list[Value]:
+        """What this load and the next few give, as each lane goes along its row."""
+        f, count = self.c.f, TILE_BYTES // self.size
+        rows = [f.load(address, self.element, count, self.note) for address in self.addresses()]
+        parts = [f.concatenate(rows[first::count]) for first in range(count)]
+        for _ in range(count.bit_length() - 1):  # Interleaving the two halves so often transposes.
+            parts = [
+                f.fenced(f.shuffle(a, _interleaving(self.lanes, count, half), b))
+                for a, b in zip(parts, parts[count // 2 :], strict=False)
+                for half in (0, count // 2)
+            ]
+        return parts
+
     def as_records(self, op: Op, fields: int) -> tuple[Value, Value]:
         """Whether the lanes' records lie end to end, and where they start."""
         f = self.c.f
         sized = f.compare("eq", self.c.word(extents(op.args[0])[-1]), fields)
         whole = f.binary("and", sized, f.compare("eq", self._step, fields * self.size))
         return whole, f.offset(self.first, -self.size * indices(op)[-1].attr)
+
+
+def _interleaving(lanes: int, group: int, first: int) -> list[int]:
+    """Picks from two vectors in turn, starting at the `first` lane of each group."""
+    return [lane - lane % group + first + lane % group // 2 + lane % 2 * lanes for lane in range(lanes)]
 
 
 def _field(c: Context, op: Op, access: _Access, record: Record) -> tuple[Value, Slot]:
@@ -219,6 +238,8 @@ def load(c: Context, op: Op) -> Value:
         value = f.load(access.first, access.element, 0, access.note)
     elif access.is_run and not access.mask:
         value = access.in_memory_order(f.load(access.lowest, access.element, lanes, access.note))
+    elif c.step and op in c.step.tiles:
+        value, *c.step.tiles[op] = c.step.tiles[op] or access.tile()
     elif c.step and op in c.step.lanes.records:
         whole, slot = _field(c, op, access, c.step.lanes.records[op])
         with f.when(f.invert(whole)):

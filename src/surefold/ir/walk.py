@@ -44,6 +44,10 @@ def ops(region: Region, *codes: str) -> Iterator[Op]:
     return (node for node in walk(region) if type(node) is Op and (not codes or node.code in codes))
 
 
+def is_innermost(loop: For | Loop) -> bool:
+    return not any(isinstance(node, For | Loop) for node in walk(loop.body))
+
+
 def users(region: Region) -> defaultdict[Op, list[Node]]:
     found = defaultdict(list)
     for node in walk(region):

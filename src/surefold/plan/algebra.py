@@ -1,6 +1,9 @@
 """Exact rewrites of one operation into something cheaper or easier to recognise."""
 
 import math
+import operator
+
+import numpy as np
 
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Kind, Op
@@ -15,6 +18,8 @@ def rewritten(build: Builder, op: Op, late: bool) -> Op | None:
         return _select(build, op.args[0], op.args[1], op.args[2])
     if op.code == "to_float" and op.args[0].code == "from_bool":
         return build.op("select", op.args[0].args[0], const(1.0, op.kind), const(0.0, op.kind))
+    if late and op.code in ("lt", "le") and {a.code for a in op.args} == {"sqrt", "const"}:
+        return _without_root(build, op)
     if len(op.args) != 2 or op.args[1].code != "const":
         return None
     value, constant = op.args[0], op.args[1].attr
@@ -28,6 +33,26 @@ def rewritten(build: Builder, op: Op, late: bool) -> Op | None:
             return build.op("and", value, constant - 1)
         return build.op("shr", value, constant.bit_length() - 1)
     return None
+
+
+def _without_root(build: Builder, comparison: Op) -> Op | None:
+    """A rounded root never falls as its square rises, so the outcome changes at one square."""
+    above = comparison.args[0].code == "const"
+    bound, root = comparison.args[:: 1 if above else -1]
+    if not 2**-30 < bound.attr < 2**30:
+        return None
+    number = np.dtype(root.kind.value).type
+    limit, square = number(bound.attr), root.args[0]
+    is_past = operator.gt if above == (comparison.code == "lt") else operator.ge
+    first = limit * limit
+    while is_past(np.sqrt(first), limit):
+        first = np.nextafter(first, number(0))
+    while not is_past(np.sqrt(first), limit):
+        first = np.nextafter(first, number(np.inf))
+    if above:
+        return build.op("le", const(float(first), root.kind), square)
+    below = build.op("lt", square, const(float(first), root.kind))
+    return build.op("and", below, build.op("le", const(0.0, root.kind), square))
 
 
 def _counts_from_the_end(select: Op) -> bool:

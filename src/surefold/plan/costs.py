@@ -28,6 +28,7 @@ class Vectors(NamedTuple):
     bits: int
     registers: int
     multiplies_64: bool
+    converts_64: bool = False  # Between floats and 64-bit integers.
 
 
 def lane_bits(op: Op) -> int:
@@ -155,8 +156,9 @@ def byte_step(access: Op, shapes: Shapes) -> int | None:
 
 
 class VectorCost:
-    def __init__(self, shapes: Shapes, lanes: int, vectors: Vectors, in_records: Container[Op]) -> None:
-        self._in_records = in_records
+    def __init__(self, shapes: Shapes, lanes: int, vectors: Vectors, shuffled: Container[Op]) -> None:
+        """The `shuffled` accesses are parts of wide ones."""
+        self._shuffled = shuffled
         self._shapes, self._lanes, self._vectors = shapes, lanes, vectors
 
     def iteration(self, body: Region, trips: int) -> float:
@@ -184,7 +186,7 @@ class VectorCost:
             return math.inf if code in ("floordiv", "mod", "to_float", "load", "store", "fold") else 6 * lanes
         registers = max(1, bits * lanes // self._vectors.bits)
         if code in ("load", "store"):
-            if op in self._in_records:
+            if op in self._shuffled:
                 return 2 * registers
             unmasked = op not in shapes.masked or op.attr
             if unmasked and abs(byte_step(op, shapes) or 0) == bits // 8:

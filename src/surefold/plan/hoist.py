@@ -1,9 +1,9 @@
 """Tests an innermost loop's index checks once, at its two ends, and runs a copy without them if they pass."""
 
 from surefold.ir.builder import Builder
-from surefold.ir.nodes import For, If, Kind, Loop, Op, Region
+from surefold.ir.nodes import For, If, Kind, Op, Region
 from surefold.ir.operations import COMPARISONS, FLOATS, const
-from surefold.ir.walk import defined, escapes, ops, regions, remove, substitute, walk
+from surefold.ir.walk import defined, escapes, is_innermost, ops, regions, remove, substitute
 from surefold.plan.limits import EXACTLY
 from surefold.prove.versions import fork, insert_before
 
@@ -13,7 +13,7 @@ _REBUILT = {"add", "sub", "neg", "mul", "and", "assume", *COMPARISONS}  # `limit
 
 def hoist_checks(region: Region) -> None:
     for node in list(region):
-        if isinstance(node, For) and not any(isinstance(n, For | Loop) for n in walk(node.body)):
+        if isinstance(node, For) and is_innermost(node):
             _Hoister(node).hoist(region)
         else:
             for part in regions(node):

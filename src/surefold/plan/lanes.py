@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, Kind, Loop, Op, Region
@@ -29,6 +30,7 @@ from surefold.plan.shapes import Shapes
 from surefold.plan.simplify import simplify
 from surefold.plan.speculate import Speculation
 from surefold.plan.suitability import Unsuitable, check_control, check_data, owns
+from surefold.plan.tiles import find_tiles
 from surefold.plan.unusual import REPLAY, cut_unusual_paths
 from surefold.plan.windows import align_inner_loops
 
@@ -53,6 +55,7 @@ class Lanes:
     body: Region
     shapes: Shapes
     records: dict[Op, Record]
+    tiles: dict[For, list[Op]]
     widths: tuple[int, ...]  # The narrower ones take what is left over.
     bits: int  # Of its widest lanes.
     granule: int  # A step must start at a multiple of this from the loop's start.
@@ -145,7 +148,7 @@ def _vector_form(loop: For, vectors: Vectors, threaded: For | None, short: bool)
         for rearrange in (LaneArrays.spread_scratch, LaneArrays.transpose_rows):
             if rearrange(LaneArrays(index, body, _REGISTERS * vectors.bits // 8)):
                 _tidy(body)
-        Speculation(index, body, daring, partial(owns, threaded)).apply()
+        Speculation(index, body, daring, partial(owns, threaded), vectors.converts_64).apply()
         _tidy(body)
         sink_stores(body)
         if is_replayable(body):
@@ -214,7 +217,9 @@ def _sized(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
     widths: tuple[int, ...] = (granule,) if granule > 1 else (lanes,)
     if granule == 1 and small and not nest and lanes >= (32 if overlaps or sites else 8):
         widths += (lanes // 4,)
-    records = find_records(body, shapes)
-    cost = VectorCost(shapes, widths[0], vectors, records)
+    records, tiles = find_records(body, shapes), find_tiles(body, shapes)
+    cost = VectorCost(shapes, widths[0], vectors, {*records, *chain(*tiles.values())})
     costs = cost.iteration(body, trips), cost.iteration(body, 0)
-    return Lanes(index, prologue, body, shapes, records, widths, bits, granule, fails, overlaps, *costs)
+    return Lanes(
+        index, prologue, body, shapes, records, tiles, widths, bits, granule, fails, overlaps, *costs
+    )

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, For, If, Kind, Memory, Op, Region
 from surefold.ir.operations import COMPARISONS, FLOATS, const, extents, indices
-from surefold.ir.walk import defined, ops, regions, users
+from surefold.ir.walk import defined, ops, regions, users, walk
 from surefold.plan.hopes import ARITHMETIC, CHOICES, Hopeful
 from surefold.plan.unusual import REPLAY
+from surefold.plan.windows import RAGGED
 from surefold.prove import intervals
 from surefold.prove.aliases import may_alias
 from surefold.prove.intervals import INT64, Interval, bounds, machine_range, width, within
@@ -27,7 +28,10 @@ _MOST_INNER_TRIPS = 2**22
 class Speculation:
     """Unless `daring`, it adds checks only where the scalar code has them, or at the top of the body."""
 
-    def __init__(self, index: Op, body: Region, daring: bool, may_blend: Callable[[Memory], bool]) -> None:
+    def __init__(
+        self, index: Op, body: Region, daring: bool, may_blend: Callable[[Memory], bool], converts_64: bool
+    ) -> None:
+        self._converts_64 = converts_64
         self._body = body
         self._daring = daring
         self._may_blend = may_blend
@@ -48,6 +52,8 @@ class Speculation:
     def apply(self) -> None:
         for op in reversed(list(ops(self._body))):
             self._pass_goal_back(op)
+            if op.code == "to_int" and op.attr == INT64 and op in self._shapes.varying:
+                self._narrow_conversion(op)
         self._region(self._body)
         self._body[:0] = self._top.region
 
@@ -76,6 +82,18 @@ class Speculation:
                 self._goals[operand] = (
                     goal if op.code == "fit" else machine_range(width(goal), operand.lo < 0)
                 )
+
+    def _narrow_conversion(self, op: Op) -> None:
+        """Tighten the test that a float fits in 64 bits, since AVX2 converts only to 32."""
+        source = op.args[0]
+        sizes = [user for user in self._users[source] if isinstance(user, Op) and user.code == "abs"]
+        for test in (user for size in sizes for user in self._users[size]):
+            if isinstance(test, Op) and test.code == "lt" and test.args[1].attr == 2**63:
+                checks = self._users[test]
+                if len(checks) == 1 and isinstance(checks[0], Op) and checks[0].attr is REPLAY:
+                    if _precedes(checks[0], op, self._body):
+                        test.args, op.attr = (test.args[0], const(2.0**31, source.kind)), _INT32
+                        op.lo, op.hi = _INT32
 
     def _region(self, region: Region) -> None:
         with self._build.into([]) as made:
@@ -120,6 +138,13 @@ class Speculation:
             self._narrow_start(op, original[0])
         elif op.code == "fold":
             self._fold(op)
+        elif op.code == "to_float" and original[0] in self._shapes.steps:
+            if (
+                self._daring
+                and (op.kind is Kind.F32 or not self._converts_64)
+                and within(bounds(original[0]), INT64)
+            ):
+                op.args = (self._confined(original[0], _INT32),)
         elif op in self._shapes.varying and op.args and op.args[-1].kind is Kind.INT and op.code != "load":
             self._narrow_uniform(op, original)
             if op.code in ARITHMETIC and op.attr is None:
@@ -199,6 +224,8 @@ class Speculation:
         buffer, positions = original[0], original[1 : 1 + len(indices(access))]
         spaced = [(i, n) for i, n in zip(positions, extents(buffer), strict=True) if i in self._shapes.steps]
         if not spaced or not self._shapes.varying.isdisjoint(positions):
+            return
+        if access.attr is RAGGED and any(i is not self._shapes.index for i, _ in spaced):
             return
         early = buffer not in self._inside and all(i is self._shapes.index for i, _ in spaced)
         known = all(self._shapes.steps[i] is not None for i, _ in spaced)
@@ -300,6 +327,12 @@ class Speculation:
                 build.check(build.op("ne", build.op("bits", value), sign), REPLAY)
             if fold.operator.endswith("last"):
                 build.check(build.op("eq", value, value), REPLAY)
+
+
+def _precedes(first: Op, second: Op, body: Region) -> bool:
+    """Whether the two stand in one region, in this order."""
+    everywhere = (body, *(part for node in walk(body) for part in regions(node)))
+    return any(first in region and second in region[region.index(first) :] for region in everywhere)
 
 
 def _never_negative_zero(op: Op) -> bool:

@@ -6,7 +6,7 @@ from surefold.abi import MAX_EXTENT
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, Kind, Loop, Memory, Op, Order, Region
 from surefold.ir.operations import const, item_size
-from surefold.ir.walk import carried_cells, defined, escapes, ops, regions, remove, walk
+from surefold.ir.walk import carried_cells, defined, escapes, is_innermost, ops, regions, remove
 from surefold.plan.costs import INSTRUCTIONS_PER_NANOSECOND, USUAL_TRIPS, constant_trips, own_cost
 from surefold.prove.intervals import INT64
 
@@ -27,15 +27,11 @@ def choose_threads(region: Region) -> None:
     region[:] = build.region
 
 
-def _has_loops(region: Region) -> bool:
-    return any(isinstance(node, For | Loop) for node in walk(region))
-
-
 def _can_thread(loop: For) -> bool:
     if loop.order is Order.SERIAL or not loop.independent or loop.scatters or loop.unusual:
         return False
     trips = constant_trips(loop)
-    if trips is not None and (trips < 2 or (trips < _FEW_TRIPS and not _has_loops(loop.body))):
+    if trips is not None and (trips < 2 or (trips < _FEW_TRIPS and is_innermost(loop))):
         return False
     own = {op.attr for op in ops(loop.body, "open")}
     in_order = any(
@@ -50,7 +46,7 @@ def _batch_tree_sums(build: Builder, loop: For) -> For:
     So such iterations leave their terms in a buffer, a batch at a time, and one thread adds them up.
     """
     sites = [n for n in loop.body if isinstance(n, Op) and n.code == "fold" and n.attr.operator == "tree"]
-    if not sites or not _has_loops(loop.body):
+    if not sites or is_innermost(loop):
         return loop
     build.span = loop.span
     buffers = []

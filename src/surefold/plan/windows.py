@@ -2,8 +2,10 @@
 
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, If, Kind, Op, Region
-from surefold.ir.walk import ops, regions, substitute
+from surefold.ir.walk import clone, escapes, is_innermost, ops, private_state, regions, substitute
 from surefold.plan.shapes import Shapes
+
+RAGGED = False  # The attr of a masked access whose idle lanes are likely to be out of bounds.
 
 
 def align_inner_loops(region: Region, shapes: Shapes) -> bool:
@@ -12,9 +14,10 @@ def align_inner_loops(region: Region, shapes: Shapes) -> bool:
     for node in region:
         for part in regions(node):
             changed |= align_inner_loops(part, shapes)
-        if isinstance(node, For) and node not in shapes.masked:
-            changed |= _align(build, node, shapes)
-        build.add(node)
+        if isinstance(node, For) and node not in shapes.masked and _align(build, node, shapes):
+            changed = True
+        else:
+            build.add(node)
     region[:] = build.region
     return changed
 
@@ -22,20 +25,43 @@ def align_inner_loops(region: Region, shapes: Shapes) -> bool:
 def _align(build: Builder, loop: For, shapes: Shapes) -> bool:
     start, stop = loop.start, loop.stop
     steps = [0 if shapes.is_uniform(end) else shapes.steps.get(end) for end in (start, stop)]
-    if steps not in ([1, 1], [0, 1], [1, 0]):
+    if steps[0] and steps[0] == steps[1]:
+        _slide(build, loop)
+        return True
+    if steps not in ([0, 1], [1, 0], [0, -1], [-1, 0]):
         return False
-    first = build.op("lane", start, attr=0) if steps[0] else start
-    inner = Builder()
-    if steps == [1, 1]:
-        loop.start, loop.stop = first, build.op("lane", stop, attr=0)
-        counter = Op("index", Kind.INT)
-        own = inner.op("add", counter, inner.op("sub", start, first))
-        substitute(loop.body, {loop.index: inner.op("assume", own, attr=(loop.index.lo, loop.index.hi))})
-        loop.index, loop.body = counter, inner.region + loop.body
-    elif any(op.attr.operator == "tree" for op in ops(loop.body, "fold")):
+    if any(op.attr.operator == "tree" for op in ops(loop.body, "fold")):
         return False
+    low, high = (build.op("lane", start if steps[0] else stop, attr=int(end in steps)) for end in (-1, 1))
+    if not is_innermost(loop) or escapes(loop.body):
+        build.add(_part(loop, low, stop, "le") if steps[0] else _part(loop, start, high, "lt"))
+    elif steps[0]:
+        build.region += [_part(loop, low, build.op("min", high, stop), "le"), _part(loop, high, stop)]
     else:
-        loop.start, loop.stop = first, build.op("lane", stop, attr=1) if steps[1] else stop
-        within = inner.op("le", start, loop.index) if steps[0] else inner.op("lt", loop.index, stop)
-        loop.body = [*inner.region, If(within, loop.body, [])]
+        build.region += [_part(loop, start, low), _part(loop, build.op("max", low, start), high, "lt")]
     return True
+
+
+def _slide(build: Builder, loop: For) -> None:
+    start, inner = loop.start, Builder()
+    loop.start, loop.stop = build.op("lane", start, attr=0), build.op("lane", loop.stop, attr=0)
+    counter = Op("index", Kind.INT)
+    own = inner.op("add", counter, inner.op("sub", start, loop.start))
+    substitute(loop.body, {loop.index: inner.op("assume", own, attr=(loop.index.lo, loop.index.hi))})
+    loop.index, loop.body = counter, inner.region + loop.body
+    build.add(loop)
+
+
+def _part(loop: For, start: Op, stop: Op, test: str | None = None) -> For:
+    """Some of the trips. With a test, for the lanes that have started ("le") or not yet stopped ("lt")."""
+    index, inner = Op("index", Kind.INT), Builder()
+    index.lo, index.hi = loop.index.lo, loop.index.hi
+    own = inner.op("assume", index, attr=(index.lo, index.hi))
+    body = inner.region + clone(loop.body, {loop.index: own}, private_state(loop.body))
+    if test:
+        for access in ops(body, "load", "store"):
+            access.attr = RAGGED
+        inner = Builder()
+        within = inner.op(test, *((loop.start, index) if test == "le" else (index, loop.stop)))
+        body = [*inner.region, If(within, body, [])]
+    return For(index, start, stop, body, loop.order, span=loop.span)

@@ -10,7 +10,7 @@ from surefold.lib.elementary.exponential import exp_of_pair
 from surefold.lib.elementary.floats import clamped, constants_for, polynomial, power_of_two
 from surefold.lib.elementary.logarithms import precise_log, split, with_special_cases
 from surefold.lib.elementary.pairs import exact_product
-from surefold.lib.intrinsics import dtype_of, float_bits, fma, where
+from surefold.lib.intrinsics import dtype_of, float_bits, fma, likely, where
 
 
 def _single_power(a: Any, y: Any) -> Any:
@@ -57,6 +57,10 @@ def cbrt(x: Any) -> Any:
 
 def hypot(x: Any, y: Any) -> Any:
     c = constants_for(x)
+    square = x * x + y * y
+    large_enough = (square > 1 / c.SQUARE_LIMIT**2) | (abs(x) + abs(y) == 0)
+    if likely(large_enough & (square < inf)):
+        return np.sqrt(square)
     a, b = abs(x), abs(y)
     larger, smaller = np.maximum(a, b), np.minimum(a, b)
     one = c.FLOAT(1.0)
