@@ -196,7 +196,8 @@ def inline(
     deliver: Callable[[list[Edge]], list[Edge]] | None = None,
 ) -> Value:
     """`deliver` may finish the edges that return, before they merge."""
-    if not function.enclosing and (variant := cx.inputs.variants.get(function.home)):
+    variant = None if function.enclosing else cx.inputs.variants.get(function.home)
+    if variant and cx.frame.function.home is not variant:  # A variant may fall back on the original.
         function = Function(definition(variant), variant, None)
     _refuse_recursion(cx, function, args)
     cx.spend(_CALL_COST)
