@@ -3,6 +3,7 @@
 import numpy as np
 
 import surefold as sf
+from surefold.settings import CURRENT
 
 MAX, MIN = 2**63 - 1, -(2**63)
 INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
@@ -12,9 +13,9 @@ SCHEDULES = [(1, None), (2, None), (2, 7), (3, 300), (5, 5000)]
 
 
 def on_every_schedule(call):
-    """The call's outcome, after checking that it is the same however the work is cut."""
+    """The call's outcome, after checking that it is the same however the CPU's work is cut."""
     outcomes = []
-    for workers, chunk_size in SCHEDULES:
+    for workers, chunk_size in SCHEDULES if CURRENT.get().device in (None, "cpu") else SCHEDULES[:1]:
         with sf.options(workers=workers, chunk_size=chunk_size):
             try:
                 outcomes.append(call())

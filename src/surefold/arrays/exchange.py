@@ -24,7 +24,8 @@ from surefold.runtime.cuda import driver
 from surefold.runtime.cuda.device import Device, device_named
 
 _CPU, _CUDA = 1, 2  # DLPack's device types.
-_DEVICE_FIELDS = {b"dltensor_versioned": 40, b"dltensor": 8}  # Where each kind of capsule has its DLDevice.
+_UNVERSIONED = b"dltensor"
+_DEVICE_FIELDS = {b"dltensor_versioned": 40, _UNVERSIONED: 8}  # Where each kind of capsule has its DLDevice.
 _is_capsule = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_IsValid", ctypes.pythonapi)
 )
@@ -96,14 +97,14 @@ def _lent(array: Array) -> Export:
 def from_gpu(tensor: Any) -> Array:
     """An Array that borrows another library's."""
     if hasattr(tensor, "__dlpack__"):
-        described, stream = _from_dlpack(tensor), None
+        described, stream, ordinal = _from_dlpack(tensor), None, int(tensor.__dlpack_device__()[1])
     else:
-        described, stream = _from_interface(tensor)
+        (described, stream), ordinal = _from_interface(tensor), None
     if require_supported(described.dtype) != described.dtype:
         raise TypeError(f"this {type(tensor).__name__} is byte-swapped: convert it to the native byte order")
     if not described.size:
         return new_handle(np.empty(described.shape, described.dtype), is_borrowed=True)
-    shadow = _shadow_of(span_of(described))
+    shadow = _shadow_of(span_of(described), ordinal)
     if stream is not None:
         with shadow.device.lock:
             shadow.device.call("wait", stream)
@@ -123,13 +124,19 @@ def _from_dlpack(tensor: Any) -> NDArray[Any]:
             capsule = tensor.__dlpack__(stream=driver.LEGACY_STREAM, max_version=(1, 0))
         except TypeError:
             capsule = tensor.__dlpack__(stream=driver.LEGACY_STREAM)
+        is_silent = _is_capsule(capsule, _UNVERSIONED)  # On whether its memory may be written.
         with _posing_as_host(capsule):
             producer = SimpleNamespace(__dlpack__=lambda **_: capsule, __dlpack_device__=lambda: (_CPU, 0))
-            return np.from_dlpack(producer)
+            described = np.from_dlpack(producer)
     except (BufferError, RuntimeError) as error:
         if "dtype" in str(error).lower():
             raise unsupported(str(getattr(tensor, "dtype", "unknown")), "convert it to float32") from error
         raise TypeError(f"this {name} cannot lend its memory: {error}") from error
+    if not is_silent:
+        return described
+    _, is_read_only = getattr(tensor, "__cuda_array_interface__", {}).get("data", (0, True))
+    fields = described.__array_interface__ | {"data": (described.ctypes.data, is_read_only)}
+    return np.asarray(SimpleNamespace(__array_interface__=fields, owner=described))
 
 
 @contextlib.contextmanager
@@ -162,7 +169,7 @@ def _from_interface(tensor: Any) -> tuple[NDArray[Any], int | None]:
     return np.asarray(SimpleNamespace(__array_interface__=fields, owner=tensor)), interface.get("stream")
 
 
-def _shadow_of(span: range) -> _Shadow:
+def _shadow_of(span: range, ordinal: int | None) -> _Shadow:
     for shadow in list(_shadows):
         if span.start in shadow.span and span.stop - 1 in shadow.span and not shadow.device.lost:
             return shadow
@@ -170,7 +177,7 @@ def _shadow_of(span: range) -> _Shadow:
     if isinstance(cuda, str):
         raise DeviceError(f"an argument is on a GPU, but {cuda}")
     try:
-        device = device_named(f"cuda:{cuda.ordinal_of(span.start)}")
+        device = device_named(f"cuda:{cuda.ordinal_of(span.start) if ordinal is None else ordinal}")
     except driver.DriverError as error:
         raise TypeError(f"an argument claims to be in CUDA memory, but is not: {error}") from None
     with device.lock:

@@ -39,7 +39,8 @@ def staged(
     lodgers = {number: array for number, array in owned.items() if number in visitors}
     placed: dict[int, Placed] = {}
     with ExitStack() as ends:
-        ends.enter_context(borrowed(lodgers.values(), [lodgers[n] for n in lodgers if n in written]))
+        if lodgers:
+            ends.enter_context(borrowed(lodgers.values(), [lodgers[n] for n in lodgers if n in written]))
         for group in _overlapping(visitors):
             place = ends.enter_context(_visiting(device, group, written, overwritten))
             placed.update(dict.fromkeys(group, place))

@@ -52,39 +52,38 @@ def join_block(c: KernelContext, fold: Fold, share: Share, nearest: int = 1) -> 
     return [c.shuffle("idx", value, 0) for value in _get(c, slots)]
 
 
-def running_sum(c: KernelContext, term: Value, before: Slot) -> Value:
-    """`before` plus the terms up to this thread's; `before` then gains them all. Floats go as `sums` says."""
-    f, is_float = c.f, term.element in ("float", "double")
-    add, width = ("fadd", PREFIX_LANES) if is_float else ("add", WARP)
+def running_integers(c: KernelContext, term: Value, signed: bool, before: Slot) -> Value:
+    """In a block of one warp: `before` plus the terms up to this thread's. `before` then gains them all."""
+    f, own, start = c.f, _prefixes(c, "add", term, WARP), c.f.get(before)
+    f.set(before, f.binary("add", start, f.resize(c.shuffle("idx", own, WARP - 1), start.bits, signed)))
+    return f.binary("add", start, f.resize(own, start.bits, signed))
+
+
+def running_floats(c: KernelContext, term: Value, before: Slot) -> Value:
+    """Likewise, grouped as `codegen.sums` says."""
+    f, own, carry = c.f, _prefixes(c, "fadd", term, PREFIX_LANES), c.f.get(before)
+    for end in range(PREFIX_LANES, WARP + 1, PREFIX_LANES):
+        f.set(before, f.binary("fadd", f.get(before), c.shuffle("idx", own, end - 1)))
+        carry = f.select(f.compare("uge", c.lane, end), f.get(before), carry)
+    return f.binary("fadd", carry, own)
+
+
+def _prefixes(c: KernelContext, add: str, term: Value, width: int) -> Value:
+    f = c.f
     for level in range(width.bit_length() - 1):
         half = 1 << level
         left_total = c.shuffle("idx", term, f.binary("sub", f.binary("and", c.lane, -half), 1))
         is_right = f.compare("ne", f.binary("and", c.lane, half), 0)
         term = f.select(is_right, f.binary(add, term, left_total), term)
-    return f.binary(add, _carry(c, add, term, width, before), term)
+    return term
 
 
 def rank_among_kept(c: KernelContext, kept: Value, cursor: Slot) -> Value:
-    """The cursor plus the number of earlier threads that keep their value; it then passes all of them."""
-    f, votes = c.f, c.ballot(kept)
+    """In a block of one warp: the cursor plus the number of earlier threads that keep their value."""
+    f, votes, start = c.f, c.ballot(kept), c.f.get(cursor)
     earlier = f.binary("and", votes, f.binary("sub", f.binary("shl", constant(1), c.lane), 1))
-    carry = _carry(c, "add", f.intrinsic("ctpop", votes), WARP, cursor)
-    return f.binary("add", carry, f.intrinsic("ctpop", earlier))
-
-
-def _carry(c: KernelContext, add: str, total: Value, width: int, before: Slot) -> Value:
-    """Adds the groups' totals, which their last lanes have, in order. Gives the sum before this group."""
-    f, size = c.f, record_size([total])
-    own, carry = f.binary("udiv", c.thread, width), f.variable(f.get(before))
-    with f.when(f.compare("eq", f.binary("and", c.thread, width - 1), width - 1)):
-        f.store(f.offset(c.scratch, f.binary("mul", own, size)), total)
-    c.barrier()
-    with f.count(constant(0), f.binary("udiv", c.threads, width)) as group:
-        f.set(carry, f.select(f.compare("eq", group, own), f.get(before), f.get(carry)))
-        term = f.load(f.offset(c.scratch, f.binary("mul", group, size)), total.element)
-        f.set(before, f.binary(add, f.get(before), term))
-    c.barrier()
-    return f.get(carry)
+    f.set(cursor, f.binary("add", start, f.intrinsic("ctpop", votes)))
+    return f.binary("add", start, f.intrinsic("ctpop", earlier))
 
 
 def _get(c: KernelContext, slots: list[Slot]) -> Share:

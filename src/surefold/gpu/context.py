@@ -41,9 +41,10 @@ def peek(f: Function, pointer: Value) -> Value:
 
 
 def copy_context(f: Function, target: Value, source: Value) -> None:
+    """Volatile, or ptxas would load it all at once, and every thread would need the registers for that."""
     with f.count(constant(0), constant(CONTEXT_RESERVED // WORD)) as word:
         place = f.binary("mul", word, WORD)
-        f.store(f.offset(target, place), f.load(f.offset(source, place), "i64"))
+        f.store(f.offset(target, place), peek(f, f.offset(source, place)))
 
 
 class KernelContext(Context):
@@ -65,6 +66,8 @@ class KernelContext(Context):
         self.position: Value | None = None
         self.packs: dict[Op, Callable[[], None]] = {}  # Those that the spread loop completes.
         self.allocates = False
+        self.in_whole_batch = False  # The thread is known to have an iteration.
+        self.is_one_warp = False  # Running sums and packs pass their state on by shuffles alone.
         self.thread, self.threads, self.block = (register(f, name) for name in ("tid", "ntid", "ctaid"))
         self.lane, self.warp = f.binary("and", self.thread, WARP - 1), f.binary("udiv", self.thread, WARP)
         self.warps = f.binary("udiv", self.threads, WARP)
@@ -86,6 +89,12 @@ class KernelContext(Context):
 
     def barrier(self) -> None:
         self.f.call("llvm.nvvm.barrier.cta.sync.aligned.all", [constant(0, "i32")], "void")
+
+    def pin_loads(self) -> None:
+        """ptxas would put loads off until after a check, but not past a store. This one never happens."""
+        if self.can_fail:
+            with self.f.when(self.f.compare("eq", header(self.f, "grain"), 0)):
+                self.f.store(self.mailbox, constant(0))
 
     @contextmanager
     def once(self) -> Iterator[None]:
@@ -120,6 +129,8 @@ class KernelContext(Context):
 
     def spend(self, instructions: Value | float, poll: bool = True) -> None:
         """Gives up an iteration that comes after a failed one, since it might never end."""
+        if not self.can_fail:
+            return
         f, fuel = self.f, self._fuels[self.together]
         spent = instructions if isinstance(instructions, Value) else 1 + int(instructions)
         f.set(fuel, f.binary("sub", f.get(fuel), spent))
@@ -128,10 +139,9 @@ class KernelContext(Context):
         with f.when(f.compare("slt", f.get(fuel), 0), usually=False):
             f.set(fuel, _FUEL)
             f.call("llvm.nvvm.nanosleep", [constant(0, "i32")], "void")  # Lets the warp's other lanes on.
-            if self.can_fail:
-                with f.when(self._is_abandoned(), usually=False):
-                    f.store(f.offset(CONTEXT, CONTEXT_SITE), constant(protocol.ABANDONED))
-                    f.jump(self.failed)
+            with f.when(self._is_abandoned(), usually=False):
+                f.store(f.offset(CONTEXT, CONTEXT_SITE), constant(protocol.ABANDONED))
+                f.jump(self.failed)
 
     def _is_abandoned(self) -> Value:
         f = self.f

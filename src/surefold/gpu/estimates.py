@@ -76,13 +76,20 @@ class Estimate:
             return f.cast("sitofp", self._c.word(op), "double")
         if op.code == "mod":
             return constant(0.0, "double")
+        if op.code == "shr" and op.args[1].code == "const":
+            value = self._mirror(op.args[0])
+            return value and f.intrinsic("floor", f.binary("fmul", value, 0.5 ** op.args[1].attr))
+        if op.code == "select":
+            first, second = map(self._mirror, op.args[1:])
+            return first and second and f.intrinsic("maxnum", first, second)
         if op.code not in (*_MIRRORED, "min", "max", "assume", "fit"):
             return None
         args = [found for found in map(self._mirror, op.args) if found]
         if len(args) < len(op.args):
             return None
         if op.code in _MIRRORED:
-            return f.binary(_MIRRORED[op.code], *args)
+            value = f.binary(_MIRRORED[op.code], *args)
+            return f.intrinsic("floor", value) if op.code == "floordiv" else value
         return f.intrinsic(f"{op.code}num", *args) if len(args) > 1 else args[0]
 
 

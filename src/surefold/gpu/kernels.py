@@ -22,7 +22,7 @@ from surefold.gpu.context import (
     peek,
     register,
 )
-from surefold.gpu.nests import can_fail, outer_folds
+from surefold.gpu.nests import batch_size, can_fail, outer_folds
 from surefold.gpu.spread import ceiling, power_of_two, spread, spread_inner, stand_in, trip_count
 from surefold.ir.nodes import Cell, Fold, For, Kind, Loop, Op, Region
 from surefold.ir.operations import indices, strides
@@ -100,7 +100,8 @@ def on_grid(host: Context, environment: Environment, spread_loops: frozenset[For
     with f.when(c.is_first):
         place = f.binary("mul", c.block, record_size(values))
         write_record(f, f.offset(header(f, "shares", "ptr"), place), values)
-    return _finish(c, "block" if spread_loops else "thread", environment)
+    made = _finish(c, "block" if spread_loops else "thread", environment)
+    return made if spread_loops else made._replace(batch=batch_size(loop))
 
 
 def joining(host: Context, folds: list[Fold]) -> Kernel:
@@ -167,7 +168,8 @@ def _finish(c: KernelContext, form: str, environment: Environment | None) -> Ker
             copy_context(f, f.offset(mailbox, place), context)
             atomic(f, "umin", f.offset(mailbox, protocol.FAILED_BLOCK), block)
     f.end("ret void")
-    return Kernel(str(c.unit.module), form, c.shared_bytes, c.can_fail, c.allocates)
+    most_threads = protocol.WARP if c.is_one_warp else protocol.MOST_THREADS
+    return Kernel(str(c.unit.module), form, c.shared_bytes, c.can_fail, c.allocates, most_threads)
 
 
 def _region(c: Any, region: Region) -> None:

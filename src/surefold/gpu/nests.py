@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator
 
 from surefold.ir.nodes import Exit, Fold, For, Kind, Loop, Node, Op, Order, Region
+from surefold.ir.operations import EFFECTS, item_size
 from surefold.ir.walk import carried_cells, escapes, ops, regions, walk
 
 ACCESSES = ("load", "store", "pack")
+_LONGEST_BATCH, _BYTES_IN_FLIGHT, _MOST_BATCHED_NODES = 8, 64, 256
 
 
 def outer_folds(region: Region) -> list[Fold]:
@@ -65,6 +67,29 @@ def _is_search(loop: For) -> bool:
     return all(
         op.code == "set" and op in leaving for op in ops(loop.body, "get", "set") if op.attr in carried
     )
+
+
+def leading_loads(loop: For) -> list[Op]:
+    """The start of a straight body, up to the last load that nothing can prevent."""
+    if escapes(loop.body) or has_loops(loop.body) or any(ops(loop.body, "allocate")):
+        return []
+    head: list[Op] = []
+    for node in loop.body:
+        if not isinstance(node, Op) or node.limit or node.code in EFFECTS or node.code in ("get", "total"):
+            break
+        head.append(node)
+    while head and head[-1].code != "load":
+        head.pop()
+    return head
+
+
+def batch_size(loop: For) -> int:
+    """How many steps make their `leading_loads` together. Memory is kept busy only by many at once."""
+    loaded = sum(item_size(op.args[0].attr.dtype) for op in leading_loads(loop) if op.code == "load")
+    if not loaded:
+        return 1
+    most = min(_LONGEST_BATCH, _BYTES_IN_FLIGHT // loaded, _MOST_BATCHED_NODES // len(list(walk(loop.body))))
+    return 1 << max(1, most).bit_length() - 1
 
 
 def can_leave_host(node: For | Loop) -> bool:

@@ -7,6 +7,8 @@ from surefold.gpu.collectives import Share
 from surefold.gpu.context import KernelContext
 from surefold.ir.nodes import Fold, Kind, Op
 from surefold.plan.lanes import TREE_LANES
+from surefold.prove import intervals
+from surefold.runtime.cuda.protocol import WARP
 
 GROUP = TREE_LANES  # Where order matters, each group of so many threads takes a contiguous run.
 
@@ -28,6 +30,7 @@ class Part:
     """For a fold that may be regrouped freely, so that threads meet only at the end."""
 
     in_groups = False
+    in_step = False  # Whether the threads of a warp meet at every step.
 
     def __init__(self, c: KernelContext, fold: Fold) -> None:
         self.c, self.f, self.fold = c, c.f, fold
@@ -37,8 +40,11 @@ class Part:
     def add(self, site: Op) -> Value | None:
         return self._own.add(site)
 
-    def end_step(self, step: Value, is_last: Value) -> None:
-        """Every thread of the warp comes here, whether or not it had an iteration."""
+    def end_step(self) -> None:
+        """If `in_step`, every thread of the warp comes here, whether or not it had an iteration."""
+
+    def end_batch(self, steps_taken: Value, is_last: Value) -> None:
+        """So it does here, if `in_groups`."""
 
     def share(self) -> Share:
         """The block's."""
@@ -46,7 +52,7 @@ class Part:
 
 
 class _Pick(Part):
-    in_groups = True
+    in_groups = in_step = True
 
     def __init__(self, c: KernelContext, fold: Fold) -> None:
         super().__init__(c, fold)
@@ -60,7 +66,7 @@ class _Pick(Part):
         one.add(site)
         self._keep(collectives.joined(self.c, self.fold, self._kept(), one.share()))
 
-    def end_step(self, step: Value, is_last: Value) -> None:
+    def end_step(self) -> None:
         self._run.merge(collectives.join_lanes(self.c, self.fold, self._kept(), 1, GROUP))
         self._keep(collectives.identity(self.c, self.fold))
 
@@ -90,12 +96,15 @@ class _Tree(Part):
         f, term = self.f, self.c.read(site.args[0])
         assert self.c.position
         in_leaf = f.compare("ult", self.c.position, self._whole)
+        in_leaf = f.binary("or", in_leaf, self.c.in_whole_batch)
         f.set(self._leaf, f.select(in_leaf, f.binary("fadd", f.get(self._leaf), term), f.get(self._leaf)))
         f.set(self._tail, f.select(in_leaf, f.get(self._tail), term))
 
-    def end_step(self, step: Value, is_last: Value) -> None:
-        f, steps = self.f, LEAF // GROUP
-        with f.when(f.binary("or", is_last, f.compare("eq", f.binary("and", step, steps - 1), steps - 1))):
+    def end_batch(self, steps_taken: Value, is_last: Value) -> None:
+        f = self.f
+        with f.when(
+            f.binary("or", is_last, f.compare("eq", f.binary("urem", steps_taken, LEAF // GROUP), 0))
+        ):
             leaf = f.get(self._leaf)
             for level in reversed(range(GROUP.bit_length() - 1)):
                 leaf = f.binary("fadd", leaf, self.c.shuffle("bfly", leaf, 1 << level))
@@ -113,6 +122,8 @@ class _Tree(Part):
 class Prefix(Part):
     """The loop's body is cut at its site: `offer` comes before the cut, and `add` after it."""
 
+    in_step = True
+
     def __init__(self, c: KernelContext, fold: Fold) -> None:
         super().__init__(c, fold)
         self._before = c.f.variable(c.accumulators[fold].total())
@@ -122,8 +133,14 @@ class Prefix(Part):
     def offer(self, site: Op) -> None:
         self.f.set(self._term, self.c.read_for(site.args[0], self.fold, 0))
 
-    def meet(self) -> None:
-        self._sum = collectives.running_sum(self.c, self.f.get(self._term), self._before)
+    def meet(self, site: Op) -> None:
+        term, source = self.f.get(self._term), site.args[0]
+        if self.fold.kind is Kind.INT:  # A shuffle moves 32 bits, so a warp's own sums are kept narrow.
+            bits = max(32, intervals.width(intervals.multiply((source.lo, source.hi), (0, WARP))))
+            narrow = self.f.resize(term, min(bits, term.bits), False)
+            self._sum = collectives.running_integers(self.c, narrow, source.lo < 0, self._before)
+        else:
+            self._sum = collectives.running_floats(self.c, term, self._before)
         self.f.set(self._term, self._zero)
 
     def add(self, site: Op) -> Value:

@@ -1,11 +1,13 @@
 """Spreads a loop over the threads of a block: neighbouring threads take neighbouring iterations.
 
+A thread takes its steps in batches. A whole batch needs no test of position, and makes all its loads first.
+
 A thread that fails notes its position and idles through the collective steps that remain. At the end, the
 whole block takes the failure of the lowest position.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from surefold.codegen import loops, memory
@@ -14,17 +16,15 @@ from surefold.codegen.llvm import Function, Slot, Value, constant
 from surefold.codegen.sums import LEAF
 from surefold.gpu import arena, collectives
 from surefold.gpu.context import KernelContext, atomic, copy_context, peek
-from surefold.gpu.nests import has_loops, outer_folds
+from surefold.gpu.nests import batch_size, leading_loads, outer_folds
 from surefold.gpu.parts import GROUP, Prefix, part_in
 from surefold.ir.nodes import Cell, Fold, For, Kind, Op, Region
-from surefold.ir.operations import EFFECTS
-from surefold.ir.walk import carried_cells, escapes, ops, walk
+from surefold.ir.walk import carried_cells, escapes, ops
 from surefold.plan.costs import own_cost
-from surefold.runtime.cuda.protocol import NONE
+from surefold.runtime.cuda.protocol import NONE, WARP
 
 MOST_ITERATIONS = 2**62  # A longer loop can only end by failing.
-_BATCH, _MOST_BATCHED_NODES = 4, 32
-_IDLE_STEPS = 256  # A warp looks this often at whether any of its threads is still going.
+_IDLE_BATCHES = 32  # A warp looks this often at whether any of its threads is still going.
 
 
 def trip_count(f: Function, start: Value, stop: Value) -> Value:
@@ -100,23 +100,28 @@ class _Sweep:
         self._pack = next((_Pack(c, op) for op in ops(loop.body, "pack") if op.attr in cursors), None)
         self._in_groups = any(part.in_groups for part in self.parts.values())
         self._prefixes = {fold: part for fold, part in self.parts.items() if isinstance(part, Prefix)}
+        self._in_step = bool(self._pack) or any(part.in_step for part in self.parts.values())
+        self._batch, self._stride = batch_size(loop), GROUP if self._in_groups else WARP
+        c.is_one_warp |= bool(self._pack or self._prefixes)
 
     def run(self) -> None:
-        c, f, body = self._c, self._f, self._loop.body
-        first, stride, steps = self._layout()
-        head = _leading_loads(self._loop)
-        batch = _BATCH if head else 1
+        c, f = self._c, self._f
+        first, leap, batches, lag = self._layout()
         c.barrier()
-        with self._apart(), f.count(constant(0), ceiling(f, steps, batch)) as number:
-            batched = [f.binary("add", f.binary("mul", number, batch), k) for k in range(batch)]
-            positions = [f.binary("add", first, f.binary("mul", step, stride)) for step in batched]
-            loaded = [self._load_ahead(head, position) for position in positions]
-            for step, position, values in zip(batched, positions, loaded, strict=True):
-                f.leave_unless(f.compare("ult", step, steps), self._done, usually=True)
-                c.position = position
-                c.values.update(values)
-                self._iteration(body[len(head) :])
-                self._end_step(step, steps)
+        with self._apart(), f.count(constant(0), batches) as number:
+            position, after = f.binary("add", first, f.binary("mul", number, leap)), f.label()
+            # Threads that meet at every step must all take the same way, and the same number of steps.
+            earliest = f.binary("sub", position, lag[0]) if self._in_step else position
+            latest = f.binary("add", position, lag[1]) if self._in_step else position
+            if self._batch > 1:
+                last = f.binary("add", latest, (self._batch - 1) * self._stride)
+                limit = f.binary("and", self._count, -GROUP) if self._in_groups else self._count
+                with f.when(f.compare("ult", last, limit), usually=True):
+                    self._whole_batch(position)
+                    f.jump(after)
+            self._guarded_batch(position, earliest)
+            f.at(after)
+            self._end_batch(position, f.binary("add", number, 1), batches)
         c.barrier()
 
     def raise_lowest(self) -> None:
@@ -131,17 +136,53 @@ class _Sweep:
             c.barrier()
             f.jump(c.failed)
 
-    def _layout(self) -> tuple[Value, Value, Value]:
-        """This thread's first position, the distance to its next, and how many steps all threads take."""
+    def _layout(self) -> tuple[Value, Value, Value, tuple[Value, Value]]:
+        """This thread's first position, the distance to its next batch, and how many batches all take.
+
+        Last, how far it is from the first thread of its warp, and from the last.
+        """
         c, f = self._c, self._f
-        if not self._in_groups:
-            return c.thread, c.threads, ceiling(f, self._count, c.threads)
-        least = LEAF if any(fold.operator == "tree" for fold in self.parts) else GROUP
-        each = ceiling(f, self._count, f.binary("udiv", c.threads, GROUP))
-        run = power_of_two(f, f.intrinsic("umax", each, least))
-        first = f.binary("mul", f.binary("udiv", c.thread, GROUP), run)
-        steps = ceiling(f, f.intrinsic("umin", run, self._count), GROUP)
-        return f.binary("add", first, f.binary("and", c.thread, GROUP - 1)), constant(GROUP), steps
+        reach = self._batch * self._stride
+        if self._in_groups:
+            least = LEAF if any(fold.operator == "tree" for fold in self.parts) else reach
+            each = ceiling(f, self._count, f.binary("udiv", c.threads, GROUP))
+            run = power_of_two(f, f.intrinsic("umax", each, least))
+            leap, batches = constant(reach), ceiling(f, f.intrinsic("umin", run, self._count), reach)
+        else:
+            run, leap = constant(reach), f.binary("mul", c.warps, reach)
+            batches = ceiling(f, self._count, leap)
+
+        def first_of(thread: Value) -> Value:
+            team, member = f.binary("udiv", thread, self._stride), f.binary("urem", thread, self._stride)
+            return f.binary("add", f.binary("mul", team, run), member)
+
+        lag = first_of(c.lane), first_of(f.binary("xor", c.lane, WARP - 1))
+        return first_of(c.thread), leap, batches, lag
+
+    def _whole_batch(self, first: Value) -> None:
+        c, f, loop, head = self._c, self._f, self._loop, leading_loads(self._loop)
+        positions = [f.binary("add", first, step * self._stride) for step in range(self._batch)]
+        loaded = []
+        for position in positions:
+            c.values[loop.index] = f.binary("add", self._start, position)
+            c.region(list(head))
+            loaded.append({op: c.values[op] for op in (loop.index, *head) if op in c.values})
+        c.pin_loads()
+        c.in_whole_batch = True
+        for position, values in zip(positions, loaded, strict=True):
+            c.values.update(values)
+            self._step(position, loop.body[len(head) :], self._batch * (position is positions[-1]))
+        c.in_whole_batch = False
+
+    def _guarded_batch(self, first: Value, earliest: Value) -> None:
+        f = self._f
+        left = ceiling(f, trip_count(f, earliest, self._count), self._stride)
+        with ExitStack() as steps:
+            if self._batch > 1:
+                step = steps.enter_context(f.count(constant(0), f.intrinsic("umin", left, self._batch)))
+                first = f.binary("add", first, f.binary("mul", step, self._stride))
+            self._c.values[self._loop.index] = f.binary("add", self._start, first)
+            self._step(first, self._loop.body, 1)
 
     @contextmanager
     def _apart(self) -> Iterator[None]:
@@ -157,31 +198,29 @@ class _Sweep:
         c.together, c.position = True, None
         arena.use(c)
 
-    def _load_ahead(self, head: list[Op], position: Value) -> dict[Op, Value]:
-        """A thread with no iteration there reads the last one's elements, so that no branch is needed."""
-        c, f, index = self._c, self._f, self._loop.index
-        position = f.intrinsic("umin", position, f.binary("sub", self._count, 1))
-        c.values[index] = f.binary("add", self._start, position)
-        c.region(list(head))
-        return {op: c.values[op] for op in (index, *head) if op in c.values}
-
-    def _iteration(self, nodes: Region) -> None:
-        mark, first = memory.iteration_mark(self._c, nodes), 0
+    def _step(self, position: Value, nodes: Region, iterations_paid: int) -> None:
+        c, first = self._c, 0
+        c.position, mark = position, memory.iteration_mark(c, nodes)
         for cut, site in enumerate(nodes):
             if isinstance(site, Op) and site.code == "fold" and site.attr in self._prefixes:
                 with self._if_active(nodes[first:cut]):
                     self._prefixes[site.attr].offer(site)
-                self._prefixes[site.attr].meet()
+                self._prefixes[site.attr].meet(site)
                 first = cut
-        with memory.released_after(self._c, nodes, mark), self._if_active(nodes[first:]):
-            self._c.spend(own_cost(self._loop))
+        with memory.released_after(c, nodes, mark), self._if_active(nodes[first:]):
+            if iterations_paid:
+                c.spend(iterations_paid * own_cost(self._loop))
+        if self._pack:
+            self._pack.end_step()
+        for part in self.parts.values():
+            part.end_step()
 
     @contextmanager
     def _if_active(self, nodes: Region) -> Iterator[None]:
         """Runs the nodes and then the block, if this thread has an iteration. Their values outlast that."""
         c, f, after = self._c, self._f, self._f.label()
         assert c.position
-        f.leave_unless(f.binary("and", self._is_going(), f.compare("ult", c.position, self._count)), after)
+        f.leave_unless(self._is_going() if c.in_whole_batch else self._is_active(c.position), after)
         c.failed = f.label()
         c.labels.update(dict.fromkeys(self._exits, c.failed))
         c.region(nodes)
@@ -192,7 +231,7 @@ class _Sweep:
         f.at(c.failed)
         f.set(self._stopped_at, c.position)
         atomic(f, "umin", c.lowest, c.position)
-        if not (self._in_groups or self._pack or self._prefixes):  # No other thread will wait for this one.
+        if not (self._in_groups or self._in_step):  # No other thread will wait for this one.
             f.jump(self._done)
         f.at(after)
         c.values.update({op: f.get(slot) for op, slot in slots.items()})
@@ -200,36 +239,18 @@ class _Sweep:
     def _is_going(self) -> Value:
         return self._f.compare("eq", self._f.get(self._stopped_at), NONE)
 
-    def _end_step(self, step: Value, steps: Value) -> None:
+    def _is_active(self, position: Value) -> Value:
+        return self._f.binary("and", self._is_going(), self._f.compare("ult", position, self._count))
+
+    def _end_batch(self, position: Value, taken: Value, batches: Value) -> None:
         c, f = self._c, self._f
-        assert c.position
-        if self._pack:
-            self._pack.end_step()
         for part in self.parts.values():
-            part.end_step(step, f.compare("eq", f.binary("add", step, 1), steps))
+            part.end_batch(f.binary("mul", taken, self._batch), f.compare("eq", taken, batches))
         if self._exits:
-            f.leave_unless(f.compare("ugt", peek(f, c.lowest), c.position), self._done)
+            f.leave_unless(f.compare("ugt", peek(f, c.lowest), position), self._done)
         elif self._in_groups and c.can_fail:
-            with f.when(f.compare("eq", f.binary("and", step, _IDLE_STEPS - 1), _IDLE_STEPS - 1)):
-                going = f.binary("and", self._is_going(), f.compare("ult", c.position, self._count))
-                f.leave_unless(f.compare("ne", c.ballot(going), 0), self._done)
-
-
-def _leading_loads(loop: For) -> list[Op]:
-    """The start of a short body, up to the last load that nothing can prevent.
-
-    A GPU needs several loads in flight for each thread, so a batch of steps does this part first.
-    """
-    if escapes(loop.body) or has_loops(loop.body) or len(list(walk(loop.body))) > _MOST_BATCHED_NODES:
-        return []
-    head: list[Op] = []
-    for node in loop.body:
-        if not isinstance(node, Op) or node.limit or node.code in EFFECTS or node.code in ("get", "total"):
-            break
-        head.append(node)
-    while head and head[-1].code != "load":
-        head.pop()
-    return head
+            with f.when(f.compare("eq", f.binary("urem", taken, _IDLE_BATCHES), 0)):
+                f.leave_unless(f.compare("ne", c.ballot(self._is_active(position)), 0), self._done)
 
 
 class _Pack:

@@ -41,6 +41,7 @@ class Device:
         self.lock = threading.RLock()
         self.residents: weakref.WeakSet[Any] = weakref.WeakSet()  # Storage that has a copy here.
         self.is_shared = False  # Another library has had its memory, and may use that on any stream.
+        self.is_mailbox_clear = False  # It is known to hold no failure.
         self.lost: str | None = None
         self._returned: deque[tuple[int, int]] = deque()
         self._spare: defaultdict[int, list[int]] = defaultdict(list)
@@ -190,8 +191,12 @@ def _driver_for(name: str) -> Driver:
 
 
 def has_gpu() -> bool:
-    cuda = drivers.bindings()
-    return not isinstance(cuda, str) and cuda.is_usable() and cuda.count() > 0
+    """Whether "cuda" can take a call."""
+    try:
+        device = device_named("cuda")
+    except DeviceError:
+        return False
+    return device.driver.is_usable() and not device.lost
 
 
 def open_devices() -> list[Device]:

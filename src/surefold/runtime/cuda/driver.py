@@ -8,12 +8,13 @@ import functools
 import os
 from typing import Any, NamedTuple, Protocol
 
+from surefold import log
 from surefold.errors import DeviceError
-from surefold.runtime.cuda.protocol import KERNEL
+from surefold.runtime.cuda.protocol import CAPABILITIES, KERNEL
 
 INVALID_VALUE, OUT_OF_MEMORY, ILLEGAL_ADDRESS, LAUNCH_FAILED = 1, 2, 700, 719
 # After one of these, the process can never use that context again.
-FATAL = frozenset((214, 220, 226, ILLEGAL_ADDRESS, 702, 709, 710, *range(714, 720), 721))
+FATAL = frozenset((214, 220, 226, ILLEGAL_ADDRESS, 702, 709, 710, *range(714, 720), 721, 810, 911))
 LEGACY_STREAM = 1
 
 
@@ -76,6 +77,14 @@ class Bindings:
             raise DriverError(int(status), f"{name} failed with {getattr(status, 'name', status)}")
         return results[0] if results else None
 
+    def call_in(self, context: Any, name: str, *args: Any) -> Any:
+        """A context is current per thread, and another library may have made its own current on this one."""
+        self.call("cuCtxPushCurrent", context)
+        try:
+            return self.call(name, *args)
+        finally:
+            self.api.cuCtxPopCurrent()
+
     def is_usable(self) -> bool:
         return self._process == os.getpid()
 
@@ -83,7 +92,12 @@ class Bindings:
         return int(self.call("cuDeviceGetCount"))
 
     def ordinal_of(self, address: int) -> int:
-        return self.pointer_attribute("DEVICE_ORDINAL", address)
+        """Some releases of the bindings give 0 for any DEVICE_ORDINAL, so ask its context if it has one."""
+        attributes = self.api.CUpointer_attribute
+        status, context = self.api.cuPointerGetAttribute(attributes.CU_POINTER_ATTRIBUTE_CONTEXT, address)
+        if status or not int(context):
+            return self.pointer_attribute("DEVICE_ORDINAL", address)
+        return int(self.call_in(context, "cuCtxGetDevice"))
 
     def pointer_attribute(self, name: str, address: int) -> int:
         attribute = getattr(self.api.CUpointer_attribute, f"CU_POINTER_ATTRIBUTE_{name}")
@@ -101,7 +115,8 @@ def bindings() -> Bindings | str:
         return Bindings(driver)
     except DriverError as error:
         return f"the NVIDIA driver has no GPU to offer ({error})"
-    except (RuntimeError, OSError):
+    except (RuntimeError, OSError) as error:
+        log.debug("cuInit raised %r", error)
         return "no NVIDIA driver is installed"
 
 
@@ -111,6 +126,11 @@ class CudaDriver:
         self._device = cuda.call("cuDeviceGet", ordinal)
         self._capability = 10 * self._attribute("COMPUTE_CAPABILITY_MAJOR")
         self._capability += self._attribute("COMPUTE_CAPABILITY_MINOR")
+        if self._capability < CAPABILITIES[0]:
+            raise DeviceError(
+                f"device 'cuda:{ordinal}' has compute capability {self._capability / 10}, and Surefold needs"
+                f" {CAPABILITIES[0] / 10} (Turing) or later"
+            )
         multiprocessors = self._attribute("MULTIPROCESSOR_COUNT")
         self.properties = Properties(
             cuda.call("cuDeviceGetName", 256, self._device).partition(b"\0")[0].decode(errors="replace"),
@@ -118,7 +138,7 @@ class CudaDriver:
             multiprocessors,
             multiprocessors * self._attribute("MAX_THREADS_PER_MULTIPROCESSOR"),
         )
-        self._context = cuda.call("cuDevicePrimaryCtxRetain", self._device)
+        self._call = functools.partial(cuda.call_in, cuda.call("cuDevicePrimaryCtxRetain", self._device))
         self._modules: list[Any] = []
 
     def is_usable(self) -> bool:
@@ -181,14 +201,6 @@ class CudaDriver:
     def _attribute(self, name: str) -> int:
         attribute = getattr(self._cuda.api.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
         return int(self._cuda.call("cuDeviceGetAttribute", attribute, self._device))
-
-    def _call(self, name: str, *args: Any) -> Any:
-        """A context is current per thread, and another library may have made its own current on this one."""
-        self._cuda.call("cuCtxPushCurrent", self._context)
-        try:
-            return self._cuda.call(name, *args)
-        finally:
-            self._cuda.api.cuCtxPopCurrent()
 
 
 def open_gpu(ordinal: int) -> Driver:

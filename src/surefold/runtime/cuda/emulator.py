@@ -120,8 +120,8 @@ class Emulator:
         )
         try:
             grids.run_grid(function, blocks, threads, shared, parameters, self._order)
-        except grids.Mismatch as mismatch:
-            self._fail(LAUNCH_FAILED, str(mismatch))
+        except grids.Misbehaviour as error:
+            self._fail(LAUNCH_FAILED, str(error))
 
     def wait(self, stream: int | None) -> None:
         self._begin()

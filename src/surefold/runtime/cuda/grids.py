@@ -21,6 +21,7 @@ from surefold.runtime.native.translator import translate
 MOST_SHARED_BYTES = 48 * 1024
 POISON = 0xCD
 _RESIDENT_BLOCKS = 4
+_ALIGNED_ACCESS = re.compile(r"^(?:\S+ = load|store) [^\n]*, ptr (%\w+), align ([248])\b", re.MULTILINE)
 
 # Saves the place to resume at and the stack pointer, and takes up another's. LLVM saves what is clobbered.
 _SWITCHES = {
@@ -42,8 +43,14 @@ _SHARED_ADDRESS = ctypes.addressof(_shared) + -ctypes.addressof(_shared) % 16
 _lock = threading.Lock()  # The scheduler and shared memory serve one grid at a time.
 
 
-class Mismatch(Exception):
-    """Threads wait for each other at different barriers or shuffles, or for threads that have finished."""
+class Misbehaviour(Exception):
+    """A kernel did what a GPU would not survive."""
+
+
+_MISBEHAVIOURS = {
+    scheduler.MISMATCHED: "wait for each other at different places, or for threads that have finished",
+    scheduler.MISALIGNED: "use a misaligned address",
+}
 
 
 class Compiled(NamedTuple):
@@ -65,7 +72,7 @@ def _scheduler() -> dict[str, int]:
         "(i64 %saved, i64 %next)\nret void\n}"
     )
     imports = jit.load(jit.compile_object(switch), ["switch_stack"], {})
-    functions = (scheduler.start_block, scheduler.run_block, *scheduler.INTRINSICS)
+    functions = (scheduler.start_block, scheduler.run_block, scheduler.check_alignment, *scheduler.INTRINSICS)
     return jit.load(
         jit.compile_object(translate(functions, triple)), [f.__name__ for f in functions], imports
     )
@@ -85,6 +92,8 @@ def compiled(text: str) -> Compiled:
     assert parameter
     text = re.sub(r"(declare|call) (\w+) @llvm\.nvvm\.([\w.]+)\((\))?", renamed, text)
     text = text.replace(parameter[0], "").replace("ptx_kernel ", "")
+    text = _ALIGNED_ACCESS.sub(r"call void @emulated.check_alignment(ptr \1, i64 \2)\n\g<0>", text)
+    text += "declare void @emulated.check_alignment(ptr, i64)\n"
     imports = {f"emulated.{name}": address for name, address in _scheduler().items()}
     code = jit.compile_object(text, loops=False)
     return Compiled(jit.load(code, [KERNEL], imports | {SHARED: _SHARED_ADDRESS})[KERNEL], int(parameter[1]))
@@ -127,8 +136,8 @@ def run_grid(
                 seat = paused.popleft()
             ctypes.memmove(_SHARED_ADDRESS, seat.shared, shared)
             state = run(seat.words)
-            if state == scheduler.MISMATCHED:
-                raise Mismatch(f"threads of block {seat.words[scheduler.NUMBER]} wait at different places")
+            if state in _MISBEHAVIOURS:
+                raise Misbehaviour(f"threads of block {seat.words[scheduler.NUMBER]} {_MISBEHAVIOURS[state]}")
             if state == scheduler.PAUSED:
                 seat.shared = ctypes.string_at(_SHARED_ADDRESS, shared)
             (paused if state == scheduler.PAUSED else free).append(seat)

@@ -7,6 +7,7 @@ from surefold.abi import CONTEXT_RESERVED, WORD
 
 KERNEL = "surefold_kernel"  # Its one parameter, passed by value, is a Header and then the environment.
 SHARED = "surefold_shared"
+CAPABILITIES = (75, 80, 86, 89, 90)  # Later GPUs take the last one's PTX.
 WARP = 32
 MOST_THREADS = 1024
 MOST_BLOCKS = 4096
@@ -60,6 +61,8 @@ class Kernel(NamedTuple):
     shared_bytes: int
     can_fail: bool
     allocates: bool
+    most_threads: int  # In a block.
+    batch: int = 1  # Iterations that a thread of the grid takes at a time.
 
 
 class Launch(NamedTuple):
@@ -90,4 +93,5 @@ class Package(NamedTuple):
 
 def _launch(plain: Launch) -> Launch:
     kernels = tuple(map(Kernel._make, plain.kernels))
-    return plain._replace(kernels=kernels, join=plain.join and Kernel._make(plain.join))
+    join = plain.join and Kernel._make(plain.join)
+    return plain._replace(kernels=kernels, join=join, changed=tuple(plain.changed))

@@ -2,10 +2,9 @@
 
 import re
 
-from surefold.errors import CompileError, DeviceError
+from surefold.errors import CompileError
 from surefold.runtime import jit
-
-CAPABILITIES = (75, 80, 86, 89, 90)  # Later GPUs take the last one's PTX.
+from surefold.runtime.cuda.protocol import CAPABILITIES
 
 # LLVM ends the process on some other intrinsics, and makes a misspelt one an external function.
 _ALLOWED = re.compile(
@@ -36,10 +35,5 @@ def check_calls(text: str) -> None:
 
 def to_ptx(text: str, capability: int) -> str:
     known = [candidate for candidate in CAPABILITIES if candidate <= capability]
-    if not known:
-        raise DeviceError(
-            f"this GPU has compute capability {capability / 10}, and Surefold needs {CAPABILITIES[0] / 10}"
-            " (Turing) or later"
-        )
     check_calls(text)
     return jit.assembly(text, jit.Target("nvptx64-nvidia-cuda", f"sm_{known[-1]}", ""))

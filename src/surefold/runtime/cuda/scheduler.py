@@ -8,7 +8,7 @@ from surefold.abi import WORD
 from surefold.runtime.cuda.protocol import WARP
 from surefold.runtime.native.language import Word, address, c, inline, static
 
-READY, PAUSED, IN_WARP, AT_BARRIER, FINISHED, MISMATCHED = range(6)
+READY, PAUSED, IN_WARP, AT_BARRIER, FINISHED, MISMATCHED, MISALIGNED = range(7)
 STACK_SIZE = 128 * 1024 + 576  # Not a round number, which would crowd the stacks into a few cache sets.
 
 # The words of a block, which its threads' follow.
@@ -65,7 +65,7 @@ def run_block(block: Word) -> Word:
         paused = 0
         for turn in range(warps):
             state = run_warp(block, (first + turn * step) % warps * lanes, lanes)
-            if state == MISMATCHED:
+            if state >= MISMATCHED:
                 return state
             paused |= state == PAUSED
         if paused:
@@ -86,6 +86,8 @@ def run_warp(block: Word, first: Word, lanes: Word) -> Word:
             if thread[STATE] <= PAUSED:
                 running[THREAD] = thread
                 c.switch_stack(address(block[OWN_STACK]), thread[STACK])
+                if thread[STATE] == MISALIGNED:
+                    return MISALIGNED
                 paused |= thread[STATE] == PAUSED
         state = PAUSED if paused else common_state(block, first, lanes)
         if state != IN_WARP:
@@ -108,6 +110,12 @@ def common_state(block: Word, first: Word, count: Word) -> Word:
         if thread[STATE] != leader[STATE] or thread[SITE] != leader[SITE]:
             return MISMATCHED
     return leader[STATE]
+
+
+def check_alignment(place: Word, alignment: Word) -> None:
+    """The host would not mind, but a GPU does."""
+    if place & alignment - 1:
+        suspend(MISALIGNED, 0, 0)
 
 
 # What a kernel calls in place of NVVM's intrinsics. The high bits of a narrow argument are undefined.

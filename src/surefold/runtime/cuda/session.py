@@ -10,7 +10,7 @@ from surefold.errors import Interrupted
 from surefold.runtime import stats
 from surefold.runtime.cuda import protocol, shapes
 from surefold.runtime.cuda.device import Block, Device
-from surefold.runtime.cuda.protocol import BLOCK_ARENA_FULL, THREAD_ARENA_FULL, Cost, Header, Kernel, Launch
+from surefold.runtime.cuda.protocol import BLOCK_ARENA_FULL, THREAD_ARENA_FULL, Header, Kernel, Launch
 
 _FIRST_ARENAS = {BLOCK_ARENA_FULL: 16384, THREAD_ARENA_FULL: 256}
 _ARENA_SHARE = 16  # Of the device's memory. Past that, fewer threads run.
@@ -33,7 +33,6 @@ class Session:
         self._serial = 0
         self._arenas: dict[int, dict[int, int]] = {}  # By launch.
         self._stop = settings.CURRENT.get().stop.cell
-        self._is_mailbox_clear = False
 
     @property
     def record(self) -> bytes:
@@ -77,8 +76,8 @@ class Session:
         """Non-zero if an iteration failed, with the lowest one's site in the context."""
         self.sf_poll()
         launch = self._launches[number]
-        costs = struct.iter_unpack("2d", ctypes.string_at(estimates, 2 * WORD * len(launch.kernels)))
-        shape = shapes.choose(launch, count, list(map(Cost._make, costs)), self._device.properties)
+        costs = ctypes.string_at(estimates, 2 * WORD * len(launch.kernels))
+        shape = shapes.choose(launch, count, costs, self._device.properties)
         given = ctypes.string_at(environment, launch.environment_size)
         arenas = self._arenas.setdefault(number, dict(_FIRST_ARENAS))
         saved = self._saved(launch, given) if shape.kernel.allocates else []
@@ -131,9 +130,10 @@ class Session:
         shares = device.allocate(blocks * launch.output_size) if launch.join and blocks > 1 else None
         place = shares.address if shares else device.mailbox + protocol.OUTPUTS
         header = Header(device.mailbox, place, grain, arena.address if arena else 0, common, own)
-        if kernel.can_fail and not self._is_mailbox_clear:
-            device.fill(device.mailbox + protocol.FAILED_BLOCK, b"\xff", WORD)
-            self._is_mailbox_clear = True
+        if kernel.can_fail:
+            if not device.is_mailbox_clear:
+                device.fill(device.mailbox + protocol.FAILED_BLOCK, b"\xff", WORD)
+            device.is_mailbox_clear = False
         self._launch(kernel, blocks, threads, header, given)
         if launch.join and shares:
             threads = shapes.threads_within(shapes.USUAL_THREADS, max(protocol.WARP, blocks))
@@ -155,9 +155,9 @@ class Session:
         self.sf_read(ctypes.addressof(head), mailbox, len(head))
         (block,) = struct.unpack_from("Q", head, protocol.FAILED_BLOCK)
         if not kernel.can_fail or block == protocol.NONE:
+            self._device.is_mailbox_clear |= kernel.can_fail
             ctypes.memmove(outputs, ctypes.addressof(head) + protocol.OUTPUTS, size)
             return True
-        self._is_mailbox_clear = False
         record = mailbox + protocol.RECORDS + block * CONTEXT_RESERVED
         self.sf_read(ctypes.addressof(self.context), record, CONTEXT_RESERVED)
         return False

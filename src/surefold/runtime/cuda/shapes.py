@@ -1,10 +1,12 @@
 """Chooses among a launch's kernels, and how many blocks and threads to give the one chosen."""
 
+import functools
+import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from surefold.runtime.cuda.driver import Properties
-from surefold.runtime.cuda.protocol import MOST_BLOCKS, MOST_THREADS, WARP, Cost, Kernel, Launch
+from surefold.runtime.cuda.protocol import MOST_BLOCKS, WARP, Cost, Kernel, Launch
 
 USUAL_THREADS = 256
 _BLOCKS_PER_MULTIPROCESSOR = 32
@@ -26,17 +28,23 @@ def ways(launch: Launch, count: int, costs: Sequence[Cost], gpu: Properties) -> 
             yield serial, Shape(kernel, 1, 1)
         elif kernel.form == "thread":
             steps = _LEAF_STEPS if launch.granule > 1 else _LIGHT_STEPS if serial < _LIGHT else 1
+            steps = max(steps, kernel.batch)
             blocks = gpu.multiprocessors if serial > _HEAVY else 1
             threads = min(USUAL_THREADS, max(WARP, _power_of_two(count // (steps * blocks))))
             yield max(1, count / gpu.resident_threads) * serial, Shape(kernel, threads, threads * steps)
         else:
-            for threads in (WARP << doubling for doubling in range((MOST_THREADS // WARP).bit_length())):
+            for threads in (
+                WARP << doubling for doubling in range((kernel.most_threads // WARP).bit_length())
+            ):
                 waves = max(1, count * max(threads, _SMALLEST_FULL_BLOCK) / gpu.resident_threads)
                 meetings = 1 + threads / USUAL_THREADS
                 yield waves * (serial * meetings + divisible / threads), Shape(kernel, threads, 1)
 
 
-def choose(launch: Launch, count: int, costs: Sequence[Cost], gpu: Properties) -> Shape:
+@functools.lru_cache(maxsize=1024)
+def choose(launch: Launch, count: int, estimates: bytes, gpu: Properties) -> Shape:
+    """`estimates` has two doubles of Cost for each kernel."""
+    costs = list(map(Cost._make, struct.iter_unpack("2d", estimates)))
     return min(ways(launch, count, costs, gpu), key=lambda way: way[0])[1]
 
 

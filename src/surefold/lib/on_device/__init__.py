@@ -1,0 +1,20 @@
+"""What a GPU uses in place of library functions that give a few long tasks to a few cores.
+
+Each gives the same bits and exceptions, but for `bincount`'s float weights, which are a scatter-add.
+"""
+
+from surefold.lib import columns, counts, filters, lines, scans, sorting, stretches
+from surefold.lib.on_device import orders, prefixes, totals
+
+VARIANTS = {
+    columns.float_sums: totals.float_sums,
+    columns.folded: totals.by_leaves,
+    columns.positions: totals.positions,
+    counts._tables: totals.one_table,
+    filters.packed: prefixes.packed,
+    lines.some: lines.any_true,
+    scans._sums_along: prefixes.sums_along,
+    scans.running_sums: prefixes.running_sums,
+    sorting._sort_line: orders.sort_line,
+    stretches.reduced: totals.in_one_line,
+}
