@@ -59,10 +59,12 @@ def main():
     parser = argparse.ArgumentParser(description="Simulate gravity, and print the first body's x.")
     parser.add_argument("--bodies", type=int, default=257)
     parser.add_argument("--steps", type=int, default=10)
+    parser.add_argument("--device", help="cpu, cuda, auto, emulator or python")
     arguments = parser.parse_args()
     if arguments.bodies < 1 or arguments.steps < 0:
         parser.error("--bodies must be at least 1, and --steps at least 0")
-    print(f"{simulate(initial_state(arguments.bodies), arguments.steps)[0, 0]:.5f}")
+    with sf.options(device=arguments.device):
+        print(f"{simulate(initial_state(arguments.bodies), arguments.steps)[0, 0]:.5f}")
 
 
 if __name__ == "__main__":

@@ -69,9 +69,29 @@ def _info() -> int:
         "processor": f"{target.cpu} ({target.triple})",
         "cores": f"{usable_cores()} usable, {settings.workers} workers",
         "vectors": f"{cpu.vectors.bits} bits wide ({cpu.family})",
-        "devices": f"cpu, python (the default is {settings.device or 'cpu'})",
+        "devices": f"cpu, python, emulator (the default is {settings.device or 'cpu'})",
+        **_gpus(),
         "cache": f"{cache.directory()} ({len(sizes)} entries, {used})",
     }
     for name, value in rows.items():
         print(f"{name:<11}{value}")
     return 0
+
+
+def _gpus() -> dict[str, str]:
+    from surefold.errors import DeviceError
+    from surefold.runtime.cuda import driver
+
+    cuda, rows = driver.bindings(), {}
+    if isinstance(cuda, str):
+        return {"cuda": f"not available: {cuda}"}
+    for ordinal in range(cuda.count()):
+        try:
+            gpu = driver.open_gpu(ordinal)
+        except DeviceError as error:
+            rows[f"cuda:{ordinal}"] = str(error)
+            continue
+        name, memory, multiprocessors, _ = gpu.properties
+        rows[f"cuda:{ordinal}"] = f"{name}, {memory / 2**30:.1f} GiB, {multiprocessors} multiprocessors"
+        gpu.close()
+    return rows or {"cuda": "not available: the NVIDIA driver has no GPU to offer"}
