@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import re
 import runpy
+import signal
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -24,7 +25,8 @@ _SCHEDULES = (
     {"workers": 5},
 )
 _FILE = "generated_"
-_PATIENCE = 60  # Seconds for one compile or call.
+_MOST_SECONDS = 60  # Of processor time, for one compile or call.
+_PATIENCE = 900  # Seconds on the clock, which a busy machine can use up without any fault.
 _CASES_PER_CHILD = 300  # Compiled code is never unloaded.
 
 
@@ -43,6 +45,7 @@ def _examine(case, names, path, announce, tally):
 
     def outcome(variant, run, **options):
         announce(Finding("crash", variant.name, run))
+        signal.setitimer(signal.ITIMER_PROF, _MOST_SECONDS)  # Its signal ends the process.
         return variant.outcome(*made, **options)
 
     for number, run in enumerate(case.runs):
@@ -126,6 +129,8 @@ class Judge:
         self._child.kill()
         self._child.join()
         code, self._child = self._child.exitcode, None
+        if code == -signal.SIGPROF:
+            doing = doing._replace(signature="hang")
         return doing._replace(details=f"exit code {code}")
 
     def _verdict(self, finding, tally):
