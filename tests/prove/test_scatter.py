@@ -1,6 +1,7 @@
 """Loops that only combine into shared elements, at sizes that use private copies and sizes that do not."""
 
 import math
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -59,6 +60,11 @@ def least_with_nan(m, k, v):
         m[k[i]] = np.minimum(m[k[i]], v[i] + 0.0)
 
 
+def ieee_minimum(a, b):
+    """NumPy's gives either of two zeros, depending on the processor."""
+    return min(a, b, key=lambda v: (v == v, v, math.copysign(1, v)))
+
+
 def assert_as_in_order(function, start, keys, values):
     kernel = sf.kernel(function)
     assert kernel.explain(start.copy(), keys, values).loops[0].parallel
@@ -66,7 +72,8 @@ def assert_as_in_order(function, start, keys, values):
         ours, theirs = start.copy(), start.tolist()
         with sf.options(workers=3, chunk_size=1):
             kernel(ours, keys[:count], values[:count])
-        function(theirs, keys[:count].tolist(), values[:count].tolist())
+        with mock.patch.object(np, "minimum", ieee_minimum):
+            function(theirs, keys[:count].tolist(), values[:count].tolist())
         assert repr(ours.tolist()) == repr(np.array(theirs, start.dtype).tolist())
 
 
