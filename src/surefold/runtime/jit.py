@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from surefold import foreign
 from surefold.errors import DeviceError
+from surefold.runtime import zeros
 from surefold.runtime.capi import immortal
 
 COMPILE_LOCK = threading.RLock()  # One compile at a time.
@@ -81,6 +82,10 @@ def _optimised(text: str, target: Target, loops: bool) -> Any:
         for function in module.functions:
             if not function.is_declaration:
                 builder.getFunctionPassManager().run(function, builder)
+    if not target.triple.startswith("x86") and zeros.may_select_zero(text):
+        shown = str(module)
+        if (mended := zeros.with_zeros_hidden(shown)) != shown:
+            return llvm.parse_assembly(mended)
     return module
 
 
