@@ -51,7 +51,7 @@ class Span(NamedTuple):
 class Site(NamedTuple):
     """Something that generated code can raise, print or warn."""
 
-    action: str | int  # "print", the name of a builtin or Surefold exception or warning, or its input slot.
+    action: str | int  # "print" and its kin, the name of an exception or warning, or its input slot.
     message: str  # For `str.format`, with the first values.
     span: Span | None  # None when a primitive is called from Python and fails outside the user's function.
     kinds: tuple[str, ...]  # Of each value: "int" (128 bits), "bool", "float32" or "float64" (as a double).

@@ -1,11 +1,17 @@
 """Shows a place in the user's source."""
 
 import linecache
+import re
+import string
 import sys
+from collections.abc import Sequence
+from typing import Any
 
 from surefold.abi import Span
 
 NO_TEXT = -1  # The column of a span whose function has no source.
+# In a message, these start the arguments of an exception that was given more than one string.
+NUMBER_ARGUMENT, TEXT_ARGUMENT = "\x1e", "\x1f"
 
 received_texts: dict[str, list[str]] = {}  # By file, latest first: source that came from another process.
 
@@ -63,6 +69,31 @@ def excerpt(span: Span | None) -> str:
         text = source_line(span).strip()
         lines.append(f"  called from {place(span)}" + (f": {text}" if text else ""))
     return "\n".join(lines)
+
+
+def filled(template: str, values: Sequence[Any]) -> str:
+    """A site's message, with the values that reached it."""
+    text = template.format(*values).replace("is outside 0..-1", "is outside an empty range")
+    return ", ".join(filter(None, re.split(f"[{NUMBER_ARGUMENT}{TEXT_ARGUMENT}]", text)))
+
+
+def arguments_of(template: str, values: Sequence[Any]) -> list[Any]:
+    """What the user's `raise` gave its exception."""
+    if not template.startswith((NUMBER_ARGUMENT, TEXT_ARGUMENT)):
+        return [template.format(*values)] if template else []
+    found, rest = [], list(values)
+    for mark, piece in re.findall(f"(.)([^{NUMBER_ARGUMENT}{TEXT_ARGUMENT}]*)", template):
+        count = sum(field is not None for _, field, *_ in string.Formatter().parse(piece))
+        found.append(rest[0] if mark == NUMBER_ARGUMENT else piece.format(*rest))
+        del rest[:count]
+    return found
+
+
+def iteration(loop: str, index: int) -> str:
+    """`loop` is the variable that holds the index, "element", or a template."""
+    return (
+        loop.format(index) if "{" in loop else f"{loop} {index}" if loop == "element" else f"{loop} = {index}"
+    )
 
 
 def describe(problem: str, span: Span | None, cure: str = "") -> str:

@@ -3,9 +3,12 @@
 import builtins
 import contextlib
 import functools
+import importlib
+import math
 import os
 import struct
 import sys
+import threading
 import warnings
 from types import TracebackType
 from typing import Any
@@ -14,11 +17,12 @@ import numpy as np
 
 from surefold import errors
 from surefold.abi import CONTEXT_SITE, CONTEXT_VALUES, WORD, Site
-from surefold.diagnostics import excerpt
+from surefold.diagnostics import arguments_of, excerpt, filled, iteration
 from surefold.inputs import Inputs
 from surefold.runtime.native.calls import NO_MEMORY
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_printing = threading.local()
 
 
 class Reporter:
@@ -45,23 +49,27 @@ class Reporter:
         if number < 0:
             return errors.Interrupted("the kernel was stopped")
         site = self._sites[number]
-        message, iteration = _text(site, record)
+        values = _values(site, record)
+        message, where = filled(site.message, values), _where(site, values)
         kind = self._class_of(site)
-        if site.span is None or not (isinstance(site.action, int) or kind is AssertionError):
+        is_users = isinstance(site.action, int) or ":" in site.action or kind is AssertionError
+        if site.span is None or not is_users:
             return kind(
-                "\n".join(filter(None, (", ".join(filter(None, (message, iteration))), excerpt(site.span))))
+                "\n".join(filter(None, (", ".join(filter(None, (message, where))), excerpt(site.span))))
             )
-        error = kind(message) if message else kind()  # The user's own words, unchanged.
-        error.add_note("\n".join(filter(None, (iteration, excerpt(site.span)))))
+        error = kind(*arguments_of(site.message, values))  # The user's own words, unchanged.
+        error.add_note("\n".join(filter(None, (where, excerpt(site.span)))))
         return error
 
     def report(self, record: bytes) -> None:
         site = self._sites[_word(record, CONTEXT_SITE)]
-        message, _ = _text(site, record)
-        kind: Any = None if site.action == "print" else self._class_of(site)
-        if kind is None:
-            print(message, end="")
-        elif site.span is None:
+        values = _values(site, record)
+        if str(site.action).startswith("print"):
+            _print(site, values[: len(values) - len(site.loops)])
+            return
+        message = site.message.format(*values)
+        kind: Any = self._class_of(site)
+        if site.span is None:
             warnings.warn(message, kind, stacklevel=_depth_of_user())
         else:
             file, line = site.span[:2]
@@ -70,6 +78,9 @@ class Reporter:
     def _class_of(self, site: Site) -> type[BaseException]:
         if isinstance(site.action, int):
             return self._classes[site.action]  # type: ignore[no-any-return]
+        if ":" in site.action:
+            module, name = site.action.split(":")
+            return getattr(importlib.import_module(module), name)  # type: ignore[no-any-return]
         home = next(m for m in (errors, builtins, np.exceptions) if hasattr(m, site.action))
         return getattr(home, site.action)  # type: ignore[no-any-return]
 
@@ -98,12 +109,28 @@ def _value(record: bytes, position: int, kind: str) -> Any:
     return np.float32(number) if kind == "float32" else number
 
 
-def _text(site: Site, record: bytes) -> tuple[str, str]:
-    """The site's message, and the iteration that reached it."""
-    values = [_value(record, position, kind) for position, kind in enumerate(site.kinds)]
-    loops = list(zip(site.loops, values[len(values) - len(site.loops) :], strict=True))
-    places = [f"element {value}" if name == "element" else f"{name} = {value}" for name, value in loops]
-    return site.message.format(*values), f"at {', '.join(places)}" if places else ""
+def _values(site: Site, record: bytes) -> list[Any]:
+    """Those of the message, and then the index of each loop around it."""
+    return [_value(record, position, kind) for position, kind in enumerate(site.kinds)]
+
+
+def _where(site: Site, values: list[Any]) -> str:
+    places = ", ".join(map(iteration, site.loops, values[len(values) - len(site.loops) :]))
+    return places and f"at {places}"
+
+
+def _print(site: Site, values: list[Any]) -> None:
+    """An array arrives as its elements, and then its shape, with its dtype as the message."""
+    elements = vars(_printing).setdefault("elements", [])
+    if site.action == "print element":
+        elements.append(complex(*values) if values[1] else values[0])
+    elif site.action == "print array":
+        brief, *shape = values
+        shown = np.array(elements[len(elements) - math.prod(shape) :], site.message).reshape(shape)
+        elements.clear()
+        print(np.array2string(shown, threshold=0 if brief else None), end="")
+    else:
+        print(site.message.format(*values), end="", file=sys.stderr if site.action == "print error" else None)
 
 
 def _depth_of_user() -> int:

@@ -9,7 +9,7 @@ import json
 import os
 import sys
 from collections.abc import Callable
-from types import BuiltinFunctionType, CodeType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -135,6 +135,8 @@ def _stable_name(value: Any) -> str:
 
 def _class_name(kind: type) -> str:
     lineage = [f"{base.__module__}.{base.__qualname__}" for base in kind.__mro__]
+    members = (member for base in kind.__mro__ for member in vars(base).items())
+    lineage += [name for name, value in members if isinstance(value, FunctionType)]  # It may define `+`.
     return repr((lineage, getattr(kind, "_fields", None), getattr(kind, "_field_defaults", None)))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from surefold.frontend import operators
 from surefold.frontend.arrays import element, evaluated, hold, is_unevaluated, release, store
+from surefold.frontend.classes import special_method
 from surefold.frontend.context import CompileValueError, Context
 from surefold.frontend.conversions import category, number_of
 from surefold.frontend.expressions import evaluate, evaluate_all, evaluate_optional, present, subject_of
@@ -45,6 +46,9 @@ def bind(cx: Context, target: ast.expr, value: Value, following: Sequence[ast.st
             held = hold(cx, value)
             array, index = _place(cx, target)
             set_item(cx, array, index, release(cx, held), subject_of(cx, target.value))
+        elif isinstance(target, ast.Attribute) and target.attr in ("real", "imag"):
+            everything = ast.copy_location(ast.Constant(...), target)
+            bind(cx, ast.copy_location(ast.Subscript(target, everything, ast.Store()), target), value)
         else:
             refuse(cx, target)
 
@@ -77,7 +81,8 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
     def combined(old: Value) -> Value:
         held = hold(cx, old)
         operand = evaluate(cx, node.value)
-        new = operators.apply(type(node.op), cx, release(cx, held), operand)
+        own = special_method(cx, f"__i{operators.name_of(type(node.op))}__", old, operand)
+        new = own or operators.apply(type(node.op), cx, release(cx, held), operand)
         before, after = (v.values if isinstance(v, Selection) else v for v in (old, new))
         if (
             isinstance(before, Array)

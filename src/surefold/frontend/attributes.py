@@ -1,10 +1,13 @@
 """`value.name`, for every kind of value."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import replace
+from types import FunctionType
 
 from surefold.frontend.arrays import array_of, placement
 from surefold.frontend.broadcasting import elementwise
+from surefold.frontend.classes import member
 from surefold.frontend.context import Context
 from surefold.frontend.conversions import COMPLEX, category, component, zero
 from surefold.frontend.objects import ABSENT, dtype_value, read
@@ -55,6 +58,7 @@ _OF_ARRAYS: dict[str, Callable[[Context, Array], Value]] = {
     "nbytes": lambda cx, array: integer(cx.op("mul", cx.size(array.shape), item_size(array.dtype))),
     "strides": _strides,
     "T": lambda cx, array: transposed(cx, array, range(array.rank)[::-1]),
+    "mT": lambda cx, array: METHODS["swapaxes"](cx, array, integer(-1), integer(-2)) or array,
     "flat": lambda cx, array: METHODS["ravel"](cx, array) or array,
 }
 # These need no elements, so a selection is not packed for them.
@@ -77,15 +81,20 @@ def attribute(cx: Context, value: Value, name: str) -> Value:
             return _OF_ARRAYS[name](cx, array_of(cx, value))
         if name in METHODS:
             return Method(value, name)
+        if name == "value" and isinstance(value, Scalar) and value.weak:  # A member of an IntEnum.
+            return value
     elif isinstance(value, Tuple):
         if value.named and name in (fields := value.named.value._fields):
             found: Value = value.items[fields.index(name)]
             return found
         if value.named and name == "_replace":
             return Method(value, name)
+        if value.named and hasattr(value.named.value, name) and not hasattr(tuple, name):
+            is_method = isinstance(inspect.getattr_static(value.named.value, name), FunctionType)
+            return Method(value, name) if is_method else member(cx, value, name)
     elif isinstance(value, Constant):
         if isinstance(value.value, str) and name == "format":
-            raise cx.error("a kernel cannot use str.format", "use an f-string")
+            return Method(value, name)
         if (found := read(cx, value.value, value.slot, "attribute", name)) is not ABSENT:
             return found
         raise cx.error(f"{kind_name(value)} has no attribute `{name}`", suggestion(name, dir(value.value)))

@@ -11,18 +11,20 @@ import numpy as np
 from surefold.frontend.arrays import evaluated, is_unevaluated
 from surefold.frontend.attributes import attribute
 from surefold.frontend.broadcasting import converted, within_dtype
+from surefold.frontend.classes import member, special_method
 from surefold.frontend.context import Context
 from surefold.frontend.conversions import zero
 from surefold.frontend.expressions import present
 from surefold.frontend.fusion import named
 from surefold.frontend.liveness import body_of, parameters
 from surefold.frontend.merges import Edge, Junction
-from surefold.frontend.objects import ABSENT, constant_of, dtype_named, literal, read
+from surefold.frontend.objects import ABSENT, constant_of, dtype_named, literal, read, require_plain_tuple
 from surefold.frontend.refinements import Refinements
 from surefold.frontend.source import definition
 from surefold.frontend.statements import execute
 from surefold.frontend.table import METHODS, Rule, rule_for
-from surefold.frontend.text import text_of
+from surefold.frontend.text import as_arguments, brace_formatted
+from surefold.frontend.unpacking import items_of
 from surefold.frontend.unsupported import refuse_call
 from surefold.frontend.values import (
     NONE,
@@ -32,13 +34,13 @@ from surefold.frontend.values import (
     Keywords,
     Method,
     Raised,
-    Text,
     Tuple,
     Value,
     View,
     clock,
 )
 from surefold.ir.nodes import Memory
+from surefold.lib.intrinsics import elementwise
 from surefold.prove.aliases import roots
 
 MAX_CALL_DEPTH = 80
@@ -49,12 +51,9 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
     if isinstance(function, Function):
         return inline(cx, function, args, keywords)
     if isinstance(function, Method):
-        if isinstance(receiver := function.receiver, Tuple) and receiver.named:
-            fields = dict(zip(receiver.named.value._fields, receiver.items, strict=True))
-            return _named_tuple(cx, receiver.named, [], fields | keywords)
-        return _apply(cx, METHODS[function.name], function.name, [receiver, *args], keywords)
+        return _method(cx, function.receiver, function.name, args, keywords)
     if not isinstance(function, Constant):
-        refuse_call(cx, function)
+        return special_method(cx, "__call__", function, *args, **keywords) or refuse_call(cx, function)
     thing = function.value
     if rule := rule_for(thing):
         return _apply(cx, rule, getattr(thing, "__name__", "this function"), args, keywords)
@@ -63,6 +62,10 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
         return literal(thing(*(constant_of(cx, value) for value in args), **constants))
     if inner := unwrapped(cx, function):
         return call(cx, inner, args, keywords)
+    if (inner := _vectorised(cx, function)) and not keywords:
+        return call(cx, Constant(elementwise), [inner, *args], {})
+    if isinstance(thing, types.MethodType) and thing.__name__ == "_make" and len(args) == 1:
+        return call(cx, attribute(cx, function, "__self__"), list(items_of(cx, args[0])), keywords)
     if isinstance(thing, types.MethodType) and thing.__module__ != "random":
         return call(
             cx, attribute(cx, function, "__func__"), [attribute(cx, function, "__self__"), *args], keywords
@@ -72,12 +75,32 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
     if isinstance(thing, type) and issubclass(thing, tuple) and hasattr(thing, "_fields"):
         return _named_tuple(cx, function, args, keywords)
     if isinstance(thing, type) and issubclass(thing, BaseException):
-        message = text_of(cx, args[0] if len(args) == 1 else Tuple(tuple(args))) if args else Text("")
-        return Raised(function.slot.number if function.slot else thing.__name__, message)
+        if keywords:
+            raise cx.error("a kernel cannot give an exception keyword arguments", "pass them by position")
+        name = thing.__name__ if thing.__module__ == "builtins" else f"{thing.__module__}:{thing.__name__}"
+        return Raised(function.slot.number if function.slot else name, as_arguments(cx, args))
     if _is_scalar_type(thing) and len(args) <= 1 and not keywords:
         dtype = dtype_named(cx, function)
         return converted(cx, _number_from(cx, args[0]), dtype) if args else zero(dtype)
-    return refuse_call(cx, function)
+    return special_method(cx, "__call__", function, *args, **keywords) or refuse_call(cx, function)
+
+
+def _method(cx: Context, receiver: Value, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
+    if isinstance(receiver, Constant):
+        return brace_formatted(cx, receiver.value, args, keywords)
+    if not isinstance(receiver, Tuple) or not receiver.named:
+        return _apply(cx, METHODS[name], name, [receiver, *args], keywords)
+    if name != "_replace":
+        return call(cx, member(cx, receiver, name), [receiver, *args], keywords)
+    fields = dict(zip(receiver.named.value._fields, receiver.items, strict=True))
+    return _named_tuple(cx, receiver.named, [], fields | keywords)
+
+
+def _vectorised(cx: Context, function: Constant) -> Value | None:
+    """The function of numbers behind Numba's `@vectorize`."""
+    if type(function.value).__name__ == "DUFunc":
+        return attribute(cx, function, "_dispatcher")
+    return None
 
 
 def _is_scalar_type(thing: Any) -> bool:
@@ -124,6 +147,7 @@ def _apply(cx: Context, rule: Rule, name: str, args: list[Value], keywords: dict
 
 
 def _named_tuple(cx: Context, cls: Constant, args: list[Value], keywords: dict[str, Value]) -> Value:
+    require_plain_tuple(cx, cls.value, made_here=True)
     fields = cls.value._fields
     given = dict(zip(fields, args, strict=False)) | keywords
     for name in cls.value._field_defaults.keys() - given.keys():

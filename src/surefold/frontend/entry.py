@@ -14,7 +14,15 @@ from surefold.frontend.zeroing import skip_needless_zeroing
 from surefold.inputs import Inputs
 from surefold.ir.nodes import Program
 
-for _module in ("python_functions", "ufuncs", "array_functions", "intrinsics", "ownership"):
+for _module in (
+    "python_functions",
+    "iterators",
+    "printing",
+    "ufuncs",
+    "array_functions",
+    "intrinsics",
+    "ownership",
+):
     importlib.import_module(f"surefold.frontend.{_module}")  # Each fills the table.
 
 

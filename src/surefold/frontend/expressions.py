@@ -183,6 +183,13 @@ def _compared(cx: Context, syntax: ast.cmpop, left: Value, right: Value) -> Valu
     return boolean(cx.op("not", found) if isinstance(syntax, ast.IsNot | ast.NotIn) else found)
 
 
+def _searched(syntax: ast.cmpop, node: ast.expr) -> ast.expr:
+    """A set that is only searched is as good as a tuple."""
+    if isinstance(syntax, ast.In | ast.NotIn) and isinstance(node, ast.Set):
+        return ast.copy_location(ast.Tuple(node.elts, ast.Load()), node)
+    return node
+
+
 def _compare(cx: Context, node: ast.Compare) -> Value:
     with_none = isinstance(other := node.comparators[0], ast.Constant) and other.value is None
     compute = (
@@ -191,7 +198,7 @@ def _compare(cx: Context, node: ast.Compare) -> Value:
 
     def starting_at(k: int, left: Value) -> Value:
         held = hold(cx, left)
-        right = compute(cx, node.comparators[k])
+        right = compute(cx, _searched(node.ops[k], node.comparators[k]))
         result = _compared(cx, node.ops[k], release(cx, held), right)
         if k + 1 == len(node.ops):
             return result

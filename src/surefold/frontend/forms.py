@@ -220,10 +220,12 @@ def is_conflict(form: Form) -> bool:
 def _conflict(values: Sequence[Value]) -> Poison:
     names = list(dict.fromkeys(map(kind_name, values)))
     if len(names) > 1 and not all(isinstance(value, Constant) for value in values):
-        return Poison(
-            f"is {names[0]} on one path and {names[1]} on another",
-            "give it one type on every path, or use two variables",
-        )
+        cure = "give it one type on every path, or use two variables"
+        if all(isinstance(value, View) for value in values):
+            cure += "; .astype(dtype) converts an array"
+        elif all(isinstance(value, View | Number) for value in values):
+            cure += "; a total of arrays starts as np.zeros(shape)"
+        return Poison(f"is {names[0]} on one path and {names[1]} on another", cure)
     return Poison(
         f"holds {names[0]} that depends on the path taken",
         "only numbers, arrays, None and tuples of them can be chosen as the code runs",

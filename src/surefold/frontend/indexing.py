@@ -66,7 +66,7 @@ def range_length(cx: Context, start: Op, stop: Op, step: Op) -> Op:
     return cx.op("floordiv", cx.op("add", distance, abs(step.attr) - 1), abs(step.attr) or 1)
 
 
-def _sliced(cx: Context, part: Slice, extent: Op, axis: int) -> tuple[Dim, Op]:
+def sliced(cx: Context, part: Slice, extent: Op, axis: int) -> tuple[Dim, Op]:
     start, stop, step = (
         None if bound is NONE else integer_of(cx, bound, "a slice bound")
         for bound in (part.start, part.stop, part.step)
@@ -189,7 +189,7 @@ def _part(cx: Context, array: Array, items: list[Value], name: str) -> Array:
         else:
             if isinstance(item, Array):
                 gathers[len(shape)] = item
-            dim, extent = _sliced(
+            dim, extent = sliced(
                 cx, item if isinstance(item, Slice) else EVERYTHING, array.shape[len(dims)], len(shape)
             )
             dims.append(dim)

@@ -132,7 +132,7 @@ def _count(cx: Context, items: Counted, loop: _Iteration, visit: Visit, order: O
         cx.known[index] = max(cx.interval(start)[0], INT64[0]), min(cx.interval(stop)[1], INT64[1]) - 1
         item = items.item(index)
         if node.span and (node.user or order):
-            node.name = _variable_holding(index, loop.target, item) or node.name
+            node.name = _variable_holding(index, loop.target, item) or node.name or _step_of(loop.target)
         visit(item)
 
     def finished(region: Region) -> For:
@@ -153,6 +153,11 @@ def _variable_holding(index: Op, target: ast.expr | None, item: Value) -> str | 
     if isinstance(target, ast.Tuple) and isinstance(item, Tuple) and item.items:
         return _variable_holding(index, target.elts[0], item.items[0])
     return target.id if isinstance(target, ast.Name) and getattr(item, "op", None) is index else None
+
+
+def _step_of(target: ast.expr | None) -> str | None:
+    """For a loop whose variable is not its index."""
+    return f"step {{}} of the loop over {target.id}" if isinstance(target, ast.Name) else None
 
 
 Each = Callable[[Value, ast.expr, Visit, Frame], None]

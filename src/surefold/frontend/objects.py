@@ -15,11 +15,13 @@ from surefold.frontend.source import definition
 from surefold.frontend.table import rule_for
 from surefold.frontend.values import (
     NONE,
+    Array,
     Constant,
     Function,
     Index,
     Number,
     Scalar,
+    Slice,
     Tuple,
     Value,
     View,
@@ -41,6 +43,8 @@ _PYTHON_DTYPES = {
 }
 _STEADY_PACKAGES = ("numpy", "math", "cmath", "operator", "surefold")
 _LONGEST_TUPLE = 4096
+# A named tuple is taken apart while compiling, so it cannot have its own idea of these.
+_FIXED = ("__new__", "__init__", "__getitem__", "__getattribute__", "__iter__", "__len__", "__contains__")
 
 
 def _package(thing: Any) -> str:
@@ -61,7 +65,9 @@ def literal(thing: Any, slot: Slot | None = None) -> Value:
     if isinstance(thing, FunctionType) and not rule_for(thing) and not hasattr(thing, "at_compile_time"):
         if is_library(thing):
             return Function(definition(thing), thing, None)
-        if slot and not str(thing.__globals__.get("__name__")).startswith(("numpy.", "surefold.")):
+        if slot and not str(thing.__globals__.get("__name__")).startswith(
+            ("numpy.", "surefold.", "numba.np.")
+        ):
             return Function(definition(thing), thing, slot)
     return Constant(thing, slot)
 
@@ -96,6 +102,9 @@ def value_of(cx: Context, slot: Slot, name: str) -> Value:
             slot.value, "n_fields"
         ):  # `sys.float_info` is read by name.
             cx.values[slot] = _tuple(cx, slot, name)
+        elif isinstance(slot.value, slice):
+            bounds = (read(cx, slot.value, slot, "attribute", bound) for bound in ("start", "stop", "step"))
+            cx.values[slot] = Slice(*bounds, born=0)
         else:
             try:
                 cx.values[slot] = literal(slot.value, slot)
@@ -108,9 +117,20 @@ def _tuple(cx: Context, slot: Slot, name: str) -> Tuple:
     if len(slot.value) > _LONGEST_TUPLE:
         raise cx.error(f"the tuple `{name}` has more than {_LONGEST_TUPLE} items", "pass an array")
     items = (value_of(cx, cx.inputs.read(slot, "item", k), f"{name}[{k}]") for k in range(len(slot.value)))
+    require_plain_tuple(cx, type(slot.value), made_here=False)
     named = hasattr(slot.value, "_fields")
     cls = Constant(type(slot.value), cx.inputs.read(slot, "attribute", "__class__")) if named else None
     return Tuple(tuple(items), cls)
+
+
+def require_plain_tuple(cx: Context, cls: type, made_here: bool) -> None:
+    for base in cls.__mro__[:-2]:
+        for name in _FIXED[0 if made_here else 2 :]:
+            if name in vars(base) and not (name == "__new__" and "_fields" in vars(base)):
+                raise cx.error(
+                    f"a kernel cannot use {cls.__name__}, a tuple with its own {name}",
+                    "use a plain named tuple",
+                )
 
 
 def _word(cx: Context, word: int, low: int, high: int) -> Op:
@@ -186,7 +206,7 @@ def _pinned(cx: Context, op: Op) -> Any:
     return values[0] if op.code == "fit" else evaluate(op.code, op.kind, values, op.attr)
 
 
-def constant_of(cx: Context, value: Value, role: str = "this argument") -> Any:
+def constant_of(cx: Context, value: Value, role: str = "an axis or other option") -> Any:
     """The Python object for a value, which is compiled in: another value compiles again."""
     if isinstance(value, Constant):
         return value.value
@@ -198,7 +218,7 @@ def constant_of(cx: Context, value: Value, role: str = "this argument") -> Any:
         pieces = [_pinned(cx, op) for op in parts(value)]
         number = complex(*pieces) if len(pieces) == 2 else pieces[0]
         return number if value.weak or value.dtype[0] in "iu" else np.dtype(value.dtype).type(number)
-    if isinstance(value, Number) and category(value.dtype) >= FLOAT:
+    if isinstance(value, Array) or (isinstance(value, Number) and category(value.dtype) >= FLOAT):
         raise cx.type_error(f"{role} cannot be {kind_name(value)}", "pass an integer")
     raise cx.type_error(
         f"{role} must be known while compiling, but is {kind_name(value)} computed as the code runs",
@@ -209,7 +229,11 @@ def constant_of(cx: Context, value: Value, role: str = "this argument") -> Any:
 def dtype_named(cx: Context, value: Value, default: str = "float64") -> str:
     if value is NONE:
         return default
-    given = value.value if isinstance(value, Constant) else kind_name(value)
+    if not isinstance(value, Constant):
+        raise cx.type_error(
+            f"{kind_name(value)} is not a dtype", "a shape is one tuple, as in np.zeros((n, m))"
+        )
+    given = value.value
     if cx.trusted and isinstance(given, str) and given == "int128":
         return given
     try:

@@ -6,16 +6,20 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from surefold.abi import MAX_EXTENT
 from surefold.frontend import arithmetic
 from surefold.frontend.arrays import array_of, element, evaluated
 from surefold.frontend.broadcasting import elementwise
+from surefold.frontend.classes import special_method
 from surefold.frontend.context import CompileIndexError, Context, Unreachable
 from surefold.frontend.conversions import integer_of, is_nonzero
-from surefold.frontend.indexing import checked_index, get_item
+from surefold.frontend.indexing import checked_index, get_item, sliced
 from surefold.frontend.merges import branch
 from surefold.frontend.objects import can_pin, constant_of, literal
 from surefold.frontend.table import implements
-from surefold.frontend.text import is_text, joined, text_of
+from surefold.frontend.text import is_text, joined, percent_formatted, text_of
 from surefold.frontend.values import (
     FALSE,
     NONE,
@@ -65,9 +69,12 @@ _OPERATORS: dict[type[ast.AST], tuple[str, Any, Callable[..., Number]]] = {
     ast.UAdd: ("+", operator.pos, arithmetic.positive),
     ast.Invert: ("~", operator.invert, arithmetic.invert),
 }
+_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 
 def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value) -> Value:
+    if not all(isinstance(operand, Numeric) for operand in operands) and (own := _own(cx, syntax, operands)):
+        return own
     if syntax is ast.MatMult:
         return cx.library("products.matmul", *(array_of(cx, operand) for operand in operands))
     symbol, _, lower = _OPERATORS[syntax]
@@ -87,6 +94,23 @@ for _syntax, (_symbol, _function, _lower) in _OPERATORS.items():
 implements(operator.matmul)(functools.partial(apply, ast.MatMult))
 
 
+def name_of(syntax: type[ast.AST]) -> str:
+    """As in the name of its special method."""
+    return "matmul" if syntax is ast.MatMult else str(_OPERATORS[syntax][1].__name__).rstrip("_")
+
+
+def _own(cx: Context, syntax: type[ast.AST], operands: tuple[Value, ...]) -> Value | None:
+    """The result, if an operand's class gives the operator a meaning of its own."""
+    name = name_of(syntax)
+    if found := special_method(cx, f"__{name}__", *operands):
+        return found
+    if len(operands) == 2 and not isinstance(operands[0], Array | Selection):
+        found = special_method(cx, f"__{_MIRRORED.get(name, f'r{name}')}__", *operands[::-1])
+    if not found and name == "ne" and (equal := _own(cx, ast.Eq, operands)):
+        return boolean(cx.op("not", truth(cx, equal)))
+    return found
+
+
 def _on_objects(cx: Context, syntax: type[ast.AST], a: Value, b: Value) -> Value | None:
     if syntax in (ast.Eq, ast.NotEq):
         return boolean(equals(cx, a, b) if syntax is ast.Eq else cx.op("not", equals(cx, a, b)))
@@ -99,6 +123,8 @@ def _on_objects(cx: Context, syntax: type[ast.AST], a: Value, b: Value) -> Value
         integer_of(cx, count, "the count of a repeated tuple")
         times = constant_of(cx, count, "the count of a repeated tuple")
         return Tuple(items.items * times) if isinstance(items, Tuple) and times <= 4096 else None
+    if syntax is ast.Mod and isinstance(a, Constant) and isinstance(a.value, str):
+        return percent_formatted(cx, a.value, b.items if isinstance(b, Tuple) else (b,))
     if syntax is ast.Add and is_text(a) and is_text(b):
         if isinstance(a, Constant) and isinstance(b, Constant):
             return Constant(a.value + b.value)
@@ -174,8 +200,12 @@ def truth(cx: Context, value: Value) -> Op:
         message = "the truth of an array of {} elements is ambiguous: use .any(), .all(), & or |"
         cx.require(cx.op("eq", cx.size(array.shape), 1), "shape", "ValueError", message, cx.size(array.shape))
         return is_nonzero(cx, element(cx, array, (ZERO,) * array.rank))
+    if own := special_method(cx, "__bool__", value) or special_method(cx, "__len__", value):
+        return truth(cx, own)
     if isinstance(value, Tuple):
         return const(bool(value.items))
+    if isinstance(value, Constant) and isinstance(value.value, dict | set):
+        raise cx.error(f"a kernel cannot use {kind_name(value)}", "pass what it needs as arguments")
     return const(bool(value.value)) if isinstance(value, Constant) else TRUE
 
 
@@ -184,20 +214,37 @@ def subscript(cx: Context, base: Value, index: Value, name: str) -> Value:
         return get_item(cx, array_of(cx, base), index, name)
     if isinstance(base, Tuple):
         return tuple_item(cx, base, index, name)
-    if isinstance(base, Constant) and isinstance(base.value, str):
-        return literal(base.value[_constant_index(cx, index)])
+    if isinstance(base, Constant) and isinstance(base.value, str | bytes):
+        position = _constant_index(cx, index, "a string")
+        if isinstance(position, int) and not -len(base.value) <= position < len(base.value):
+            raise cx.error(f"{position} is outside a string of {len(base.value)}", kind=CompileIndexError)
+        return literal(base.value[position])
+    if isinstance(base, Counted):
+        return _counted_part(cx, base, index, name)
+    if isinstance(base, Constant) and base.value is np.s_:
+        return index
     if isinstance(base, Constant) and isinstance(base.value, dict):
         raise cx.error("a kernel cannot use a dict", "pass its values as arguments, or use a named tuple")
     raise cx.type_error(f"cannot index {name}, which is {kind_name(base)}")
 
 
-def _constant_index(cx: Context, index: Value) -> Any:
+def _counted_part(cx: Context, items: Counted, index: Value, name: str) -> Value:
+    count = cx.at_least_zero(cx.op("sub", items.stop, items.start))
+    if not isinstance(index, Slice):
+        op = integer_of(cx, index, "an index")
+        return items.item(cx.op("add", checked_index(cx, op, count, f"{name}[{{}}]", (op,)), items.start))
+    cx.require(cx.op("le", count, MAX_EXTENT), "raise", "OverflowError", "this range is too long to slice")
+    dim, length = sliced(cx, index, cx.extent(count), 0)
+    first = cx.op("add", dim.start, items.start)
+    return Counted(ZERO, length, lambda k: items.item(cx.op("add", cx.op("mul", k, dim.step), first)))
+
+
+def _constant_index(cx: Context, index: Value, of: str = "a tuple whose items differ in type") -> Any:
     if isinstance(index, Slice):
-        return slice(
-            *(constant_of(cx, bound, "a tuple's slice") for bound in (index.start, index.stop, index.step))
-        )
-    integer_of(cx, index, "a tuple's index")
-    return constant_of(cx, index, "the index of a tuple whose items differ in type")
+        bounds = index.start, index.stop, index.step
+        return slice(*(constant_of(cx, bound, "the slice of a tuple or string") for bound in bounds))
+    integer_of(cx, index, "an index")
+    return constant_of(cx, index, f"the index of {of}")
 
 
 def tuple_item(cx: Context, base: Tuple, index: Value, name: str) -> Value:

@@ -15,6 +15,7 @@ import numpy as np
 from surefold.frontend import arithmetic, operators
 from surefold.frontend.arrays import array_of, element, spilled
 from surefold.frontend.broadcasting import elementwise
+from surefold.frontend.classes import special_method
 from surefold.frontend.context import INT64, Context
 from surefold.frontend.conversions import (
     as_kind,
@@ -33,7 +34,7 @@ from surefold.frontend.loops import sample, unrolled
 from surefold.frontend.objects import constant_of, literal
 from surefold.frontend.operators import truth
 from surefold.frontend.table import Rule, implements, library_rule, method, rule_for
-from surefold.frontend.text import joined, text_of
+from surefold.frontend.text import text_of
 from surefold.frontend.ufuncs import LOWERINGS, rounded
 from surefold.frontend.unpacking import counted, items_of, length
 from surefold.frontend.values import (
@@ -58,7 +59,7 @@ from surefold.frontend.values import (
     is_const,
     kind_name,
 )
-from surefold.ir.nodes import Fault, Kind, Op, Order
+from surefold.ir.nodes import Kind, Op, Order
 from surefold.ir.operations import FLOATS
 
 _ZERO = integer(0)
@@ -79,7 +80,7 @@ def _range(cx: Context, /, *bounds: Value) -> Counted:
         value = cx.op("sub", start, k) if is_const(step, -1) else cx.op("add", cx.op("mul", k, step), start)
         return integer(cx.op("assume", value, attr=INT64) if between and step.code != "const" else value)
 
-    return Counted(ZERO, range_length(cx, start, stop, step), item, label="iteration")
+    return Counted(ZERO, range_length(cx, start, stop, step), item)
 
 
 @implements("surefold.lib.intrinsics.prange", "numba.misc.special.prange")
@@ -160,9 +161,9 @@ def _len(cx: Context, value: Value, /) -> Value:
         return integer(value.shape[0])
     if isinstance(value, Counted):
         return integer(cx.at_least_zero(length(cx, value)))
-    if isinstance(value, Constant) and isinstance(value.value, str):
+    if isinstance(value, Constant) and isinstance(value.value, str | bytes):
         return integer(len(value.value))
-    raise cx.type_error(f"{kind_name(value)} has no len()")
+    raise cx.type_error(f"a kernel cannot take the len() of {kind_name(value)}", "pass an array or a tuple")
 
 
 @implements(tuple)
@@ -207,9 +208,13 @@ implements(operator.index)(lambda cx, value: integer(integer_of(cx, value, "the 
 implements(bool, operator.truth)(lambda cx, value=_ZERO: boolean(truth(cx, value)))
 implements(operator.not_)(lambda cx, value: boolean(cx.op("not", truth(cx, value))))
 implements(operator.getitem)(lambda cx, base, index: operators.subscript(cx, base, index, "the array"))
+implements(ord)(lambda cx, letter: literal(ord(constant_of(cx, letter, "the argument of ord()"))))
 implements(str, repr)(lambda cx, value: text_of(cx, value))
 implements(abs, operator.abs)(
-    lambda cx, value: elementwise(cx, functools.partial(arithmetic.absolute, cx), value)
+    lambda cx, value: (
+        special_method(cx, "__abs__", value)
+        or elementwise(cx, functools.partial(arithmetic.absolute, cx), value)
+    )
 )
 method("bit_count")(lambda cx, value: python_number(cx, LOWERINGS["bitwise_count"](cx, number_of(cx, value))))
 method("bit_length")(library_rule("scalars.bit_length"))
@@ -302,15 +307,6 @@ def _quantifier(name: str) -> Rule:
 
 implements(any)(_quantifier("any"))
 implements(all)(_quantifier("all"))
-
-
-@implements(print)
-def _print(cx: Context, /, *values: Value, sep: Value = NONE, end: Value = NONE, flush: Value = NONE) -> None:
-    separator = " " if sep is NONE else constant_of(cx, sep, "sep")
-    line = joined((text_of(cx, value) for value in values), separator)
-    text = joined((line, text_of(cx, Constant("\n") if end is NONE else end)))
-    cx.limit_message(len(text.values))
-    cx.op("report", *text.values, attr=Fault("raise", "print", text.template))
 
 
 def _class_of(value: Value) -> type:

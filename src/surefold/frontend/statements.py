@@ -8,7 +8,7 @@ from surefold.frontend.arrays import spilled, traits_of
 from surefold.frontend.assignments import assignment, augmented
 from surefold.frontend.context import Context, Unreachable
 from surefold.frontend.expressions import closure, condition, evaluate, evaluate_optional
-from surefold.frontend.liveness import liveness
+from surefold.frontend.liveness import assigned, liveness
 from surefold.frontend.loops import for_statement, while_statement
 from surefold.frontend.merges import attempt, branch
 from surefold.frontend.text import joined, text_of, verbatim
@@ -126,6 +126,11 @@ def _define(cx: Context, node: ast.FunctionDef) -> None:
     cx.frame.variables[node.name] = closure(cx, node)
 
 
+def _global(cx: Context, node: ast.Global) -> None:
+    if assigned(cx.frame.function.node) & set(node.names) or cx.frame.enclosing:
+        refuse(cx, node)
+
+
 def _delete(cx: Context, node: ast.Delete) -> None:
     for target in node.targets:
         if not isinstance(target, ast.Name):
@@ -146,6 +151,7 @@ _RULES: dict[type[ast.stmt], Callable[[Context, Any], None]] = {
     ast.Assert: _assert,
     ast.Try: _try,
     ast.FunctionDef: _define,
+    ast.Global: _global,
     ast.Delete: _delete,
     ast.Pass: lambda cx, node: None,
 }

@@ -15,7 +15,10 @@ _RETURN_IT = "return the new value, or write it to an array"
 
 _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
     ast.List: ("a list", _AN_ARRAY),
-    ast.ListComp: ("a list comprehension", "use a generator in sum, min, max, any or all, or sf.map"),
+    ast.ListComp: (
+        "a list comprehension",
+        "use a generator, without the brackets, in sum, min, max, any, all, tuple or np.fromiter; or use sf.map",
+    ),
     ast.Dict: ("a dict", _A_TABLE),
     ast.DictComp: ("a dict", _A_TABLE),
     ast.Set: ("a set", "use a tuple, or an array of bools"),
@@ -24,7 +27,7 @@ _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
     ast.YieldFrom: ("yield", "write the values to an array"),
     ast.ClassDef: ("a class", "use a named tuple that is defined outside the kernel"),
     ast.Try: ("try", "test the condition with `if`, or catch the exception outside the kernel"),
-    ast.With: ("with", "put the `with` around the call to the kernel"),
+    ast.With: ("with", "put the `with` around the call to the kernel; floats in a kernel never warn"),
     ast.Import: ("import", "import at the top of the file"),
     ast.ImportFrom: ("import", "import at the top of the file"),
     ast.Global: ("global", f"globals can be read as they are; {_RETURN_IT}"),
@@ -37,12 +40,18 @@ _FUNCTIONS = {
     "dict": _A_TABLE,
     "set": "use an array of bools",
     "sorted": "use np.sort",
-    "map": "use sf.map",
     "filter": "use sf.filter",
-    "append": "make an array of the largest size first, or use np.concatenate",
-    "reduce": "use sf.reduce, or a reduction such as np.sum",
-    "accumulate": "use sf.scan",
-    "at": "write a prange loop with `table[index[i]] += value`",
+    "einsum": "write the loops, or use @ and np.sum",
+    "tensordot": "write the loops, or use @ and np.sum",
+    "nditer": "loop over x.flat",
+    "combinations": "write nested loops, as in `for j in range(i + 1, n)`",
+    "vectorize": "use sf.map",
+    "partial": "use a lambda",
+    "warn": "return a flag, and warn outside the kernel",
+    **dict.fromkeys(
+        ("get_num_threads", "get_thread_id"),
+        "combine into one shared array with +=, and make scratch arrays inside the prange",
+    ),
     "norm": "write np.sqrt(np.sum(v * v))",
 }
 
@@ -68,7 +77,12 @@ def refuse_call(cx: Context, function: Value) -> NoReturn:
         )
     elif "linalg" in module and name != "norm":
         cure = f"write the loops, use @ for a product, or {_OUTSIDE}"
-    elif isinstance(thing, type) and module != "builtins":
+    elif isinstance(thing, type) and module.partition(".")[0] not in (
+        "builtins",
+        "numpy",
+        "itertools",
+        "functools",
+    ):
         cure = "use a named tuple, or separate variables"
     label = name if module in ("builtins", "__main__", "") else f"{module}.{title}"
     raise cx.error(f"a kernel cannot call {label}", cure)

@@ -49,3 +49,20 @@ def all_of(values: Any) -> bool:
 
 def contains(values: Any, wanted: Any) -> bool:
     return any_of(value == wanted for value in values)
+
+
+def first(values: Any, *default: Any) -> Any:
+    for value in values:
+        return value
+    if not default:
+        raise StopIteration
+    return default[0]
+
+
+def folded_from_first(combine: Any, values: Any) -> Any:
+    result: Any = None
+    for value in values:
+        result = value if result is None else combine(result, value)
+    if result is None:
+        raise TypeError("reduce() of no values needs an initial value")
+    return result

@@ -185,8 +185,9 @@ class Races:
             return Obstacle("it prints, and lines come out in order", "print after the loop")
         for cell in carried_cells(loop.body):
             cure = (
-                "use sf.filter or a mask to keep some elements, sf.cumsum or sf.scan for a running value, "
-                "and sf.argmin, sf.argmax or sf.reduce for a best one"
+                "only combine into it, with one of +=, min, max, &=, |= and ^=; or use sf.filter or a mask to "
+                "keep some elements, sf.cumsum or sf.scan for a running value, and sf.argmin, sf.argmax, "
+                "sf.prod or sf.reduce for one result"
             )
             return Obstacle(f"{cell.name or 'a variable'} carries a value between iterations", cure)
         return None
@@ -211,8 +212,9 @@ class Races:
         }
         for atom in underlying(conflict.write.indices):
             if counters.get(atom) and conflict.loop in atom.loops:
+                loop = conflict.loop.name or ""
                 cure = f"just before the store, assert where {counters[atom]} must stop, as in"
-                cure += f" `assert {counters[atom]} < offsets[{conflict.loop.name or 'i'} + 1]`"
+                cure += f" `assert {counters[atom]} < offsets[{loop if loop.isidentifier() else 'i'} + 1]`"
         for spacing in guards.spacings:
             step, width = map(self._names.expression, (spacing.step, spacing.width + 1))
             if step and width:

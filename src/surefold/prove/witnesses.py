@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from surefold.diagnostics import filled, iteration
 from surefold.inputs import Slot
 from surefold.ir.nodes import For, Op
 from surefold.prove import smt
@@ -56,7 +57,9 @@ class Witnesses:
                 return None
             values = (value.item() if isinstance(value, np.generic) else value for value in raised.values)
             return (
-                _at(raised) + ": " + (check.attr.message.format(*values).partition("\n")[0] or "it is false")
+                _at(raised)
+                + ": "
+                + (filled(check.attr.message, list(values)).partition("\n")[0] or "it is false")
             )
 
         return self._search((*goal.path.facts, ~goal.claim), failure)
@@ -156,7 +159,7 @@ class Witnesses:
 
 def _at(raised: Raised) -> str:
     loops: dict[For, int] = raised.loops
-    return "".join(f", {loop.name} = {index}" for loop, index in loops.items() if loop.name)
+    return "".join(f", {iteration(loop.name, index)}" for loop, index in loops.items() if loop.name)
 
 
 def _early(conflict: Conflict) -> Facts:
