@@ -13,6 +13,7 @@ from surefold.ir.walk import carried_cells, ops, walk
 from surefold.plan.folds import recognise_folds
 from surefold.plan.fusion import fuse_reductions
 from surefold.plan.hoist import hoist_checks
+from surefold.plan.indexes import shorten_index_checks
 from surefold.plan.lanes import choose_lanes
 from surefold.plan.limits import place_limits
 from surefold.plan.recurrences import carry_stores
@@ -84,6 +85,7 @@ def plan(
             place_limits,
             lambda body: choose_lanes(body, processor(target.triple, target.features).vectors),
             estimate_work,
+            shorten_index_checks,
         ],
     )
     return program, obligations

@@ -10,7 +10,7 @@ from surefold.codegen.cpu import Processor
 from surefold.codegen.llvm import Function, Module, Slot, Value, constant, constants
 from surefold.codegen.masks import WideMaskFunction
 from surefold.ir.nodes import Block, Cell, Fault, Fold, Kind, Memory, Op, Region
-from surefold.plan.lanes import Lanes
+from surefold.plan.widths import Lanes
 from surefold.prove.intervals import Interval, width
 
 CONTEXT = Value("ptr", "%context")
@@ -45,6 +45,7 @@ class Step:
     lanes: Lanes
     width: int
     abandon: str  # The label at which scalar code takes over.
+    part: int = 0  # Which of a granule's, if it is wider than the step.
     mask: Value | None = None  # None when every lane is active.
     exited: dict[Block, Slot] = field(default_factory=dict)
     sites: dict[Op, Callable[[], Value | None]] = field(default_factory=dict)  # Emit the loop's own folds.

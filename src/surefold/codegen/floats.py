@@ -6,8 +6,8 @@ from surefold.codegen.context import Context
 from surefold.codegen.integers import common, condition
 from surefold.codegen.llvm import Function, Value, bits_of, constant, constants
 from surefold.ir.nodes import Kind, Op
-from surefold.ir.operations import item_size
-from surefold.prove.intervals import bounds, machine_range, width, within
+from surefold.ir.operations import FLOATS, identity, item_size, range_test
+from surefold.prove.intervals import bounds, join, machine_range, width, within
 
 _INTRINSICS = {"abs": "fabs", "min": "minimum", "max": "maximum", "rint": "roundeven"}
 
@@ -19,7 +19,7 @@ def comparison(c: Context, op: Op) -> Value:
     if op.args[0].kind is Kind.INT:
         left, right, signed = common(c, op, lanes)
         return c.f.compare(code if code in ("eq", "ne") else ("s" if signed else "u") + code, left, right)
-    if op.args[0].kind in (Kind.F32, Kind.F64):
+    if op.args[0].kind in FLOATS:
         code = "une" if code == "ne" else "o" + code
     elif code in ("lt", "le"):
         code = "u" + code
@@ -48,6 +48,8 @@ def plain(c: Context, op: Op) -> Value:
     """An operation whose result is a float, a bool or an address."""
     f, lanes, code = c.f, c.lanes(op), op.code
     element = c.element(op, lanes)
+    if code == "select" and c.unit.processor.family == "neon" and (clamp := _clamp(op)):
+        return f.intrinsic(clamp, c.read(op.args[2], lanes), c.read(op.args[1], lanes))
     if code == "select":
         return f.select(condition(c, op, lanes), c.read(op.args[1], lanes), c.read(op.args[2], lanes))
     if code == "to_float":
@@ -56,6 +58,9 @@ def plain(c: Context, op: Op) -> Value:
         return f.cast("bitcast", c.read(op.args[0], lanes, bits_of(element)), element)
     if code == "offset":
         return f.offset(c.read(op.args[0]), c.word(op.args[1]))
+    if (tested := range_test(op)) and not c.step and tested[1].lo >= 0:
+        bits = c.bits(join(*map(bounds, tested)), 0)
+        return f.compare("ult", *(c.read(value, 0, bits) for value in tested))
     args = [c.read(a, lanes) for a in op.args]
     if code == "fma" and lanes and op.args[2].code == "const" and c.unit.processor.family == "neon":
         args[2] = _reloaded(c, op.args[2], lanes)
@@ -70,6 +75,15 @@ def plain(c: Context, op: Op) -> Value:
     if code == "neg":
         return f.new(f"fneg {args[0]}", element, lanes)
     return f.intrinsic(_INTRINSICS.get(code, code), *args)
+
+
+def _clamp(select: Op) -> str | None:
+    """Python's `max(value, bound)` is IEEE's, unless the bound is a zero or NaN; likewise `min`."""
+    test, bound, value = select.args
+    if select.kind not in FLOATS or test.code not in ("lt", "le") or bound.code != "const":
+        return None
+    orders = {(value, identity(bound)): "maximum", (identity(bound), value): "minimum"}
+    return orders.get((identity(test.args[0]), identity(test.args[1]))) if abs(bound.attr) > 0 else None
 
 
 def _reloaded(c: Context, addend: Op, lanes: int) -> Value:
@@ -91,7 +105,12 @@ def _to_float(c: Context, source: Op, element: str, lanes: int) -> Value:
         return _wide_to_float(c.f, c.read(source, lanes), element, source.lo < 0)
     bits = max(32, c.bits(bounds(source), lanes))
     signed = within(bounds(source), machine_range(bits, signed=True))
-    return c.f.cast("sitofp" if signed else "uitofp", c.read(source, lanes, bits), element)
+    if lanes and c.unit.processor.family == "neon" and bits < bits_of(element):
+        bits, signed = 64, True
+    value = c.read(source, lanes, bits)
+    if lanes and source in c.values and c.values[source].bits < bits:
+        value = c.f.fenced(value)  # Or LLVM converts the narrow lanes, one at a time.
+    return c.f.cast("sitofp" if signed else "uitofp", value, element)
 
 
 def _wide_to_float(f: Function, value: Value, element: str, signed: bool) -> Value:

@@ -9,7 +9,7 @@ from surefold.codegen.sums import LEAF
 from surefold.ir.nodes import For, Kind, Loop, Op, Region
 from surefold.ir.walk import carried_cells, ops, walk
 from surefold.plan.costs import lane_bits, own_cost, scalar_cost
-from surefold.plan.lanes import Lanes
+from surefold.plan.widths import Lanes
 
 _COPIES, _MOST_UNROLLED = 4, 12  # A scalar body of so few nodes is repeated, to spread the cost of looping.
 _MOST_RETREATS = 3
@@ -112,6 +112,9 @@ class _Scalar:
 def _block(c: Context, scalar: _Scalar, lanes: Lanes, position: Slot, end: Value) -> None:
     f = c.f
     if not lanes.can_fail:
+        for part in range(1, lanes.granule // lanes.width):  # Each goes through the block by itself.
+            first = f.variable(f.binary("add", f.get(position), part * lanes.width))
+            _steps(c, scalar.loop, lanes, lanes.width, first, f.binary("add", end, part * lanes.width), part)
         for width in lanes.widths:
             _steps(c, scalar.loop, lanes, width, position, end)
         scalar.run(f.get(position), end)
@@ -139,10 +142,12 @@ def _block(c: Context, scalar: _Scalar, lanes: Lanes, position: Slot, end: Value
         f.leave_unless(f.compare("slt", f.get(position), end), after)
 
 
-def _steps(c: Context, loop: For, lanes: Lanes, width: int, position: Slot, end: Value) -> None:
+def _steps(
+    c: Context, loop: For, lanes: Lanes, width: int, position: Slot, end: Value, part: int = 0
+) -> None:
     """Advance `position` by whole vector steps, until one fails or too few iterations are left."""
-    f, sites = c.f, outer_sites(lanes.body)
-    ready = f.compare("sge", f.binary("sub", end, f.get(position)), width)
+    f, sites, stride = c.f, outer_sites(lanes.body), max(width, lanes.granule)
+    ready = f.compare("sge", f.binary("sub", end, f.get(position)), stride)
     for allowed in (
         loop.guard and c.read(loop.guard),
         *(c.accumulators[s.attr].allows_lanes() for s in sites),
@@ -151,7 +156,7 @@ def _steps(c: Context, loop: For, lanes: Lanes, width: int, position: Slot, end:
     cursors = [c.slot(cell) for cell in carried_cells(lanes.body)]
     slots, accumulators = dict(c.slots), dict(c.accumulators)
     with f.when(ready):
-        c.step = step = Step(lanes, width, abandon=f.label())
+        c.step = step = Step(lanes, width, abandon=f.label(), part=part)
         skipped = step.abandon
         blended = (op.args[-1] for op in ops(lanes.body, "set", "store", "fold") if op in lanes.shapes.masked)
         widths = [lane_bits(op) for op in blended if op.kind is not Kind.BOOL and op.code != "const"]
@@ -161,7 +166,7 @@ def _steps(c: Context, loop: For, lanes: Lanes, width: int, position: Slot, end:
         runs = {site: c.accumulators[site.attr].in_lanes(site, width) for site in sites}
         step.sites = {site: run.add for site, run in runs.items()}
         state = cursors + [slot for run in runs.values() for slot in run.slots]
-        last, again, top, left, done = f.binary("sub", end, width), *(f.label() for _ in range(4))
+        last, again, top, left, done = f.binary("sub", end, stride), *(f.label() for _ in range(4))
         overlaps, entry, retreats = (
             lanes.overlaps and width == lanes.width,
             f.get(position),
@@ -178,7 +183,7 @@ def _steps(c: Context, loop: For, lanes: Lanes, width: int, position: Slot, end:
             c.region(lanes.body)
             c.settle()
         c.depth -= 1
-        f.set(position, f.binary("add nsw", first, width))
+        f.set(position, f.binary("add nsw", first, stride))
         f.branch(f.compare("sle", f.get(position), last), top, left)
         f.at(left)
         if overlaps:

@@ -13,7 +13,7 @@ from surefold.codegen.folds import STEPS_PER_BLOCK, Accumulator, InLanes, KeepsL
 from surefold.codegen.integers import outside
 from surefold.codegen.llvm import Function, Value, bits_of, constant
 from surefold.ir.nodes import Fold, Kind, Op
-from surefold.plan.lanes import PREFIX_LANES, TREE_LANES
+from surefold.plan.widths import PREFIX_LANES, TREE_LANES
 from surefold.prove import intervals
 
 LEAF = 256
@@ -23,9 +23,9 @@ _LEVELS = 64
 def accumulator(c: Context, fold: Fold) -> Accumulator:
     if fold.operator == "prefix":
         return IntegerPrefix(c, fold) if fold.kind is Kind.INT else FloatPrefix(c, fold)
-    return (
-        Tree if fold.operator == "tree" else KeepsLast if fold.operator.endswith("last") else Accumulator
-    )(c, fold)
+    if fold.operator == "tree":
+        return TreePerLane(c, fold) if c.lanes(fold) else Tree(c, fold)
+    return KeepsLast(c, fold) if fold.operator.endswith("last") else Accumulator(c, fold)
 
 
 class _Positional(Accumulator):
@@ -36,7 +36,7 @@ class _Positional(Accumulator):
         return self.f.binary("sub", self.c.word(self._index), self._start)
 
     def _zero(self, lanes: int = 0) -> Value:
-        return constant(-0.0, self.state.element, lanes)
+        return constant(-0.0, self.state.element, lanes or self.lanes)
 
 
 class Tree(_Positional):
@@ -44,8 +44,8 @@ class Tree(_Positional):
 
     def open(self, start: Op | None) -> None:
         f = self.f
-        f.set(self.state, self.c.read(start) if start else self._zero())
-        self._size = bits_of(self.state.element) // 8
+        f.set(self.state, self.c.read(start, self.lanes) if start else self._zero())
+        self._size = bits_of(self.state.element) // 8 * (self.lanes or 1)
         self._stack, self._height = f.stack(_LEVELS * self._size), f.variable(constant(0))
         self._leaves, self._tail = f.variable(constant(0)), f.variable(self._zero())
         self._leaf = f.slot(self.state.element, TREE_LANES)
@@ -57,35 +57,47 @@ class Tree(_Positional):
         self.f.set(self._leaf, self._zero(TREE_LANES))
 
     def add(self, site: Op) -> None:
-        f, value, done = self.f, self.c.read(site.args[0]), self.f.label()
+        f, value, done = self.f, self.c.blend(self.c.read(site.args[0], self.lanes), -0.0), self.f.label()
         if not self.tail_only:
             with f.when(self._in_leaves(self._position())):
-                lane, leaf = f.binary("and", self._position(), TREE_LANES - 1), f.get(self._leaf)
-                f.set(self._leaf, f.insert(leaf, f.binary("fadd", f.extract(leaf, lane), value), lane))
+                self._add_to_leaf(f.binary("and", self._position(), TREE_LANES - 1), value)
                 f.jump(done)
         f.set(self._tail, f.binary("fadd", f.get(self._tail), value))
         f.at(done)
 
-    def in_lanes(self, site: Op, lanes: int) -> InLanes:
-        def step() -> None:
-            self.f.set(
-                self._leaf, self.f.binary("fadd", self.f.get(self._leaf), self.c.read(site.args[0], lanes))
-            )
+    def _add_to_leaf(self, lane: Value, value: Value) -> None:
+        f, leaf = self.f, self.f.get(self._leaf)
+        f.set(self._leaf, f.insert(leaf, f.binary("fadd", f.extract(leaf, lane), value), lane))
 
-        return InLanes([self._leaf], step, lambda: None)
+    def in_lanes(self, site: Op, lanes: int) -> InLanes:
+        assert self.c.step
+        f, number = self.f, self.c.step.part
+        own = f.variable(f.split(f.get(self._leaf), lanes)[number])
+
+        def step() -> None:
+            f.set(own, f.binary("fadd", f.get(own), self.c.read(site.args[0], lanes)))
+
+        def finish() -> None:
+            parts = f.split(f.get(self._leaf), lanes)
+            f.set(self._leaf, f.concatenate([*parts[:number], f.get(own), *parts[number + 1 :]]))
+
+        return InLanes([own], step, finish)
 
     def end_block(self, first: Value) -> None:
         f = self.f
         with f.when(self._in_leaves(f.binary("sub", first, self._start))):
-            leaf = f.get(self._leaf)
-            while leaf.lanes > 1:
-                leaf = f.binary("fadd", *f.split(leaf, leaf.lanes // 2))
-            self._push(f.extract(leaf, 0))
+            self._push(self._leaf_total())
+
+    def _leaf_total(self) -> Value:
+        f, leaf = self.f, self.f.get(self._leaf)
+        while leaf.lanes > 1:
+            leaf = f.binary("fadd", *f.split(leaf, leaf.lanes // 2))
+        return f.extract(leaf, 0)
 
     def _pop(self) -> Value:
         f = self.f
         f.set(self._height, f.binary("sub", f.get(self._height), 1))
-        return f.load(self._top(), self.state.element)
+        return f.load(self._top(), self.state.element, self.lanes)
 
     def _top(self) -> Value:
         return self.f.offset(self._stack, self.f.binary("mul", self.f.get(self._height), self._size))
@@ -116,6 +128,28 @@ class Tree(_Positional):
 
     def total(self) -> Value:
         return self.f.binary("fadd", self.f.get(self.state), self.f.binary("fadd", *self.share()))
+
+
+class TreePerLane(Tree):
+    """Each lane of a vector step has a tree of its own, so a leaf is 16 vectors, in memory."""
+
+    def open(self, start: Op | None) -> None:
+        super().open(start)
+        self._vectors = self.f.stack(TREE_LANES * self._size)
+
+    def _add_to_leaf(self, lane: Value, value: Value) -> None:
+        f, total = self.f, self.f.variable(value)
+        address = f.offset(self._vectors, f.binary("mul", lane, self._size))
+        with f.when(f.compare("ne", f.binary("and", self._position(), LEAF - TREE_LANES), 0)):
+            f.set(total, f.binary("fadd", f.load(address, value.element, self.lanes), value))
+        f.store(address, f.get(total))
+
+    def _leaf_total(self, first: int = 0, gap: int = 1) -> Value:
+        if gap == TREE_LANES:
+            return self.f.load(
+                self.f.offset(self._vectors, first * self._size), self.state.element, self.lanes
+            )
+        return self.f.binary("fadd", *(self._leaf_total(start, 2 * gap) for start in (first, first + gap)))
 
 
 def _prefixes(f: Function, operator: str, vector: Value, zero: float) -> Value:

@@ -5,7 +5,7 @@ from surefold.codegen.llvm import Slot, Value, constant
 from surefold.codegen.sums import accumulator
 from surefold.gpu.context import KernelContext
 from surefold.ir.nodes import Fold
-from surefold.plan.lanes import PREFIX_LANES
+from surefold.plan.widths import PREFIX_LANES
 from surefold.runtime.cuda.protocol import WARP
 
 Share = list[Value]

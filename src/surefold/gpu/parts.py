@@ -6,7 +6,7 @@ from surefold.gpu import collectives
 from surefold.gpu.collectives import Share
 from surefold.gpu.context import KernelContext
 from surefold.ir.nodes import Fold, Kind, Op
-from surefold.plan.lanes import TREE_LANES
+from surefold.plan.widths import TREE_LANES
 from surefold.prove import intervals
 from surefold.runtime.cuda.protocol import WARP
 

@@ -159,9 +159,10 @@ class For:
     reason: str = ""
     # Set by the planner:
     unusual: bool = False  # A quicker copy runs instead, unless a check is about to fail.
+    ragged: bool = False  # In a vector form, the few trips that only some lanes take.
     threaded: bool = False
     work: Op | None = None  # If threaded: its estimated nanoseconds, computed before the loop.
-    lanes: Any = None  # A `plan.lanes.Lanes`, if it has a vector form.
+    lanes: Any = None  # A `plan.widths.Lanes`, if it has a vector form.
 
 
 class Scatter(NamedTuple):

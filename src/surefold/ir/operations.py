@@ -106,6 +106,18 @@ def identity(op: Op) -> object:
     return (op.kind, repr(op.attr)) if op.code == "const" else op
 
 
+def is_sign_test(test: Op, value: Op) -> bool:
+    """Whether it is `0 <= value`, on integers."""
+    return test.code == "le" and test.args[1] is value and identity(test.args[0]) == identity(const(0))
+
+
+def range_test(test: Op) -> tuple[Op, Op] | None:
+    """The value and its end, if it is `0 <= value < end`."""
+    if test.code == "and" and test.args[1].code == "lt" and is_sign_test(test.args[0], test.args[1].args[0]):
+        return test.args[1].args[0], test.args[1].args[1]
+    return None
+
+
 def kind_of(dtype: str) -> Kind:
     return {"bool": Kind.BOOL, "float32": Kind.F32, "float64": Kind.F64}.get(dtype, Kind.INT)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Kind, Op
-from surefold.ir.operations import FLOATS, const, dtype_range, identity
+from surefold.ir.operations import FLOATS, const, dtype_range, identity, is_sign_test
 
 
 def rewritten(build: Builder, op: Op, late: bool) -> Op | None:
@@ -59,8 +59,7 @@ def _counts_from_the_end(select: Op) -> bool:
     condition, index, shifted = select.args
     if condition.code != "likely" or shifted.code != "add" or index not in shifted.args:
         return False
-    test = condition.args[0]
-    return test.code == "le" and test.args[1] is index and identity(test.args[0]) == identity(const(0))
+    return is_sign_test(condition.args[0], index)
 
 
 def _select(build: Builder, condition: Op, then: Op, otherwise: Op) -> Op | None:

@@ -140,6 +140,8 @@ def instructions(op: Op) -> float:
 
 def _trips(loop: For | Loop, usual: int) -> int:
     known = constant_trips(loop) if isinstance(loop, For) and usual else None
+    if isinstance(loop, For) and loop.ragged:
+        return usual // 16
     return usual if known is None else known
 
 

@@ -16,6 +16,7 @@ class Hopeful(Shapes):
 
     def __init__(self, index: Op, body: Region, daring: bool) -> None:
         self.hopes: dict[Op, Op | None] = {}  # With the operand that replaces it, if one does.
+        self.level: set[Op] = set()  # Differences of values that move together, such as a window's length.
         self._daring = daring
         self._inner = {node.index for node in walk(body) if isinstance(node, For)}
         self._per_trip = set(self._inner)
@@ -40,6 +41,11 @@ class Hopeful(Shapes):
             self.hopes[op] = None
         elif not (self._has_ends(op) and self._hope(op)):
             super().classify(op)
+        if self.steps.get(op) == 0 and (op in self.hopes or within(bounds(op), INT64)):
+            del self.steps[op]
+            self.level.add(op)
+        else:
+            self.level.discard(op)
 
     def _has_ends(self, op: Op) -> bool:
         """Whether each operand lies between its first and last lanes."""

@@ -14,9 +14,12 @@ def carry_stores(region: Region) -> None:
     for node in region:
         for part in regions(node):
             carry_stores(part)
-        if isinstance(node, For) and is_innermost(node):
-            if not (node.independent or node.unusual or node.scatters):
-                _carry(build, node)
+        if (
+            isinstance(node, For)
+            and not (node.independent or node.unusual or node.scatters)
+            and is_innermost(node)
+        ):
+            _carry(build, node)
         build.add(node)
     region[:] = build.region
 

@@ -86,20 +86,25 @@ class Speculation:
     def _narrow_conversion(self, op: Op) -> None:
         """Tighten the test that a float fits in 64 bits, since AVX2 converts only to 32."""
         source = op.args[0]
-        sizes = [user for user in self._users[source] if isinstance(user, Op) and user.code == "abs"]
-        for test in (user for size in sizes for user in self._users[size]):
-            if isinstance(test, Op) and test.code == "lt" and test.args[1].attr == 2**63:
-                checks = self._users[test]
-                if len(checks) == 1 and isinstance(checks[0], Op) and checks[0].attr is REPLAY:
-                    if _precedes(checks[0], op, self._body):
-                        test.args, op.attr = (test.args[0], const(2.0**31, source.kind)), _INT32
-                        op.lo, op.hi = _INT32
+        for test in (test for size in self._uses(source, "abs") for test in self._uses(size, "lt")):
+            checks = self._uses(test, "check")
+            if test.args[1].attr != 2**63 or len(checks) != 1 or checks != self._users[test]:
+                continue
+            if checks[0].attr is REPLAY and _precedes(checks[0], op, self._body):
+                test.args, op.attr = (test.args[0], const(2.0**31, source.kind)), _INT32
+                op.lo, op.hi = _INT32
+
+    def _uses(self, op: Op, code: str) -> list[Op]:
+        return [user for user in self._users[op] if isinstance(user, Op) and user.code == code]
 
     def _region(self, region: Region) -> None:
         with self._build.into([]) as made:
             for node in region:
                 if isinstance(node, Op):
                     self._op(node)
+                    if node in self._shapes.level:
+                        first = self._build.op("lane", self._value(node), attr=0)
+                        self._values[node] = self._assumed(first, intervals.meet(bounds(node), INT64))
                     continue
                 if isinstance(node, For):
                     self._inner_loop(node)
@@ -112,6 +117,12 @@ class Speculation:
 
     def _value(self, op: Op) -> Op:
         return self._values.get(op, op)
+
+    def _assumed(self, op: Op, interval: Interval) -> Op:
+        made = self._build.op("assume", op, attr=interval)
+        if made.lo is None:
+            made.lo, made.hi = interval
+        return made
 
     def _inner_loop(self, loop: For) -> None:
         loop.start, loop.stop = self._value(loop.start), self._value(loop.stop)

@@ -56,7 +56,7 @@ def check_data(shapes: Shapes, body: Region) -> None:
         nested = shapes.depths[node] > 0
         if (node.code == "pack" and nested) or (node.attr is REPLAY_UNSTORED and any(shapes.depths.values())):
             raise Unsuitable("an iteration depends on the one before")
-        if node.code == "open" and (node.attr.operator in ("tree", "prefix") or _is_wide(node)):
+        if node.code == "open" and (node.attr.operator == "prefix" or _is_wide(node)):
             raise Unsuitable("its inner sums need lanes of their own")
         if node in sites and _needs_order(node, nested, sites):
             raise Unsuitable("a sum must keep its order")

@@ -1,5 +1,7 @@
 """Gives one range to an inner loop whose ends move with the lanes: a sliding window, or a triangle."""
 
+from dataclasses import replace
+
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, If, Kind, Op, Region
 from surefold.ir.walk import clone, escapes, is_innermost, ops, private_state, regions, substitute
@@ -36,9 +38,11 @@ def _align(build: Builder, loop: For, shapes: Shapes) -> bool:
     if not is_innermost(loop) or escapes(loop.body):
         build.add(_part(loop, low, stop, "le") if steps[0] else _part(loop, start, high, "lt"))
     elif steps[0]:
-        build.region += [_part(loop, low, build.op("min", high, stop), "le"), _part(loop, high, stop)]
+        edge = _part(loop, low, build.op("min", high, stop), "le")
+        build.region += [replace(edge, ragged=True), _part(loop, high, stop)]
     else:
-        build.region += [_part(loop, start, low), _part(loop, build.op("max", low, start), high, "lt")]
+        edge = _part(loop, build.op("max", low, start), high, "lt")
+        build.region += [_part(loop, start, low), replace(edge, ragged=True)]
     return True
 
 

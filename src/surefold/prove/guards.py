@@ -26,6 +26,7 @@ from surefold.prove.terms import (
     at_most,
     below,
     equal,
+    nonnegative,
     underlying,
     varies,
     within,
@@ -64,7 +65,20 @@ class Guards:
                 options.append(a.valid & b.valid & (below(a.hi, b.lo) | below(b.hi, a.lo)))
             if a and b:
                 options.append(a.valid & b.valid & self._spaced(pair, axis))
-        return any_of(options)
+        return any_of([*options, self._from_the_start(conflict)])
+
+    def _from_the_start(self, conflict: Conflict) -> Formula:
+        """That no index counts from the end of its axis, if that is all that could make two meet."""
+        ends = []
+        for atom in underlying([*conflict.write.indices, *conflict.other.indices]):
+            index = atom.args[1] if atom.form == "choice" else None
+            parts = index.split(self._index) if isinstance(index, Poly) else None
+            if parts and all(map(self._is_fixed, parts[0].atoms | parts[1].atoms)):
+                ends += [parts[0] * end + parts[1] for end in (self._visit.start, self._visit.stop - 1)]
+        hope = all_of(map(nonnegative, ends))
+        return (
+            hope if ends and self._explorer.linear.excludes(conflict.facts, conflict.claim & hope) else FALSE
+        )
 
     def tests(self, conflicts: list[Conflict], exhaustive: bool = True) -> list[Test]:
         """For the conflicts on one array: tests of which any is enough, quickest first.

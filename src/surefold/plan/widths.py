@@ -1,0 +1,91 @@
+"""Decides how many lanes a vector form has, and what it costs."""
+
+from dataclasses import dataclass
+from itertools import chain
+
+from surefold.ir.nodes import For, Kind, Op, Region
+from surefold.ir.walk import (
+    ops,
+)
+from surefold.plan.costs import VectorCost, Vectors, lane_bits
+from surefold.plan.prologue import split_prologue
+from surefold.plan.records import Record, find_records
+from surefold.plan.replay import can_fail, is_repeatable
+from surefold.plan.shapes import Shapes
+from surefold.plan.suitability import Unsuitable, check_data
+from surefold.plan.tiles import find_tiles
+
+TREE_LANES = 16
+PREFIX_LANES = 8
+_MOST_LANES = 64
+_FEWEST_TREE_LANES = 4
+_SMALL_BODY = 24  # Varying operations; a larger body gets fewer registers of lanes.
+_TINY_BODY = 5
+REGISTERS = 4
+_CUMULATIVE = {"add", "xor", "ordered", "tree", "prefix", "pack"}  # Taking a value twice would show.
+
+
+@dataclass
+class Lanes:
+    """A loop's vector form. A step that fails a check is abandoned, and scalar code redoes it."""
+
+    index: Op
+    prologue: Region
+    body: Region
+    shapes: Shapes
+    records: dict[Op, Record]
+    tiles: dict[For, list[Op]]
+    widths: tuple[int, ...]  # The narrower ones take what is left over.
+    bits: int  # Of its widest lanes.
+    granule: int  # A step must start at a multiple of this from the loop's start.
+    can_fail: bool
+    overlaps: bool  # Whether a last step may redo some iterations, so as to leave none over.
+    cost: float  # Of one iteration.
+    own_cost: float  # The same, without inner loops.
+
+    @property
+    def width(self) -> int:
+        return self.widths[0]
+
+
+def sized(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
+    shapes = Shapes(index, body)
+    check_data(shapes, body)
+    sites = [op for op in ops(body, "fold", "pack") if op.attr not in shapes.varying]
+    operators = {"pack" if op.code == "pack" else op.attr.operator for op in sites}
+    fails = any(map(can_fail, ops(body))) or "prefix" in operators
+    prologue = split_prologue(index, body)
+    work = [op for op in ops(body) if op in shapes.varying or op.code in ("store", "pack")]
+    bits = min(64, max(map(lane_bits, work), default=8))
+    nest, scratch = any(shapes.depths.values()), any(ops(body, "allocate"))
+    small = len(work) <= _SMALL_BODY
+    registers = REGISTERS if small or vectors.registers >= 32 else REGISTERS // 2
+    if (
+        len(work) <= _TINY_BODY
+        and vectors.bits == 128
+        and not sites
+        and any(map(can_fail, work))
+        and not scratch
+    ):
+        registers *= 2  # To spread the cost of asking whether any lane failed.
+    elif small and vectors.bits == 128 and any(ops(body, "mark", "marked")):
+        registers *= 2  # To spread the cost of moving between lanes and bits.
+    lanes = min(_MOST_LANES, registers * vectors.bits // bits)
+    floats = {op.attr.operator for op in sites if op.code == "fold" and op.attr.kind is not Kind.INT}
+    granule = TREE_LANES if "tree" in floats else PREFIX_LANES if "prefix" in floats else 1
+    if scratch and granule > lanes:
+        raise Unsuitable("its scratch arrays are too wide")
+    overlaps = operators.isdisjoint(_CUMULATIVE) and is_repeatable(body)
+    widths: tuple[int, ...] = (granule,) if granule > 1 else (lanes,)
+    trees = sum(lane_bits(op) for op in sites if op.code == "fold" and op.attr.operator == "tree")
+    if operators.isdisjoint(("ordered", "pack")) and not fails and granule == TREE_LANES:
+        while widths[0] > _FEWEST_TREE_LANES and trees * widths[0] > 0.7 * vectors.bits * vectors.registers:
+            widths = (widths[0] // 2,)  # So that the sums stay in registers.
+    if granule == 1 and small and not nest and lanes >= (32 if overlaps or sites else 8):
+        widths += (lanes // 4,)
+    records, tiles = find_records(body, shapes), find_tiles(body, shapes)
+    cost = VectorCost(shapes, widths[0], vectors, {*records, *chain(*tiles.values())})
+    costs = cost.iteration(body, trips), cost.iteration(body, 0)
+    return Lanes(
+        index, prologue, body, shapes, records, tiles, widths, bits, granule, fails, overlaps, *costs
+    )
