@@ -37,3 +37,4 @@ nav:
       - Notebooks and other tools: tools.md
   - Reference:
       - Calls, threads and the cache: runtime.md
+      - Internals: internals.md
