@@ -132,6 +132,17 @@ def exit_between_the_stores_of_a_record(x, out, steps, last):
             out[i, 1] = -value
 
 
+@found(np.tile([np.nan, -3.0, 1.0, 3.0], 20), np.zeros(80), variants=("default", "eager"))
+def maxima_that_differ_only_on_nan(x, out):
+    for i in range(len(x)):
+        row = np.ones(3)
+        row[0] = x[i]
+        best = 1.0
+        for j in sf.prange(3):
+            best = max(row[j], best)
+        out[i] = best
+
+
 @pytest.mark.parametrize(("function", "arguments", "variants"), FOUND)
 def test_it_agrees_with_the_python_device(function, arguments, variants):
     assert_agree(function, *arguments, variants=variants)

@@ -209,7 +209,9 @@ class Function:
         return self.new(f"{instruction} {predicate} {a}, {self._like(b, a).text}", "i1", a.lanes)
 
     def select(self, condition: Value, a: Value, b: Value | float) -> Value:
-        return self.new(f"select {condition}, {a}, {self._like(b, a)}", a.element, a.lanes)
+        chosen = self.new(f"select {condition}, {a}, {self._like(b, a)}", a.element, a.lanes)
+        # LLVM takes max(1.0, max(x, 1.0)) for the inner one, though they differ on NaN. A fence costs nothing.
+        return self.intrinsic("arithmetic.fence", chosen) if a.element in ("float", "double") else chosen
 
     def invert(self, value: Value) -> Value:
         return self.binary("xor", value, -1)

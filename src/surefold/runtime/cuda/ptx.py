@@ -8,7 +8,7 @@ from surefold.runtime.cuda.protocol import CAPABILITIES
 
 # LLVM ends the process on some other intrinsics, and makes a misspelt one an external function.
 _ALLOWED = re.compile(
-    r"llvm\.(fabs|sqrt|fma|floor|ceil|trunc|roundeven|copysign|minimum|maximum|minnum|maxnum)\.f(32|64)"
+    r"llvm\.(fabs|sqrt|fma|floor|ceil|trunc|roundeven|copysign|minimum|maximum|minnum|maxnum|arithmetic\.fence)\.f(32|64)"
     r"|llvm\.([su](min|max|(add|sub|mul)\.with\.overflow)|abs|ctlz|cttz|ctpop|fsh[lr]|[su](add|sub)\.sat)\.i\d+"
     r"|llvm\.(sideeffect|assume)"
     r"|llvm\.nvvm\.(read\.ptx\.sreg\.(tid|ntid|ctaid)\.x|barrier\.cta\.sync\.aligned\.all|nanosleep"
