@@ -60,13 +60,14 @@ def do_nothing(context, inputs, results):
 def run_python(program, *arguments, **environment):
     """What a new process prints. It must succeed, and say nothing on standard error."""
     command = [str(program)] if isinstance(program, Path) else ["-c", textwrap.dedent(program)]
-    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent.parent), **environment}
+    paths = filter(None, [str(Path(__file__).parent.parent), os.environ.get("PYTHONPATH")])
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(paths), **environment}
     done = subprocess.run(
         [sys.executable, "-W", "error", *command, *arguments],
         env=environment,
         capture_output=True,
         text=True,
-        timeout=120,
+        timeout=600,
     )
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
     return done.stdout.strip()

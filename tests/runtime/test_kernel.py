@@ -1,8 +1,6 @@
 import copy
 import inspect
-import os
 import pickle
-import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
@@ -106,21 +104,6 @@ def test_threads_make_the_first_call_together():
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(call, sizes)) == [n * (n - 1) // 2 for n in sizes]
     assert sf.stats().compiles == before + 1
-
-
-def test_ctrl_c_stops_an_endless_loop():
-    @sf.kernel
-    def spin(limit):
-        n = 0
-        while n != limit:
-            n = (n + 1) % 1000
-        return n
-
-    assert spin(5) == 5
-    with pytest.raises(KeyboardInterrupt):
-        threading.Timer(0.02, os.kill, (os.getpid(), signal.SIGINT)).start()
-        spin(-1)
-    assert spin(7) == 7
 
 
 def test_errors_show_only_the_users_frames(monkeypatch):

@@ -1,13 +1,11 @@
 import ctypes
-import os
 import random
-import signal
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 
 import numpy as np
 import pytest
+from faults.interrupting import ctrl_c_once_launched, once_launched
 from runtime.handmade import INT, fixed, run_python
 from runtime.jobs import FAIL, HANG, mark, meet, nest, strand
 
@@ -102,10 +100,8 @@ def test_sixteen_threads_call_together():
 @pytest.mark.parametrize(("job", "start", "workers"), [(mark, HANG, 1), (mark, HANG, 3), (strand, 0, 2)])
 def test_ctrl_c_stops_a_job_and_the_next_call_works(job, start, workers):
     job(np.zeros(4, np.int64), 0, 0)
-    timer = threading.Timer(0.02, os.kill, (os.getpid(), signal.SIGINT))
     with options(workers=workers):
-        with pytest.raises(KeyboardInterrupt):
-            timer.start()
+        with ctrl_c_once_launched():
             job(np.full(4, start), 2, LONG)
         marks = np.zeros(4, np.int64)
         mark(marks, 4, LONG)
@@ -117,8 +113,7 @@ def test_stop_flag():
 
     def run():
         settings.watch(flag)
-        threading.Timer(0.01, flag.set).start()
-        with options(workers=2):
+        with options(workers=2), once_launched(flag.set):
             mark(np.full(4, HANG), 4, LONG)
 
     with pytest.raises(Interrupted):

@@ -7,6 +7,7 @@ from surefold.codegen.llvm import Slot, Value, constant
 from surefold.codegen.memory import iteration_mark, released_after
 from surefold.codegen.sums import LEAF
 from surefold.ir.nodes import For, Kind, Loop, Op, Region
+from surefold.ir.operations import indices
 from surefold.ir.walk import carried_cells, ops, walk
 from surefold.plan.costs import lane_bits, own_cost, scalar_cost
 from surefold.plan.widths import Lanes
@@ -14,6 +15,8 @@ from surefold.plan.widths import Lanes
 _COPIES, _MOST_UNROLLED = 4, 12  # A scalar body of so few nodes is repeated, to spread the cost of looping.
 _MOST_RETREATS = 3
 _SCALAR_BLOCK = 4096  # Iterations between looks at the fuel.
+_UNPOLLED_TRIPS = 2**20
+_KEEP_MOVING = {"add", "sub", "mul", "neg", "assume", "fit", "select", "min", "max"}
 
 
 def outer_sites(body: Region) -> list[Op]:
@@ -36,7 +39,7 @@ def run(c: Context, loop: For, start: Value, stop: Value) -> None:
         accumulator.begin_loop(start, stop, loop.index)
         accumulator.tail_only = bool(lanes and not lanes.can_fail and not loop.guard)
     scalar = _Scalar(c, loop)
-    bounded = c.depth > 0 and loop.index.hi - loop.index.lo <= 2 * MAX_EXTENT
+    bounded = c.depth > 0 and _is_bounded(loop)
     # An array's length bounds the wait for a poll well enough, unless lanes must be emptied on the way.
     summing = lanes and (direct or any(site.attr.operator == "add" for site in outer_sites(lanes.body)))
     if not (has_tree or summing) and (scalar.nests or bounded):
@@ -64,6 +67,18 @@ def run(c: Context, loop: For, start: Value, stop: Value) -> None:
         for accumulator in direct:
             accumulator.end_block(first)
         c.spend(_effort(c, loop, count))
+
+
+def _is_bounded(loop: For) -> bool:
+    """Whether it is short, or goes along an array."""
+    trips = loop.index.hi - loop.index.lo
+    if not _UNPOLLED_TRIPS < trips <= 2 * MAX_EXTENT:
+        return bool(trips <= _UNPOLLED_TRIPS)
+    moving = {loop.index}
+    for op in ops(loop.body):
+        if not moving.isdisjoint(op.args) and op.code in _KEEP_MOVING:
+            moving.add(op)
+    return any(not moving.isdisjoint(indices(op)) for op in ops(loop.body, "load", "store"))
 
 
 def _effort(c: Context, loop: For, count: Value) -> Value:
