@@ -142,3 +142,15 @@ def test_a_start_that_is_not_negative_needs_no_pass_over_the_indices():
     with pytest.warns(sf.SerialWarning):
         tail(-2, out)
     assert out.tolist() == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.uint64])
+def test_wide_integers_round_once_to_floats(dtype):
+    def converted(x, out):
+        for i in range(len(x)):
+            out[i] = float(x[i])
+
+    ends = np.iinfo(dtype)
+    x = RNG.integers(ends.min, ends.max, 128, dtype) >> RNG.integers(0, 64, 128).astype(dtype)
+    x[:6] = 0, ends.min, ends.max, 2**53 + 1, 2**53 + 3, 2**62 + 2**9
+    agree(converted, (x, np.zeros(128)))

@@ -110,7 +110,17 @@ def _to_float(c: Context, source: Op, element: str, lanes: int) -> Value:
     value = c.read(source, lanes, bits)
     if lanes and source in c.values and c.values[source].bits < bits:
         value = c.f.fenced(value)  # Or LLVM converts the narrow lanes, one at a time.
+    if lanes and (bits, element) == (64, "double") and not c.unit.processor.vectors.converts_64:
+        return _by_halves(c.f, value, signed)
     return c.f.cast("sitofp" if signed else "uitofp", value, element)
+
+
+def _by_halves(f: Function, value: Value, signed: bool) -> Value:
+    """Each half becomes the low bits of a large float. Taking those floats away rounds just once."""
+    low = f.binary("or", f.binary("and", value, 2**32 - 1), (1023 + 52) << 52)
+    high = f.binary("xor", f.binary("lshr", value, 32), (1023 + 84) << 52 | signed << 31)
+    upper = f.binary("fsub", f.cast("bitcast", high, "double"), 2.0**84 + 2.0**52 + signed * 2.0**63)
+    return f.binary("fadd", upper, f.cast("bitcast", low, "double"))
 
 
 def _wide_to_float(f: Function, value: Value, element: str, signed: bool) -> Value:
