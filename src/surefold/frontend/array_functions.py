@@ -9,7 +9,7 @@ import numpy as np
 from surefold.abi import MAX_EXTENT
 from surefold.frontend.arrays import allocate, array_of, element, evaluated, from_items, writable
 from surefold.frontend.attributes import attribute
-from surefold.frontend.broadcasting import broadcast_to, converted
+from surefold.frontend.broadcasting import broadcast_to, converted, generated
 from surefold.frontend.context import CompileValueError, Context
 from surefold.frontend.conversions import FLOAT, category, integer_of, python_number
 from surefold.frontend.indexing import assign, get_item
@@ -23,22 +23,25 @@ from surefold.frontend.reshaping import (
     reshaped,
     transposed,
 )
-from surefold.frontend.table import Rule, implements, library_rule, method
+from surefold.frontend.table import METHODS, Rule, implements, library_rule, method
 from surefold.frontend.values import (
     NONE,
     ZERO,
     Array,
     Constant,
+    Counted,
     Index,
     Number,
     Selection,
     Tuple,
     Value,
     View,
+    boolean,
     integer,
 )
 
 _ROW_MAJOR = Constant("C")
+_LAST, _YES = integer(-1), boolean(True)
 
 
 def new_shape(cx: Context, shape: Value) -> Index:
@@ -129,16 +132,27 @@ def _copy(cx: Context, a: Value, order: Value = _ROW_MAJOR) -> Value:
 
 @method("astype")
 @implements(np.astype)
-def _astype(cx: Context, a: Value, dtype: Value, *, copy: Value = NONE) -> Value:
+def _astype(cx: Context, a: Value, dtype: Value, order: Value = _ROW_MAJOR, *, copy: Value = NONE) -> Value:
     target = dtype_named(cx, dtype)
+    if _is_fortran(cx, order, "CFKA"):
+        return _copy(cx, converted(cx, a, target), order)
     if isinstance(a, View) and a.dtype == target and constant_of(cx, copy, "copy") is False:
         return a
     return converted(cx, a, target)
 
 
 @implements(np.array, "surefold.arrays.creation.array")
-def _array(cx: Context, data: Value, dtype: Value = NONE) -> Value:
-    if isinstance(data, Tuple) and data.items and all(isinstance(item, Array) for item in data.items):
+def _array(
+    cx: Context, data: Value, dtype: Value = NONE, *, copy: Value = _YES, order: Value = _ROW_MAJOR
+) -> Value:
+    if not constant_of(cx, copy, "copy"):
+        return _asarray(cx, data, dtype, order)
+    if _is_fortran(cx, order, "CFKA"):
+        return _copy(cx, _asarray(cx, data, dtype), order)
+    if isinstance(items := data, Counted):
+        count = new_shape(cx, cx.call(Constant(len), items))
+        data = generated(cx, count, lambda index: items.item(cx.op("add", index[0], items.start)))
+    if isinstance(data, Tuple) and any(isinstance(item, Array | Selection) for item in data.items):
         data = cx.library("joining.stack", data)
     if isinstance(data, Tuple):
         return from_items(cx, data, None if dtype is NONE else dtype_named(cx, dtype))
@@ -147,7 +161,11 @@ def _array(cx: Context, data: Value, dtype: Value = NONE) -> Value:
 
 
 @implements(np.asarray, np.asanyarray, "surefold.arrays.creation.asarray")
-def _asarray(cx: Context, a: Value, dtype: Value = NONE) -> Value:
+def _asarray(cx: Context, a: Value, dtype: Value = NONE, order: Value = NONE) -> Value:
+    if order is not NONE and _is_fortran(cx, order, "CFKA"):
+        return _transpose(cx, _ascontiguousarray(cx, _transpose(cx, _asarray(cx, a, dtype))))
+    if order is not NONE and order is not _ROW_MAJOR and constant_of(cx, order) == "C":
+        return _ascontiguousarray(cx, a, dtype)
     unchanged = (
         isinstance(a, Array | Selection) and dtype_named(cx, dtype, kept := _element_type(cx, a)) == kept
     )
@@ -160,13 +178,17 @@ def _ascontiguousarray(cx: Context, a: Value, dtype: Value = NONE) -> Value:
     return _copy(cx, array) if isinstance(array, View) and not is_contiguous(array) else array
 
 
+implements(np.asfortranarray)(lambda cx, a, dtype=NONE: _asarray(cx, a, dtype, Constant("F")))
+
+
 def _wanted(cx: Context, shape: tuple[Value, ...]) -> tuple[Value, ...]:
     return shape[0].items if len(shape) == 1 and isinstance(shape[0], Tuple) else shape
 
 
 @method("reshape")
 def _reshape(cx: Context, a: Value, /, *shape: Value, order: Value = _ROW_MAJOR) -> Value:
-    _is_fortran(cx, order, "C")
+    if _is_fortran(cx, order):
+        return _transpose(cx, _reshape(cx, _transpose(cx, a), Tuple(_wanted(cx, shape)[::-1])))
     array, wanted = array_of(cx, a), [integer_of(cx, n, "an extent") for n in _wanted(cx, shape)]
     if len(shape) == 1 and all(n in cx.slots for n in wanted):  # A shape from the caller may hold a -1.
         free = [cx.op("eq", n, -1) for n in wanted]
@@ -180,12 +202,34 @@ def _reshape(cx: Context, a: Value, /, *shape: Value, order: Value = _ROW_MAJOR)
 
 
 implements(np.reshape)(lambda cx, a, shape, order=_ROW_MAJOR: _reshape(cx, a, shape, order=order))
-method("ravel")(
-    implements(np.ravel)(lambda cx, a: a if isinstance(a, Selection) else raveled(cx, array_of(cx, a)))
-)
-method("flatten")(lambda cx, a: as_copy(flattened(cx, array_of(cx, a))))
-for _name in ("shape", "size", "ndim"):
-    implements(getattr(np, _name))(functools.partial(lambda name, cx, a: attribute(cx, a, name), _name))
+
+
+@method("ravel")
+@implements(np.ravel)
+def _ravel(cx: Context, a: Value, order: Value = _ROW_MAJOR) -> Value:
+    source = _transpose(cx, a) if _is_fortran(cx, order) else a
+    return source if isinstance(source, Selection) else raveled(cx, array_of(cx, source))
+
+
+@method("flatten")
+def _flatten(cx: Context, a: Value, order: Value = _ROW_MAJOR) -> Value:
+    return as_copy(flattened(cx, array_of(cx, _transpose(cx, a) if _is_fortran(cx, order) else a)))
+
+
+@implements(np.size)
+def _size(cx: Context, a: Value, axis: Value = NONE) -> Value:
+    if axis is NONE:
+        return attribute(cx, from_items(cx, a) if isinstance(a, Tuple) else a, "size")
+    array = array_of(cx, a)
+    return integer(array.shape[_axes(cx, (axis,), array.rank)[0]])
+
+
+for _name in ("shape", "ndim"):
+    implements(getattr(np, _name))(
+        functools.partial(
+            lambda name, cx, a: attribute(cx, from_items(cx, a) if isinstance(a, Tuple) else a, name), _name
+        )
+    )
 
 
 @implements(np.broadcast_to)
@@ -267,7 +311,7 @@ implements(np.copyto)(lambda cx, dst, src: _fill(cx, dst, src))
 
 def _reduction(name: str, running: bool = False) -> Rule:
     def rule(
-        cx: Context, a: Value, axis: Value = NONE, *, dtype: Value = NONE, out: Value = NONE, **rest: Value
+        cx: Context, a: Value, axis: Value = NONE, dtype: Value = NONE, *, out: Value = NONE, **rest: Value
     ) -> Value:
         source = a if isinstance(a, Selection) else array_of(cx, a, "the argument")
         target = None if dtype is NONE else dtype_named(cx, dtype)
@@ -311,21 +355,39 @@ for _name in (
     _register(_name, _reduction(f"reductions.{_name}"), {"min": np.amin, "max": np.amax}.get(_name))
 _register("cumsum", _reduction("scans.cumsum", running=True))
 for _module, _count, _names in (
-    ("sorting", 1, "sort argsort median unique"),
+    ("sorting", 1, "sort argsort median"),
+    (
+        "ranks",
+        1,
+        "unique partition argpartition histogram quantile percentile nanmedian nanquantile nanpercentile",
+    ),
+    ("ranks", 0, "isin"),
+    (
+        "shapes",
+        1,
+        "atleast_1d atleast_2d squeeze flipud fliplr rot90 diagonal fill_diagonal append delete tile pad",
+    ),
+    ("shapes", 1, "take_along_axis"),
+    ("shapes", 0, "ix_ meshgrid indices triu_indices tril_indices unravel_index ravel_multi_index select"),
+    ("calculus", 0, "convolve correlate trapezoid polyval logspace"),
+    ("calculus", 1, "gradient cov corrcoef nancumsum"),
+    ("calculus", 2, "kron"),
     ("searching", 1, "nonzero flatnonzero argwhere searchsorted take"),
     ("searching", 0, "digitize interp"),
     ("products", 2, "dot vdot inner matmul outer cross"),
     ("products", 1, "trace cumprod"),
     ("statistics", 1, "nanprod nanvar nanstd nanargmin nanargmax average ptp"),
     ("counts", 1, "bincount"),
-    ("joining", 0, "concatenate stack vstack hstack column_stack"),
+    ("joining", 0, "concatenate stack vstack hstack dstack column_stack"),
     ("joining", 1, "diff flip roll repeat diag triu tril"),
-    ("creation", 0, "arange linspace eye identity"),
+    ("creation", 0, "arange linspace eye identity fromiter"),
     ("scalars", 0, "isclose allclose array_equal nan_to_num angle sinc isposinf isneginf"),
 ):
     for _name in _names.split():
         _register(_name, _on_arrays(f"{_module}.{_name}", _count))
 method("sort")(_on_arrays("sorting.sort_in_place"))
+method("partition")(lambda cx, a, kth, axis=_LAST: METHODS["sort"](cx, a, axis))
+implements(np.lib.stride_tricks.sliding_window_view)(_on_arrays("shapes.sliding_window_view"))
 
 # `sf.Array` has the primitives as methods.
 method("bincount")(_on_arrays("counts.bincount"))

@@ -317,7 +317,7 @@ def evaluated(cx: Context, value: Value) -> Value:
     if not is_unevaluated(value):
         return value
     if isinstance(value, Tuple):
-        return Tuple(tuple(evaluated(cx, item) for item in value.items), value.named)
+        return Tuple(tuple(evaluated(cx, item) for item in value.items), value.named, value.listed)
     if isinstance(value, Selection):
         return cx.library("filters.packed", value.values, value.keep)
     copy = cx.library("maps.evaluated", value)
@@ -328,7 +328,7 @@ def evaluated(cx: Context, value: Value) -> Value:
 def spilled(cx: Context, value: Value) -> Value:
     """As `evaluated`, for a temporary: its integers stay exact though they may not fit its dtype."""
     if isinstance(value, Tuple):
-        return Tuple(tuple(spilled(cx, item) for item in value.items), value.named)
+        return Tuple(tuple(spilled(cx, item) for item in value.items), value.named, value.listed)
     array = value.values if isinstance(value, Selection) else value
     narrow = isinstance(array, Array) and array.dtype[0] in "iu" and item_size(array.dtype) < 8
     if not narrow or not any(isinstance(a, Computed | Generated) for a in ingredients(array)):

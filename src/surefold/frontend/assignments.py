@@ -72,7 +72,7 @@ def _place(cx: Context, target: ast.Subscript) -> tuple[Array, Value]:
         cure = "build a new tuple, or use an array" if isinstance(array, Tuple) else cure
         what = "a temporary array" if isinstance(array, Selection) else kind_name(array)
         raise cx.type_error(f"cannot assign to an item of {what}", cure)
-    return array, Tuple((index,)) if isinstance(target.slice, ast.List) else index
+    return array, index
 
 
 def augmented(cx: Context, node: ast.AugAssign) -> None:

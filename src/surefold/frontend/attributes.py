@@ -105,7 +105,6 @@ def attribute(cx: Context, value: Value, name: str) -> Value:
 _CURES = {
     "append": "make an array of the largest size first, or use sf.filter",
     "tolist": "keep it as an array",
-    "view": "use .astype(dtype) to convert the values",
 }
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from surefold.frontend.arrays import evaluated, is_unevaluated
+from surefold.frontend.arrays import array_of, evaluated, is_unevaluated
 from surefold.frontend.attributes import attribute
 from surefold.frontend.broadcasting import converted, within_dtype
 from surefold.frontend.classes import member, special_method
@@ -44,6 +44,7 @@ from surefold.lib.intrinsics import elementwise
 from surefold.prove.aliases import roots
 
 MAX_CALL_DEPTH = 80
+_UFUNC_METHODS = ("at", "outer", "reduce", "accumulate")
 _CALL_COST = 4  # A call takes about as long to translate as this many operations.
 
 
@@ -62,6 +63,9 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
         return literal(thing(*(constant_of(cx, value) for value in args), **constants))
     if inner := unwrapped(cx, function):
         return call(cx, inner, args, keywords)
+    if isinstance(ufunc := getattr(thing, "__self__", None), np.ufunc) and thing.__name__ in _UFUNC_METHODS:
+        args = [array_of(cx, a) if isinstance(a, Tuple) and a.listed else a for a in args]
+        return cx.library(f"ufunc_methods.{thing.__name__}", Constant(ufunc), *args, **keywords)
     if (inner := _vectorised(cx, function)) and not keywords:
         return call(cx, Constant(elementwise), [inner, *args], {})
     if isinstance(thing, types.MethodType) and thing.__name__ == "_make" and len(args) == 1:

@@ -82,10 +82,14 @@ def evaluate_all(cx: Context, nodes: Sequence[ast.expr], optional: bool = False)
     return [release(cx, value) for value in held]
 
 
+class _Listed(ast.Tuple):
+    pass
+
+
 def _unlisted(node: ast.expr, allowed: bool = True) -> ast.expr:
     """A list that is only read, as in `np.array([1, 2])`, is as good as a tuple."""
     if allowed and isinstance(node, ast.List):
-        return ast.copy_location(ast.Tuple([_unlisted(item) for item in node.elts], ast.Load()), node)
+        return ast.copy_location(_Listed([_unlisted(item) for item in node.elts], ast.Load()), node)
     return node
 
 
@@ -242,7 +246,6 @@ def subject_of(cx: Context, node: ast.expr) -> str:
 
 def _subscript(cx: Context, node: ast.Subscript) -> Value:
     base, index = evaluate_all(cx, [node.value, node.slice])
-    index = Tuple((index,)) if isinstance(node.slice, ast.List) else index
     return operators.subscript(cx, base, index, subject_of(cx, node.value))
 
 
@@ -252,7 +255,8 @@ def _slice(cx: Context, node: ast.Slice) -> Value:
 
 def _tuple(cx: Context, node: ast.Tuple) -> Value:
     items = evaluate_all(cx, [_unlisted(item) for item in node.elts], optional=True)
-    return Tuple(tuple(present(cx, item, "an item") if isinstance(item, Poison) else item for item in items))
+    checked = (present(cx, item, "an item") if isinstance(item, Poison) else item for item in items)
+    return Tuple(tuple(checked), listed=isinstance(node, _Listed))
 
 
 def closure(cx: Context, node: Definition) -> Function:
@@ -297,6 +301,7 @@ _RULES: dict[type[ast.expr], Callable[[Context, Any], Value]] = {
     ast.Subscript: _subscript,
     ast.Slice: _slice,
     ast.Tuple: _tuple,
+    _Listed: _tuple,
     ast.Lambda: closure,
     ast.GeneratorExp: lambda cx, node: Generator(
         node, cx.frame, evaluate_sequence(cx, node.generators[0].iter)

@@ -116,12 +116,13 @@ def _is_ellipsis(item: Value) -> bool:
     return isinstance(item, Constant) and item.value is ...
 
 
+def _given(index: Value) -> tuple[Value, ...]:
+    return index.items if isinstance(index, Tuple) and not index.listed else (index,)
+
+
 def _items(cx: Context, array: Array, index: Value, name: str) -> list[Value]:
     """One item for each axis, or for several if it is a mask, and None for each new axis."""
-    items = [
-        array_of(cx, item) if isinstance(item, Selection | Tuple) else item
-        for item in (index.items if isinstance(index, Tuple) else (index,))
-    ]
+    items = [array_of(cx, item) if isinstance(item, Selection | Tuple) else item for item in _given(index)]
     spare = array.rank - sum(map(_axes_taken, items))
     dots = [k for k, item in enumerate(items) if _is_ellipsis(item)]
     if spare < 0 or len(dots) > 1:
@@ -238,7 +239,7 @@ def _masked(cx: Context, array: Array, mask: Array, name: str) -> Selection:
 
 def element_position(cx: Context, array: Array, index: Value, name: str) -> Index | None:
     """The checked position, if the index picks one element."""
-    items = index.items if isinstance(index, Tuple) else (index,)
+    items = _given(index)
     if len(items) != array.rank or not all(isinstance(item, Scalar) for item in items):
         return None
     return tuple(_positions(cx, array, _items(cx, array, index, name), name).values())

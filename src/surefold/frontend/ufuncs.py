@@ -10,7 +10,7 @@ import numpy as np
 
 from surefold.frontend import arithmetic
 from surefold.frontend.arithmetic import choose, common, from_library, like, partwise
-from surefold.frontend.arrays import array_of
+from surefold.frontend.arrays import array_of, evaluated
 from surefold.frontend.attributes import complex_part
 from surefold.frontend.broadcasting import converted, elementwise
 from surefold.frontend.context import Context
@@ -20,6 +20,7 @@ from surefold.frontend.conversions import (
     category,
     clamped_integer,
     component,
+    convert,
     floating,
     integer_of,
     is_nonzero,
@@ -31,13 +32,27 @@ from surefold.frontend.conversions import (
     widen,
 )
 from surefold.frontend.indexing import assign
+from surefold.frontend.merges import branch
 from surefold.frontend.objects import dtype_named
 from surefold.frontend.table import Rule, implements, method
 from surefold.frontend.templates import elementary
 from surefold.frontend.unpacking import items_of
-from surefold.frontend.values import NONE, Array, Complex, Number, Scalar, Tuple, Value, boolean, parts
+from surefold.frontend.values import (
+    NONE,
+    Array,
+    Complex,
+    Constant,
+    Number,
+    Scalar,
+    Tuple,
+    Value,
+    boolean,
+    kind_name,
+    parts,
+)
 from surefold.ir.nodes import Kind
-from surefold.ir.operations import FLOATS, const, dtype_range
+from surefold.ir.operations import FLOATS, const, dtype_range, item_size
+from surefold.lib.intrinsics import float_bits, from_bits
 
 Lowering = Callable[..., Number]  # Of the context and numbers.
 _ALSO_COMPLEX = ("sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh")
@@ -178,15 +193,27 @@ def mapped(cx: Context, lower: Lowering, *operands: Value, out: Value = NONE) ->
 
 
 def _ufunc_rule(ufunc: np.ufunc, lower: Lowering) -> Rule:
-    def rule(cx: Context, /, *args: Value, out: Value = NONE, dtype: Value = NONE) -> Value:
+    def rule(
+        cx: Context, /, *args: Value, out: Value = NONE, dtype: Value = NONE, where: Value = NONE
+    ) -> Value:
         if not 0 <= len(args) - ufunc.nin <= (out is NONE):
             raise cx.type_error(f"np.{ufunc.__name__} takes {ufunc.nin} and an optional out, not {len(args)}")
+        out = evaluated(cx, args[-1] if len(args) > ufunc.nin else out)
         operands = args[: ufunc.nin]
         if dtype is not NONE:
             operands = tuple(converted(cx, operand, dtype_named(cx, dtype)) for operand in operands)
-        return mapped(cx, lower, *operands, out=args[-1] if len(args) > ufunc.nin else out)
+        if where is NONE:
+            return mapped(cx, lower, *operands, out=out)
+        if not isinstance(out, Array):
+            raise cx.type_error("in a kernel, where= needs out=", "pass out=, or use np.where")
+        return mapped(cx, functools.partial(_only_where, lower), where, out, *operands, out=out)
 
     return rule
+
+
+def _only_where(lower: Lowering, cx: Context, wanted: Number, old: Number, *numbers: Number) -> Number:
+    """Nothing is computed for the other elements, so they cannot raise."""
+    return number_of(cx, branch(cx, is_nonzero(cx, wanted), lambda: lower(cx, *numbers), lambda: old))
 
 
 def _python_rule(function: Any, lower: Lowering, count: int, dtype: str | None) -> Rule:
@@ -229,6 +256,23 @@ implements(np.real)(lambda cx, value: complex_part(cx, value, 0))
 implements(np.imag)(lambda cx, value: complex_part(cx, value, 1))
 implements(np.fix)(_ufunc_rule(np.trunc, LOWERINGS["trunc"]))
 method("conj", "conjugate")(lambda cx, value: elementwise(cx, functools.partial(_conjugate, cx), value))
+
+
+@method("view")
+def _view(cx: Context, value: Value, dtype: Value) -> Value:
+    target = dtype_named(cx, dtype)
+    if not isinstance(value, Scalar) or value.dtype == "bool" or category(target) not in (INTEGER, FLOAT):
+        raise cx.error(
+            "a kernel can view only one real number as another", "view the array outside the kernel"
+        )
+    if item_size(target) != item_size(value.dtype):
+        raise cx.type_error(f"cannot view {kind_name(value)} as {target}, which differs in size")
+    number = convert(cx, value, value.dtype)
+    bits = cx.call(Constant(float_bits), number) if category(value.dtype) == FLOAT else number
+    bits = arithmetic.wrap(cx, real_of(cx, bits), f"uint{8 * item_size(target)}")
+    if category(target) == FLOAT:
+        return cx.call(Constant(from_bits), bits, dtype)
+    return arithmetic.wrap(cx, bits, target)
 
 
 @implements(np.divmod)

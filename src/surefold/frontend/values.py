@@ -61,6 +61,7 @@ NONE = Constant(None)
 class Tuple(Value):
     items: tuple[Value, ...]
     named: Constant | None = None  # The class of a named tuple.
+    listed: bool = False  # It was written as a list.
 
 
 @dataclass(eq=False, repr=False)

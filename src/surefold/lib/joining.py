@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from surefold.lib.axes import flat
+from surefold.lib.axes import axes_of, flat
+from surefold.lib.creation import length
 from surefold.lib.indexing import along, axis_number
 from surefold.lib.intrinsics import at_compile_time, extent, generated, is_array, uninitialised
 from surefold.lib.maps import assign
@@ -41,11 +42,16 @@ def stack(arrays: Any, axis: Any = 0) -> Any:
 
 
 def vstack(tup: Any) -> Any:
-    return concatenate(tuple(array[None] if array.ndim == 1 else array for array in tup))
+    return concatenate(tuple(np.atleast_2d(array) for array in tup))
 
 
 def hstack(tup: Any) -> Any:
-    return concatenate(tup, 0 if np.ndim(tup[0]) == 1 else 1)
+    pieces = tuple(np.atleast_1d(array) for array in tup)
+    return concatenate(pieces, 0 if pieces[0].ndim == 1 else 1)
+
+
+def dstack(tup: Any) -> Any:
+    return concatenate(tuple(np.atleast_2d(a)[..., None] if np.ndim(a) < 3 else a for a in tup), 2)
 
 
 def column_stack(tup: Any) -> Any:
@@ -59,8 +65,12 @@ def _order(n: int) -> int:
     return n
 
 
-def diff(a: Any, n: int = 1, axis: Any = -1) -> Any:
+def diff(a: Any, n: int = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Any:
     number = axis_number(axis, a.ndim)
+    if prepend is not None or append is not None:
+        edge = _replaced(a.shape, number, 1)
+        pieces = (piece for piece in (prepend, a, append) if piece is not None)
+        a = concatenate(tuple(v if np.ndim(v) else np.broadcast_to(v, edge) for v in pieces), number)
     for _ in tuple(range(_order(n))):
         count = extent(max(a.shape[number] - 1, 0))
         earlier = along(a, number, slice(count))
@@ -70,12 +80,18 @@ def diff(a: Any, n: int = 1, axis: Any = -1) -> Any:
 
 
 def flip(m: Any, axis: Any = None) -> Any:
-    if axis is None:
-        return m[(slice(None, None, -1),) * m.ndim]
-    return along(m, axis_number(axis, m.ndim), slice(None, None, -1))
+    for number in axes_of(m.ndim, axis):
+        m = along(m, number, slice(None, None, -1))
+    return m
 
 
-def roll(a: Any, shift: int, axis: Any = None) -> Any:
+def roll(a: Any, shift: Any, axis: Any = None) -> Any:
+    if isinstance(axis, tuple):
+        for by, number in zip(shift if isinstance(shift, tuple) else (shift,) * len(axis), axis, strict=True):
+            a = roll(a, by, number)
+        return a
+    if isinstance(shift, tuple):
+        return roll(a, sum(shift), axis)
     if axis is None and a.ndim != 1:
         return roll(flat(a), shift).reshape(a.shape)
     number = 0 if axis is None else axis_number(axis, a.ndim)
@@ -102,12 +118,15 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     return along(source, number, places)
 
 
-def diag(v: Any) -> Any:
+def diag(v: Any, k: int = 0) -> Any:
+    down, across = max(-k, 0), max(k, 0)
     if v.ndim == 2:
-        return generated(min(v.shape), lambda i: v[i, i])
+        count = max(min(v.shape[0] - down, v.shape[1] - across), 0)
+        return generated(count, lambda i: v[extent(i + down), extent(i + across)])
     if v.ndim != 1:
         raise ValueError("diag needs an array of one or two dimensions")
-    return generated((len(v), len(v)), lambda i, j: v[i] if i == j else v.dtype.type(0))
+    n = length(len(v) + down + across)
+    return generated((n, n), lambda i, j: v[min(i, j)] if j - i == k else v.dtype.type(0))
 
 
 def _triangle(m: Any, kept: Any) -> Any:

@@ -44,11 +44,11 @@ class Cast:
         value = values[0] if values else 0
         if isinstance(value, str):
             value = self.dtype.type(value).item()
-        return value.astype(self.dtype) if isinstance(value, Grid) else convert(value, self.dtype)
+        return convert(value, self.dtype) if isinstance(value, NUMBERS) else as_grid(value).astype(self.dtype)
 
     @property
     def type(self) -> "Cast":
-        return Cast(self.dtype)
+        return Cast(self.dtype.type)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.original, name)
@@ -84,9 +84,21 @@ class Grid:
     def real(self) -> "Grid":
         return Grid(self.data.real) if self.kind.dtype.kind == "c" else self
 
+    @real.setter
+    def real(self, value: Any) -> None:
+        self.real[...] = value
+
     @property
     def imag(self) -> "Grid":
         return Grid(self.settled().imag)
+
+    @imag.setter
+    def imag(self, value: Any) -> None:
+        self.imag[...] = value
+
+    @property
+    def mT(self) -> "Grid":
+        return self.swapaxes(-1, -2)
 
     @property
     def flat(self) -> "Grid":
@@ -162,11 +174,17 @@ class Grid:
     def item(self, *index: int) -> Any:
         return self.data.item(*index)
 
-    def reshape(self, *shape: Any) -> "Grid":
-        return self._whole(self.data.reshape(*shape))
+    def reshape(self, *shape: Any, order: Any = "C") -> "Grid":
+        return self._whole(self.data.reshape(*shape, order=order))
 
-    def ravel(self) -> "Grid":
-        return self._whole(self.data.ravel())
+    def ravel(self, order: Any = "C") -> "Grid":
+        return self._whole(self.data.ravel(order))
+
+    def squeeze(self, axis: Any = None) -> "Grid":
+        return self._whole(self.data.squeeze(axis))
+
+    def diagonal(self, offset: int = 0) -> "Grid":
+        return self.over(self.data.diagonal(offset).copy())
 
     def transpose(self, *axes: Any) -> "Grid":
         return self._whole(self.data.transpose(*axes))
@@ -182,17 +200,21 @@ class Grid:
     def repeat(self, counts: Any, axis: int | None = None) -> "Grid":
         return self.over(self.data.repeat(_plain_key(counts), axis))
 
-    def copy(self) -> "Grid":
-        return Grid(self.settled().copy())
+    def copy(self, order: Any = "C") -> "Grid":
+        return Grid(self.settled().copy("F" if order == "F" else "C"))
 
-    def flatten(self) -> "Grid":
-        return self.copy().ravel()
+    def flatten(self, order: Any = "C") -> "Grid":
+        return self.ravel(order).copy()
 
-    def astype(self, dtype: Any) -> "Grid":
-        return Grid(self.converted(np.dtype(dtype)).copy())
+    def astype(self, dtype: Any, order: Any = "C", copy: bool = True) -> "Grid":
+        converted = Grid(self.converted(np.dtype(dtype)))
+        return converted.copy(order) if copy else converted
 
-    def sort(self, axis: int = -1) -> None:
+    def sort(self, axis: int = -1, kind: str | None = None) -> None:
         self.data.sort(axis, kind="stable")
+
+    def partition(self, kth: Any, axis: int = -1) -> None:
+        self.sort(axis)
 
     def move(self) -> "Grid":
         return self._give_away("move")
@@ -226,7 +248,8 @@ class Grid:
 
 def _plain_key(key: Any) -> Any:
     if isinstance(key, tuple):
-        return tuple(map(_plain_key, key))
+        return tuple(_plain_key(list(part) if isinstance(part, tuple) else part) for part in key)
+    key = as_grid(key) if isinstance(key, list) and key else key
     plain = key.settled() if isinstance(key, Grid) else raw(key)
     largest = int(plain.max(initial=0)) if isinstance(key, Grid) and plain.dtype == np.uint64 else plain
     if isinstance(largest, int) and abs(largest) >= 2**63:  # NumPy would wrap it, or call it an overflow.
@@ -262,8 +285,9 @@ def gathered(numbers: Sequence[Any], shape: tuple[int, ...], if_empty: type = in
     return Grid(np.array(values, object if dtype.kind in "iu" else dtype).reshape(shape), dtype)
 
 
-def elementwise(function: Function, *operands: Any) -> Any:
+def elementwise(function: Function, *given: Any) -> Any:
     """Of numbers, a number. Otherwise a temporary, with the arrays broadcast against each other."""
+    operands = [as_grid(each) if isinstance(each, tuple | list) else each for each in given]
     shapes = [operand.shape for operand in operands if isinstance(operand, Grid)]
     if not shapes:
         return function(*operands)
@@ -309,7 +333,7 @@ def operate(name: str, left: Any, right: Any) -> Any:
             raise TypeError(f"the operator {name} does not take {type(a).__name__} and {type(b).__name__}")
         return result
 
-    if not isinstance(left, (Grid, *NUMBERS)) or not isinstance(right, (Grid, *NUMBERS)):
+    if not all(isinstance(side, (Grid, tuple, list, *NUMBERS)) for side in (left, right)):
         return NotImplemented
     return elementwise(on_numbers, left, right)
 

@@ -3,6 +3,7 @@
 import builtins
 import cmath
 import functools
+import itertools
 import math
 import operator
 from typing import Any
@@ -78,9 +79,14 @@ def _strong(*numbers: Any) -> type[Scalar]:
 
 
 def _ufunc(on_numbers: Function, count: int) -> Function:
-    def apply(*operands: Any, out: Any = None, dtype: Any = None) -> Any:
+    def apply(*operands: Any, out: Any = None, dtype: Any = None, where: Any = None) -> Any:
         if len(operands) > count:
             out = operands[count]
+        if where is not None:
+            chosen = elementwise(
+                lambda on, old, *v: on_numbers(*v) if on else old, where, out, *operands[:count]
+            )
+            return delivered(chosen, dtype, out)
         result = elementwise(
             on_numbers, *(v if isinstance(v, NUMBERS) else as_grid(v) for v in operands[:count])
         )
@@ -144,7 +150,8 @@ def _sign(number: Any) -> Any:
     return _by_numpy(np.sign)(number)
 
 
-def _clip(x: Any, a_min: Any = None, a_max: Any = None, out: Any = None) -> Any:
+def _clip(x: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **limits: Any) -> Any:
+    a_min, a_max = limits.get("min", a_min), limits.get("max", a_max)
     raised = x if a_min is None else elementwise(_maximum, x, a_min)
     return delivered(raised if a_max is None else elementwise(_minimum, raised, a_max), out=out)
 
@@ -168,8 +175,8 @@ def _round(x: Any, decimals: int = 0) -> Any:
     return elementwise(rounded, x)
 
 
-def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Grid:
-    made = Grid(np.zeros(shape, as_grid(fill_value).dtype if dtype is None else dtype))
+def _full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Grid:
+    made = Grid(np.zeros(shape, as_grid(fill_value).dtype if dtype is None else dtype, order))
     made[...] = fill_value
     return made
 
@@ -185,17 +192,29 @@ def _like(value: Any) -> Function:
     return make
 
 
-def _array(data: Any, dtype: Any = None) -> Grid:
+def _array(data: Any, dtype: Any = None, copy: Any = True, order: Any = None) -> Any:
+    if not copy:
+        return _asarray(data, dtype, order)
     grid = as_grid(data)
-    return grid.astype(grid.dtype if dtype is None else dtype)
+    return grid.astype(grid.dtype if dtype is None else dtype, order)
 
 
-def _asarray(data: Any, dtype: Any = None) -> Any:
-    return named(data) if isinstance(data, Grid) and dtype in (None, data.dtype) else _array(data, dtype)
+def _asarray(data: Any, dtype: Any = None, order: Any = None) -> Any:
+    if not isinstance(data, Grid) or dtype not in (None, data.dtype):
+        return _array(data, dtype, order=order)
+    return named(data) if order is None else Grid(np.asarray(data.settled(), order=order))
 
 
-def _arange(*bounds: Any, dtype: Any = None) -> Grid:
-    return delivered(Grid(np.arange(*map(raw, bounds))), dtype)
+def _arange(*bounds: Any, dtype: Any = None, **named_bounds: Any) -> Grid:
+    keywords = {name: raw(bound) for name, bound in named_bounds.items()}
+    return delivered(Grid(np.arange(*map(raw, bounds), **keywords)), dtype)
+
+
+def _fromiter(values: Any, dtype: Any, count: int = -1) -> Grid:
+    numbers = list(values if count < 0 else itertools.islice(values, operator.index(count)))
+    if len(numbers) < count:
+        raise ValueError(f"fromiter needs {count} values, but got {len(numbers)}")
+    return as_grid(numbers).astype(dtype)
 
 
 def _argsort(x: Grid, axis: int = -1, kind: str | None = None) -> Grid:
@@ -329,6 +348,9 @@ REPLACEMENTS: dict[Any, Function] = {
     np.around: _round,
     np.sort: _sort,
     np.argsort: _argsort,
+    np.partition: lambda x, kth, axis=-1: _sort(x, axis),
+    np.argpartition: lambda x, kth, axis=-1: _argsort(x, axis),
+    np.fromiter: _fromiter,
     np.searchsorted: _searchsorted,
     np.divmod: _divmod,
     np.arange: _arange,
@@ -385,6 +407,7 @@ METHODS.update(
     round=_round,
     nonzero=_nonzero,
     argsort=_argsort,
+    argpartition=lambda x, kth, axis=-1: _argsort(x, axis),
     conj=REPLACEMENTS[np.conjugate],
     conjugate=REPLACEMENTS[np.conjugate],
     searchsorted=_searchsorted,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from surefold.oracle.grids import as_grid, gathered, named
+from surefold.oracle.grids import Cast, as_grid, gathered, named
 from surefold.oracle.scalars import (
     BOOL,
     FLOAT64,
@@ -120,7 +120,12 @@ _PYTHON_INTEGERS = ("sum", "nansum", "count_nonzero")
 def _reduction(name: str) -> Function:
     of_list = _OF_LISTS[name]
 
-    def reduce(x: Any, axis: Any = None, keepdims: bool = False, dtype: Any = None, **options: Any) -> Any:
+    def reduce(x: Any, axis: Any = None, keepdims: Any = False, dtype: Any = None, **options: Any) -> Any:
+        if isinstance(keepdims, Cast):  # NumPy's third parameter, where the primitives have keepdims.
+            keepdims, dtype = False, keepdims
+        if (out := options.pop("out", None)) is not None:
+            out[...] = reduce(x, axis, keepdims, dtype, **options)
+            return out
         grid = as_grid(x)
         if dtype is not None:
             grid = grid.astype(dtype)

@@ -14,7 +14,7 @@ from typing import Any
 from surefold.errors import CompileError
 from surefold.frontend.source import Definition, definition
 from surefold.oracle.arithmetic import Weak
-from surefold.oracle.grids import named
+from surefold.oracle.grids import Cast, named
 from surefold.oracle.scalars import (
     PYTHON_NUMBERS,
     strengthened,
@@ -28,6 +28,7 @@ _SCOPES = (ast.FunctionDef, ast.Lambda, ast.GeneratorExp, ast.ListComp)
 
 HOOKS = {
     ".named": named,
+    ".itself": lambda value: value.original if isinstance(value, Cast) else value,
     ".weak": lambda value: Weak(value) if type(value) in PYTHON_NUMBERS else value,
     ".is_python": lambda value: type(value) in PYTHON_NUMBERS,
     ".widened": widened,
@@ -97,7 +98,14 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)
-        node.right = _right_operand(node.op, node.right)
+        if not (isinstance(node.left, ast.Constant) and isinstance(node.left.value, str)):
+            node.right = _right_operand(node.op, node.right)
+        return node
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        self.generic_visit(node)
+        if all(isinstance(test, ast.Is | ast.IsNot) for test in node.ops):
+            node.left, *node.comparators = (_call(".itself", side) for side in (node.left, *node.comparators))
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:

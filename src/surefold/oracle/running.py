@@ -2,6 +2,7 @@
 
 import builtins
 import dis
+import functools
 import os
 import sys
 from collections.abc import Iterator
@@ -14,7 +15,8 @@ from surefold import arrays
 from surefold.inputs import is_library
 from surefold.interop import as_numpy
 from surefold.interop.dtypes import SUPPORTED
-from surefold.oracle.grids import Cast, Grid, same_tuple
+from surefold.lib import calculus, ufunc_methods
+from surefold.oracle.grids import Cast, Grid, elementwise, same_tuple
 from surefold.oracle.library import REPLACEMENTS
 from surefold.oracle.primitives import PRIMITIVES
 from surefold.oracle.reductions import REDUCTIONS
@@ -25,6 +27,7 @@ from surefold.oracle.sums import Prange
 
 _DTYPE_NAMES = frozenset((*PYTHON_NUMBERS, *(dtype.type for dtype in SUPPORTED)))
 _OWN_VERSIONS = PRIMITIVES | REDUCTIONS
+_CALCULUS = {name for name in vars(calculus) if not name.startswith("_")}
 _HOST_PACKAGES = sys.stdlib_module_names | {"numpy", "ipdb", "IPython", "pytest", "_pytest"}
 
 
@@ -72,7 +75,7 @@ class _Call:
         return plain
 
     def _translated(self, value: Any) -> Any:
-        if isinstance(value, tuple):
+        if isinstance(value, tuple) and not hasattr(value, "n_fields"):  # `sys.float_info` is read by name.
             return same_tuple(value, map(self.carried_in, value))
         if isinstance(value, Grid | Scalar):
             return value
@@ -84,26 +87,33 @@ class _Call:
             return self._callable(value)
         if not isinstance(value, ModuleType) and (data := as_numpy(value)) is not None:
             return Grid(data, source=value)
-        return value if isinstance(value, (dict, set, slice, *PYTHON_NUMBERS)) else _Namespace(value, self)
+        is_plain = value is np.s_ or value is ... or isinstance(value, (dict, set, slice, *PYTHON_NUMBERS))
+        return value if is_plain else _Namespace(value, self)
 
     def _callable(self, value: Any) -> Any:
+        if isinstance(value, np.ufunc):
+            return _Ufunc(REPLACEMENTS.get(value) or self._on_host(value), self)
         if getattr(value, "__hash__", None) and value in REPLACEMENTS:
             return REPLACEMENTS[value]
         package = str(getattr(value, "__module__", None)).partition(".")[0]
         if package == "numba" and getattr(value, "__name__", None) == "prange":
             return Prange
+        if package == "numpy" and getattr(value, "__name__", None) in _CALCULUS:
+            return self.carried_in(getattr(calculus, value.__name__))
+        if type(value).__name__ == "DUFunc":
+            return functools.partial(elementwise, self.carried_in(value._dispatcher.py_func))
         owner = getattr(value, "__self__", value)
         if hasattr(owner, "py_func"):
             return self.carried_in(owner.py_func)
-        if isinstance(value, type) and issubclass(value, np.generic | np.ndarray):
+        if isinstance(value, type) and issubclass(value, np.generic | np.ndarray | BaseException):
             return value
-        if isinstance(value, np.ufunc) or package == "numpy":
+        if package == "numpy":
             return self._on_host(value)
         if not isinstance(value, FunctionType) or package in _HOST_PACKAGES:
             return value
         if value.__module__ == "surefold.lib.random":
             return _on_python_numbers(value)  # Their definition is plain Python.
-        if is_library(value) and value.__name__ in _OWN_VERSIONS:
+        if is_library(value) and value.__name__ in _OWN_VERSIONS and value is not ufunc_methods.reduce:
             return _OWN_VERSIONS[value.__name__]
         return self._function(value)
 
@@ -133,6 +143,17 @@ class _Call:
         return made
 
 
+class _Ufunc:
+    def __init__(self, function: Function, call: _Call) -> None:
+        self._function, self._call = function, call
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._function(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return functools.partial(self._call.carried_in(getattr(ufunc_methods, name)), self)
+
+
 class _Namespace:
     """A module or other object, whose attributes are carried onto the device as they are read."""
 
@@ -150,6 +171,8 @@ class _Namespace:
 def _carried_out(value: Any) -> Any:
     if isinstance(value, tuple):
         return same_tuple(value, list(map(_carried_out, value)))
+    if isinstance(value, list):
+        return list(map(_carried_out, value))
     if isinstance(value, Scalar):
         return to_numpy(value)
     if isinstance(value, Grid):
@@ -161,7 +184,7 @@ def _carried_out(value: Any) -> Any:
 
 def _new_values(value: Any, call: _Call) -> Any:
     """As `carried_in`, for results that the call need not remember."""
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return tuple(_new_values(item, call) for item in value)
     if isinstance(value, np.ndarray):
         return Grid(value)
@@ -173,7 +196,6 @@ def _on_python_numbers(function: Function) -> Function:
 
 
 def _global_names(code: CodeType) -> set[str]:
-
     names = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
     return names.union(*(_global_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
 

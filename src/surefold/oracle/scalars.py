@@ -55,6 +55,9 @@ class Scalar:
     def astype(self, dtype: Any) -> Any:
         return convert(self, np.dtype(dtype))
 
+    def view(self, dtype: Any) -> Any:
+        return from_numpy(to_numpy(self).view(np.dtype(dtype)))
+
     def item(self) -> Any:
         return self.value
 

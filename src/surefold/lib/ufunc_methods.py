@@ -1,0 +1,59 @@
+"""`np.add.at`, `np.maximum.accumulate` and their kin. Like `calculus`, the "python" device runs them too."""
+
+from typing import Any
+
+import numpy as np
+
+
+def at(ufunc: Any, a: Any, indices: Any, b: Any) -> None:
+    """In order, as NumPy's is."""
+    given = indices if isinstance(indices, tuple) else (indices,)
+    if len(given) > a.ndim:
+        raise IndexError(f"too many indices for an array of shape {a.shape}")
+    common: Any = 0
+    for index in given:
+        if np.asarray(index).dtype.kind not in "iu":
+            raise IndexError("in a kernel, .at takes integer indices")
+        common = common + np.zeros(np.shape(index), np.int8)
+    shape, rest = np.shape(common), a.shape[len(given) :]
+    places = tuple(np.broadcast_to(index, shape).flatten().copy() for index in given)
+    count = len(places[0])
+    values = np.broadcast_to(b, shape + rest).copy().reshape((count, *rest))
+    for axis, line in enumerate(places):
+        n = a.shape[axis]
+        for i in range(count):
+            if not -n <= line[i] < n:
+                raise IndexError(f"index {line[i]} is outside 0..{n - 1}")
+    for i in range(count):
+        place = tuple(line[i] + (line[i] < 0) * a.shape[axis] for axis, line in enumerate(places))
+        a[place] = ufunc(a[place], values[i])
+
+
+def outer(ufunc: Any, a: Any, b: Any) -> Any:
+    return ufunc(np.asarray(a)[(..., *(None,) * np.ndim(b))], b)
+
+
+def accumulate(ufunc: Any, array: Any, axis: Any = 0) -> Any:
+    if ufunc is np.add:
+        return np.cumsum(array, axis)
+    if ufunc is np.multiply:
+        return np.cumprod(array, axis)
+    lines = np.moveaxis(array, axis, 0)
+    result = lines.astype(np.asarray(ufunc(lines[:0], lines[:0])).dtype).copy()
+    for i in range(1, len(result)):
+        result[i] = ufunc(result[i - 1], result[i])
+    return np.moveaxis(result, 0, axis)
+
+
+def reduce(ufunc: Any, array: Any, axis: Any = 0) -> Any:
+    for known, reduction in (
+        *((np.add, np.sum), (np.multiply, np.prod), (np.minimum, np.min), (np.maximum, np.max)),
+        *((np.logical_and, np.all), (np.logical_or, np.any)),
+    ):
+        if ufunc is known:
+            return reduction(np.asarray(array), axis)
+    lines = np.ravel(array) if axis is None else np.moveaxis(np.asarray(array), axis, 0)
+    if len(lines) == 0:
+        raise ValueError("in a kernel, this reduction needs at least one element")
+    last = accumulate(ufunc, lines)[len(lines) - 1]
+    return last.copy() if lines.ndim > 1 else last
