@@ -253,3 +253,16 @@ def test_numpy_and_math_names_reach_the_library():
     assert_same_bits(sf.map(lambda v: np.exp(v), x.astype(np.float32)), apply("exp", x.astype(np.float32)))
     assert_same_bits(sf.map(lambda v: math.erfc(v), x), apply("erfc", x))
     assert_same_bits(sf.map(lambda v: v**v, x), apply("power", x, x))
+
+
+@pytest.mark.parametrize("power", [lambda v: v**-2, lambda v: v**-15.5, lambda v: v**1.5, lambda v: v**12])
+def test_constant_powers_at_the_ends_of_the_range(power):
+    exponent = math.log2(power(2.0))
+    sizes = np.linspace(850, 1020 if exponent > 0 else 1075, 60), np.linspace(-1020, -850, 60)
+    x = 2.0 ** (np.concatenate(sizes) / abs(exponent))
+    for value, got in zip(x, sf.map(power, x), strict=True):
+        with mp.workprec(200):
+            assert ulps(got, power(mp.mpf(value))) <= 2, value
+    special = np.array([0.0, -0.0, np.inf, -np.inf, np.nan])
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(sf.map(power, special), power(special))

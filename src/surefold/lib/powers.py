@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from surefold.lib.intrinsics import dtype_of, fma, where
+from surefold.lib.intrinsics import dtype_of, fma, likely, where
 
 
 def integer_power(base: Any, exponent: Any) -> Any:
@@ -78,6 +78,11 @@ def _whole_power(x: Any, count: int) -> tuple[Any, Any]:
     return _product(square, (x, 0.0)) if count % 2 else square
 
 
+def _root(x: Any) -> Any:
+    """As C's `pow` has it, which gives -0.0 and -inf the powers of their sizes."""
+    return np.sqrt(where(x == -math.inf, -x, x + 0.0))
+
+
 def small_power(x: Any, exponent: float) -> Any:
     """The exponent is a constant multiple of a half. Within 2 ulp, without a logarithm."""
     if exponent == 0.5:
@@ -85,15 +90,27 @@ def small_power(x: Any, exponent: float) -> Any:
     if exponent == -1:
         return 1 / x
     if exponent == -0.5:
-        return 1 / np.sqrt(x + 0.0)
+        return 1 / _root(x)
     if exponent == 1.5:
-        return x * np.sqrt(x)
+        return abs(x) * _root(x)
+    if exponent > 0 or dtype_of(x) == np.float32:
+        return _by_products(x, exponent)
+    steps = 2 * int(-64 / exponent)  # Even, so that a half power of the scale is exact.
+    reach = 2.0 ** (7 * steps)
+    if likely(((abs(x) > 1 / reach) | (x == 0)) & (abs(x) < reach)):
+        return _by_products(x, exponent)
+    # The positive power might leave the normal range, though its reciprocal does not.
+    down, undo = 2.0**-steps, 2.0 ** int(steps * exponent)
+    return _by_products(x * where(abs(x) > 1, down, 1 / down), exponent) * where(abs(x) > 1, undo, 1 / undo)
+
+
+def _by_products(x: Any, exponent: float) -> Any:
     count = int(abs(exponent))
     wide = np.float64(x)
     if count == abs(exponent):
         high, low = _whole_power(wide, count)
     else:
-        high, low = _product(_whole_power(abs(wide), count), (np.sqrt(wide + 0.0), 0.0))
+        high, low = _product(_whole_power(abs(wide), count), (_root(wide), 0.0))
     plain = high if exponent > 0 else 1 / high
     if dtype_of(x) == np.float32:
         return plain
