@@ -378,3 +378,13 @@ def test_other_overlaps_run_in_order(views):
         smooth(*views(ours))
     smooth.py_func(*views(theirs))
     np.testing.assert_array_equal(ours, theirs)
+
+
+def test_ragged_rows_that_are_indexed_by_their_own_data():
+    def sorted_rows(offsets, x):
+        for i in sf.prange(len(offsets) - 1):
+            row = x[offsets[i] : offsets[i + 1]]
+            row[:] = row[np.argsort(row)]
+
+    assert not warnings_of(sorted_rows, OFFSETS, SHUFFLED)
+    assert warnings_of(sorted_rows, np.array([0, 300, 100, N]), SHUFFLED)

@@ -53,9 +53,11 @@ class _Bounds:
         least, most = slope.range()
         arms = [arm for arm in atom.args if isinstance(arm, Poly)]
         if atom.form == "choice" and atom.args[0] == nonnegative(arms[0]):  # A negative index wraps.
-            self.provisos.append(nonnegative(-self.upper(-arms[0])))
-            return self.upper(slope * arms[0] + rest)
-        if atom.form in ("choice", "min", "max"):
+            with suppress(Unavailable):  # Otherwise its own bounds check tells where it lies.
+                proviso, found = nonnegative(-self.upper(-arms[0])), self.upper(slope * arms[0] + rest)
+                self.provisos.append(proviso)
+                return found
+        elif atom.form in ("choice", "min", "max"):
             tight = (atom.form == "min" and least >= 0) or (atom.form == "max" and most <= 0)
             combine = self._atoms.minimum if tight else self._atoms.maximum
             return combine(*(self.upper(slope * arm + rest) for arm in arms))
@@ -85,9 +87,10 @@ class _Bounds:
             self.provisos.append(below(ZERO, divisor))
             return [divisor - 1 if sign > 0 else ZERO]
         facts = (fact.poly for fact in self._access.path.facts if fact.poly.terms.get((atom,)) == -sign)
-        bounds = (fact * sign + atom.poly for fact in facts)
+        bounds = [fact * sign + atom.poly for fact in facts]
         usable = [
             b for b in bounds if b.terms and all(other < atom or self._keep(other) for other in b.atoms)
         ]
         limit = atom.hi if sign > 0 else atom.lo
-        return usable[-_MOST_BOUNDS:] or ([Poly(int(limit))] if abs(limit) <= _NARROW else [])
+        constants = [b for b in bounds if not b.terms and atom.form == "choice"]
+        return usable[-_MOST_BOUNDS:] or constants or ([Poly(int(limit))] if abs(limit) <= _NARROW else [])
