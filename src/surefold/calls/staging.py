@@ -1,6 +1,6 @@
 """Puts a call's arrays on a device, and brings back what must come back."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
@@ -41,9 +41,11 @@ def staged(
     with ExitStack() as ends:
         if lodgers:
             ends.enter_context(borrowed(lodgers.values(), [lodgers[n] for n in lodgers if n in written]))
+        unfilled = set[int]()  # Visitors with mere room on the device.
         for group in _overlapping(visitors):
-            place = ends.enter_context(_visiting(device, group, written, overwritten))
-            placed.update(dict.fromkeys(group, place))
+            overwrites = len(group) == 1 and all(number in overwritten for number in group)
+            placed.update(dict.fromkeys(group, _visit(device, group.values(), overwrites)))
+            unfilled.update(group if overwrites else ())
         whole = [array for number, array in residents.items() if number in overwritten]
         for storage in dict.fromkeys(map(storage_of, residents.values())):
             overwrites = is_overwritten(storage, whole, list(residents.values()))
@@ -53,7 +55,13 @@ def staged(
             }
             if storage in changed:
                 ends.enter_context(_writing(storage, copy))
-        yield placed
+        try:
+            yield placed
+            unfilled.clear()
+        finally:  # Not left to the stack, whose frame would make a cycle with an exception from here.
+            results = [n for n in visitors if n in written and n not in unfilled and not device.lost]
+            for number in {_geometry(visitors[n]): n for n in results}.values():
+                fetch(visitors[number], placed[number].copy)
 
 
 @contextmanager
@@ -82,29 +90,18 @@ def _overlapping(windows: Mapping[int, NDArray[Any]]) -> Iterator[dict[int, NDAr
         yield group
 
 
-@contextmanager
-def _visiting(
-    device: Device, group: dict[int, NDArray[Any]], written: Collection[int], overwritten: Collection[int]
-) -> Iterator[Placed]:
-    spans = list(map(span_of, group.values()))
+def _visit(device: Device, windows: Iterable[NDArray[Any]], overwrites: bool) -> Placed:
+    spans = list(map(span_of, windows))
     span = range(min(each.start for each in spans), max(each.stop for each in spans))
-    overwrites = len(group) == 1 and all(number in overwritten for number in group)
     with device.lock:
         copy = mirror(device, span)
         if not overwrites:
             device.upload(span.start + copy.shift, span.start, len(span))
-    targets = {
-        (window.ctypes.data, window.shape, window.strides): window
-        for n, window in group.items()
-        if n in written
-    }
-    is_current = not overwrites
-    try:
-        yield Placed(span, copy)
-        is_current = True
-    finally:
-        for window in targets.values() if is_current and not device.lost else ():
-            fetch(window, copy)
+    return Placed(span, copy)
+
+
+def _geometry(window: NDArray[Any]) -> object:
+    return window.ctypes.data, window.shape, window.strides, window.itemsize
 
 
 def fetch(window: NDArray[Any], copy: DeviceCopy) -> None:

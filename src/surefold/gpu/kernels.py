@@ -23,6 +23,7 @@ from surefold.gpu.context import (
     register,
 )
 from surefold.gpu.nests import batch_size, can_fail, outer_folds
+from surefold.gpu.parts import whole_accumulator
 from surefold.gpu.spread import ceiling, power_of_two, spread, spread_inner, stand_in, trip_count
 from surefold.ir.nodes import Cell, Fold, For, Kind, Loop, Op, Region
 from surefold.ir.operations import indices, strides
@@ -144,8 +145,7 @@ def _begin(
     for cell in environment.cells:
         f.set(c.slot(cell), next(values))
     for fold in environment.folds:
-        c.accumulators[fold] = accumulator(c, fold)
-        c.accumulators[fold].open(stand_in(c, fold, next(values)))
+        _open(c, Op("open", Kind.VOID, (stand_in(c, fold, next(values)),), fold))
     if allocates:
         arena.begin(c)
     return c
@@ -184,6 +184,11 @@ def _region(c: Any, region: Region) -> None:
             emit_region(c, [node])
 
 
+def _open(c: KernelContext, op: Op) -> None:
+    c.accumulators[op.attr] = whole_accumulator(c, op.attr)
+    c.accumulators[op.attr].open(op.args[0])
+
+
 def _store(c: KernelContext, op: Op) -> None:
     with c.once():
         (_combine if op.attr else memory.store)(c, op)
@@ -216,6 +221,7 @@ def _pack(c: KernelContext, op: Op) -> None:
 
 
 _OPERATIONS: dict[str, Callable[[KernelContext, Op], Value | None]] = {
+    "open": _open,
     "store": _store,
     "pack": _pack,
     "allocate": arena.allocate,

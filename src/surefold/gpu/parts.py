@@ -1,7 +1,8 @@
 """Each thread's part in the folds of a spread loop. They stand in for the CPU's accumulators in its body."""
 
+from surefold.codegen.folds import Accumulator
 from surefold.codegen.llvm import Value, constant
-from surefold.codegen.sums import LEAF, accumulator
+from surefold.codegen.sums import LEAF, Tree, accumulator
 from surefold.gpu import collectives
 from surefold.gpu.collectives import Share
 from surefold.gpu.context import KernelContext
@@ -19,6 +20,22 @@ def part_in(c: KernelContext, fold: Fold, count: Value) -> "Part":
     return (
         Prefix(c, fold) if fold.operator == "prefix" else _Pick(c, fold) if is_pick(fold) else Part(c, fold)
     )
+
+
+def whole_accumulator(c: KernelContext, fold: Fold) -> Accumulator:
+    """For a fold that is not being shared out."""
+    return _TreeInRegisters(c, fold) if fold.operator == "tree" else accumulator(c, fold)
+
+
+class _TreeInRegisters(Tree):
+    """Registers cannot be indexed, so the leaf's lanes turn at each term. Halving pairs them all the same."""
+
+    def add(self, site: Op) -> None:
+        f, term, leaf = self.f, self.c.read(site.args[0]), self.f.get(self._leaf)
+        in_leaf = self._in_leaves(self._position())
+        first = f.binary("fadd", f.extract(leaf, 0), f.select(in_leaf, term, -0.0))
+        f.set(self._leaf, f.insert(f.shuffle(leaf, [*range(1, TREE_LANES), 0]), first, TREE_LANES - 1))
+        f.set(self._tail, f.binary("fadd", f.get(self._tail), f.select(in_leaf, self._zero(), term)))
 
 
 def is_pick(fold: Fold) -> bool:

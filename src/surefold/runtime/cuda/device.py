@@ -1,6 +1,7 @@
 """An open device: its pool of memory, its kernels, and whether it has been lost."""
 
 import ctypes
+import gc
 import os
 import threading
 import weakref
@@ -151,12 +152,13 @@ class Device:
                 pass
 
     def _allocate_anew(self, size: int, capacity: int) -> tuple[int, int]:
-        """If that fails, again with an empty pool and without rounding up."""
+        """If that fails, again with an empty pool, no garbage, and without rounding up."""
         for wanted in (capacity, max(size, _SMALLEST_BLOCK)):
             if wanted <= self.properties.memory:
                 try:
                     address = self.call("allocate", wanted)
                 except MemoryError:
+                    gc.collect()
                     self.trim(0)
                 else:
                     self._addresses.add(address)

@@ -58,9 +58,9 @@ class Emulator:
         self._fault: tuple[int, int] | None = None
         self._fatal: DriverError | None = None
 
-    def inject(self, code: int, after: int = 0) -> None:
-        """Makes a call fail with that status, once so many more have succeeded."""
-        self._fault = code, after
+    def inject(self, code: int | None, after: int = 0) -> None:
+        """Makes a call fail with that status, once so many more have succeeded. None withdraws that."""
+        self._fault = None if code is None else (code, after)
 
     def is_usable(self) -> bool:
         return True
