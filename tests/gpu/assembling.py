@@ -1,6 +1,7 @@
 """Assembles every kernel that a test generates, chosen for a launch or not, with NVIDIA's own ptxas.
 
-It is on for the tests in this folder. For any others, run pytest with `-p gpu.assembling`.
+It is on for the tests in this folder, except on a real GPU, whose driver assembles what it runs. For any
+others, run pytest with `-p gpu.assembling`.
 """
 
 import functools
@@ -44,6 +45,7 @@ def assemble(kernel, capability, folder):
 
 @pytest.fixture(autouse=True)
 def assembled(tmp_path):
+    from gpu.devices import DEVICE
     from surefold.calls.offload import DeviceSpecialisation
     from surefold.inputs import is_library
 
@@ -55,7 +57,7 @@ def assembled(tmp_path):
 
     with mock.patch.object(DeviceSpecialisation, "__init__", recording):
         yield
-    for function, package in made if ptxas() else ():
+    for function, package in made if DEVICE == "emulator" and ptxas() else ():
         for kernel in (k for launch in package.launches for k in (*launch.kernels, launch.join) if k):
             if kernel.text not in _assembled:
                 _assembled.add(kernel.text)

@@ -1,0 +1,83 @@
+"""Helpers for comparing a device with the CPU."""
+
+import contextlib
+import os
+import random
+import struct
+from unittest import mock
+
+import numpy as np
+from samples import assert_same_bits
+
+import surefold as sf
+from surefold.runtime.cuda import shapes
+from surefold.runtime.cuda.device import Device
+from surefold.runtime.cuda.protocol import Cost
+
+DEVICE = os.environ.get("SUREFOLD_TEST_DEVICE", "emulator")
+_ERRORS = (ArithmeticError, ValueError, IndexError, AssertionError)
+
+
+def outcome(function, arguments, device):
+    """The result and the arguments afterwards, or the exception."""
+    copies = tuple(each.copy() if isinstance(each, np.ndarray) else each for each in arguments)
+    with sf.options(device=device):
+        try:
+            result = function(*copies)
+        except _ERRORS as error:
+            return error
+    return result, *(each for each in copies if isinstance(each, np.ndarray))
+
+
+def assert_as_on_cpu(function, *arguments):
+    """Gives the outcome."""
+    expected, found = (outcome(function, arguments, device) for device in ("cpu", DEVICE))
+    assert isinstance(found, Exception) == isinstance(expected, Exception), (found, expected)
+    assert_same_bits(found, expected)
+    assert getattr(found, "__notes__", None) == getattr(expected, "__notes__", None)
+    return found
+
+
+@contextlib.contextmanager
+def any_shape(seed):
+    """Each launch takes one of its kernels at random, whatever their estimated costs."""
+    rng = random.Random(seed)
+
+    def choose(launch, count, estimates, gpu):
+        costs = list(map(Cost._make, struct.iter_unpack("2d", estimates)))
+        ways = sorted(shapes.ways(launch, count, costs, gpu), key=lambda way: way[0])
+        affordable = [
+            shape for _, shape in ways if shape.kernel.form == "thread" or count * shape.threads < 2**16
+        ]
+        return rng.choice(affordable) if affordable else ways[0][1]
+
+    with mock.patch.object(shapes, "choose", choose):
+        yield
+
+
+class Traffic:
+    """What devices are asked to do while this is open."""
+
+    def __enter__(self):
+        self.calls, self._before, call = [], sf.stats(), Device.call
+
+        def recording(device, name, *args):
+            self.calls.append((name, *args))
+            return call(device, name, *args)
+
+        self._patch = mock.patch.object(Device, "call", recording)
+        self._patch.start()
+        return self
+
+    def __exit__(self, *_):
+        self._patch.stop()
+        after = sf.stats()
+        self.copies = after.uploads - self._before.uploads, after.downloads - self._before.downloads
+
+    def bytes_of(self, direction):
+        return sum(call[-1] for call in self.calls if call[0] == direction)
+
+    @property
+    def launches(self):
+        """Blocks, and threads in each."""
+        return [call[2:4] for call in self.calls if call[0] == "launch"]
