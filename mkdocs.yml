@@ -33,6 +33,7 @@ nav:
   - Data and devices:
       - Containers: containers.md
       - Arrays and ownership: arrays.md
+      - GPUs: devices.md
       - Workflows and streams: workflows.md
       - Notebooks and other tools: tools.md
   - Reference:
