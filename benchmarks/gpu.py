@@ -1,6 +1,6 @@
 """Surefold on a GPU beside a device copy, CuPy, PyTorch and numba-cuda: `python -m benchmarks.gpu`.
 
-All data is on the GPU beforehand, and each sample ends when the GPU has finished. Peers that are not installed
+All data is on the GPU beforehand, and each sample ends when the GPU has finished. Peers that are missing
 are left out. Every answer is first compared with Surefold's on the CPU.
 """
 

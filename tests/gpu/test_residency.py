@@ -1,4 +1,4 @@
-"""Random work on the host and two GPUs, with faults, beside a NumPy model: nothing stale and nothing leaked."""
+"""Random work on the host and two GPUs, with faults, beside a NumPy model: nothing stale or leaked."""
 
 import contextlib
 import gc
