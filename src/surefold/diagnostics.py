@@ -24,6 +24,14 @@ def command_text() -> str:
     return word.partition("c")[2] if word.startswith("-") else word
 
 
+def named(module: str, name: str) -> object:
+    """What a module that is loaded calls by that dotted name, or None. An empty name is the module."""
+    found: object = sys.modules.get(module)
+    for part in filter(None, name.split(".")):
+        found = getattr(found, part, None)
+    return found
+
+
 def source_line(span: Span) -> str:
     """The text of the span's line, or nothing if it cannot be found."""
     if span.column == NO_TEXT:

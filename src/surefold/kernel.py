@@ -7,6 +7,7 @@ from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from surefold.calls.dispatch import Dispatcher
+from surefold.diagnostics import named
 from surefold.runtime.capi import inherit_vectorcall
 from surefold.settings import checked_device
 
@@ -67,11 +68,24 @@ class Kernel(functools.partial[Any], Generic[P, R]):
         return f"<kernel {self.__module__}.{self.__qualname__}{options}>"
 
     def __reduce__(self) -> Any:
-        """By name where the kernel has replaced its function, and otherwise as that function with options."""
-        found: Any = sys.modules.get(self.__module__)
-        for name in self.__qualname__.split("."):
-            found = getattr(found, name, None)
-        return self.__qualname__ if found is self else (Kernel, (self.py_func, self.device, self.strict))
+        """By name where the kernel has replaced its function, and otherwise as that function with options.
+
+        In a program that sends code to other processes, as Dask does, its code and source go along.
+        """
+        module, name = self.__module__, self.__qualname__
+        is_named = named(module, name) is self
+        plain = name if is_named else (Kernel, (self.py_func, self.device, self.strict))
+        if "cloudpickle" not in sys.modules:
+            return plain
+        from surefold.shipping import by_name_or_value, by_value
+
+        return (by_name_or_value(module, name, self) if is_named else by_value(self)) or plain
+
+    def __copy__(self) -> "Kernel[P, R]":
+        return self
+
+    def __deepcopy__(self, memo: object) -> "Kernel[P, R]":
+        return self
 
 
 inherit_vectorcall(Kernel)

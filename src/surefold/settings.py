@@ -5,6 +5,7 @@ import operator
 import os
 import re
 import struct
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -56,13 +57,22 @@ def checked_device(device: str) -> str:
     return device
 
 
+def _default_workers() -> int:
+    """Dask and joblib start a process for each core or few, and use OMP_NUM_THREADS to give it its share."""
+    processes, share = sys.modules.get("multiprocessing"), os.environ.get("OMP_NUM_THREADS", "")
+    is_child = processes is not None and processes.current_process().name != "MainProcess"
+    return (
+        min(usable_cores(), int(share)) if is_child and share.isdecimal() and int(share) else usable_cores()
+    )
+
+
 def _from_environment() -> Settings:
     workers = os.environ.get("SUREFOLD_WORKERS", "").strip()
     if workers and not (workers.isdecimal() and int(workers) > 0):
         raise ValueError(f"SUREFOLD_WORKERS must be a positive integer, not {workers!r}")
     device = os.environ.get("SUREFOLD_DEVICE", "").strip()
     return _settings(
-        positive("workers", int(workers)) if workers else usable_cores(),
+        positive("workers", int(workers)) if workers else _default_workers(),
         None,
         checked_device(device) if device else None,
         StopFlag(),

@@ -4,23 +4,20 @@ Each gives the bits that it would give on the joined column. In a float sum a mi
 position and counts as zero.
 """
 
-import bisect
+import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from surefold.interop import trees
 from surefold.interop.calling import compiled, primitive
 from surefold.interop.columns import Chunk, Column
 from surefold.lib.hosted import count_numbers, with_filler
 
 SKIPPING = frozenset({"sum", "mean", "min", "max", "nansum", "nanmean", "nanmin", "nanmax"})
 WITHOUT_JOINING = SKIPPING | {"any", "all", "argmin", "argmax"}
-
-# The shape of the float sum's tree: see "Sums" in docs/internals.md.
-_LEAF = 256
-_LANES = 16
 
 
 def reduce_column(name: str, column: Column) -> Any:
@@ -65,37 +62,21 @@ def _total(name: str, chunks: list[Chunk]) -> Any:
         return sum(int(_reduced(reduction, chunk, 0)) for chunk in chunks)
     if len(chunks) == 1:
         return _reduced(reduction, chunks[0], 0)
-    with np.errstate(all="ignore"):
-        return _tree_sum(chunks, lambda chunk: _reduced(reduction, chunk, 0))
+    starts = itertools.accumulate((chunk.values.size for chunk in chunks), initial=0)
+    pieces = map(functools.partial(_pieces, reduction), chunks, starts)
+    return trees.total_of(itertools.chain.from_iterable(pieces), reduction)
 
 
-def _tree_sum(chunks: list[Chunk], summed: Callable[[Chunk], Any]) -> Any:
-    """Sums each subtree that lies in one chunk where it is. Only leaves that straddle chunks are copied."""
-    starts = [0, *itertools.accumulate(chunk.values.size for chunk in chunks)]
+def _pieces(reduction: Any, chunk: Chunk, start: int) -> Iterator[trees.Piece]:
+    """Each subtree that lies in one chunk is summed where it is. Only leaves that straddle two are copied."""
 
-    def subtree(start: int, stop: int) -> Any:
-        first, last = bisect.bisect(starts, start) - 1, bisect.bisect(starts, stop - 1) - 1
-        if first == last or stop - start <= _LEAF:
-            spanned = range(first, last + 1)
-            return summed(
-                _merged([chunks[k].part(max(start - starts[k], 0), stop - starts[k]) for k in spanned])
-            )
-        middle = start + (1 << ((stop - start - 1).bit_length() - 1))
-        return subtree(start, middle) + subtree(middle, stop)
+    def elements(part: slice) -> Any:
+        values, missing = chunk.part(part)
+        return values if missing is None else np.where(missing, 0, values)
 
-    count = starts[-1]
-    body = count - count % _LANES
-    return subtree(0, count) if body in (0, count) else subtree(0, body) + subtree(body, count)
-
-
-def _merged(parts: list[Chunk]) -> Chunk:
-    if len(parts) == 1:
-        return parts[0]
-    values = np.concatenate([part.values for part in parts])
-    if all(part.missing is None for part in parts):
-        return Chunk(values)
-    masks = [np.zeros(part.values.size, bool) if part.missing is None else part.missing for part in parts]
-    return Chunk(values, np.concatenate(masks))
+    return trees.pieces_of(
+        start, chunk.values.size, elements, lambda part: _reduced(reduction, chunk.part(part), 0)
+    )
 
 
 def _mean(name: str, chunks: list[Chunk]) -> Any:

@@ -14,8 +14,8 @@ class Chunk(NamedTuple):
     def present(self) -> int:
         return self.values.size - (0 if self.missing is None else int(np.count_nonzero(self.missing)))
 
-    def part(self, start: int, stop: int) -> "Chunk":
-        return Chunk(self.values[start:stop], None if self.missing is None else self.missing[start:stop])
+    def part(self, part: slice) -> "Chunk":
+        return Chunk(self.values[part], None if self.missing is None else self.missing[part])
 
 
 class Column(NamedTuple):

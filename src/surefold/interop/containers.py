@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import surefold
-from surefold.interop.columns import Column, masked, read_only
+from surefold.interop.columns import Chunk, Column, masked, read_only
 from surefold.interop.dtypes import ONE_COLUMN, SUPPORTED, require_supported, unsupported
 from surefold.interop.sequences import from_nested, from_range
 
@@ -66,6 +66,8 @@ def _reader(kind: type) -> Reader:
         return np.asarray
     if hasattr(kind, "__surefold_host__"):
         return kind.__surefold_host__  # type: ignore[no-any-return]
+    if hasattr(kind, "__dask_graph__"):  # Its `__array__` would take nullable integers through floats.
+        return lambda lazy: _copied(contents(lazy.compute()))
     # pandas comes before Arrow: its own export needs PyArrow, and turns NaN into null.
     if issubclass(kind, _loaded("pandas", "DataFrame")):
         return _from_pandas_frame
@@ -89,6 +91,12 @@ def _reader(kind: type) -> Reader:
 def _loaded(module: str, *names: str) -> tuple[type, ...]:
     """Classes of a library, or none if nobody has imported it and so none can have an instance."""
     return tuple(getattr(sys.modules[module], name) for name in names) if module in sys.modules else ()
+
+
+def _copied(found: NDArray[Any] | Column | None) -> NDArray[Any] | Column | None:
+    if isinstance(found, Column):
+        return found._replace(chunks=[Chunk(read_only(values.view()), gaps) for values, gaps in found.chunks])
+    return None if found is None else read_only(found.view())
 
 
 def _from_masked(array: Any) -> NDArray[Any] | Column:

@@ -1,5 +1,6 @@
 """Calls of primitives on data that is not one plain array: chunks, nulls, masks and times."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,13 @@ def route(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
     """The call's result, or NotImplemented if it is an ordinary call."""
     function = dispatcher.py_func
     name = function.__name__
-    if name not in _ROUTED or not str(function.__module__).startswith("surefold.lib."):
+    if not str(function.__module__).startswith("surefold.lib."):
+        return NotImplemented
+    if "dask" in sys.modules and _has_lazy((*args, *kwargs.values())):
+        from surefold import on_dask
+
+        return on_dask.call(function, args, kwargs)
+    if name not in _ROUTED:
         return NotImplemented
     if not args:
         if "x" not in kwargs:
@@ -42,6 +49,10 @@ def route(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
         return times.cumsum_times(_whole(found), *rest, **kwargs)
     times.fill_times(_whole(found), *rest, **kwargs)
     return data
+
+
+def _has_lazy(values: tuple[Any, ...]) -> bool:
+    return any(_has_lazy(v) if isinstance(v, tuple) else hasattr(type(v), "__dask_graph__") for v in values)
 
 
 def _reduction(name: str, found: NDArray[Any] | Column, axis: Any = None, keepdims: bool = False) -> Any:

@@ -32,12 +32,7 @@ def reduce_times(name: str, column: Column, axis: Any, keepdims: bool) -> Any:
         present = sum(chunk.present for chunk in ticks.chunks)
         spoiled = over("min") == _NAT if present else False
         total = over("sum", _replacing_nat(ticks, 0) if np.any(spoiled) else ticks)
-        if name == "mean":
-            count = present // max(np.size(total), 1)
-            total = (abs(total) // count) * np.where(total < 0, -1, 1) if count else np.full_like(total, _NAT)
-        else:
-            _require_room(total, spoiled, dtype)
-        return _times(np.where(spoiled, _NAT, np.where(spoiled, 0, total).astype(np.int64)), dtype)
+        return added(name, total, present // max(np.size(total), 1), spoiled, dtype)
     if name in ("min", "nanmax"):
         return _times(over(name.removeprefix("nan")), dtype)
     if name == "argmin":
@@ -53,6 +48,20 @@ def reduce_times(name: str, column: Column, axis: Any, keepdims: bool) -> Any:
     return _times(lowest, dtype)
 
 
+def added(name: str, total: Any, count: int, spoiled: Any, dtype: np.dtype[Any]) -> Any:
+    """The sum or mean of durations, from the exact total of `count` ticks and whether one was NaT."""
+    if name == "mean":
+        total = (abs(total) // count) * np.where(total < 0, -1, 1) if count else np.full_like(total, _NAT)
+    else:
+        _require_room(total, spoiled, dtype)
+    return _times(np.where(spoiled, _NAT, np.where(spoiled, 0, total).astype(np.int64)), dtype)
+
+
+def as_running_sums(ticks: NDArray[Any], spoiled: Any, unit: np.dtype[Any]) -> NDArray[Any]:
+    _require_room(ticks, spoiled, unit)
+    return (ticks if spoiled is False else np.where(spoiled, _NAT, ticks)).view(unit)
+
+
 def cumsum_times(values: NDArray[Any], axis: int | None = None, dtype: Any = None, out: Any = None) -> Any:
     _require_durations("cumsum", values.dtype)
     unit = values.dtype.newbyteorder("=")
@@ -63,15 +72,12 @@ def cumsum_times(values: NDArray[Any], axis: int | None = None, dtype: Any = Non
     if ticks.size and primitive("min")(ticks) == _NAT:
         spoiled = primitive("cumsum")(ticks == _NAT, axis) > 0
         ticks = np.where(spoiled.reshape(ticks.shape), 0, ticks)
-    sums = primitive("cumsum")(ticks, axis)
-    _require_room(sums, spoiled, unit)
-    if spoiled is not False:
-        sums[spoiled] = _NAT
+    sums = as_running_sums(primitive("cumsum")(ticks, axis), spoiled, unit)
     if out is None:
-        return sums.view(unit)
+        return sums
     if out.shape != sums.shape:
         raise ValueError(f"out has shape {out.shape}, but the result has shape {sums.shape}")
-    out[...] = sums.view(unit)
+    out[...] = sums
     return out
 
 

@@ -189,9 +189,15 @@ class Workflow:
         *,
         schedule: Iterable[Node] | None = None,
         trace: bool = False,
+        client: Any = None,
     ) -> Result:
-        """Run to the end and return the result. `schedule` replays an order that `check` found."""
-        return self.submit(inputs, workers, timeout, keep, schedule=schedule, trace=trace).wait()
+        """Run to the end and return the result.
+
+        `schedule` replays an order that `check` found. With a Dask `client`, the tasks run on its cluster.
+        """
+        return self.submit(
+            inputs, workers, timeout, keep, schedule=schedule, trace=trace, client=client
+        ).wait()
 
     def submit(
         self,
@@ -202,15 +208,23 @@ class Workflow:
         *,
         schedule: Iterable[Node] | None = None,
         trace: bool = False,
+        client: Any = None,
     ) -> Handle:
         """Start a run in the background."""
-        workers = settings.CURRENT.get().workers if workers is None else positive("workers", workers)
+        workers = None if workers is None else positive("workers", workers)
         limit = seconds(timeout)
         plan = self._admitted()
         steps = None if schedule is None else [node.index for node in self._own("schedule", schedule)]
-        values = Values(plan, {} if inputs is None else inputs, self._own("keep", keep))
+        given, kept = {} if inputs is None else inputs, self._own("keep", keep)
+        if client is None:
+            values, usual = Values(plan, given, kept), settings.CURRENT.get().workers
+        else:
+            from surefold.workflow import cluster
+
+            usual = cluster.tasks_at_once(client)
+            values = cluster.ClusterValues(plan, given, kept, client)
         self._frozen = True
-        run = Run(plan, values, workers, steps, trace)
+        run = Run(plan, values, workers or usual, steps, trace)
         run.start(limit)
         return Handle(run)
 

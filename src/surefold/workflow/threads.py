@@ -130,6 +130,13 @@ class Scope:
 _SCOPE: contextvars.ContextVar[Scope | None] = contextvars.ContextVar("surefold.scope", default=None)
 
 
+def current_scope() -> Scope:
+    """That of the run or stream whose code is calling."""
+    scope = _SCOPE.get()
+    assert scope is not None
+    return scope
+
+
 def new_thread(name: str, target: Callable[[], object]) -> threading.Thread:
     # A daemon, so that user code which outlives a timeout or Ctrl-C cannot keep the process alive.
     return threading.Thread(target=target, name=f"surefold-{name}", daemon=True)

@@ -1,0 +1,185 @@
+"""Functions packed for a process that may lack their source file, or the module that they are in."""
+
+import contextlib
+import functools
+import importlib
+import io
+import linecache
+import marshal
+import os
+import pickle
+import site
+import sys
+import sysconfig
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from surefold import settings
+from surefold.diagnostics import command_text, named, received_texts
+
+_INSTALLED = tuple(
+    os.path.join(folder, "")
+    for folder in (
+        *map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib")),
+        site.getusersitepackages(),
+        os.path.dirname(__file__),
+    )
+)
+_LARGEST_STAND_IN = 2**22  # Bytes. It goes with every task, and most workers will not need it.
+_PROCESS = uuid.uuid4().hex  # A fork shares it, as it does the definitions.
+_codes: dict[tuple[CodeType, str, str], CodeType] = {}
+_lock = threading.RLock()
+
+
+class Parcel:
+    """A value as it is now. The user's functions in it go with their source and the globals that they use."""
+
+    def __init__(self, value: Any) -> None:
+        self.payload = _dumps(value)
+
+    def unpacked(self) -> Any:
+        return pickle.loads(self.payload)
+
+    def shared(self) -> Any:
+        """As `unpacked`, but equal parcels may give one object, which then keeps its compiled code."""
+        return _shared(self.payload)
+
+    def __sizeof__(self) -> int:
+        return len(self.payload)
+
+
+@functools.lru_cache(maxsize=32)
+def _shared(payload: bytes) -> Any:
+    return pickle.loads(payload)
+
+
+def as_task(device: str | None, function: Callable[..., Any], *args: Any) -> Any:
+    """Calls a function for another scheduler, which has a thread for each core already."""
+    with settings.options(workers=1, device=device):
+        return function(*[value.shared() if isinstance(value, Parcel) else value for value in args])
+
+
+def by_value(value: Any) -> tuple[Any, ...] | None:
+    """How to pickle it as a `Parcel` would, or None if it cannot be packed."""
+    try:
+        return _shared, (_dumps(value),)
+    except Exception:
+        return None
+
+
+def by_name_or_value(module: str, name: str, value: Any) -> tuple[Any, ...] | None:
+    """How to pickle what `module` calls `name`, with a stand-in for where it cannot be imported.
+
+    None for an installed module, which every process should have, and if the stand-in is large or unpackable.
+    """
+    if not (_is_users(sys.modules.get(module)) and (packed := by_value(value))):
+        return None
+    (payload,) = packed[1]
+    if module != "__main__" and len(payload) > _LARGEST_STAND_IN:
+        return None
+    return _imported_or_unpacked, (module, name, _PROCESS, payload)
+
+
+def _imported_or_unpacked(module: str, name: str, process: str, payload: bytes) -> Any:
+    # Another process's main program is not the sender's, or has not run its guarded part.
+    if module != "__main__" or process == _PROCESS:
+        with contextlib.suppress(ImportError):
+            importlib.import_module(module)
+        if (found := named(module, name)) is not None:
+            return found
+    return _shared(payload)
+
+
+def _is_users(module: ModuleType | None) -> bool:
+    file = getattr(module, "__file__", None)
+    is_main = getattr(module, "__name__", None) == "__main__"
+    return is_main or (isinstance(file, str) and file.endswith(".py") and not file.startswith(_INSTALLED))
+
+
+class _StandIn:
+    """Pickles as a module that has only some of another's attributes."""
+
+    def __init__(self, module: ModuleType, names: set[str]) -> None:
+        self._name = module.__name__
+        self._attributes = {name: value for name, value in vars(module).items() if name in names}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ModuleType, (self._name,), self._attributes
+
+
+class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
+    """cloudpickle alone would drop file names, and leave what can be imported here to be imported there."""
+
+    def __init__(self, file: io.BytesIO, root: Any) -> None:
+        super().__init__(file)
+        self._root = root
+        self._texts: dict[str, str] = {}
+        self._names: set[str] = set()  # A function's code is packed before its globals.
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):
+            self._names.update(_names_in(value))
+            file = value.co_filename
+            text = self._texts[file] = self._texts.get(file) or _text_of(file)
+            return _received_code, (marshal.dumps(_interned(value), 2), text)
+        if isinstance(value, functools.partial) and hasattr(value, "py_func"):
+            kernel: Any = value
+            return type(kernel), (kernel.py_func, kernel.device, kernel.strict)
+        if isinstance(value, ModuleType):
+            return by_name_or_value(value.__name__, "", _StandIn(value, self._names)) or NotImplemented
+        if isinstance(value, type) and not isinstance(self._root, type):
+            is_named = named(value.__module__, value.__qualname__) is value
+            if is_named and (found := by_name_or_value(value.__module__, value.__qualname__, value)):
+                return found
+        elif isinstance(value, FunctionType | type) and _is_users(
+            module := sys.modules.get(value.__module__)
+        ):
+            with _registered(module):
+                return super().reducer_override(value)
+        return super().reducer_override(value)
+
+
+def _dumps(value: Any) -> bytes:
+    file = io.BytesIO()
+    _Packer(file, value).dump(value)
+    return file.getvalue()
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
+
+
+@contextlib.contextmanager
+def _registered(module: Any) -> Iterator[None]:
+    with _lock, contextlib.ExitStack() as undo:
+        if module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(module)
+            undo.callback(cloudpickle.unregister_pickle_by_value, module)
+        yield
+
+
+def _interned(code: CodeType) -> CodeType:
+    """Compiled code is found by the identity of its code object, so each copy would have to load its own."""
+    return _codes.setdefault((code, code.co_filename, code.co_qualname), code)
+
+
+def _text_of(file: str) -> str:
+    if file in received_texts:
+        return received_texts[file][0]
+    return command_text() if file == "<string>" else "".join(linecache.getlines(file))
+
+
+def _received_code(marshalled: bytes, text: str) -> CodeType:
+    code: CodeType = _interned(marshal.loads(marshalled))
+    file = code.co_filename
+    if text and text != _text_of(file):
+        received_texts[file] = [text, *(other for other in received_texts.get(file, ()) if other != text)]
+    return code
