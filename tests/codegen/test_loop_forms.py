@@ -154,3 +154,47 @@ def test_wide_integers_round_once_to_floats(dtype):
     x = RNG.integers(ends.min, ends.max, 128, dtype) >> RNG.integers(0, 64, 128).astype(dtype)
     x[:6] = 0, ends.min, ends.max, 2**53 + 1, 2**53 + 3, 2**62 + 2**9
     agree(converted, (x, np.zeros(128)))
+
+
+def relax_by_branch(d, k):
+    for i in range(len(d)):
+        for j in range(len(d)):
+            if d[i, k] + d[k, j] < d[i, j]:
+                d[i, j] = d[i, k] + d[k, j]
+
+
+def relax_by_minimum(d, k):
+    for i in range(len(d)):
+        for j in range(len(d)):
+            d[i, j] = min(d[i, j], d[i, k] + d[k, j])
+
+
+@pytest.mark.parametrize(("relax", "dtype"), [(relax_by_branch, np.float64), (relax_by_minimum, np.int32)])
+def test_a_pivot_that_changes_and_one_that_does_not(relax, dtype):
+    weights = RNG.integers(-30, 100, (45, 45)).astype(dtype)
+    weights[[3, 20], [3, 20]] = -5, 0
+    assert sf.kernel(relax).explain(weights, 3).loops[1].lanes > 1
+    agree(relax, (weights, 3), (weights, 20))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_every_second_third_and_fourth_element(dtype):
+    def sampled(x, out):
+        for i in range(len(out)):
+            out[i] = max(x[2 * i], x[3 * i + 1], x[4 * i])
+
+    agree(sampled, (RNG.integers(0, 256, 4 * 127 + 1).astype(dtype), np.zeros(128, dtype)))
+
+
+def test_extremes_that_exclude_each_other():
+    def extremes(x):
+        low = high = x[0]
+        for v in x:
+            if v < low:
+                low = v
+            elif v > high:
+                high = v
+        return low, high
+
+    assert in_lanes(extremes, np.ones(3))
+    agree(extremes, (RNG.normal(size=500),), (np.r_[np.zeros(40), math.nan, -0.0, np.arange(40.0)],))

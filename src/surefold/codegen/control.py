@@ -24,7 +24,7 @@ def branch(c: Context, node: If) -> None:
     if condition.lanes:
         for arm, taken in ((node.then, condition), (node.otherwise, f.invert(condition))):
             if arm:
-                with masked(c, c.active(taken), arm):
+                with masked(c, c.active(taken), arm, _spares_one_lane(c, node, arm)):
                     c.region(arm)
         return
     if not c.step and is_branch_free(node) and any(op.limit for op in ops(node.then + node.otherwise)):
@@ -41,18 +41,26 @@ def branch(c: Context, node: If) -> None:
     f.at(after)
 
 
+def _spares_one_lane(c: Context, branch: If, arm: Region) -> bool:
+    """As `if i != j` does."""
+    assert c.step
+    test, shapes = branch.condition, c.step.lanes.shapes
+    steps = sorted(0 if shapes.is_uniform(value) else shapes.steps.get(value) or 2 for value in test.args)
+    return not c.mask and test.code == ("ne" if arm is branch.then else "eq") and steps == [0, 1]
+
+
 def _usually(condition: Op) -> bool | None:
     return True if condition.code == "likely" else None
 
 
 @contextmanager
-def masked(c: Context, mask: Value, region: Region) -> Iterator[None]:
+def masked(c: Context, mask: Value, region: Region, has_lanes: bool = False) -> Iterator[None]:
     """What does not depend on the lane may assume that some lane is active, unless it is harmless anyway."""
     assert c.step
     outer, c.step.mask, after = c.step.mask, mask, c.f.label()
     nodes = list(walk(region))
     work = sum(instructions(node) for node in nodes if isinstance(node, Op) and node.kind is not Kind.BOOL)
-    if work > _MOST_UNGUARDED or not all(_is_harmless(c, node) for node in nodes):
+    if not has_lanes and (work > _MOST_UNGUARDED or not all(_is_harmless(c, node) for node in nodes)):
         c.settle()
         c.f.leave_unless(c.any(mask), after)
     yield

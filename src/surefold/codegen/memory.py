@@ -9,7 +9,7 @@ from surefold.codegen.llvm import Module, Slot, Value, bits_of, constant
 from surefold.ir.nodes import For, Kind, Memory, Op, Region
 from surefold.ir.operations import dtype_range, extents, indices, item_size, kind_of, strides
 from surefold.ir.walk import carried_cells, ops, walk
-from surefold.plan.costs import byte_step
+from surefold.plan.costs import byte_step, takes_every
 from surefold.plan.records import Record
 from surefold.plan.tiles import TILE_BYTES
 from surefold.prove.aliases import roots
@@ -174,6 +174,15 @@ class _Access:
         for lane, address in enumerate(self.addresses()):
             self.c.f.store(address, self.c.f.extract(value, lane), self.note)
 
+    def picked(self, every: int) -> Value:
+        """The last of its loads starts early, so as to end with the last lane."""
+        f, lanes = self.c.f, self.lanes
+        starts = [part * lanes for part in range(every - 1)] + [(every - 1) * (lanes - 1)]
+        parts = [f.load(f.offset(self.first, n * self.size), self.element, lanes, self.note) for n in starts]
+        late = (lane * every for lane in range(lanes))
+        order = (n if n < (every - 1) * lanes else n + every - 1 for n in late)
+        return f.shuffle(f.concatenate(parts + parts[: every % 2]), order)
+
     def tile(self) -> list[Value]:
         """What this load and the next few give, as each lane goes along its row."""
         f, count = self.c.f, TILE_BYTES // self.size
@@ -245,6 +254,8 @@ def load(c: Context, op: Op) -> Value:
         with f.when(f.invert(whole)):
             f.set(slot, access.gather())
         value = f.get(slot)
+    elif c.step and not access.mask and (every := takes_every(op, c.step.lanes.shapes)):
+        value = access.picked(every)
     else:
         value = access.gather()
     dtype = op.args[0].attr.dtype

@@ -1,10 +1,12 @@
 """How an index moves from one iteration of a loop to the next."""
 
 from collections import Counter
+from collections.abc import Sequence
 
+from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, Kind, Op
 from surefold.ir.operations import PURE
-from surefold.ir.walk import ops
+from surefold.ir.walk import clone, ops
 
 Form = Counter[Op | None]  # The factor of each term; None stands for the number one.
 _MOST_TERMS = 8
@@ -43,3 +45,18 @@ class Affine:
         for operand, factor in zip(op.args, factors, strict=False):
             total.update({term: factor * count for term, count in self._known(operand).items()})
         return total if len(total) <= _MOST_TERMS else Counter({op: 1})
+
+
+def recomputed(build: Builder, loop: For, values: Sequence[Op], index: Op) -> list[Op]:
+    """Copies of values that depend on nothing in the loop but its index, made elsewhere and for this one."""
+    needed, steps = set(values), list(ops(loop.body))
+    for op in reversed(steps):
+        if op in needed:
+            needed.update(op.args)
+    copies = {loop.index: index}
+    for op in (op for op in steps if op in needed):
+        if op.code in ("assume", "likely"):  # What it claims may hold only where it stands.
+            copies[op] = copies.get(op.args[0], op.args[0])
+        else:
+            build.region += clone([op], copies)
+    return [copies.get(op, op) for op in values]

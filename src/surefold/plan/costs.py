@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from surefold.ir.nodes import For, If, Kind, Loop, Node, Op, Region
 from surefold.ir.operations import PURE, indices, item_size, strides
-from surefold.ir.walk import carried_cells, ops, regions
+from surefold.ir.walk import carried_cells, escapes, ops, regions
 from surefold.plan.shapes import Shapes
 from surefold.prove.intervals import join, width
 
@@ -16,6 +16,7 @@ _FREE = {"const", "get", "set", "assume", "likely", "buffer", "open", "total", "
 _SLOW = {"div": 10, "sqrt": 12, "floordiv": 12, "mod": 14, "allocate": 60, "pack": 4, "store": 1.5}
 _INTEGER_UNITS = 0.5  # Processors have about twice as many as they have vector units.
 _MOST_BRANCH_FREE = 8
+_MOST_SKIPPED = 4
 _LOOP_OVERHEAD = 2
 _BRANCH = 6  # With its share of mispredictions.
 _CHASING = 40
@@ -157,6 +158,13 @@ def byte_step(access: Op, shapes: Shapes) -> int | None:
     return total
 
 
+def takes_every(load: Op, shapes: Shapes) -> int:
+    """So many elements lie between the lanes, if it pays to load them all and pick; otherwise zero."""
+    size = item_size(load.args[0].attr.dtype)
+    count, rest = divmod(byte_step(load, shapes) or 0, size)
+    return count if not rest and 2 <= count <= _MOST_SKIPPED and count * size <= 16 else 0
+
+
 class VectorCost:
     def __init__(self, shapes: Shapes, lanes: int, vectors: Vectors, shuffled: Container[Op]) -> None:
         """The `shuffled` accesses are parts of wide ones."""
@@ -164,7 +172,10 @@ class VectorCost:
         self._shapes, self._lanes, self._vectors = shapes, lanes, vectors
 
     def iteration(self, body: Region, trips: int) -> float:
-        return (_LOOP_OVERHEAD + self._region(body, trips)) / self._lanes
+        chained = any(
+            op.attr.operator == "ordered" for op in ops(body, "fold") if op.attr not in self._shapes.varying
+        )
+        return max((_LOOP_OVERHEAD + self._region(body, trips)) / self._lanes, _CHAINED * chained)
 
     def _region(self, region: Region, trips: int) -> float:
         return sum(self._node(node, trips) for node in region)
@@ -172,6 +183,12 @@ class VectorCost:
     def _node(self, node: Node, trips: int) -> float:
         if isinstance(node, Op):
             return self._op(node)
+        if (
+            isinstance(node, If)
+            and not any(ops([node], "store", "set", "fold", "pack"))
+            and not escapes([node])
+        ):
+            return _BRANCH if self._shapes.is_uniform(node.condition) else 2 * _BRANCH  # It only checks.
         inner = sum(self._region(part, trips) for part in regions(node))
         if isinstance(node, For | Loop):
             idle = 1.5 if self._shapes.diverges(node) else 1  # Lanes that finish early wait.
@@ -193,6 +210,8 @@ class VectorCost:
             unmasked = op not in shapes.masked or op.attr
             if unmasked and abs(byte_step(op, shapes) or 0) == bits // 8:
                 return registers * (3 if op.attr and code == "store" else 1)
+            if unmasked and code == "load" and takes_every(op, shapes):
+                return 2 * registers * takes_every(op, shapes)
             return lanes * (1.5 if unmasked and shapes.varying.isdisjoint(indices(op)) else 3)
         if code in ("floordiv", "mod"):
             return (
@@ -203,7 +222,7 @@ class VectorCost:
             return 2 * registers if narrow else 2.5 * lanes
         if code == "fold":
             return {
-                "ordered": _CHAINED * lanes * (op.attr not in shapes.varying),
+                "ordered": 2 * lanes * (op.attr not in shapes.varying),
                 "prefix": 3 * registers,
             }.get(op.attr.operator, 0) + registers
         if code == "set":

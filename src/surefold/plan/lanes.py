@@ -19,6 +19,7 @@ from surefold.plan.costs import USUAL_TRIPS, Vectors, constant_trips, scalar_cos
 from surefold.plan.dead import remove_dead
 from surefold.plan.hopes import Hopeful
 from surefold.plan.limits import Limits
+from surefold.plan.pivots import find_pivots, watch_pivots
 from surefold.plan.private import LaneArrays
 from surefold.plan.promote import promote_elements
 from surefold.plan.replay import is_replayable, sink_stores
@@ -31,6 +32,7 @@ from surefold.plan.widths import REGISTERS, TREE_LANES, Lanes, sized
 from surefold.plan.windows import align_inner_loops
 
 _TALLEST_NEST = 3
+_MOST_ACCESSES = 128  # Each may become one for every lane, and LLVM's time grows as their square.
 _SHORT_TRIPS = 4
 _LONGEST_WINDOW = 128  # Beyond this, a window is summed sooner in lanes of its own.
 _WORTHWHILE = 0.85
@@ -105,7 +107,9 @@ def _screen(loop: For, inner: list[For | Loop]) -> None:
     """What can be refused without building anything."""
     if loop.unusual:
         raise Unsuitable("a check is about to fail")
-    if not loop.independent or loop.scatters:
+    if len(list(ops(loop.body, "load", "store"))) > _MOST_ACCESSES:
+        raise Unsuitable("its body is too long")
+    if loop.scatters or not (loop.independent or find_pivots(loop)):
         raise Unsuitable("an iteration may touch what another writes")
     if _height(loop.body) >= _TALLEST_NEST or any(isinstance(node, For) and node.threaded for node in inner):
         raise Unsuitable("it is too far out in its nest")
@@ -139,6 +143,9 @@ def _vector_form(loop: For, vectors: Vectors, threaded: For | None, short: int |
                 _tidy(body)
         Speculation(index, body, daring, partial(owns, threaded), vectors.converts_64).apply()
         _tidy(body)
+        if not loop.independent and (pivots := find_pivots(loop)):
+            watch_pivots(body, loop, pivots)
+            _tidy(body)
         sink_stores(body)
         if is_replayable(body):
             return sized(index, body, vectors, _SHORT_TRIPS if short else USUAL_TRIPS)

@@ -3,8 +3,8 @@
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, For, If, Kind, Op, Region
 from surefold.ir.operations import const, extents, indices, kind_of
-from surefold.ir.walk import clone, is_innermost, ops, regions, remove, substitute
-from surefold.plan.affine import Affine
+from surefold.ir.walk import is_innermost, ops, regions, remove, substitute
+from surefold.plan.affine import Affine, recomputed
 from surefold.plan.limits import EXACTLY
 from surefold.prove.aliases import may_alias
 
@@ -58,17 +58,7 @@ def _follows(load: Op, store: Op, affine: Affine) -> bool:
 
 def _load_first(build: Builder, loop: For, load: Op, cell: Cell) -> None:
     """If the element is out of bounds, the first iteration does not get as far as using it."""
-    needed, steps = set(load.args), list(ops(loop.body))
-    for op in reversed(steps):
-        if op in needed:
-            needed.update(op.args)
-    copies = {loop.index: loop.start}
-    for op in (op for op in steps if op in needed):
-        if op.code == "assume":  # What it claims may hold only where it stands.
-            copies[op] = copies.get(op.args[0], op.args[0])
-        else:
-            build.region += clone([op], copies)
-    buffer, *positions = (copies.get(op, op) for op in load.args)
+    buffer, *positions = recomputed(build, loop, load.args, loop.start)
     inside = const(True)
     for position, extent in zip(positions, extents(buffer), strict=True):
         above, below = (

@@ -49,9 +49,7 @@ class _Cutter:
     def _op(self, build: Builder, op: Op) -> None:
         """A best-so-far seldom changes, so assume that it does not."""
         kept = [position for position, value in enumerate(op.args) if self._is_record(value)]
-        updates = any(
-            isinstance(u, Op) and u.code == "set" and u.attr in self._records for u in self._users[op]
-        )
+        updates = kept and self._updates_record(op)
         if op.code == "likely" and not self._only_picks_uniform(op):
             build.check(op.args[0], REPLAY)
             self._values[op] = const(True)
@@ -65,6 +63,14 @@ class _Cutter:
         else:
             build.add(op)
 
+    def _updates_record(self, op: Op) -> bool:
+        return any(
+            user.attr in self._records if user.code == "set" else self._updates_record(user)
+            for user in self._users[op]
+            if isinstance(user, Op)
+            and (user.code == "set" or (user.code == "select" and user.args[0] is not op))
+        )
+
     def _only_picks_uniform(self, likely: Op) -> bool:
         return all(
             isinstance(user, Op) and user.code == "select" and self._shapes.is_uniform(user)
@@ -73,9 +79,8 @@ class _Cutter:
 
     def _branch(self, build: Builder, branch: If) -> bool:
         for side, (usual, unusual) in enumerate((regions(branch), regions(branch)[::-1])):
-            unchanged = usual and all(
-                isinstance(n, Op) and n.code == "set" and self._is_record(n.args[0]) for n in usual
-            )
+            sets = list(ops(usual, "set"))
+            unchanged = sets and all(self._is_record(op.args[0]) for op in sets)
             if any(map(self._needs_scalar_code, unusual)) or (
                 unchanged and branch.condition in self._depends
             ):
