@@ -6,10 +6,11 @@ from typing import Any
 from surefold.abi import Compiled, Site
 from surefold.codegen.cpu import processor
 from surefold.codegen.emitter import emit
+from surefold.depth import with_room
 from surefold.frontend import translate
 from surefold.inputs import Inputs
-from surefold.ir.nodes import For, Op, Program, Region
-from surefold.ir.walk import carried_cells, ops, walk
+from surefold.ir.nodes import For, Loop, Op, Program, Region
+from surefold.ir.walk import carried_cells, ops, regions, walk
 from surefold.plan.folds import recognise_folds
 from surefold.plan.fusion import fuse_reductions
 from surefold.plan.hoist import hoist_checks
@@ -17,6 +18,7 @@ from surefold.plan.indexes import shorten_index_checks
 from surefold.plan.lanes import choose_lanes
 from surefold.plan.limits import place_limits
 from surefold.plan.recurrences import carry_stores
+from surefold.plan.replay import can_fail
 from surefold.plan.scatter import privatise
 from surefold.plan.simplify import simplify
 from surefold.plan.threads import choose_threads, estimate_work
@@ -24,6 +26,8 @@ from surefold.prove import ranges
 from surefold.prove.aliases import roots
 from surefold.prove.prover import prove
 from surefold.runtime import jit
+
+_MOST_EXITS = 64  # From one loop. Past this, LLVM's loop passes take more than linear time.
 
 # Called with the program's body after each pass. The tests put the verifier here.
 observers: list[Callable[[Region], None]] = []
@@ -96,6 +100,7 @@ def written_slots(program: Program) -> tuple[int, ...]:
     return tuple(sorted(root.slot for root in stored if root.slot is not None))
 
 
+@with_room
 def analyse(inputs: Inputs, strict: bool = False) -> tuple[Program, list[Any]]:
     """The planned program and every obligation, with the solver's full effort."""
     return plan(inputs, jit.host_target(), strict, thorough=True)
@@ -105,9 +110,22 @@ def to_llvm(program: Program, target: jit.Target) -> tuple[str, tuple[Site, ...]
     return emit(program, processor(target.triple, target.features))
 
 
+@with_room
 def compile_call(inputs: Inputs, strict: bool = False) -> Compiled:
     target = jit.host_target()
     program, _ = plan(inputs, target, strict, thorough=strict)
     text, sites = to_llvm(program, target)
     written = written_slots(program)
-    return Compiled(jit.compile_object(text, target), sites, program.result, program.result_words, written)
+    code = jit.compile_object(text, target, loops=_most_exits(program.body)[1] <= _MOST_EXITS)
+    return Compiled(code, sites, program.result, program.result_words, written)
+
+
+def _most_exits(region: Region) -> tuple[int, int]:
+    """How many checks lie outside the region's loops, and the most that lie directly in any one loop."""
+    own = most = 0
+    for node in region:
+        own += isinstance(node, Op) and can_fail(node)
+        for loose, inner in map(_most_exits, regions(node)):
+            is_loop = isinstance(node, For | Loop)
+            own, most = own + loose * (not is_loop), max(most, inner, loose * is_loop)
+    return own, most

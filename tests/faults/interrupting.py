@@ -19,7 +19,8 @@ def once_launched(action):
     def watch():
         while not over.wait(0.001):
             if sf.stats().launches > before:
-                return action()
+                action()
+                break
 
     watcher = threading.Thread(target=watch)
     watcher.start()
@@ -79,9 +80,11 @@ def interrupted_everywhere(call, chosen):
     """
     seen, hits = set(), []
 
-    def hook(frame, event, _):
+    def hook(frame, event, called):
         code = frame.f_code
         if code.co_name == "__del__":  # Python itself drops what a finaliser raises.
+            return
+        if event == "c_return" and called.__name__ == "__enter__":  # Seen from 3.14 on; no code can guard it.
             return
         if event == "c_return" or (event == "call" and not code.co_flags & inspect.CO_GENERATOR):
             place = code.co_filename, code.co_qualname, code.co_firstlineno, frame.f_lasti

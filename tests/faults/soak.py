@@ -1,4 +1,4 @@
-"""Makes mixed calls, failing ones among them, and checks that nothing grows: `python -m faults.soak [COUNT]`."""
+"""Checks that mixed calls, failing ones among them, make nothing grow: `python -m faults.soak [COUNT]`."""
 
 import contextlib
 import gc
@@ -91,9 +91,10 @@ def main(count):
         for _, error, call in chosen:
             try:
                 call(generator.randrange(20_000))
-            except error or ():
-                continue
-            assert not error
+            except Exception as raised:
+                assert type(raised) is error, raised
+            else:
+                assert not error
 
     def measure(count):
         with contextlib.redirect_stdout(io.StringIO()), sf.options(workers=2):

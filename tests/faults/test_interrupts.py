@@ -68,8 +68,8 @@ def test_ctrl_c_at_any_place_in_a_first_call(tmp_path):
         from faults.interrupting import interrupted_everywhere
 
         def chosen(file, number):
-            is_stateful = any(f"surefold/{part}" in file for part in ("calls", "runtime", "arrays", "foreign"))
-            return is_stateful and "translator" not in file or "surefold" in file and number % 200 == 0
+            has_state = any(f"surefold/{part}" in file for part in ("calls", "runtime", "arrays", "foreign"))
+            return has_state and "translator" not in file or "surefold" in file and number % 200 == 0
 
         warnings.simplefilter("ignore", ResourceWarning)  # For a file opened just before a `with`.
         x, out = sf.array(np.arange(50_000)), sf.zeros(50_000, np.int64)

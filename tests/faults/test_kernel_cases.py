@@ -1,4 +1,4 @@
-"""Faults that users of other tools have met in kernels. Those of primitives are in primitives/test_cases.py."""
+"""Faults that users of other tools have met in kernels. See also primitives/test_cases.py."""
 
 import time
 

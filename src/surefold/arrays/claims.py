@@ -2,7 +2,7 @@
 
 A claim takes all its storage at once, and waits only for claims that came before it, so claims cannot
 deadlock and readers cannot starve a writer. Ctrl-C can strike anywhere, even as `__exit__` begins. So the
-locks here are plain ones, which `with` cannot leave held, and a claim lapses when it is collected.
+locks here are native ones, not conditions written in Python, and a claim lapses when it is collected.
 """
 
 import os
@@ -12,7 +12,7 @@ from collections.abc import Set
 
 _PATIENCE = 0.05  # Seconds, before a waiter looks whether the claim in its way has lapsed.
 
-_lock = threading.Lock()
+_lock = threading.RLock()
 _claims: list["weakref.ref[Claim]"] = []  # Held and waiting, in order of arrival.
 
 
@@ -78,7 +78,7 @@ def _live_claims() -> list[Claim]:
 
 def _forget_other_threads() -> None:
     global _lock
-    _lock = threading.Lock()
+    _lock = threading.RLock()
     _claims[:] = [weakref.ref(claim) for claim in _live_claims() if claim._thread == threading.get_ident()]
 
 

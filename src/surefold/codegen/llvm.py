@@ -210,7 +210,7 @@ class Function:
 
     def select(self, condition: Value, a: Value, b: Value | float) -> Value:
         chosen = self.new(f"select {condition}, {a}, {self._like(b, a)}", a.element, a.lanes)
-        # LLVM takes max(1.0, max(x, 1.0)) for the inner one, though they differ on NaN. A fence costs nothing.
+        # LLVM takes max(1.0, max(x, 1.0)) for the inner one, though they differ on NaN. A fence is free.
         return self.intrinsic("arithmetic.fence", chosen) if a.element in ("float", "double") else chosen
 
     def invert(self, value: Value) -> Value:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from surefold.abi import MAX_EXTENT
-from surefold.frontend.context import INT64, Context, Interval, Unreachable
+from surefold.frontend.context import INT64, MOST_SHOWN, Context, Interval, Unreachable
 from surefold.frontend.conversions import (
     COMPLEX,
     INTEGER,
@@ -85,8 +85,10 @@ def allocate(cx: Context, shape: Index, dtype: str, zeroed: bool = False) -> Vie
     for extent in reversed(shape):
         count = cx.op("mul", count, extent)
         if not cx.lies_in(count, (0, MAX_EXTENT)):
-            message = f"cannot allocate an array of shape {shape_template(len(shape))}"
-            cx.require(cx.op("le", count, MAX_EXTENT), "raise", "MemoryError", message, *shape)
+            shown = shape if len(shape) <= MOST_SHOWN else ()
+            described = f"shape {shape_template(len(shape))}" if shown else "so many elements"
+            message = f"cannot allocate an array of {described}"
+            cx.require(cx.op("le", count, MAX_EXTENT), "raise", "MemoryError", message, *shown)
             count = cx.extent(count)
     memory = Memory("a new array", component(dtype), "fresh")
     address = cx.op("allocate", cx.op("mul", count, item_size(dtype)), attr=(memory, zeroed))

@@ -1,6 +1,7 @@
 """The passes that follow the proofs, for a GPU."""
 
 from surefold.abi import Compiled
+from surefold.depth import with_room
 from surefold.gpu import host
 from surefold.gpu.overwrites import overwritten_slots
 from surefold.gpu.rewrites import assume_many_workers, buffer_long_terms, deliver_after_loops
@@ -15,6 +16,7 @@ from surefold.runtime import jit
 from surefold.runtime.cuda.protocol import Package
 
 
+@with_room
 def compile_call(inputs: Inputs, strict: bool = False) -> Compiled:
     """Its code is a `Package`, which serves any GPU and the emulator."""
     program, _ = prove_call(inputs, strict, thorough=strict)

@@ -1,6 +1,6 @@
 """The quick solver: linear arithmetic with case splits and a few lemmas about products, on a fixed budget."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from surefold.prove.atoms import Atoms
 from surefold.prove.elimination import Budget, Model, Rows, add_poly, solve
@@ -13,6 +13,7 @@ _BUDGET = 12_000
 _HASTY_BUDGET = 500
 _MOST_LEMMAS = 48
 _MOST_ATOMS = 64
+_MOST_FACTS = 64  # Kept from each end of a long list, so that a question's cost is bounded.
 
 
 class Linear:
@@ -47,17 +48,23 @@ class Linear:
         chosen = dict.fromkeys(claim.conjuncts() if claim is not TRUE else facts[-2:])
         seen: set[Atom] = set()
         fresh: Iterable[Formula] = list(chosen)
-        waiting = list(facts)
+        waiting = _ends(facts, 2 * _MOST_FACTS)
         while fresh and len(seen) < _MOST_ATOMS:
             atoms = sorted(frozenset[Atom]().union(*(formula.atoms for formula in fresh)) - seen)
             seen.update(atoms)
             found = [part for atom in atoms if atom.args for part in self.atoms.definition(atom).conjuncts()]
             if not found:
-                found = [fact for fact in waiting if _bears_on(fact, seen)]
-                waiting = [fact for fact in waiting if fact not in found]
+                bearing = dict.fromkeys(fact for fact in waiting if _bears_on(fact, seen))
+                waiting = [fact for fact in waiting if fact not in bearing]
+                found = _ends(list(bearing), _MOST_FACTS // 2)
             fresh = found
             chosen.update(dict.fromkeys(found))
         return tuple(chosen)
+
+
+def _ends(facts: Sequence[Formula], count: int) -> list[Formula]:
+    """The first facts are the preconditions, and the last are the nearest."""
+    return [*facts[:count], *facts[max(count, len(facts) - count) :]]
 
 
 def _bears_on(fact: Formula, seen: set[Atom]) -> bool:
