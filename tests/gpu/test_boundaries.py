@@ -32,6 +32,7 @@ def order(x):
         pytest.param(sf.cumsum, "float32", id="float cumsum"),
         pytest.param(sf.cumsum, "int32", id="integer cumsum"),
         pytest.param(lambda x: sf.filter(lambda v: v % 3 == 0, x), "int32", id="filter"),
+        pytest.param(lambda x: sf.scan(max, x), "int64", id="running maximum"),
         pytest.param(fused, "float64", id="fused"),
         pytest.param(order, "int8", id="stable sort"),
     ],

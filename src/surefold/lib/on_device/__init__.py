@@ -13,6 +13,7 @@ VARIANTS = {
     counts._tables: totals.one_table,
     filters.packed: prefixes.packed,
     lines.some: lines.any_true,
+    scans._running_folds: prefixes.running_folds,
     scans._sums_along: prefixes.sums_along,
     scans.running_sums: prefixes.running_sums,
     sorting._sort_line: orders.sort_line,

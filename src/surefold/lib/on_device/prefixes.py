@@ -6,6 +6,7 @@ import numpy as np
 
 from surefold.lib import scans
 from surefold.lib.axes import BLOCK, is_integral, other_axes, piece, pieces
+from surefold.lib.folds import block_folds
 from surefold.lib.intrinsics import (
     advance,
     converted,
@@ -14,6 +15,8 @@ from surefold.lib.intrinsics import (
     example,
     extent,
     grouped,
+    is_associative,
+    is_plain_fold,
     may_fault,
     pack,
     prange,
@@ -123,6 +126,22 @@ def _accumulate_in_order(values: Any) -> None:
                 total += terms[k]
             values[start + last] = total
         carry = values[stop - 1]
+
+
+def running_folds(fn: Any, values: Any, regroups: bool, target: Any, stores: bool) -> None:
+    """Where no grouping can show, as for a running maximum, there are far more pieces than on the CPU."""
+    model = example(values)
+    if may_fault(values) or not (regroups and is_plain_fold(fn, model, model) and is_associative(fn, model)):
+        scans._running_folds(fn, values, regroups, target, stores)
+        return
+    count = len(values)
+    totals = block_folds(fn, values, _TILE, max(0, pieces(count, _TILE) - 1))
+    before = uninitialised(len(totals), totals.dtype)
+    scans._running_folds(fn, totals, True, before, True)
+    scans._running_folds(fn, values[: min(count, _TILE)], False, target, stores)
+    for block in prange(len(before)):
+        start, stop = piece(block + 1, _TILE, count)
+        scans._running(fn, values, target, start, stop, before[block], stores)
 
 
 def sums_along(x: Any, axes: Any, target: Any, stores: bool) -> None:
