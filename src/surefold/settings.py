@@ -61,9 +61,8 @@ def _default_workers() -> int:
     """Dask and joblib start a process for each core or few, and use OMP_NUM_THREADS to give it its share."""
     processes, share = sys.modules.get("multiprocessing"), os.environ.get("OMP_NUM_THREADS", "")
     is_child = processes is not None and processes.current_process().name != "MainProcess"
-    return (
-        min(usable_cores(), int(share)) if is_child and share.isdecimal() and int(share) else usable_cores()
-    )
+    limit = int(share) if is_child and share.isdecimal() else 0
+    return min(usable_cores(), limit or _LARGEST)
 
 
 def _from_environment() -> Settings:

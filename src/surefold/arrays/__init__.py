@@ -1,5 +1,6 @@
 """Arrays that own their storage."""
 
+from surefold.arrays.calling import adopted, call_on_host, map_arrays
 from surefold.arrays.creation import array, asarray, full, zeros
 from surefold.arrays.handle import Array, adopt, borrowed, check_owner, consumed, geometry, held, host
 from surefold.arrays.homing import DEVICES, close_device
@@ -9,9 +10,11 @@ __all__ = [
     "DEVICES",
     "Array",
     "adopt",
+    "adopted",
     "array",
     "asarray",
     "borrowed",
+    "call_on_host",
     "check_owner",
     "close_device",
     "consumed",
@@ -19,6 +22,7 @@ __all__ = [
     "geometry",
     "held",
     "host",
+    "map_arrays",
     "next_serial",
     "zeros",
 ]

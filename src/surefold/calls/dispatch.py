@@ -3,13 +3,12 @@
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
-
-import numpy as np
 
 from surefold import log, settings
 from surefold.abi import Compiled
+from surefold.calls import shortcuts
 from surefold.inputs import MISSING, Containers, Inputs
 from surefold.runtime import capi, stats
 from surefold.runtime.jit import COMPILE_LOCK
@@ -34,13 +33,12 @@ def _method(name: str, doc: str = "") -> capi.Method:
 _KERNEL = _method("kernel")
 
 
-class Dispatcher(ModuleType):
+class Dispatcher(shortcuts.Table):
     """The `__self__` of the builtin that users call.
 
     It is a module because CPython prints and pickles a module's builtins as plain functions.
     """
 
-    __slots__ = ("_table",)  # Addresses of specialisations, then zeros. Native code reads and reorders it.
     backend = "cpu"
 
     def __init__(self, function: Callable[..., Any], device: str | None = None, strict: bool = False) -> None:
@@ -48,8 +46,7 @@ class Dispatcher(ModuleType):
         self.py_func: Any = function
         self.device = device
         self.strict = strict
-        self._table = np.zeros(1, np.int64)
-        self._retired: list[Any] = []  # Smaller tables, which running calls may still hold.
+        self._shortcuts: shortcuts.Shortcuts = {}
         self._specialisations: dict[Hashable, OrderedDict[Specialisation, None]] = {}  # Latest used first.
         self._for_gpus: Dispatcher | None = None
 
@@ -61,7 +58,8 @@ class Dispatcher(ModuleType):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
-            return self._call(args, kwargs)
+            answer = shortcuts.attempt(self._shortcuts, args, kwargs) if self._shortcuts else MISSING
+            return self._call(args, kwargs) if answer is MISSING else answer
         except BaseException as error:
             from surefold.calls.raising import hide_our_frames
 
@@ -143,20 +141,18 @@ class Dispatcher(ModuleType):
         made = self.specialisation(inputs, compiled)
         group = _group_of((*args, *kwargs.values()), kwargs)
         self._specialisations.setdefault(group, OrderedDict())[made] = None
-        self._publish(made)
         while _methods:
             _methods[-1].code = runtime().symbols["dispatch"]
             _methods.pop()
+        self._publish(made, len(args))
         return made, [slot.original for slot in inputs.slots], tuple(slot.value for slot in inputs.slots)
 
-    def _publish(self, made: "Specialisation") -> None:
-        if made.owned or self.device not in (None, "cpu", "auto"):
+    def _publish(self, made: "Specialisation", count: int) -> None:
+        if self.device not in (None, "cpu", "auto"):
             return
-        used = np.count_nonzero(self._table)
-        if used + 1 == len(self._table):
-            self._retired.append(self._table)
-            self._table = np.concatenate([self._table, np.zeros_like(self._table)])
-        self._table[used] = made.address
+        if not made.owned:
+            self.enter(made.address)
+        shortcuts.publish(self._shortcuts, made, count, _KERNEL.bound)
 
 
 def _log(message: str, inputs: Inputs, backend: str, began: float) -> None:

@@ -1,8 +1,7 @@
 """The Python path's last step: runs a specialisation on converted containers and owned arrays."""
 
-import operator
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -27,12 +26,15 @@ def run(chosen: Specialisation, found: Sequence[Any], objects: tuple[Any, ...], 
             result = chosen.run_on(device, found, objects)
     if not isinstance(result, (np.ndarray, tuple)):
         return result
-    given = {
-        id(objects[n]): found[n]
-        for n in chosen.arrays
-        if n in chosen.written or isinstance(found[n], np.ndarray)
-    }
-    return _map_arrays(result, lambda array: given.get(id(array), array))
+    return as_given(result, found, objects, chosen.arrays, chosen.written)
+
+
+def as_given(
+    result: Any, found: Sequence[Any], objects: Sequence[Any], numbers: Iterable[int], written: Container[int]
+) -> Any:
+    """An input that is returned is the caller's own object, if that was written or is a NumPy array."""
+    given = {id(objects[n]): found[n] for n in numbers if n in written or isinstance(found[n], np.ndarray)}
+    return arrays.map_arrays(result, lambda array: given.get(id(array), array))
 
 
 def chosen_device(device: str | None, arguments: Iterable[Any], containers: Containers) -> str:
@@ -68,15 +70,7 @@ def _run_with_owned(
         result = chosen.run_on(device, found, objects)
         for number, how in chosen.consumed.items():
             handles[id(objects[number])] = arrays.consumed(found[number], how, _callers_line())
-        among = [handle for handle in handles.values() if handle is not None]
-
-        def adopted(array: Any) -> Any:
-            if not isinstance(handles.get(id(array)), arrays.Array | np.ndarray):
-                handles[id(array)] = arrays.adopt(array, among)
-                among.append(handles[id(array)])  # Another result may be a view of this one.
-            return handles[id(array)]
-
-        return _map_arrays(result, adopted)
+        return arrays.adopted(result, handles)
 
 
 @contextmanager
@@ -85,13 +79,6 @@ def _taking(read: list[Any], written: list[Any], consumed: list[Any], device: st
     devices = [arrays.DEVICES] * (device != "cpu")
     with arrays.held(read, written + consumed, *devices), arrays.borrowed(*on_host):
         yield
-
-
-def _map_arrays(result: Any, change: Callable[[Any], Any]) -> Any:
-    if isinstance(result, tuple):
-        items = [_map_arrays(item, change) for item in result]
-        return result if all(map(operator.is_, items, result)) else tuple.__new__(type(result), items)
-    return change(result) if isinstance(result, np.ndarray) else result
 
 
 def _callers_line() -> str:

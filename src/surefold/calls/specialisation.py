@@ -73,6 +73,7 @@ class Specialisation:
         arrays = [slot for slot in slots if slot.form == "array"]
         targets = {(slot.same_as or slot).number for slot in arrays if slot.number in compiled.written}
         self.arrays = [slot.number for slot in arrays]
+        self.returned = [n for n in results.returned_slots(compiled.result) if n in self.arrays]
         self.owned = [slot.number for slot in arrays if slot.owned]
         self.written = [slot.number for slot in arrays if (slot.same_as or slot).number in targets]
         self.consumed = {slot.number: slot.consumed for slot in arrays if slot.consumed}

@@ -1,7 +1,6 @@
 """Columns through Arrow's C data and stream interfaces, which PyArrow, Polars and others export."""
 
 import ctypes
-from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_void_p
 from typing import Any
 
@@ -25,9 +24,6 @@ _DTYPES = {
 }
 _DAYS = np.dtype("datetime64[D]")
 _OTHERS = {"n": "null", "d": "decimal", "t": "time", "+": "list", **dict.fromkeys("uUvzZw", "string")}
-_INTEGERS = tuple(f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))
-_POLARS_NUMBERS = frozenset((*_INTEGERS, "Float32", "Float64"))
-_PYARROW_NUMBERS = frozenset(f"{name}Array" for name in (*_INTEGERS, "Float", "Double"))
 
 _Release = ctypes.CFUNCTYPE(None, c_void_p)
 _Getter = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p)
@@ -100,31 +96,6 @@ class _Memory:
             "typestr": dtype.str,
             "version": 3,
         }
-
-
-def reader_for(kind: type) -> Callable[[Any], NDArray[Any] | Column]:
-    """Two libraries can show a plain numeric column themselves, several times sooner than ctypes can."""
-    general = from_array if hasattr(kind, "__arrow_c_array__") else from_stream
-    library = kind.__module__.partition(".")[0]
-
-    def from_pyarrow(source: Any) -> NDArray[Any] | Column:
-        array = source.chunk(0) if general is from_stream and source.num_chunks == 1 else source
-        if type(array).__name__ in _PYARROW_NUMBERS and not array.null_count:
-            return read_only(array.to_numpy())
-        return general(source)
-
-    def from_polars(series: Any) -> NDArray[Any] | Column:
-        if (
-            type(series.dtype).__name__ in _POLARS_NUMBERS
-            and not series.null_count()
-            and series.n_chunks() == 1
-        ):
-            return read_only(series.to_numpy())
-        return general(series)
-
-    if library == "pyarrow" and kind.__name__ in (*_PYARROW_NUMBERS, "ChunkedArray"):
-        return from_pyarrow
-    return from_polars if (library, kind.__name__) == ("polars", "Series") else general
 
 
 def from_array(source: Any) -> Column:

@@ -5,6 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from surefold.interop.calling import compiled
+from surefold.lib.lines import any_true
+
+_LONG_MASK = 200_000
+
 
 class Chunk(NamedTuple):
     values: NDArray[Any]
@@ -45,8 +50,15 @@ class Column(NamedTuple):
         return read_only(np.concatenate([chunk.values for chunk in self.chunks]))
 
 
+def has_gaps(mask: Any) -> bool:
+    """A long mask is worth reading on all cores."""
+    if mask.size < _LONG_MASK:
+        return bool(np.count_nonzero(mask) if mask.ndim else mask)
+    return bool(compiled(any_true, "cpu")(mask.ravel("K")))
+
+
 def masked(values: NDArray[Any], mask: Any, cure: str) -> Column:
-    return Column([Chunk(values, mask if np.count_nonzero(mask) else None)], cure)
+    return Column([Chunk(values, mask if has_gaps(mask) else None)], cure)
 
 
 def read_only(values: NDArray[Any]) -> NDArray[Any]:

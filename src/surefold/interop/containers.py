@@ -1,7 +1,6 @@
 """Any array-like object as NumPy arrays, without a copy where its memory allows."""
 
 import functools
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -12,12 +11,12 @@ import surefold
 from surefold.interop.columns import Chunk, Column, masked, read_only
 from surefold.interop.dtypes import ONE_COLUMN, SUPPORTED, require_supported, unsupported
 from surefold.interop.sequences import from_nested, from_range
+from surefold.interop.views import HOST_DEVICES, loaded, nullable_parts, viewer_for
 
 Reader = Callable[[Any], NDArray[Any] | Column | None]
 
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
-_HOST_DEVICES = (1, 3, 11)  # DLPack's ordinary, CUDA-pinned and ROCm-pinned memory.
-_CUDA_DEVICES = (2, 13)  # Its device and managed memory.
+_CUDA_DEVICES = (2, 13)  # DLPack's device and managed memory.
 _CUDA_INTERFACE = "__cuda_array_interface__"
 _PANDAS_CURE = "replace them with fillna(value), or remove them with dropna()"
 
@@ -33,7 +32,9 @@ def as_numpy(obj: Any) -> NDArray[Any] | None:
 def contents(obj: Any) -> NDArray[Any] | Column | None:
     """The object's elements as it holds them, of whatever dtype."""
     kind: Any = type(obj)
-    return _reader(kind)(obj)
+    viewer = viewer_for(kind)
+    view = viewer and viewer(obj)
+    return _reader(kind)(obj) if view is None else view
 
 
 def is_on_gpu(obj: Any) -> bool:
@@ -60,7 +61,7 @@ def _reader(kind: type) -> Reader:
         return lambda items: read_only(from_nested(items))
     if kind is range:
         return lambda numbers: read_only(from_range(numbers))
-    if issubclass(kind, _loaded("numpy.ma", "MaskedArray")):
+    if issubclass(kind, loaded("numpy.ma", "MaskedArray")):
         return _from_masked
     if issubclass(kind, np.ndarray):
         return np.asarray
@@ -69,16 +70,16 @@ def _reader(kind: type) -> Reader:
     if hasattr(kind, "__dask_graph__"):  # Its `__array__` would take nullable integers through floats.
         return lambda lazy: _copied(contents(lazy.compute()))
     # pandas comes before Arrow: its own export needs PyArrow, and turns NaN into null.
-    if issubclass(kind, _loaded("pandas", "DataFrame")):
+    if issubclass(kind, loaded("pandas", "DataFrame")):
         return _from_pandas_frame
-    if issubclass(kind, _loaded("pandas", "Series", "Index")):
+    if issubclass(kind, loaded("pandas", "Series", "Index")):
         return _from_pandas_column
-    if issubclass(kind, _loaded("pandas.api.extensions", "ExtensionArray")):
+    if issubclass(kind, loaded("pandas.api.extensions", "ExtensionArray")):
         return _from_pandas_array
     if hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__"):
         from surefold.interop import arrow
 
-        return arrow.reader_for(kind)
+        return arrow.from_array if hasattr(kind, "__arrow_c_array__") else arrow.from_stream
     if hasattr(kind, "__dlpack__"):
         return _from_dlpack
     if hasattr(kind, _CUDA_INTERFACE):
@@ -86,11 +87,6 @@ def _reader(kind: type) -> Reader:
     if any(hasattr(kind, protocol) for protocol in _ARRAY_PROTOCOLS):
         return _from_protocol
     return _from_buffer
-
-
-def _loaded(module: str, *names: str) -> tuple[type, ...]:
-    """Classes of a library, or none if nobody has imported it and so none can have an instance."""
-    return tuple(getattr(sys.modules[module], name) for name in names) if module in sys.modules else ()
 
 
 def _copied(found: NDArray[Any] | Column | None) -> NDArray[Any] | Column | None:
@@ -120,10 +116,8 @@ def _from_pandas_column(column: Any) -> NDArray[Any] | Column:
 
 
 def _from_pandas_array(array: Any) -> NDArray[Any] | Column:
-    if isinstance(array, _loaded("pandas.arrays", "IntegerArray", "FloatingArray", "BooleanArray")):
-        # pandas has no public way to see a nullable array's values without filling in a copy.
-        nullable: Any = array
-        return masked(read_only(nullable._data.view()), nullable._mask, _PANDAS_CURE)
+    if isinstance(array, loaded("pandas.arrays", "IntegerArray", "FloatingArray", "BooleanArray")):
+        return masked(*nullable_parts(array), _PANDAS_CURE)
     if hasattr(array.dtype, "pyarrow_dtype"):
         from surefold.interop import arrow
 
@@ -140,7 +134,7 @@ def _from_gpu(tensor: Any) -> NDArray[Any]:
 def _from_dlpack(tensor: Any) -> NDArray[Any]:
     if is_on_gpu(tensor):
         return _from_gpu(tensor)
-    if hasattr(tensor, "__dlpack_device__") and tensor.__dlpack_device__()[0] not in _HOST_DEVICES:
+    if hasattr(tensor, "__dlpack_device__") and tensor.__dlpack_device__()[0] not in HOST_DEVICES:
         raise TypeError(
             f"this {type(tensor).__name__} is not in host or CUDA memory: copy it, as with x.cpu()"
         )
@@ -154,7 +148,7 @@ def _from_dlpack(tensor: Any) -> NDArray[Any]:
 
 def _from_protocol(obj: Any) -> NDArray[Any] | Column:
     values = np.asanyarray(obj)
-    if isinstance(values, _loaded("numpy.ma", "MaskedArray")):
+    if isinstance(values, loaded("numpy.ma", "MaskedArray")):
         return _from_masked(values)
     # `__array__` may have made a copy, in which a write would be lost.
     return read_only(np.asarray(values).view()) if hasattr(obj, "__array__") else np.asarray(values)
