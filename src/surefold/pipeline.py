@@ -33,10 +33,12 @@ _MOST_EXITS = 64  # From one loop. Past this, LLVM's loop passes take more than 
 observers: list[Callable[[Region], None]] = []
 
 
-def _is_associative(region: Region, left: list[Op], right: list[Op], results: list[Op]) -> bool:
+def _is_associative(
+    region: Region, left: list[Op], right: list[Op], results: list[Op], with_nan: bool
+) -> bool:
     from surefold.prove.associativity import is_associative
 
-    return is_associative(region, left, right, results)
+    return is_associative(region, left, right, results, with_nan)
 
 
 def _is_plain_fold(region: Region) -> bool:

@@ -7,6 +7,10 @@ import pytest
 from samples import FLOATS, INTEGERS, MAX, SIZES, assert_same_bits, layouts, on_every_schedule, sample
 
 import surefold as sf
+from surefold import pipeline
+from surefold.inputs import Inputs
+from surefold.ir.nodes import For
+from surefold.ir.walk import walk
 
 INTEGER_FOLDS = [
     operator.xor,
@@ -117,3 +121,39 @@ def test_scans_are_python_s(fn):
         x = sample("int32", size, size)
         expected = np.array(list(itertools.accumulate(x.tolist(), fn)), np.int32)
         assert_same_bits(on_every_schedule(lambda x=x: sf.scan(fn, x)), expected)
+
+
+def lesser_pair(a, b):
+    return a if a[0] <= b[0] else b
+
+
+def test_a_fold_that_only_nan_could_spoil_is_regrouped_until_it_meets_one():
+    values, places = sample("float64", 20_000), np.arange(20_000)
+    least = sf.kernel(lambda x, k: sf.reduce(lesser_pair, (x, k), (np.inf, -1)))
+    program, _ = pipeline.analyse(Inputs(least.py_func, (values, places)))
+    assert any(isinstance(node, For) and node.threaded for node in walk(program.body))
+    for nan_at in ([], [0], [4096], [9000, 19_999]):
+        x = values.copy()
+        x[nan_at] = np.nan
+        expected = functools.reduce(lesser_pair, zip(x.tolist(), range(len(x)), strict=True), (np.inf, -1))
+        assert on_every_schedule(lambda x=x: least(x, places))[1] == expected[1]
+        expected = np.array(list(itertools.accumulate(x.tolist(), max)))
+        assert_same_bits(on_every_schedule(lambda x=x: sf.scan(max, x)), expected)
+
+
+@pytest.mark.parametrize("dtype", ["int16", "uint32", "uint64"])
+def test_cumsum_into_a_narrow_or_unsigned_dtype(dtype):
+    x = np.tile(np.int16([3, -2, -1, 0]), 5000)
+    assert_same_bits(on_every_schedule(lambda: sf.cumsum(x, dtype=dtype)), np.cumsum(x).astype(dtype))
+    x[12_003] = -(2**15)
+    x[12_006] = -2
+    with pytest.raises(OverflowError, match=rf"element {12_006 if dtype == 'int16' else 12_003}\b"):
+        on_every_schedule(lambda: sf.cumsum(x, dtype=dtype))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_cumsum_keeps_negative_zeros_and_infinities(dtype):
+    x = np.full(100, -0.0, dtype)
+    for place in range(40, 48):
+        y = np.where(np.arange(100) == place, np.inf, x)
+        assert_same_bits(sf.cumsum(y), np.cumsum(y))

@@ -127,3 +127,21 @@ def test_any_and_all_find_one_element_anywhere():
 def test_zeros_have_an_order():
     x = np.tile([0.0, -0.0], 100)
     assert np.signbit(sf.min(x)) and not np.signbit(sf.max(x)) and sf.argmin(x) == 0
+
+
+def test_a_zero_anywhere_makes_an_integer_product_zero():
+    assert sf.prod(np.array([1, 2, MAX, 5, 0])) == 0
+
+
+def test_any_and_all_along_long_rows():
+    x = np.zeros((5, 6000), bool)
+    x[[0, 1, 3], [0, 300, 5999]] = True
+    assert_same_bits(sf.any(x, axis=1), x.any(axis=1))
+    assert_same_bits(sf.min(~x, axis=1, keepdims=True), (~x).min(axis=1, keepdims=True))
+
+
+def test_argmax_finds_the_first_nan():
+    for place in (0, 255, 256, 9000):
+        x = sample("float32", 20_000)
+        x[[place, 15_000]] = np.nan
+        assert sf.argmax(x) == place

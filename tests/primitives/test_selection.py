@@ -88,3 +88,23 @@ def test_bincount_refuses_what_it_cannot_count():
         sf.bincount(np.r_[np.zeros(10_000, int), -1])
     with pytest.raises(TypeError, match="integers"):
         sf.bincount(np.zeros(3))
+
+
+@pytest.mark.parametrize("top", [5, 2999, 3000, 9000, 10**6])
+def test_bincount_meets_its_largest_value_late(top):
+    x = np.random.default_rng(top).integers(0, min(top, 100), 75_001)
+    x[-3], weights = top, sample("float64", len(x))
+    assert_same_bits(on_every_schedule(lambda: sf.bincount(x)), np.bincount(x))
+    sums = on_every_schedule(lambda: sf.bincount(x, weights))
+    np.testing.assert_allclose(sums, np.bincount(x, weights), rtol=1e-9)
+    x[-2] = -4
+    with pytest.raises(ValueError, match="negative value -4"):
+        sf.bincount(x)
+
+
+@pytest.mark.cpu_only
+def test_float_weights_are_grouped_as_on_the_python_device():
+    x, weights = np.random.default_rng(0).integers(0, 9, 25_000), sample("float64", 25_000)
+    with sf.options(device="python"):
+        expected = sf.bincount(x, weights)
+    assert_same_bits(sf.bincount(x, weights), expected)

@@ -33,11 +33,15 @@ def verdicts(monkeypatch):
         (lambda a, b: b if b != 0 else a, INTS, 0, True),
         (lambda a, b: a if abs(a) >= abs(b) else b, INTS, 0, True),
         (lambda a, b: (a[0] * b[0], a[1] * b[0] + b[1]), (INTS, INTS), (1, 0), True),
-        (lambda a, b: (a[0] ^ b[0], max(a[1], b[1])), (INTS, INTS), (1, 0), True),
+        (lambda a, b: (a[0] ^ b[0], b[1] if b[1] else a[1]), (INTS, INTS), (1, 0), True),
         (first_greatest, (INTS, INTS), (0, 0), True),
         (lambda a, b: a if b != b else b, FLOATS, 0.0, True),
-        (lambda a, b: (np.minimum(a[0], b[0]), np.maximum(a[1], b[1])), (FLOATS, FLOATS), (0.0, 0.0), True),
-        (first_greatest, (FLOATS, INTS), (0.0, 0), False),
+        (
+            lambda a, b: (np.minimum(a[0], b[0]), a[1] if b[1] != b[1] else b[1]),
+            (FLOATS, FLOATS),
+            (0.0, 0.0),
+            True,
+        ),
         (lambda a, b: a * b, FLOATS, 1.0, False),
         (lambda a, b: 2 * a + b, INTS, 0, False),
         (lambda a, b: a * b + (a == 123_456_789), INTS, 1, False),
@@ -47,3 +51,13 @@ def verdicts(monkeypatch):
 def test_only_associative_functions_are_regrouped(verdicts, function, x, initial, expected):
     sf.reduce(function, x, initial)
     assert set(verdicts) == {expected}
+
+
+def test_a_fold_may_be_associative_only_without_nan(verdicts):
+    sf.reduce(first_greatest, (FLOATS, INTS), (0.0, 0))
+    assert (verdicts[0], verdicts[-1]) == (False, True)
+
+
+def test_a_fold_that_makes_its_own_nan_is_not(verdicts):
+    sf.reduce(lambda a, b: np.nan if a != a or b == 3 else b, FLOATS, 0.0)
+    assert not any(verdicts)

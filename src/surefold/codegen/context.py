@@ -207,9 +207,19 @@ class Context:
         if self.step:
             self.step.settlements += 1
             for (operator, _, most), slot in self.step.doubts.items():
-                fine = self.f.compare("ule", self.f.reduce(operator, self.f.get(slot)), most)
+                fine = self._is_at_most(self.f.get(slot), operator, most)
                 self.f.set(slot, 0)
                 self.f.leave_unless(fine, self.step.abandon, usually=True)
+
+    def _is_at_most(self, evidence: Value, operator: str, most: int) -> Value:
+        f, bits, size = self.f, evidence.bits, evidence.bits * evidence.lanes
+        if operator != "or" or size < 128 or not most:
+            return f.compare("ule", f.reduce(operator, evidence), most)
+        excess = sum((2**bits - 1 - most) << shift for shift in range(0, 64, bits))
+        words = f.cast("bitcast", evidence, "i64", size // 64)
+        if self.unit.processor.family == "neon":
+            return f.compare("eq", f.binary("and", f.reduce("or", words), excess), 0)
+        return f.compare("eq", f.cast("bitcast", f.binary("and", words, excess), f"i{size}", 0), 0)
 
     @contextmanager
     def trip(self) -> Iterator[None]:

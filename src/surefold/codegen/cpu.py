@@ -9,6 +9,13 @@ from surefold.plan.costs import Vectors
 
 Compressed = list[tuple[Value, Value]]  # Pieces with their kept lanes at the front, and how many those are.
 
+# For registers of 128, 256 and 512 bits. Signed lanes are multiplied by one, and others compared with zero.
+_X86_PAIR_SUMS = {
+    (8, False): ("sse2.psad.bw", "avx2.psad.bw", "avx512.psad.bw.512"),
+    (8, True): ("ssse3.pmadd.ub.sw.128", "avx2.pmadd.ub.sw", "avx512.pmaddubs.w.512"),
+    (16, True): ("sse2.pmadd.wd", "avx2.pmadd.wd", "avx512.pmaddw.d.512"),
+}
+
 
 class Processor(NamedTuple):
     vectors: Vectors
@@ -24,18 +31,49 @@ class Processor(NamedTuple):
             return f.concatenate(
                 [f.call(name, [part], f"i{2 * bits}", half) for part in f.split(value, 2 * half)]
             )
-        if self.family != "plain" and self.family != "neon" and bits == 8 and not signed and size >= 128:
-            lanes = min(size, register) // 8
-            name = {16: "sse2.psad.bw", 32: "avx2.psad.bw", 64: "avx512.psad.bw.512"}[lanes]
-            zero = constant(0, "i8", lanes)
+        if self.family not in ("plain", "neon") and size >= 128 and (bits == 8 or (bits == 16 and signed)):
+            part_bits = min(size, register)
+            name, wide = _X86_PAIR_SUMS[bits, signed][part_bits.bit_length() - 8], 2 * bits if signed else 64
+            other = constant(signed, value.element, part_bits // bits)
+            parts = f.split(value, other.lanes)
             return f.concatenate(
-                [f.call(f"llvm.x86.{name}", [p, zero], "i64", lanes // 8) for p in f.split(value, lanes)]
+                [f.call(f"llvm.x86.{name}", [other, p], f"i{wide}", part_bits // wide) for p in parts]
             )
         pairs = f.cast("bitcast", value, f"i{2 * bits}", value.lanes // 2)
         shift = "ashr" if signed else "lshr"
         return f.binary(
             "add", f.binary(shift, pairs, bits), f.binary(shift, f.binary("shl", pairs, bits), bits)
         )
+
+    def leading_bits(self, f: Function, value: Value, signed: bool, are_few: bool) -> tuple[Value, int]:
+        """The lanes shifted right, and how far. If there are twice as many, every second one counts."""
+        # Some processors have no signed shift of 64 bits. Sixteen bits serve only for a few thousand terms.
+        if value.bits == 64 and signed and are_few and self.family not in ("neon", "avx512"):
+            return f.binary("ashr", f.cast("bitcast", value, "i32", 2 * value.lanes), 16), 48
+        return f.binary("ashr" if signed else "lshr", value, value.bits // 2), value.bits // 2
+
+    def paired_total(self, f: Function, value: Value) -> Value:
+        """Floats joined by adjacent pairs, level by level, down to one lane."""
+        if self.family != "neon":
+            while value.lanes > 1:
+                value = f.binary(
+                    "fadd", *(f.shuffle(value, range(first, value.lanes, 2)) for first in (0, 1))
+                )
+            return value
+        parts = f.split(value, 128 // value.bits)
+        name = f"llvm.aarch64.neon.faddp.v{parts[0].lanes}f{value.bits}"
+        for _ in range(value.lanes.bit_length() - 1):
+            pairs = zip(parts[::2], parts[1::2] or parts, strict=True)
+            parts = [f.call(name, pair, value.element, pair[0].lanes) for pair in pairs]
+        return f.shuffle(parts[0], [0])
+
+    def plus_last(self, f: Function, floats: Value, other: Value) -> Value:
+        """Adds the last lane of `other` to each."""
+        last = f.shuffle(other, [other.lanes - 1] * floats.lanes)
+        if self.family != "neon":
+            return f.binary("fadd", floats, last)
+        # Only a multiplication can take one lane as it stands, and multiplying by one is exact.
+        return f.intrinsic("fma", f.fenced(constant(1.0, floats.element, floats.lanes)), last, floats)
 
     def mask_word(self, f: Function, mask: Value) -> Value:
         """A bit for each lane."""

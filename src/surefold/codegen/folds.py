@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from surefold.codegen.context import Context
-from surefold.codegen.llvm import Function, Slot, Value, constant
+from surefold.codegen.llvm import Function, Slot, Value, bits_of, constant
 from surefold.ir.nodes import Fold, Kind, Op
+from surefold.ir.operations import FLOATS
 from surefold.prove import intervals
-from surefold.prove.intervals import width
+from surefold.prove.intervals import bounds, width
 
 STEPS_PER_BLOCK = 128  # Narrow lanes can add up this many values before they are emptied.
 
@@ -83,6 +84,8 @@ class Accumulator:
             return self._sum_in_lanes(site, lanes)
         if fold.operator == "or" and source.code == "mark" and c.is_consecutive(source.args[1]):
             return self._marks_in_lanes(source, lanes)
+        if fold.operator in ("min", "max") and fold.kind in FLOATS and c.unit.processor.family != "neon":
+            return self._extreme_in_lanes(source, lanes)
         if fold.operator == "ordered":
 
             def add_in_order() -> None:
@@ -106,7 +109,9 @@ class Accumulator:
                 name += "imum" * (fold.kind is not Kind.INT and "_" not in fold.operator)
             with f.when(f.get(used)):
                 value = f.reduce(name, f.get(slot))
-                self._take(f.resize(value, self.total().bits, signed) if fold.kind is Kind.INT else value)
+                if fold.kind is Kind.INT:
+                    value = f.resize(value, self.total().bits, signed)
+                self._take(value if value.bits == self.total().bits else f.cast("fpext", value, "double"))
 
         return InLanes([slot, used], step, finish)
 
@@ -137,20 +142,25 @@ class Accumulator:
         assert c.step
         signed, own = source.lo < 0, width((source.lo, source.hi))
         plain = max(c.step.lanes.bits, own)
-        if c.step.lanes.shapes.depths[site]:
+        if is_nested := c.step.lanes.shapes.depths[site]:
             plain = 64
         elif width(intervals.multiply((source.lo, source.hi), (0, STEPS_PER_BLOCK))) > plain:
             plain = 0
 
-        def terms(value: Value) -> list[Value]:
-            if plain:
-                return [value]
-            if own < 64:
-                return [c.unit.processor.pair_sums(f, value, signed)]
-            # The sum of the high halves recovers what the wrapped sum loses.
-            return [value, f.binary("ashr" if signed else "lshr", value, 32)]
+        if plain == 64 and width(intervals.multiply(bounds(source), (0, STEPS_PER_BLOCK * lanes))) > 64:
+            plain, own = 0, 64
+        processor = c.unit.processor
+        in_two = not plain and (own == 64 or (own == 32 and processor.family != "neon"))
+        shift = 0
 
-        slots = [f.variable(term) for term in terms(constant(0, f"i{plain or own}", lanes))]
+        def terms(value: Value) -> list[Value]:
+            nonlocal shift
+            if in_two:  # The sum of the leading bits recovers what the wrapped sum loses.
+                leading, shift = processor.leading_bits(f, value, signed, not is_nested)
+                return [value, leading]
+            return [value] if plain else [processor.pair_sums(f, value, signed)]
+
+        slots = [f.slot(term.element, term.lanes) for term in terms(constant(0, f"i{plain or own}", lanes))]
         for slot in slots:
             f.set(slot, 0)
 
@@ -159,20 +169,53 @@ class Accumulator:
                 f.set(slot, f.binary("add", f.get(slot), term))
 
         def finish() -> None:
-            sums = [f.get(slot) for slot in slots]
-            total, *high = (f.reduce("add", f.resize(s, 64 if s.bits >= 32 else 32, signed)) for s in sums)
-            if high:
-                low = f.resize(f.binary("sub", total, f.binary("shl", high[0], 32)), 128, False)
-                total = f.binary("add", f.binary("shl", f.resize(high[0], 128, signed), 32), low)
+            sums = f.get(slots[0])
+            if in_two:
+                total = _recombined(f, sums, f.get(slots[1]), shift, signed)
+            else:
+                total = f.reduce("add", f.resize(sums, 64 if sums.bits >= 32 else 32, signed))
             self._take(f.resize(total, self.total().bits, signed))
 
-        if (
-            plain == 64
-            and width(intervals.multiply((source.lo, source.hi), (0, STEPS_PER_BLOCK * lanes))) > 64
-        ):
-            plain, own = 0, 64
-            slots = [f.variable(constant(0, "i64", lanes)) for _ in range(2)]
         return InLanes(slots, step, finish)
+
+    def _extreme_in_lanes(self, source: Op, lanes: int) -> InLanes:
+        """x86 has no quick minimum that heeds NaN and the sign of zero, so those are gathered apart."""
+        c, f, is_min = self.c, self.f, self.fold.operator == "min"
+        element, worst = c.element(source, lanes), self._identity(source)
+        word, joins = f"i{bits_of(element)}", "or" if is_min else "and"
+        best = f.variable(constant(worst, element, lanes))
+        signs, nans = (
+            f.variable(constant(is_min - 1, word, lanes // 2)),
+            f.variable(constant(0, word, lanes // 2)),
+        )
+
+        def step() -> None:
+            value, before = c.blend(c.read(source, lanes), worst), f.get(best)
+            f.set(best, f.select(f.compare("olt" if is_min else "ogt", value, before), value, before))
+            low, high = f.split(value, lanes // 2)
+            both = f.binary(joins, *(f.cast("bitcast", half, word) for half in (low, high)))
+            f.set(signs, f.binary(joins, f.get(signs), both))
+            f.set(nans, f.binary("or", f.get(nans), f.resize(f.compare("uno", low, high), both.bits, True)))
+
+        def finish() -> None:
+            found = f.reduce("fmin" if is_min else "fmax", f.get(best))
+            found = f.intrinsic("copysign", found, f.cast("bitcast", f.reduce(joins, f.get(signs)), element))
+            self._take(f.select(f.compare("eq", f.reduce("or", f.get(nans)), 0), found, math.nan))
+
+        return InLanes([best, signs, nans], step, finish)
+
+
+def _recombined(f: Function, wrapped: Value, leading: Value, shift: int, signed: bool) -> Value:
+    """The exact total, from each lane's wrapped sum and the sum of its terms shifted right."""
+    if leading.lanes > wrapped.lanes:
+        leading = f.shuffle(leading, range(1, leading.lanes, 2))
+    if wrapped.bits == 32:
+        low = f.reduce("add", f.binary("sub", wrapped, f.binary("shl", leading, shift)))
+        high = f.resize(f.reduce("add", leading), 64, signed)
+        return f.binary("add", f.binary("shl", high, shift), f.resize(low, 64, False))
+    high = f.resize(f.reduce("add", leading), 64, signed)
+    low = f.resize(f.binary("sub", f.reduce("add", wrapped), f.binary("shl", high, shift)), 128, False)
+    return f.binary("add", f.binary("shl", f.resize(high, 128, signed), shift), low)
 
 
 class KeepsLast(Accumulator):

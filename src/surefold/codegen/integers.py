@@ -36,7 +36,19 @@ def _limited(c: Context, op: Op, lanes: int, bits: int) -> Value:
     if op.code == "mul" and op.args[1].code == "const" and op.args[1].attr:
         _confine(c, op, c.read(op.args[0], lanes), operands[0], intervals.preimage(op, op.limit))
         return _ring(c, op, lanes, bits)
-    if op.code in ("add", "sub", "mul") and native:
+    if (
+        op.code in ("add", "sub")
+        and native
+        and signed
+        and lanes
+        and machine >= 32
+        and c.unit.processor.family != "neon"
+    ):
+        left, right = (c.read(a, lanes, machine) for a in op.args)
+        value = f.binary(op.code, left, right)
+        unlike = f.binary("xor", right, value if op.code == "add" else left)
+        c.doubt(f.binary("and", f.binary("xor", left, value), unlike), "or", op.limit[1])  # The sign tells.
+    elif op.code in ("add", "sub", "mul") and native:
         name = ("s" if signed else "u") + op.code
         value, bad = f.with_overflow(name, *(c.read(a, lanes, machine) for a in op.args))
         _fail_if(c, op, bad)
@@ -84,8 +96,16 @@ def _confine(c: Context, op: Op, value: Value, known: Interval, allowed: Interva
         return
     # Lanes of 64 bits have no quick maximum, so there the test errs on the safe side of a power of two.
     lo = max(lo, min(-span // 2, hi - span + 1))
-    distance, half = f.binary("sub", value, lo), value.bits // 2
-    if lo and span >= 2**half and half >= 8 and c.unit.processor.family == "neon":
+    distance, half, dropped = f.binary("sub", value, lo), value.bits // 2, 0
+    if c.unit.processor.family == "neon" and value.bits >= 32:
+        # Taking the high halves of two registers is one instruction, and halves the work that follows.
+        while value.bits > 8 and value.bits * value.lanes > 128 and not (lo | span) % 2 ** (dropped + half):
+            halves = f.cast("bitcast", value, f"i{half}", 2 * value.lanes)
+            value = f.fenced(f.shuffle(halves, range(1, halves.lanes, 2)))
+            dropped, half = dropped + half, half // 2
+    if dropped:
+        distance, span = f.binary("sub", value, lo >> dropped), span >> dropped
+    elif lo and span >= 2**half and half >= 8 and c.unit.processor.family == "neon":
         distance, span = (
             f.resize(f.binary("lshr", distance, half), half, False),
             span >> half,

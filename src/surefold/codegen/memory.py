@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from surefold.abi import WORD
 from surefold.codegen.context import CONTEXT, Context
-from surefold.codegen.llvm import Module, Slot, Value, bits_of, constant
+from surefold.codegen.llvm import Module, Slot, Value, bits_of, constant, type_of
 from surefold.ir.nodes import For, Kind, Memory, Op, Region
 from surefold.ir.operations import dtype_range, extents, indices, item_size, kind_of, strides
 from surefold.ir.walk import carried_cells, ops, walk
@@ -16,6 +16,7 @@ from surefold.prove.aliases import roots
 
 _LARGEST_ON_STACK = 4096
 _MOST_ON_STACK = 65536
+_FETCH_AHEAD = 128  # Bytes.
 
 
 def alias_notes(module: Module, region: Region) -> dict[Memory, str]:
@@ -170,6 +171,35 @@ class _Access:
             value = f.insert(value, f.load(address, self.element, 0, self.note), lane)
         return f.fenced(f.new(f"freeze {value}", value.element, self.lanes) if self.mask else value)
 
+    @contextmanager
+    def supposing(self, step: int, done: str) -> Iterator[None]:
+        """Code for when the lanes turn out to be so far apart."""
+        known, self.step = self.step, step
+        with self.c.f.when(self.c.f.compare("eq", self._step, step)):
+            yield
+            self.c.f.jump(done)
+        self.step = known
+
+    def along_row(self) -> Value:
+        """A gather, unless the lanes turn out to be adjacent, or to take every other element."""
+        f, lanes, size = self.c.f, self.lanes, self.size
+        value, done = f.slot(self.element, lanes), f.label()
+        for step in (size, -size)[: 1 + (size < 8)]:
+            with self.supposing(step, done):
+                f.set(
+                    value, f.fenced(self.in_memory_order(f.load(self.lowest, self.element, lanes, self.note)))
+                )
+        if size < 8:
+            with self.supposing(2 * size, done):
+                # The second half starts an element early, so as not to end past the last lane.
+                starts = (f.offset(self.first, start * size) for start in (0, lanes - 1))
+                low, high = (f.load(start, self.element, lanes, self.note) for start in starts)
+                picks = [*range(0, lanes, 2), *range(lanes + 1, 2 * lanes, 2)]
+                f.set(value, f.fenced(f.shuffle(low, picks, high)))
+        f.set(value, self.gather())
+        f.at(done)
+        return f.get(value)
+
     def scatter(self, value: Value) -> None:
         for lane, address in enumerate(self.addresses()):
             self.c.f.store(address, self.c.f.extract(value, lane), self.note)
@@ -240,13 +270,38 @@ def _store_record(c: Context, op: Op, access: _Access, record: Record) -> None:
     f.at(done)
 
 
+def _goes_along_row(c: Context, op: Op) -> bool:
+    """Whether the lanes differ in the last index alone, not counting an axis that is stretched."""
+    *outer, last = indices(op) or [op]
+    while outer and last.code == "const" and last.attr == 0:
+        *outer, last = outer
+    return last in c.spaced and not any(position in c.spaced or c.lanes(position) for position in outer)
+
+
+def _run(c: Context, op: Op, access: _Access) -> Value:
+    assert c.step
+    f, form = c.f, c.step.lanes
+    goes_down = form.shapes.depths[op] and form.arrays_read == 1
+    if goes_down:  # A few columns of a matrix at a time: more rows than a processor fetches ahead along.
+        for ahead in range(_FETCH_AHEAD, _FETCH_AHEAD + access.lanes * access.size, 64):
+            hints = [constant(hint, "i32") for hint in (0, 3, 1)]  # Data, to be read and kept.
+            f.call("llvm.prefetch.p0", [f.offset(access.lowest, ahead), *hints], "void")
+    if c.unit.processor.family == "neon" and (goes_down or form.only_reads):
+        # NumPy aligns to 16 bytes, so paired loads would straddle cache lines. Volatile ones are not paired.
+        vector = type_of(access.element, access.lanes)
+        return f.new(
+            f"load volatile {vector}, {access.lowest}, align 1{access.note}", access.element, access.lanes
+        )
+    return f.load(access.lowest, access.element, access.lanes, access.note)
+
+
 def load(c: Context, op: Op) -> Value:
     f, lanes = c.f, c.lanes(op)
     access = _Access(c, op, lanes)
     if not lanes:
         value = f.load(access.first, access.element, 0, access.note)
     elif access.is_run and not access.mask:
-        value = access.in_memory_order(f.load(access.lowest, access.element, lanes, access.note))
+        value = access.in_memory_order(_run(c, op, access))
     elif c.step and op in c.step.tiles:
         value, *c.step.tiles[op] = c.step.tiles[op] or access.tile()
     elif c.step and op in c.step.lanes.records:
@@ -256,6 +311,8 @@ def load(c: Context, op: Op) -> Value:
         value = f.get(slot)
     elif c.step and not access.mask and (every := takes_every(op, c.step.lanes.shapes)):
         value = access.picked(every)
+    elif not access.mask and lanes >= 4 and _goes_along_row(c, op):
+        value = access.along_row()
     else:
         value = access.gather()
     dtype = op.args[0].attr.dtype
@@ -287,5 +344,8 @@ def store(c: Context, op: Op) -> None:
             with f.when(f.reduce("and", access.mask)):
                 f.store(access.lowest, access.in_memory_order(value), access.note)
                 f.jump(done)
+        elif not access.mask and lanes >= 4 and _goes_along_row(c, op):
+            with access.supposing(access.size, done):
+                f.store(access.first, value, access.note)
         access.scatter(value)
         f.at(done)

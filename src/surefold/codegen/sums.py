@@ -9,10 +9,12 @@ half, for halves of 1, 2 and 4. The sum before the group is added to each. No su
 """
 
 from surefold.codegen.context import Context
+from surefold.codegen.cpu import Processor
 from surefold.codegen.folds import STEPS_PER_BLOCK, Accumulator, InLanes, KeepsLast
 from surefold.codegen.integers import outside
-from surefold.codegen.llvm import Function, Value, bits_of, constant
+from surefold.codegen.llvm import Function, Value, bits_of, constant, constants
 from surefold.ir.nodes import Fold, Kind, Op
+from surefold.ir.walk import operands, walk
 from surefold.plan.widths import PREFIX_LANES, TREE_LANES
 from surefold.prove import intervals
 
@@ -165,6 +167,22 @@ def _last(f: Function, vector: Value) -> Value:
     return f.shuffle(vector, [vector.lanes - 1] * vector.lanes)
 
 
+def _float_prefixes(f: Function, processor: Processor, registers: list[Value]) -> list[Value]:
+    half = len(registers) // 2
+    if half:
+        left, right = (_float_prefixes(f, processor, part) for part in (registers[:half], registers[half:]))
+        return left + [processor.plus_last(f, part, left[-1]) for part in right]
+    (vector,) = registers
+    if processor.family != "neon" or vector.lanes != 4:
+        return [_prefixes(f, "fadd", vector, -0.0)]
+    # A table look-up can leave only +0 in the lanes that take nothing. Multiplying makes it -0.
+    pairs = f.binary("fadd", vector, f.shuffle(vector, [4, 0, 6, 2], constant(-0.0, "float", 4)))
+    picks = constants([255] * 8 + [4, 5, 6, 7] * 2, "i8")
+    moved = f.call("llvm.aarch64.neon.tbl1.v16i8", [f.cast("bitcast", pairs, "i8", 16), picks], "i8", 16)
+    signs = constants([-1.0, -1.0, 1.0, 1.0], "float")
+    return [f.intrinsic("fma", f.cast("bitcast", moved, "float", 4), signs, pairs)]
+
+
 class FloatPrefix(_Positional):
     def open(self, start: Op | None) -> None:
         super().open(start)
@@ -185,12 +203,21 @@ class FloatPrefix(_Positional):
 
     def in_lanes(self, site: Op, lanes: int) -> InLanes:
         f = self.f
-        before = f.variable(f.splat(f.get(self._before), lanes))
+        assert self.c.step
+        processor = self.c.unit.processor
+        is_used = any(site in operands(node) for node in walk(self.c.step.lanes.body))
+        held = min(lanes, processor.vectors.bits // self.total().bits)
+        before = f.variable(f.splat(f.get(self._before), held if is_used else 1))
 
         def step() -> Value:
-            local, carry = _prefixes(f, "fadd", self.c.read(site.args[0], lanes), -0.0), f.get(before)
-            f.set(before, f.binary("fadd", carry, _last(f, local)))
-            return f.binary("fadd", carry, local)
+            terms, carry = self.c.read(site.args[0], lanes), f.get(before)
+            if not is_used:
+                f.set(before, f.binary("fadd", carry, processor.paired_total(f, terms)))
+                return terms
+            local = _float_prefixes(f, processor, f.split(terms, held))
+            sums = [f.binary("fadd", carry, part) for part in local]
+            f.set(before, processor.plus_last(f, carry, local[-1]))
+            return f.concatenate(sums)
 
         def finish() -> None:
             for slot in (self.state, self._before):

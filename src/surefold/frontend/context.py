@@ -22,7 +22,7 @@ from surefold.prove.aliases import may_alias
 MAX_OPERATIONS = 100_000
 MOST_SHOWN = MAX_REPORTED - 8  # The rest are for the indices of loops.
 INT64 = dtype_range("int64")
-Associative = Callable[[Region, list[Op], list[Op], list[Op]], bool]
+Associative = Callable[[Region, list[Op], list[Op], list[Op], bool], bool]
 PlainFold = Callable[[Region], bool]
 Interval = tuple[Any, Any]
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from surefold.frontend import arrays, broadcasting, conversions, reshaping
+from surefold.frontend import arrays, broadcasting, conversions, layouts, reshaping
 from surefold.frontend.arithmetic import choose, common, like, partwise
 from surefold.frontend.array_functions import new_shape
 from surefold.frontend.arrays import array_of, element_dtype, traits_of
@@ -33,6 +33,7 @@ from surefold.frontend.values import (
 )
 from surefold.ir.nodes import Cell, Fold, Kind, Op, Order, Region
 from surefold.ir.operations import dtype_range, kind_of
+from surefold.ir.walk import ops
 
 
 def intrinsic(rule: R) -> R:
@@ -160,6 +161,26 @@ def unit_axis(cx: Context, array: Value) -> Value:
 @intrinsic
 def is_flat(cx: Context, array: Value) -> Value:
     return boolean(isinstance(array, Selection) or reshaping.is_flat(cx, array_of(cx, array)))
+
+
+@intrinsic
+def planes(cx: Context, *given: Value) -> Value:
+    return literal(layouts.planes(cx, [array_of(cx, array) for array in given]))
+
+
+@intrinsic
+def lies_anyhow(cx: Context, array: Value) -> Value:
+    return boolean(isinstance(array, Array) and layouts.lies_anyhow(cx, array))
+
+
+@intrinsic
+def coalesced(cx: Context, reorders: Value, *given: Value) -> Value:
+    return Tuple(tuple(layouts.coalesced(cx, [array_of(cx, a) for a in given], constant_of(cx, reorders))))
+
+
+@intrinsic
+def uninitialised_like(cx: Context, array: Value) -> Value:
+    return layouts.allocate_like(cx, array_of(cx, array))
 
 
 @intrinsic
@@ -297,7 +318,7 @@ def is_addition(cx: Context, function: Value, example: Value) -> Value:
 
 
 @intrinsic
-def is_associative(cx: Context, function: Value, example: Value) -> Value:
+def is_associative(cx: Context, function: Value, example: Value, with_nan: Value = boolean(True)) -> Value:  # noqa: B008
     a, b = _unknowns(example), _unknowns(example)
     region, result = _tried(cx, function, a, b)
     results = _ops(result or NONE)
@@ -305,16 +326,17 @@ def is_associative(cx: Context, function: Value, example: Value) -> Value:
         op.kind for op in _ops(a)
     ]:
         return boolean(False)
-    return boolean(cx.associative(region, _ops(a), _ops(b), results))
+    return boolean(cx.associative(region, _ops(a), _ops(b), results, constant_of(cx, with_nan)))
 
 
 @intrinsic
-def is_plain_fold(cx: Context, function: Value, state: Value, example: Value) -> Value:
+def plain_folds(cx: Context, function: Value, state: Value, example: Value) -> Value:
     with cx.trial() as region, suppress(Unreachable):
         count = integer(cx.extent(integer_of(cx, unknown("int64"))))
-        values = arrays.allocate(cx, (count.op,), number_of(cx, example).dtype)
+        stored = [arrays.allocate(cx, (count.op,), number.dtype) for number in _flat(example)]
+        values = Tuple(tuple(stored)) if isinstance(example, Tuple) else stored[0]
         evaluate(cx, cx.library("folds.left_fold", function, _unknowns(state), values, integer(0), count))
-    return boolean(cx.plain_fold(region))
+    return literal(tuple(op.attr.operator for op in ops(region, "open")) if cx.plain_fold(region) else ())
 
 
 @intrinsic

@@ -57,14 +57,22 @@ def _keeps_indices(cx: Context, view: View) -> bool:
     return since is not None and (memory.origin != "fresh" or memory.serial < since) and not is_whole(view)
 
 
-def is_flat(cx: Context, array: Array) -> bool:
-    if len(_long_axes(array, range(array.rank))) <= 1:
+def is_uniform(array: Array) -> bool:
+    """Whether it is one number, stretched."""
+    return isinstance(array, Derived) and (array.base.rank == 0 or is_uniform(array.base))
+
+
+def merges_freely(cx: Context, array: Array, axes: Sequence[int]) -> bool:
+    """Whether merging these axes needs no division."""
+    if len(_long_axes(array, axes)) <= 1 or is_uniform(array):
         return True
     if isinstance(array, Computed):
-        return all(is_flat(cx, a) for a in array.operands if isinstance(a, Array))
-    if isinstance(array, Derived):
-        return array.base.rank == 0
-    return isinstance(array, View) and _merges(array, range(array.rank)) and not _keeps_indices(cx, array)
+        return all(merges_freely(cx, a, axes) for a in array.operands if isinstance(a, Array))
+    return isinstance(array, View) and _merges(array, axes) and not _keeps_indices(cx, array)
+
+
+def is_flat(cx: Context, array: Array) -> bool:
+    return merges_freely(cx, array, range(array.rank))
 
 
 def flattened(cx: Context, array: Array) -> Array:
@@ -107,7 +115,7 @@ def _merged_view(cx: Context, view: View, groups: list[list[int]], shape: Index)
     merged = tuple(steps[group[-1]] if group else ZERO for group in groups)
     nested = _merges(view, [axis for group in groups for axis in group])
     nesting = tuple(range(len(groups))) if nested else ()
-    memory = _view_memory(view)
+    memory = view_memory(view)
     if all(dim.whole for dim in view.dims) and len(view.dims) == view.rank:
         # One memory for each way of merging, so that `x += 1` is seen to touch one element at a time.
         key = (tuple(dim.axis for dim in view.dims), *map(tuple, groups))
@@ -116,7 +124,7 @@ def _merged_view(cx: Context, view: View, groups: list[list[int]], shape: Index)
     return replace(made, owner=view.owner, locked=view.locked)
 
 
-def _view_memory(view: View) -> Memory:
+def view_memory(view: View) -> Memory:
     source = view.storage.memory
     stretched = any(all(dim.axis != axis for dim in view.dims) for axis in _long_axes(view, range(view.rank)))
     overlaps = source.overlaps_itself or stretched
@@ -172,7 +180,7 @@ def _reshaped(cx: Context, array: Array, shape: Index) -> Array:
             return _merged_view(cx, array, [old], shape)
         address, steps = placement(cx, array)
         step = steps[old[-1]] if old else const(item_size(array.dtype))
-        made = packed_view(cx, _view_memory(array), array.dtype, address, shape, step)
+        made = packed_view(cx, view_memory(array), array.dtype, address, shape, step)
         return replace(made, owner=array.owner, locked=array.locked)
     flat = flattened(cx, array)
 

@@ -9,6 +9,7 @@ from surefold.frontend.merges import Edge
 from surefold.frontend.values import (
     FALSE,
     NONE,
+    Computed,
     Constant,
     Maybe,
     Number,
@@ -38,12 +39,16 @@ class Results:
             return edges
         for edge in edges:
             with cx.into(edge.code), cx.at(edge.span):
-                result = self._deliver(evaluated(cx, edge.value), len(edges) > 1)
+                result = self._deliver(self._stored(edge.value), len(edges) > 1)
                 if result not in self._choices:
                     self._choices.append(result)
                 if len(edges) > 1:
                     self._put(0, const(self._choices.index(result)))
         return [edge._replace(value=NONE) for edge in edges]
+
+    def _stored(self, value: Value) -> Value:
+        cx = self._cx
+        return cx.library("maps.returned", value) if isinstance(value, Computed) else evaluated(cx, value)
 
     def finish(self, value: Value) -> Result:
         if len(self._choices) > 1:

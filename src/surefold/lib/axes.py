@@ -33,6 +33,11 @@ def sum_dtype(dtype: Any) -> Any:
 
 
 @at_compile_time
+def unsigned_dtype(dtype: Any) -> Any:
+    return np.dtype(f"u{dtype.itemsize}")
+
+
+@at_compile_time
 def is_integral(dtype: Any) -> bool:
     return dtype.kind in "biu"
 

@@ -8,6 +8,7 @@ from surefold.lib.axes import BLOCK, even_size, piece, pieces, shares
 from surefold.lib.intrinsics import (
     at_compile_time,
     bounded,
+    converted,
     dtype_of,
     extent,
     generated,
@@ -143,51 +144,46 @@ def positions(better: Any, x: Any) -> Any:
 
 
 def float_sums(x: Any) -> Any:
-    """A task sums one leaf of a strip, or the rows that are left over after the leaves."""
+    """A task sums one leaf of a strip. The rows that are left over are added as the leaves are joined."""
     matrices, rows, columns = x.shape
     whole, team = extent(rows - rows % _LANES), shares(x.size, 2 * BLOCK)
     leaves = pieces(whole, _LEAF)
     width = _strip_width(columns, team if matrices * leaves < 8 * team else 1)
-    strips, bands = pieces(columns, width), extent(matrices * (leaves + 1))
+    strips, bands = pieces(columns, width), extent(matrices * leaves)
     partial, sums = uninitialised((matrices, leaves, columns), x.dtype), uninitialised(x.shape[::2], x.dtype)
     for number in prange(extent(strips * bands)):
         band, (left, right) = extent(number % bands), piece(extent(number // bands), width, columns)
-        matrix, leaf = extent(band // (leaves + 1)), extent(band % (leaves + 1))
-        if leaf < leaves:
-            top, bottom = piece(leaf, _LEAF, whole)
-            _leaf_sums(x[matrix, top:bottom, left:right], partial[matrix, leaf, left:right])
-        else:
-            for column in prange(left, right):
-                sums[matrix, column] = in_order(x[matrix, :, column], whole, rows % _LANES, 1) + 0
-    for number in prange(extent(matrices * strips) if leaves else 0):
+        matrix, leaf = extent(band // leaves), extent(band % leaves)
+        top, bottom = piece(leaf, _LEAF, whole)
+        _leaf_sums(x[matrix, top:bottom, left:right], partial[matrix, leaf, left:right])
+    for number in prange(extent(matrices * strips)):
         matrix, (left, right) = extent(number // strips), piece(extent(number % strips), width, columns)
         join_leaves(partial[matrix, :, left:right])
         for column in prange(left, right):
-            sums[matrix, column] += partial[matrix, 0, column]
+            rest = in_order(x[matrix, :, column], whole, rows % _LANES, 1) + 0
+            sums[matrix, column] = rest + partial[matrix, 0, column] if leaves else rest
     return sums
 
 
 def _leaf_sums(leaf: Any, sums: Any) -> None:
+    """The four lanes that the first two halvings join are summed together."""
     rows, columns = leaf.shape
     if columns < _NARROW:
         for column in range(columns):
             sums[column] = total(leaf[:, column])
         return
-    lanes = uninitialised((_LANES, columns), leaf.dtype)
-    for lane in range(_LANES):
+    quarters = uninitialised((4, columns), leaf.dtype)
+    for lane in range(4):
         for column in prange(columns):
-            lanes[lane, column] = in_order(leaf[:, column], lane, rows // _LANES, _LANES)
+            a = b = c = d = -converted(0, leaf.dtype)
+            for step in range(rows // _LANES):
+                row = extent(_LANES * step + lane)
+                a, b = a + leaf[row, column], b + leaf[row + 4, column]
+                c, d = c + leaf[row + 8, column], d + leaf[row + 12, column]
+            quarters[lane, column] = (a + c) + (b + d)
     for column in prange(columns):
-        sums[column] = _halved(_halved(_halved(_halved(_column(lanes, column)))))[0]
-
-
-def _column(lanes: Any, column: Any) -> Any:
-    return tuple(lanes[lane, column] for lane in tuple(range(_LANES)))
-
-
-def _halved(values: Any) -> Any:
-    half = len(values) // 2
-    return tuple(values[lane] + values[lane + half] for lane in tuple(range(half)))
+        a, b, c, d = tuple(quarters[lane, column] for lane in tuple(range(4)))
+        sums[column] = (a + c) + (b + d)
 
 
 def join_leaves(partial: Any) -> None:

@@ -95,6 +95,29 @@ def is_flat(array: Any) -> bool:
     raise NotImplementedError
 
 
+def planes(*arrays: Any) -> Any:
+    """A constant: two or three `groups`, of which the last two are the longest that need no division."""
+    raise NotImplementedError
+
+
+def lies_anyhow(array: Any) -> bool:
+    """A constant: whether only the running code knows in which order its elements lie."""
+    raise NotImplementedError
+
+
+def coalesced(reorders: bool, *arrays: Any) -> Any:
+    """Arrays of one shape, given another of that rank whose rows are as long as their strides allow.
+
+    If it `reorders`, they follow the first one's memory. Unless that `lies_anyhow`, nothing changes.
+    """
+    raise NotImplementedError
+
+
+def uninitialised_like(array: Any) -> Any:
+    """A new array whose axes nest in the same order as those of one that `lies_anyhow`."""
+    raise NotImplementedError
+
+
 def may_fault(array: Any) -> bool:
     """A constant: false only if computing an element can never raise."""
     raise NotImplementedError
@@ -173,12 +196,12 @@ def is_addition(function: Any, example: Any) -> bool:
     raise NotImplementedError
 
 
-def is_plain_fold(function: Any, state: Any, example: Any) -> bool:
-    """A constant: whether `plan.folds` would recognise a loop of `state = function(state, value)`."""
+def plain_folds(function: Any, state: Any, example: Any) -> Any:
+    """A constant: the operators of the folds, if `plan.folds` makes `state = function(state, value)` such."""
     raise NotImplementedError
 
 
-def is_associative(function: Any, example: Any) -> bool:
+def is_associative(function: Any, example: Any, with_nan: bool = True) -> bool:
     """A constant: whether the prover shows that regrouping a fold of such values changes nothing."""
     raise NotImplementedError
 

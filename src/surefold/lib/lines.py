@@ -16,6 +16,8 @@ from surefold.lib.intrinsics import (
     where,
 )
 
+_GLANCE = 256  # Elements that are looked at first, in case they settle the matter.
+
 
 def total(values: Any, keep: Any = None) -> Any:
     result = converted(0, sum_dtype(values.dtype))
@@ -91,10 +93,10 @@ def any_true(values: Any, keep: Any = None) -> Any:
 def some(values: Any, keep: Any = None) -> Any:
     """Looks at ever longer stretches, so as to stop soon after a true value."""
     found, start, count = np.False_, 0, len(values)
-    stop = count if may_fault(values) else min(count, BLOCK)
+    stop = count if may_fault(values) else min(count, _GLANCE)
     while start < count and not found:
         found = any_true(values[start:stop], None if keep is None else keep[start:stop])
-        start, stop = stop, extent(min(count, 8 * stop))
+        start, stop = stop, extent(min(count, 16 * stop))
     return found
 
 
@@ -105,17 +107,23 @@ def position_of(better: Any, values: Any) -> Any:
         first = find(lambda value: value == (better is np.maximum), values[: min(stop, BLOCK)])
         if first < min(stop, BLOCK):
             return first
+    if (
+        values.dtype.kind == "f" and not may_fault(values) and stop > BLOCK
+    ):  # Where NaN occurs, it is often common.
+        first = find(np.isnan, values[:_GLANCE])
+        if first < _GLANCE:
+            return first
     if stop > BLOCK and not (may_fault(values) and is_integral(values.dtype)):
         size = block_size(stop) // 4
         bests = uninitialised(pieces(stop, size), values.dtype)
         for block in prange(len(bests)):
             first, last = piece(block, size, stop)
             bests[block] = extreme(better, values[first:last])
-        start, stop = piece(_first_extreme(better, bests), size, stop)
-    return start + _first_extreme(better, values[start:stop])
+        start, stop = piece(first_extreme(better, bests), size, stop)
+    return start + first_extreme(better, values[start:stop])
 
 
-def _first_extreme(better: Any, values: Any) -> Any:
+def first_extreme(better: Any, values: Any) -> Any:
     best = extreme(better, values)
     return extent(min(find(lambda value: is_same(value, best), values), len(values) - 1))
 

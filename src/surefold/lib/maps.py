@@ -4,22 +4,29 @@ from typing import Any
 
 import numpy as np
 
-from surefold.lib.axes import check_cast, flat, in_rows, is_integral, is_transposed, refuse
+from surefold.lib.axes import BLOCK, check_cast, flat, is_integral, is_transposed, piece, pieces, refuse
 from surefold.lib.intrinsics import (
     as_array,
     clashes,
+    coalesced,
     converted,
     elements,
     elementwise,
     evaluate,
     extent,
+    grouped,
     is_array,
     is_flat,
+    lies_anyhow,
     may_fault,
+    planes,
     prange,
     uninitialised,
+    uninitialised_like,
 )
 from surefold.narrowing import wrap
+
+_WIDEST_TILE = 2 * BLOCK
 
 
 def _store(target: Any, source: Any) -> None:
@@ -28,14 +35,38 @@ def _store(target: Any, source: Any) -> None:
         into, values = flat(target), flat(source)
         for element in elements(0, len(into), "trusted"):
             into[element] = values[element]
+        return
+    groups = planes(target, source)
+    into, values = grouped(target, groups), grouped(source, groups)
+    if len(groups) == 2 and not lies_anyhow(target):
+        for row in prange(len(into)):
+            _store_row(into[row], values[row], extent(row * into.shape[1]), 0, into.shape[1])
     else:
-        into, values = in_rows(target), in_rows(source)
-        rows, length = into.shape
-        for row in prange(rows):
-            first = extent(row * length)
-            for element in elements(first, first + length, "trusted"):
-                column = extent(element - first)
-                into[row, column] = values[row, column]
+        _store_in_tiles(*((into, values) if len(groups) == 3 else (into[None], values[None])))
+
+
+def _store_row(target: Any, source: Any, first: Any, start: Any, stop: Any) -> None:
+    for element in elements(first + start, first + stop, "trusted"):
+        column = extent(element - first)
+        target[column] = source[column]
+
+
+def _store_in_tiles(target: Any, source: Any) -> None:
+    """A tile is some whole rows of one plane, or a part of one long row."""
+    count, rows, length = target.shape
+    height = max(1, BLOCK // max(1, length))
+    down, across = max(1, pieces(rows, height)), max(1, pieces(length, _WIDEST_TILE))
+    for tile in prange(extent(count * down * across)):
+        band, (left, right) = extent(tile // across), piece(tile % across, _WIDEST_TILE, length)
+        plane, (top, bottom) = extent(band // down), piece(band % down, height, rows)
+        for row in range(top, bottom):
+            first = extent(extent(plane * rows + row) * length)
+            _store_row(target[plane, row], source[plane, row], first, left, right)
+
+
+def _store_as_it_lies(target: Any, source: Any) -> None:
+    """In any order."""
+    _store(*((target.T, source.T) if is_transposed(target) else coalesced(True, target, source)))
 
 
 def rehearse(source: Any) -> None:
@@ -73,6 +104,18 @@ def evaluated(x: Any) -> Any:
     return made.T
 
 
+def returned(x: Any) -> Any:
+    """As `evaluated`, but in whatever order its operands lie. No later code needs to know which."""
+    if x.ndim < 2 or not lies_anyhow(x):
+        return evaluated(x)
+    made = uninitialised_like(x)
+    try:
+        _store_as_it_lies(made, x)
+    except Exception:
+        rehearse(converted(x, x.dtype))
+    return made
+
+
 def assign(target: Any, source: Any, all_or_nothing: bool = False) -> None:
     source = as_array(source)
     values = np.broadcast_to(converted(source, target.dtype), target.shape)
@@ -85,8 +128,8 @@ def assign(target: Any, source: Any, all_or_nothing: bool = False) -> None:
             values = np.broadcast_to(
                 elementwise(lambda value: wrap(value, target.dtype), source), target.shape
             )
-    if is_transposed(target) and (all_or_nothing or not may_fault(values)):
-        _store(target.T, values.T)
+    if all_or_nothing or not may_fault(values):
+        _store_as_it_lies(target, values)
     else:
         _store(target, values)
 

@@ -34,6 +34,7 @@ from surefold.lib.intrinsics import (
 from surefold.lib.maps import assign, copied
 
 _SHORT_LINE = 16
+_LONG_LINE = 1024
 
 
 @at_compile_time
@@ -150,7 +151,7 @@ def _line_of(line: Any, x: Any, any_order: Any, partial_dtype: Any = None) -> An
     values = in_any_order(values) if any_order else values
     if partial_dtype is None or is_flat(values):
         return line(flat(values))
-    return stretches.reduced(line, in_rows(values), partial_dtype)
+    return stretches.reduced(line, values, partial_dtype)
 
 
 def _total(x: Any) -> Any:
@@ -224,8 +225,8 @@ def _product(x: Any) -> Any:
     values, keep = selection(x)
     if keep is not None:
         return lines.product(values, keep)
-    if is_integral(x.dtype) and not may_fault(x) and x.size > _SHORT_LINE:
-        sign = lines.product_if_unit(flat(in_any_order(x)))
+    if is_integral(x.dtype) and not may_fault(x):
+        sign = stretches.reduced(lines.product_if_unit, in_any_order(x), np.int8)
         if sign != 2:
             return converted(sign, sum_dtype(x.dtype))
     if is_flat(x) or is_integral(x.dtype) or may_fault(x):
@@ -250,15 +251,15 @@ def _ordered(x: Any, axis: Any) -> Any:
     return x
 
 
-def _is_plain_bool(x: Any, axis: Any) -> Any:
+def _is_plain_bool(x: Any) -> Any:
     """Whether a search for its extreme can stop early."""
-    return x.dtype.kind == "b" and _is_whole(x.ndim, axis) and selection(x)[1] is None
+    return x.dtype.kind == "b" and selection(x)[1] is None
 
 
 def min(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     """The least element, or NaN if there is one."""
     x = _ordered(as_array(x), axis)
-    if _is_plain_bool(x, axis) and x.size > 0:
+    if _is_plain_bool(x) and (not _is_whole(x.ndim, axis) or x.size > 0):
         return all(x, axis, keepdims)
     return _regrouped(lines.least, np.minimum, x, axis, keepdims, x.dtype)
 
@@ -266,7 +267,7 @@ def min(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
 def max(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     """The greatest element, or NaN if there is one."""
     x = _ordered(as_array(x), axis)
-    if _is_plain_bool(x, axis) and x.size > 0:
+    if _is_plain_bool(x) and (not _is_whole(x.ndim, axis) or x.size > 0):
         return any(x, axis, keepdims)
     return _regrouped(lines.greatest, np.maximum, x, axis, keepdims, x.dtype)
 
@@ -277,6 +278,9 @@ def any(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     if _is_whole(x.ndim, axis):
         line = lines.some if is_flat(in_any_order(selection(x)[0])) else lines.any_true
         return _whole(_line_of(line, x, True, np.bool_), x, keepdims, np.bool_)
+    axes = axes_of(x.ndim, axis)
+    if len(axes) == 1 and unit_axis(x) == axes[0] and x.shape[axes[0]] >= _LONG_LINE and not may_fault(x):
+        return _as_it_lies(lambda x, axes: _by_lines(lines.some, x, axes, np.bool_), x, axis, keepdims)
     return _regrouped(lines.any_true, np.logical_or, x, axis, keepdims, np.bool_)
 
 
@@ -293,7 +297,7 @@ def _position(better: Any, x: Any, axis: Any, keepdims: Any) -> Any:
     refuse("argmin and argmax take one axis, or None", unless=not isinstance(axis, tuple))
     x = _ordered(as_array(x), axis)
     if _is_whole(x.ndim, axis):
-        return _whole(converted(lines.position_of(better, flat(x)), np.int64), x, keepdims, np.int64)
+        return _whole(converted(stretches.position(better, x), np.int64), x, keepdims, np.int64)
 
     def run(x: Any, axes: Any) -> Any:
         matrices = _in_columns(x, axes)

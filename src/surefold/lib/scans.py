@@ -15,26 +15,27 @@ from surefold.lib.axes import (
     other_axes,
     piece,
     pieces,
-    pinned,
     refuse,
     shares,
     sum_dtype,
+    unsigned_dtype,
 )
-from surefold.lib.folds import block_folds
+from surefold.lib.folds import block_folds, regrouping
 from surefold.lib.intrinsics import (
     advance,
     as_array,
+    at_compile_time,
     clashes,
     converted,
     dtype_of,
     elements,
+    elementwise,
     evaluate,
     example,
     extent,
     grouped,
     is_addition,
     is_array,
-    is_associative,
     may_fault,
     prange,
     result_of,
@@ -42,11 +43,12 @@ from surefold.lib.intrinsics import (
     running_total,
     uninitialised,
 )
-from surefold.lib.lines import total
+from surefold.lib.lines import greatest, total
 from surefold.lib.maps import assign
 from surefold.narrowing import wrap
 
 _STRIP = 512
+_GROUP = 8
 _SHORTEST_RUN = 2 * BLOCK
 
 
@@ -94,8 +96,40 @@ def block_sum(values: Any) -> Any:
     return running_total(sums)
 
 
+@at_compile_time
+def _limits(dtype: Any) -> tuple[int, int]:
+    return (0, 1) if dtype.kind == "b" else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
+
+
+def _cannot_overflow(block: Any, dtype: Any, carry: Any) -> Any:
+    (least, most), (lowest, highest) = _limits(block.dtype), _limits(dtype)
+    if dtype.itemsize < 8 or (least < 0 and lowest == 0):
+        most = greatest(elementwise(lambda value: wrap(abs(value), unsigned_dtype(block.dtype)), block))
+        least = -most if least < 0 else 0
+    return lowest - BLOCK * least <= carry <= highest - BLOCK * most
+
+
+def _unchecked_run(values: Any, target: Any, groups: Any, before: Any, stores: bool) -> Any:
+    """Terms are first added among themselves, so that few additions wait for the sum before them."""
+    wide = sum_dtype(target.dtype)
+    carry = converted(before, wide)
+    for group in range(groups):
+        for first in tuple(range(0, _GROUP, 4)):
+            a, b, c, d = tuple(values[_GROUP * group + first + k] for k in tuple(range(4)))
+            sums = carry + a, carry + (a + b), carry + (a + b + c), carry + (a + b + c + d)
+            carry = wrap(sums[3], wide)
+            for k in tuple(range(4 * stores)):
+                target[_GROUP * group + first + k] = wrap(sums[k], target.dtype)
+    return wrap(carry, target.dtype)
+
+
 def _exact_run(values: Any, target: Any, start: Any, stop: Any, carry: Any, stores: bool) -> Any:
-    """One addition after another is quicker than the shuffles that lanes would need."""
+    """Scalar additions are quicker than the shuffles that lanes would need."""
+    if values.dtype.itemsize < 8 and target.dtype.kind != "b" and not may_fault(values):
+        if _cannot_overflow(values[start:stop], target.dtype, carry):
+            groups = extent(stop - start) // _GROUP
+            carry = _unchecked_run(values[start:], target[start:], groups, carry, stores)
+            start = extent(start + _GROUP * groups)
     for i in elements(start, stop):
         carry = converted(carry + values[i], target.dtype)
         _put(target, i, carry, stores)
@@ -186,7 +220,7 @@ def _running(fn: Any, values: Any, target: Any, start: Any, stop: Any, state: An
         _put(target, i, state, stores)
 
 
-def _running_folds(fn: Any, values: Any, regroups: bool, target: Any, stores: bool) -> None:
+def _running_folds(fn: Any, values: Any, regroups: bool, minds_nan: bool, target: Any, stores: bool) -> None:
     count = len(values)
     if count == 0:
         return
@@ -198,7 +232,7 @@ def _running_folds(fn: Any, values: Any, regroups: bool, target: Any, stores: bo
         return
     try:
         size = block_size(count)
-        before = block_folds(fn, values, size, pieces(count, size) - 1)
+        before = block_folds(fn, values, size, pieces(count, size) - 1, minds_nan)
         for block in range(1, len(before)):
             before[block] = fn(before[block - 1], before[block])
     except Exception:  # Only the fold in order can say what to raise, if anything.
@@ -215,9 +249,9 @@ def scan(fn: Any, x: Any, dtype: Any = None, out: Any = None, associative: Any =
     if is_addition(fn, model):
         return cumsum(values, None, dtype, out)
     natural = dtype_of(result_of(fn, model, model))
-    regroups = pinned(associative) or (natural.kind == values.dtype.kind and is_associative(fn, model))
+    regroups, minds_nan = regrouping(fn, model, associative, natural.kind == values.dtype.kind)
     return _into(
-        lambda target, stores: _running_folds(fn, values, regroups, target, stores),
+        lambda target, stores: _running_folds(fn, values, regroups, minds_nan, target, stores),
         values,
         _result_dtype(natural, dtype, out),
         out,

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from surefold.lib import radix
 from surefold.lib.axes import flat
 from surefold.lib.indexing import axis_number
 from surefold.lib.intrinsics import (
@@ -66,13 +67,31 @@ def _lines(x: Any) -> Any:
     return grouped(x, (tuple(range(x.ndim - 1)), (x.ndim - 1,)))
 
 
+def suits_radix(dtype: Any) -> Any:
+    return dtype.kind != "c"
+
+
+def _sort_values(items: Any) -> None:
+    if suits_radix(items.dtype):
+        radix.sort(items)
+    else:
+        _sort_line(items, lambda v: v)
+
+
+def _arrange(order: Any, values: Any) -> None:
+    if suits_radix(values.dtype):
+        radix.arrange(order, values)
+    else:
+        _sort_line(order, lambda k: values[extent(k)])
+
+
 def _sort_lines(x: Any) -> None:
     if x.ndim == 1:
-        _sort_line(x, lambda v: v)
+        _sort_values(x)
     else:
         lines = _lines(x)
         for i in prange(len(lines)):
-            _sort_line(lines[i], lambda v: v)
+            _sort_values(lines[i])
 
 
 def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
@@ -97,11 +116,11 @@ def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> 
     values = copied(np.swapaxes(a, axis_number(axis, a.ndim), -1))
     order = copied(generated(values.shape, lambda *index: index[-1]))
     if a.ndim == 1:
-        _sort_line(order, lambda k: values[extent(k)])
+        _arrange(order, values)
     else:
         keys, lines = _lines(values), _lines(order)
         for i in prange(len(lines)):
-            _sort_line(lines[i], lambda k: keys[i, extent(k)])  # noqa: B023
+            _arrange(lines[i], keys[i])
     return np.swapaxes(order, axis, -1)
 
 

@@ -1,47 +1,90 @@
-"""Reductions of elements that no one stride steps through. Finding each by division would be slow."""
+"""Reading elements that no one stride steps through, a block at a time. Finding each by division is slow."""
 
 from typing import Any
 
-from surefold.lib.axes import BLOCK, flat, piece, pieces
+from surefold.lib.axes import BLOCK, axes_of, flat, in_rows, piece, pieces
 from surefold.lib.columns import join_leaves
-from surefold.lib.intrinsics import extent, is_flat, may_fault, prange, uninitialised
-from surefold.lib.lines import in_order, total
+from surefold.lib.intrinsics import (
+    coalesced,
+    extent,
+    is_flat,
+    may_fault,
+    prange,
+    uninitialised,
+)
+from surefold.lib.lines import extreme, first_extreme, in_order, position_of, total
 
-_FEW = 256  # Elements that are not worth gathering.
-_SHORT = 16  # Shorter rows are gathered a column at a time.
+_SHORT = 16  # Shorter rows are gathered along another axis.
+_MOST_BETWEEN = 256  # Elements between two that are gathered in turn.
 _LANES = 16  # The fixed tree's, of which a block is a whole subtree.
 
 
-def reduced(line: Any, matrix: Any, dtype: Any) -> Any:
-    """`line(flat(matrix))`, for a float `total` or a `line` that also joins its own results, of that dtype."""
-    if is_flat(matrix) or may_fault(matrix):
-        return line(flat(matrix))
-    tree = line is total and matrix.dtype.kind in "fc"
-    count = matrix.size
-    if count < _FEW:
-        return line(flat(matrix))
+def reduced(line: Any, x: Any, dtype: Any) -> Any:
+    """`line(flat(x))`, for a float `total` or a `line` that also joins its own results, of that dtype."""
+    if is_flat(x) or may_fault(x):
+        return line(flat(x))
+    tree = line is total and x.dtype.kind in "fc"
+    (x,) = coalesced(not tree, x)
+    count = x.size
+    if count == 0 or count == x.shape[-1]:
+        return line(x[(0,) * (x.ndim - 1)]) if count else line(uninitialised(0, x.dtype))
     whole = extent(count - count % _LANES) if tree else count
     results = uninitialised((pieces(whole, BLOCK), 1), dtype)
     for block in prange(len(results)):
-        results[block, 0] = line(_gathered(matrix, *piece(block, BLOCK, whole)))
+        results[block, 0] = line(gathered(x, *piece(block, BLOCK, whole)))
     if not tree:
         return line(results[:, 0])
     join_leaves(results)
-    return results[0, 0] + in_order(flat(matrix), whole, count % _LANES, 1)
+    rest = in_order(flat(x), whole, count % _LANES, 1) + 0
+    return results[0, 0] + rest if whole else rest
 
 
-def _gathered(matrix: Any, start: Any, stop: Any) -> Any:
-    """A copy of `flat(matrix)[start:stop]`."""
-    length = matrix.shape[1]
-    top, bottom = extent(start // length), pieces(stop, length)
-    copy = uninitialised(BLOCK + 2 * _SHORT, matrix.dtype)
-    if length < _SHORT:
-        for column in range(length):
-            for row in prange(top, bottom):
-                copy[extent(_SHORT + row * length + column - start)] = matrix[row, column]
-    else:
-        for row in range(top, bottom):
+def position(better: Any, x: Any) -> Any:
+    """`position_of(better, flat(x))`."""
+    if is_flat(x) or may_fault(x):
+        return position_of(better, flat(x))
+    bests = uninitialised(pieces(x.size, BLOCK), x.dtype)
+    for block in prange(len(bests) if len(bests) > 1 else 0):
+        bests[block] = extreme(better, gathered(x, *piece(block, BLOCK, x.size)))
+    start, stop = piece(first_extreme(better, bests) if len(bests) > 1 else 0, BLOCK, x.size)
+    return start + first_extreme(better, gathered(x, start, stop))
+
+
+def gathered(x: Any, start: Any, stop: Any) -> Any:
+    """A copy of `flat(x)[start:stop]`, which is no longer than a block."""
+    copy = uninitialised(BLOCK + 2 * _MOST_BETWEEN, x.dtype)
+    if start < stop and x.shape[-1] < _SHORT:
+        _gather_across(copy, x, start, stop)
+    elif start < stop:
+        matrix = in_rows(x)
+        length = matrix.shape[1]
+        for row in range(extent(start // length), pieces(stop, length)):
             first = extent(row * length)
             for column in prange(max(0, start - first), min(length, stop - first)):
-                copy[extent(_SHORT + first + column - start)] = matrix[row, column]
-    return copy[_SHORT : _SHORT + extent(stop - start)]
+                copy[extent(_MOST_BETWEEN + first + column - start)] = matrix[row, column]
+    return copy[_MOST_BETWEEN : _MOST_BETWEEN + extent(stop - start)]
+
+
+def _gather_across(copy: Any, x: Any, start: Any, stop: Any) -> None:
+    """In runs along whichever earlier axis gives the longest. It goes a little past both ends."""
+    axes, axis, between, length, after = axes_of(x.ndim, None), 0, 1, 0, 1
+    for k in axes[-2::-1]:
+        after = extent(after * x.shape[k + 1])
+        if length == 0 or (after <= _MOST_BETWEEN and min(x.shape[k], BLOCK // max(1, after)) > length):
+            axis, between, length = k, max(1, after), max(1, x.shape[k])
+    row, bottom = extent(start // between), pieces(stop, between)
+    while row < bottom:
+        count = extent(min(bottom - row, length - row % max(1, length)))
+        for place in range(extent(row * between), extent((row + 1) * between)):
+            index = _index_of(place, x.shape)
+            for step in range(count):
+                value = x[tuple(extent(index[k] + step * (k == axis)) for k in axes)]
+                copy[extent(_MOST_BETWEEN + place - start + step * between)] = value
+        row = extent(row + count)
+
+
+def _index_of(place: Any, shape: Any) -> Any:
+    index: Any = ()
+    for size in shape[:0:-1]:
+        index, place = (extent(place % max(1, size)), *index), extent(place // max(1, size))
+    return (place, *index)

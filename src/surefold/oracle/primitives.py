@@ -24,7 +24,7 @@ from surefold.oracle.scalars import (
     merged,
     widened,
 )
-from surefold.oracle.sums import running_sums
+from surefold.oracle.sums import running_sums, slabs
 
 
 def delivered(result: Grid, dtype: Any = None, out: Any = None) -> Grid:
@@ -179,8 +179,13 @@ def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Grid:
         raise ValueError(f"the weights have shape {amounts.shape}, but the values have shape {grid.shape}")
     kind = TYPES[FLOAT64 if amounts.kind.dtype.kind == "f" else INT64]
     totals = [as_type(0, kind)] * max(max(bins, default=-1) + 1, operator.index(minlength))
-    for at, amount in zip(bins, amounts.elements(), strict=True):
-        totals[at] += amount
+    pairs = list(zip(bins, amounts.elements(), strict=True))
+    for slab in slabs(pairs, max(bins, default=-1) + 1):
+        own: dict[int, Any] = {}
+        for at, amount in slab:
+            own[at] = own.get(at, as_type(0, kind)) + amount
+        for at, amount in own.items():
+            totals[at] += amount
     return named(gathered(totals, (-1,), kind))  # type: ignore[no-any-return]
 
 

@@ -72,6 +72,13 @@ def running_sums(values: Sequence[Any]) -> list[Any]:
     return sums
 
 
+def slabs(items: Sequence[Any], bins: int) -> list[Sequence[Any]]:
+    """The stretches whose weights `bincount` adds up apart."""
+    count = max(1, min(32, len(items) // max(12_000, 4 * bins)))
+    size = max(1, -(-len(items) // count))
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
 def _sklansky(values: Sequence[Any], width: int) -> list[Any]:
     if len(values) <= 1:
         return list(values)

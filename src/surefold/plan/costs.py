@@ -79,9 +79,9 @@ def own_cost(loop: For | Loop) -> float:
 
 def scalar_cost(loop: For | Loop, trips: int) -> float:
     """One iteration in scalar code, if inner loops of unknown length take so many trips."""
-    chained = any(op.attr.operator == "ordered" for op in ops(loop.body, "fold")) or any(
-        cell.kind is not Kind.INT for cell in carried_cells(loop.body)
-    )
+    chained = any(
+        op.attr.operator == "ordered" or "_" in op.attr.operator for op in ops(loop.body, "fold")
+    ) or any(cell.kind is not Kind.INT for cell in carried_cells(loop.body))
     return max(_LOOP_OVERHEAD + _scalar(loop.body, trips), _CHAINED * chained, _CHASING * _chases(loop))
 
 

@@ -333,8 +333,10 @@ class Speculation:
                 op.limit = INT64  # The emitter sees to that.
         elif fold.kind in FLOATS and "_" in fold.operator and fold not in self._own_folds:
             # Python's min and max depend on the order only through these.
+            if value.code == "to_float" and value.args[0].kind is Kind.F32:  # Widening keeps the order.
+                (value,) = op.args = value.args
             if not _never_negative_zero(value):
-                sign = 2 ** (31 if fold.kind is Kind.F32 else 63)
+                sign = 2 ** (31 if value.kind is Kind.F32 else 63)
                 build.check(build.op("ne", build.op("bits", value), sign), REPLAY)
             if fold.operator.endswith("last"):
                 build.check(build.op("eq", value, value), REPLAY)

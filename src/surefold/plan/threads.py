@@ -1,10 +1,8 @@
 """Chooses the loops that run on the pool, and estimates their work so that small ones stay on one thread."""
 
-from collections.abc import Iterator
-
 from surefold.abi import MAX_EXTENT
 from surefold.ir.builder import Builder
-from surefold.ir.nodes import For, Kind, Loop, Memory, Op, Order, Region
+from surefold.ir.nodes import For, If, Kind, Loop, Memory, Op, Order, Region
 from surefold.ir.operations import const, item_size
 from surefold.ir.walk import carried_cells, defined, escapes, is_innermost, ops, regions, remove
 from surefold.plan.costs import INSTRUCTIONS_PER_NANOSECOND, USUAL_TRIPS, constant_trips, own_cost
@@ -12,6 +10,9 @@ from surefold.prove.intervals import INT64
 
 _BATCH = 8192  # A whole number of the tree's leaves.
 _FEW_TRIPS = 256
+_MIRRORED = ("add", "sub", "mul", "min", "max", "floordiv", "mod", "assume", "fit", "select")
+_MIRRORED_TESTS = ("lt", "le", "and", "or", "not")
+_BYTES_PER_NANOSECOND = 40  # Between one core and its second-level cache.
 
 
 def choose_threads(region: Region) -> None:
@@ -100,38 +101,57 @@ class _Estimate:
 
     def loop(self, loop: For | Loop, shared: float = 1.0) -> Op:
         build, trips = self._build, const(float(USUAL_TRIPS))
-        own = own_cost(loop) / shared
+        own = max(
+            own_cost(loop) / shared, _traffic(loop) * INSTRUCTIONS_PER_NANOSECOND / _BYTES_PER_NANOSECOND
+        )
         if isinstance(loop, For):
             start, stop = self._mirror(loop.start), self._mirror(loop.stop)
             if start and stop:
-                trips = build.op("sub", stop, start)
-                self._mirrors[loop.index] = build.op("mul", build.op("add", start, stop), const(0.5))
+                trips = build.op("max", build.op("sub", stop, start), const(0.0))
+                last = build.op("sub", stop, const(1.0))
+                self._mirrors[loop.index] = build.op("mul", build.op("add", start, last), const(0.5))
             shared *= max(1, loop.lanes.width / 4) if loop.lanes else 1
-        cost = const(own)
-        for inner in _outermost_loops(loop.body):
-            cost = build.op(
-                "add", cost, self.loop(inner, 1 if isinstance(inner, For) and inner.lanes else shared)
-            )
-        return build.op("mul", trips, cost)
+        return build.op("mul", trips, build.op("add", const(own), self._inner_loops(loop.body, shared)))
+
+    def _inner_loops(self, region: Region, shared: float) -> Op:
+        build, cost = self._build, const(0.0)
+        for node in region:
+            if isinstance(node, For) and node.unusual:
+                continue
+            if isinstance(node, For | Loop):
+                parts = [self.loop(node, 1 if isinstance(node, For) and node.lanes else shared)]
+            else:
+                parts = [self._inner_loops(part, shared) for part in regions(node)]
+                if all(part.code == "const" and not part.attr for part in parts):
+                    continue
+                if isinstance(node, If) and (condition := self._mirror(node.condition)):
+                    parts = [build.op("select", condition, *parts)]
+            for part in parts:
+                cost = build.op("add", cost, part)
+        return cost
 
     def _mirror(self, op: Op) -> Op | None:
         if op not in self._mirrors:
-            mirror = None
-            if op not in self._inside:
-                mirror = self._build.op("to_float", op, kind=Kind.F64)
-            elif op.code in ("add", "sub", "mul", "min", "max", "floordiv", "assume", "fit"):
-                args = [found for found in map(self._mirror, op.args) if found]
-                if len(args) == len(op.args):
-                    code = "div" if op.code == "floordiv" else op.code
-                    mirror = self._build.op(code, *args) if len(args) > 1 else args[0]
-            self._mirrors[op] = mirror
+            self._mirrors[op] = self._reflected(op) if op.kind in (Kind.INT, Kind.BOOL) else None
         return self._mirrors[op]
 
+    def _reflected(self, op: Op) -> Op | None:
+        build = self._build
+        if op not in self._inside:
+            return op if op.kind is Kind.BOOL else build.op("to_float", op, kind=Kind.F64)
+        if op.code not in _MIRRORED and not (op.kind is Kind.BOOL and op.code in _MIRRORED_TESTS):
+            return None
+        args = [found for found in map(self._mirror, op.args) if found]
+        if len(args) != len(op.args):
+            return None
+        if op.code == "mod":
+            return build.op("min", args[0], build.op("mul", build.op("sub", args[1], const(1.0)), const(0.5)))
+        if op.code == "floordiv":
+            return build.op("floor", build.op("div", *args))
+        return args[0] if op.code in ("assume", "fit") else build.op(op.code, *args)
 
-def _outermost_loops(region: Region) -> Iterator[For | Loop]:
-    for node in region:
-        if isinstance(node, For | Loop):
-            yield from [] if isinstance(node, For) and node.unusual else [node]
-        else:
-            for part in regions(node):
-                yield from _outermost_loops(part)
+
+def _traffic(loop: For | Loop) -> int:
+    """Bytes that an iteration surely moves."""
+    accesses = (node for node in loop.body if isinstance(node, Op) and node.code in ("load", "store"))
+    return sum(item_size(memory.dtype) for memory in {op.args[0].attr for op in accesses})

@@ -1,6 +1,7 @@
 """Decides how many lanes a vector form has, and what it costs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 from surefold.ir.nodes import For, Kind, Op, Region
@@ -47,6 +48,24 @@ class Lanes:
     def width(self) -> int:
         return self.widths[0]
 
+    @cached_property
+    def only_reads(self) -> bool:
+        """Whether it does little but stream through memory."""
+        plain = not any(ops(self.body, "store", "pack")) and not any(self.shapes.depths.values())
+        return plain and len(list(ops(self.body, "load"))) <= 2
+
+    @cached_property
+    def arrays_read(self) -> int:
+        return len({load.args[0] for load in ops(self.body, "load")})
+
+
+def _waits_for_one_fold(work: list[Op], sites: list[Op], bits: int) -> bool:
+    """Whether it does so little else that a few registers would not hide the fold's latency."""
+    plain = len(sites) == 1 and not any(op.code in ("store", "pack", "mark") for op in work)
+    return (
+        plain and len(work) <= _TINY_BODY and (bits == 32 or (bits == 64 and sites[0].attr.operator != "add"))
+    )
+
 
 def sized(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
     shapes = Shapes(index, body)
@@ -60,6 +79,12 @@ def sized(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
     nest, scratch = any(shapes.depths.values()), any(ops(body, "allocate"))
     small = len(work) <= _SMALL_BODY
     registers = REGISTERS if small or vectors.registers >= 32 else REGISTERS // 2
+    waits = (
+        vectors.bits == 128
+        and vectors.registers >= 32
+        and not nest
+        and _waits_for_one_fold(work, sites, bits)
+    )
     if (
         len(work) <= _TINY_BODY
         and vectors.bits == 128
@@ -70,6 +95,8 @@ def sized(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
         registers *= 2  # To spread the cost of asking whether any lane failed.
     elif small and vectors.bits == 128 and any(ops(body, "mark", "marked")):
         registers *= 2  # To spread the cost of moving between lanes and bits.
+    elif waits:
+        registers *= 2
     lanes = min(_MOST_LANES, registers * vectors.bits // bits)
     floats = {op.attr.operator for op in sites if op.code == "fold" and op.attr.kind is not Kind.INT}
     granule = TREE_LANES if "tree" in floats else PREFIX_LANES if "prefix" in floats else 1
@@ -81,7 +108,7 @@ def sized(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
     if operators.isdisjoint(("ordered", "pack")) and not fails and granule == TREE_LANES:
         while widths[0] > _FEWEST_TREE_LANES and trees * widths[0] > 0.7 * vectors.bits * vectors.registers:
             widths = (widths[0] // 2,)  # So that the sums stay in registers.
-    if granule == 1 and small and not nest and lanes >= (32 if overlaps or sites else 8):
+    if granule == 1 and small and not nest and lanes >= (32 if (overlaps or sites) and not waits else 8):
         widths += (lanes // 4,)
     records, tiles = find_records(body, shapes), find_tiles(body, shapes)
     cost = VectorCost(shapes, widths[0], vectors, {*records, *chain(*tiles.values())})

@@ -10,7 +10,7 @@ import numpy as np
 from surefold.ir.nodes import Kind, Op, Region
 from surefold.ir.operations import FLOATS
 from surefold.prove.atoms import Atoms
-from surefold.prove.combiners import Combiner, Unsupported, differ
+from surefold.prove.combiners import Combiner, Unsupported, differ, is_nan
 from surefold.prove.linear import Linear
 from surefold.prove.machine import GaveUp, Machine, Raised
 
@@ -18,10 +18,12 @@ _TRIALS = 24
 _FLOATS = (-2.5, -1.0, -0.0, 0.0, 0.1, 1.0, 3.0, math.inf, math.nan)
 
 
-def is_associative(region: Region, a: Sequence[Op], b: Sequence[Op], results: Sequence[Op]) -> bool:
+def is_associative(
+    region: Region, a: Sequence[Op], b: Sequence[Op], results: Sequence[Op], with_nan: bool = True
+) -> bool:
     """`region` computes `results`, the fold's function of the states `a` and `b`, all of the same kinds.
 
-    Other values that it uses are captured, and may be anything.
+    Other values that it uses are captured, and may be anything. Unless `with_nan`, no state starts as NaN.
     """
     kinds = [op.kind for op in a]
     if kinds != [op.kind for op in b] or kinds != [op.kind for op in results]:
@@ -29,23 +31,28 @@ def is_associative(region: Region, a: Sequence[Op], b: Sequence[Op], results: Se
     atoms = Atoms()
     combine = Combiner(atoms, region, [*a, *b], results)
     try:
-        x, y, z = ([combine.arbitrary(op) for op in a] for _ in range(3))
-        left, right = combine(combine(x, y), z), combine(x, combine(y, z))
+        x, y, z = ([combine.arbitrary(op, with_nan) for op in a] for _ in range(3))
+        first = combine(x, y)
+        left, right = combine(first, z), combine(x, combine(y, z))
     except Unsupported:
         return False
-    if left == right:
+    if left == right and with_nan:
         return True
-    if _differs_on_examples(region, [*a, *b], results, list(combine.captured)):
+    fails = differ(left, right)
+    for kind, term in zip(kinds, first, strict=True):
+        if kind in FLOATS and not with_nan:  # Or a later step would meet one after all.
+            fails |= is_nan(term)
+    if _differs_on_examples(region, [*a, *b], results, list(combine.captured), with_nan):
         return False
-    if Linear(atoms).excludes((), differ(left, right)):
+    if Linear(atoms).excludes((), fails):
         return True
     from surefold.prove import smt
 
-    return smt.excludes(atoms, [differ(left, right)])
+    return smt.excludes(atoms, [fails])
 
 
 def _differs_on_examples(
-    region: Region, parameters: list[Op], results: Sequence[Op], captured: list[Op]
+    region: Region, parameters: list[Op], results: Sequence[Op], captured: list[Op], with_nan: bool
 ) -> bool:
     generator = random.Random(0)
     given = {*parameters, *captured}
@@ -53,7 +60,9 @@ def _differs_on_examples(
 
     def example(op: Op) -> Any:
         if op.kind in FLOATS:
-            return (np.float32 if op.kind is Kind.F32 else np.float64)(generator.choice(_FLOATS))
+            return (np.float32 if op.kind is Kind.F32 else np.float64)(
+                generator.choice(_FLOATS if with_nan else _FLOATS[:-1])
+            )
         return generator.random() < 0.5 if op.kind is Kind.BOOL else generator.randint(-4, 9)
 
     def combine(left: list[Any], right: list[Any]) -> list[Any]:

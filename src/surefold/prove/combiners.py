@@ -24,6 +24,10 @@ def differ(left: Sequence[Any], right: Sequence[Any]) -> Formula:
     return any_of(~equal(a, b) if isinstance(a, Poly) else either(a, ~b, b) for a, b in pairs if a != b)
 
 
+def is_nan(rank: Any) -> Formula:
+    return at_most(_NAN, rank)
+
+
 class Combiner:
     def __init__(self, atoms: Atoms, region: Region, parameters: list[Op], results: Sequence[Op]) -> None:
         self._atoms, self._region, self._parameters, self._results = atoms, region, parameters, results
@@ -31,12 +35,14 @@ class Combiner:
         self._values: dict[Op | Cell, Any] = {}
         self._leaving: dict[Block, Formula] = {}
 
-    def arbitrary(self, op: Op) -> Term:
+    def arbitrary(self, op: Op, with_nan: bool = True) -> Term:
         if op.kind is Kind.BOOL:
             return self._atoms.flag(frozenset())
         if op.kind is not Kind.INT and op.kind not in FLOATS:
             raise Unsupported
-        bounds = ANYTHING if op.kind is Kind.INT else (-1 - _INFINITY, _NAN.constant)
+        bounds = (
+            ANYTHING if op.kind is Kind.INT else (-1 - _INFINITY, _NAN.constant if with_nan else _INFINITY)
+        )
         return self._atoms.new("unknown", frozenset(), bounds).poly
 
     def __call__(self, left: list[Term], right: list[Term]) -> list[Term]:
@@ -145,7 +151,7 @@ class Combiner:
         if code not in (*COMPARISONS, "min", "max", "neg", "abs"):
             return self.arbitrary(op)
         a, b = args[0], args[-1]
-        nan = at_most(_NAN, a) | at_most(_NAN, b)
+        nan = is_nan(a) | is_nan(b)
         if code in COMPARISONS:
             zeros = at_most(_NEGATIVE_ZERO, b) & at_most(a, Poly(0))
             not_above = at_most(a, b) | zeros

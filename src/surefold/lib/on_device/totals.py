@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from surefold.lib.axes import flat, piece, pieces
+from surefold.lib.counts import bins_for, cleared
 from surefold.lib.intrinsics import converted, elements, extent, generated, prange, uninitialised, where
-from surefold.lib.lines import extreme, in_order, is_same, least
+from surefold.lib.lines import extreme, in_order, is_same, least, position_of
 
 _LEAF, _LANES = 256, 16  # The fixed tree's.
 _FAN = 16  # Subtrees that one thread joins.
@@ -83,12 +84,14 @@ def in_one_line(line: Any, matrix: Any, dtype: Any) -> Any:
     return line(flat(matrix))
 
 
-def one_table(x: Any, bins: Any, dtype: Any, add: Any) -> Any:
+def position_in_one_line(better: Any, x: Any) -> Any:
+    return position_of(better, flat(x))
+
+
+def one_table(x: Any, add: Any, minlength: Any, dtype: Any, may_fail: bool) -> Any:
     """As a scatter."""
-    tables = uninitialised((1, bins + 1), dtype)
-    table = tables[0]
-    for k in prange(bins + 1):
-        table[k] = 0
+    bins = bins_for(x)
+    table = cleared(max(bins, minlength), dtype)
     for i in elements(0, len(x), "prange"):
-        table[min(x[i] & _WORD, bins)] += add(0, i)
-    return tables
+        table[min(x[i] & _WORD, extent(bins - 1))] += add(0, i)
+    return table

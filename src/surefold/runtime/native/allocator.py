@@ -24,6 +24,9 @@ from surefold.runtime.native.objects import host
 
 ALIGNMENT = 64
 LARGE = 64 * 1024
+# A load waits for an earlier store whose address looks the same modulo this. Others' large arrays start just
+# past a multiple of it, so ours start half way.
+ALIAS_PERIOD = 4096
 HUGE_PAGE = 2 * 1024 * 1024
 PAGE = 64 * 1024  # A multiple of every system's page size.
 CACHED_BLOCKS = 32
@@ -147,13 +150,14 @@ def new_block(size: Word, zeroed: Word) -> Word:
         block = atomic_load(shelf_for(size)[0])
         if block and atomic_replace(shelf_for(size)[0], block, 0):
             return block
-    total = size + HEADER_SIZE + ALIGNMENT
+    alignment = ALIAS_PERIOD if size >= LARGE else ALIGNMENT
+    total = size + HEADER_SIZE + alignment
     for _ in range(2):
         raw = c.calloc(total, 1) if zeroed else c.malloc(total)
         if raw:
             if size >= 2 * HUGE_PAGE and host.huge_pages:
                 c.madvise((raw + PAGE) & -PAGE, (total - PAGE) & -PAGE, host.huge_pages)
-            block = (raw + HEADER_SIZE + ALIGNMENT - 1) & -ALIGNMENT
+            block = raw + HEADER_SIZE + ((ALIAS_PERIOD // 2 - raw - HEADER_SIZE) & (alignment - 1))
             block.raw = raw
             block.capacity = size
             block.pristine = zeroed
