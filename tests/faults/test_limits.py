@@ -47,9 +47,8 @@ def test_the_stated_depths_are_the_real_ones(define, write, limit):
 
 def test_a_long_chain_of_elif(define):
     arms = "".join(f"    elif x[0] == {k}: v = {k * k}\n" for k in range(200, 0, -1))
-    assert (
-        sf.kernel(define(f"def f0(x):\n    if x[0] < 0: v = 0\n{arms}    else: v = -1\n    return v"))(X) == 1
-    )
+    function = define(f"def f0(x):\n    if x[0] < 0: v = 0\n{arms}    else: v = -1\n    return v")
+    assert sf.kernel(function)(X) == 1
 
 
 def test_every_rank_that_numpy_has():

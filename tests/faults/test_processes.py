@@ -35,6 +35,25 @@ def test_sixteen_threads_compile_run_and_fail_together():
     assert set(np.asarray(shared).tolist()) == {16 * 20}
 
 
+TABLE = np.ones(50)
+
+
+def test_a_thread_may_rebind_what_running_calls_read():
+    """With no GIL, this frees arrays that a call has only just found."""
+    captured = np.ones(50)
+    total = sf.kernel(lambda x: TABLE.sum() + captured.sum() + x[0])
+
+    def work(x):
+        nonlocal captured
+        for _ in range(3000):
+            captured, globals()["TABLE"] = np.ones(50), np.ones(50)
+            assert total(x) == 101
+
+    arrays = [make(np.ones(3, dtype)) for make in (np.array, sf.array) for dtype in "id"]
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(work, arrays))
+
+
 def test_a_thread_with_a_small_stack_compiles_and_runs(tmp_path):
     program = """
         import threading

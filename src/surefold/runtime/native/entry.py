@@ -8,6 +8,7 @@ from surefold.runtime.native.guards import ARGUMENT, FIT, FIXED, MISFIT, Step, c
 from surefold.runtime.native.language import (
     Word,
     address,
+    atomic_add,
     c,
     float_mode,
     inline,
@@ -15,7 +16,7 @@ from surefold.runtime.native.language import (
     stack,
     unhurried,
 )
-from surefold.runtime.native.objects import host
+from surefold.runtime.native.objects import FREE_THREADED, host
 from surefold.runtime.native.pool import sf_launch, sf_tasks
 
 MISS = 1  # Never the address of an object.
@@ -70,7 +71,7 @@ def dispatch(dispatcher: Word, arguments: Word, count: Word, names: Word) -> Wor
     c.Py_DecRef(settings)
     if result == MISS:
         return c.PyObject_Vectorcall(dispatcher, arguments, count, names)
-    if position > 1:
+    if position > 1 and not FREE_THREADED:
         move_to_front(table, position - 1)
     return result
 
@@ -150,7 +151,10 @@ def execute(specialisation: Word, objects: Word, words: Word, options: Word) -> 
     outcome.specialisation = specialisation
     outcome.objects = objects
     outcome.results = words + specialisation.result_offset
-    host.launches[0] += 1
+    if FREE_THREADED:
+        atomic_add(host.launches[0], 1)
+    else:
+        host.launches[0] += 1
     mode = float_mode()
     if mode:
         set_float_mode(0)

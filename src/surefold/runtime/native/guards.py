@@ -2,7 +2,14 @@
 
 from surefold.abi import MAX_EXTENT, WORD
 from surefold.runtime.native.language import Record, Word, address, c, inline, int32, stack, widen
-from surefold.runtime.native.objects import C_CONTIGUOUS, F_CONTIGUOUS, LAST_NUMERIC_TYPE, WRITABLE, host
+from surefold.runtime.native.objects import (
+    C_CONTIGUOUS,
+    F_CONTIGUOUS,
+    FREE_THREADED,
+    LAST_NUMERIC_TYPE,
+    WRITABLE,
+    host,
+)
 
 ARGUMENT, FIXED, GLOBAL, CELL, DEFAULT, KEYWORD_DEFAULT, ITEM, ATTRIBUTE = range(8)
 ARRAY, IDENTICAL, TYPE, EQUAL, CODE, LENGTH, BOOL, INT, UINT, BITS, FLOAT32, COMPLEX64, COMPLEX128 = range(13)
@@ -60,28 +67,43 @@ def fetch(step: Word, parent: Word) -> Word:
     how = step.how
     found = 0
     if how == GLOBAL:
-        found = c.PyDict_GetItemWithError(parent.func_globals, step.key)
+        found = look_up(parent.func_globals, step.key)
         if not found:
-            found = c.PyDict_GetItemWithError(parent.func_builtins, step.key)
+            found = look_up(parent.func_builtins, step.key)
     elif how == CELL:
-        found = address(parent.func_closure.ob_item)[step.key].payload
+        cell = address(parent.func_closure.ob_item)[step.key]
+        found = c.PyCell_Get(cell) if FREE_THREADED else hold(cell.payload)
     elif how == ITEM:
-        found = address(parent.ob_item)[step.key]
+        found = hold(address(parent.ob_item)[step.key])
     elif how == DEFAULT:
         defaults = parent.func_defaults
         if defaults and defaults.payload + step.key >= 0:
-            found = address(defaults.ob_item)[defaults.payload + step.key]
+            found = hold(address(defaults.ob_item)[defaults.payload + step.key])
     elif how == KEYWORD_DEFAULT:
         if parent.func_kwdefaults:
-            found = c.PyDict_GetItemWithError(parent.func_kwdefaults, step.key)
+            found = look_up(parent.func_kwdefaults, step.key)
     else:
         found = c.PyObject_GetAttr(parent, step.key)
         if found or not int32(c.PyErr_ExceptionMatches(host.attribute_error)):
             return found
         c.PyErr_Clear()
-    found = found if found else host.missing
-    c.Py_IncRef(found)
-    return found
+    return found if found else hold(host.missing)
+
+
+@inline
+def hold(thing: Word) -> Word:
+    c.Py_IncRef(thing)  # It allows zero.
+    return thing
+
+
+@inline
+def look_up(dictionary: Word, key: Word) -> Word:
+    """A new reference, or zero. With no GIL, another thread could free what was only borrowed."""
+    if not FREE_THREADED:
+        return hold(c.PyDict_GetItemWithError(dictionary, key))
+    found = stack(WORD)
+    c.PyDict_GetItemRef(dictionary, key, found)
+    return found[0]
 
 
 @inline

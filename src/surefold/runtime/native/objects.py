@@ -1,10 +1,12 @@
 """The layouts of CPython's and NumPy's objects, and the objects that native code needs to know."""
 
+import sys
 from types import ModuleType
 
 from surefold.abi import WORD
 from surefold.runtime.native.language import Record, Word, field, static
 
+FREE_THREADED = int("t" in getattr(sys, "abiflags", ""))
 HEADER = object.__basicsize__
 C_CONTIGUOUS, F_CONTIGUOUS, OWNS_DATA, WRITABLE = 0x1, 0x2, 0x4, 0x400
 LAST_NUMERIC_TYPE = 15  # NPY_CDOUBLE.
