@@ -38,4 +38,5 @@ nav:
       - Notebooks and other tools: tools.md
   - Reference:
       - Calls, threads and the cache: runtime.md
+      - The five promises: guarantees.md
       - Internals: internals.md
