@@ -114,14 +114,17 @@ def explain(kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Repo
     code = function.__code__
     definition = Span(code.co_filename, code.co_firstlineno, 0, 0, function.__name__)
     return Report(
-        function.__name__, merged([*obligations, *_overflows(program)]), _loops(program), definition
+        function.__name__,
+        merged([*obligations, *_overflows(program, definition)]),
+        _loops(program),
+        definition,
     )
 
 
-def _overflows(program: Program) -> Iterator[Obligation]:
+def _overflows(program: Program, definition: Span) -> Iterator[Obligation]:
     for op in ops(program.body):
         if op.code == "fit" or op.limit:
-            yield Obligation("overflow", "checked", op.span)
+            yield Obligation("overflow", "checked", op.span or definition)
 
 
 def _user_loops(region: Region, around: tuple[For, ...] = ()) -> Iterator[tuple[For, tuple[For, ...]]]:

@@ -89,7 +89,8 @@ def reads_a_global(x):
 def first_square_above(n):
     for i in itertools.count(1):
         if i * i > n:
-            return i
+            break
+    return i
 
 
 IDIOMS = [

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from corpus.programs import PROGRAMS
 from frontend.agreement import agree
 
 import surefold as sf
+from surefold.frontend import source
 
 X = np.arange(-3, 6)
 
@@ -26,13 +28,13 @@ def test_lambdas_on_one_line_and_over_several():
 
 def test_an_edited_file_is_never_compiled(module_from):
     module = module_from(
-        "def simple(v):\n    return v + 1\ndef looping(n):\n    for i in range(n): n += 1\n    return n\n"
+        "def looping(n):\n    for i in range(n): n += 1\n    return n\ndef listing(n):\n    return {1: n}\n"
     )
     path = Path(module.__file__)
     path.write_text(path.read_text().replace("1", "1000"))
-    assert sf.kernel(module.simple)(1) == 2
+    assert sf.kernel(module.looping)(1) == 2
     with pytest.raises(sf.CompileError, match="import it again"):
-        sf.kernel(module.looping)(1)
+        sf.kernel(module.listing)(1)
 
 
 def test_a_notebook_cell():
@@ -55,12 +57,20 @@ WITHOUT_SOURCE = [
     "def f(v, w):\n a = np.arange(9)\n a[v] += w\n a[1:3] = 0\n b = a[::2] * 2\n return b.sum() + a[w:].size",
     "def f(v, w):\n assert v < 100, f'{v:3d} is large'\n if w > 100: raise ValueError('no')\n return v",
     "def f(v, w):\n" + "".join(f" if v > {k} and w < {k}: v -= 1\n" for k in range(-20, 20)) + " return v",
+    "import numpy as np\nf = lambda v, w: np.abs(v) + np.array([1, 2, w])[[0, 2]].sum() + max(*(v, w), 1)",
+    "def f(v, w):\n for i in range(w):\n  if i == v: break\n  if i % 2: continue\n  v += i\n else:\n  v = -v\n return v",
+    "def f(v, w):\n while v < 9 and (w or v < 3):\n  v += 1\n  if v == 2: continue\n  if v == w: return -1\n"
+    "  while True:\n   w //= 2\n   if w < 2: break\n return v, w",
+    "def f(v, w):\n a = np.zeros((3, 4), int)\n for i, row in enumerate(a):\n  for j in range(4):\n"
+    "   if j > w: break\n   a[i, j] += v if j else w\n   row[:j] *= 2\n b = a if v > 0 else a + 1\n return b.sum()",
+    "def f(v, w):\n def g(a, k=w + 1): return a * k + v\n"
+    " return sum(g(i) for i in range(w) if i != v), sf.map(lambda a: g(a, 2), np.arange(3)).sum()",
 ]
 
 
 @pytest.mark.parametrize("text", WITHOUT_SOURCE, ids=range(len(WITHOUT_SOURCE)))
 def test_a_function_without_source(text):
-    names = {"math": math, "np": np}
+    names = {"math": math, "np": np, "sf": sf}
     exec(text, names)
     kernel = sf.kernel(names["f"])
     for v in range(-3, 5):
@@ -85,5 +95,16 @@ def test_python_dash_c():
 
 def test_standard_input():
     done = run(given="import surefold as sf\nprint(sf.map(lambda v: v if v > 1 else -v, [1, 2]))\n" + LOOPING)
-    assert done.stdout.startswith("[-1  2]\n")
-    assert "its source is not available" in done.stderr and "a loop" in done.stderr
+    assert done.stdout == "[-1  2]\n4\n", done.stderr
+
+
+@pytest.mark.parametrize("program", PROGRAMS[::11], ids=lambda program: program.name)
+def test_a_program_is_proved_and_planned_the_same_without_its_source(program, monkeypatch):
+    def plan():
+        report = program.kernel.explain(*program.arguments())
+        unproved = {(each.kind, each.line) for each in report.obligations if each.verdict != "proved"}
+        return [(loop.line, loop.parallel, loop.lanes) for loop in report.loops], unproved
+
+    expected = plan()
+    monkeypatch.setattr(source, "_texts", lambda function: ())
+    assert plan() == expected

@@ -6,7 +6,7 @@ from typing import NamedTuple, NoReturn
 
 from surefold.abi import Span
 from surefold.frontend.arithmetic import choose
-from surefold.frontend.arrays import evaluated
+from surefold.frontend.arrays import evaluated, release
 from surefold.frontend.context import INT64, Context, Unreachable
 from surefold.frontend.conversions import category
 from surefold.frontend.forms import Part, Visible, unify
@@ -60,7 +60,7 @@ def merge(cx: Context, edges: Sequence[Edge], start: int, live: Names, looped: b
         if any(value is not values[0] for value in values) or getattr(values[0], "born", 0) > start:
             for k, edge in enumerate(edges):
                 with cx.into(edge.code):
-                    values[k] = evaluated(cx, values[k])
+                    values[k] = evaluated(cx, release(cx, values[k]))
         form = unify(values, start, visible, looped)
         splits = []
         for edge, value in zip(edges, values, strict=True):

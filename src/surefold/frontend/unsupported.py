@@ -17,7 +17,7 @@ _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
     ast.List: ("a list", _AN_ARRAY),
     ast.ListComp: (
         "a list comprehension",
-        "use a generator, without the brackets, in sum, min, max, any, all, tuple or np.fromiter; or use sf.map",
+        "use a generator, without brackets, in sum, min, max, any, all, tuple or np.fromiter; or use sf.map",
     ),
     ast.Dict: ("a dict", _A_TABLE),
     ast.DictComp: ("a dict", _A_TABLE),
