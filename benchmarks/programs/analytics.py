@@ -1,4 +1,4 @@
-"""Statistics over columns: a histogram, rolling and grouped moments, a filtered aggregate, and distances."""
+"""Statistics over columns: a histogram, rolling and grouped moments, a filtered aggregate, and the like."""
 
 import math
 
@@ -149,6 +149,39 @@ program(
     revenue,
     order_inputs,
     revenue_arrays,
+    dtype="float64",
+    small=10_000,
+    large=20_000_000,
+)
+
+
+def correlation(x, y):
+    n = len(x)
+    sx = sy = sxx = syy = sxy = 0.0
+    for i in prange(n):
+        sx += x[i]
+        sy += y[i]
+        sxx += x[i] * x[i]
+        syy += y[i] * y[i]
+        sxy += x[i] * y[i]
+    return (n * sxy - sx * sy) / math.sqrt((n * sxx - sx * sx) * (n * syy - sy * sy))
+
+
+def correlation_arrays(xp, x, y):
+    n, sx, sy = len(x), x.sum(), y.sum()
+    return (n * (x @ y) - sx * sy) / xp.sqrt((n * (x @ x) - sx * sx) * (n * (y @ y) - sy * sy))
+
+
+def paired_inputs(rng, n):
+    x = rng.standard_normal(n)
+    return x, x + rng.standard_normal(n)
+
+
+program(
+    "correlation",
+    correlation,
+    paired_inputs,
+    correlation_arrays,
     dtype="float64",
     small=10_000,
     large=20_000_000,

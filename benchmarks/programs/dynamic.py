@@ -28,15 +28,22 @@ def graph_inputs(rng, n):
     return (weights,)
 
 
-program(
-    "Floyd-Warshall",
-    floyd_warshall,
-    graph_inputs,
-    floyd_warshall_arrays,
-    dtype="float32",
-    small=64,
-    large=1024,
-)
+def floyd_warshall_in_place(weights):
+    """As textbooks have it: no row or element is copied out of the inner loop."""
+    distance = weights.copy()
+    n = len(distance)
+    for k in range(n):
+        for i in prange(n):
+            for j in range(n):
+                distance[i, j] = min(distance[i, j], distance[i, k] + distance[k, j])
+    return distance
+
+
+for name, kernel in (
+    ("Floyd-Warshall", floyd_warshall),
+    ("Floyd-Warshall, in place", floyd_warshall_in_place),
+):
+    program(name, kernel, graph_inputs, floyd_warshall_arrays, dtype="float32", small=64, large=1024)
 
 
 def align(reads, references):
