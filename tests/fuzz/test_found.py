@@ -143,6 +143,15 @@ def maxima_that_differ_only_on_nan(x, out):
         out[i] = best
 
 
+@found(np.ones((70, 72), np.float32), np.arange(5, dtype=np.uint8), np.zeros(70), variants=("eager", "256"))
+def early_load_at_a_clamped_index(x, shifts, out):
+    for i in sf.prange(len(x)):
+        best = np.float32(0)
+        for j in range(len(shifts)):
+            best = best * np.float32(0.5) + x[i, min(i + shifts[j], x.shape[1] - 1)]
+        out[i] = best
+
+
 @pytest.mark.parametrize(("function", "arguments", "variants"), FOUND)
 def test_it_agrees_with_the_python_device(function, arguments, variants):
     assert_agree(function, *arguments, variants=variants)

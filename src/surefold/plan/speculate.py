@@ -141,7 +141,7 @@ class Speculation:
             if made.kind is Kind.INT and made.lo is None:
                 made.lo, made.hi = intervals.meet(bounds(op), INT64)
             return
-        if op.code == "load" and self._shapes.depths[op] and self._load_early(op):
+        if op.code == "load" and self._shapes.depths[op] and self._load_early(op, original):
             return
         if op.code in ("load", "store") and op in self._shapes.masked:
             self._widen_access(op, original)
@@ -216,9 +216,9 @@ class Speculation:
             build.check(build.op("eq", *(build.op(code, *pair[::order]) for pair in pairs)), REPLAY)
         return build.op(op.code, *pairs[0])
 
-    def _load_early(self, load: Op) -> bool:
+    def _load_early(self, load: Op, original: tuple[Op, ...]) -> bool:
         """An inner loop need not fetch each lane's own element on every trip."""
-        if self._shapes.index not in load.args or not self._inside.isdisjoint(load.args):
+        if self._shapes.index not in original or not self._inside.isdisjoint(original):
             return False
         if any(may_alias(load.args[0].attr, op.args[0].attr) for op in self._stores):
             return False
