@@ -38,8 +38,11 @@ def saturate(value: Any, dtype: DTypeLike) -> Any:
             return target.type(high if value > 0 else low)
         return target.type(min(max(int(value), low), high))
     values = _real_array("saturate", value)
+    if values.dtype.kind in "iu":
+        own = np.iinfo(values.dtype)  # NumPy 2.0 refuses bounds beyond these.
+        values = values.clip(max(low, own.min), min(high, own.max))
     if values.dtype.kind != "f":
-        return _like(value, (values if values.dtype.kind == "b" else values.clip(low, high)).astype(target))
+        return _like(value, values.astype(target))
     _refuse_first(values, np.isnan(values))
     above = values >= float(high + 1)  # A power of two, so exact where `high` would round.
     inside = np.where(above, 0, np.maximum(values, float(low))).astype(target)

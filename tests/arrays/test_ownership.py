@@ -154,7 +154,8 @@ def test_only_a_sole_owner_of_the_whole_can_give_it_away(how):
 def test_an_export_blocks_moves_while_it_lives(export):
     x = sf.zeros(4)
     exported = export(x)
-    exported[0] = 7
+    (x if memoryview(exported).readonly else exported)[0] = 7  # Early NumPy 2 only reads by DLPack.
+    assert exported[0] == 7
     with pytest.raises(sf.OwnershipError, match="export"):
         x.move()
     del exported
