@@ -102,7 +102,10 @@ class World:
     def write(self, each, part):
         value = self.rng.randrange(300)
         with self.changing(each, part, value):
-            (each.array if each.export is None else each.export)[part] = value
+            if each.export is not None:
+                each.export[part] = value
+            else:
+                self.rng.choice([sf.asarray, np.asarray])(each.array)[part] = value
 
     def overflow(self, each, part):
         with pytest.raises(OverflowError):
