@@ -16,9 +16,9 @@ from surefold.lib.intrinsics import (
     extent,
     grouped,
     is_associative,
-    is_plain_fold,
     may_fault,
     pack,
+    plain_folds,
     prange,
     running,
     running_total,
@@ -128,20 +128,21 @@ def _accumulate_in_order(values: Any) -> None:
         carry = values[stop - 1]
 
 
-def running_folds(fn: Any, values: Any, regroups: bool, target: Any, stores: bool) -> None:
+def running_folds(fn: Any, values: Any, regroups: bool, minds_nan: bool, target: Any, stores: bool) -> None:
     """Where no grouping can show, as for a running maximum, there are far more pieces than on the CPU."""
-    model = example(values)
-    if may_fault(values) or not (regroups and is_plain_fold(fn, model, model) and is_associative(fn, model)):
-        scans._running_folds(fn, values, regroups, target, stores)
-        return
-    count = len(values)
-    totals = block_folds(fn, values, _TILE, max(0, pieces(count, _TILE) - 1))
-    before = uninitialised(len(totals), totals.dtype)
-    scans._running_folds(fn, totals, True, before, True)
-    scans._running_folds(fn, values[: min(count, _TILE)], False, target, stores)
-    for block in prange(len(before)):
-        start, stop = piece(block + 1, _TILE, count)
-        scans._running(fn, values, target, start, stop, before[block], stores)
+    model, count = example(values), len(values)
+    is_plain = regroups and not may_fault(values) and len(plain_folds(fn, model, model)) > 0
+    if is_plain and (minds_nan or is_associative(fn, model)):
+        if not (minds_nan and np.any(values != values)):
+            totals = block_folds(fn, values, _TILE, max(0, pieces(count, _TILE) - 1))
+            before = uninitialised(len(totals), totals.dtype)
+            scans._running_folds(fn, totals, True, False, before, True)
+            scans._running_folds(fn, values[: min(count, _TILE)], False, False, target, stores)
+            for block in prange(len(before)):
+                start, stop = piece(block + 1, _TILE, count)
+                scans._running(fn, values, target, start, stop, before[block], stores)
+            return
+    scans._running_folds(fn, values, regroups, minds_nan, target, stores)
 
 
 def sums_along(x: Any, axes: Any, target: Any, stores: bool) -> None:
