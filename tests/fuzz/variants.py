@@ -38,7 +38,7 @@ def _plain_machine(target):
     return machine(cpu=target.cpu, features=target.features, opt=0, reloc="pic", codemodel="small")
 
 
-def _compile_plainly(text, target):
+def _compile_plainly(text, target, loops):
     module = llvm.parse_assembly(f'target triple = "{target.triple}"\n{text}')
     module.verify()
     return _plain_machine(target).emit_object(module)
