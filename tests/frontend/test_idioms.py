@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from frontend.agreement import agree
+from frontend.agreement import agree, same
 
 import surefold as sf
 
@@ -113,6 +113,18 @@ IDIOMS = [
 @pytest.mark.parametrize("case", IDIOMS, ids=lambda case: f"line {case[0].__code__.co_firstlineno}")
 def test_an_idiom_means_what_it_does_in_python(case):
     agree(*case)
+
+
+def test_a_flag_may_choose_between_types():
+    def summary(x, scaled, full):
+        activation = math.tanh if scaled else abs
+        if scaled:
+            x = x / x.max()
+        return (x, activation(x[1])) if full else x
+
+    kernel = sf.kernel(summary)
+    for flags in [*itertools.product((False, True), repeat=2)] * 2:
+        same(kernel(np.arange(4), *flags), summary(np.arange(4), *flags))
 
 
 def test_a_callable_object_is_read_at_each_call():

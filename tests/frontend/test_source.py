@@ -58,9 +58,10 @@ WITHOUT_SOURCE = [
     "def f(v, w):\n assert v < 100, f'{v:3d} is large'\n if w > 100: raise ValueError('no')\n return v",
     "def f(v, w):\n" + "".join(f" if v > {k} and w < {k}: v -= 1\n" for k in range(-20, 20)) + " return v",
     "import numpy as np\nf = lambda v, w: np.abs(v) + np.array([1, 2, w])[[0, 2]].sum() + max(*(v, w), 1)",
-    "def f(v, w):\n for i in range(w):\n  if i == v: break\n  if i % 2: continue\n  v += i\n else:\n  v = -v\n return v",
-    "def f(v, w):\n while v < 9 and (w or v < 3):\n  v += 1\n  if v == 2: continue\n  if v == w: return -1\n"
-    "  while True:\n   w //= 2\n   if w < 2: break\n return v, w",
+    "def f(v, w):\n for i in range(w):\n  if i == v: break\n  if i % 2: continue\n"
+    "  v += i\n else:\n  v = -v\n return v",
+    "def f(v, w):\n while v < 9 and (w or v < 3):\n  v += 1\n  if v == 2: continue\n"
+    "  if v == w: return -1\n  while True:\n   w //= 2\n   if w < 2: break\n return v, w",
     "def f(v, w):\n a = np.zeros((3, 4), int)\n for i, row in enumerate(a):\n  for j in range(4):\n"
     "   if j > w: break\n   a[i, j] += v if j else w\n   row[:j] *= 2\n b = a if v > 0 else a + 1\n return b.sum()",
     "def f(v, w):\n def g(a, k=w + 1): return a * k + v\n"

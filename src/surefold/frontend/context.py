@@ -62,6 +62,8 @@ class Context(Builder):
         self.writes: list[Memory] = []  # Every store so far, in order.
         self.written_at: dict[Memory, Span | None] = {}
         self.apart: list[tuple[Memory, Memory]] = []  # Answers that a loop must confirm once it is closed.
+        self.flags_are_fixed = False  # Bools from outside are compiled in.
+        self.has_conflict = False  # Somewhere, values that share no type have met.
         self.wary = False  # Such an answer was wrong, so arrays that loops carry are taken to alias.
         self.parallel_since: int | None = None  # The clock at the start of the user's innermost prange.
         self.sketched: int | None = None  # In a sketch, the cost of what it has left out.

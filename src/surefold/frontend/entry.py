@@ -3,6 +3,7 @@
 import importlib
 
 from surefold.abi import Result
+from surefold.errors import CompileError
 from surefold.frontend.calls import call, inline, unwrapped
 from surefold.frontend.context import Associative, Context, PlainFold, Unreachable
 from surefold.frontend.liveness import parameters
@@ -30,6 +31,21 @@ def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -
     """`associative(region, a, b, results)` says whether a fold by the function in the region may regroup;
     `plain_fold(region)` says whether the planner would regroup the region's loop by itself."""
     cx = Context(inputs, associative, plain_fold, call)
+    try:
+        return _program(cx)
+    except CompileError:
+        if not cx.has_conflict or not any(slot.dtype.endswith("bool") for slot in cx.slots.values()):
+            raise
+    # A flag may be what chooses between the types, as in `(x, steps) if full_output else x`.
+    for slot in inputs.slots:
+        slot.consumed = None
+    cx = Context(inputs, associative, plain_fold, call)
+    cx.flags_are_fixed = True
+    return _program(cx)
+
+
+def _program(cx: Context) -> Program:
+    inputs = cx.inputs
     function = value_of(cx, inputs.function, "")
     while isinstance(function, Constant) and (inner := unwrapped(cx, function)):
         function = inner

@@ -9,8 +9,8 @@ from surefold.frontend.arithmetic import choose
 from surefold.frontend.arrays import evaluated, release
 from surefold.frontend.context import INT64, Context, Unreachable
 from surefold.frontend.conversions import category
-from surefold.frontend.forms import Part, Visible, unify
-from surefold.frontend.values import NONE, UNBOUND, Number, Value, clock, is_const, same
+from surefold.frontend.forms import Part, Visible, is_conflict, unify
+from surefold.frontend.values import NONE, UNBOUND, Number, Poison, Value, clock, is_const, same
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, If, Kind, Memory, Op, Region
 from surefold.ir.operations import PURE
 from surefold.ir.walk import regions
@@ -62,6 +62,7 @@ def merge(cx: Context, edges: Sequence[Edge], start: int, live: Names, looped: b
                 with cx.into(edge.code):
                     values[k] = evaluated(cx, release(cx, values[k]))
         form = unify(values, start, visible, looped)
+        cx.has_conflict |= is_conflict(form) and not any(isinstance(value, Poison) for value in values)
         splits = []
         for edge, value in zip(edges, values, strict=True):
             with cx.into(edge.code):

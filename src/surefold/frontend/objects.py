@@ -145,6 +145,8 @@ def _number(cx: Context, slot: Slot) -> Number:
         words = range(slot.word, slot.word + (2 if category(dtype) == COMPLEX else 1))
         doubles = [cx.op("input", kind=Kind.F64, attr=(word,)) for word in words]
         return from_parts(tuple(as_kind(cx, op, kind) for op in doubles), dtype, weak)
+    if kind is Kind.BOOL and cx.flags_are_fixed:
+        return Scalar(const(bool(cx.inputs.pin(slot))), dtype, weak)
     limits = (0, 1) if kind is Kind.BOOL else dtype_range("uint64" if slot.dtype == "uint" else dtype)
     op = _word(cx, slot.word, *limits)
     cx.slots[op] = slot

@@ -214,8 +214,8 @@ def subscript(cx: Context, base: Value, index: Value, name: str) -> Value:
         return get_item(cx, array_of(cx, base), index, name)
     if isinstance(base, Tuple):
         return tuple_item(cx, base, index, name)
-    if isinstance(base, Constant) and isinstance(base.value, str | bytes):
-        position = _constant_index(cx, index, "a string")
+    if isinstance(base, Constant) and isinstance(base.value, bytes):
+        position = _constant_index(cx, index, "a string of bytes")
         if isinstance(position, int) and not -len(base.value) <= position < len(base.value):
             raise cx.error(f"{position} is outside a string of {len(base.value)}", kind=CompileIndexError)
         return literal(base.value[position])

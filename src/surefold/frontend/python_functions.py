@@ -161,7 +161,7 @@ def _len(cx: Context, value: Value, /) -> Value:
         return integer(value.shape[0])
     if isinstance(value, Counted):
         return integer(cx.at_least_zero(length(cx, value)))
-    if isinstance(value, Constant) and isinstance(value.value, str | bytes):
+    if isinstance(value, Constant) and isinstance(value.value, bytes):
         return integer(len(value.value))
     raise cx.type_error(f"a kernel cannot take the len() of {kind_name(value)}", "pass an array or a tuple")
 

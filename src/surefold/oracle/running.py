@@ -164,6 +164,10 @@ class _Namespace:
         original, call = self._parts
         return call.carried_in(getattr(original, name))
 
+    def __iter__(self) -> Iterator[Any]:
+        original, call = self._parts
+        return (_new_values(item, call) for item in original)
+
     def __repr__(self) -> str:
         return repr(self._parts[0])
 
