@@ -1,6 +1,7 @@
 import functools
 import itertools
 import operator
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -57,6 +58,23 @@ def test_a_fold_of_tuples_keeps_its_order(associative):
     a, b = np.random.default_rng(0).integers(1, 1009, (2, 30_000))
     actual = on_every_schedule(lambda: sf.reduce(compose, (a, b), (3, 4), associative=associative))
     assert actual == functools.reduce(compose, zip(a.tolist(), b.tolist(), strict=True), (3, 4))
+
+
+class Line(NamedTuple):
+    slope: int
+    height: int
+
+
+@pytest.mark.parametrize("associative", [False, True])
+def test_the_state_may_be_a_named_tuple(associative):
+    def step(line, pair):
+        return Line(*compose((line.slope, line.height), pair))
+
+    a, b = np.random.default_rng(0).integers(1, 1009, (2, 10_000))
+    actual = sf.reduce(step, (a, b), Line(3, 4), associative=associative)
+    assert (
+        actual.height == functools.reduce(step, zip(a.tolist(), b.tolist(), strict=True), Line(3, 4)).height
+    )
 
 
 def test_state_and_elements_may_differ():

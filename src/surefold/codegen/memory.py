@@ -191,11 +191,7 @@ class _Access:
                 )
         if size < 8:
             with self.supposing(2 * size, done):
-                # The second half starts an element early, so as not to end past the last lane.
-                starts = (f.offset(self.first, start * size) for start in (0, lanes - 1))
-                low, high = (f.load(start, self.element, lanes, self.note) for start in starts)
-                picks = [*range(0, lanes, 2), *range(lanes + 1, 2 * lanes, 2)]
-                f.set(value, f.fenced(f.shuffle(low, picks, high)))
+                f.set(value, f.fenced(self.picked(2)))
         f.set(value, self.gather())
         f.at(done)
         return f.get(value)
@@ -286,7 +282,7 @@ def _run(c: Context, op: Op, access: _Access) -> Value:
         for ahead in range(_FETCH_AHEAD, _FETCH_AHEAD + access.lanes * access.size, 64):
             hints = [constant(hint, "i32") for hint in (0, 3, 1)]  # Data, to be read and kept.
             f.call("llvm.prefetch.p0", [f.offset(access.lowest, ahead), *hints], "void")
-    if c.unit.processor.family == "neon" and (goes_down or form.only_reads):
+    if c.unit.processor.family == "neon" and (goes_down or form.streams):
         # NumPy aligns to 16 bytes, so paired loads would straddle cache lines. Volatile ones are not paired.
         vector = type_of(access.element, access.lanes)
         return f.new(

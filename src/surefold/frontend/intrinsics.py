@@ -117,6 +117,12 @@ def result_of(cx: Context, function: Value, *examples: Value) -> Value:
 
 
 @intrinsic
+def named_like(cx: Context, model: Value, value: Value) -> Value:
+    both = isinstance(model, Tuple) and isinstance(value, Tuple) and len(model.items) == len(value.items)
+    return Tuple(value.items, model.named) if both else value  # type: ignore[attr-defined]
+
+
+@intrinsic
 def example(cx: Context, array: Value) -> Value:
     return zero(element_dtype(_elements_of(cx, array)))
 

@@ -26,6 +26,7 @@ from surefold.lib.intrinsics import (
     is_addition,
     is_associative,
     is_flat,
+    named_like,
     plain_folds,
     prange,
     python_number,
@@ -37,7 +38,7 @@ from surefold.lib.reductions import sum
 
 
 def _each(fn: Any, value: Any) -> Any:
-    return tuple(fn(part) for part in value) if isinstance(value, tuple) else fn(value)
+    return named_like(value, tuple(fn(part) for part in value)) if isinstance(value, tuple) else fn(value)
 
 
 def _at(x: Any, i: Any) -> Any:
@@ -117,11 +118,15 @@ def reduce(fn: Any, x: Any, initial: Any, associative: Any = False) -> Any:
     if isinstance(x, tuple) and _is_order_free(plain_folds(fn, initial, model)):
         return _each(_exact, left_fold(fn, initial, lines, 0, count))
     alike = isinstance(x, tuple) == isinstance(initial, tuple) and _keeps_kinds(fn, initial, model)
-    regroups, minds_nan = regrouping(fn, model, associative, alike)
+
+    def join(first: Any, second: Any) -> Any:
+        return named_like(second, fn(named_like(initial, first), second))
+
+    regroups, minds_nan = regrouping(join, model, associative, alike)
     if regroups and count > BLOCK and not (minds_nan and has_nan(initial)):
         try:
             size = block_size(count)
-            folds = block_folds(fn, lines, size, pieces(count, size), minds_nan)
+            folds = block_folds(join, lines, size, pieces(count, size), minds_nan)
             return _each(_exact, left_fold(fn, initial, folds, 0, _length(folds)))
         except Exception:  # Only the fold in order can say what to raise, if anything.
             pass

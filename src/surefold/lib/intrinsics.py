@@ -62,6 +62,11 @@ def result_of(function: Any, *examples: Any) -> Any:
     raise NotImplementedError
 
 
+def named_like(model: Any, value: Any) -> Any:
+    """A tuple with the field names of the model, if that has any. Anything else stays as it is."""
+    raise NotImplementedError
+
+
 def example(array: Any) -> Any:
     """A zero of the type of the array's elements. Nothing is read."""
     raise NotImplementedError

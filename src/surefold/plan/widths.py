@@ -49,9 +49,9 @@ class Lanes:
         return self.widths[0]
 
     @cached_property
-    def only_reads(self) -> bool:
-        """Whether it does little but stream through memory."""
-        plain = not any(ops(self.body, "store", "pack")) and not any(self.shapes.depths.values())
+    def streams(self) -> bool:
+        """Whether it does little but go through memory."""
+        plain = len(list(ops(self.body))) <= _SMALL_BODY and not any(self.shapes.depths.values())
         return plain and len(list(ops(self.body, "load"))) <= 2
 
     @cached_property

@@ -93,6 +93,7 @@ double = _intrinsic("double")  # (bits): passes them to C as a `double`.
 widen = _intrinsic("widen")  # (bits of a float32 in the low half): the bits of that double.
 narrow = _intrinsic("narrow")  # The reverse.
 leading_zeros = _intrinsic("leading_zeros")
+prefetch = _intrinsic("prefetch")  # (address, 1 if it will be written). Any address is harmless.
 relax = _intrinsic("relax")  # A pause in a spin.
 float_mode = _intrinsic("float_mode")  # Zero if the thread rounds and keeps subnormals as IEEE 754 asks.
 set_float_mode = _intrinsic("set_float_mode")

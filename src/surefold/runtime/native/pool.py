@@ -34,6 +34,7 @@ from surefold.runtime.native.language import (
     field,
     inline,
     int32,
+    prefetch,
     relax,
     set_float_mode,
     stack,
@@ -279,6 +280,9 @@ def serve(index: Word) -> None:
     set_float_mode(0)
     seen = 0
     while await_job(index, seen):
+        prefetch(pool.environment, 0)  # Each of these would be a wait of its own for the caller's cache.
+        prefetch(pool.environment + 64, 0)
+        prefetch(seat_at(index), 1)
         gate = atomic_add(pool.gate, 1)
         open_context(context, 0, 0)
         if gate & OPEN and index < pool.team:

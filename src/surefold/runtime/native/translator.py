@@ -32,6 +32,7 @@ _EVERYWHERE = {
     "abs": ["call i64 @llvm.abs.i64(i64 {0}, i1 false)"],
     "leading_zeros": ["call i64 @llvm.ctlz.i64(i64 {0}, i1 false)"],
     "stack": ["alloca i8, i64 {0}, align 16", "ptrtoint ptr {p} to i64"],
+    "prefetch": ["inttoptr i64 {0} to ptr", "call void @llvm.prefetch.p0(ptr {p}, i32 {1}, i32 3, i32 1)"],
     "int32": ["trunc i64 {0} to i32", "sext i32 {p} to i64"],
     "double": ["bitcast i64 {0} to double"],
     "widen": [
