@@ -99,11 +99,16 @@ def kernel(
 def kernel(
     *, device: str | None = None, strict: bool = False
 ) -> Callable[[Callable[P, R]], Kernel[P, R]]: ...
-def kernel(function: Any = None, /, *, device: str | None = None, strict: bool = False) -> Any:
+def kernel(function: Any = None, /, *, device: str | None = None, strict: bool = False, **others: Any) -> Any:
     """Compile a function on its first call: `@kernel`, or `@kernel(device=..., strict=...)`.
 
     `device` overrides the one in `sf.options`. With `strict`, anything unproved is a `ProofError`.
     """
+    if others:
+        raise TypeError(
+            f"sf.kernel takes only device= and strict=, not {next(iter(others))}=. Numba's options are not"
+            " needed: kernels are always cached, release the GIL, and run each sf.prange in parallel"
+        )
     if function is not None:
         return Kernel(function, device, strict)
     if device is not None:

@@ -127,3 +127,23 @@ def test_a_users_type_checker_knows_the_signatures(tmp_path):
     report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     flagged = {int(line.split(":")[1]) for line in report.splitlines() if ": error:" in line}
     assert flagged == {n for n, line in enumerate(lines, 1) if line.endswith("# wrong")}, report
+
+
+def test_numbas_options_are_explained():
+    with pytest.raises(TypeError, match="not parallel=. Numba's options are not needed"):
+        sf.kernel(parallel=True)
+
+
+def test_an_array_has_numpys_everyday_methods():
+    values = np.array([[1.25, -2.0, 0.0], [4.5, 3.0, 8.75]])
+    for use in (
+        lambda x: x.std(axis=0, ddof=1),
+        lambda x: np.var(x),
+        lambda x: np.clip(x, None, 3),
+        lambda x: np.round(x, 1),
+        lambda x: x.dot(x.T).conj(),
+        lambda x: x.T.flatten().nonzero()[0],
+        lambda x: np.argsort(x, axis=None).cumprod(),
+    ):
+        np.testing.assert_allclose(np.asarray(use(sf.array(values))), use(values), strict=True)
+    assert f"{sf.array(2.5):.2f} {sf.array([1])}" == "2.50 [1]"

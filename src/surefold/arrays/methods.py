@@ -1,11 +1,12 @@
-"""The primitives, as methods."""
+"""The primitives, and the commonest of NumPy's functions, as methods."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from surefold.interop.calling import Function, primitive
+from surefold.interop.calling import Function, compiled, primitive
+from surefold.lib.hosted import call_method
 
 Axis = int | tuple[int, ...] | None
 
@@ -24,6 +25,16 @@ def _reduction(name: str) -> Function:
 
     method.__name__, method.__qualname__ = name, f"Array.{name}"
     method.__doc__ = f"`sf.{name}` of this array."
+    return method
+
+
+def _as_in_kernels(function: Any) -> Function:
+    def method(self: Any, *args: Any, out: Any = None, **options: Any) -> Any:
+        given = {name: value for name, value in options.items() if value is not None or name == "axis"}
+        return delivered(compiled(call_method)(self, function, *args, **given), out)
+
+    method.__name__, method.__qualname__ = function.__name__, f"Array.{function.__name__}"
+    method.__doc__ = f"`np.{function.__name__}` of this array, as a kernel computes it."
     return method
 
 
@@ -77,3 +88,20 @@ class PrimitiveMethods:
     nanmin = _reduction("nanmin")
     nanmax = _reduction("nanmax")
     nanmean = _reduction("nanmean")
+
+    var = _as_in_kernels(np.var)
+    std = _as_in_kernels(np.std)
+    cumprod = _as_in_kernels(np.cumprod)
+    clip = _as_in_kernels(np.clip)
+    round = _as_in_kernels(np.round)
+    conj = _as_in_kernels(np.conjugate)
+    dot = _as_in_kernels(np.dot)
+    nonzero = _as_in_kernels(np.nonzero)
+    argsort = _as_in_kernels(np.argsort)
+
+    def flatten(self: Any) -> Any:
+        """A copy of the elements in row-major order."""
+        return self.copy().reshape(-1)
+
+    def __format__(self: Any, spec: str) -> str:
+        return format(self.item(), spec) if spec and self.ndim == 0 else super().__format__(spec)

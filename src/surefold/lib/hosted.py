@@ -19,3 +19,7 @@ def matrix_product(a: Any, b: Any) -> Any:
 
 def copy_of(x: Any) -> Any:
     return x.copy()
+
+
+def call_method(x: Any, function: Any, *args: Any, **options: Any) -> Any:
+    return function(x, *args, **options)
