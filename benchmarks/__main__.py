@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 
 TIMED_SUITES = ("primitives", "programs", "startup")
-SUITES = (*TIMED_SUITES, "workflows")
+TABLE_SUITES = ("containers", "dask", "workflows")  # Each makes one table, which no filter applies to.
+SUITES = (*TIMED_SUITES, *TABLE_SUITES)
 DTYPES = ("uint8", "int32", "int64", "float32", "float64")
 SIZES = ("tiny", "small", "medium", "large")
 
@@ -73,8 +74,8 @@ def main(arguments=None):
 
     rows = chosen_rows(options)
     filtered = options.row or options.dtype or options.size or options.quick
-    with_workflows = "workflows" in options.suite if options.suite else not filtered
-    if not rows and not with_workflows:
+    tables = [suite for suite in TABLE_SUITES if (suite in options.suite if options.suite else not filtered)]
+    if not rows and not tables:
         parser().error("no row matches these filters; --list alone names them all")
     if options.list:
         print(*(f"{row.suite}: {row.label}" for row in rows), sep="\n")
@@ -82,7 +83,7 @@ def main(arguments=None):
 
     options.out.mkdir(parents=True, exist_ok=True)
     results = list(measured(rows, options))
-    text = report.markdown(results, with_workflows)
+    text = report.markdown(results, tables)
     print(text)
     (options.out / "results.md").write_text(text, encoding="utf-8")
     (options.out / "results.json").write_text(report.as_json(results), encoding="utf-8")

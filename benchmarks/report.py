@@ -1,9 +1,7 @@
 """The results as Markdown and as JSON."""
 
-import contextlib
 import dataclasses
 import importlib.metadata
-import io
 import json
 import os
 import platform
@@ -11,7 +9,7 @@ import statistics
 
 from benchmarks.results import ARROW, COPY, READ, SUREFOLD, grouped, mean_speedup
 
-PACKAGES = ("surefold", "numpy", "numba", "polars", "jax", "pyarrow")
+PACKAGES = ("surefold", "numpy", "numba", "polars", "jax", "pyarrow", "pandas", "dask")
 SLOWEST_SHOWN = 10
 
 
@@ -113,15 +111,7 @@ def remarks(results):
         yield "\n".join(lines)
 
 
-def workflow_table():
-    from benchmarks import workflows
-
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
-        workflows.main()
-    return printed.getvalue().strip()
-
-
-def markdown(results, with_workflows):
+def markdown(results, tables=()):
     parts = [
         "# Benchmarks",
         ", ".join(f"{name} {value}" for name, value in machine().items()) + ".",
@@ -135,8 +125,9 @@ def markdown(results, with_workflows):
             *remarks(found),
             *summary(found),
         ]
-    if with_workflows:
-        parts += ["## Workflows", workflow_table()]
+    for suite in tables:
+        module = importlib.import_module(f"benchmarks.{'on_dask' if suite == 'dask' else suite}")
+        parts += [f"## {suite.capitalize()}", module.markdown()]
     return "\n\n".join(parts) + "\n"
 
 

@@ -172,11 +172,9 @@ def rows():
     yield overlap_row()
 
 
-def main():
-    print("| Work | Surefold, µs | Peer | Peer, µs | Ratio | Target |")
-    print("|---|--:|---|--:|--:|--:|")
-    for line in rows():
-        print(line, flush=True)
+def markdown():
+    heading = ["| Work | Surefold, µs | Peer | Peer, µs | Ratio | Target |", "|---|--:|---|--:|--:|--:|"]
+    return "\n".join([*heading, *rows()])
 
 
 def timed(function, *args):
@@ -228,4 +226,4 @@ def scale():
 
 
 if __name__ == "__main__":
-    scale() if sys.argv[1:] == ["scale"] else main()
+    scale() if sys.argv[1:] == ["scale"] else print(markdown())

@@ -46,5 +46,5 @@ def test_the_mean_is_against_each_rows_fastest_peer():
 
     results = [result(1e-3, 8e-3, 1), result(2e-6, 1, 1e-6), result(1, 99, 99, in_mean=False)]
     assert json.loads(report.as_json(results))["geometric_means"] == {"programs": pytest.approx(2)}
-    text = report.markdown(results, with_workflows=False)
+    text = report.markdown(results)
     assert "**2.00×** over 2 rows" in text and "| 1 ms | *8 ms* | 1 s | 8.00× |" in text

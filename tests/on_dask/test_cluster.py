@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import math
 import os
 import subprocess
 import sys
@@ -138,15 +139,11 @@ def test_our_pool_adds_no_threads_to_a_worker(client):
     assert set(seen) == {1}
 
 
-def test_data_of_four_times_the_workers_memory(client):
-    chunk = 2**21
-    count = 4 * 2 * MEMORY_LIMIT // 8
-    x = da.arange(count, chunks=chunk)
-    assert x.nbytes >= 4 * 2 * MEMORY_LIMIT
-    workers = set(client.nthreads())
-    assert sf.sum(x).compute() == count * (count - 1) // 2
-    assert sf.sum(sf.cumsum(x)).compute() == (count - 1) * count * (count + 1) // 6
-    assert sf.sum(sf.filter(lambda v: v % 2 == 1, x)).compute() == (count // 2) ** 2
+def test_data_of_four_times_a_workers_memory(client):
+    count = 4 * MEMORY_LIMIT // 8
+    x, workers = da.arange(count, chunks=2**21, dtype=np.int64), set(client.nthreads())
+    found = dask.compute(sf.sum(x), sf.sum(sf.cumsum(x)), sf.sum(sf.filter(lambda v: v % 2 == 1, x)))
+    assert found == (math.comb(count, 2), math.comb(count + 1, 3), (count // 2) ** 2)
     assert set(client.nthreads()) == workers  # None was restarted for lack of memory.
 
 

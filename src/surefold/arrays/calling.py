@@ -19,6 +19,7 @@ def call_on_host(
     kwargs: dict[str, Any],
     owned: tuple[int, ...],
     written: tuple[int, ...],
+    returns_argument: bool,
 ) -> Any:
     """Calls with the Arrays at the `owned` positions viewed. MISSING unless all live on the host alone."""
     reading: set[Storage] = set()
@@ -36,10 +37,10 @@ def call_on_host(
         finally:
             for storage in writing if result is not MISSING else ():
                 storage.uniform = None
-        if type(result) is np.ndarray and result.base is None and id(result) not in map(id, views):
-            return new_handle(result, is_borrowed=False)
         if not isinstance(result, (np.ndarray, tuple)):
             return result
+        if type(result) is np.ndarray and result.base is None and not returns_argument:
+            return new_handle(result, False)
         return adopted(result, {id(view): given for view, given in zip(views, args, strict=True)})
 
 

@@ -396,7 +396,7 @@ def consumed(array: Array, how: str, where: str | None = None) -> Array | None:
     check_owner(array, how)
     window, lease = array._live(), array._lease
     lease.ending = f"{_PAST[how]} at {where}" if where else f"{_PAST[how]} by a kernel"
-    for reference in lease.handles.valuerefs():
+    for reference in lease.handles.copy().values():
         if (handle := reference()) is not None:
             handle._window = None  # Dead handles must not keep the memory.
     if how == "discard":
@@ -412,7 +412,7 @@ def arrays_among(values: Iterable[Any]) -> list[Array]:
 def _handle(lease: Lease, window: NDArray[Any], lent: bool) -> Array:
     made = object.__new__(Array)
     made._lease, made._window, made._lent = lease, window, lent
-    lease.handles[id(made)] = made
+    lease.add(made)
     return made
 
 

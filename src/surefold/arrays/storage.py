@@ -1,5 +1,6 @@
 """The memory behind Arrays, and which handles may still use it."""
 
+import functools
 import itertools
 import weakref
 from typing import TYPE_CHECKING, Any
@@ -76,4 +77,8 @@ class Lease:
     def __init__(self, storage: Storage) -> None:
         self.storage = storage
         self.ending: str | None = None  # Such as "moved at model.py:12".
-        self.handles: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self.handles: dict[int, weakref.ref[Any]] = {}  # Several times cheaper to make than a weak one.
+
+    def add(self, handle: object) -> None:
+        handles, key = self.handles, id(handle)
+        handles[key] = weakref.ref(handle, functools.partial(handles.pop, key))

@@ -3,14 +3,15 @@
 Whatever is unusual (nulls, another device, a first call, an error to explain) misses, and takes that path.
 """
 
-import sys
 from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from surefold.arrays import call_on_host
 from surefold.inputs import MISSING
+from surefold.interop.views import viewer_for
 
 if TYPE_CHECKING:
     from surefold.calls.specialisation import Specialisation
@@ -73,8 +74,6 @@ _routes: dict[tuple[type, ...], _Route | None] = {}
 
 
 def _route_for(kinds: tuple[type, ...]) -> _Route | None:
-    from surefold.interop.views import viewer_for
-
     viewers = tuple((at, viewer) for at, kind in enumerate(kinds) if (viewer := viewer_for(kind)))
     owned = tuple(at for at, kind in enumerate(kinds) if hasattr(kind, "__surefold_host__"))
     if len(_routes) >= _MOST_ROUTES:
@@ -96,9 +95,7 @@ def attempt(shortcuts: Shortcuts, args: tuple[Any, ...], kwargs: dict[str, Any])
             return MISSING
     for written, returns_argument, _, call in shortcuts[route.owned]:
         if route.owned:
-            result = sys.modules["surefold.arrays"].call_on_host(
-                call, args, views, kwargs, route.owned, written
-            )
+            result = call_on_host(call, args, views, kwargs, route.owned, written, returns_argument)
         else:
             result = call(*views, **kwargs)
             if returns_argument and result is not MISSING:

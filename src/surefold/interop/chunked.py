@@ -74,9 +74,10 @@ def _pieces(reduction: Any, chunk: Chunk, start: int) -> Iterator[trees.Piece]:
         values, missing = chunk.part(part)
         return values if missing is None else np.where(missing, 0, values)
 
-    return trees.pieces_of(
-        start, chunk.values.size, elements, lambda part: _reduced(reduction, chunk.part(part), 0)
-    )
+    def sums(parts: list[slice]) -> list[Any]:
+        return [_reduced(reduction, chunk.part(part), 0) for part in parts]
+
+    return trees.pieces_of(start, chunk.values.size, elements, sums)
 
 
 def _mean(name: str, chunks: list[Chunk]) -> Any:

@@ -25,18 +25,24 @@ class Piece(NamedTuple):
 
 
 def pieces_of(
-    start: int, count: int, elements: Callable[[slice], NDArray[Any]], summed: Callable[[slice], Any]
+    start: int,
+    count: int,
+    elements: Callable[[slice], NDArray[Any]],
+    summed: Callable[[list[slice]], Iterable[Any]],
 ) -> Iterator[Piece]:
     """The stretch of `count` elements at position `start`. The slices are counted from its own beginning."""
-    at, stop = start, start + count
-    while at < stop:
-        if at % _LEAF or stop - at < _LEAF:
-            size = min(_LEAF - at % _LEAF, stop - at)
+    parts, at = [], 0
+    while at < count:
+        place, left = start + at, count - at
+        if place % _LEAF or left < _LEAF:
+            size = min(_LEAF - place % _LEAF, left)
         else:
-            size = 1 << (stop - at).bit_length() - 1
-            size = min(size, at & -at) if at else size
-        yield Piece(at, size, (elements if size < _LEAF else summed)(slice(at - start, at - start + size)))
-        at += size
+            size = min(1 << left.bit_length() - 1, place & -place or left)
+        parts.append(slice(at, at := at + size))
+    sums = iter(summed([part for part in parts if part.stop - part.start >= _LEAF]))
+    for part in parts:
+        size = part.stop - part.start
+        yield Piece(start + part.start, size, elements(part) if size < _LEAF else next(sums))
 
 
 def joined(pieces: Iterable[Piece], summed: Summer) -> list[Piece]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from surefold.lib import folds
-from surefold.lib.axes import BLOCK, is_integral
+from surefold.lib.axes import BLOCK, is_integral, pinned
 from surefold.lib.intrinsics import (
     converted,
     elements,
@@ -11,13 +11,14 @@ from surefold.lib.intrinsics import (
     example,
     extent,
     is_addition,
-    is_plain_fold,
     may_fault,
+    plain_folds,
     prange,
     uninitialised,
 )
 from surefold.lib.lines import total
 from surefold.lib.maps import map_rows
+from surefold.lib.reductions import nansum, sum
 from surefold.lib.scans import block_sum, running_sums
 from surefold.narrowing import wrap
 
@@ -34,12 +35,26 @@ def adds(fn: Any, values: Any) -> Any:
     return is_addition(fn, example(values))
 
 
-def folds_plainly(fn: Any, values: Any, initial: Any) -> Any:
-    return is_plain_fold(fn, initial, example(values))
+def folds_plainly(fn: Any, x: Any, initial: Any) -> Any:
+    """Whether `folds.reduce` gives the fold in order, even if it is said to be associative."""
+    operators = plain_folds(fn, initial, folds._each(example, x))
+    return folds._is_order_free(operators) if isinstance(x, tuple) else len(operators) > 0
 
 
 def divided(dividend: Any, divisor: Any) -> Any:
     return dividend / divisor
+
+
+def blank(shape: Any, dtype: Any) -> Any:
+    """From our allocator, which reuses large blocks where NumPy's would fault in fresh pages."""
+    return uninitialised(shape, dtype)
+
+
+def sums_between(values: Any, ends: Any, skips_nan: Any) -> Any:
+    sums = uninitialised(len(ends) - 1, values.dtype)
+    for k in range(len(sums)):
+        sums[k] = (nansum if pinned(skips_nan) else sum)(values[ends[k] : ends[k + 1]])
+    return sums
 
 
 def rows_from(fn: Any, matrix: Any, first: Any) -> Any:

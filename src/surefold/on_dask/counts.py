@@ -25,11 +25,12 @@ def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> da.Array:
     graph = Graph("bincount")
     blocks = list(zip(*map(graph.blocks, layouts.aligned(arrays)), strict=True))
     if dtype.kind == "f":
-        extent = graph.tree(_wider, [graph.add(_extent, parts[0]) for parts in blocks])
+        extent = graph.add(_wider, *graph.tree(_wider, [graph.add(_extent, parts[0]) for parts in blocks]))
         last = graph.chain(_add_weights, None, [(extent, *parts) for parts in blocks])[-1]
         call: Call = (_float_table, last, minlength)
     else:
-        call = (_exact_table, graph.tree(_merge, [graph.add(_count, *parts) for parts in blocks]), minlength)
+        tables = graph.tree(_merge, [graph.add(_count, *parts) for parts in blocks])
+        call = (_exact_table, graph.add(_merge, *tables), minlength)
     return graph.array([call], ((layouts.UNKNOWN,),), dtype)
 
 

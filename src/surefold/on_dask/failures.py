@@ -38,37 +38,43 @@ def alone(function: Callable[..., Outcome], *args: Any) -> Any:
     return outcome.value
 
 
-def report(outcome: Outcome) -> Outcome:
-    return outcome._replace(value=None)
+def report(outcome: Outcome) -> list[Outcome]:
+    """A band of one block, without its value."""
+    return [outcome._replace(value=None)]
+
+
+def band(*reports: list[Outcome]) -> list[Outcome]:
+    return [outcome for (outcome,) in reports]
 
 
 def deliver(outcome: Outcome, _checked: int) -> Any:
     return outcome.value
 
 
-def check(rows_above: int, grid: tuple[int, ...], numbered: bool, *band: Outcome) -> int:
-    """Raises the band's first exception, or gives the number of rows up to its end."""
-    outcomes = dict(zip(np.ndindex(grid), band, strict=True))
-    failed = [(index, each.shape, each.error) for index, each in outcomes.items() if each.error is not None]
-    if not failed:
-        return rows_above + band[0].shape[0]
-    if not numbered:
-        raise failed[0][2]
-    extents = [
-        [outcomes[tuple(k * (other == axis) for other in range(len(grid)))].shape[axis + 1] for k in range(n)]
-        for axis, n in enumerate(grid)
-    ]
+class Grid(NamedTuple):
+    blocks: tuple[int, ...]  # In a band, along each axis but the first.
+    numbered: bool  # Whether errors count elements from the start of their block.
 
-    def position(index: tuple[int, ...], shape: tuple[int, ...], error: Exception) -> int:
-        element = _element_of(error)
+    def check(self, rows_above: int, band: list[Outcome]) -> int:
+        """Raises the band's first exception, or gives the number of rows up to its end."""
+        failed = [(number, each.error) for number, each in enumerate(band) if each.error is not None]
+        if not failed:
+            return rows_above + band[0].shape[0]
+        if not self.numbered:
+            raise failed[0][1]
+        places = [(self._position(rows_above, band, number, error), error) for number, error in failed]
+        place, first = min(places, key=lambda pair: pair[0])
+        raise _renumbered(first, _ELEMENT, lambda _: place)
+
+    def _position(self, rows_above: int, band: list[Outcome], number: int, error: Exception) -> int:
+        shapes = np.array([outcome.shape for outcome in band]).reshape(*self.blocks, -1)
+        shape, element = band[number].shape, _element_of(error)
         row, *within = map(int, np.unravel_index(element, shape)) if element < math.prod(shape) else shape
         place = rows_above + row
-        for sizes, block, offset in zip(extents, index, within, strict=True):
-            place = place * sum(sizes) + sum(sizes[:block]) + offset
+        for axis, block in enumerate(np.unravel_index(number, self.blocks)):
+            sizes = np.moveaxis(shapes[..., axis + 1], axis, 0).reshape(self.blocks[axis], -1)[:, 0].tolist()
+            place = place * sum(sizes) + sum(sizes[:block]) + within[axis]
         return place
-
-    first = min(failed, key=lambda failure: position(*failure))
-    raise _renumbered(first[2], _ELEMENT, lambda _: position(*first))
 
 
 @contextlib.contextmanager

@@ -22,7 +22,8 @@ def reduce(fn: Function, x: Any, initial: Any, associative: Any = False) -> Any:
         raise ValueError("the arrays of a tuple must have one shape")
     models = tuple(np.empty(0, part.dtype) for part in arrays)
     first = example(initial)
-    model = primitives.reduce(fn, models if isinstance(x, tuple) else models[0], first, associative)
+    empty = models if isinstance(x, tuple) else models[0]
+    model = primitives.reduce(fn, empty, first, associative)
     graph = Graph(PYTHON_INTEGER if type(model) is int else "reduce")
     function, initial = graph.function(fn), graph.value(initial)
     if not isinstance(x, tuple) and not isinstance(model, tuple):
@@ -30,7 +31,7 @@ def reduce(fn: Function, x: Any, initial: Any, associative: Any = False) -> Any:
         if on_host(resumed.adds)(fn, models[0]) and (is_inexact or type(model) is int):
             total = graph.value(reductions.reduce_with("sum", arrays[0]))
             return graph.array([(_added, function, total, initial)], (), np.asarray(model).dtype)
-        associative = associative and not on_host(resumed.folds_plainly)(fn, models[0], first)
+    associative = associative and not on_host(resumed.folds_plainly)(fn, empty, first)
 
     arrays = [layouts.flattened(part) for part in layouts.aligned(arrays)]
     columns = [list(graph.blocks(part)) for part in arrays]

@@ -1,6 +1,8 @@
 """Builds one primitive's tasks, and makes a Dask array of them."""
 
 import collections
+import functools
+import itertools
 import math
 import operator
 import uuid
@@ -20,7 +22,8 @@ from surefold.on_dask import failures
 from surefold.shipping import Parcel, as_task
 
 PYTHON_INTEGER = "integer-sum"  # Labels an array whose one block is a Python int.
-_FAN_IN = 8
+_FAN_IN = 16
+_LONGEST_STRIDE = 64
 _LARGEST_INLINE = 100_000  # Bytes. A larger function goes to each worker once, and not with every task.
 
 Chunks = tuple[tuple[Any, ...], ...]
@@ -70,18 +73,32 @@ class Graph:
     def add(self, function: Function, *args: Any) -> TaskRef:
         return self._put(self._key(function.__name__.strip("_")), function, *args)
 
-    def tree(self, merge: Function, parts: Sequence[Any]) -> Any:
-        """Merges neighbours, level by level."""
-        while len(parts) > 1:
+    def tree(self, merge: Function, parts: Sequence[Any]) -> Sequence[Any]:
+        """Merges neighbours, level by level, until one more task can take those that are left."""
+        while len(parts) > _FAN_IN:
             groups = [parts[at : at + _FAN_IN] for at in range(0, len(parts), _FAN_IN)]
             parts = [self.add(merge, *group) if len(group) > 1 else group[0] for group in groups]
-        return parts[0]
+        return parts
 
     def chain(self, step: Function, state: Any, calls: Iterable[Sequence[Any]]) -> list[Any]:
         """The first state, and then each `step(state, *call)`."""
         states = [state]
         for args in calls:
             states.append(self.add(step, states[-1], *args))
+        return states
+
+    def prefixes(self, step: Function, state: Any, items: Sequence[Any]) -> list[Any]:
+        """As `chain`, for a quick step on small items, in strides.
+
+        A link waits for a thread, behind a task that loads a block. So a chain of single links would fall
+        ever further behind the loading, and the blocks that wait for it would spill.
+        """
+        stride = min(math.isqrt(len(items)) // 2 + 1, _LONGEST_STRIDE)
+        states = [state]
+        for at in range(len(items)):
+            base = at - at % stride
+            key = self._key(step.__name__.strip("_"))
+            states.append(self._put(key, _folded, step, states[base], *items[base : at + 1]))
         return states
 
     def chain_with_results(self, step: Function, state: Any, calls: Iterable[Sequence[Any]]) -> list[Call]:
@@ -95,13 +112,9 @@ class Graph:
 
     def starts(self, blocks: Sequence[Any], counts: Sequence[Any], axes: tuple[int, ...]) -> list[Any]:
         """The position of each block along some axes, and of their end. Tasks find those that are unknown."""
-        starts: list[Any] = [0]
-        for block, count in zip(blocks, counts, strict=True):
-            is_known = not (math.isnan(count) or isinstance(starts[-1], TaskRef))
-            starts.append(
-                starts[-1] + int(count) if is_known else self.add(_position, starts[-1], block, axes)
-            )
-        return starts
+        if not math.isnan(sum(counts)):
+            return list(itertools.accumulate(counts, initial=0))
+        return self.prefixes(operator.add, 0, [self.add(_length, block, axes) for block in blocks])
 
     def in_order(self, calls: Sequence[Call], grid: tuple[int, ...], numbered: bool = True) -> list[Call]:
         """The same calls, of which only the first to fail in row-major order raises.
@@ -110,15 +123,12 @@ class Graph:
         """
         if len(calls) == 1:
             return [(failures.alone, *calls[0])]
-        delivered: list[Call] = []
-        checked: Any = 0
-        width = math.prod(grid[1:])
-        for band in range(grid[0]):
-            outcomes = [self.add(*call) for call in calls[band * width : (band + 1) * width]]
-            reports = outcomes if width == 1 else [self.add(failures.report, each) for each in outcomes]
-            checked = self.add(failures.check, checked, grid[1:], numbered, *reports)
-            delivered += [(failures.deliver, outcome, checked) for outcome in outcomes]
-        return delivered
+        outcomes, width = [self.add(*call) for call in calls], math.prod(grid[1:])
+        bands = [self.add(failures.report, outcome) for outcome in outcomes]
+        if width > 1:
+            bands = [self.add(failures.band, *bands[at : at + width]) for at in range(0, len(bands), width)]
+        checked = self.prefixes(failures.Grid(grid[1:], numbered).check, 0, bands)
+        return [(failures.deliver, outcome, checked[at // width + 1]) for at, outcome in enumerate(outcomes)]
 
     def array(self, calls: Sequence[Call], chunks: Chunks, dtype: Any) -> da.Array:
         """`calls` give its blocks, in row-major order."""
@@ -151,5 +161,9 @@ def _scalar(block: Any) -> Any:
     return block[()] if isinstance(block, np.ndarray) else block
 
 
-def _position(start: int, block: Any, axes: tuple[int, ...]) -> int:
-    return start + math.prod(block.shape[axis] for axis in axes)
+def _length(block: Any, axes: tuple[int, ...]) -> int:
+    return math.prod(block.shape[axis] for axis in axes)
+
+
+def _folded(step: Function, state: Any, *items: Any) -> Any:
+    return functools.reduce(step, items, state)

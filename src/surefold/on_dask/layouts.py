@@ -114,6 +114,8 @@ def _sizes(x: da.Array, axes: Sequence[int]) -> list[Any]:
 
 def down_columns(values: NDArray[Any], axes: tuple[int, ...]) -> NDArray[Any]:
     """With those axes merged into the first."""
+    if axes == (0,):
+        return values
     moved = np.moveaxis(values, axes, range(len(axes)))
     return moved.reshape(math.prod(moved.shape[: len(axes)]), *moved.shape[len(axes) :])
 

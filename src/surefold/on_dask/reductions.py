@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 
 from surefold.interop import chunked, times, trees
 from surefold.interop.calling import primitive
-from surefold.interop.columns import Column
-from surefold.interop.containers import contents
 from surefold.lib import resumed
 from surefold.on_dask import layouts
 from surefold.on_dask.failures import Outcome, alone, attempt, fitted
@@ -51,8 +49,12 @@ class Reduction:
 
     def partial(self, block: Any, start: int) -> tuple[tuple[int, ...], Any]:
         shape = tuple(size for axis, size in enumerate(np.shape(block)) if axis not in self.axes)
-        found = contents(block)
-        if isinstance(found, Column) and not found.is_plain and not shape and self.name in chunked.SKIPPING:
+        if (
+            isinstance(block, np.ma.MaskedArray)
+            and np.any(block.mask)
+            and not shape
+            and self.name in chunked.SKIPPING
+        ):
             return shape, self.state_with_gaps(block, start)
         return shape, self.state_of(layouts.down_columns(layouts.elements(block), self.axes), start)
 
@@ -62,8 +64,8 @@ class Reduction:
     def join(self, *parts: tuple[tuple[int, ...], Any]) -> tuple[tuple[int, ...], Any]:
         return parts[0][0], self.merge(*(state for _, state in parts))
 
-    def finish(self, part: tuple[tuple[int, ...], Any]) -> Outcome:
-        shape, state = part
+    def finish(self, *parts: tuple[tuple[int, ...], Any]) -> Outcome:
+        shape, state = self.join(*parts) if len(parts) > 1 else parts[0]
         return attempt(shape, lambda: self.shaped(self.value_of(state)))
 
     def shaped(self, value: Any) -> Any:
@@ -166,9 +168,14 @@ class _FloatSum(_Sum):
         return _down(self.name.replace("mean", "sum"), values)
 
     def state_of(self, values: NDArray[Any], start: int) -> Any:
-        pieces = trees.pieces_of(
-            start, len(values), lambda part: values[part].copy(), lambda part: self._summed(values[part])
-        )
+        def sums(parts: list[slice]) -> Any:
+            if values.ndim > 1 or not parts:
+                return [self._summed(values[part]) for part in parts]
+            # In one call, since each gives up the GIL and must then wait for it.
+            ends = np.array([parts[0].start, *(part.stop for part in parts)])
+            return on_host(resumed.sums_between)(values, ends, self.name.startswith("nan"))
+
+        pieces = trees.pieces_of(start, len(values), lambda part: values[part].copy(), sums)
         count = _down("sum", values == values) if self.name == "nanmean" else len(values)
         return _Tally(list(pieces) or [trees.Piece(start, 0, values.copy())], count)
 
@@ -228,5 +235,5 @@ def reduce_with(name: str, x: Any, axis: Any = None, keepdims: Any = False) -> d
             else [0] * len(blocks)
         )
         parts = [graph.add(reduction.partial, *pair) for pair in zip(blocks, starts, strict=True)]
-        calls.append((reduction.finish, graph.tree(reduction.join, parts)))
+        calls.append((reduction.finish, *graph.tree(reduction.join, parts)))
     return result_of(graph, reduction, x, calls)

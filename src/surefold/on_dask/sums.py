@@ -61,9 +61,10 @@ def _numbers(x: da.Array, axis: int, dtype: np.dtype[Any]) -> da.Array:
             continue
         starts = [0] * len(blocks) if is_exact else graph.starts(blocks[:-2], sizes[:-2], (axis,))
         summaries = [graph.add(_summary, *pair, dtype) for pair in zip(blocks[:-1], starts, strict=False)]
-        carries = graph.chain(_carry, None, [(summary,) for summary in summaries])
+        carries = graph.prefixes(_carry, None, summaries)
         calls += [(_running, carry, block, dtype) for carry, block in zip(carries, blocks, strict=True)]
-    if in_parallel and is_exact:
+    surely_fits = x.dtype.itemsize <= 4 and np.can_cast(x.dtype, dtype) and dtype.itemsize == 8
+    if in_parallel and is_exact and not (surely_fits and x.shape[axis] < 2**31):
         calls = graph.in_order([(_attempted, *call[1:]) for call in calls], (len(calls),), numbered=False)
     others = [count for other, count in enumerate(x.numblocks) if other != axis]
     order = np.moveaxis(np.arange(len(calls)).reshape(*others, x.numblocks[axis]), -1, axis)
@@ -124,7 +125,7 @@ def _carry(before: _Carry | None, summary: _Summary) -> _Carry:
 def _running(before: _Carry | None, block: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     lines = _lines(block)
     length, sums, loose = before or (0, _nothing(len(lines), dtype), lines[:, :0])
-    target = np.empty(lines.shape, dtype)
+    target = on_host(resumed.blank)(lines.shape, dtype)
     first = min(-loose.shape[1] % BLOCK, lines.shape[1])
     if first:
         shared = np.hstack([loose, lines[:, :first]])
@@ -133,7 +134,7 @@ def _running(before: _Carry | None, block: Any, dtype: np.dtype[Any]) -> NDArray
         target[:, :first], sums = found[:, -first:], found[:, -1].copy()
     with counting_from(length):
         on_host(resumed.sums_across)(lines[:, first:], target[:, first:], sums)
-    return target.reshape(block.shape)
+    return np.reshape(target, block.shape)
 
 
 def _attempted(before: _Carry | None, block: Any, dtype: np.dtype[Any]) -> Outcome:

@@ -80,7 +80,7 @@ class Runtime:
             "get_affinity": capi.c_function("pthread_getaffinity_np"),
             "set_affinity": capi.c_function("pthread_setaffinity_np"),
             "huge_pages": getattr(mmap, "MADV_HUGEPAGE", 0),
-            "cache_limit": min(usable_memory() // 8, _MOST_CACHED),
+            "cache_limit": _cache_limit(),
         }
         for name in objects.Host.NAMES:
             self.field(objects.host, name).value = values[name]
@@ -98,6 +98,12 @@ class Runtime:
             ctypes.memset(self.symbols[static.name], 0, static.size)
         self.field(objects.host, "main_thread").value = threading.get_ident()
         cores.busy_threads.value = 0
+
+
+def _cache_limit() -> int:
+    """Dask's workers must see memory fall when they spill, so they set glibc's variable, which we obey."""
+    asked = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
+    return min(usable_memory() // 8, int(asked) if asked.isdecimal() else _MOST_CACHED)
 
 
 def usable_memory() -> int:
