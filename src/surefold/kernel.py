@@ -70,12 +70,14 @@ class Kernel(functools.partial[Any], Generic[P, R]):
     def __reduce__(self) -> Any:
         """By name where the kernel has replaced its function, and otherwise as that function with options.
 
-        In a program that sends code to other processes, as Dask does, its code and source go along.
+        Its code and source go along if it has no name to be imported by, or in a program that sends code to
+        other processes, as Dask does.
         """
         module, name = self.__module__, self.__qualname__
         is_named = named(module, name) is self
         plain = name if is_named else (Kernel, (self.py_func, self.device, self.strict))
-        if "cloudpickle" not in sys.modules:
+        is_importable = is_named or named(module, name) is self.py_func
+        if is_importable and "cloudpickle" not in sys.modules:
             return plain
         from surefold.shipping import by_name_or_value, by_value
 

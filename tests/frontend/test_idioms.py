@@ -58,9 +58,10 @@ class Vector(NamedTuple):
 @dataclass
 class Line:
     slope: float
+    __offset = 0.0
 
     def __call__(self, v):
-        return self.slope * v
+        return self.slope * v + self.__offset
 
 
 class Mode(enum.IntEnum):
@@ -125,6 +126,12 @@ def test_a_flag_may_choose_between_types():
     kernel = sf.kernel(summary)
     for flags in [*itertools.product((False, True), repeat=2)] * 2:
         same(kernel(np.arange(4), *flags), summary(np.arange(4), *flags))
+
+
+@pytest.mark.parametrize("device", ["cpu", "python"])
+def test_inverting_a_python_bool_negates_it(device):
+    kernel = sf.kernel(lambda flag, v: (~flag, ~math.isnan(v), ~int(flag)), device=device)
+    assert kernel(True, 1.0) == (False, True, -2)
 
 
 def test_a_callable_object_is_read_at_each_call():

@@ -147,3 +147,13 @@ def test_an_array_has_numpys_everyday_methods():
     ):
         np.testing.assert_allclose(np.asarray(use(sf.array(values))), use(values), strict=True)
     assert f"{sf.array(2.5):.2f} {sf.array([1])}" == "2.50 [1]"
+
+
+def test_a_kernel_with_no_name_pickles():
+    program = """
+import pickle, surefold as sf
+def scaler(k):
+    return sf.kernel(lambda v: v * k)
+print(pickle.loads(pickle.dumps(scaler(3)))(2))
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "6\n"

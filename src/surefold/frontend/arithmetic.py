@@ -227,7 +227,7 @@ def negative(cx: Context, a: Number) -> Number:
 
 def invert(cx: Context, a: Number) -> Number:
     _integral(cx, "~", a)
-    if (a.dtype, a.weak) == ("bool", False):
+    if a.dtype == "bool":
         return partwise(cx, "not", a)
     (a,) = numeric(cx, a)
     return like(a, cx.op("xor", integer_of(cx, a), dtype_range(a.dtype)[1] if a.dtype[0] == "u" else -1))

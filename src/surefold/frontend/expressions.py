@@ -237,6 +237,14 @@ def _call(cx: Context, node: ast.Call) -> Value:
     return cx.call(function, *values[:split], **keywords)
 
 
+def _attribute(cx: Context, node: ast.Attribute) -> Value:
+    name = node.attr
+    if name.startswith("__") and not name.endswith("__"):  # Python adds the name of the class.
+        known = cx.frame.function.home.__code__.co_names
+        name = next((each for each in known if each.endswith(name) and each.startswith("_")), name)
+    return attribute(cx, evaluate(cx, node.value), name)
+
+
 def subject_of(cx: Context, node: ast.expr) -> str:
     """What messages call the array, as a template."""
     if isinstance(node, ast.Name):
@@ -297,7 +305,7 @@ _RULES: dict[type[ast.expr], Callable[[Context, Any], Value]] = {
     ast.Compare: _compare,
     ast.IfExp: _conditional,
     ast.Call: _call,
-    ast.Attribute: lambda cx, node: attribute(cx, evaluate(cx, node.value), node.attr),
+    ast.Attribute: _attribute,
     ast.Subscript: _subscript,
     ast.Slice: _slice,
     ast.Tuple: _tuple,

@@ -28,6 +28,7 @@ _SCOPES = (ast.FunctionDef, ast.Lambda, ast.GeneratorExp, ast.ListComp)
 
 HOOKS = {
     ".named": named,
+    ".inverted": lambda value: not value if type(value) is bool else ~value,
     ".itself": lambda value: value.original if isinstance(value, Cast) else value,
     ".weak": lambda value: Weak(value) if type(value) in PYTHON_NUMBERS else value,
     ".is_python": lambda value: type(value) in PYTHON_NUMBERS,
@@ -101,6 +102,10 @@ class _Rewriter(ast.NodeTransformer):
         if not (isinstance(node.left, ast.Constant) and isinstance(node.left.value, str)):
             node.right = _right_operand(node.op, node.right)
         return node
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        self.generic_visit(node)
+        return _call(".inverted", node.operand) if isinstance(node.op, ast.Invert) else node
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         self.generic_visit(node)
