@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from fuzz import statements, vectors
+from fuzz import idioms, statements, vectors
 from fuzz.arguments import Parameter, Run
 from fuzz.drafts import SIZES, Draft
 from fuzz.trees import Tree, statement
@@ -14,6 +14,7 @@ _AROUND_BLOCKS = (256, 512, 1024, 2048, 4096, 8192)
 _TEMPERS = ("calm", "spiked", "spiked", "mixed", "wild", "flat")
 _OPENERS = {
     statements.loop: 24,
+    idioms.idiom: 12,
     vectors.whole_array: 4,
     statements.nest: 2,
     statements.rows_with_scratch: 2,

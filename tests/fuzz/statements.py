@@ -192,11 +192,16 @@ def loop(d, axis=None, inside=None):
     """`inside` writes the first statement of its body."""
     if not axis and (d.scope.depth >= _DEEPEST or (d.budget < 0 and d.scope.depth)):
         return None
-    home = d.scope
     made = _while(d) if d.scope.depth and not axis and d.chance(0.25) else _for(d, axis, inside)
     if d.chance(0.06):
-        home.accumulators.clear()
+        d.scope.accumulators.clear()
         made = statement(f"{made.template}\nelse:\n{{{len(made.parts)}}}", *made.parts, block(d, 1))
+    return finished_loop(d, made)
+
+
+def finished_loop(d, made):
+    """Makes what the loop has combined readable after it."""
+    home = d.scope
     if "prange" in made.template and (d.scatters or re.search("break|return", str(made))):
         # Float sums go by slabs beside a scatter, and regroup if an exit is seen to be never taken.
         d.exact &= not d.sums_floats
