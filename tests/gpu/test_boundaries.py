@@ -125,6 +125,15 @@ def test_no_update_is_lost():
     assert_as_on_cpu(scatter, places, terms, np.zeros(2, int))
 
 
+def test_a_scatter_of_several_terms():
+    @sf.kernel
+    def chained(places, table):
+        for i in sf.prange(len(places)):
+            table[places[i]] = table[places[i]] - places[i] + 2
+
+    assert assert_as_on_cpu(chained, np.arange(999) % 3, np.zeros(3, int))[-1].tolist() == [666, 333, 0]
+
+
 def test_a_float_scatter_is_accurate_and_the_same_every_time():
     places, terms = np.arange(70_000) % 3, sample("float64", 70_000)
     tables = np.zeros((2, 3))

@@ -1,4 +1,4 @@
-"""The primitives' own tests, on the device."""
+"""The primitives' own tests, and those of scatters, on the device."""
 
 import importlib
 from pathlib import Path
@@ -7,6 +7,8 @@ import pytest
 
 pytestmark = [pytest.mark.usefixtures("device"), pytest.mark.sampled(one_in=12)]
 
-for _path in sorted(Path(__file__).parents[1].glob("primitives/test_*.py")):
-    _tests = vars(importlib.import_module(f"primitives.{_path.stem}"))
+_TESTS = Path(__file__).parents[1]
+
+for _path in (*sorted(_TESTS.glob("primitives/test_*.py")), _TESTS / "prove/test_scatter.py"):
+    _tests = vars(importlib.import_module(f"{_path.parent.name}.{_path.stem}"))
     globals().update({name: test for name, test in _tests.items() if name.startswith("test_")})

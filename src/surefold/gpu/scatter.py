@@ -17,6 +17,7 @@ from surefold.ir.builder import Builder
 from surefold.ir.nodes import Attempt, Fault, Fold, For, Kind, Memory, Op, Order, Region, Scatter
 from surefold.ir.operations import FLOATS, const, dtype_range, extents, indices, item_size
 from surefold.ir.walk import clone, defined, ops, private_state, remove, walk
+from surefold.prove import ranges
 from surefold.prove.aliases import may_alias
 from surefold.prove.intervals import INT64, UINT64
 from surefold.prove.versions import fork
@@ -31,7 +32,10 @@ _EXPONENTS = (2 * _KEPT_BITS, 2 * _BIAS - 2 * _KEPT_BITS)  # Biased. Scaling is 
 
 
 def use_atomics(region: Region) -> None:
-    for loop in [node for node in walk(region) if isinstance(node, For) and _suits(node)]:
+    loops = [node for node in walk(region) if isinstance(node, For) and _suits(node)]
+    if loops:
+        ranges.analyse(region)  # The prover may have made an operand of several terms.
+    for loop in loops:
         home = home_of(region, loop)
         branch, quick = fork(home, loop, const(True))
         before, after = Builder(span=loop.span), Builder(branch.then, loop.span)
