@@ -5,6 +5,7 @@ import pytest
 
 import surefold as sf
 from fuzz.agreement import assert_agree
+from fuzz.arguments import Parameter, Run, make
 
 BYTES = np.arange(256, dtype=np.uint8)
 OUT = np.zeros(256, np.int64)
@@ -150,6 +151,15 @@ def early_load_at_a_clamped_index(x, shifts, out):
         for j in range(len(shifts)):
             best = best * np.float32(0.5) + x[i, min(i + shifts[j], x.shape[1] - 1)]
         out[i] = best
+
+
+(GUARDED,), _ = make([Parameter("x", "uint32", "n")], Run(seed=0, n=4 * 18, m=0, temper="calm"))
+
+
+@found(GUARDED, OUT)
+def every_fourth_element_in_two_lanes(x, out):
+    for i in range(len(x) // 4):
+        out[i] = min(out[0], x[4 * i + 3])
 
 
 @pytest.mark.parametrize(("function", "arguments", "variants"), FOUND)

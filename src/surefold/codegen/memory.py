@@ -201,7 +201,7 @@ class _Access:
             self.c.f.store(address, self.c.f.extract(value, lane), self.note)
 
     def picked(self, every: int) -> Value:
-        """The last of its loads starts early, so as to end with the last lane."""
+        """The last of its loads starts early, so as to end with the last lane. It needs `every` lanes or more."""
         f, lanes = self.c.f, self.lanes
         starts = [part * lanes for part in range(every - 1)] + [(every - 1) * (lanes - 1)]
         parts = [f.load(f.offset(self.first, n * self.size), self.element, lanes, self.note) for n in starts]
@@ -305,7 +305,7 @@ def load(c: Context, op: Op) -> Value:
         with f.when(f.invert(whole)):
             f.set(slot, access.gather())
         value = f.get(slot)
-    elif c.step and not access.mask and (every := takes_every(op, c.step.lanes.shapes)):
+    elif c.step and not access.mask and 0 < (every := takes_every(op, c.step.lanes.shapes)) <= lanes:
         value = access.picked(every)
     elif not access.mask and lanes >= 4 and _goes_along_row(c, op):
         value = access.along_row()
