@@ -297,3 +297,15 @@ assert "z3" not in sys.modules
 """
     tests = __file__.rpartition("prove")[0]
     subprocess.run([sys.executable, "-c", f"import sys; sys.path.insert(0, {tests!r})\n{script}"], check=True)
+
+
+def test_what_is_known_of_an_element_does_not_outlive_a_store():
+    def look_up(positions, k, x):
+        assert 0 <= positions[0] < len(x)
+        positions[k] = len(x)
+        return x[positions[0]]
+
+    compiled, x = sf.kernel(look_up), np.arange(9)[:8]
+    assert compiled(np.array([3, 3]), 1, x) == 3
+    with pytest.raises(IndexError):
+        compiled(np.array([3, 3]), 0, x)

@@ -49,8 +49,9 @@ def test_new_processes_hit_until_a_helper_changes(folder):
         program = write_program(folder, helper)
         return run_python(program, scale, PYTHONHASHSEED=seed, PYTHONDONTWRITEBYTECODE="1")
 
-    assert run("v + 1", "1", "1") == "10 1 True"
-    assert run("v + 1", "3", "2") == "30 0 False"
+    assert run("v + 1000", "1", "1") == "4006 1 True"
+    assert run("v + 1000", "3", "2") == "12018 0 False"
+    assert run("v + 2000", "1", "2") == "8006 1 True"  # Its bytecode is the same.
     assert run("1 // v", "3", "3") == "True 1 True"
     assert run("1 // v", "3", "4") == "True 0 False"
 
