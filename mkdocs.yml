@@ -35,6 +35,7 @@ nav:
       - Arrays and ownership: arrays.md
       - GPUs: devices.md
       - Workflows and streams: workflows.md
+      - Scaling out with Dask: scaling.md
       - Notebooks and other tools: tools.md
   - Reference:
       - Calls, threads and the cache: runtime.md

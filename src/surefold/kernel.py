@@ -60,6 +60,11 @@ class Kernel(functools.partial[Any], Generic[P, R]):
             hide_our_frames(error)
             raise
 
+    @property
+    def func(self) -> Callable[..., Any]:
+        """Dask looks inside a `partial` to name and hash it, and could do neither with our builtin."""
+        return _Inside(self)
+
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
 
@@ -91,6 +96,18 @@ class Kernel(functools.partial[Any], Generic[P, R]):
 
 
 inherit_vectorcall(Kernel)
+
+
+class _Inside:
+    def __init__(self, kernel: Kernel[Any, Any]) -> None:
+        self.__wrapped__, self.__name__ = kernel, kernel.__name__
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.__wrapped__(*args, **kwargs)
+
+    def __dask_tokenize__(self) -> Any:
+        kernel = self.__wrapped__
+        return sys.modules["dask.tokenize"].normalize_token((kernel.py_func, kernel.device, kernel.strict))
 
 
 @overload

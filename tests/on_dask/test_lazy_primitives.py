@@ -267,3 +267,23 @@ def test_durations_keep_their_units_and_nat(name):
     succeeds(getattr(sf, name), durations)
     durations[25] = "NaT"
     succeeds(getattr(sf, name), durations)
+
+
+def test_a_lazy_integer_sum_converts_and_stays_exact():
+    total = sf.sum(da.full(3, MAX, chunks=2))
+    assert (int(total), (total * 2).compute(), total.astype(float).compute()) == (3 * MAX, 6 * MAX, 3.0 * MAX)
+    with pytest.raises(OverflowError):
+        total.astype(np.int64).compute()
+    with pytest.raises(TypeError, match="from_delayed"):
+        sf.sum(dask.delayed(np.ones)(3))
+
+
+def test_dask_tells_kernels_apart_and_runs_them_on_blocks():
+    def scaling(factor):
+        return sf.kernel(lambda block: block * factor)
+
+    x, double = da.arange(5, chunks=2), scaling(2)
+    assert x.map_blocks(double).name == x.map_blocks(double).name != x.map_blocks(scaling(3)).name
+    assert (x.map_blocks(double) + x.map_blocks(scaling(3))).compute().tolist() == [0, 5, 10, 15, 20]
+    series = dd.from_pandas(pd.Series([1, 2, 3]), 2)
+    assert series.map_partitions(double).compute().tolist() == double(series).tolist() == [2, 4, 6]

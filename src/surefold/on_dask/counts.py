@@ -19,7 +19,9 @@ def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> da.Array:
     if isinstance(minlength, da.Array):
         raise TypeError("minlength cannot be lazy: compute() it first")
     model, weight = (layouts.example(each) for each in (arrays[0], None if weights is None else arrays[1]))
-    dtype = primitives.bincount(model, weight, min(minlength, 0)).dtype
+    dtype = primitives.bincount(
+        model, weight, 0 if type(minlength) is int and minlength > 0 else minlength
+    ).dtype
     if not layouts.may_equal(arrays[0].shape, arrays[-1].shape):
         raise ValueError("bincount needs one weight for each element")
     graph = Graph("bincount")

@@ -35,6 +35,26 @@ def on_host(function: Function) -> Function:
     return compiled(function, "cpu")
 
 
+class _PythonInteger(da.Array):  # type: ignore[misc]
+    """Dask's own conversions expect NumPy's methods of a block."""
+
+    __slots__ = ()
+
+    def __int__(self) -> int:
+        return int(self.compute())
+
+    __index__ = __int__
+
+    def __bool__(self) -> bool:
+        return bool(int(self))
+
+    def __float__(self) -> float:
+        return float(int(self))
+
+    def astype(self, dtype: Any, **_: Any) -> da.Array:
+        return self.map_blocks(np.array, np.dtype(dtype), meta=np.empty((), dtype))
+
+
 class Graph:
     def __init__(self, label: str) -> None:
         self._label, self._token = label, uuid.uuid4().hex
@@ -136,7 +156,8 @@ class Graph:
         for index, call in zip(np.ndindex(tuple(map(len, chunks))), calls, strict=True):
             self._put((name, *index), *call)
         graph = HighLevelGraph.from_collections(name, self._tasks, self._sources)
-        return da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
+        kind = _PythonInteger if self._label == PYTHON_INTEGER else da.Array
+        return kind(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
 
     def delayed(self, task: TaskRef, length: int) -> Delayed:
         """A tuple, which can be unpacked before it is computed."""

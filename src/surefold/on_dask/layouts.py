@@ -24,7 +24,7 @@ def as_operand(value: Any) -> Any:
         return tuple(map(as_operand, value))
     if isinstance(value, da.Array) or not hasattr(type(value), "__dask_graph__"):
         return value
-    if not hasattr(value, "map_partitions") or not hasattr(value, "columns"):
+    if not hasattr(type(value), "map_partitions") or not hasattr(type(value), "ndim"):
         raise TypeError(f"a Dask {type(value).__name__} is not an array: make one with da.from_delayed")
     if value.ndim != 1:
         raise TypeError(ONE_COLUMN)
