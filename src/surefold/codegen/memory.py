@@ -201,7 +201,7 @@ class _Access:
             self.c.f.store(address, self.c.f.extract(value, lane), self.note)
 
     def picked(self, every: int) -> Value:
-        """The last of its loads starts early, so as to end with the last lane. It needs `every` lanes or more."""
+        """For `every` lanes or more. The last of its loads starts early, so as to end with the last lane."""
         f, lanes = self.c.f, self.lanes
         starts = [part * lanes for part in range(every - 1)] + [(every - 1) * (lanes - 1)]
         parts = [f.load(f.offset(self.first, n * self.size), self.element, lanes, self.note) for n in starts]
