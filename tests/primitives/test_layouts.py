@@ -41,6 +41,12 @@ def test_whole_reductions(name, dtype):
         assert_same_bits(on_every_schedule(lambda y=y: getattr(sf, name)(y)), getattr(sf, name)(x))
 
 
+def test_a_float_sum_of_long_transposed_rows():
+    for shape in [(2, 512), (3, 2049), (70, 700), (33, 2303), (5, 4100)]:
+        x = sample("float32", shape)
+        assert_same_bits(on_every_schedule(lambda x=x: sf.sum(np.asfortranarray(x))), sf.sum(x))
+
+
 def test_stretched_and_empty_arrays():
     row = sample("int64", 50, small=True)[::2]
     assert sf.sum(np.broadcast_to(row, (400, 3, 25))) == 1200 * row.sum()

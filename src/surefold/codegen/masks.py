@@ -35,6 +35,8 @@ class WideMaskFunction(Function):
         return mask
 
     def compare(self, predicate: str, a: Value, b: Value | float) -> Value:
+        if predicate == "ne" and a.lanes and 8 <= a.bits <= 64:  # So that inverting it again costs nothing.
+            return self.invert(self.compare("eq", a, b))
         mask = super().compare(predicate, a, b)
         if a.lanes and 8 <= a.bits <= 64:
             self._compared[mask.text] = a.bits

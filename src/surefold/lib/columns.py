@@ -24,6 +24,7 @@ _STRIP = 2048  # The most columns that one task takes.
 _SLAB = 2048  # The most rows, unless that would make too many.
 _TALLEST = 2**30
 _NARROW = 8  # Fewer columns than this are taken one at a time.
+_WIDE = 256
 _DEPTH = 64  # Rows that are read side by side.
 _LEAF, _LANES = 256, 16  # The fixed tree's.
 
@@ -47,12 +48,14 @@ def _each_run(visit: Any, x: Any, height: Any, width: Any) -> None:
     """Calls `visit(place, rows, top, is_first)` on a few rows of one strip at a time, from the top down."""
     matrices, length, columns = x.shape
     slabs, strips = max(1, pieces(length, height)), pieces(columns, width)
+    # Rows that lie a power of two apart compete for the same few places in the cache.
+    depth = _DEPTH if columns * x.dtype.itemsize % 2048 else _DEPTH // 8
     for number in prange(extent(matrices * slabs * strips)):
         band = extent(number // strips)
         matrix, slab = extent(band // slabs), extent(band % slabs)
         (top, bottom), (left, right) = piece(slab, height, length), piece(number % strips, width, columns)
-        for run in range(max(1, pieces(bottom - top, _DEPTH))):
-            first, last = piece(run, _DEPTH, extent(bottom - top))
+        for run in range(max(1, pieces(bottom - top, depth))):
+            first, last = piece(run, depth, extent(bottom - top))
             first, count = extent(top + first), bounded(last - first, 0, _DEPTH)
             part = x[matrix, first:, left:right]
             rows = generated((count, extent(right - left)), lambda row, column, part=part: part[row, column])
@@ -148,7 +151,7 @@ def float_sums(x: Any) -> Any:
     matrices, rows, columns = x.shape
     whole, team = extent(rows - rows % _LANES), shares(x.size, 2 * BLOCK)
     leaves = pieces(whole, _LEAF)
-    width = _strip_width(columns, team if matrices * leaves < 8 * team else 1)
+    width = _strip_width(columns, team if matrices * leaves < 3 * team else 1)
     strips, bands = pieces(columns, width), extent(matrices * leaves)
     partial, sums = uninitialised((matrices, leaves, columns), x.dtype), uninitialised(x.shape[::2], x.dtype)
     for number in prange(extent(strips * bands)):
@@ -166,24 +169,52 @@ def float_sums(x: Any) -> Any:
 
 
 def _leaf_sums(leaf: Any, sums: Any) -> None:
-    """The four lanes that the first two halvings join are summed together."""
     rows, columns = leaf.shape
     if columns < _NARROW:
         for column in range(columns):
             sums[column] = total(leaf[:, column])
         return
     quarters = uninitialised((4, columns), leaf.dtype)
-    for lane in range(4):
-        for column in prange(columns):
-            a = b = c = d = -converted(0, leaf.dtype)
-            for step in range(rows // _LANES):
-                row = extent(_LANES * step + lane)
-                a, b = a + leaf[row, column], b + leaf[row + 4, column]
-                c, d = c + leaf[row + 8, column], d + leaf[row + 12, column]
-            quarters[lane, column] = (a + c) + (b + d)
-    for column in prange(columns):
-        a, b, c, d = tuple(quarters[lane, column] for lane in tuple(range(4)))
+    if rows > _DEPTH and columns >= _WIDE:
+        lanes = _lane_sums(leaf)
+        for lane in range(min(4, rows)):
+            _join_four(lanes[:, lane], quarters[lane])
+    else:
+        for lane in range(min(4, rows)):  # Not a constant, or the loop would be compiled four times.
+            _quarter_at_once(leaf, lane, quarters[lane])
+    _join_four(quarters, sums)
+
+
+def _join_four(parts: Any, sums: Any) -> None:
+    for column in prange(len(sums)):
+        sums[column] = (parts[0, column] + parts[2, column]) + (parts[1, column] + parts[3, column])
+
+
+def _quarter_at_once(leaf: Any, lane: Any, sums: Any) -> None:
+    """Sums a lane and the three that the first two halvings join to it."""
+    for column in prange(len(sums)):
+        a = b = c = d = -converted(0, leaf.dtype)
+        for step in range(len(leaf) // _LANES):
+            row = extent(_LANES * step + lane)
+            a, b = a + leaf[row, column], b + leaf[row + 4, column]
+            c, d = c + leaf[row + 8, column], d + leaf[row + 12, column]
         sums[column] = (a + c) + (b + d)
+
+
+def _lane_sums(leaf: Any) -> Any:
+    """Four rows at a time: more, being far apart, may drive each other out of the cache."""
+    steps, columns = len(leaf) // _LANES, leaf.shape[1]
+    lanes, ahead = uninitialised((_LANES, columns), leaf.dtype), (steps - 1) % 4 + 1
+    for lane in range(_LANES):
+        for column in prange(columns):
+            lanes[lane, column] = in_order(leaf[:, column], lane, ahead, _LANES)
+    for number in range(_LANES * ((steps - ahead) // 4)):
+        lane = number % _LANES
+        row = extent(lane + _LANES * (ahead + 4 * (number // _LANES)))
+        for column in prange(columns):
+            a, b, c, d = tuple(leaf[row + _LANES * step, column] for step in tuple(range(4)))
+            lanes[lane, column] = lanes[lane, column] + a + b + c + d
+    return lanes.reshape(4, 4, columns)
 
 
 def join_leaves(partial: Any) -> None:

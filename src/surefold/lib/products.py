@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from surefold.lib import matrices
 from surefold.lib.axes import flat
-from surefold.lib.intrinsics import converted, generated
+from surefold.lib.intrinsics import converted, generated, may_fault
 from surefold.lib.scans import scan
 
 
@@ -27,6 +28,10 @@ def matmul(a: Any, b: Any) -> Any:
         return _contracted(a * b[:n], -1)
     if a.ndim == 1:
         return _contracted(a[:, None] * b[..., :n, :], -2)
+    if a.ndim == b.ndim == 2 and a.dtype.kind == b.dtype.kind == "f" and matrices.is_worth_tiling(a, b):
+        dtype = a.dtype if a.dtype.itemsize > b.dtype.itemsize else b.dtype
+        if not (may_fault(a) or may_fault(b)):
+            return matrices.product(converted(a, dtype), converted(b[:n], dtype))
     return _contracted(a[..., None] * b[..., None, :n, :], -2)
 
 

@@ -33,7 +33,7 @@ from surefold.lib.intrinsics import (
 )
 from surefold.lib.maps import assign, copied
 
-_SHORT_LINE = 16
+_SHORT_LINE = 40
 _LONG_LINE = 1024
 
 

@@ -12,6 +12,7 @@ from surefold.lib.axes import (
     check_cast,
     flat,
     is_integral,
+    is_transposed,
     other_axes,
     piece,
     pieces,
@@ -186,10 +187,12 @@ def _sums_along(x: Any, axes: Any, target: Any, stores: bool) -> None:
         return
     values, into = grouped(x, (before, axes, after)), grouped(target, (before, axes, after))
     matrices, rows, columns = values.shape
-    strips = pieces(columns, _STRIP)
+    # Narrow strips suit columns that are contiguous; but the width decides which failure is met first.
+    width = 8 if is_transposed(x) and not (is_integral(target.dtype) or may_fault(x)) else _STRIP
+    strips = pieces(columns, width)
     for task in prange(extent(matrices * strips)):
         matrix = extent(task // strips)
-        left, right = piece(extent(task % strips), _STRIP, columns)
+        left, right = piece(extent(task % strips), width, columns)
         sums = uninitialised(_STRIP, target.dtype)
         for column in range(right - left):
             sums[column] = -example(target)

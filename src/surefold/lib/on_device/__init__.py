@@ -3,8 +3,13 @@
 Each gives the same bits and exceptions, but for `bincount`'s float weights, which are a scatter-add.
 """
 
-from surefold.lib import columns, counts, filters, lines, scans, sorting, stretches
+from surefold.lib import columns, counts, filters, lines, matrices, scans, sorting, stretches
 from surefold.lib.on_device import orders, prefixes, totals
+
+
+def never(*_: object) -> bool:
+    return False
+
 
 VARIANTS = {
     columns.float_sums: totals.float_sums,
@@ -13,10 +18,11 @@ VARIANTS = {
     counts.totals: totals.one_table,
     filters.packed: prefixes.packed,
     lines.some: lines.any_true,
+    matrices.is_worth_tiling: never,
     scans._running_folds: prefixes.running_folds,
     scans._sums_along: prefixes.sums_along,
     scans.running_sums: prefixes.running_sums,
-    sorting.suits_radix: orders.suits_radix,
+    sorting.suits_radix: never,
     sorting._sort_line: orders.sort_line,
     stretches.position: totals.position_in_one_line,
     stretches.reduced: totals.in_one_line,

@@ -7,10 +7,6 @@ from surefold.lib.intrinsics import extent, prange, uninitialised, where
 from surefold.lib.sorting import _RUN, _sort_runs, comes_before
 
 
-def suits_radix(dtype: Any) -> bool:
-    return False
-
-
 def sort_line(items: Any, key: Any) -> None:
     n = len(items)
     for run in prange(pieces(n, _RUN)):
