@@ -143,6 +143,8 @@ np.bool_(type(n) is int and x.dtype.type is np.float64)
 np.cumprod(A, 0)
 np.cross(A[:, :3], p)
 A[[0, 2], 1:].clip(min=0)
+np.kron(p, s); np.trace(S, 1); np.inner(s, A); np.dot(S, S, out=S); np.delete(x, b[:1])
+np.bitwise_and.reduce(u[:0]); np.hypot.reduce(A[:0]); np.subtract.reduce(e)
 """
 
 

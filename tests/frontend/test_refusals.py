@@ -27,6 +27,7 @@ REFUSED = [
     ("return np.zeros(3, colour=1)", "unexpected keyword argument 'colour'", "np.zeros(3, colour=1)"),
     ("return math.sqrt(x)", "NumPy's function", "math.sqrt(x)"),
     ("return x[0] > 1 & x[1] < 2", "parentheses", "1 & x[1]"),
+    ("return len('abc')", "len() of a string", "len('abc')"),
     ("import os", "top of the file", "import os"),
 ]
 

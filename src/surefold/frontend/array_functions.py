@@ -24,6 +24,7 @@ from surefold.frontend.reshaping import (
     transposed,
 )
 from surefold.frontend.table import METHODS, Rule, implements, library_rule, method
+from surefold.frontend.ufuncs import mapped
 from surefold.frontend.values import (
     NONE,
     ZERO,
@@ -334,10 +335,10 @@ def _reduction(name: str, running: bool = False) -> Rule:
 def _on_arrays(name: str, count: int = 1) -> Rule:
     """A function of `lib` whose first arguments are arrays."""
 
-    def rule(cx: Context, /, *args: Value, **keywords: Value) -> Value:
-        return cx.library(
-            name, *(array_of(cx, a, "the argument") for a in args[:count]), *args[count:], **keywords
-        )
+    def rule(cx: Context, /, *args: Value, out: Value = NONE, **keywords: Value) -> Value:
+        arrays = (array_of(cx, a, "the argument") for a in args[:count])
+        result = cx.library(name, *arrays, *args[count:], **keywords)
+        return result if out is NONE else mapped(cx, lambda cx, number: number, result, out=out)
 
     return rule
 

@@ -1,6 +1,7 @@
 """What the language leaves out, and what to write instead."""
 
 import ast
+import math
 from typing import Any, NoReturn
 
 import numpy as np
@@ -75,6 +76,8 @@ def refuse_call(cx: Context, function: Value) -> NoReturn:
         cure = (
             "use sf.random.uniform(seed, i), normal or integers, which give the same numbers on any workers"
         )
+    elif isinstance(thing, np.ufunc) and hasattr(math, twin := name.replace("gammaln", "lgamma")):
+        cure = f"use math.{twin}, with sf.map for an array"
     elif "linalg" in module and name != "norm":
         cure = f"write the loops, use @ for a product, or {_OUTSIDE}"
     elif isinstance(thing, type) and module.partition(".")[0] not in (

@@ -67,6 +67,8 @@ def gradient(f: Any, *spacings: Any, axis: Any = None) -> Any:
 
 def polyval(p: Any, x: Any) -> Any:
     coefficients, points = np.asarray(p), np.asarray(x)
+    if coefficients.ndim != 1:
+        raise ValueError("the coefficients of a polynomial have one dimension")
     values = points.reshape(-1).copy()
     result = np.zeros(len(values), np.result_type(coefficients.dtype, points.dtype))
     for i in prange(len(values)):
@@ -100,6 +102,8 @@ def corrcoef(x: Any, y: Any = None, rowvar: Any = True) -> Any:
 
 
 def kron(a: Any, b: Any) -> Any:
+    if np.ndim(a) == 0 or np.ndim(b) == 0:
+        return np.dot(a, b)
     if a.ndim == 1 and b.ndim == 1:
         return np.outer(a, b).reshape(-1)
     left, right = np.atleast_2d(a), np.atleast_2d(b)

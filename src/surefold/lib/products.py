@@ -49,7 +49,7 @@ def vdot(a: Any, b: Any) -> Any:
 
 
 def inner(a: Any, b: Any) -> Any:
-    return dot(a, np.swapaxes(b, -1, -2) if b.ndim > 1 else b)
+    return dot(a, np.swapaxes(b, -1, -2) if b.ndim > 1 and a.ndim > 0 else b)
 
 
 def outer(a: Any, b: Any) -> Any:
@@ -66,8 +66,8 @@ def cross(a: Any, b: Any) -> Any:
     return turned(a, 1) * turned(b, 2) - turned(a, 2) * turned(b, 1)
 
 
-def trace(a: Any) -> Any:
-    return np.sum(np.diag(a))
+def trace(a: Any, offset: int = 0) -> Any:
+    return np.sum(np.diagonal(a, offset))
 
 
 def cumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:

@@ -70,6 +70,8 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
     if isinstance(obj, slice):
         refuse("in a kernel, delete takes positions or a mask; join the other slices with np.concatenate")
     elif np.asarray(obj).dtype == np.bool_:
+        if np.shape(obj) != kept.shape:
+            raise ValueError(f"a mask of shape {np.shape(obj)} does not match an axis of {len(kept)}")
         kept[:] = ~np.asarray(obj)
     else:
         kept[np.take(places, obj)] = False

@@ -54,6 +54,12 @@ def reduce(ufunc: Any, array: Any, axis: Any = 0) -> Any:
             return reduction(np.asarray(array), axis)
     lines = np.ravel(array) if axis is None else np.moveaxis(np.asarray(array), axis, 0)
     if len(lines) == 0:
-        raise ValueError("in a kernel, this reduction needs at least one element")
+        if ufunc.identity is not None:
+            dtype = np.asarray(ufunc(lines, lines)).dtype
+            empty = np.full(
+                lines.shape[1:], ~dtype.type(0) if ufunc is np.bitwise_and else ufunc.identity, dtype
+            )
+            return empty if lines.ndim > 1 else empty[()]
+        raise ValueError("this reduction has no identity, so it needs at least one element")
     last = accumulate(ufunc, lines)[len(lines) - 1]
     return last.copy() if lines.ndim > 1 else last

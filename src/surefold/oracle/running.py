@@ -92,7 +92,7 @@ class _Call:
 
     def _callable(self, value: Any) -> Any:
         if isinstance(value, np.ufunc):
-            return _Ufunc(REPLACEMENTS.get(value) or self._on_host(value), self)
+            return _Ufunc(REPLACEMENTS.get(value) or self._on_host(value), value.identity, self)
         if getattr(value, "__hash__", None) and value in REPLACEMENTS:
             return REPLACEMENTS[value]
         package = str(getattr(value, "__module__", None)).partition(".")[0]
@@ -144,8 +144,8 @@ class _Call:
 
 
 class _Ufunc:
-    def __init__(self, function: Function, call: _Call) -> None:
-        self._function, self._call = function, call
+    def __init__(self, function: Function, identity: Any, call: _Call) -> None:
+        self._function, self.identity, self._call = function, identity, call
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._function(*args, **kwargs)
