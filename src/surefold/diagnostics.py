@@ -4,7 +4,8 @@ import linecache
 import re
 import string
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from types import CodeType
 from typing import Any
 
 from surefold.abi import Span
@@ -30,6 +31,14 @@ def named(module: str, name: str) -> object:
     for part in filter(None, name.split(".")):
         found = getattr(found, part, None)
     return found
+
+
+def names_in(code: CodeType) -> Iterator[str]:
+    """The globals and attributes that the code, or code nested in it, may read."""
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from names_in(constant)
 
 
 def source_line(span: Span) -> str:

@@ -20,7 +20,7 @@ from typing import Any
 import cloudpickle
 
 from surefold import settings
-from surefold.diagnostics import command_text, named, received_texts
+from surefold.diagnostics import command_text, named, names_in, received_texts
 
 _INSTALLED = tuple(
     os.path.join(folder, "")
@@ -123,7 +123,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CodeType):
-            self._names.update(_names_in(value))
+            self._names.update(names_in(value))
             file = value.co_filename
             text = self._texts[file] = self._texts.get(file) or _text_of(file)
             return _received_code, (marshal.dumps(_interned(value), 2), text)
@@ -148,13 +148,6 @@ def _dumps(value: Any) -> bytes:
     file = io.BytesIO()
     _Packer(file, value).dump(value)
     return file.getvalue()
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
 
 
 @contextlib.contextmanager

@@ -241,7 +241,7 @@ DURATIONS = np.array([[5, -7, 3], [2, "NaT", -9], ["NaT"] * 3], "m8[ms]")
 
 @pytest.mark.filterwarnings("ignore:All-NaN")
 @pytest.mark.parametrize(
-    "name", ["min", "max", "argmin", "argmax", "nanmin", "nanmax", "sum", "mean", "cumsum"]
+    "name", ["min", "max", "argmin", "argmax", "nanmin", "nanmax", "sum", "mean", "cumsum", "nansum", "all"]
 )
 @pytest.mark.parametrize(("rows", "axis"), [(1, None), (2, None), (2, 0), (3, 1)])
 def test_durations_behave_as_in_numpy(name, rows, axis):
@@ -275,3 +275,32 @@ def test_importing_and_using_surefold_loads_no_container_library():
     libraries = {"pandas", "polars", "pyarrow", "dask", "torch", "jax", "numpy.ma"}
     script = f"import sys, surefold as sf; sf.array([1]); print({libraries!r} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+@sf.kernel
+def copy_into(x, out):
+    out[:] = x
+    return out
+
+
+def test_later_calls_on_containers_give_what_the_first_did():
+    """Only the first goes by the general path."""
+    for _ in range(2):
+        buffer, owned = array.array("d", [0]), sf.zeros(2)
+        assert copy_into(pa.array([2.0]), buffer) is buffer and copy_into(pl.Series([3.0]), owned) is owned
+        assert (buffer[0], owned[0]) == (2, 3)
+        assert isinstance(doubled(owned), sf.Array) and type(doubled(buffer)) is np.ndarray
+        with pytest.raises(ValueError, match="read-only Series"):
+            copy_into(pa.array([2.0]), pl.Series([0.0]))
+        with pytest.raises(TypeError, match="1 null"):
+            copy_into(pa.array([None], pa.float64()), buffer)
+        view = itself(owned)
+        owned.discard()
+        for dead in (owned, view):
+            with pytest.raises(sf.OwnershipError):
+                doubled(dead)
+
+
+def test_a_long_mask_is_read_to_its_end():
+    mask = np.arange(300_000) == 299_999
+    assert sf.sum(pd.arrays.IntegerArray(np.ones(len(mask), np.int64), mask)) == 299_999

@@ -261,12 +261,20 @@ def test_masks_and_nulls_are_skipped_or_refused():
         sf.sum(frame)
 
 
-@pytest.mark.parametrize("name", ["sum", "mean", "cumsum", "min", "nanmin"])
-def test_durations_keep_their_units_and_nat(name):
+@pytest.mark.parametrize(
+    "call",
+    [
+        *(sf.sum, sf.mean, sf.cumsum, sf.min, sf.nanmin, sf.all),
+        lambda x: sf.map(np.add, x, np.datetime64("2024")),
+        lambda x: sf.scan(np.maximum, x),
+        lambda x: sf.reduce(max, x, np.timedelta64(0, "s")),
+    ],
+)
+def test_durations_keep_their_units_and_nat(call):
     durations = integers(40).astype("m8[ms]")
-    succeeds(getattr(sf, name), durations)
+    succeeds(call, durations)
     durations[25] = "NaT"
-    succeeds(getattr(sf, name), durations)
+    succeeds(call, durations)
 
 
 def test_a_lazy_integer_sum_converts_and_stays_exact():

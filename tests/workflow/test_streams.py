@@ -202,3 +202,7 @@ def test_statistics_count_each_stage_of_the_latest_iteration():
 def test_bad_arguments(misuse, error, words):
     with pytest.raises(error, match=words):
         misuse()
+
+
+def test_a_stream_shows_its_stages():
+    assert repr(stream(range(3)).map(abs).batch(2)) == "<Stream: range -> map(abs) -> batch(2)>"

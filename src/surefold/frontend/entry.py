@@ -23,6 +23,7 @@ for _module in (
     "array_functions",
     "intrinsics",
     "ownership",
+    "times",
 ):
     importlib.import_module(f"surefold.frontend.{_module}")  # Each fills the table.
 

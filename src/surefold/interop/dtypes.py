@@ -21,7 +21,7 @@ _CURES = {
     "V": "pass each field as its own array, such as x['name'], or convert it with x.astype(np.float32)",
     **dict.fromkeys("SUT", "turn the strings into codes with np.unique(x, return_inverse=True)"),
     **dict.fromkeys(
-        "Mm", "pass its ticks, x.view(np.int64); only reductions, cumsum and fill take times as they are"
+        "Mm", "pass its ticks, x.view(np.int64); only primitives, called from Python, take times as they are"
     ),
 }
 

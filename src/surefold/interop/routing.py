@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefold.interop import chunked, times
+from surefold.interop import chunked, timed_functions, times
 from surefold.interop.calling import primitive
 from surefold.interop.columns import Chunk, Column
 from surefold.interop.containers import contents, is_on_gpu, native
@@ -25,6 +25,8 @@ def route(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
         from surefold import on_dask
 
         return on_dask.call(function, args, kwargs)
+    if name in timed_functions.PRIMITIVES and timed_functions.has_times((*args[1:], kwargs.get("x"))):
+        return timed_functions.PRIMITIVES[name](*args, **kwargs)
     if name not in _ROUTED:
         return NotImplemented
     if not args:
@@ -56,7 +58,7 @@ def _has_lazy(values: tuple[Any, ...]) -> bool:
 
 
 def _reduction(name: str, found: NDArray[Any] | Column, axis: Any = None, keepdims: bool = False) -> Any:
-    is_time = found.dtype.kind in "Mm" and name in times.ORDERING | times.ADDING
+    is_time = found.dtype.kind in "Mm" and name in times.ORDERING | times.ADDING | times.TESTING
     column = found if isinstance(found, Column) else Column([Chunk(found)])
     rank = column.chunks[0].values.ndim
     complete = all(chunk.missing is None for chunk in column.chunks)

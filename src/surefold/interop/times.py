@@ -9,75 +9,82 @@ from numpy.typing import NDArray
 from surefold.interop.calling import primitive
 from surefold.interop.chunked import reduce_column
 from surefold.interop.columns import Chunk, Column
+from surefold.lib.times import NAT
 
 ORDERING = frozenset({"min", "max", "nanmin", "nanmax", "argmin", "argmax"})
-ADDING = frozenset({"sum", "mean"})
+ADDING = frozenset({"sum", "mean", "nansum", "nanmean"})  # NumPy's last two do not skip NaT either.
+TESTING = frozenset({"any", "all"})
 
-_NAT = -(2**63)  # The least tick, so a minimum finds it and a maximum passes it by.
 _LATEST = 2**63 - 1
 
 
 def reduce_times(name: str, column: Column, axis: Any, keepdims: bool) -> Any:
     """With an axis or `keepdims`, the column must be plain."""
     dtype = column.dtype.newbyteorder("=")
-    ticks = _mapped(column, _ticks)
+    ticks = _mapped(column, ticks_of)
 
     def over(reduction: str, source: Column = ticks) -> Any:
         if axis is None and not keepdims:
             return reduce_column(reduction, source)
         return primitive(reduction)(source.joined(), axis, keepdims)
 
+    if name in TESTING:
+        return over(name)
     if name in ADDING:
         _require_durations(name, dtype)
         present = sum(chunk.present for chunk in ticks.chunks)
-        spoiled = over("min") == _NAT if present else False
+        spoiled = over("min") == NAT if present else False
         total = over("sum", _replacing_nat(ticks, 0) if np.any(spoiled) else ticks)
         return added(name, total, present // max(np.size(total), 1), spoiled, dtype)
-    if name in ("min", "nanmax"):
+    if name in ("min", "nanmax"):  # A minimum finds NaT, and a maximum passes it by.
         return _times(over(name.removeprefix("nan")), dtype)
     if name == "argmin":
         return over(name)
     lowest = over("min")
-    spoiled = lowest == _NAT
+    spoiled = lowest == NAT
     if name == "argmax":
         return np.where(spoiled, over("argmin"), over("argmax"))[()] if np.any(spoiled) else over("argmax")
     if name == "max":
-        return _times(np.where(spoiled, _NAT, over("max")), dtype)
+        return _times(np.where(spoiled, NAT, over("max")), dtype)
     if np.any(spoiled):
-        lowest = np.where(over("max") == _NAT, _NAT, over("min", _replacing_nat(ticks, _LATEST)))
+        lowest = np.where(over("max") == NAT, NAT, over("min", _replacing_nat(ticks, _LATEST)))
     return _times(lowest, dtype)
 
 
 def added(name: str, total: Any, count: int, spoiled: Any, dtype: np.dtype[Any]) -> Any:
     """The sum or mean of durations, from the exact total of `count` ticks and whether one was NaT."""
-    if name == "mean":
-        total = (abs(total) // count) * np.where(total < 0, -1, 1) if count else np.full_like(total, _NAT)
+    if name.endswith("mean"):
+        total = (abs(total) // count) * np.where(total < 0, -1, 1) if count else np.full_like(total, NAT)
     else:
         _require_room(total, spoiled, dtype)
-    return _times(np.where(spoiled, _NAT, np.where(spoiled, 0, total).astype(np.int64)), dtype)
+    return _times(np.where(spoiled, NAT, np.where(spoiled, 0, total).astype(np.int64)), dtype)
 
 
 def as_running_sums(ticks: NDArray[Any], spoiled: Any, unit: np.dtype[Any]) -> NDArray[Any]:
     _require_room(ticks, spoiled, unit)
-    return (ticks if spoiled is False else np.where(spoiled, _NAT, ticks)).view(unit)
+    return (ticks if spoiled is False else np.where(spoiled, NAT, ticks)).view(unit)
 
 
 def cumsum_times(values: NDArray[Any], axis: int | None = None, dtype: Any = None, out: Any = None) -> Any:
     _require_durations("cumsum", values.dtype)
     unit = values.dtype.newbyteorder("=")
-    if (dtype is not None and dtype != unit) or (out is not None and getattr(out, "dtype", None) != unit):
+    if dtype is not None and dtype != unit:
         raise TypeError(f"the cumsum of {unit} has that dtype: convert the input with astype for another")
-    ticks = _ticks(values)
+    ticks = ticks_of(values)
     spoiled: Any = False
-    if ticks.size and primitive("min")(ticks) == _NAT:
-        spoiled = primitive("cumsum")(ticks == _NAT, axis) > 0
+    if ticks.size and primitive("min")(ticks) == NAT:
+        spoiled = primitive("cumsum")(ticks == NAT, axis) > 0
         ticks = np.where(spoiled.reshape(ticks.shape), 0, ticks)
     sums = as_running_sums(primitive("cumsum")(ticks, axis), spoiled, unit)
-    if out is None:
-        return sums
-    if out.shape != sums.shape:
-        raise ValueError(f"out has shape {out.shape}, but the result has shape {sums.shape}")
-    out[...] = sums
+    return sums if out is None else stored_in(out, sums)
+
+
+def stored_in(out: Any, result: NDArray[Any]) -> Any:
+    if getattr(out, "dtype", None) != result.dtype:
+        raise TypeError(f"out= must be an array of {result.dtype}, which the result is")
+    if out.shape != result.shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {result.shape}")
+    out[...] = result
     return out
 
 
@@ -91,7 +98,7 @@ def fill_times(values: NDArray[Any], value: Any) -> NDArray[Any]:
     return values
 
 
-def _ticks(values: NDArray[Any]) -> NDArray[np.int64]:
+def ticks_of(values: NDArray[Any]) -> NDArray[np.int64]:
     return values.astype(values.dtype.newbyteorder("="), copy=False).view(np.int64)
 
 
@@ -104,7 +111,7 @@ def _mapped(column: Column, change: Callable[[NDArray[Any]], NDArray[Any]]) -> C
 
 
 def _replacing_nat(ticks: Column, filler: int) -> Column:
-    return _mapped(ticks, lambda values: np.where(values == _NAT, filler, values))
+    return _mapped(ticks, lambda values: np.where(values == NAT, filler, values))
 
 
 def _require_durations(name: str, dtype: np.dtype[Any]) -> None:
@@ -113,6 +120,6 @@ def _require_durations(name: str, dtype: np.dtype[Any]) -> None:
 
 
 def _require_room(total: Any, spoiled: Any, dtype: np.dtype[Any]) -> None:
-    outside = not _NAT < total <= _LATEST if isinstance(total, int) else total == _NAT
+    outside = not NAT < total <= _LATEST if isinstance(total, int) else total == NAT
     if np.any(outside & ~np.asarray(spoiled)):
         raise OverflowError(f"the sum does not fit {dtype}: convert it to a coarser unit with astype")

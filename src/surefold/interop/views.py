@@ -56,7 +56,7 @@ def nullable_parts(nullable: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         values, mask = nullable._data.view(), nullable._mask
     except AttributeError:
         values, mask = nullable.to_numpy(nullable.dtype.numpy_dtype, na_value=0).view(), nullable.isna()
-    values.setflags(False)
+    values.setflags(write=False)
     return values, mask
 
 
@@ -69,7 +69,7 @@ def _arrow(column: Any) -> NDArray[Any] | None:
     if column.null_count:
         return None
     values: NDArray[Any] = column.to_numpy()
-    values.setflags(False)
+    values.setflags(write=False)
     return values
 
 
@@ -82,7 +82,7 @@ def _polars(series: Any) -> NDArray[Any] | None:
     if type(series.dtype).__name__ not in _POLARS_NUMBERS or series.null_count() or series.n_chunks() != 1:
         return None
     values: NDArray[Any] = series.to_numpy()
-    values.setflags(False)
+    values.setflags(write=False)
     return values
 
 

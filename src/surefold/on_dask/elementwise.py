@@ -8,7 +8,8 @@ import numpy as np
 
 from surefold import primitives
 from surefold.interop.calling import Function
-from surefold.interop.containers import as_numpy
+from surefold.interop.containers import contents
+from surefold.interop.timed_functions import has_times
 from surefold.lib import resumed
 from surefold.on_dask import layouts
 from surefold.on_dask.failures import Outcome, alone, attempt
@@ -27,7 +28,11 @@ def map(fn: Function, *arrays: Any, dtype: Any = None, out: Any = None) -> da.Ar
     if not rank and examples:  # So that `fn` does not run on a made-up number.
         examples[0] = np.empty(0, np.asarray(examples[0]).dtype)
     result_dtype = primitives.map(fn, *examples, dtype=dtype, out=model).dtype
-    may_fail = out is not None or on_host(resumed.map_may_fail)(fn, result_dtype, *examples)
+    may_fail = (
+        out is not None
+        or has_times(tuple(examples))
+        or on_host(resumed.map_may_fail)(fn, result_dtype, *examples)
+    )
 
     places = [k for k, value in enumerate(operands) if isinstance(value, da.Array)]
     for place, x in zip(places, layouts.aligned([operands[k] for k in places]), strict=True):
@@ -55,8 +60,7 @@ def map(fn: Function, *arrays: Any, dtype: Any = None, out: Any = None) -> da.Ar
 def _lazy_unless_scalar(value: Any) -> Any:
     if isinstance(value, da.Array):
         return value
-    values = as_numpy(value)
-    return value if values is None else layouts.as_lazy(values)
+    return value if contents(value) is None else layouts.as_lazy(value)
 
 
 def _covering(operands: list[Any], out: da.Array) -> Any:
@@ -88,7 +92,9 @@ def filter(fn: Function, x: Any) -> da.Array:
     dtype = primitives.filter(fn, example(x)).dtype
     function = graph.function(fn)
     calls: list[Call] = [(_filtered, function, block) for block in graph.blocks(x)]
-    calls = _delivered(graph, calls, x.numblocks, on_host(resumed.filter_may_fail)(fn, example(x)))
+    calls = _delivered(
+        graph, calls, x.numblocks, has_times(x) or on_host(resumed.filter_may_fail)(fn, example(x))
+    )
     return graph.array(calls, ((UNKNOWN,) * len(calls),), dtype)
 
 

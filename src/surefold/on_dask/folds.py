@@ -9,6 +9,7 @@ import numpy as np
 
 from surefold import primitives
 from surefold.interop.calling import Function
+from surefold.interop.timed_functions import has_times
 from surefold.lib import resumed
 from surefold.on_dask import layouts, reductions, regrouping
 from surefold.on_dask.failures import Outcome, attempt, counting_from
@@ -26,12 +27,13 @@ def reduce(fn: Function, x: Any, initial: Any, associative: Any = False) -> Any:
     model = primitives.reduce(fn, empty, first, associative)
     graph = Graph(PYTHON_INTEGER if type(model) is int else "reduce")
     function, initial = graph.function(fn), graph.value(initial)
-    if not isinstance(x, tuple) and not isinstance(model, tuple):
+    is_timed = has_times((models, first))
+    if not (is_timed or isinstance(x, tuple) or isinstance(model, tuple)):
         is_inexact = models[0].dtype.kind in "fc"
         if on_host(resumed.adds)(fn, models[0]) and (is_inexact or type(model) is int):
             total = graph.value(reductions.reduce_with("sum", arrays[0]))
             return graph.array([(_added, function, total, initial)], (), np.asarray(model).dtype)
-    associative = associative and not on_host(resumed.folds_plainly)(fn, empty, first)
+    associative = associative and not is_timed and not on_host(resumed.folds_plainly)(fn, empty, first)
 
     arrays = [layouts.flattened(part) for part in layouts.aligned(arrays)]
     columns = [list(graph.blocks(part)) for part in arrays]
@@ -81,6 +83,10 @@ def _fold(
 
 def _resumed(fn: Function, x: Any, initial: Any, state: Any, is_first: bool) -> Any:
     """Only a sum that the fold never reads can leave 64 bits, so it may wait here and be added afterwards."""
+    if has_times((x, initial)):
+        return primitives.reduce(
+            fn, x, tuple_of(type(initial), *state) if isinstance(state, tuple) else state
+        )
 
     def waiting(part: Any) -> int:
         return part if isinstance(part, int) and not -(2**63) <= part < 2**64 else 0

@@ -11,7 +11,7 @@ from dask.array.core import handle_out
 from numpy.typing import NDArray
 
 from surefold.interop.columns import Column
-from surefold.interop.containers import as_numpy, contents, native
+from surefold.interop.containers import contents, native
 from surefold.interop.dtypes import ONE_COLUMN
 from surefold.on_dask.graphs import PYTHON_INTEGER, Graph
 
@@ -46,10 +46,9 @@ def _from_partition(series: Any) -> NDArray[Any]:
 def as_lazy(value: Any) -> da.Array:
     if isinstance(value, da.Array):
         return value
-    values = as_numpy(value)
-    if values is None:
+    if contents(value) is None:
         raise TypeError(f"expected an array, not {type(value).__name__}")
-    return da.from_array(values, chunks=-1, name=False)
+    return da.from_array(elements(value), chunks=-1, name=False)
 
 
 def example(value: Any, length: int = 0) -> Any:

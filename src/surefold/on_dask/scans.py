@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from surefold import primitives
 from surefold.interop.calling import Function
+from surefold.interop.timed_functions import has_times
 from surefold.lib import resumed
 from surefold.on_dask import layouts, regrouping, sums
 from surefold.on_dask.failures import Outcome, attempt, counting_from
@@ -25,12 +26,13 @@ def scan(fn: Function, x: Any, dtype: Any = None, out: Any = None, associative: 
     x = layouts.flattened(layouts.as_lazy(x))
     model = layouts.example(x)
     found = primitives.scan(fn, model, dtype, None if out is None else np.empty(0, out.dtype), associative)
-    if on_host(resumed.adds)(fn, model):
+    if not has_times(x) and on_host(resumed.adds)(fn, model):
         return sums.cumsum(x, None, dtype, out)
     dtype, graph = found.dtype if dtype is None else np.dtype(dtype), Graph("scan")
     function, blocks = graph.function(fn), list(graph.blocks(x))
-    if not associative:
-        calls = graph.chain_with_results(_next, _Carry(), [(function, block, dtype) for block in blocks])
+    if has_times(x) or not associative:
+        step = _next_times if has_times(x) else _next
+        calls = graph.chain_with_results(step, _Carry(), [(function, block, dtype) for block in blocks])
         return sums.converted_into(graph.array(calls, x.chunks, dtype), out)
 
     count = graph.starts(blocks, x.chunks[0], (0,))[-1]
@@ -59,6 +61,14 @@ def _into(target: NDArray[Any], before: _Carry, fn: Function, values: NDArray[An
 def _next(before: _Carry, fn: Function, block: Any, dtype: Any) -> tuple[NDArray[Any], _Carry]:
     target = np.empty(len(block), dtype)
     return target, _into(target, before, fn, layouts.elements(block))
+
+
+def _next_times(before: _Carry, fn: Function, block: Any, dtype: Any) -> tuple[NDArray[Any], _Carry]:
+    """The state is the last result, so the scan can start again from that."""
+    last = np.empty(0, dtype) if before.state is None else before.state
+    with counting_from(before.start - len(last)):
+        found = primitives.scan(fn, np.concatenate([last, layouts.elements(block)]))
+    return found[len(last) :], _Carry(before.start + len(block), found[-1:].copy())
 
 
 Plan = tuple[_Carry, NDArray[Any] | None, _Carry]  # Before a chunk, after each block of it, and after it.

@@ -60,6 +60,9 @@ class Stream(Generic[T]):
         """Each stage's counts and times, for the latest iteration."""
         return [stage.stats() for stage in self._latest or [make() for make in self._makers]]
 
+    def __repr__(self) -> str:
+        return f"<Stream: {' -> '.join([type(self._items).__name__, *(each.name for each in self.stats())])}>"
+
     def __iter__(self) -> "StreamIterator[T]":
         self._latest = stages = [make() for make in self._makers]
         return StreamIterator(self._items, stages)

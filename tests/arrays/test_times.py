@@ -1,0 +1,99 @@
+"""Functions of `datetime64` and `timedelta64`, against the same functions on NumPy's arrays."""
+
+import datetime
+import functools
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import surefold as sf
+
+DATES = np.array(["2024-02-29T12:00:01", "NaT", "1969-12-31T23:59:59", "1600-03-01", "2024-03-01"], "M8[s]")
+SPANS = np.array([-7001, 5, "NaT", 86_400_000, 3], "m8[ms]")
+MARCH, HOUR = np.datetime64("2024-03"), np.timedelta64(1, "h")
+
+
+def alike(found, expected):
+    np.testing.assert_array_equal(found, expected, strict=True)
+
+
+def since_march(date):
+    return date - MARCH
+
+
+@pytest.mark.parametrize(
+    "fn",
+    [
+        lambda date, span: date + span - 2 * HOUR,
+        lambda date, span: since_march(date) / HOUR,
+        lambda date, span: (date >= MARCH) | (span != span) | (span < 0),
+        lambda date, span: abs(-span) % HOUR + span // 2 + span * 0.5 + span / -3,
+        lambda date, span: date.astype("M8[D]") + np.timedelta64(1, "W"),
+        lambda date, span: (np.datetime64("1999") < date) & ~np.isnat(span),
+    ],
+)
+def test_map_has_numpys_units_and_nat(fn):
+    alike(sf.map(fn, DATES, SPANS), fn(DATES, SPANS))
+
+
+def test_every_month_starts_on_numpys_day():
+    months = np.arange(-30_000, 9_000).astype("M8[M]")
+    alike(sf.map(lambda month: month.astype("M8[D]"), months), months.astype("M8[D]"))
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [np.array, pa.array, pd.Series, lambda x: pl.Series(x.astype("M8[ms]")), lambda x: da.from_array(x, 2)],
+)
+def test_filter_in_any_container(wrap):
+    dates = DATES[~np.isnat(DATES)]
+    kept = np.asarray(sf.filter(lambda date: np.datetime64("1900-01-01") < date < MARCH, wrap(dates)))
+    assert kept.dtype.kind == "M" and kept.tolist() == dates[:2].tolist()
+
+
+def test_a_captured_time_of_any_class_is_read_at_each_call():
+    def after(start):
+        return sf.filter(lambda date: date > start, DATES).tolist()
+
+    tokyo = datetime.timezone(datetime.timedelta(hours=9))
+    for start in (datetime.datetime(2024, 2, 29, 21, 0, 1, tzinfo=tokyo), pd.Timestamp("2024-02-29T13")):
+        assert after(start) == [DATES[4].item()]
+    assert len(after(datetime.date(1970, 1, 1))) == 2
+    before = sf.stats().compiles
+    assert len(after(datetime.date(1900, 1, 1))) == 3 and sf.stats().compiles == before
+
+
+def test_folds():
+    dates = np.roll(DATES, 3)
+    alike(sf.scan(np.maximum, dates), np.maximum.accumulate(dates))
+    alike(sf.scan(lambda a, b: a + b, SPANS), SPANS.cumsum())
+    alike(sf.reduce(max, DATES, np.datetime64("2000")), functools.reduce(max, DATES))
+    late, total = sf.reduce(
+        lambda s, v: (s[0] + (v[0] >= MARCH), s[1] + v[1]),
+        (DATES[3:], SPANS[3:]),
+        (0, np.timedelta64(0, "h")),
+    )
+    assert late == 1 and repr(total) == repr(SPANS[3:].sum())
+
+
+def test_out_and_scalar_operands():
+    out = np.empty_like(DATES)
+    assert sf.map(np.add, DATES, HOUR, out=out) is out
+    alike(out, DATES + HOUR)
+    with pytest.raises(TypeError, match="out= must be"):
+        sf.map(np.add, DATES, SPANS, out=out)
+
+
+def test_what_has_no_meaning_or_does_not_fit_raises():
+    with pytest.raises(TypeError, match="no meaning"):
+        sf.map(lambda date: date + date, DATES)
+    with pytest.raises(TypeError, match="no meaning"):
+        sf.filter(lambda date: date > 5, DATES)
+    with pytest.raises(OverflowError, match="at element 3"):
+        sf.map(lambda date: date.astype("M8[ns]"), DATES)
+    with pytest.raises(TypeError, match="null"):
+        sf.filter(lambda date: date > MARCH, pa.array([None, 1], pa.timestamp("s")))
