@@ -156,6 +156,7 @@ class For:
     independent: bool = False  # No iteration writes an element that another reads or writes...
     guard: Op | None = None  # ...if this value, computed before the loop, is true,
     scatters: "list[Scatter]" = field(default_factory=list)  # ...and these aside.
+    one_by_one: bool = False  # Proofs about an iteration rest on the one before having finished.
     reason: str = ""
     # Set by the planner:
     unusual: bool = False  # A quicker copy runs instead, unless a check is about to fail.

@@ -22,7 +22,7 @@ from surefold.plan.limits import Limits
 from surefold.plan.pivots import find_pivots, watch_pivots
 from surefold.plan.private import LaneArrays
 from surefold.plan.promote import promote_elements
-from surefold.plan.replay import is_replayable, sink_stores
+from surefold.plan.replay import is_replayable, sink_stores, stores_before_leaving
 from surefold.plan.shapes import Shapes
 from surefold.plan.simplify import simplify
 from surefold.plan.speculate import Speculation
@@ -113,7 +113,7 @@ def _screen(loop: For, inner: list[For | Loop]) -> None:
         raise Unsuitable("an iteration may touch what another writes")
     if _height(loop.body) >= _TALLEST_NEST or any(isinstance(node, For) and node.threaded for node in inner):
         raise Unsuitable("it is too far out in its nest")
-    if inner and (carried_cells(loop.body) or escapes(loop.body)):
+    if loop.one_by_one or (inner and (carried_cells(loop.body) or escapes(loop.body))):
         raise Unsuitable("an iteration depends on the one before")
 
 
@@ -132,6 +132,7 @@ def _vector_form(loop: For, vectors: Vectors, threaded: For | None, short: int |
             _assume_short_sums(body, short)
             Limits(body, carried_cells(body)).run(body)
         cut_unusual_paths(index, body)
+        leaves_late = stores_before_leaving(body)
         _tidy(body)
         check_control(Shapes(index, body), body)
         if promote_elements(index, body, partial(owns, threaded)):
@@ -147,7 +148,7 @@ def _vector_form(loop: For, vectors: Vectors, threaded: For | None, short: int |
             watch_pivots(body, loop, pivots)
             _tidy(body)
         sink_stores(body)
-        if is_replayable(body):
+        if is_replayable(body, leaves_late):
             return sized(index, body, vectors, _SHORT_TRIPS if short else USUAL_TRIPS)
     raise Unsuitable("a check follows a store that could not be redone")
 

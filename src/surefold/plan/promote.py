@@ -11,6 +11,7 @@ from surefold.ir.operations import PURE, const, extents, indices, kind_of
 from surefold.ir.walk import defined, ops
 from surefold.plan.replay import may_meet, place_of
 from surefold.plan.unusual import REPLAY
+from surefold.prove.aliases import may_alias
 
 
 def promote_elements(index: Op, body: Region, owns: Callable[[Memory], bool]) -> bool:
@@ -35,6 +36,8 @@ def promote_elements(index: Op, body: Region, owns: Callable[[Memory], bool]) ->
             continue
         if not owns(buffer.attr) or any(op not in same and may_meet(op, store, inside) for op in accesses):
             continue
+        if not _has_one_writer(store, indices(store).index(index), accesses):
+            continue
         positions = [found for found in map(early, indices(store)) if found]
         if len(positions) < len(indices(store)):
             continue
@@ -50,3 +53,10 @@ def promote_elements(index: Op, body: Region, owns: Callable[[Memory], bool]) ->
         accesses = [op for op in accesses if op not in same]
     body[:] = before.region + body + after.region
     return bool(before.region)
+
+
+def _has_one_writer(store: Op, axis: int, accesses: list[Op]) -> bool:
+    """Each lane will store its element even where the loop would not, so no other lane may write that."""
+    memory, place = store.args[0].attr, indices(store)[axis]
+    rivals = (op for op in accesses if op.code == "store" and may_alias(op.args[0].attr, memory))
+    return all(op.args[0].attr is memory and indices(op)[axis] is place for op in rivals)

@@ -1,5 +1,7 @@
 """Whether scalar code can safely redo the iterations of a vector step that stopped part-way."""
 
+from itertools import pairwise
+
 from surefold.ir.nodes import For, Loop, Node, Op, Region
 from surefold.ir.operations import identity, indices
 from surefold.ir.walk import defined, ops, regions
@@ -32,9 +34,21 @@ def sink_stores(body: Region) -> None:
     body[:] = kept[::-1] + sunk[::-1]
 
 
-def is_replayable(body: Region) -> bool:
-    """No check may follow a store that destroys something the iteration read."""
+def stores_before_leaving(body: Region) -> bool:
+    """Whether a store precedes a test whose failure changes what later iterations do."""
+    marks = [
+        op.code for op in ops(body, "store", "check") if op.code == "store" or op.attr is REPLAY_UNSTORED
+    ]
+    return ("store", "check") in pairwise(marks)
+
+
+def is_replayable(body: Region, leaves_late: bool) -> bool:
+    """No check may follow a store that destroys something the iteration read.
+
+    If it `leaves_late`, none may follow any store: an assumption may by now stand in for the test of leaving.
+    """
     lasting, destructive = _stores(body)
+    destructive = lasting if leaves_late else destructive
     stored = destroyed = False
 
     def visit(node: Node) -> bool:

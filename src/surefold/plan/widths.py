@@ -85,18 +85,14 @@ def sized(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
         and not nest
         and _waits_for_one_fold(work, sites, bits)
     )
-    if (
-        len(work) <= _TINY_BODY
-        and vectors.bits == 128
-        and not sites
-        and any(map(can_fail, work))
-        and not scratch
-    ):
+    if len(work) <= _TINY_BODY and vectors.bits == 128 and not sites and any(map(can_fail, work)):
         registers *= 2  # To spread the cost of asking whether any lane failed.
     elif small and vectors.bits == 128 and any(ops(body, "mark", "marked")):
         registers *= 2  # To spread the cost of moving between lanes and bits.
     elif waits:
         registers *= 2
+    if scratch:
+        registers = min(registers, REGISTERS)  # `plan.private` made room for no more.
     lanes = min(_MOST_LANES, registers * vectors.bits // bits)
     floats = {op.attr.operator for op in sites if op.code == "fold" and op.attr.kind is not Kind.INT}
     granule = TREE_LANES if "tree" in floats else PREFIX_LANES if "prefix" in floats else 1

@@ -233,8 +233,8 @@ class Explorer:
                 inside.values[variable] = visit.heads[variable].poly
         visit.inside = inside
         self._note_writes(loop, loops)
-        steps, invariant = self._infer(visit)
-        visit.inside = inside.knowing(invariant)
+        steps, visit.invariant = self._infer(visit)
+        visit.inside = inside.knowing(visit.invariant)
         for variable, step in steps.items():
             assert visit.index
             visit.inside.values[variable] = _number(before, variable) + step * (
@@ -244,7 +244,7 @@ class Explorer:
         visit.end = self._iterate(loop.body, visit.inside, trial=False)
         visit.accesses = self._accesses[earlier:]
         self.visits.append(visit)
-        return self._after(visit, steps, invariant, outside) if isinstance(loop, For) else None
+        return self._after(visit, steps, outside) if isinstance(loop, For) else None
 
     def _iterate(self, body: Region, path: Path, trial: bool) -> Path | None:
         if FALSE in path.facts:
@@ -267,9 +267,7 @@ class Explorer:
         end = self._iterate(visit.loop.body, visit.inside, trial=True)
         return invariants.infer(self.linear, visit, end) if end else ({}, TRUE)
 
-    def _after(
-        self, visit: Visit, steps: dict[Variable, Poly], invariant: Formula, loops: frozenset[object]
-    ) -> Path:
+    def _after(self, visit: Visit, steps: dict[Variable, Poly], loops: frozenset[object]) -> Path:
         assert visit.index
         path = visit.before.knowing(TRUE)
         for variable in self.survey.assigned[visit.loop]:
@@ -285,7 +283,7 @@ class Explorer:
                 else:
                     last[head] = self.atoms.new("unknown", loops, (head.lo, head.hi)).poly
                 path.values[variable] = last[head]
-            path = path.knowing(Substitution(self.atoms, last)(invariant))
+            path = path.knowing(Substitution(self.atoms, last)(visit.invariant))
         if visit.loop in self.survey.escaping:
             path.reach += (self.atoms.flag(loops),)
         return path

@@ -57,6 +57,12 @@ def infer(linear: Linear, visit: Visit, end: Path) -> tuple[dict[Variable, Poly]
     return steps, all_of(_strongest(kept))
 
 
+def limits_the_index(visit: Visit) -> bool:
+    """Whether a later index could break the invariant while the variables stay, as it does `i <= reach`."""
+    splits = (poly.split(visit.index) for poly in visit.invariant.literals() if visit.index)
+    return any(not parts or parts[0].range()[0] < 0 for parts in splits)
+
+
 def _strongest(invariants: list[Formula]) -> list[Formula]:
     """Drops each one that another plainly implies, since later queries pay for every one."""
 

@@ -62,6 +62,7 @@ class Visit:
     index: Atom | None = None
     start: Poly = field(default_factory=Poly)
     stop: Poly = field(default_factory=Poly)
+    invariant: Formula = TRUE
 
 
 def join(
