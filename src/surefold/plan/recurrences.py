@@ -3,7 +3,7 @@
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, For, If, Kind, Op, Region
 from surefold.ir.operations import const, extents, indices, kind_of
-from surefold.ir.walk import is_innermost, ops, regions, remove, substitute
+from surefold.ir.walk import defined, is_innermost, ops, regions, remove, substitute
 from surefold.plan.affine import Affine, recomputed
 from surefold.plan.limits import EXACTLY
 from surefold.prove.aliases import may_alias
@@ -26,9 +26,10 @@ def carry_stores(region: Region) -> None:
 
 def _carry(build: Builder, loop: For) -> None:
     affine, written = Affine(loop), list(ops(loop.body, "store", "pack"))
+    inside = defined(loop.body)  # A view made there cannot be read before the checks of its shape.
     for store in (op for op in written if op.code == "store" and op in loop.body):
         buffer, memory = store.args[0], store.args[0].attr
-        if buffer in affine.moving or memory.overlaps_itself or memory.dtype == "int128":
+        if buffer in inside or memory.overlaps_itself or memory.dtype == "int128":
             continue
         loads = [op for op in ops(loop.body, "load") if op.args[0] is buffer and _follows(op, store, affine)]
         if not loads or any(op is not store and may_alias(op.args[0].attr, memory) for op in written):

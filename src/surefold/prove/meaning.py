@@ -61,7 +61,9 @@ def meaning(atoms: Atoms, op: Op, args: list[Any], loops: Callable[[Op], frozens
     if term is not None:
         return term
     if op.kind is Kind.INT and op.code in ("and", "shr"):
-        return atoms.new(op.code, loops(op), bounds_of(op), op, tuple(args)).poly
+        # Its definition holds on paths that skip it too, where its bounds do not. Zero always satisfies it.
+        lo, hi = bounds_of(op)
+        return atoms.new(op.code, loops(op), (min(lo, 0), max(hi, 0)), op, tuple(args)).poly
     return unknown(atoms, op, loops(op))
 
 

@@ -12,6 +12,7 @@ from surefold.prove.combinations import Combination, Combinations, as_scatter
 from surefold.prove.conflicts import Conflict, Pairs, memory_of, overlaps_itself
 from surefold.prove.explorer import Explorer
 from surefold.prove.guards import Guards, Test, by_array
+from surefold.prove.invariants import limits_the_index
 from surefold.prove.names import Names
 from surefold.prove.obligations import Obligation, Witness
 from surefold.prove.paths import Access, Visit
@@ -39,6 +40,9 @@ class Races:
     def settle(self) -> list[Obligation]:
         loops = [loop for loop in self._survey.loops if isinstance(loop, For)]
         for loop in loops:
+            loop.one_by_one = loop in self._explorer.visit_of and limits_the_index(
+                self._explorer.visit_of[loop]
+            )
             if loop.order is Order.SERIAL:
                 loop.independent = self._is_plainly_independent(loop)
             elif loop.order is not Order.PRANGE:
@@ -92,6 +96,8 @@ class Races:
             accesses = [a for a in pairs.shared if self._survey.may_alias(memory_of(a), group[0].memory)]
             alone = all(memory_of(access) is group[0].memory for access in accesses)
             if alone and all(c.comparable for c in group) and (found := combinations.of_all(accesses)):
+                if found[0].operator != "constant" and (obstacle := self._reshaped_inside(loop, accesses)):
+                    return self._in_order(loop, obstacle)
                 scatters += [combination for combination in found if combination.operator != "constant"]
                 scattered += [group] if found[0].operator != "constant" else []
             elif remaining := [conflict for conflict in group if not self._is_excluded(conflict)]:
@@ -191,6 +197,13 @@ class Races:
             )
             return Obstacle(f"{cell.name or 'a variable'} carries a value between iterations", cure)
         return None
+
+    def _reshaped_inside(self, loop: For, accesses: list[Access]) -> Obstacle | None:
+        """Private copies are merged into the whole array, even if no iteration has checked its shape."""
+        if all(self._survey.is_valid_before(access.op.args[0], loop) for access in accesses):
+            return None
+        name = memory_of(accesses[0]).name
+        return Obstacle(f"{name} is reshaped inside the loop", "reshape it before the loop")
 
     def _undecided(self, conflicts: list[Conflict], guards: Guards) -> Obstacle:
         conflict = next((c for c in conflicts if not c.comparable), conflicts[0])

@@ -141,6 +141,8 @@ class Rebuilder(Builder):
         known = op.code in PURE or op.code in ("fit", "assume", "floordiv", "mod")
         if op.code == "index" or self._depth > _DEEPEST or not (known or self._is_steady(op)):
             raise Unavailable
+        if op.code == "buffer" and not self._explorer.survey.is_valid_before(op, self._visit.loop):
+            raise Unavailable
         self._depth += 1
         try:
             self._built[op] = self._copied(op, [self.value(arg) for arg in op.args])

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
+from itertools import takewhile
 
 from surefold.ir.nodes import (
     Attempt,
@@ -61,6 +62,21 @@ class Survey:
 
     def is_private(self, memory: Memory, loop: For) -> bool:
         return bool(self.allocated[loop]) and roots(memory) <= self.allocated[loop]
+
+    def is_valid_before(self, buffer: Op, loop: For | Loop) -> bool:
+        """A view that the loop makes may lie within its array only once a test in the loop has passed."""
+        if loop not in self.around.get(buffer, ()):
+            return True
+        earlier = takewhile(lambda node: node is not buffer, self.parent)
+        tests = (
+            operands(node)[0]
+            for node in earlier
+            if loop in self.around[node]
+            and (isinstance(node, If) or (isinstance(node, Op) and node.code == "check"))
+        )
+        # Only a test that is the same in every iteration can be about a view that is.
+        steady = any(test.code != "const" and loop not in self.scope(test) for test in tests)
+        return not steady and loop not in self.scope(buffer)
 
     def _visit(self, region: Region, parents: tuple[Node, ...], loops: tuple[For | Loop, ...]) -> None:
         parent = parents[-1] if parents else None
