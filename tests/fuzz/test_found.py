@@ -6,6 +6,12 @@ import pytest
 import surefold as sf
 from fuzz.agreement import assert_agree
 from fuzz.arguments import Parameter, Run, make
+from surefold import pipeline
+from surefold.inputs import Inputs
+from surefold.ir.nodes import For
+from surefold.ir.operations import extents
+from surefold.ir.walk import ops, walk
+from surefold.runtime import jit
 
 BYTES = np.arange(256, dtype=np.uint8)
 OUT = np.zeros(256, np.int64)
@@ -160,6 +166,118 @@ def early_load_at_a_clamped_index(x, shifts, out):
 def every_fourth_element_in_two_lanes(x, out):
     for i in range(len(x) // 4):
         out[i] = min(out[0], x[4 * i + 3])
+
+
+@found(np.ones(80), np.r_[1, 1, -1, [1] * 77], np.zeros(80), np.zeros(80))
+def exit_that_an_assumption_decides(x, where, flags, out):
+    for i in range(len(x)):
+        if x[i] > 0:
+            flags[i] = 1
+        out[i] = x[where[i]]
+        if where[i] < 0:
+            break
+
+
+@found(np.arange(100.0), 37)
+def lanes_that_might_update_the_same_element(x, gap):
+    for i in range(len(x) - 1):
+        if i < gap:
+            x[i] += 1
+        else:
+            x[i + 1] += 2
+
+
+@found(np.zeros(100, np.uint64), 7)
+def product_with_a_difference_that_does_not_move(out, k):
+    for i in range(len(out)):
+        out[i] = (((i + k) - i) * i) & 0xFFFFFFFFFFFFFFFF
+
+
+@found(np.zeros(10), 10**12, -3)
+def bitwise_and_on_a_path_not_taken(x, a, b):
+    both = 0
+    if a < 0 and b < 0:
+        both = a & b
+    return x[a + both] if a + both >= 0 else 1.0
+
+
+@found(5, 1)
+def shift_on_a_path_not_taken(a, count):
+    part = 0
+    if a >= 1000 and count <= 2:
+        part = a >> count
+    assert a < 0 or a + part >= 250
+
+
+@found(np.arange(10), np.zeros(50), 2**20, 2**22, 10**6)
+def indices_from_a_bad_reshape(where, out, rows, columns, first):
+    for i in sf.prange(first, first + 5):
+        out[where.reshape(rows, columns)[i, 0]] = i
+
+
+@found(np.zeros((10, 3, 3)), np.zeros(20000, np.int8), 10**11)
+def scatter_into_a_view_that_is_never_made(counts, keys, row):
+    for i in sf.prange(len(keys)):
+        if keys[i] > 0:
+            counts[row].ravel()[keys[i]] += 1
+
+
+@found(np.zeros(4, np.int64), 2**63 - 1, -(2**63))
+def empty_ranges_between_the_ends_of_64_bits(counts, start, stop):
+    for i in sf.prange(start, stop):
+        counts[i % 4] += 1
+    total = 0.0
+    for i in sf.prange(start, stop):
+        for j in range(len(counts)):
+            total += float(i) * counts[j]
+    return total
+
+
+@found(2**63 - 65, 2**63 - 1)
+def many_sums_up_to_the_last_int64(start, stop):
+    a = b = c = d = e = f = 0.0
+    for i in sf.prange(start, stop):
+        v = float(i & 15)
+        a, b, c, d, e, f = a + v, b + v * v, c + v * 2, d + v * 3, e + v * 4, f + v * 5
+    return a, b, c, d, e, f
+
+
+@found(np.array([-(2**63)] + [0] * 40), np.array([-1]))
+@found(np.array([2**63 + 5] + [0] * 40, np.uint64), np.array([2**64 - 1], np.uint64))
+def subtracting_what_cannot_be_negated(x, start):
+    left = start[0]
+    for i in range(len(x)):
+        left -= x[i]
+    return left
+
+
+def test_scratch_arrays_have_room_for_every_lane():
+    def shifted(x, k):
+        best = -5.0
+        for i in range(len(x)):
+            best = np.maximum(best, x[i] + np.zeros(3)[k])
+        return best
+
+    program, _ = pipeline.plan(Inputs(shifted, (np.ones(9), 2), {}), jit.host_target())
+    (form,) = (node.lanes for node in walk(program.body) if isinstance(node, For) and node.lanes)
+    (scratch,) = ops(form.body, "buffer")
+    assert form.width <= extents(scratch)[-1].attr
+
+
+def test_lanes_do_not_run_ahead_of_a_variable_that_bounds_the_index():
+    @sf.kernel
+    def stuck_at(jumps, most):
+        assert len(jumps) > 0
+        reach = 0
+        for i in range(most):
+            reach = max(reach, min(i + jumps[i], len(jumps) - 1))
+            if reach <= i:
+                return i
+        return -1
+
+    report = stuck_at.explain(np.ones(9, np.int32), 99)
+    assert all(o.verdict == "proved" for o in report.obligations if o.kind == "bounds")
+    assert report.loops[0].lanes == 1
 
 
 @pytest.mark.parametrize(("function", "arguments", "variants"), FOUND)

@@ -247,7 +247,8 @@ _RULES: dict[str, Callable[[Context, Op, int, int], Value]] = {
 def spaced(c: Context, op: Op) -> Spaced:
     """An operation on evenly spaced lanes works on the first lane and the step."""
     assert c.step
-    f, parts = c.f, [c.spacing(a) for a in op.args if a.kind is Kind.INT]
+    f, steps = c.f, c.step.lanes.shapes.steps
+    parts = [c.spacing(a) for a in op.args if a.kind is Kind.INT]
     if op.code == "assume":
         return parts[0]
     if op.code == "select":
@@ -255,9 +256,10 @@ def spaced(c: Context, op: Op) -> Spaced:
     elif op.code == "neg":
         first, step = (f.binary("mul", value, -1) for value in parts[0])
     elif op.code in ("mul", "shl"):
-        moving, factor = parts if op.args[0] in c.spaced else parts[::-1]
+        # The factor may be spaced too, with a step of zero.
+        moving, factor = parts if steps.get(op.args[0], 0) != 0 or op.code == "shl" else parts[::-1]
         first, step = (f.binary(op.code, value, factor.first) for value in moving)
     else:
         first, step = (f.binary(op.code, *pair) for pair in zip(*parts, strict=True))
-    known = c.step.lanes.shapes.steps[op]
+    known = steps[op]
     return Spaced(first, step if known is None else constant(known))

@@ -128,8 +128,7 @@ def _block(c: Context, scalar: _Scalar, lanes: Lanes, position: Slot, end: Value
     f = c.f
     if not lanes.can_fail:
         for part in range(1, lanes.granule // lanes.width):  # Each goes through the block by itself.
-            first = f.variable(f.binary("add", f.get(position), part * lanes.width))
-            _steps(c, scalar.loop, lanes, lanes.width, first, f.binary("add", end, part * lanes.width), part)
+            _steps(c, scalar.loop, lanes, lanes.width, f.variable(f.get(position)), end, part)
         for width in lanes.widths:
             _steps(c, scalar.loop, lanes, width, position, end)
         scalar.run(f.get(position), end)
@@ -190,7 +189,7 @@ def _steps(
         f.at(again)
         f.at(top)
         saved, first = [f.get(slot) for slot in state], f.get(position)
-        c.spaced[lanes.index] = Spaced(first, constant(1))
+        c.spaced[lanes.index] = Spaced(f.binary("add", first, part * width), constant(1))
         c.depth += 1
         if any(lanes.shapes.depths.values()):
             c.spend(lanes.own_cost * width)

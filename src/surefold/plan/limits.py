@@ -69,6 +69,8 @@ class Limits(Analysis):
         self._needs = _needs(nodes, shared)
         self._placed = {node: node.limit for node in nodes if isinstance(node, Op) and node.limit}
         self._wrapped = {n: n.attr for n in nodes if isinstance(n, Op) and n.code in RING and n.attr}
+        # `total -= v` adds `-v`, which the program never computes.
+        self._subtracted = {op.args[0] for op in ops(region, "fold") if op.args[0].code == "neg"}
         self._assumed = {op: (op.lo, op.hi) for op in ops(region, "assume") if op.lo is not None}
 
     def settle(self, op: Op, exact: Interval, operands: list[Interval]) -> Interval:
@@ -88,7 +90,12 @@ class Limits(Analysis):
             limit = self._placed[op]
         elif op.code in ("total", "fold") and need < _LIMITED:
             return meet(exact, _SUM)
-        elif (need <= _WHOLE and within(exact, _WIDEST)) or (op.code == "select" and need == _WHOLE_IF_SUM):
+        elif (
+            need <= _WHOLE
+            and within(exact, _WIDEST)
+            or need == _WHOLE_IF_SUM
+            and (op.code == "select" or op in self._subtracted)
+        ):
             return exact
         elif exact[0] >= 0:
             limit = UINT64

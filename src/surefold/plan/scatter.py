@@ -42,9 +42,9 @@ def _privatise_in(region: Region) -> None:
 
 def _privatise(home: Region, loop: For) -> None:
     build = Builder(span=loop.span)
-    trips = _clamped(
-        build, build.op("sub", _clamped(build, loop.stop, -(2**61), 2**61), loop.start), 0, 2**62
-    )
+    # So that nothing here overflows. Past these ends the loop seems to have no work, and gets no slabs.
+    start, stop = (_clamped(build, end, -(2**61), 2**61) for end in (loop.start, loop.stop))
+    trips = build.op("max", build.op("sub", stop, start), 0)
     slabs = _slab_count(build, loop, trips)
     length = build.op("floordiv", build.op("add", trips, build.op("sub", slabs, 1)), slabs)
     pays = build.op("and", build.op("lt", 1, slabs), build.op("le", length, _LONGEST_SLAB))

@@ -55,7 +55,7 @@ def _batch_tree_sums(build: Builder, loop: For) -> For:
         memory = Memory("terms", site.attr.kind.value, "fresh")
         address = build.op("allocate", _BATCH * item_size(memory.dtype), attr=(memory, False))
         buffers.append(build.op("buffer", address, _BATCH, item_size(memory.dtype), attr=memory))
-    count = build.op("sub", loop.stop, loop.start)
+    count = build.op("sub", build.op("max", loop.stop, loop.start), loop.start)
     batches = build.op("assume", build.op("floordiv", build.op("add", count, _BATCH - 1), _BATCH), attr=INT64)
     outer = For(Op("index", Kind.INT), const(0), batches, [], span=loop.span)
     with build.into(outer.body):
