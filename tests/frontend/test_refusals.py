@@ -28,6 +28,9 @@ REFUSED = [
     ("return math.sqrt(x)", "NumPy's function", "math.sqrt(x)"),
     ("return x[0] > 1 & x[1] < 2", "parentheses", "1 & x[1]"),
     ("return len('abc')", "len() of a string", "len('abc')"),
+    ("return np.concatenate(x, x)", "one tuple", "np.concatenate(x, x)"),
+    ("return x.squeeze()", "needs an axis", "x.squeeze()"),
+    ("return x.shape()", "drop the parentheses", "x.shape()"),
     ("import os", "top of the file", "import os"),
 ]
 

@@ -17,11 +17,14 @@ import numpy as np
 
 from surefold import errors
 from surefold.abi import CONTEXT_SITE, CONTEXT_VALUES, WORD, Site
-from surefold.diagnostics import arguments_of, excerpt, filled, iteration
+from surefold.diagnostics import arguments_of, describe, excerpt, filled, iteration
 from surefold.inputs import Inputs
 from surefold.runtime.native.calls import NO_MEMORY
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_OVERFLOW_CURE = (
+    "use a wider dtype or floats; to narrow on purpose, mask with &, or use sf.wrap or sf.saturate"
+)
 _printing = threading.local()
 
 
@@ -54,9 +57,8 @@ class Reporter:
         kind = self._class_of(site)
         is_users = isinstance(site.action, int) or ":" in site.action or kind is AssertionError
         if site.span is None or not is_users:
-            return kind(
-                "\n".join(filter(None, (", ".join(filter(None, (message, where))), excerpt(site.span))))
-            )
+            cure = _OVERFLOW_CURE if site.span and "does not fit in" in message else ""
+            return kind(describe(", ".join(filter(None, (message, where))), site.span, cure))
         error = kind(*arguments_of(site.message, values))  # The user's own words, unchanged.
         error.add_note("\n".join(filter(None, (where, excerpt(site.span)))))
         return error

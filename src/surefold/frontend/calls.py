@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from surefold.diagnostics import excerpt
 from surefold.frontend.arrays import array_of, evaluated, is_unevaluated
 from surefold.frontend.attributes import attribute
 from surefold.frontend.broadcasting import converted, within_dtype
 from surefold.frontend.classes import member, special_method
-from surefold.frontend.context import Context
+from surefold.frontend.context import CompileTypeError, CompileValueError, Context
 from surefold.frontend.conversions import zero
 from surefold.frontend.expressions import present
 from surefold.frontend.fusion import named
@@ -60,7 +61,7 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
         return _apply(cx, rule, getattr(thing, "__name__", "this function"), args, keywords)
     if hasattr(thing, "at_compile_time"):
         constants = {name: constant_of(cx, value, name) for name, value in keywords.items()}
-        return literal(thing(*(constant_of(cx, value) for value in args), **constants))
+        return _now(cx, thing, [constant_of(cx, value) for value in args], constants)
     if inner := unwrapped(cx, function):
         return call(cx, inner, args, keywords)
     if isinstance(ufunc := getattr(thing, "__self__", None), np.ufunc) and thing.__name__ in _UFUNC_METHODS:
@@ -87,6 +88,19 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
         dtype = dtype_named(cx, function)
         return converted(cx, _number_from(cx, args[0]), dtype) if args else zero(dtype)
     return special_method(cx, "__call__", function, *args, **keywords) or refuse_call(cx, function)
+
+
+def _now(cx: Context, function: Callable[..., Any], args: list[Any], keywords: dict[str, Any]) -> Value:
+    """Runs part of the library while compiling. What it objects to in a kernel is shown at the user's line."""
+    try:
+        return literal(function(*args, **keywords))
+    except (TypeError, ValueError) as error:
+        kind = {TypeError: CompileTypeError, ValueError: CompileValueError}.get(type(error))
+        if cx.span and kind:
+            raise cx.error(str(error), kind=kind) from None
+        if cx.span:
+            error.add_note(excerpt(cx.span))
+        raise
 
 
 def _method(cx: Context, receiver: Value, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:

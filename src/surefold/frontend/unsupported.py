@@ -65,7 +65,8 @@ def refuse(cx: Context, node: Any) -> NoReturn:
 def refuse_call(cx: Context, function: Value) -> NoReturn:
     thing = getattr(function, "value", None)
     if not callable(thing):
-        raise cx.type_error(f"cannot call {kind_name(function)}", "pass a function or a lambda")
+        cure = "pass a function or a lambda" if cx.trusted else "drop the parentheses, or index with [ ]"
+        raise cx.type_error(f"cannot call {kind_name(function)}", cure)
     name = getattr(thing, "__name__", type(thing).__name__)
     owner = getattr(thing, "__self__", None)
     title = f"{owner.__name__}.{name}" if isinstance(owner, np.ufunc) else name

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from surefold.lib.axes import axes_of, flat
+from surefold.lib.axes import axes_of, flat, refuse
 from surefold.lib.creation import length
 from surefold.lib.indexing import along, axis_number
 from surefold.lib.intrinsics import at_compile_time, extent, generated, is_array, uninitialised
@@ -15,8 +15,13 @@ def _replaced(items: Any, axis: int, item: Any) -> Any:
     return (*items[:axis], item, *items[axis + 1 :])
 
 
+def _several(arrays: Any) -> Any:
+    refuse("the arrays to join go in one tuple, as in np.vstack((a, b))", unless=not is_array(arrays))
+    return tuple(np.asarray(array) for array in arrays)
+
+
 def concatenate(arrays: Any, axis: Any = 0) -> Any:
-    pieces = tuple(np.asarray(array) for array in arrays)
+    pieces = _several(arrays)
     if axis is None:
         return concatenate(tuple(flat(piece) for piece in pieces))
     first = pieces[0]
@@ -38,24 +43,26 @@ def concatenate(arrays: Any, axis: Any = 0) -> Any:
 
 
 def stack(arrays: Any, axis: Any = 0) -> Any:
-    return concatenate(tuple(np.expand_dims(array, axis) for array in arrays), axis)
+    return concatenate(tuple(np.expand_dims(array, axis) for array in _several(arrays)), axis)
 
 
 def vstack(tup: Any) -> Any:
-    return concatenate(tuple(np.atleast_2d(array) for array in tup))
+    return concatenate(tuple(np.atleast_2d(array) for array in _several(tup)))
 
 
 def hstack(tup: Any) -> Any:
-    pieces = tuple(np.atleast_1d(array) for array in tup)
+    pieces = tuple(np.atleast_1d(array) for array in _several(tup))
     return concatenate(pieces, 0 if pieces[0].ndim == 1 else 1)
 
 
 def dstack(tup: Any) -> Any:
-    return concatenate(tuple(np.atleast_2d(a)[..., None] if np.ndim(a) < 3 else a for a in tup), 2)
+    return concatenate(tuple(np.atleast_2d(a)[..., None] if np.ndim(a) < 3 else a for a in _several(tup)), 2)
 
 
 def column_stack(tup: Any) -> Any:
-    return concatenate(tuple(array[:, None] if array.ndim == 1 else array for array in tup), 1)
+    return concatenate(
+        tuple(np.atleast_2d(array).T if array.ndim < 2 else array for array in _several(tup)), 1
+    )
 
 
 @at_compile_time
