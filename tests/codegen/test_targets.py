@@ -32,14 +32,14 @@ INSTRUCTIONS = {
         "map": r"vpaddd\s.*ymm",
         "reduce": r"vp?xor\w*\s.*ymm",
         "sum": r"vaddps\s.*ymm",
-        "scan": r"vpaddq\s.*ymm",
+        "scan": r"vpaddd\s.*ymm",
         "filter": r"vperm(d|ps)\s.*ymm",
     },
     jit.AVX512: {
         "map": r"vpaddd\s.*zmm",
         "reduce": r"vp?(xor|ternlog)\w*\s.*zmm",
         "sum": r"vaddps\s.*zmm",
-        "scan": r"vpaddq\s.*zmm",
+        "scan": r"vpaddd\s.*zmm",
         "filter": r"vpcompressd\s.*zmm",
     },
 }

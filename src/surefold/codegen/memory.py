@@ -283,11 +283,14 @@ def _run(c: Context, op: Op, access: _Access) -> Value:
             hints = [constant(hint, "i32") for hint in (0, 3, 1)]  # Data, to be read and kept.
             f.call("llvm.prefetch.p0", [f.offset(access.lowest, ahead), *hints], "void")
     if c.unit.processor.family == "neon" and (goes_down or form.streams):
-        # NumPy aligns to 16 bytes, so paired loads would straddle cache lines. Volatile ones are not paired.
-        vector = type_of(access.element, access.lanes)
-        return f.new(
-            f"load volatile {vector}, {access.lowest}, align 1{access.note}", access.element, access.lanes
+        # NumPy aligns to 16 bytes, so paired loads would straddle cache lines. Volatile ones are not paired,
+        # and they stay in order, which the processor's own fetching ahead likes.
+        count = min(access.lanes, 16 // access.size)
+        starts = (f.offset(access.lowest, lane * access.size) for lane in range(0, access.lanes, count))
+        loads = (
+            f"load volatile {type_of(access.element, count)}, {at}, align 1{access.note}" for at in starts
         )
+        return f.concatenate([f.new(text, access.element, count) for text in loads])
     return f.load(access.lowest, access.element, access.lanes, access.note)
 
 

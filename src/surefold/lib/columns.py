@@ -20,7 +20,7 @@ from surefold.lib.intrinsics import (
 from surefold.lib.lines import beats, extreme, first_same, in_order, total
 from surefold.narrowing import wrap
 
-_STRIP = 2048  # The most columns that one task takes.
+_STRIP = 8192  # The most columns that one task takes.
 _SLAB = 2048  # The most rows, unless that would make too many.
 _TALLEST = 2**30
 _NARROW = 8  # Fewer columns than this are taken one at a time.
