@@ -30,7 +30,7 @@ _INSTALLED = tuple(
         os.path.dirname(__file__),
     )
 )
-_LARGEST_STAND_IN = 2**22  # Bytes. It goes with every task, and most workers will not need it.
+_LARGE = 2**22  # Bytes: too many to keep several times over, or to send with each task just in case.
 _PROCESS = uuid.uuid4().hex  # A fork shares it, as it does the definitions.
 _codes: dict[tuple[CodeType, str, str], CodeType] = {}
 _lock = threading.RLock()
@@ -53,9 +53,11 @@ class Parcel:
         return len(self.payload)
 
 
-@functools.lru_cache(maxsize=32)
 def _shared(payload: bytes) -> Any:
-    return pickle.loads(payload)
+    return (_small if len(payload) <= _LARGE else _large)(payload)
+
+
+_small, _large = (functools.lru_cache(maxsize=count)(pickle.loads) for count in (32, 1))
 
 
 def as_task(device: str | None, function: Callable[..., Any], *args: Any) -> Any:
@@ -80,7 +82,7 @@ def by_name_or_value(module: str, name: str, value: Any) -> tuple[Any, ...] | No
     if not (_is_users(sys.modules.get(module)) and (packed := by_value(value))):
         return None
     (payload,) = packed[1]
-    if module != "__main__" and len(payload) > _LARGEST_STAND_IN:
+    if module != "__main__" and len(payload) > _LARGE:
         return None
     return _imported_or_unpacked, (module, name, _PROCESS, payload)
 

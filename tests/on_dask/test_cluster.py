@@ -211,7 +211,6 @@ def test_the_ledger_is_exact_here_and_on_the_cluster(client, tmp_path, capsys):
 
 
 def test_a_worker_that_dies_in_the_middle_changes_nothing(client, tmp_path):
-    """It runs last, since the worker takes a while to come back."""
     values, marker = floats(200_000), tmp_path / "died"
 
     def dies_once(block, block_id):
@@ -225,3 +224,4 @@ def test_a_worker_that_dies_in_the_middle_changes_nothing(client, tmp_path):
     found = dask.compute(*(call(x) for call in CALLS[:5]))
     assert marker.exists() and not before <= set(client.nthreads())
     assert described(found) == described(tuple(call(values) for call in CALLS[:5]))
+    client.wait_for_workers(2, timeout=120)

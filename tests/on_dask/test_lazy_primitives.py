@@ -215,6 +215,9 @@ def test_nothing_runs_until_it_is_computed_but_types_are_checked_at_once():
         sf.bincount(x)
     with pytest.raises(TypeError, match="da.store"):
         sf.cumsum(x, out=np.empty(8, np.float32))
+    with pytest.raises(TypeError, match="captures `centre`, which is lazy"):
+        centre = sf.mean(x)
+        sf.filter(lambda v: v > centre, x)
     with pytest.raises(ValueError, match="broadcast"):
         sf.map(lambda a, b: a + b, x, x[:3])
 

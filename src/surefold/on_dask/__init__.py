@@ -3,11 +3,14 @@
 Each builds a graph of ordinary tasks, which call the local primitives on blocks. Dask schedules them.
 """
 
+import dis
 import functools
 import inspect
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
+from surefold.inputs import fetch
 from surefold.on_dask import counts, elementwise, folds, reductions, scans, sums
 from surefold.on_dask.layouts import as_operand
 
@@ -30,7 +33,21 @@ def call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, 
     if function.__name__ not in LAZY:
         return NotImplemented
     try:
-        inspect.signature(function).bind(*args, **kwargs)
+        fn = inspect.signature(function).bind(*args, **kwargs).arguments.get("fn")
     except TypeError as error:
         raise TypeError(f"{function.__name__}(): {error}") from None
+    if isinstance(fn := getattr(fn, "py_func", fn), FunctionType):
+        _refuse_lazy_captures(fn)
     return LAZY[function.__name__](*map(as_operand, args), **{k: as_operand(v) for k, v in kwargs.items()})
+
+
+def _refuse_lazy_captures(fn: FunctionType) -> None:
+    """Every task would compute them again."""
+    code = fn.__code__
+    loaded = (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
+    captured = {name: fetch(fn, "global", name) for name in loaded}
+    captured |= {name: fetch(fn, "cell", at) for at, name in enumerate(code.co_freevars)}
+    for name, value in captured.items():
+        if hasattr(type(value), "__dask_graph__"):
+            cure = "compute() it first, or give it to sf.map as another operand"
+            raise TypeError(f"the function captures `{name}`, which is lazy: {cure}")

@@ -19,9 +19,8 @@ def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> da.Array:
     if isinstance(minlength, da.Array):
         raise TypeError("minlength cannot be lazy: compute() it first")
     model, weight = (layouts.example(each) for each in (arrays[0], None if weights is None else arrays[1]))
-    dtype = primitives.bincount(
-        model, weight, 0 if type(minlength) is int and minlength > 0 else minlength
-    ).dtype
+    is_plain = type(minlength) is int and minlength > 0  # Then the trial need not allocate it.
+    dtype = primitives.bincount(model, weight, 0 if is_plain else minlength).dtype
     if not layouts.may_equal(arrays[0].shape, arrays[-1].shape):
         raise ValueError("bincount needs one weight for each element")
     graph = Graph("bincount")
@@ -59,11 +58,8 @@ def _wider(*extents: _Extent) -> _Extent:
 
 def _bins(extent: _Extent) -> int:
     """Raises what a local call would for a value that is negative or too large."""
-    return (
-        int(on_host(bins_for)([extent.least] if extent.least < 0 else [extent.greatest]))
-        if extent.length
-        else 0
-    )
+    worst = extent.least if extent.least < 0 else extent.greatest
+    return int(on_host(bins_for)([worst])) if extent.length else 0
 
 
 def _count(block: Any, weights: Any = None) -> tuple[_Extent, NDArray[Any]]:

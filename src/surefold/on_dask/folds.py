@@ -54,9 +54,9 @@ def reduce(fn: Function, x: Any, initial: Any, associative: Any = False) -> Any:
 
 
 def _added(fn: Function, total: Any, initial: Any) -> Any:
-    return (
-        int(initial) + total if isinstance(total, int) else primitives.reduce(fn, np.array([total]), initial)
-    )
+    if isinstance(total, int):
+        return int(initial) + total
+    return primitives.reduce(fn, np.array([total]), initial)
 
 
 def _zipped(*blocks: Any) -> tuple[Any, ...]:
