@@ -1,6 +1,11 @@
 """What users write to tell the prover more: shapes of parameters, and measures of loops."""
 
 import ast
+import contextlib
+import re
+import sys
+from types import FunctionType
+from typing import Any
 
 _OPERATORS = (ast.Add, ast.Sub, ast.Mult)
 
@@ -57,6 +62,20 @@ def _validate(node: ast.expr, text: str) -> None:
         )
     _validate(node.left, text)
     _validate(node.right, text)
+
+
+def resolve_local_names(function: FunctionType) -> None:
+    """Evaluates string annotations that name variables of the defining function, while those still exist."""
+    frame: Any = sys._getframe()
+    while frame and not any(constant is function.__code__ for constant in frame.f_code.co_consts):
+        frame = frame.f_back
+    if frame is None or frame.f_locals is frame.f_globals:
+        return
+    with contextlib.suppress(NameError):
+        for name, text in function.__annotations__.items():
+            if isinstance(text, str) and not frame.f_locals.keys().isdisjoint(re.findall(r"\w+", text)):
+                with contextlib.suppress(Exception):
+                    function.__annotations__[name] = eval(text, function.__globals__, dict(frame.f_locals))
 
 
 def decreases(measure: object) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
+from surefold.annotations import resolve_local_names
 from surefold.calls.dispatch import Dispatcher
 from surefold.diagnostics import named
 from surefold.runtime.capi import inherit_vectorcall
@@ -43,6 +44,7 @@ class Kernel(functools.partial[Any], Generic[P, R]):
                 f"sf.kernel needs a function written with def or lambda, not {function!r};"
                 " options are given by keyword, as in @sf.kernel(strict=True)"
             )
+        resolve_local_names(function)
         device = None if device is None else checked_device(device)
         self = super().__new__(cls, Dispatcher(function, device, bool(strict)).builtin())
         functools.update_wrapper(self, function)

@@ -143,3 +143,16 @@ def test_shape_annotations():
     ]:
         with pytest.raises(ValueError, match=message):
             both(square, pairs)
+
+
+def test_annotations_that_are_local_strings_optional_or_starred():
+    Line = Annotated[NDArray[np.float64], sf.Shape("n")]
+
+    @sf.kernel
+    def first(a: "Line", weights: None | Line, *others: Line):
+        return a[0]
+
+    assert first(X + 1, None) == first(X + 1, X, X, X) == 1
+    for args in [(X[1:], X), (X, None, X, X[1:])]:
+        with pytest.raises(ValueError, match="but is annotated"):
+            first(*args)

@@ -1,6 +1,7 @@
 """Checks the `Shape` annotations of a function's parameters and result."""
 
 import ast
+from types import GenericAlias
 from typing import Any, get_args
 
 import numpy as np
@@ -35,6 +36,8 @@ class Refinements:
         self._sizes: dict[str, Op] = {}
         function = frame.function
         self._hints = {} if function.enclosing else hints(function.home)
+        if (rest := function.node.args.vararg) and rest.arg in self._hints:
+            self._hints = self._hints | {rest.arg: GenericAlias(tuple, (self._hints[rest.arg], ...))}
 
     def check_parameters(self) -> None:
         cx, frame = self._cx, self._frame
@@ -71,13 +74,15 @@ class Refinements:
         shape = next((extra for extra in getattr(hint, "__metadata__", ()) if isinstance(extra, Shape)), None)
         if shape is None:
             inner = get_args(hint)
+            if isinstance(value, Tuple) and inner[1:] == (...,):
+                inner = inner[:1] * len(value.items)
             if isinstance(value, Tuple) and len(inner) == len(value.items):
                 return [
                     c for v, h in zip(value.items, inner, strict=True) for c in self._claims(name, v, h, node)
                 ]
-            return (
-                self._claims(name, value, inner[0], node) if type(None) in inner and value is not NONE else []
-            )
+            others = [each for each in inner if each is not type(None)]
+            is_optional = len(inner) == 2 and len(others) == 1
+            return self._claims(name, value, others[0], node) if is_optional and value is not NONE else []
         subject = name if node is None else f"`{name}`"
         with cx.at(node and self._frame.span(node)):
             wanted = annotated_dtypes(hint)

@@ -142,7 +142,7 @@ class Grid:
         return bool(self.data)
 
     def __str__(self) -> str:
-        return str(self.data)
+        return str(self.settled())
 
     def __repr__(self) -> str:
         return f"array({np.array2string(self.data, separator=', ', prefix='array(')}, dtype={self.dtype})"
