@@ -106,8 +106,18 @@ def test_complex_sums_and_means():
     x = sample("complex64", (300, 40))
     np.testing.assert_allclose(sf.sum(x), x.sum(dtype=complex), rtol=1e-5)
     np.testing.assert_allclose(sf.mean(x, axis=0), x.mean(axis=0), rtol=1e-3, strict=True)
-    with pytest.raises(TypeError, match="no order"):
-        sf.max(x)
+
+
+@pytest.mark.parametrize(
+    ("name", "axis"),
+    [("max", None), ("min", 0), ("argmax", 1), ("argmin", None), ("nanmin", 1), ("nanmax", None)],
+)
+def test_complex_numbers_are_ordered_as_in_numpy(name, axis):
+    x = np.random.default_rng(0).integers(-3, 3, (9, 14)).astype(float).view(complex)
+    spoilt = x.copy()
+    spoilt[[0, 4], [0, 3]] = complex(9, np.nan), complex(np.nan, -9)
+    for y in (x, spoilt):
+        assert_same_bits(getattr(sf, name)(y, axis), getattr(np, name)(y, axis))
 
 
 def test_the_mean_of_integers_comes_from_their_exact_sum():

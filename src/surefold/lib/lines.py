@@ -144,3 +144,21 @@ def beats(better: Any, value: Any, best: Any) -> Any:
 def is_same(value: Any, best: Any) -> Any:
     """If any value is NaN, then so is the best."""
     return (value == best) | (value != value)
+
+
+def complex_position(better: Any, values: Any, skips_nan: bool = False) -> Any:
+    """Of the first extreme number, by real part and then imaginary; or of the first NaN."""
+    if len(values) == 0:
+        raise ValueError("an empty array has no minimum or maximum")
+    place, best = 0, values[0]
+    for i in elements(1, len(values)):
+        value = values[i]
+        low, high = (best, value) if better is np.maximum else (value, best)
+        wins = (low.real < high.real) | ((low.real == high.real) & (low.imag < high.imag))
+        if skips_nan:
+            wins = (value == value) & (wins | (best != best))
+        else:
+            wins = (best == best) & (wins | (value != value))
+        if wins:
+            place, best = extent(i), value
+    return place

@@ -245,10 +245,22 @@ def _regrouped(line: Any, join: Any, x: Any, axis: Any, keepdims: Any, dtype: An
 
 
 def _ordered(x: Any, axis: Any) -> Any:
-    refuse("complex numbers have no order: take their abs or real part first", unless=x.dtype.kind != "c")
     if not _is_whole(x.ndim, axis) and _count(x, axis) == 0:
         raise ValueError("an empty axis has no minimum or maximum")
     return x
+
+
+def _in_order(line: Any, x: Any, axis: Any, keepdims: Any, dtype: Any) -> Any:
+    if _is_whole(x.ndim, axis):
+        return _whole(converted(line(flat(x)), dtype), x, keepdims, dtype)
+    return _shaped(_by_lines(line, x, axes_of(x.ndim, axis), dtype), x, axis, keepdims)
+
+
+def _complex_extreme(better: Any, x: Any, axis: Any, keepdims: Any, skips_nan: bool = False) -> Any:
+    def line(values: Any) -> Any:
+        return values[lines.complex_position(better, values, skips_nan)]
+
+    return _in_order(line, x, axis, keepdims, x.dtype)
 
 
 def _is_plain_bool(x: Any) -> Any:
@@ -261,6 +273,8 @@ def min(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     x = _ordered(as_array(x), axis)
     if _is_plain_bool(x) and (not _is_whole(x.ndim, axis) or x.size > 0):
         return all(x, axis, keepdims)
+    if x.dtype.kind == "c":
+        return _complex_extreme(np.minimum, x, axis, keepdims)
     return _regrouped(lines.least, np.minimum, x, axis, keepdims, x.dtype)
 
 
@@ -269,6 +283,8 @@ def max(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     x = _ordered(as_array(x), axis)
     if _is_plain_bool(x) and (not _is_whole(x.ndim, axis) or x.size > 0):
         return any(x, axis, keepdims)
+    if x.dtype.kind == "c":
+        return _complex_extreme(np.maximum, x, axis, keepdims)
     return _regrouped(lines.greatest, np.maximum, x, axis, keepdims, x.dtype)
 
 
@@ -296,6 +312,8 @@ def count_nonzero(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
 def _position(better: Any, x: Any, axis: Any, keepdims: Any) -> Any:
     refuse("argmin and argmax take one axis, or None", unless=not isinstance(axis, tuple))
     x = _ordered(as_array(x), axis)
+    if x.dtype.kind == "c":
+        return _in_order(lambda line: lines.complex_position(better, line), x, axis, keepdims, np.int64)
     if _is_whole(x.ndim, axis):
         return _whole(converted(stretches.position(better, x), np.int64), x, keepdims, np.int64)
 
@@ -344,6 +362,9 @@ def nanmean(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
 
 
 def _skipping_nan(reduction: Any, worst: Any, x: Any, axis: Any, keepdims: Any) -> Any:
+    if x.dtype.kind == "c":
+        better = np.minimum if reduction is min else np.maximum
+        return _complex_extreme(better, _ordered(x, axis), axis, keepdims, True)
     best = reduction(_without_nan(x, worst), axis, keepdims)
     if is_integral(x.dtype):
         return best

@@ -78,6 +78,11 @@ class Reduction:
 class _Idempotent(Reduction):
     """The state is a first axis of one element, or of none so far."""
 
+    @property
+    def is_ordered(self) -> bool:  # type: ignore[override]
+        """Complex numbers that tie, as NaNs do, may still differ."""
+        return self.source.kind == "c"
+
     def state_of(self, values: NDArray[Any], start: int) -> Any:
         return np.asarray(_down(self.name, values))[np.newaxis] if len(values) else values.copy()
 
