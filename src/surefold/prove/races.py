@@ -191,8 +191,8 @@ class Races:
             return Obstacle("it prints, and lines come out in order", "print after the loop")
         for cell in carried_cells(loop.body):
             cure = (
-                "only combine into it, with one of +=, min, max, &=, |= and ^=; or use sf.filter or a mask to "
-                "keep some elements, sf.cumsum or sf.scan for a running value, and sf.argmin, sf.argmax, "
+                "only combine into it, with one of +=, min, max, &=, |= and ^=; or use sf.filter or a mask "
+                "to keep some elements, sf.cumsum or sf.scan for a running value, and sf.argmin, sf.argmax, "
                 "sf.prod or sf.reduce for one result"
             )
             return Obstacle(f"{cell.name or 'a variable'} carries a value between iterations", cure)
