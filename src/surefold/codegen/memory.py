@@ -12,6 +12,7 @@ from surefold.ir.walk import carried_cells, ops, walk
 from surefold.plan.costs import byte_step, takes_every
 from surefold.plan.records import Record
 from surefold.plan.tiles import TILE_BYTES
+from surefold.plan.widths import Lanes
 from surefold.prove.aliases import roots
 
 _LARGEST_ON_STACK = 4096
@@ -274,10 +275,19 @@ def _goes_along_row(c: Context, op: Op) -> bool:
     return last in c.spaced and not any(position in c.spaced or c.lanes(position) for position in outer)
 
 
+def _moves_inside(position: Op, form: Lanes) -> bool:
+    """Whether it may differ between the trips of an inner loop."""
+    if position.code in ("index", "get"):
+        return position.code == "get" or any(
+            isinstance(n, For) and n.index is position for n in walk(form.body)
+        )
+    return bool(form.shapes.depths.get(position)) and any(_moves_inside(a, form) for a in position.args)
+
+
 def _run(c: Context, op: Op, access: _Access) -> Value:
     assert c.step
     f, form = c.f, c.step.lanes
-    goes_down = form.shapes.depths[op] and form.arrays_read == 1
+    goes_down = form.shapes.depths[op] and form.arrays_read == 1 and not _moves_inside(indices(op)[-1], form)
     if goes_down:  # A few columns of a matrix at a time: more rows than a processor fetches ahead along.
         for ahead in range(_FETCH_AHEAD, _FETCH_AHEAD + access.lanes * access.size, 64):
             hints = [constant(hint, "i32") for hint in (0, 3, 1)]  # Data, to be read and kept.
