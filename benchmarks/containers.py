@@ -15,7 +15,7 @@ from benchmarks.report import table
 from benchmarks.results import SUREFOLD
 
 SIZES = (1_000, 3_000_000)
-ROUNDS = 3
+ROUNDS = 7
 ALLOWED_SECONDS, ALLOWED_SHARE = 5e-6, 0.1
 
 
