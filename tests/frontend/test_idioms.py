@@ -230,3 +230,21 @@ def test_an_index_error_says_which_step_and_that_an_array_is_empty():
         clear(np.ones(5), 20)
     with pytest.raises(IndexError, match=r"x\[1\] is outside an empty range"):
         clear(np.ones(0), 20)
+
+
+@pytest.mark.filterwarnings("error::surefold.SerialWarning")
+def test_these_ways_to_combine_are_parallel():
+    def combine(x, keys, weights):
+        best, lows, total, grid = -np.inf, np.zeros(8), np.zeros(()), np.zeros((10, 10))
+        for i in sf.prange(len(x)):
+            k = keys[i]
+            if k != 2 and not np.isnan(x[i]) and x[i] > best:
+                best = x[i]
+            if k > 0 and lows[k] > x[i]:
+                lows[k] = x[i]
+            total += x[i]
+            grid[k : k + 3, 1 : len(weights) + 1] += x[i] * weights
+        return best, lows, total, grid
+
+    rng = np.random.default_rng(4)
+    agree(combine, rng.normal(size=9000), rng.integers(0, 8, 9000), rng.random((3, 3)), rtol=1e-9)

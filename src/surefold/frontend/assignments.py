@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from surefold.frontend import operators
 from surefold.frontend.arrays import element, evaluated, hold, is_unevaluated, release, store
+from surefold.frontend.broadcasting import broadcast_to
 from surefold.frontend.classes import special_method
 from surefold.frontend.context import CompileValueError, Context
 from surefold.frontend.conversions import category, number_of
@@ -81,6 +82,9 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
     def combined(old: Value) -> Value:
         held = hold(cx, old)
         operand = evaluate(cx, node.value)
+        if isinstance(old, View) and isinstance(operand, Array) and not isinstance(node.op, ast.MatMult):
+            # Only the operand may stretch, so each element is plainly read where it is written.
+            operand = broadcast_to(cx, operand, old.shape) if operand.rank <= old.rank else operand
         own = special_method(cx, f"__i{operators.name_of(type(node.op))}__", old, operand)
         new = own or operators.apply(type(node.op), cx, release(cx, held), operand)
         before, after = (v.values if isinstance(v, Selection) else v for v in (old, new))

@@ -310,6 +310,8 @@ def assign(cx: Context, target: Array, value: Value) -> None:
         require_shapes(cx, cx.op("eq", target.shape[0], len(numbers)), message, target.shape)
         for k, number in enumerate(numbers):
             store(cx, target, (const(k),), number)
+    elif target.rank == 0 and isinstance(value, Number):
+        store(cx, target, (), value)
     else:
         cx.library(
             "maps.assign", target, value if isinstance(value, Number) else array_of(cx, value, "the value")

@@ -42,9 +42,21 @@ def _expression(cx: Context, node: ast.Expr) -> None:
 
 
 def _if(cx: Context, node: ast.If) -> None:
-    test = condition(cx, node.test)
-    live = None if test.code == "const" else liveness(cx.frame.function.node).after(node)
-    branch(cx, test, lambda: execute(cx, node.body), lambda: execute(cx, node.orelse), live)
+    def nested(first: ast.expr, *rest: ast.expr) -> None:
+        test = condition(cx, first)
+        live = None if test.code == "const" else liveness(cx.frame.function.node).after(node)
+        then = (lambda: nested(*rest)) if rest else (lambda: execute(cx, node.body))
+        branch(cx, test, then, lambda: execute(cx, node.orelse), live)
+
+    nested(*(_conjuncts(node.test) if _keeps_a_best(node) else (node.test,)))
+
+
+def _keeps_a_best(node: ast.If) -> bool:
+    """As in `if valid and v > best: best = v`, which is plainly a maximum once its tests are nested."""
+    match node:
+        case ast.If(ast.BoolOp(ast.And(), [*_, ast.Compare(left, _, [right])]), [ast.Assign([target])], []):
+            return ast.unparse(target) in (ast.unparse(left), ast.unparse(right))
+    return False
 
 
 def _return(cx: Context, node: ast.Return) -> None:
