@@ -63,7 +63,8 @@ WITHOUT_SOURCE = [
     "def f(v, w):\n while v < 9 and (w or v < 3):\n  v += 1\n  if v == 2: continue\n"
     "  if v == w: return -1\n  while True:\n   w //= 2\n   if w < 2: break\n return v, w",
     "def f(v, w):\n a = np.zeros((3, 4), int)\n for i, row in enumerate(a):\n  for j in range(4):\n"
-    "   if j > w: break\n   a[i, j] += v if j else w\n   row[:j] *= 2\n b = a if v > 0 else a + 1\n return b.sum()",
+    "   if j > w: break\n   a[i, j] += v if j else w\n"
+    "   row[:j] *= 2\n b = a if v > 0 else a + 1\n return b.sum()",
     "def f(v, w):\n def g(a, k=w + 1): return a * k + v\n"
     " return sum(g(i) for i in range(w) if i != v), sf.map(lambda a: g(a, 2), np.arange(3)).sum()",
 ]

@@ -91,7 +91,7 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
 
 
 def _now(cx: Context, function: Callable[..., Any], args: list[Any], keywords: dict[str, Any]) -> Value:
-    """Runs part of the library while compiling. What it objects to in a kernel is shown at the user's line."""
+    """Runs part of the library while compiling. In a kernel, its objections are shown at the user's line."""
     try:
         return literal(function(*args, **keywords))
     except (TypeError, ValueError) as error:
