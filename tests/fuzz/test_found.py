@@ -251,6 +251,21 @@ def subtracting_what_cannot_be_negated(x, start):
     return left
 
 
+@found(np.array([1]), np.arange(300), np.zeros(300), 5)
+def guarded_loop_whose_length_an_earlier_loop_counts(step, where, out, rounds):
+    count = 0
+    for _ in range(rounds):
+        count += step[0]
+    for i in sf.prange(count):
+        out[where[i]] = i
+
+
+@found(np.array([1000, 0]), np.ones(20000, np.int8))
+def scatter_through_a_narrower_type(totals, keys):
+    for i in sf.prange(len(keys)):
+        totals[keys[i]] = np.int8(totals[keys[i]] + keys[i] - 1)
+
+
 def test_scratch_arrays_have_room_for_every_lane():
     def shifted(x, k):
         best = -5.0

@@ -90,12 +90,7 @@ class Limits(Analysis):
             limit = self._placed[op]
         elif op.code in ("total", "fold") and need < _LIMITED:
             return meet(exact, _SUM)
-        elif (
-            need <= _WHOLE
-            and within(exact, _WIDEST)
-            or need == _WHOLE_IF_SUM
-            and (op.code == "select" or op in self._subtracted)
-        ):
+        elif self._stays_whole(op, exact):
             return exact
         elif exact[0] >= 0:
             limit = UINT64
@@ -105,6 +100,11 @@ class Limits(Analysis):
             limit = _EITHER if unsigned else INT64
         op.limit = None if within(exact, limit) else limit
         return meet(exact, limit)
+
+    def _stays_whole(self, op: Op, exact: Interval) -> bool:
+        if self._needs[op] == _WHOLE_IF_SUM:
+            return op.code == "select" or op in self._subtracted
+        return self._needs[op] <= _WHOLE and within(exact, _WIDEST)
 
     def settle_cell(self, cell: Cell, exact: Interval) -> Interval:
         if cell in self._shared:

@@ -43,7 +43,8 @@ class Combinations:
     def of_store(self, store: Op) -> Combination | None:
         value = store.args[-1]
         combined = _unconverted(value)
-        if self._is_used_once(value, combined):
+        narrowed = value.code == "fit" and tuple(value.attr[0]) != dtype_range(store.args[0].attr.dtype)
+        if not narrowed and self._is_used_once(value, combined):
             found = (
                 self._sum(store, combined)
                 or self._selection(store, combined)

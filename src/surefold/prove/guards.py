@@ -114,7 +114,7 @@ class Guards:
             region = build.region
             build.set(passed, False)
             with build.inside(done.body):
-                with build.when(build.term(below(self._visit.start + 1, self._visit.stop))):
+                with build.when(build.op("lt", build.op("add", self._loop.start, 1), self._loop.stop)):
                     for tests in groups:
                         self._any(tests, done)
                 build.set(passed, True)
@@ -159,6 +159,8 @@ class Guards:
 
     def _spaced(self, pair: tuple[Access, Access], axis: int) -> Formula:
         """Both accesses move by one step per iteration, which is wider than they are together."""
+        if not all(map(self._is_fixed, self._visit.start.atoms | self._visit.stop.atoms)):
+            return FALSE  # Then nothing shows that no index counts from the end.
         steps, ends = set(), []
         for access in pair:
             found = footprint(
