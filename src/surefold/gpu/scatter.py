@@ -20,7 +20,7 @@ from surefold.ir.walk import clone, defined, ops, private_state, remove, walk
 from surefold.prove import ranges
 from surefold.prove.aliases import may_alias
 from surefold.prove.intervals import INT64, UINT64
-from surefold.prove.versions import fork
+from surefold.prove.versions import fork, hoisted
 
 _GIVE_UP = Fault("raise", "OverflowError", "")  # Always caught.
 _COPIES, _SMALL_TABLE = 32, 4096  # Neighbouring iterations update different copies of a small table.
@@ -88,18 +88,12 @@ def _first_pass(loop: For, tables: list["_Table"]) -> For:
     return copy
 
 
-def _hoisted(build: Builder, op: Op, inside: set[Op]) -> Op:
-    if op not in inside:
-        return op
-    return build.op(op.code, *(_hoisted(build, arg, inside) for arg in op.args), kind=op.kind, attr=op.attr)
-
-
 class _Table:
     """For min, max and bit operations: a copy of the target in whole words."""
 
     def __init__(self, build: Builder, loop: For, scatters: list[Scatter], trips: Op) -> None:
         self._loop, self._scatters, self._trips = loop, scatters, trips
-        self._target = _hoisted(build, scatters[0].store.args[0], defined(loop.body))
+        self._target = hoisted(build, scatters[0].store.args[0], defined(loop.body))
         self._size = reduce(
             lambda a, b: build.op("assume", build.op("mul", a, b), attr=(0, MAX_EXTENT)),
             extents(self._target),

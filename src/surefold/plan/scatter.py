@@ -15,7 +15,7 @@ from surefold.ir.nodes import Cell, Fold, For, Kind, Loop, Memory, Op, Order, Pr
 from surefold.ir.operations import FLOATS, const, dtype_range, extents, indices, item_size, kind_of
 from surefold.ir.walk import defined, ops, regions, remove, walk
 from surefold.prove.intervals import INT64
-from surefold.prove.versions import fork, insert_before, own_folds
+from surefold.prove.versions import fork, hoisted, insert_before, own_folds
 
 _SLAB_COUNTS = (2, 4, 8, 16, 32, 64)
 _LEAST_WORK = 8192  # Updates in a slab, beyond those that pay for its copy.
@@ -95,17 +95,10 @@ def _clamped(build: Builder, value: Op, lo: int, hi: int) -> Op:
     return build.op("max", build.op("min", value, hi), lo)
 
 
-def _hoisted(build: Builder, op: Op, inside: set[Op]) -> Op:
-    """A buffer, or one of its arguments, that is the same in every iteration but is computed in the loop."""
-    if op not in inside:
-        return op
-    return build.op(op.code, *(_hoisted(build, arg, inside) for arg in op.args), kind=op.kind, attr=op.attr)
-
-
 def _slab_count(build: Builder, loop: For, trips: Op) -> Op:
     inside, size = defined(loop.body), const(0)
     for scatters in _by_array(loop):
-        sizes = (_hoisted(build, extent, inside) for extent in extents(scatters[0].store.args[0]))
+        sizes = (hoisted(build, extent, inside) for extent in extents(scatters[0].store.args[0]))
         count = const(1)
         for extent in sizes:
             count = build.op("min", build.op("mul", count, _clamped(build, extent, 0, 2**31)), 2**31)
@@ -185,7 +178,7 @@ class _Copies:
 
     def __init__(self, build: Builder, loop: For, scatters: list[Scatter], slabs: Op) -> None:
         self._loop, self._scatters, self._slabs = loop, scatters, slabs
-        self._target = _hoisted(build, scatters[0].store.args[0], defined(loop.body))
+        self._target = hoisted(build, scatters[0].store.args[0], defined(loop.body))
         self._sizes, self._operator = extents(self._target), scatters[0].operator
         self._dtype = self._sum_dtype() if self._operator == "add" else self._target.attr.dtype
         self._copies = self._allocated(build, self._dtype)

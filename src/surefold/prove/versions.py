@@ -23,6 +23,13 @@ def insert_before(home: Region, loop: For, nodes: Region) -> None:
     home[:position] = [node for node in home[:position] if node not in opened] + nodes + list(opened)
 
 
+def hoisted(build: Builder, op: Op, inside: set[Op]) -> Op:
+    """A buffer, or one of its arguments, that is the same in every iteration but is computed in the loop."""
+    if op not in inside:
+        return op
+    return build.op(op.code, *(hoisted(build, arg, inside) for arg in op.args), kind=op.kind, attr=op.attr)
+
+
 def fork(home: Region, loop: For, condition: Op) -> tuple[If, For]:
     """Replaces the loop by a branch: a copy of it if the condition holds, and otherwise the loop itself."""
     opened = own_folds(home, loop)
