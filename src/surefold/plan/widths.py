@@ -78,7 +78,7 @@ def sized(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
     bits = min(64, max(map(lane_bits, work), default=8))
     nest, scratch = any(shapes.depths.values()), any(ops(body, "allocate"))
     small = len(work) <= _SMALL_BODY
-    registers = REGISTERS if small or vectors.registers >= 32 else REGISTERS // 2
+    registers, most = REGISTERS if small or vectors.registers >= 32 else REGISTERS // 2, _MOST_LANES
     waits = (
         vectors.bits == 128
         and vectors.registers >= 32
@@ -87,13 +87,14 @@ def sized(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
     )
     if len(work) <= _TINY_BODY and vectors.bits == 128 and not sites and any(map(can_fail, work)):
         registers *= 2  # To spread the cost of asking whether any lane failed.
+        most *= 1 + (bits == 8 and not nest and not scratch)
     elif small and vectors.bits == 128 and any(ops(body, "mark", "marked")):
         registers *= 2  # To spread the cost of moving between lanes and bits.
     elif waits:
         registers *= 2
     if scratch:
         registers = min(registers, REGISTERS)  # `plan.private` made room for no more.
-    lanes = min(_MOST_LANES, registers * vectors.bits // bits)
+    lanes = min(most, registers * vectors.bits // bits)
     floats = {op.attr.operator for op in sites if op.code == "fold" and op.attr.kind is not Kind.INT}
     granule = TREE_LANES if "tree" in floats else PREFIX_LANES if "prefix" in floats else 1
     if scratch and granule > lanes:
@@ -105,7 +106,7 @@ def sized(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
         while widths[0] > _FEWEST_TREE_LANES and trees * widths[0] > 0.7 * vectors.bits * vectors.registers:
             widths = (widths[0] // 2,)  # So that the sums stay in registers.
     if granule == 1 and small and not nest and lanes >= (32 if (overlaps or sites) and not waits else 8):
-        widths += (lanes // 4,)
+        widths += (min(lanes, _MOST_LANES) // 4,)
     records, tiles = find_records(body, shapes), find_tiles(body, shapes)
     cost = VectorCost(shapes, widths[0], vectors, {*records, *chain(*tiles.values())})
     costs = cost.iteration(body, trips), cost.iteration(body, 0)
