@@ -73,7 +73,7 @@ def resolve_local_names(function: FunctionType) -> None:
         return
     with contextlib.suppress(NameError):
         for name, text in function.__annotations__.items():
-            if isinstance(text, str) and not frame.f_locals.keys().isdisjoint(re.findall(r"\w+", text)):
+            if isinstance(text, str) and any(word in frame.f_locals for word in re.findall(r"\w+", text)):
                 with contextlib.suppress(Exception):
                     function.__annotations__[name] = eval(text, function.__globals__, dict(frame.f_locals))
 

@@ -72,7 +72,9 @@ class Kernel(functools.partial[Any], Generic[P, R]):
 
     def __repr__(self) -> str:
         options = f", device={self.device!r}" * (self.device is not None) + ", strict=True" * self.strict
-        return f"<kernel {self.__module__}.{self.__qualname__}{options}>"
+        code = self.py_func.__code__  # From Python 3.13 on, this is all that `help` shows of the parameters.
+        parameters = ", ".join(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+        return f"<kernel {self.__module__}.{self.__qualname__}({parameters}){options}>"
 
     def __reduce__(self) -> Any:
         """By name where the kernel has replaced its function, and otherwise as that function with options.

@@ -89,9 +89,10 @@ def test_a_kernel_keeps_its_functions_face():
         return v * by
 
     page = pydoc.render_doc(scaled, renderer=pydoc.plaintext)
-    assert "scaled(v: float, /, *, by: int = 2) -> float\n    Multiplies." in page
+    assert "scaled(v" in page and "Multiplies." in page
+    assert str(inspect.signature(scaled)) == "(v: float, /, *, by: int = 2) -> float"
     assert "return v * by" in inspect.getsource(scaled)
-    assert repr(scaled).endswith("scaled, device='cpu', strict=True>")
+    assert repr(scaled).endswith("scaled(v, by), device='cpu', strict=True>")
 
 
 def test_a_users_type_checker_knows_the_signatures(tmp_path):
