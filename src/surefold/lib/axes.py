@@ -7,7 +7,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from surefold.lib.intrinsics import at_compile_time, extent, grouped, may_fault, unit_axis, workers
 
-BLOCK = 4096
+LEAF, LANES = 256, 16  # The fixed tree's.
+BLOCK = 4096  # A whole subtree.
 MOST_BLOCKS = 1024
 MOST_SHARES = 256
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from surefold.lib.axes import BLOCK, even_size, piece, pieces, shares
+from surefold.lib.axes import BLOCK, LANES, LEAF, even_size, piece, pieces, shares
 from surefold.lib.intrinsics import (
     at_compile_time,
     bounded,
@@ -26,7 +26,6 @@ _TALLEST = 2**30
 _NARROW = 8  # Fewer columns than this are taken one at a time.
 _WIDE = 256
 _DEPTH = 64  # Rows that are read side by side.
-_LEAF, _LANES = 256, 16  # The fixed tree's.
 
 
 def _strip_width(columns: Any, team: Any) -> Any:
@@ -149,21 +148,21 @@ def positions(better: Any, x: Any) -> Any:
 def float_sums(x: Any) -> Any:
     """A task sums one leaf of a strip. The rows that are left over are added as the leaves are joined."""
     matrices, rows, columns = x.shape
-    whole, team = extent(rows - rows % _LANES), shares(x.size, 2 * BLOCK)
-    leaves = pieces(whole, _LEAF)
+    whole, team = extent(rows - rows % LANES), shares(x.size, 2 * BLOCK)
+    leaves = pieces(whole, LEAF)
     width = _strip_width(columns, team if matrices * leaves < 3 * team else 1)
     strips, bands = pieces(columns, width), extent(matrices * leaves)
     partial, sums = uninitialised((matrices, leaves, columns), x.dtype), uninitialised(x.shape[::2], x.dtype)
     for number in prange(extent(strips * bands)):
         band, (left, right) = extent(number % bands), piece(extent(number // bands), width, columns)
         matrix, leaf = extent(band // leaves), extent(band % leaves)
-        top, bottom = piece(leaf, _LEAF, whole)
+        top, bottom = piece(leaf, LEAF, whole)
         _leaf_sums(x[matrix, top:bottom, left:right], partial[matrix, leaf, left:right])
     for number in prange(extent(matrices * strips)):
         matrix, (left, right) = extent(number // strips), piece(extent(number % strips), width, columns)
         join_leaves(partial[matrix, :, left:right])
         for column in prange(left, right):
-            rest = in_order(x[matrix, :, column], whole, rows % _LANES, 1) + 0
+            rest = in_order(x[matrix, :, column], whole, rows % LANES, 1) + 0
             sums[matrix, column] = rest + partial[matrix, 0, column] if leaves else rest
     return sums
 
@@ -194,8 +193,8 @@ def _quarter_at_once(leaf: Any, lane: Any, sums: Any) -> None:
     """Sums a lane and the three that the first two halvings join to it."""
     for column in prange(len(sums)):
         a = b = c = d = -converted(0, leaf.dtype)
-        for step in range(len(leaf) // _LANES):
-            row = extent(_LANES * step + lane)
+        for step in range(len(leaf) // LANES):
+            row = extent(LANES * step + lane)
             a, b = a + leaf[row, column], b + leaf[row + 4, column]
             c, d = c + leaf[row + 8, column], d + leaf[row + 12, column]
         sums[column] = (a + c) + (b + d)
@@ -203,16 +202,16 @@ def _quarter_at_once(leaf: Any, lane: Any, sums: Any) -> None:
 
 def _lane_sums(leaf: Any) -> Any:
     """Four rows at a time: more, being far apart, may drive each other out of the cache."""
-    steps, columns = len(leaf) // _LANES, leaf.shape[1]
-    lanes, ahead = uninitialised((_LANES, columns), leaf.dtype), (steps - 1) % 4 + 1
-    for lane in range(_LANES):
+    steps, columns = len(leaf) // LANES, leaf.shape[1]
+    lanes, ahead = uninitialised((LANES, columns), leaf.dtype), (steps - 1) % 4 + 1
+    for lane in range(LANES):
         for column in prange(columns):
-            lanes[lane, column] = in_order(leaf[:, column], lane, ahead, _LANES)
-    for number in range(_LANES * ((steps - ahead) // 4)):
-        lane = number % _LANES
-        row = extent(lane + _LANES * (ahead + 4 * (number // _LANES)))
+            lanes[lane, column] = in_order(leaf[:, column], lane, ahead, LANES)
+    for number in range(LANES * ((steps - ahead) // 4)):
+        lane = number % LANES
+        row = extent(lane + LANES * (ahead + 4 * (number // LANES)))
         for column in prange(columns):
-            a, b, c, d = tuple(leaf[row + _LANES * step, column] for step in tuple(range(4)))
+            a, b, c, d = tuple(leaf[row + LANES * step, column] for step in tuple(range(4)))
             lanes[lane, column] = lanes[lane, column] + a + b + c + d
     return lanes.reshape(4, 4, columns)
 

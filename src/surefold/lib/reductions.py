@@ -263,29 +263,23 @@ def _complex_extreme(better: Any, x: Any, axis: Any, keepdims: Any, skips_nan: b
     return _in_order(line, x, axis, keepdims, x.dtype)
 
 
-def _is_plain_bool(x: Any) -> Any:
-    """Whether a search for its extreme can stop early."""
-    return x.dtype.kind == "b" and selection(x)[1] is None
+def _extreme(better: Any, x: Any, axis: Any, keepdims: Any) -> Any:
+    x, is_max = _ordered(as_array(x), axis), better is np.maximum
+    if x.dtype.kind == "c":
+        return _complex_extreme(better, x, axis, keepdims)
+    if x.dtype.kind == "b" and selection(x)[1] is None and (not _is_whole(x.ndim, axis) or x.size > 0):
+        return (any if is_max else all)(x, axis, keepdims)  # Which can stop early.
+    return _regrouped(lines.greatest if is_max else lines.least, better, x, axis, keepdims, x.dtype)
 
 
 def min(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     """The least element, or NaN if there is one."""
-    x = _ordered(as_array(x), axis)
-    if _is_plain_bool(x) and (not _is_whole(x.ndim, axis) or x.size > 0):
-        return all(x, axis, keepdims)
-    if x.dtype.kind == "c":
-        return _complex_extreme(np.minimum, x, axis, keepdims)
-    return _regrouped(lines.least, np.minimum, x, axis, keepdims, x.dtype)
+    return _extreme(np.minimum, x, axis, keepdims)
 
 
 def max(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     """The greatest element, or NaN if there is one."""
-    x = _ordered(as_array(x), axis)
-    if _is_plain_bool(x) and (not _is_whole(x.ndim, axis) or x.size > 0):
-        return any(x, axis, keepdims)
-    if x.dtype.kind == "c":
-        return _complex_extreme(np.maximum, x, axis, keepdims)
-    return _regrouped(lines.greatest, np.maximum, x, axis, keepdims, x.dtype)
+    return _extreme(np.maximum, x, axis, keepdims)
 
 
 def any(x: Any, axis: Any = None, keepdims: Any = False) -> Any:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from surefold.lib.axes import BLOCK, axes_of, flat, in_rows, is_transposed, piece, pieces
+from surefold.lib.axes import BLOCK, LANES, LEAF, axes_of, flat, in_rows, is_transposed, piece, pieces
 from surefold.lib.columns import join_leaves
 from surefold.lib.intrinsics import (
     coalesced,
@@ -18,7 +18,6 @@ from surefold.lib.lines import extreme, first_extreme, in_order, position_of, to
 _SHORT = 16  # Shorter rows are gathered along another axis.
 _MOST_BETWEEN = 256  # Elements between two that are gathered in turn.
 _TILE_HEIGHT, _TILE_WIDTH = 32, 2048
-_LEAF, _LANES = 256, 16  # The fixed tree's, of which a block is a whole subtree.
 
 
 def reduced(line: Any, x: Any, dtype: Any) -> Any:
@@ -30,8 +29,8 @@ def reduced(line: Any, x: Any, dtype: Any) -> Any:
     count = x.size
     if count == 0 or count == x.shape[-1]:
         return line(x[(0,) * (x.ndim - 1)]) if count else line(uninitialised(0, x.dtype))
-    whole = extent(count - count % _LANES) if tree else count
-    if tree and is_transposed(x) and count // len(x) >= 2 * _LEAF:
+    whole = extent(count - count % LANES) if tree else count
+    if tree and is_transposed(x) and count // len(x) >= 2 * LEAF:
         results = _leaves_of_transposed(grouped(x, ((0,), axes_of(x.ndim, None)[1:])), whole)
     else:
         results = uninitialised((pieces(whole, BLOCK), 1), dtype)
@@ -40,26 +39,26 @@ def reduced(line: Any, x: Any, dtype: Any) -> Any:
     if not tree:
         return line(results[:, 0])
     join_leaves(results)
-    rest = in_order(flat(x), whole, count % _LANES, 1) + 0
+    rest = in_order(flat(x), whole, count % LANES, 1) + 0
     return results[0, 0] + rest if whole else rest
 
 
 def _leaves_of_transposed(matrix: Any, whole: Any) -> Any:
     """A tile sums the leaves that start in it. It reads on past its edge, into the next rows if need be."""
     rows, columns = matrix.shape
-    leaves, strips = uninitialised((pieces(whole, _LEAF), 1), matrix.dtype), pieces(columns, _TILE_WIDTH)
+    leaves, strips = uninitialised((pieces(whole, LEAF), 1), matrix.dtype), pieces(columns, _TILE_WIDTH)
     for tile in prange(extent(pieces(rows, _TILE_HEIGHT) * strips)):
         top, bottom = piece(tile // strips, _TILE_HEIGHT, rows)
         left, right = piece(tile % strips, _TILE_WIDTH, columns)
-        copy = uninitialised((_TILE_HEIGHT, _TILE_WIDTH + _LEAF + _LANES), matrix.dtype)
-        _transpose(copy, matrix[top:bottom, left : min(columns, right + _LEAF)])
-        if right + _LEAF > columns:
-            below = matrix[top + 1 : min(rows, bottom + 1), : extent(right + _LEAF - columns)]
+        copy = uninitialised((_TILE_HEIGHT, _TILE_WIDTH + LEAF + LANES), matrix.dtype)
+        _transpose(copy, matrix[top:bottom, left : min(columns, right + LEAF)])
+        if right + LEAF > columns:
+            below = matrix[top + 1 : min(rows, bottom + 1), : extent(right + LEAF - columns)]
             _transpose(copy[:, columns - left :], below)
         for row in range(top, bottom):
             corner = extent(row * columns + left)
-            for leaf in range(pieces(corner, _LEAF), min(len(leaves), pieces(corner + right - left, _LEAF))):
-                start, stop = piece(leaf, _LEAF, whole)
+            for leaf in range(pieces(corner, LEAF), min(len(leaves), pieces(corner + right - left, LEAF))):
+                start, stop = piece(leaf, LEAF, whole)
                 leaves[leaf, 0] = total(copy[row - top, extent(start - corner) : extent(stop - corner)])
     return leaves
 
