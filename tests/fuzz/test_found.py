@@ -295,6 +295,12 @@ def test_lanes_do_not_run_ahead_of_a_variable_that_bounds_the_index():
     assert report.loops[0].lanes == 1
 
 
+@found(OUT, np.array([0, 999, 1]), np.array([1, 1, 2**63], np.uint64))
+@found(OUT, np.array([0, 1, 999]), np.array([1, 2**63, 1], np.uint64))
+def bad_index_and_bad_value_in_one_scatter(out, places, values):
+    out[places] = values
+
+
 @pytest.mark.parametrize(("function", "arguments", "variants"), FOUND)
 def test_it_agrees_with_the_python_device(function, arguments, variants):
     assert_agree(function, *arguments, variants=variants)

@@ -135,8 +135,19 @@ class Grid:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         dtype = self.kind.dtype
-        plain = stored(value, dtype) if isinstance(value, NUMBERS) else as_grid(value).converted(dtype)
-        self.data[_plain_key(key)] = plain
+        if isinstance(value, NUMBERS):
+            self.data[_plain_key(key)] = stored(value, dtype)
+            return
+        grid, places = as_grid(value), _plain_key(key)
+        try:
+            plain = grid.converted(dtype)
+        except (OverflowError, ValueError):
+            if isinstance(places, np.ndarray) and places.dtype != bool and places.shape == grid.shape:
+                for place, element in zip(places.flat, grid.data.ravel().tolist(), strict=True):
+                    self.data.take(place, axis=0)  # A bad index may come first.
+                    stored(element, dtype)
+            raise
+        self.data[places] = plain
 
     def __bool__(self) -> bool:
         return bool(self.data)
