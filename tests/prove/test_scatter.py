@@ -152,3 +152,21 @@ def test_ragged_sums_never_warn(offsets):
         sf.kernel(bump)(ours, np.array(offsets))
     bump(theirs, offsets)
     assert ours.tolist() == theirs
+
+
+@pytest.mark.parametrize("device", ["cpu", "emulator"])
+@pytest.mark.parametrize("dtype", [np.int64, np.float64])
+def test_each_column_has_its_own_operator(dtype, device):
+    def summary(table, k, v):
+        for i in sf.prange(len(k)):
+            table[k[i], 0] += v[i]
+            table[k[i], 1] = min(table[k[i], 1], v[i])
+            if v[i] > table[k[i], 2]:
+                table[k[i], 2] = v[i]
+
+    rng = np.random.default_rng(0)
+    k, v = rng.integers(0, BINS, LARGE), rng.integers(-(10**6), 10**6, LARGE).astype(dtype)
+    got, expected = np.full((2, BINS, 4), 7, dtype)
+    sf.kernel(summary, device=device)(got, k, v)
+    summary(expected, k, v)
+    np.testing.assert_array_equal(got, expected)

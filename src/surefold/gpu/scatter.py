@@ -17,6 +17,7 @@ from surefold.ir.builder import Builder
 from surefold.ir.nodes import Attempt, Fault, Fold, For, Kind, Memory, Op, Order, Region, Scatter
 from surefold.ir.operations import FLOATS, const, dtype_range, extents, indices, item_size
 from surefold.ir.walk import clone, defined, ops, private_state, remove, walk
+from surefold.plan.scatter import tables as scatter_tables
 from surefold.prove import ranges
 from surefold.prove.aliases import may_alias
 from surefold.prove.intervals import INT64, UINT64
@@ -40,7 +41,7 @@ def use_atomics(region: Region) -> None:
         branch, quick = fork(home, loop, const(True))
         before, after = Builder(span=loop.span), Builder(branch.then, loop.span)
         trips = before.op("max", before.op("sub", quick.stop, quick.start), 0)
-        tables = [_table(before, quick, scatters, trips) for scatters in _by_array(quick)]
+        tables = [_table(before, quick, scatters, trips) for scatters in scatter_tables(quick)]
         quick.scatters = []
         if any(isinstance(table, _FloatSums) for table in tables):
             before.add(_first_pass(quick, tables))
@@ -57,6 +58,8 @@ def _suits(loop: For) -> bool:
     """A float sum beside a scatter is grouped by the CPU's slabs. The loop must be safe to run again."""
     if not loop.scatters or loop.guard or any(fold.operator == "tree" for fold in outer_folds(loop.body)):
         return False
+    if len(scatter_tables(loop)) > len({scatter.store.args[0].attr for scatter in loop.scatters}):
+        return False
     for scatter in loop.scatters:
         kinds = (Kind.INT, *FLOATS) if scatter.operator == "add" else (Kind.INT,)
         if scatter.operator not in ("add", "min", "max", "and", "or") or scatter.operand.kind not in kinds:
@@ -64,11 +67,6 @@ def _suits(loop: For) -> bool:
     exempt = {op.attr[0] for op in ops(loop.body, "allocate")} | {s.store.args[0].attr for s in loop.scatters}
     written, read = ({op.args[0].attr for op in ops(loop.body, code)} for code in ("store", "load"))
     return not any(may_alias(first, second) for first in written - exempt for second in read)
-
-
-def _by_array(loop: For) -> list[list[Scatter]]:
-    memories = dict.fromkeys(scatter.store.args[0].attr for scatter in loop.scatters)
-    return [[s for s in loop.scatters if s.store.args[0].attr is memory] for memory in memories]
 
 
 def _table(build: Builder, loop: For, scatters: list[Scatter], trips: Op) -> "_Table":

@@ -143,6 +143,12 @@ def indices(access: Op) -> tuple[Op, ...]:
     return access.args[1:] if access.code == "load" else access.args[1:-1]
 
 
+def in_other_columns(first: Op, second: Op) -> bool:
+    """Whether two accesses to one buffer have different constants as their index on some axis."""
+    pairs = zip(indices(first), indices(second), strict=True)
+    return any(a.code == b.code == "const" and a.attr != b.attr for a, b in pairs)
+
+
 _LONGEST_FOLDED_SHIFT = 4096
 _ANY: dict[str, Callable[..., Any]] = {
     "add": operator.add,

@@ -12,7 +12,16 @@ from functools import reduce
 from surefold.abi import MAX_EXTENT
 from surefold.ir.builder import Builder, Operand
 from surefold.ir.nodes import Cell, Fold, For, Kind, Loop, Memory, Op, Order, Program, Region, Scatter
-from surefold.ir.operations import FLOATS, const, dtype_range, extents, indices, item_size, kind_of
+from surefold.ir.operations import (
+    FLOATS,
+    const,
+    dtype_range,
+    extents,
+    in_other_columns,
+    indices,
+    item_size,
+    kind_of,
+)
 from surefold.ir.walk import defined, ops, regions, remove, walk
 from surefold.prove.intervals import INT64
 from surefold.prove.versions import fork, hoisted, insert_before, own_folds
@@ -62,7 +71,7 @@ def _privatise(home: Region, loop: For) -> None:
     first = body.op("add", loop.start, body.op("mul", outer.index, length))
     inner.start = body.op("assume", body.op("min", first, loop.stop), attr=INT64)
     inner.stop = body.op("assume", body.op("min", body.op("add", first, length), loop.stop), attr=INT64)
-    for scatters in _by_array(inner):
+    for scatters in tables(inner):
         copies = _Copies(before, inner, scatters, slabs)
         copies.clear(body, outer.index)
         copies.redirect(outer.index)
@@ -73,9 +82,12 @@ def _privatise(home: Region, loop: For) -> None:
         serial.order, serial.independent, serial.guard, serial.scatters = Order.SERIAL, False, None, []
 
 
-def _by_array(loop: For) -> list[list[Scatter]]:
-    memories = dict.fromkeys(scatter.store.args[0].attr for scatter in loop.scatters)
-    return [[s for s in loop.scatters if s.store.args[0].attr is memory] for memory in memories]
+def tables(loop: For) -> list[list[Scatter]]:
+    """The loop's scatters, by array and operator."""
+    found: dict[object, list[Scatter]] = {}
+    for scatter in loop.scatters:
+        found.setdefault((scatter.store.args[0].attr, scatter.operator), []).append(scatter)
+    return list(found.values())
 
 
 def _sum_by_slab(build: Builder, loop: For, trees: list[Fold]) -> None:
@@ -97,7 +109,7 @@ def _clamped(build: Builder, value: Op, lo: int, hi: int) -> Op:
 
 def _slab_count(build: Builder, loop: For, trips: Op) -> Op:
     inside, size = defined(loop.body), const(0)
-    for scatters in _by_array(loop):
+    for scatters in tables(loop):
         sizes = (hoisted(build, extent, inside) for extent in extents(scatters[0].store.args[0]))
         count = const(1)
         for extent in sizes:
@@ -222,9 +234,10 @@ class _Copies:
     def redirect(self, slab: Op) -> None:
         body = self._loop.body
         if self._operator != "add":
-            for access in ops(body, "load", "store"):
-                if access.args[0].attr is self._target.attr:
-                    access.args = (self._copies, slab, *access.args[1:])
+            shared = [op for op in ops(body, "load", "store") if op.args[0].attr is self._target.attr]
+            own = [op for op in shared if not all(in_other_columns(op, s.store) for s in self._scatters)]
+            for access in own:
+                access.args = (self._copies, slab, *access.args[1:])
         for scatter in self._scatters:
             store, build = scatter.store, Builder(span=scatter.store.span)
             if self._operator == "add":

@@ -1,10 +1,11 @@
 """Recognises stores that only combine a value into their element, or all store one constant."""
 
+from itertools import combinations as pairs
 from typing import NamedTuple
 
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, If, Kind, Node, Op, Scatter
-from surefold.ir.operations import EFFECTS, FLOATS, dtype_range
+from surefold.ir.operations import EFFECTS, FLOATS, dtype_range, in_other_columns
 from surefold.ir.walk import users
 from surefold.prove.paths import Access
 from surefold.prove.survey import Survey
@@ -30,15 +31,14 @@ class Combinations:
         self._accesses = {access.op: access for access in accesses}
 
     def of_all(self, accesses: list[Access]) -> list[Combination] | None:
-        """For all the accesses to one array, if they are combinations by one operator and nothing else."""
+        """For all the accesses to one array, if they are all combinations, by one operator on each element."""
         stores = [access.op for access in accesses if access.writes]
         if len(stores) == len(accesses) and self._is_one_constant([store.args[-1] for store in stores]):
             return [Combination(store, None, "constant", ((store.args[-1], False),)) for store in stores]
         found = [combination for store in stores if (combination := self.of_store(store))]
         covered = {op for combination in found for op in (combination.store, combination.load)}
-        if len({combination.operator for combination in found}) != 1 or covered != {a.op for a in accesses}:
-            return None
-        return found
+        apart = (a.operator == b.operator or in_other_columns(a.store, b.store) for a, b in pairs(found, 2))
+        return found if found and covered == {a.op for a in accesses} and all(apart) else None
 
     def of_store(self, store: Op) -> Combination | None:
         value = store.args[-1]
