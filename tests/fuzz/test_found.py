@@ -301,6 +301,16 @@ def bad_index_and_bad_value_in_one_scatter(out, places, values):
     out[places] = values
 
 
+@found(40, 3, np.zeros(40, np.int64), np.ones((40, 3), np.int64), np.ones((40, 3), np.int64))
+def lanes_that_reach_past_what_a_task_captures(n, k, out, x, y):
+    at, best = 1, 1
+    for i in sf.prange(-(n // 2), n):
+        if 1 < best or at < 0:
+            best, at = 1, i
+        out[i] = x[i, 2] * sum(y[i, 0] for _ in range(k))
+    return best
+
+
 @pytest.mark.parametrize(("function", "arguments", "variants"), FOUND)
 def test_it_agrees_with_the_python_device(function, arguments, variants):
     assert_agree(function, *arguments, variants=variants)

@@ -6,7 +6,7 @@ from surefold.codegen.llvm import Function, Value, constant
 from surefold.codegen.loops import outer_sites, run
 from surefold.codegen.sums import LEAF, accumulator
 from surefold.ir.nodes import Cell, Fold, For, Kind, Op
-from surefold.ir.walk import free_values, ops
+from surefold.ir.walk import defined, free_values, ops, walk
 from surefold.plan.costs import INSTRUCTIONS_PER_NANOSECOND
 
 _ENVIRONMENT = Value("ptr", "%environment")
@@ -81,6 +81,11 @@ def _grain(c: Context, loop: For, count: Value, nanoseconds: Value, has_tree: bo
 
 def captured_by(c: Context, loop: For) -> tuple[list[Op], list[Cell]]:
     wanted = free_values(loop.body) + [index for _, index in c.named_loops] + [loop.guard] * bool(loop.guard)
+    inside = defined(loop.body)
+    for node in walk([loop]):  # Simplifying a vector form may have reached back to the operands of those.
+        if isinstance(node, For) and node.lanes:
+            used = free_values(node.lanes.prologue + node.lanes.body)
+            wanted += [op for op in used if op not in inside and op is not node.lanes.index]
     parts = (part for op in wanted if op for part in (op.args if op.kind is Kind.BUFFER else [op]))
     captured = [op for op in dict.fromkeys(parts) if op.code != "const" and op is not loop.index]
     assigned = {op.attr for op in ops(loop.body, "set")}
