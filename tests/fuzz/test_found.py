@@ -266,6 +266,12 @@ def scatter_through_a_narrower_type(totals, keys):
         totals[keys[i]] = np.int8(totals[keys[i]] + keys[i] - 1)
 
 
+@found(np.full(2, 2**63 - 4), np.full(2, 4), 2)
+def overflow_in_a_step_of_one_register(totals, x, k):
+    for i in range(len(x)):
+        totals[i] += k * x[i]
+
+
 def test_scratch_arrays_have_room_for_every_lane():
     def shifted(x, k):
         best = -5.0

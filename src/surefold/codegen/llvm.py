@@ -246,11 +246,20 @@ class Function:
         return self.call(f"llvm.{name}.{_suffix(first)}", args, first.element, first.lanes)
 
     def with_overflow(self, name: str, a: Value, b: Value) -> tuple[Value, Value]:
+        """Asked on Arm64 whether any lane's flag is set, LLVM tests the result instead. So vectors differ."""
+        if a.lanes and name[1:] != "mul":
+            result = self.binary(name[1:], a, b)
+            if name[0] == "s":
+                return result, self.compare("ne", self.intrinsic(f"{name}.sat", a, b), result)
+            return result, self.compare("ult", *((result, a) if name == "uadd" else (a, b)))
         pair = self.call(
             f"llvm.{name}.with.overflow.{_suffix(a)}", [a, b], f"{{{a.type}, {type_of('i1', a.lanes)}}}"
         )
         result = self.new(f"extractvalue {pair}, 0", a.element, a.lanes)
-        return result, self.new(f"extractvalue {pair}, 1", "i1", a.lanes)
+        flag = self.new(f"extractvalue {pair}, 1", "i1", a.lanes)
+        if a.lanes:
+            flag = self.compare("slt", self.fenced(self.resize(flag, max(a.bits, 64 // a.lanes), True)), 0)
+        return result, flag
 
     # Vectors
 
