@@ -208,6 +208,7 @@ def cumsum(x: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
     refuse("cumsum takes one axis, or None", unless=not isinstance(axis, tuple))
     x = as_array(x)
     dtype = _result_dtype(sum_dtype(x.dtype), dtype, out)
+    refuse("a running sum cannot be bool: use sf.scan(operator.or_, x)", unless=dtype.kind != "b")
     values = x if is_integral(x.dtype) and is_integral(dtype) else converted(x, dtype)
     if axis is None or x.ndim == 0:
         values = flat(values)
