@@ -317,6 +317,26 @@ def lanes_that_reach_past_what_a_task_captures(n, k, out, x, y):
     return best
 
 
+@found(BYTES[1:])
+def cumsum_of_a_temporary_below_its_dtype(x):
+    return np.cumsum(-x)
+
+
+@found(np.full(64, 2**31 - 1, np.int32))
+def cumsum_of_a_temporary_above_its_dtype(x):
+    return np.cumsum(x * x)
+
+
+@found(np.full((600, 20), 2**27, np.int32))
+def column_sums_of_a_temporary_above_its_dtype(x):
+    return np.sum(x * x, axis=0)
+
+
+@found(np.tile(BYTES, 20))
+def bincount_of_a_temporary_above_its_dtype(x):
+    return np.bincount(x + x)
+
+
 @pytest.mark.parametrize(("function", "arguments", "variants"), FOUND)
 def test_it_agrees_with_the_python_device(function, arguments, variants):
     assert_agree(function, *arguments, variants=variants)

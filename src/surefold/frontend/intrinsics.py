@@ -16,10 +16,13 @@ from surefold.frontend.table import R, implements
 from surefold.frontend.values import (
     NONE,
     Array,
+    Computed,
     Constant,
     Counted,
+    Derived,
     Frame,
     Function,
+    Generated,
     Number,
     Scalar,
     Selection,
@@ -193,6 +196,17 @@ def uninitialised_like(cx: Context, array: Value) -> Value:
 def may_fault(cx: Context, array: Value) -> Value:
     traits = traits_of(array)
     return boolean(traits.checked or traits.wide)
+
+
+@intrinsic
+def keeps_to_dtype(cx: Context, array: Value) -> Value:
+    traits = traits_of(array)
+    source = next(part for part in arrays.ingredients(array) if not isinstance(part, Derived))
+    fits = isinstance(source, View)
+    if isinstance(source, Computed | Generated) and source.traits.limits:
+        (least, most), (lowest, highest) = source.traits.limits, dtype_range(element_dtype(source))
+        fits = lowest <= least and most <= highest
+    return boolean(fits and not (traits.checked or traits.wide))
 
 
 @intrinsic

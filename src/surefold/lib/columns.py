@@ -12,8 +12,8 @@ from surefold.lib.intrinsics import (
     dtype_of,
     extent,
     generated,
+    keeps_to_dtype,
     likely,
-    may_fault,
     prange,
     uninitialised,
 )
@@ -94,7 +94,7 @@ def folded(line: Any, join: Any, x: Any, dtype: Any) -> Any:
     """
     height, width = _cut(x)
     partial = _per_slab(x, height, dtype)
-    plain_sum = join is np.add and not may_fault(x)
+    plain_sum = join is np.add and keeps_to_dtype(x)
 
     def visit(place: Any, rows: Any, top: Any, is_first: Any) -> None:
         # The first loop only overwrites, so it can have narrow lanes and end with an overlapping step.

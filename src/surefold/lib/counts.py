@@ -11,6 +11,7 @@ from surefold.lib.intrinsics import (
     dtype_of,
     elements,
     extent,
+    keeps_to_dtype,
     may_fault,
     prange,
     uninitialised,
@@ -115,7 +116,7 @@ def _joined(first: Any, second: Any, dtype: Any) -> Any:
 def _tally(table: Any, room: Any, x: Any, add: Any, start: Any, stop: Any) -> Any:
     """Clears bins as they come to be needed. Gives their number, or gives up with more than `room`."""
     length = 0
-    if add is _one_more and x.dtype == np.uint8 and not may_fault(x):  # Every value has a bin: no tests.
+    if add is _one_more and x.dtype == np.uint8 and keeps_to_dtype(x):  # Every value has a bin: no tests.
         for fresh in range(256):
             table[fresh] = 0
         _tally_within(table, 256, x, add, start, stop)

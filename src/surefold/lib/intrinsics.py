@@ -128,6 +128,11 @@ def may_fault(array: Any) -> bool:
     raise NotImplementedError
 
 
+def keeps_to_dtype(array: Any) -> bool:
+    """A constant: true only if no element can raise or, being an exact temporary, lie outside the dtype."""
+    raise NotImplementedError
+
+
 def clashes(target: Any, source: Any) -> bool:
     """A constant: false only if storing `target[i]` can never change `source[j]` for another j."""
     raise NotImplementedError

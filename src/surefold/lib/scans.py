@@ -37,6 +37,7 @@ from surefold.lib.intrinsics import (
     grouped,
     is_addition,
     is_array,
+    keeps_to_dtype,
     may_fault,
     prange,
     result_of,
@@ -126,7 +127,7 @@ def _unchecked_run(values: Any, target: Any, groups: Any, before: Any, stores: b
 
 def _exact_run(values: Any, target: Any, start: Any, stop: Any, carry: Any, stores: bool) -> Any:
     """Scalar additions are quicker than the shuffles that lanes would need."""
-    if values.dtype.itemsize < 8 and target.dtype.kind != "b" and not may_fault(values):
+    if values.dtype.itemsize < 8 and target.dtype.kind != "b" and keeps_to_dtype(values):
         if _cannot_overflow(values[start:stop], target.dtype, carry):
             groups = extent(stop - start) // _GROUP
             carry = _unchecked_run(values[start:], target[start:], groups, carry, stores)
