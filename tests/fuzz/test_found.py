@@ -337,6 +337,11 @@ def bincount_of_a_temporary_above_its_dtype(x):
     return np.bincount(x + x)
 
 
+@found(np.tile(BYTES, 20).reshape(128, 40))
+def positions_in_a_temporary_outside_its_dtype(x):
+    return np.argmin(100 - x), np.argmax(x * x, axis=0)
+
+
 @pytest.mark.parametrize(("function", "arguments", "variants"), FOUND)
 def test_it_agrees_with_the_python_device(function, arguments, variants):
     assert_agree(function, *arguments, variants=variants)

@@ -24,6 +24,7 @@ from surefold.lib.intrinsics import (
     elementwise,
     grouped,
     is_flat,
+    keeps_to_dtype,
     may_fault,
     python_number,
     selection,
@@ -308,6 +309,8 @@ def _position(better: Any, x: Any, axis: Any, keepdims: Any) -> Any:
     x = _ordered(as_array(x), axis)
     if x.dtype.kind == "c":
         return _in_order(lambda line: lines.complex_position(better, line), x, axis, keepdims, np.int64)
+    if x.dtype.kind in "iu" and x.dtype.itemsize < 8 and not (may_fault(x) or keeps_to_dtype(x)):
+        x = converted(x, np.int64)  # The best so far is kept in the dtype, which a temporary may exceed.
     if _is_whole(x.ndim, axis):
         return _whole(converted(stretches.position(better, x), np.int64), x, keepdims, np.int64)
 
