@@ -31,7 +31,7 @@ class Combinations:
         self._accesses = {access.op: access for access in accesses}
 
     def of_all(self, accesses: list[Access]) -> list[Combination] | None:
-        """For all the accesses to one array, if they are all combinations, by one operator on each element."""
+        """For all the accesses to one array, if each element is only combined into, by one operator."""
         stores = [access.op for access in accesses if access.writes]
         if len(stores) == len(accesses) and self._is_one_constant([store.args[-1] for store in stores]):
             return [Combination(store, None, "constant", ((store.args[-1], False),)) for store in stores]
