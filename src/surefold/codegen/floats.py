@@ -37,9 +37,8 @@ def _by_lane_number(c: Context, op: Op, lanes: int) -> Value:
     """Compares lane numbers with a clamped difference, which takes narrow lanes and one broadcast."""
     f, moving = c.f, op.args[1] in c.spaced
     gap = f.binary("sub", c.word(op.args[not moving]), c.spaced[op.args[moving]].first)
-    gap = f.splat(
-        f.resize(f.intrinsic("smin", f.intrinsic("smax", gap, -1), lanes), f.mask_bits, True), lanes
-    )
+    bits = max(f.mask_bits, width((-1, lanes)))  # A signed byte cannot hold 128.
+    gap = f.splat(f.resize(f.intrinsic("smin", f.intrinsic("smax", gap, -1), lanes), bits, True), lanes)
     pair = constants(range(lanes), gap.element), gap
     return f.compare(op.code if op.code in ("eq", "ne") else "s" + op.code, *pair[:: -1 if moving else 1])
 
