@@ -342,6 +342,11 @@ def positions_in_a_temporary_outside_its_dtype(x):
     return np.argmin(100 - x), np.argmax(x * x, axis=0)
 
 
+@found(np.ones(256, np.float32), BYTES, variants=("256",))
+def selection_of_a_constant_float(x, keys):
+    return sf.map(lambda _: np.float32(1), x[::-1])[keys[::-1] < keys]
+
+
 @pytest.mark.parametrize(("function", "arguments", "variants"), FOUND)
 def test_it_agrees_with_the_python_device(function, arguments, variants):
     assert_agree(function, *arguments, variants=variants)

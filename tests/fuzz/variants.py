@@ -21,7 +21,7 @@ from surefold.ir.walk import remove, walk
 from surefold.plan import lanes
 from surefold.plan.costs import Vectors
 from surefold.prove import prover, ranges
-from surefold.runtime import jit
+from surefold.runtime import jit, zeros
 
 
 def _keep_checks(self):
@@ -41,6 +41,8 @@ def _plain_machine(target):
 def _compile_plainly(text, target, loops):
     module = llvm.parse_assembly(f'target triple = "{target.triple}"\n{text}')
     module.verify()
+    if zeros.may_select_zero(text):  # That fault is in LLVM's back end, which this shares.
+        module = llvm.parse_assembly(zeros.with_zeros_hidden(str(module)))
     return _plain_machine(target).emit_object(module)
 
 

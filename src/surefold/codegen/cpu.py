@@ -91,6 +91,8 @@ class Processor(NamedTuple):
     def compress(self, f: Function, value: Value, word: Value) -> Compressed:
         """`word` has a bit for each lane."""
         size = value.bits // 8
+        if self.family == "plain":  # LLVM aborts as it expands the compression of a constant float.
+            value = f.cast("bitcast", value, f"i{value.bits}")
         native = self.family == "plain" or (self.family == "avx512" and size >= 4)
         wide = self.family == "neon" or (self.family == "avx2" and size >= 4)
         group = min(value.lanes, 64 // size if native else min(8, (32 if wide else 16) // size))
