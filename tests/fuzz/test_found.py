@@ -347,6 +347,14 @@ def selection_of_a_constant_float(x, keys):
     return sf.map(lambda _: np.float32(1), x[::-1])[keys[::-1] < keys]
 
 
+@found(170, np.full(3, 0.1))
+def sum_beside_a_scan_that_may_be_redone(n, x):
+    total = 1.0
+    for _ in sf.prange(n):
+        total += np.min(sf.scan(lambda a, b: max(a, b), x))
+    return total
+
+
 @pytest.mark.parametrize(("function", "arguments", "variants"), FOUND)
 def test_it_agrees_with_the_python_device(function, arguments, variants):
     assert_agree(function, *arguments, variants=variants)

@@ -130,13 +130,22 @@ class _Chain:
                     return []  # Only an exit leaves it.
                 continue
             if not isinstance(node, If | Block):
-                raise _NotAFold
+                self._pass_over(node)
+                continue
             ends = [end for part in regions(node) for end in self._follow(part, set(holders))]
             ends += self._at_exits.pop(node, []) if isinstance(node, Block) else []
             if not ends:
                 return []
             holders = set.intersection(*ends)
         return [holders]
+
+    def _pass_over(self, attempt: Node) -> None:
+        """It may be broken off and redone, so it must have nothing to do with the variable."""
+        cells = {op.attr for op in ops([attempt], "get", "set", "pack")}
+        used = cells.union(*map(operands, walk([attempt])))
+        if escapes([attempt]) or used & (self.members | self._comparisons):
+            raise _NotAFold
+        self.foreign |= cells
 
     def _op(self, op: Op, holders: Holders) -> Holders:
         used: list[Op | Cell] = [op.attr] if op.code in ("get", "pack") else list(op.args)
