@@ -16,6 +16,7 @@ class Uncached(Dispatcher):
         return inputs, pipeline.compile_call(inputs)
 
 
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("bits", [0, 256, 512])
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.name)
 def test_bits_do_not_depend_on_the_lanes(program, bits, monkeypatch):

@@ -1,7 +1,4 @@
-"""These tests run on SUREFOLD_TEST_DEVICE, or the emulator. With SUREFOLD_TEST_ALL set, none is sampled."""
-
-import os
-import zlib
+"""These tests run on SUREFOLD_TEST_DEVICE, or the emulator."""
 
 import pytest
 
@@ -10,17 +7,6 @@ from gpu.assembling import assembled  # noqa: F401
 from gpu.devices import DEVICE
 from gpu.stand_in import installed
 from surefold.runtime.cuda.device import device_named
-
-
-def pytest_collection_modifyitems(config, items):
-    def is_left_out(item):
-        if item.get_closest_marker("cpu_only") and item.nodeid.startswith("tests/gpu/"):
-            return True
-        sampled = None if os.environ.get("SUREFOLD_TEST_ALL") else item.get_closest_marker("sampled")
-        return sampled and (not sampled.kwargs or zlib.crc32(item.name.encode()) % sampled.kwargs["one_in"])
-
-    config.hook.pytest_deselected(items=[item for item in items if is_left_out(item)])
-    items[:] = [item for item in items if not is_left_out(item)]
 
 
 @pytest.fixture
