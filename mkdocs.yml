@@ -40,4 +40,5 @@ nav:
   - Reference:
       - Calls, threads and the cache: runtime.md
       - The five promises: guarantees.md
+      - Performance: performance.md
       - Internals: internals.md

@@ -12,6 +12,7 @@ TABLE_SUITES = ("containers", "dask", "workflows")  # Each makes one table, whic
 SUITES = (*TIMED_SUITES, *TABLE_SUITES)
 DTYPES = ("uint8", "int32", "int64", "float32", "float64")
 SIZES = ("tiny", "small", "medium", "large")
+MANUAL_PAGE = Path("docs/performance.md")
 
 
 def pattern(text):
@@ -36,6 +37,7 @@ def parser():
     add("--quick", action="store_true", help="one round of timing, and no large size unless --size names it")
     add("--list", action="store_true", help="name the chosen rows and stop")
     add("--out", type=Path, default=Path("build/bench"), help="default: %(default)s")
+    add("--publish", action="store_true", help=f"put the results in {MANUAL_PAGE}")
     return made
 
 
@@ -77,6 +79,8 @@ def main(arguments=None):
     tables = [suite for suite in TABLE_SUITES if (suite in options.suite if options.suite else not filtered)]
     if not rows and not tables:
         parser().error("no row matches these filters; --list alone names them all")
+    if options.publish and (filtered or options.suite or options.peer.pattern):
+        parser().error("--publish takes a whole run, with no filter")
     if options.list:
         print(*(f"{row.suite}: {row.label}" for row in rows), sep="\n")
         return 0
@@ -90,7 +94,9 @@ def main(arguments=None):
     if any(result.speedup for result in results):
         from benchmarks.chart import draw
 
-        draw(results, options.out / "chart.png")
+        draw(results, options.out / report.CHART)
+    if options.publish:
+        report.publish(options.out, MANUAL_PAGE)
     print(f"Written to {options.out}", file=sys.stderr)
     return 1 if any(result.failure for result in results) else 0
 

@@ -5,12 +5,14 @@ import importlib.metadata
 import json
 import os
 import platform
+import shutil
 import statistics
 
 from benchmarks.results import ARROW, COPY, READ, SUREFOLD, grouped, mean_speedup
 
 PACKAGES = ("surefold", "numpy", "numba", "polars", "jax", "pyarrow", "pandas", "dask")
 SLOWEST_SHOWN = 10
+HEADING, CHART = "## Results", "chart.png"
 
 
 def machine():
@@ -113,22 +115,31 @@ def remarks(results):
 
 def markdown(results, tables=()):
     parts = [
-        "# Benchmarks",
-        ", ".join(f"{name} {value}" for name, value in machine().items()) + ".",
+        HEADING,
+        "Measured with " + ", ".join(f"{name} {value}" for name, value in machine().items()) + ".",
         "Each time is the best of its samples. The fastest peer is in italics; † rows are in no mean.",
     ]
+    if any(result.speedup for result in results):
+        parts.append(f"![Each row's speed-up over its fastest peer]({CHART})")
     for suite, found in grouped(results, "suite").items():
         parts += [
-            f"## {suite.capitalize()}",
-            timings(found),
-            *bandwidths(found),
-            *remarks(found),
+            f"### {suite.capitalize()}",
             *summary(found),
+            *bandwidths(found),
+            timings(found),
+            *remarks(found),
         ]
     for suite in tables:
         module = importlib.import_module(f"benchmarks.{'on_dask' if suite == 'dask' else suite}")
-        parts += [f"## {suite.capitalize()}", module.markdown()]
+        parts += [f"### {suite.capitalize()}", module.markdown()]
     return "\n\n".join(parts) + "\n"
+
+
+def publish(folder, page):
+    """Replaces the results that end a page of the manual with those in `folder`."""
+    method = page.read_text(encoding="utf-8").partition(HEADING)[0]
+    page.write_text(method + (folder / "results.md").read_text(encoding="utf-8"), encoding="utf-8")
+    shutil.copy(folder / CHART, page.parent)
 
 
 def as_json(results):
