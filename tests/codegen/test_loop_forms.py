@@ -198,3 +198,18 @@ def test_extremes_that_exclude_each_other():
 
     assert in_lanes(extremes, np.ones(3))
     agree(extremes, (RNG.normal(size=500),), (np.r_[np.zeros(40), math.nan, -0.0, np.arange(40.0)],))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.int64])
+def test_a_constant_factor_is_applied_to_the_sum(dtype):
+    def scaled_evens(x):
+        total = 0
+        for i in sf.prange(len(x)):
+            if x[i] % 2 == 0:
+                total += x[i] * -3
+        return total
+
+    limits = np.iinfo(dtype)
+    for divisor in (3, 2**14):
+        x = RNG.integers(limits.min // divisor, limits.max // divisor, 5000, dtype, endpoint=True)
+        assert sf.kernel(scaled_evens)(x) == scaled_evens(x.tolist())

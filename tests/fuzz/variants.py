@@ -18,7 +18,7 @@ from surefold.calls.dispatch import Dispatcher
 from surefold.codegen.cpu import Processor
 from surefold.ir.nodes import For
 from surefold.ir.walk import remove, walk
-from surefold.plan import lanes
+from surefold.plan import ahead, lanes
 from surefold.plan.costs import Vectors
 from surefold.prove import prover, ranges
 from surefold.runtime import jit, zeros
@@ -47,7 +47,8 @@ def _compile_plainly(text, target, loops):
 
 
 _NO_LANES = pipeline, "choose_lanes", lambda *_: None
-_EAGER = lanes, "_WORTHWHILE", math.inf  # Lanes wherever they are legal, even if they do not pay.
+# Lanes wherever they are legal, even if they do not pay.
+_EAGER = (lanes, "_WORTHWHILE", math.inf), (ahead, "_LEAST_WORK", 0)
 _UNOPTIMISED = jit, "compile_object", _compile_plainly  # Quicker, and it shares no fault with LLVM's passes.
 
 # What each variant replaces in the compiler. In "checked", a check that was wrongly proved still fires.
@@ -60,9 +61,9 @@ PATCHES = {
     ],
     "scalar": [_NO_LANES, _UNOPTIMISED],
     "default": [],
-    "eager": [_EAGER],
-    "256": [_EAGER, _width(256)],
-    "512": [_EAGER, _width(512)],
+    "eager": [*_EAGER],
+    "256": [*_EAGER, _width(256)],
+    "512": [*_EAGER, _width(512)],
 }
 
 

@@ -14,7 +14,7 @@ _INTRINSICS = {"abs": "fabs", "min": "minimum", "max": "maximum", "rint": "round
 
 def comparison(c: Context, op: Op) -> Value:
     lanes, code = c.lanes(op), op.code
-    if lanes and _is_about_position(c, op):
+    if lanes and c.step and c.step.lanes.shapes.compares_position(op):
         return _by_lane_number(c, op, lanes)
     if op.args[0].kind is Kind.INT:
         left, right, signed = common(c, op, lanes)
@@ -24,13 +24,6 @@ def comparison(c: Context, op: Op) -> Value:
     elif code in ("lt", "le"):
         code = "u" + code
     return c.f.compare(code, *(c.read(a, lanes) for a in op.args))
-
-
-def _is_about_position(c: Context, op: Op) -> bool:
-    assert c.step
-    shapes = c.step.lanes.shapes
-    steps = sorted(0 if shapes.is_uniform(a) else shapes.steps.get(a) or 2 for a in op.args)
-    return steps == [0, 1] and all(within(bounds(a), (-(2**62), 2**62 - 1)) for a in op.args)
 
 
 def _by_lane_number(c: Context, op: Op, lanes: int) -> Value:

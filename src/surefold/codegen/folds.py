@@ -140,6 +140,9 @@ class Accumulator:
     def _sum_in_lanes(self, site: Op, lanes: int) -> InLanes:
         c, f, source = self.c, self.f, site.args[0]
         assert c.step
+        factor = 1
+        if source.code == "mul" and source.args[1].code == "const" and not (source.limit or source.attr):
+            source, factor = source.args[0], source.args[1].attr  # The sum is multiplied instead.
         signed, own = source.lo < 0, width((source.lo, source.hi))
         plain = max(c.step.lanes.bits, own)
         if is_nested := c.step.lanes.shapes.depths[site]:
@@ -174,7 +177,7 @@ class Accumulator:
                 total = _recombined(f, sums, f.get(slots[1]), shift, signed)
             else:
                 total = f.reduce("add", f.resize(sums, 64 if sums.bits >= 32 else 32, signed))
-            self._take(f.resize(total, self.total().bits, signed))
+            self._take(f.binary("mul", f.resize(total, self.total().bits, signed), factor))
 
         return InLanes(slots, step, finish)
 

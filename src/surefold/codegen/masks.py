@@ -14,6 +14,7 @@ class WideMaskFunction(Function):
         self._register_bits = register_bits
         self._compared: dict[str, int] = {}  # The width of each comparison's operands.
         self._twins: dict[str, Value] = {}
+        self._inverses: dict[str, Value] = {}
         self._mask_slots: dict[str, Slot] = {}
 
     def _bits(self, *masks: Value) -> int:
@@ -27,7 +28,18 @@ class WideMaskFunction(Function):
         if twin is None:
             twin = super().resize(mask, self._compared.get(mask.text, bits), True)
             twin = self.fenced(twin) if mask.text in self._compared else twin
-        return super().resize(twin, bits, True)
+        return self._resized(twin, bits)
+
+    def _resized(self, twin: Value, bits: int) -> Value:
+        """By shuffles where those fill whole registers, since conversions take half of one at a time."""
+        narrow, wide = sorted((twin.bits, bits))
+        if self._register_bits > 128 or wide != 2 * narrow or wide > 64 or narrow * twin.lanes < 128:
+            return super().resize(twin, bits, True)
+        if bits == wide:
+            doubled = self.shuffle(twin, [lane // 2 for lane in range(2 * twin.lanes)])
+            return self.cast("bitcast", doubled, f"i{bits}", twin.lanes)
+        halves = self.cast("bitcast", twin, f"i{bits}", 2 * twin.lanes)
+        return self.fenced(self.shuffle(halves, range(0, halves.lanes, 2)))
 
     def _mask(self, twin: Value) -> Value:
         mask = super().compare("slt", twin, 0)
@@ -41,6 +53,12 @@ class WideMaskFunction(Function):
         if a.lanes and 8 <= a.bits <= 64:
             self._compared[mask.text] = a.bits
         return mask
+
+    def invert(self, value: Value) -> Value:
+        inverse = super().invert(value)
+        if _is_mask(value):
+            self._inverses[inverse.text] = value
+        return inverse
 
     def binary(self, operator: str, a: Value, b: Value | float) -> Value:
         if not _is_mask(a):
@@ -71,16 +89,20 @@ class WideMaskFunction(Function):
     def reduce(self, name: str, vector: Value, *start: Value) -> Value:
         if not _is_mask(vector) or name == "xor":
             return super().reduce(name, vector, *start)
-        twin = self._wide(vector if name == "or" else self.invert(vector), self._bits(vector))
+        if vector.text in self._inverses:  # One inversion of the answer, instead of one for each register.
+            return self.invert(self.reduce("and" if name == "or" else "or", self._inverses[vector.text]))
+        twin = self._wide(vector, self._bits(vector))
         while twin.bits * twin.lanes > self._register_bits:
-            twin = self.binary("or", *self.split(twin, twin.lanes // 2))
+            twin = self.binary(name, *self.split(twin, twin.lanes // 2))
         words = (
             self.cast("bitcast", twin, "i32", twin.bits * twin.lanes // 32)
             if twin.bits * twin.lanes >= 64
             else twin
         )
-        found = super().reduce("umax" if self._register_bits == 128 else "or", words)
-        return self.compare("ne" if name == "or" else "eq", found, 0)
+        found = super().reduce(
+            {"or": "umax", "and": "umin"}[name] if self._register_bits == 128 else name, words
+        )
+        return self.compare("ne", found, 0) if name == "or" else self.compare("eq", found, -1)
 
     def slot(self, element: str, lanes: int = 0) -> Slot:
         slot = super().slot(element, lanes)

@@ -200,7 +200,7 @@ class VectorCost:
         scalar = op.kind is not Kind.VOID or all(map(shapes.is_uniform, op.args))
         if scalar and code not in ("fold", "pack") and op not in shapes.varying:
             return instructions(op) / 2
-        bits = lane_bits(op)
+        bits = 32 if shapes.compares_position(op) else lane_bits(op)
         if bits > 64:
             return math.inf if code in ("floordiv", "mod", "to_float", "load", "store", "fold") else 6 * lanes
         registers = max(1, bits * lanes // self._vectors.bits)

@@ -15,6 +15,7 @@ from surefold.ir.walk import (
     substitute,
     walk,
 )
+from surefold.plan.ahead import split_ahead
 from surefold.plan.costs import USUAL_TRIPS, Vectors, constant_trips, scalar_cost
 from surefold.plan.dead import remove_dead
 from surefold.plan.hopes import Hopeful
@@ -38,16 +39,44 @@ _LONGEST_WINDOW = 128  # Beyond this, a window is summed sooner in lanes of its 
 _WORTHWHILE = 0.85
 
 
-def choose_lanes(region: Region, vectors: Vectors, threaded: For | None = None) -> None:
+def choose_lanes(region: Region, vectors: Vectors) -> None:
+    _choose_within(region, vectors, None)
+    _split_the_others(region, vectors)
+
+
+def _choose_within(region: Region, vectors: Vectors, threaded: For | None) -> None:
     for node in region:
         enclosing = node if isinstance(node, For) and node.threaded else threaded
         for part in regions(node):
-            choose_lanes(part, vectors, enclosing)
+            _choose_within(part, vectors, enclosing)
         if isinstance(node, For):
             try:
                 node.lanes = _choose(node, vectors, enclosing)
             except Unsuitable as why:
                 node.reason = "; ".join(filter(None, (node.reason, f"not in lanes: {why}")))
+
+
+def _split_the_others(region: Region, vectors: Vectors) -> None:
+    made: Region = []
+    for node in region:
+        if not (isinstance(node, For) and node.lanes):
+            for part in regions(node):
+                _split_the_others(part, vectors)
+        made += _partly_in_lanes(node, vectors) if isinstance(node, For) and not node.lanes else [node]
+    region[:] = made
+
+
+def _partly_in_lanes(loop: For, vectors: Vectors) -> Region:
+    if not (split := split_ahead(loop)):
+        return [loop]
+    try:
+        lanes = split.ahead.lanes = _vector_form(split.ahead, vectors, None, None)
+    except Unsuitable:
+        return [loop]
+    if lanes.cost + scalar_cost(split.rest, 0) >= _WORTHWHILE * scalar_cost(loop, 0):
+        return [loop]
+    split.rest.reason += f"; the work that need not wait runs ahead, in {lanes.width} lanes"
+    return split.replacement
 
 
 def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:

@@ -3,8 +3,9 @@
 from collections import defaultdict
 
 from surefold.ir.nodes import Block, Cell, Exit, For, If, Kind, Loop, Node, Op, Region
+from surefold.ir.operations import COMPARISONS
 from surefold.ir.walk import escapes, regions
-from surefold.prove.intervals import INT64, UINT64, within
+from surefold.prove.intervals import INT64, UINT64, bounds, within
 
 Scope = tuple[Node, ...]  # The nodes that narrowed the set of active lanes; empty when all are active.
 
@@ -29,6 +30,13 @@ class Shapes:
 
     def is_uniform(self, op: Op) -> bool:
         return op not in self.steps and op not in self.varying
+
+    def compares_position(self, op: Op) -> bool:
+        """Whether it sets consecutive lanes against one value, which narrow lane numbers can do."""
+        if op.code not in COMPARISONS:
+            return False
+        steps = sorted(0 if self.is_uniform(a) else self.steps.get(a) or 2 for a in op.args)
+        return steps == [0, 1] and all(within(bounds(a), (-(2**62), 2**62 - 1)) for a in op.args)
 
     def diverges(self, node: Node) -> bool:
         """Whether fewer lanes may be active after the node than before."""

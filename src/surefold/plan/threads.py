@@ -139,6 +139,8 @@ class _Estimate:
         build = self._build
         if op not in self._inside:
             return op if op.kind is Kind.BOOL else build.op("to_float", op, kind=Kind.F64)
+        if op.code == "shr" and op.args[1].code == "const" and (shifted := self._mirror(op.args[0])):
+            return build.op("floor", build.op("mul", shifted, const(0.5 ** min(op.args[1].attr, 256))))
         if op.code not in _MIRRORED and not (op.kind is Kind.BOOL and op.code in _MIRRORED_TESTS):
             return None
         args = [found for found in map(self._mirror, op.args) if found]

@@ -75,7 +75,7 @@ def sized(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
     fails = any(map(can_fail, ops(body))) or "prefix" in operators
     prologue = split_prologue(index, body)
     work = [op for op in ops(body) if op in shapes.varying or op.code in ("store", "pack")]
-    bits = min(64, max(map(lane_bits, work), default=8))
+    bits = min(64, max((8 if shapes.compares_position(op) else lane_bits(op) for op in work), default=8))
     nest, scratch = any(shapes.depths.values()), any(ops(body, "allocate"))
     small = len(work) <= _SMALL_BODY
     registers, most = REGISTERS if small or vectors.registers >= 32 else REGISTERS // 2, _MOST_LANES
