@@ -154,5 +154,21 @@ def every_few(d):
     return _loop(d, "n", d.pick(f"2 * n // {stride}", f"(2 * n + {stride - 1}) // {stride}"), pick)
 
 
+def every_element(d):
+    """One formula for all the elements of each row."""
+    kind = real_kind(d)
+    source, out = d.array(kind, "nm"), d.array(kind, "nm", "output")
+
+    def element(i, j):
+        own, other = f"{out.name}[{i}, {j}]", f"{source.name}[{i}, {j}]"
+        store = _store(d, out, f"{i}, {j}", _mixed(d, kind, *d.pick((other,), (own, other))))
+        if d.chance(0.3):
+            return statement(f"if {other} {d.pick(*COMPARISONS)} {own}:\n{{0}}", tree("block", "", store))
+        return store
+
+    return _loop(d, "n", d.pick("n", "n", "1, n"), lambda i: _loop(d, "m", "m", lambda j: element(i, j), 0))
+
+
 def idiom(d):
-    return d.pick(recurrence, table, pivots, inner_walk, inner_walk, slices, many_sums, every_few)(d)
+    shapes = recurrence, table, pivots, inner_walk, inner_walk, slices, many_sums, every_few, every_element
+    return d.pick(*shapes)(d)

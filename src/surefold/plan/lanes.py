@@ -24,6 +24,7 @@ from surefold.plan.pivots import find_pivots, watch_pivots
 from surefold.plan.private import LaneArrays
 from surefold.plan.promote import promote_elements
 from surefold.plan.replay import is_replayable, sink_stores, stores_before_leaving
+from surefold.plan.rows import join_rows
 from surefold.plan.shapes import Shapes
 from surefold.plan.simplify import simplify
 from surefold.plan.speculate import Speculation
@@ -41,7 +42,7 @@ _WORTHWHILE = 0.85
 
 def choose_lanes(region: Region, vectors: Vectors) -> None:
     _choose_within(region, vectors, None)
-    _split_the_others(region, vectors)
+    _reshape_the_others(region, vectors, None)
 
 
 def _choose_within(region: Region, vectors: Vectors, threaded: For | None) -> None:
@@ -56,25 +57,42 @@ def _choose_within(region: Region, vectors: Vectors, threaded: For | None) -> No
                 node.reason = "; ".join(filter(None, (node.reason, f"not in lanes: {why}")))
 
 
-def _split_the_others(region: Region, vectors: Vectors) -> None:
+def _reshape_the_others(region: Region, vectors: Vectors, threaded: For | None) -> None:
+    """Loops that have no lanes as they stand."""
     made: Region = []
     for node in region:
-        if not (isinstance(node, For) and node.lanes):
-            for part in regions(node):
-                _split_the_others(part, vectors)
-        made += _partly_in_lanes(node, vectors) if isinstance(node, For) and not node.lanes else [node]
+        if isinstance(node, For) and node.lanes:
+            made.append(node)
+            continue
+        enclosing = node if isinstance(node, For) and node.threaded else threaded
+        for part in regions(node):
+            _reshape_the_others(part, vectors, enclosing)
+        try:
+            reshaped = isinstance(node, For) and (
+                _with_rows_joined(node, vectors, enclosing) or _partly_in_lanes(node, vectors)
+            )
+        except Unsuitable:
+            reshaped = None
+        made += reshaped or [node]
     region[:] = made
 
 
-def _partly_in_lanes(loop: For, vectors: Vectors) -> Region:
+def _with_rows_joined(loop: For, vectors: Vectors, threaded: For | None) -> Region | None:
+    if not (joined := join_rows(loop)):
+        return None
+    flat = joined.flat
+    is_owner = all(owns(threaded, store.args[0].attr) for store in ops(loop.body, "store"))
+    flat.lanes = _vector_form(flat, vectors, flat if is_owner else threaded, None)
+    flat.body = joined.scalar_body
+    return joined.replacement
+
+
+def _partly_in_lanes(loop: For, vectors: Vectors) -> Region | None:
     if not (split := split_ahead(loop)):
-        return [loop]
-    try:
-        lanes = split.ahead.lanes = _vector_form(split.ahead, vectors, None, None)
-    except Unsuitable:
-        return [loop]
+        return None
+    lanes = split.ahead.lanes = _vector_form(split.ahead, vectors, None, None)
     if lanes.cost + scalar_cost(split.rest, 0) >= _WORTHWHILE * scalar_cost(loop, 0):
-        return [loop]
+        return None
     split.rest.reason += f"; the work that need not wait runs ahead, in {lanes.width} lanes"
     return split.replacement
 

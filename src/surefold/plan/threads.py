@@ -11,7 +11,7 @@ from surefold.prove.intervals import INT64
 _BATCH = 8192  # A whole number of the tree's leaves.
 _FEW_TRIPS = 256
 _MIRRORED = ("add", "sub", "mul", "min", "max", "floordiv", "mod", "assume", "fit", "select")
-_MIRRORED_TESTS = ("lt", "le", "and", "or", "not")
+_MIRRORED_TESTS = ("lt", "le", "eq", "and", "or", "not")
 _BYTES_PER_NANOSECOND = 40  # Between one core and its second-level cache.
 
 
