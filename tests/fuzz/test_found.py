@@ -358,3 +358,11 @@ def sum_beside_a_scan_that_may_be_redone(n, x):
 @pytest.mark.parametrize(("function", "arguments", "variants"), FOUND)
 def test_it_agrees_with_the_python_device(function, arguments, variants):
     assert_agree(function, *arguments, variants=variants)
+
+
+def test_a_variable_that_is_narrowed_for_a_wrap_keeps_the_wrap():
+    def kernel(flags, x, out):
+        for i in sf.prange(len(out)):
+            out[i] = sf.wrap(-256 if flags[0] >= 1 else x[0], np.uint16)
+
+    assert_agree(kernel, np.ones(2, np.int32), np.ones(1, np.int32), np.zeros(40, np.int64))

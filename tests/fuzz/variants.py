@@ -116,7 +116,11 @@ class Outcome(NamedTuple):
     @property
     def left_64_bits(self):
         """Whether it is the overflow that the contract permits, for a value that is truly that wide."""
-        if self.error != "OverflowError" or "does not fit in 64 bits" not in self.message:
+        if self.error != "OverflowError":
+            return False
+        if rounded := re.match(r"(-?[\d.]+e\+\d+) does not fit in int64", self.message):
+            return not -(2**63) <= float(rounded[1]) < 2**63
+        if "does not fit in 64 bits" not in self.message:
             return False
         sketch = re.match(r"(-?\d+) (\S+) (-?\d+) does not fit", self.message)
         if not sketch or sketch[2] == "<<":

@@ -101,6 +101,11 @@ class Limits(Analysis):
         op.limit = None if within(exact, limit) else limit
         return meet(exact, limit)
 
+    def apply_decisions(self, region: Region) -> None:
+        """A `wrap` stays, since its operand may be in range only because it is there."""
+        self._decided = {op: value for op, value in self._decided.items() if op.code != "wrap"}
+        super().apply_decisions(region)
+
     def _stays_whole(self, op: Op, exact: Interval) -> bool:
         if self._needs[op] == _WHOLE_IF_SUM:
             return op.code == "select" or op in self._subtracted
