@@ -71,7 +71,8 @@ def _examine(case, names, path, announce, tally):
                     continue  # Which values are limited depends on what was proved,
                 if variant.name == "checked" and found.error == "RaceError":
                     break  # and so does whether a race lies behind a check that always fails.
-                if problem := difference(found, reference, same_words=True):
+                # An unrolled loop's index is not named, and what is unrolled also depends on the proofs.
+                if problem := difference(found, reference, same_words=variant.name != "checked"):
                     cause = f"at {found.place}" if _is_internal(found) else f"for {reference.error}"
                     return Finding(f"{found.error} {cause}", variant.name, run, f"{options}: {problem}")
         if number == 0:

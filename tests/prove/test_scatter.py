@@ -94,6 +94,17 @@ def test_floats_keep_the_meaning_of_nan_and_signed_zero(function):
     assert_as_in_order(function, generator.choice([-0.0, -0.0, 2.0, -2.0, math.nan], 64), keys, values)
 
 
+@pytest.mark.parametrize("function", [greatest, least_by_branch])
+def test_a_value_that_rounds_to_zero_keeps_its_sign(function):
+    generator = np.random.default_rng(6)
+    keys, values = generator.integers(0, 20, LARGE), generator.choice([1e-60, -1e-60, 0.0, -0.0], LARGE)
+    ours = generator.choice([0.0, -0.0, 1.0, -1.0], 20).astype(np.float32)
+    theirs = ours.copy()
+    sf.kernel(function)(ours, keys, values)
+    function(theirs, keys, values)
+    assert ours.tobytes() == theirs.tobytes()
+
+
 def test_float_sums_do_not_depend_on_workers_or_layout():
     @sf.kernel
     def weighted(sums, keys, rows):

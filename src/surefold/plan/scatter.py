@@ -42,6 +42,9 @@ def privatise(program: Program) -> None:
 
 def _privatise_in(region: Region) -> None:
     for node in list(region):
+        if isinstance(node, For) and any(map(_rounds_after_comparing, node.scatters)):
+            _keep_order(node)
+            node.reason = "it compares float64 values with float32 elements; convert them first"
         if isinstance(node, For) and node.scatters:
             _privatise(region, node)
         else:
@@ -78,8 +81,18 @@ def _privatise(home: Region, loop: For) -> None:
         copies.merge(after)
     _sum_by_slab(body, inner, trees)
     insert_before(branch.then, outer, before.region)
-    for serial in (loop, inner):
-        serial.order, serial.independent, serial.guard, serial.scatters = Order.SERIAL, False, None, []
+    _keep_order(loop)
+    _keep_order(inner)
+
+
+def _keep_order(loop: For) -> None:
+    loop.order, loop.independent, loop.guard, loop.scatters = Order.SERIAL, False, None, []
+
+
+def _rounds_after_comparing(scatter: Scatter) -> bool:
+    """A tiny value then beats a zero and becomes one, which a private copy cannot tell from a tie."""
+    is_wide = scatter.operand.kind is Kind.F64 and scatter.operand.code != "to_float"
+    return is_wide and "_" in scatter.operator and scatter.store.args[-1].kind is Kind.F32
 
 
 def tables(loop: For) -> list[list[Scatter]]:
