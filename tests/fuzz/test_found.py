@@ -366,3 +366,16 @@ def test_a_variable_that_is_narrowed_for_a_wrap_keeps_the_wrap():
             out[i] = sf.wrap(-256 if flags[0] >= 1 else x[0], np.uint16)
 
     assert_agree(kernel, np.ones(2, np.int32), np.ones(1, np.int32), np.zeros(40, np.int64))
+
+
+def test_an_unrolled_loop_ends_at_a_certain_break():
+    def always(_):
+        return True
+
+    def kernel(x):
+        for j in range(3):
+            if always(x[j] != 1):
+                break
+        return x[0]
+
+    assert_agree(kernel, np.ones(1, np.float32))

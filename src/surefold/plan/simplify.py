@@ -89,6 +89,8 @@ class _Simplifier(Builder):
 
     def _nodes(self, region: Region, known: _Known) -> None:
         for node in region:
+            if self.region and isinstance(self.region[-1], Exit):
+                return
             if isinstance(node, Op):
                 self._values[node] = self._op(node, known)
             elif isinstance(node, If):
@@ -98,8 +100,6 @@ class _Simplifier(Builder):
                     self._nodes(clone(node.body, {node.index: const(index)}, private_state(node.body)), known)
             else:
                 self._structure(node, known)
-            if self.region and isinstance(self.region[-1], Exit):
-                return
 
     def _op(self, op: Op, known: _Known) -> Op:
         args = tuple(map(self._value, op.args))
