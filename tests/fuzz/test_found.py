@@ -379,3 +379,18 @@ def test_an_unrolled_loop_ends_at_a_certain_break():
         return x[0]
 
     assert_agree(kernel, np.ones(1, np.float32))
+
+
+@pytest.mark.filterwarnings("ignore::surefold.SerialWarning")
+def test_a_break_in_an_inner_else_leaves_a_summing_loop():
+    def kernel(x):
+        total = 1
+        for i in sf.prange(len(x)):
+            total += x[i]
+            for _ in range(2):
+                pass
+            else:
+                break
+        return total
+
+    assert_agree(kernel, np.arange(5, 9))

@@ -241,11 +241,17 @@ def _reads_element(value: ast.expr, typed: set[str]) -> bool:
     return isinstance(value, ast.Name) and value.id in typed
 
 
+def _breaks(body: list[ast.stmt]) -> bool:
+    """A `break` in an inner loop's `else` leaves the outer one."""
+    return any(
+        isinstance(node, ast.Break) or (isinstance(node, ast.For | ast.While) and _breaks(node.orelse))
+        for node in _own_nodes(body, (*_SCOPES, ast.For, ast.While))
+    )
+
+
 def _only_added_to(name: str, loop: ast.For | ast.While) -> bool:
     """Whether the loop always runs to its end, and mentions the name only to add to it."""
-    if any(isinstance(node, ast.Return) for node in _own_nodes(loop.body)) or any(
-        isinstance(node, ast.Break) for node in _own_nodes(loop.body, (*_SCOPES, ast.For, ast.While))
-    ):
+    if any(isinstance(node, ast.Return) for node in _own_nodes(loop.body)) or _breaks(loop.body):
         return False
     mentions = sum(_is_name(node, name) for node in _own_nodes(loop.body, ()))
     for node in _own_nodes(loop.body):
