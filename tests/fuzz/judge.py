@@ -71,13 +71,24 @@ def _examine(case, names, path, announce, tally):
                     continue  # Which values are limited depends on what was proved,
                 if variant.name == "checked" and found.error == "RaceError":
                     break  # and so does whether a race lies behind a check that always fails.
-                # An unrolled loop's index is not named, and what is unrolled also depends on the proofs.
-                if problem := difference(found, reference, same_words=variant.name != "checked"):
+                pair = (
+                    map(_without_indices, (found, reference))
+                    if variant.name == "checked"
+                    else (found, reference)
+                )
+                if problem := difference(*pair, same_words=True):
                     cause = f"at {found.place}" if _is_internal(found) else f"for {reference.error}"
                     return Finding(f"{found.error} {cause}", variant.name, run, f"{options}: {problem}")
         if number == 0:
             tally.update(lanes=any(v.has_lanes for v in others), threads=first.has_threads)
     return None
+
+
+def _without_indices(outcome):
+    """An unrolled loop's index is not named, and what is unrolled depends on the proofs."""
+    if not outcome.error:
+        return outcome
+    return outcome._replace(message=re.sub(r", at \w+ = -?\d+(, \w+ = -?\d+)*", "", outcome.message))
 
 
 def _schedules(case, variant, run, position):

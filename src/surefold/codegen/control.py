@@ -45,8 +45,9 @@ def _spares_one_lane(c: Context, branch: If, arm: Region) -> bool:
     """As `if i != j` does."""
     assert c.step
     test, shapes = branch.condition, c.step.lanes.shapes
-    steps = sorted(0 if shapes.is_uniform(value) else shapes.steps.get(value) or 2 for value in test.args)
-    return not c.mask and test.code == ("ne" if arm is branch.then else "eq") and steps == [0, 1]
+    return (
+        not c.mask and test.code == ("ne" if arm is branch.then else "eq") and shapes.one_is_consecutive(test)
+    )
 
 
 def _usually(condition: Op) -> bool | None:

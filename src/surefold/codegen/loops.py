@@ -30,7 +30,7 @@ def run(c: Context, loop: For, start: Value, stop: Value) -> None:
     direct: list[Accumulator] = [
         c.accumulators[node.attr]
         for node in loop.body
-        if isinstance(node, Op) and node.code == "fold" and node.attr.operator in ("tree", "prefix")
+        if isinstance(node, Op) and node.code == "fold" and node.attr.by_position
     ]
     has_tree = any(a.fold.operator == "tree" for a in direct)
     if c.step:

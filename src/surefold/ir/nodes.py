@@ -82,6 +82,11 @@ class Fold:
     lo: Any = None
     hi: Any = None
 
+    @property
+    def by_position(self) -> bool:
+        """Whether a term's place in its loop matters, so that the loop cannot be cut or joined."""
+        return self.operator in ("tree", "prefix")
+
 
 @dataclass(eq=False)
 class Memory:

@@ -44,6 +44,11 @@ def ops(region: Region, *codes: str) -> Iterator[Op]:
     return (node for node in walk(region) if type(node) is Op and (not codes or node.code in codes))
 
 
+def all_regions(region: Region) -> list[Region]:
+    """This one, and those within it at any depth."""
+    return [region, *(part for node in walk(region) for part in regions(node))]
+
+
 def is_innermost(loop: For | Loop) -> bool:
     return not any(isinstance(node, For | Loop) for node in walk(loop.body))
 
@@ -133,7 +138,7 @@ def substitute(region: Region, values: dict[Op, Op]) -> None:
 
 def remove(region: Region, doomed: Iterable[Node]) -> None:
     gone = set(doomed)
-    for inner in [region, *(r for node in walk(region) for r in regions(node))]:
+    for inner in all_regions(region):
         inner[:] = [node for node in inner if node not in gone]
 
 

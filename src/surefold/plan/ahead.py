@@ -10,6 +10,7 @@ from surefold.ir.builder import Builder
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, If, Kind, Memory, Node, Op, Order, Region
 from surefold.ir.operations import FLOATS, GUARDED, PURE, const, dtype_range, item_size
 from surefold.ir.walk import (
+    all_regions,
     carried_cells,
     clone,
     defined,
@@ -17,7 +18,6 @@ from surefold.ir.walk import (
     is_innermost,
     ops,
     private_state,
-    regions,
     remove,
     substitute,
     walk,
@@ -79,7 +79,7 @@ def split_ahead(loop: For) -> Split | None:
 def _may_split(loop: For) -> bool:
     if loop.threaded or loop.unusual or loop.one_by_one or loop.scatters or not is_innermost(loop):
         return False
-    by_position = any(op.attr.operator in ("tree", "prefix") for op in ops(loop.body, "fold"))
+    by_position = any(op.attr.by_position for op in ops(loop.body, "fold"))
     is_short = loop.index.hi - loop.index.lo < _SHORTEST_BLOCK or len(list(ops(loop.body))) < _LEAST_WORK
     return not (by_position or is_short or escapes(loop.body) or any(ops(loop.body, "allocate")))
 
@@ -103,6 +103,7 @@ class _EarlyWork:
         self._late = defined(loop.body)
         self._moving = {loop.index}
         self._derived: set[Op] = set()  # From data, and not just from the index.
+        self._blocks: dict[Block, Block] = {}
         self._ended = False
         self.costly: list[Op] = []  # Worth handing over, where others are computed again.
         self.body = self._region(loop.body)
@@ -119,21 +120,16 @@ class _EarlyWork:
         if isinstance(node, If) and node.condition not in self._late:
             return If(node.condition, self._region(node.then), self._region(node.otherwise))
         if isinstance(node, Block):
-            return self._block(node)
+            early = self._blocks[node] = Block([])
+            early.body = self._region(node.body)
+            return early
         if isinstance(node, Exit):
-            return node
+            return Exit(self._blocks[node.block])
         self._late_cells.update(op.attr for op in ops([node], "set"))
         self._ended = any(
             isinstance(n, Exit | Attempt) or (isinstance(n, Op) and can_fail(n)) for n in walk([node])
         )
         return None
-
-    def _block(self, block: Block) -> Block:
-        early = Block(self._region(block.body))
-        for region in (early.body, *(part for node in walk(early.body) for part in regions(node))):
-            if region and isinstance(region[-1], Exit) and region[-1].block is block:
-                region[-1] = Exit(early)
-        return early
 
     def _is_early(self, op: Op) -> bool:
         if not self._late.isdisjoint(op.args):
@@ -190,7 +186,7 @@ def _position(loop: For, first: Op) -> Op:
 
 
 def _insert_after(region: Region, additions: dict[Node, Region]) -> None:
-    for part in [region, *(part for node in walk(region) for part in regions(node))]:
+    for part in all_regions(region):
         part[:] = [each for node in part for each in (node, *additions.get(node, ()))]
 
 

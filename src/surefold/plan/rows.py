@@ -94,7 +94,7 @@ def _perfect_nest(outer: For) -> tuple[For, list[Op]] | None:
     whole_rows = inner.start.code == "const" and inner.start.attr == 0 and inner.stop is not outer.index
     if not whole_rows or not inside.isdisjoint(free_values([inner])):
         return None
-    by_position = any(op.attr.operator in ("tree", "prefix") for op in ops(inner.body, "fold"))
+    by_position = any(op.attr.by_position for op in ops(inner.body, "fold"))
     if by_position or carried_cells(inner.body) or escapes(inner.body):
         return None
     is_plain = within(bounds(outer.index), (0, MAX_EXTENT)) and _favours_less(outer)

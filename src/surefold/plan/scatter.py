@@ -22,7 +22,7 @@ from surefold.ir.operations import (
     item_size,
     kind_of,
 )
-from surefold.ir.walk import defined, ops, regions, remove, walk
+from surefold.ir.walk import all_regions, defined, ops, regions, remove, walk
 from surefold.prove.intervals import INT64
 from surefold.prove.versions import fork, hoisted, insert_before, own_folds
 
@@ -266,7 +266,7 @@ class _Copies:
                         *where,
                         build.op("max", build.op("load", self._history, *where), news),
                     )
-            home = next(r for r in (body, *(r for node in walk(body) for r in regions(node))) if store in r)
+            home = next(r for r in all_regions(body) if store in r)
             home[home.index(store) : home.index(store) + 1] = build.region
 
     def _add(self, build: Builder, scatter: Scatter, slab: Op) -> None:

@@ -31,12 +31,14 @@ class Shapes:
     def is_uniform(self, op: Op) -> bool:
         return op not in self.steps and op not in self.varying
 
+    def one_is_consecutive(self, op: Op) -> bool:
+        """Of two operands, the other being uniform."""
+        return sorted(0 if self.is_uniform(a) else self.steps.get(a) or 2 for a in op.args) == [0, 1]
+
     def compares_position(self, op: Op) -> bool:
         """Whether it sets consecutive lanes against one value, which narrow lane numbers can do."""
-        if op.code not in COMPARISONS:
-            return False
-        steps = sorted(0 if self.is_uniform(a) else self.steps.get(a) or 2 for a in op.args)
-        return steps == [0, 1] and all(within(bounds(a), (-(2**62), 2**62 - 1)) for a in op.args)
+        is_so = op.code in COMPARISONS and self.one_is_consecutive(op)
+        return is_so and all(within(bounds(a), (-(2**62), 2**62 - 1)) for a in op.args)
 
     def diverges(self, node: Node) -> bool:
         """Whether fewer lanes may be active after the node than before."""

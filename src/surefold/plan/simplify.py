@@ -199,10 +199,9 @@ class _Simplifier(Builder):
         nodes = list(walk(loop.body))
         if loop.order is not Order.SERIAL and any(isinstance(node, For | Loop) for node in nodes):
             return False
-        # Those two folds go by the loop's positions; an allocation is freed when its iteration ends.
+        # Some folds go by the loop's positions; an allocation is freed when its iteration ends.
         return trips * len(nodes) <= _MOST_UNROLLED_NODES and not any(
-            op.code == "allocate" or op.attr.operator in ("tree", "prefix")
-            for op in ops(nodes, "fold", "allocate")
+            op.code == "allocate" or op.attr.by_position for op in ops(nodes, "fold", "allocate")
         )
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, For, If, Kind, Memory, Op, Region
 from surefold.ir.operations import COMPARISONS, FLOATS, const, extents, indices
-from surefold.ir.walk import defined, ops, regions, users, walk
+from surefold.ir.walk import all_regions, defined, ops, regions, users
 from surefold.plan.hopes import ARITHMETIC, CHOICES, Hopeful
 from surefold.plan.unusual import REPLAY
 from surefold.plan.windows import RAGGED
@@ -344,8 +344,7 @@ class Speculation:
 
 def _precedes(first: Op, second: Op, body: Region) -> bool:
     """Whether the two stand in one region, in this order."""
-    everywhere = (body, *(part for node in walk(body) for part in regions(node)))
-    return any(first in region and second in region[region.index(first) :] for region in everywhere)
+    return any(first in region and second in region[region.index(first) :] for region in all_regions(body))
 
 
 def _never_negative_zero(op: Op) -> bool:
