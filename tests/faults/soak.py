@@ -7,6 +7,7 @@ import mmap
 import os
 import random
 import sys
+import time
 import warnings
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,7 @@ import numpy as np
 import surefold as sf
 
 _WARM_UP = 4000
+_PATIENCE = 60  # Seconds.
 _SLACK_BYTES, _SLACK_OBJECTS = 8 * 2**20, 1500  # Python fills some bounded caches of its own.
 
 
@@ -106,7 +108,10 @@ def main(count):
     (before, *counts), (after, *later_counts) = measure(_WARM_UP), measure(count)
     print(before, after, sep="\n")
     assert later_counts == counts and after.descriptors == before.descriptors
-    assert after.threads <= before.threads + 2  # A workflow's may not have quite ended.
+    deadline = time.monotonic() + _PATIENCE
+    while usage().threads > before.threads:  # A thread stays listed for a while after it is joined.
+        assert time.monotonic() < deadline, "threads were left behind"
+        time.sleep(0.01)
     assert after.resident < before.resident + _SLACK_BYTES
     assert after.objects < before.objects + _SLACK_OBJECTS
     print(f"flat after {count:,} calls")

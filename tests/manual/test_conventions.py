@@ -32,20 +32,21 @@ def test_threadpoolctl_sees_and_limits_the_workers():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
 def test_a_limit_of_one_starts_no_thread():
+    """It compares ids, since the compiler's threads may take any time to end."""
     program = """
 import os, threadpoolctl, numpy as np, surefold as sf
-x, count = np.ones(10**7), lambda: len(os.listdir("/proc/self/task"))
+x, threads = np.ones(10**7), lambda: set(os.listdir("/proc/self/task"))
 with sf.options(workers=2):
     with threadpoolctl.threadpool_limits(1, user_api="surefold"):
         sf.sum(x[:1])
-        before = count()
+        before = threads()
         sf.sum(x)
-        limited = count()
+        limited = threads()
     sf.sum(x)
-print(limited > before, count() > limited)
+print(len(limited - before), len(threads() - limited))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
-    assert done.stdout.split() == ["False", "True"]
+    assert done.stdout.split() == ["0", "1"]
 
 
 def test_a_limit_stays_in_its_thread():
