@@ -394,3 +394,15 @@ def test_a_break_in_an_inner_else_leaves_a_summing_loop():
         return total
 
     assert_agree(kernel, np.arange(5, 9))
+
+
+@pytest.mark.parametrize("places", [[3], [0, 7], [7, 0]])
+def test_a_store_that_is_wrong_twice_raises_what_comes_first(places):
+    def one(out, places):
+        out[places[0]] = 70000
+
+    def several(out, places):
+        out[places] = 70000
+
+    for kernel in (one, several):
+        assert_agree(kernel, np.zeros(3, np.int16), np.array(places))

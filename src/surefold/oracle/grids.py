@@ -136,7 +136,10 @@ class Grid:
     def __setitem__(self, key: Any, value: Any) -> None:
         dtype = self.kind.dtype
         if isinstance(value, NUMBERS):
-            self.data[_plain_key(key)] = stored(value, dtype)
+            places = _plain_key(key)
+            is_list = isinstance(places, np.ndarray) and places.dtype != bool
+            self.data[places.flat[:1] if is_list else places]  # A bad first index comes before a bad value.
+            self.data[places] = stored(value, dtype)
             return
         grid, places = as_grid(value), _plain_key(key)
         try:
