@@ -213,3 +213,32 @@ def test_a_constant_factor_is_applied_to_the_sum(dtype):
     for divisor in (3, 2**14):
         x = RNG.integers(limits.min // divisor, limits.max // divisor, 5000, dtype, endpoint=True)
         assert sf.kernel(scaled_evens)(x) == scaled_evens(x.tolist())
+
+
+def test_idle_lanes_of_a_gather_read_nothing_outside():
+    def looked_up(table, rows, columns, out):
+        for i in sf.prange(len(out)):
+            if 0 <= rows[i] < table.shape[0] and 0 <= columns[i] < table.shape[1]:
+                out[i] = table[rows[i], columns[i]]
+
+    rows, columns = RNG.choice([-(2**31), -1, 0, 1, 2, 3, 2**31 - 1], (2, 90)).astype(np.int32)
+    for shape in ((3, 2), (0, 2), (3, 0)):
+        assert_agree(looked_up, RNG.normal(size=shape), rows, columns, np.zeros(90), variants=VARIANTS)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+@pytest.mark.parametrize("past", [0, 1])
+def test_sums_at_the_ends_of_a_dtype(dtype, past):
+    def sums(x, y, out):
+        for i in sf.prange(len(out)):
+            out[i] = x[i] + y[i]
+
+    def differences(x, y, out):
+        for i in sf.prange(len(out)):
+            out[i] = x[i] - y[i]
+
+    for end, toward in ((np.iinfo(dtype).max, 1), (np.iinfo(dtype).min, -1)):
+        x, y = np.zeros((2, 80), dtype)
+        x[37], y[37] = end - 5 * toward, (5 + past) * toward
+        assert_agree(sums, x, y, np.zeros(80, dtype), variants=["default"])
+        assert_agree(differences, x, -y, np.zeros(80, dtype), variants=["default"])

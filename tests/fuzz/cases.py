@@ -18,6 +18,8 @@ _OPENERS = {
     vectors.whole_array: 4,
     statements.nest: 2,
     statements.rows_with_scratch: 2,
+    statements.rows_in_two_passes: 2,
+    statements.rows_that_wait: 2,
     statements.triangle: 1,
     statements.time_loop: 1,
     vectors.statistics: 1,

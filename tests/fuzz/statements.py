@@ -216,7 +216,9 @@ def _while(d):
     d.scope.lines.append(statement(f"{count} = 0"))
     limit = d.pick(tree("other", "5"), tree("other", "({0} & 7)", expression(d, "int", 0)))
     condition = expression(d, "bool") if d.chance(0.7) else tree("bool", "True")
-    body = block(d, index=Index(count, ""))
+    axis = "" if d.in_helper else d.pick("", "", "m", "k")
+    limit = tree("other", f"{SIZES[axis]} - 1") if axis else limit
+    body = block(d, index=Index(count, axis))
     d.define("int", count)
     return statement(f"while {count} < {{0}} and {{1}}:\n    {count} += 1\n{{2}}", limit, condition, body)
 
@@ -259,6 +261,22 @@ def nest(d):
 
 def triangle(d):
     return loop(d, "m", loop)
+
+
+def rows_in_two_passes(d):
+    """Each row is summed, and then mapped."""
+
+    def passes(d):
+        d.scope.lines.append(loop(d, "m", _reduction))
+        j = d.name("j")
+        body = block(d, 0, Index(j, "m"), opening=lambda d: _sink(d, expression(d, d.pick(*FLOATS))))
+        return statement(f"for {j} in range(m):\n{{0}}", body)
+
+    return loop(d, "n", passes)
+
+
+def rows_that_wait(d):
+    return loop(d, "n", lambda d: finished_loop(d, _while(d)))
 
 
 def rows_with_scratch(d):

@@ -47,7 +47,7 @@ class Step:
     abandon: str  # The label at which scalar code takes over.
     part: int = 0  # Which of a granule's, if it is wider than the step.
     mask: Value | None = None  # None when every lane is active.
-    exited: dict[Block, Slot] = field(default_factory=dict)
+    staying: dict[Block, Slot] = field(default_factory=dict)  # The lanes that have not left it.
     sites: dict[Op, Callable[[], Value | None]] = field(default_factory=dict)  # Emit the loop's own folds.
     unblended: set[Op] = field(default_factory=set)
     # Evidence of overflow, gathered by an operator and tested later against a bound, by element type.

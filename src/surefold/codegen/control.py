@@ -7,7 +7,7 @@ from surefold.abi import CONTEXT_SITE
 from surefold.codegen.context import CONTEXT, Context
 from surefold.codegen.launch import launch
 from surefold.codegen.llvm import Value, constant
-from surefold.codegen.loops import run
+from surefold.codegen.loops import run, run_lane_by_lane
 from surefold.codegen.memory import iteration_mark, released_after
 from surefold.ir.nodes import Attempt, Block, Exit, For, If, Kind, Loop, Node, Op, Region
 from surefold.ir.operations import PURE, indices
@@ -85,8 +85,8 @@ def still_active(c: Context, node: Node) -> Value:
     assert c.step
     mask = c.mask or constant(True, "i1", c.step.width)
     for block in escapes([node]):
-        if block in c.step.exited:
-            mask = c.f.binary("and", mask, c.f.invert(c.f.get(c.step.exited[block])))
+        if block in c.step.staying:
+            mask = c.f.binary("and", mask, c.f.get(c.step.staying[block]))
     return mask
 
 
@@ -106,17 +106,17 @@ def after_exits(c: Context, region: Region, position: int) -> Iterator[None]:
 def block(c: Context, node: Block) -> None:
     c.labels[node] = c.f.label()
     if c.step and node in c.step.lanes.shapes.divergent:
-        c.step.exited[node] = c.f.variable(constant(False, "i1", c.step.width))
+        c.step.staying[node] = c.f.variable(constant(True, "i1", c.step.width))
     c.region(node.body)
     c.f.at(c.labels[node])
 
 
 def leave(c: Context, node: Exit) -> None:
-    if not (c.step and node.block in c.step.exited):
+    if not (c.step and node in c.step.lanes.shapes.partings):
         c.f.jump(c.labels[node.block])
         return
-    exited = c.step.exited[node.block]
-    c.f.set(exited, c.f.binary("or", c.f.get(exited), c.mask or constant(True, "i1", c.step.width)))
+    staying = c.step.staying[node.block]
+    c.f.set(staying, c.f.binary("and", c.f.get(staying), c.f.invert(c.mask)) if c.mask else 0)
 
 
 @contextmanager
@@ -173,6 +173,8 @@ def counted(c: Context, loop: For) -> None:
             c.region(loop.body)
             c.settle()
         c.f.at(after)
+    elif c.step and loop.lane_by_lane:
+        run_lane_by_lane(c, loop, c.word(loop.start), c.word(loop.stop))
     else:
         run(c, loop, c.word(loop.start), c.word(loop.stop))
 

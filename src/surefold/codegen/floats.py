@@ -50,9 +50,9 @@ def plain(c: Context, op: Op) -> Value:
         return f.cast("bitcast", c.read(op.args[0], lanes, bits_of(element)), element)
     if code == "offset":
         return f.offset(c.read(op.args[0]), c.word(op.args[1]))
-    if (tested := range_test(op)) and not c.step and tested[1].lo >= 0:
-        bits = c.bits(join(*map(bounds, tested)), 0)
-        return f.compare("ult", *(c.read(value, 0, bits) for value in tested))
+    if (tested := range_test(op)) and (not c.step or c.lanes(tested[0])) and tested[1].lo >= 0:
+        bits = c.bits(join(*map(bounds, tested)), lanes)
+        return f.compare("ult", *(c.read(value, lanes, bits) for value in tested))
     args = [c.read(a, lanes) for a in op.args]
     if code == "fma" and lanes and op.args[2].code == "const" and c.unit.processor.family == "neon":
         args[2] = _reloaded(c, op.args[2], lanes)

@@ -36,14 +36,11 @@ def _limited(c: Context, op: Op, lanes: int, bits: int) -> Value:
     if op.code == "mul" and op.args[1].code == "const" and op.args[1].attr:
         _confine(c, op, c.read(op.args[0], lanes), operands[0], intervals.preimage(op, op.limit))
         return _ring(c, op, lanes, bits)
-    if (
-        op.code in ("add", "sub")
-        and native
-        and signed
-        and lanes
-        and machine >= 32
-        and c.unit.processor.family != "neon"
-    ):
+    is_wide_sum = op.code in ("add", "sub") and native and signed and lanes and machine >= 32
+    if is_wide_sum and c.unit.processor.family == "neon":  # A saturated sum is right unless it is at an end.
+        value = f.intrinsic(f"s{op.code}.sat", *(c.read(a, lanes, machine) for a in op.args))
+        _confine(c, op, value, op.limit, (op.limit[0] + 1, op.limit[1] - 1))
+    elif is_wide_sum:
         left, right = (c.read(a, lanes, machine) for a in op.args)
         value = f.binary(op.code, left, right)
         unlike = f.binary("xor", right, value if op.code == "add" else left)
@@ -144,15 +141,23 @@ def common(c: Context, op: Op, lanes: int) -> tuple[Value, Value, bool]:
 
 
 def _ring(c: Context, op: Op, lanes: int, bits: int) -> Value:
-    f, (left, right) = c.f, (c.read(a, lanes, bits) for a in op.args)
-    factor = op.args[1].attr if op.code == "mul" and op.args[1].code == "const" else 0
-    if lanes and bits == 64 and not c.unit.processor.vectors.multiplies_64 and factor > 2:
+    is_slow = op.code == "mul" and lanes and bits == 64 and not c.unit.processor.vectors.multiplies_64
+    f, (left, right) = c.f, (_factor(c, a, lanes) if is_slow else c.read(a, lanes, bits) for a in op.args)
+    factor = op.args[1].attr if op.args[1].code == "const" else 0
+    if is_slow and factor > 2:
         power = (factor + 1).bit_length() - 1 if (factor + 1).bit_count() == 1 else factor.bit_length() - 1
         rest = factor - 2**power
         if power < 64 and abs(rest).bit_count() == 1:
             shifted = f.fenced(f.binary("shl", left, power))
             return f.binary("add" if rest > 0 else "sub", shifted, f.binary("mul", left, abs(rest)))
     return f.binary(op.code, left, right)
+
+
+def _factor(c: Context, op: Op, lanes: int) -> Value:
+    """In 64-bit lanes. One that all share is widened last, or LLVM would not see that it is narrow."""
+    if op.code == "const" or c.lanes(op) or op in c.spaced or width(bounds(op)) > 32:
+        return c.read(op, lanes, 64)
+    return c.f.resize(c.f.fenced(c.read(op, lanes, 32)), 64, op.lo < 0)
 
 
 def _negate(c: Context, op: Op, lanes: int, bits: int) -> Value:

@@ -8,7 +8,7 @@ from surefold.codegen.memory import iteration_mark, released_after
 from surefold.codegen.sums import LEAF
 from surefold.ir.nodes import For, Kind, Loop, Op, Region
 from surefold.ir.operations import indices
-from surefold.ir.walk import carried_cells, ops, walk
+from surefold.ir.walk import carried_cells, free_values, ops, walk
 from surefold.plan.costs import lane_bits, own_cost, scalar_cost
 from surefold.plan.widths import Lanes
 
@@ -67,6 +67,31 @@ def run(c: Context, loop: For, start: Value, stop: Value) -> None:
         for accumulator in direct:
             accumulator.end_block(first)
         c.spend(_effort(c, loop, count))
+
+
+def run_lane_by_lane(c: Context, loop: For, start: Value, stop: Value) -> None:
+    """Within a step, a long loop runs once for each lane, in lanes of its own."""
+    assert c.step
+    f, step, done = c.f, c.step, c.f.label()
+    c.settle()
+    with f.when(f.compare("sge", f.binary("sub", stop, start), 2 * loop.lanes.width)):
+        outer = c.values, c.spaced, c.slots, f.mask_bits
+        with f.count(constant(0), constant(step.width)) as lane:
+            own = {
+                op: _in_lane(c, op, lane) for op in free_values(loop.body) if c.lanes(op) or op in c.spaced
+            }
+            c.step, c.values, c.spaced, c.slots = None, c.values | own, {}, {}
+            run(c, loop, start, stop)
+        c.step, (c.values, c.spaced, c.slots, f.mask_bits) = step, outer
+        f.jump(done)
+    run(c, loop, start, stop)
+    f.at(done)
+
+
+def _in_lane(c: Context, op: Op, lane: Value) -> Value:
+    if op in c.spaced:
+        return c.f.binary("add", c.spaced[op].first, c.f.binary("mul", c.spaced[op].step, lane))
+    return c.f.extract(c.values[op], lane)
 
 
 def _is_bounded(loop: For) -> bool:

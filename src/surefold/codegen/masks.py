@@ -7,6 +7,8 @@ from turning it back, and the operations on masks use the twin. Whichever form i
 
 from surefold.codegen.llvm import Function, Module, Slot, Value, constant
 
+_OPPOSITES = {"ne": "eq", "une": "oeq"}  # Made by inverting, so that inverting them again costs nothing.
+
 
 class WideMaskFunction(Function):
     def __init__(self, module: Module, header: str, register_bits: int) -> None:
@@ -47,14 +49,16 @@ class WideMaskFunction(Function):
         return mask
 
     def compare(self, predicate: str, a: Value, b: Value | float) -> Value:
-        if predicate == "ne" and a.lanes and 8 <= a.bits <= 64:  # So that inverting it again costs nothing.
-            return self.invert(self.compare("eq", a, b))
+        if predicate in _OPPOSITES and a.lanes and 8 <= a.bits <= 64:
+            return self.invert(self.compare(_OPPOSITES[predicate], a, b))
         mask = super().compare(predicate, a, b)
         if a.lanes and 8 <= a.bits <= 64:
             self._compared[mask.text] = a.bits
         return mask
 
     def invert(self, value: Value) -> Value:
+        if _is_mask(value) and value.text in self._inverses:
+            return self._inverses[value.text]
         inverse = super().invert(value)
         if _is_mask(value):
             self._inverses[inverse.text] = value

@@ -140,6 +140,7 @@ class _Access:
                 self._step = f.binary("add", self._step, f.binary("mul", step, stride))
         self.step = byte_step(op, c.step.lanes.shapes) if c.step and lanes else None
         self.size = bits_of(self.element) // 8
+        self._is_spaced = any(position in c.spaced for position in indices(op))
 
     @property
     def is_run(self) -> bool:
@@ -168,9 +169,14 @@ class _Access:
 
     def gather(self) -> Value:
         f, value = self.c.f, Value(self.element, "poison", self.lanes)
+        mask = self.mask
+        if mask and not self._is_spaced:
+            # Some lane is active, so no axis is empty, and idle ones may read at 0.
+            self._varying = [(f.select(mask, at, 0), stride, False) for at, stride, _ in self._varying]
+            self.mask = None
         for lane, address in enumerate(self.addresses()):
             value = f.insert(value, f.load(address, self.element, 0, self.note), lane)
-        return f.fenced(f.new(f"freeze {value}", value.element, self.lanes) if self.mask else value)
+        return f.fenced(f.new(f"freeze {value}", value.element, self.lanes) if mask else value)
 
     @contextmanager
     def supposing(self, step: int, done: str) -> Iterator[None]:

@@ -150,6 +150,12 @@ def condition(cx: Context, node: ast.expr) -> Op:
         return truth(cx, present(cx, value, "this condition") if isinstance(value, Poison) else value)
 
 
+def conjuncts(test: ast.expr) -> list[ast.expr]:
+    if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And):
+        return [inner for part in test.values for inner in conjuncts(part)]
+    return [test]
+
+
 def _short_circuit(cx: Context, code: str, left: Value, right: Callable[[], Value]) -> Value:
     test = truth(cx, left)
     is_bool = isinstance(left, Scalar) and left.op.kind is Kind.BOOL

@@ -8,7 +8,7 @@ from surefold.frontend.assignments import bind
 from surefold.frontend.carrying import repeat
 from surefold.frontend.context import INT64, Context
 from surefold.frontend.conversions import fit
-from surefold.frontend.expressions import condition, evaluate, evaluate_sequence
+from surefold.frontend.expressions import condition, conjuncts, evaluate, evaluate_sequence
 from surefold.frontend.liveness import Names, assigned, liveness
 from surefold.frontend.merges import Junction, branch
 from surefold.frontend.unpacking import counted, items_of
@@ -82,7 +82,9 @@ def while_statement(cx: Context, node: ast.While, execute: Execute) -> None:
         leaving.leave()
 
     def iteration() -> None:
-        branch(cx, condition(cx, node.test), lambda: None, finish)
+        # With an exit of its own, a test on which all lanes agree stays a plain branch.
+        for test in [node.test] if node.orelse else conjuncts(node.test):
+            branch(cx, condition(cx, test), lambda: None, finish)
         _body(cx, node, leaving, execute)
 
     def run() -> None:

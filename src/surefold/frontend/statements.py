@@ -1,13 +1,13 @@
 """The meaning of each kind of statement."""
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from surefold.frontend.arrays import spilled, traits_of
 from surefold.frontend.assignments import assignment, augmented
 from surefold.frontend.context import Context, Unreachable
-from surefold.frontend.expressions import closure, condition, evaluate, evaluate_optional
+from surefold.frontend.expressions import closure, condition, conjuncts, evaluate, evaluate_optional
 from surefold.frontend.liveness import assigned, liveness
 from surefold.frontend.loops import for_statement, while_statement
 from surefold.frontend.merges import attempt, branch
@@ -48,7 +48,7 @@ def _if(cx: Context, node: ast.If) -> None:
         then = (lambda: nested(*rest)) if rest else (lambda: execute(cx, node.body))
         branch(cx, test, then, lambda: execute(cx, node.orelse), live)
 
-    nested(*(_conjuncts(node.test) if _keeps_a_best(node) else (node.test,)))
+    nested(*(conjuncts(node.test) if _keeps_a_best(node) else (node.test,)))
 
 
 def _keeps_a_best(node: ast.If) -> bool:
@@ -76,16 +76,8 @@ def _raise(cx: Context, node: ast.Raise) -> None:
     raise Unreachable
 
 
-def _conjuncts(test: ast.expr) -> Iterator[ast.expr]:
-    if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And):
-        for part in test.values:
-            yield from _conjuncts(part)
-    else:
-        yield test
-
-
 def _assert(cx: Context, node: ast.Assert) -> None:
-    for part in _conjuncts(node.test):
+    for part in conjuncts(node.test):
         holds = condition(cx, part)
         _require(cx, node, holds)
         if holds.code == "const" and not holds.attr:

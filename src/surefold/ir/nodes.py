@@ -166,6 +166,7 @@ class For:
     # Set by the planner:
     unusual: bool = False  # A quicker copy runs instead, unless a check is about to fail.
     ragged: bool = False  # In a vector form, the few trips that only some lanes take.
+    lane_by_lane: bool = False  # In a vector form: if it is long, each lane runs it in lanes of its own.
     threaded: bool = False
     work: Op | None = None  # If threaded: its estimated nanoseconds, computed before the loop.
     lanes: Any = None  # A `plan.widths.Lanes`, if it has a vector form.

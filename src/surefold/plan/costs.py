@@ -4,8 +4,8 @@ import math
 from collections.abc import Container
 from typing import NamedTuple
 
-from surefold.ir.nodes import For, If, Kind, Loop, Node, Op, Region
-from surefold.ir.operations import PURE, indices, item_size, strides
+from surefold.ir.nodes import Exit, For, If, Kind, Loop, Node, Op, Region
+from surefold.ir.operations import FLOATS, PURE, indices, item_size, strides
 from surefold.ir.walk import carried_cells, escapes, ops, regions
 from surefold.plan.shapes import Shapes
 from surefold.prove.intervals import join, width
@@ -19,8 +19,9 @@ _MOST_BRANCH_FREE = 8
 _MOST_SKIPPED = 4
 _LOOP_OVERHEAD = 2
 _BRANCH = 6  # With its share of mispredictions.
+_LEAVING = 2  # A branch that is seldom taken twice.
 _CHASING = 40
-_CHAINED = 9  # An iteration that waits for the previous one's float.
+_CHAINED = 9  # A float operation that the next must wait for.
 
 
 class Vectors(NamedTuple):
@@ -79,10 +80,28 @@ def own_cost(loop: For | Loop) -> float:
 
 def scalar_cost(loop: For | Loop, trips: int) -> float:
     """One iteration in scalar code, if inner loops of unknown length take so many trips."""
-    chained = any(
-        op.attr.operator == "ordered" or "_" in op.attr.operator for op in ops(loop.body, "fold")
-    ) or any(cell.kind is not Kind.INT for cell in carried_cells(loop.body))
-    return max(_LOOP_OVERHEAD + _scalar(loop.body, trips), _CHAINED * chained, _CHASING * _chases(loop))
+    return max(scalar_work(loop, trips), _CHAINED * _chain(loop), _CHASING * _chases(loop))
+
+
+def scalar_work(loop: For | Loop, trips: int) -> float:
+    """The same, if nothing had to wait."""
+    return _LOOP_OVERHEAD + _scalar(loop.body, trips)
+
+
+def _chain(loop: For | Loop) -> int:
+    """How many float operations an iteration does in a row, on what the one before left."""
+    carried = {cell for cell in carried_cells(loop.body) if cell.kind is not Kind.INT}
+    longest = int(
+        any(op.attr.operator == "ordered" or "_" in op.attr.operator for op in ops(loop.body, "fold"))
+    )
+    lengths: dict[Op, int] = {}
+    for op in ops(loop.body) if carried else ():
+        before = [lengths[operand] for operand in op.args if operand in lengths]
+        if op.code == "set" and op.attr in carried:
+            longest = max(longest, 1, *before)
+        elif before or (op.code == "get" and op.attr in carried):
+            lengths[op] = max(before, default=0) + (op.kind in FLOATS and op.code not in _FREE)
+    return longest
 
 
 def _chases(loop: For | Loop) -> bool:
@@ -111,17 +130,17 @@ def _scalar(region: Region, trips: int) -> float:
                 )
         else:
             arms = [_scalar(part, trips) for part in regions(node)]
-            if isinstance(node, If):
-                plain = is_branch_free(node)
-                arms = (
-                    [*arms, 1]
-                    if plain
-                    else [1 + arms[0]]
-                    if node.condition.code == "likely"
-                    else [_BRANCH + 0.6 * sum(arms)]
-                )
-            total += sum(arms)
+            total += _branch(node, *arms) if isinstance(node, If) else sum(arms)
     return total
+
+
+def _branch(branch: If, then: float, otherwise: float) -> float:
+    if is_branch_free(branch):
+        return 1 + then + otherwise
+    if branch.condition.code == "likely":
+        return 1 + then
+    leaves = any(isinstance(node, Exit) for node in branch.then + branch.otherwise)
+    return (_LEAVING if leaves else _BRANCH) + 0.6 * (then + otherwise)
 
 
 def is_branch_free(branch: If) -> bool:
@@ -189,6 +208,8 @@ class VectorCost:
             and not escapes([node])
         ):
             return _BRANCH if self._shapes.is_uniform(node.condition) else 2 * _BRANCH  # It only checks.
+        if isinstance(node, For) and node.lane_by_lane and _trips(node, trips) >= 2 * node.lanes.width:
+            return self._lanes * _scalar([node], trips)
         inner = sum(self._region(part, trips) for part in regions(node))
         if isinstance(node, For | Loop):
             idle = 1.5 if self._shapes.diverges(node) else 1  # Lanes that finish early wait.

@@ -3,7 +3,7 @@
 from surefold.ir.nodes import For, Kind, Op, Region
 from surefold.ir.operations import COMPARISONS, indices
 from surefold.ir.walk import ops, walk
-from surefold.plan.shapes import Shapes
+from surefold.plan.shapes import Shapes, counters
 from surefold.prove.intervals import INT64, bounds, width, within
 
 ARITHMETIC = ("add", "sub", "mul", "neg", "shl")
@@ -19,6 +19,8 @@ class Hopeful(Shapes):
         self.level: set[Op] = set()  # Differences of values that move together, such as a window's length.
         self._daring = daring
         self._inner = {node.index for node in walk(body) if isinstance(node, For)}
+        counting = counters(body)
+        self._inner.update(op for op in ops(body, "get") if op.attr in counting)
         self._per_trip = set(self._inner)
         everything = list(ops(body))
         for op in everything:

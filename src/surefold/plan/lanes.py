@@ -1,9 +1,10 @@
 """Chooses the loops whose iterations run side by side in vector lanes, and builds their vector forms."""
 
+from contextlib import suppress
 from functools import partial
 
 from surefold.ir.builder import Builder
-from surefold.ir.nodes import For, Kind, Loop, Op, Region
+from surefold.ir.nodes import Exit, For, If, Kind, Loop, Op, Region
 from surefold.ir.operations import const, indices, item_size, strides
 from surefold.ir.walk import (
     carried_cells,
@@ -16,7 +17,7 @@ from surefold.ir.walk import (
     walk,
 )
 from surefold.plan.ahead import split_ahead
-from surefold.plan.costs import USUAL_TRIPS, Vectors, constant_trips, scalar_cost
+from surefold.plan.costs import USUAL_TRIPS, Vectors, constant_trips, scalar_cost, scalar_work
 from surefold.plan.dead import remove_dead
 from surefold.plan.hopes import Hopeful
 from surefold.plan.limits import Limits
@@ -29,6 +30,7 @@ from surefold.plan.shapes import Shapes
 from surefold.plan.simplify import simplify
 from surefold.plan.speculate import Speculation
 from surefold.plan.suitability import Unsuitable, check_control, owns
+from surefold.plan.turns import crosses_rows, for_other_lanes, only_maps, stores_runs
 from surefold.plan.unusual import REPLAY, cut_unusual_paths
 from surefold.plan.widths import REGISTERS, TREE_LANES, Lanes, sized
 from surefold.plan.windows import align_inner_loops
@@ -91,7 +93,7 @@ def _partly_in_lanes(loop: For, vectors: Vectors) -> Region | None:
     if not (split := split_ahead(loop)):
         return None
     lanes = split.ahead.lanes = _vector_form(split.ahead, vectors, None, None)
-    if lanes.cost + scalar_cost(split.rest, 0) >= _WORTHWHILE * scalar_cost(loop, 0):
+    if lanes.cost + scalar_work(split.rest, 0) >= _WORTHWHILE * scalar_work(loop, 0):
         return None
     split.rest.reason += f"; the work that need not wait runs ahead, in {lanes.width} lanes"
     return split.replacement
@@ -102,10 +104,11 @@ def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
     _screen(loop, inner)
     vectorised = [node for node in inner if isinstance(node, For) and node.lanes]
     sums = [node for node in vectorised if _reduces(node) and constant_trips(node) is None]
+    searches = [node for node in vectorised if escapes(node.body)]
     innermost = [node for node in inner if _height(node.body) == 0]
     well = [node for node in vectorised if node.lanes.cost * 2 < scalar_cost(node, USUAL_TRIPS)]
     covered = {below for node in well for below in walk([node])}
-    if innermost and not sums and covered.issuperset(innermost):
+    if innermost and not (sums or searches) and covered.issuperset(innermost):
         raise Unsuitable("its inner loops are")
     trees = [node for node in inner if _has_tree(node)]
     in_columns = trees and all(_walks(node, loop) > 0 >= _walks(node, node) for node in trees)
@@ -113,8 +116,8 @@ def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
         lanes = _vector_form(loop, vectors, threaded, None)
         if lanes.cost < _WORTHWHILE * scalar_cost(loop, USUAL_TRIPS) or in_columns:
             return lanes
-    # Inner reductions want their own lanes when they are long, but cannot fill them when they are short.
-    if sums:
+    # Inner reductions and searches want their own lanes when they are long, but short ones cannot fill them.
+    if sums or searches:
         in_windows = trees and all(_walks(node, loop) > 0 for node in trees)
         lanes = _vector_form(loop, vectors, threaded, _LONGEST_WINDOW if in_windows else TREE_LANES - 1)
         if lanes.cost < _WORTHWHILE * scalar_cost(loop, _SHORT_TRIPS):
@@ -156,12 +159,23 @@ def _screen(loop: For, inner: list[For | Loop]) -> None:
         raise Unsuitable("a check is about to fail")
     if len(list(ops(loop.body, "load", "store"))) > _MOST_ACCESSES:
         raise Unsuitable("its body is too long")
-    if loop.scatters or not (loop.independent or find_pivots(loop)):
+    if loop.scatters or not (loop.independent or _stores_only_to_leave(loop) or find_pivots(loop)):
         raise Unsuitable("an iteration may touch what another writes")
     if _height(loop.body) >= _TALLEST_NEST or any(isinstance(node, For) and node.threaded for node in inner):
         raise Unsuitable("it is too far out in its nest")
     if loop.one_by_one or (inner and (carried_cells(loop.body) or escapes(loop.body))):
         raise Unsuitable("an iteration depends on the one before")
+
+
+def _stores_only_to_leave(loop: For) -> bool:
+    """As a search does. Scalar code runs the iteration that leaves, so the lanes store nothing."""
+    outside = escapes(loop.body)
+    arms = (arm for node in walk(loop.body) if isinstance(node, If) for arm in regions(node))
+    leaving = [arm for arm in arms if arm and isinstance(arm[-1], Exit) and arm[-1].block in outside]
+    writes = ("store", "pack")
+    return bool(leaving) and set(ops(loop.body, *writes)) <= {
+        op for arm in leaving for op in ops(arm, *writes)
+    }
 
 
 def _height(region: Region) -> int:
@@ -170,7 +184,7 @@ def _height(region: Region) -> int:
 
 
 def _vector_form(loop: For, vectors: Vectors, threaded: For | None, short: int | None) -> Lanes:
-    """With `short`, it is only for inner reductions of at most so many terms."""
+    """With `short`, it is only for inner reductions and searches of at most so many terms."""
     for daring in (True, False):
         index = Op("index", Kind.INT)
         index.lo, index.hi = loop.index.lo, loop.index.hi
@@ -196,8 +210,19 @@ def _vector_form(loop: For, vectors: Vectors, threaded: For | None, short: int |
             _tidy(body)
         sink_stores(body)
         if is_replayable(body, leaves_late):
+            _turn_maps_of_rows(index, body, vectors, threaded)
             return sized(index, body, vectors, _SHORT_TRIPS if short else USUAL_TRIPS)
     raise Unsuitable("a check follows a store that could not be redone")
+
+
+def _turn_maps_of_rows(index: Op, body: Region, vectors: Vectors, threaded: For | None) -> None:
+    """An inner loop that only maps each lane's row is better run along the rows than across them."""
+    for loop in body:
+        if isinstance(loop, For) and only_maps(loop) and crosses_rows(loop, Shapes(index, body)):
+            with suppress(Unsuitable):
+                lanes = _vector_form(for_other_lanes(loop), vectors, threaded, None)
+                if stores_runs(lanes.body, lanes.shapes):
+                    loop.lanes, loop.lane_by_lane = lanes, True
 
 
 def _tidy(body: Region) -> None:

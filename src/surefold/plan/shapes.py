@@ -1,10 +1,10 @@
 """How each value differs between lanes, when consecutive iterations of one loop run side by side."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from surefold.ir.nodes import Block, Cell, Exit, For, If, Kind, Loop, Node, Op, Region
 from surefold.ir.operations import COMPARISONS
-from surefold.ir.walk import escapes, regions
+from surefold.ir.walk import all_regions, ops, regions, walk
 from surefold.prove.intervals import INT64, UINT64, bounds, within
 
 Scope = tuple[Node, ...]  # The nodes that narrowed the set of active lanes; empty when all are active.
@@ -18,10 +18,12 @@ class Shapes:
         self.steps: dict[Op, int | None] = {}
         self.varying: set[object] = set()  # Values, cells and folds.
         self.divergent: set[Block] = set()  # Blocks that lanes exit at different times.
+        self.partings: set[Exit] = set()  # Those that some lanes take while others stay in the block.
         self.masked: set[Node] = set()
         self.depths: dict[Node, int] = {}  # How many inner loops enclose each node.
+        self._in_step = counters(body)
         size = None
-        while size != (size := len(self.varying) + len(self.divergent)):
+        while size != (size := len(self.varying) + len(self.partings)):
             self.steps = {index: 1}
             self._entries: dict[Block, Scope] = {}
             self._scopes: defaultdict[tuple[Cell, str], set[Scope]] = defaultdict(set)
@@ -42,7 +44,18 @@ class Shapes:
 
     def diverges(self, node: Node) -> bool:
         """Whether fewer lanes may be active after the node than before."""
-        return not isinstance(node, Op) and not self.divergent.isdisjoint(escapes([node]))
+        return not isinstance(node, Op) and bool(self._parts_for(node))
+
+    def _parts_for(self, node: Node) -> set[Block]:
+        if not self.partings:
+            return set()
+        inside = set(walk([node]))
+        return {parting.block for parting in self.partings & inside} - inside
+
+    def _leaves_others(self, leaving: Exit, scope: Scope) -> bool:
+        """Whether a lane that is idle here may still have work in the block."""
+        narrowing = scope[len(self._entries.get(leaving.block, scope)) :]
+        return any(isinstance(node, Op) or self._parts_for(node) - {leaving.block} for node in narrowing)
 
     def _region(self, region: Region, scope: Scope, depth: int) -> None:
         for node in region:
@@ -53,7 +66,8 @@ class Shapes:
                 self._op(node, scope)
                 continue
             narrowed = (*scope, node) if self.diverges(node) else scope
-            if isinstance(node, Exit) and self._entries.get(node.block, scope) != scope:
+            if isinstance(node, Exit) and self._leaves_others(node, scope):
+                self.partings.add(node)
                 self.divergent.add(node.block)
             elif isinstance(node, Block):
                 self._entries[node] = scope
@@ -67,7 +81,7 @@ class Shapes:
             scope = narrowed
 
     def _op(self, op: Op, scope: Scope) -> None:
-        if op.code in ("get", "set"):
+        if op.code in ("get", "set") and op.attr not in self._in_step:
             self._scopes[op.attr, op.code].add(scope)
         if op.code == "open" or (op.code == "set" and not self.is_uniform(op.args[0])):
             self.varying.add(op.attr)
@@ -115,3 +129,26 @@ class Shapes:
             reads = self._scopes[cell, "get"]
             if code == "set" and (len(scopes) > 1 or any(scope[: len(first)] != first for scope in reads)):
                 self.varying.add(cell)
+
+
+def counters(body: Region) -> set[Cell]:
+    """Cells that are set just before a loop and then on each whole trip, and are read only inside it.
+
+    A lane that has left the loop never reads one, so the lanes that remain have all seen the same sets.
+    """
+    found: set[Cell] = set()
+    loops = [
+        (region, position, node)
+        for region in all_regions(body)
+        for position, node in enumerate(region)
+        if isinstance(node, For | Loop)
+    ]
+    uses = Counter(op.attr for op in ops(body, "get", "set", "pack")) if loops else Counter()
+    for region, position, loop in loops:
+        before, each_trip = (
+            Counter(op.attr for op in part if isinstance(op, Op) and op.code == "set")
+            for part in (region[:position], loop.body)
+        )
+        reads = Counter(op.attr for op in ops(loop.body, "get"))
+        found.update(cell for cell in before if before[cell] + each_trip[cell] + reads[cell] == uses[cell])
+    return found

@@ -279,7 +279,10 @@ class Speculation:
         outside = uniform not in self._inside
         if uniform.code == "const" or width(bounds(uniform)) <= width(goal) or not (outside or self._daring):
             return self._value(uniform)
-        return self._fit(self._value(uniform), goal, self._top if outside else None)
+        narrow = self._fit(self._value(uniform), goal, self._top if outside else None)
+        if outside:  # The test is at the top, so later users may rely on it too.
+            self._values[uniform] = narrow
+        return narrow
 
     def _is_counter(self, op: Op) -> bool:
         values = self._sets[op.attr] if op.code == "get" else [op]

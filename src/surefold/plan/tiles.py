@@ -20,7 +20,12 @@ def find_tiles(body: Region, shapes: Shapes) -> dict[For, list[Op]]:
 
 def _runs_to_its_end(loop: For, shapes: Shapes) -> bool:
     """Or stops only because of its data, so that what later trips read is in bounds."""
-    if not is_innermost(loop) or escapes(loop.body) or len(list(walk(loop.body))) > _MOST_NODES:
+    if (
+        loop.lane_by_lane
+        or not is_innermost(loop)
+        or escapes(loop.body)
+        or len(list(walk(loop.body))) > _MOST_NODES
+    ):
         return False
     return not any(op.code == "check" or op not in shapes.varying for op in ops(loop.body, "check", "fit"))
 

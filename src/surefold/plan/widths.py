@@ -9,6 +9,7 @@ from surefold.ir.walk import (
     ops,
 )
 from surefold.plan.costs import VectorCost, Vectors, lane_bits
+from surefold.plan.joins import join_checks
 from surefold.plan.prologue import split_prologue
 from surefold.plan.records import Record, find_records
 from surefold.plan.replay import can_fail, is_repeatable
@@ -70,6 +71,7 @@ def _waits_for_one_fold(work: list[Op], sites: list[Op], bits: int) -> bool:
 def sized(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
     shapes = Shapes(index, body)
     check_data(shapes, body)
+    shapes = Shapes(index, body) if join_checks(body, shapes) else shapes
     sites = [op for op in ops(body, "fold", "pack") if op.attr not in shapes.varying]
     operators = {"pack" if op.code == "pack" else op.attr.operator for op in sites}
     fails = any(map(can_fail, ops(body))) or "prefix" in operators
