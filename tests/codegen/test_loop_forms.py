@@ -242,3 +242,24 @@ def test_sums_at_the_ends_of_a_dtype(dtype, past):
         x[37], y[37] = end - 5 * toward, (5 + past) * toward
         assert_agree(sums, x, y, np.zeros(80, dtype), variants=["default"])
         assert_agree(differences, x, -y, np.zeros(80, dtype), variants=["default"])
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.int32, np.uint32, np.int64])
+def test_a_sum_of_multiples_of_chosen_elements(dtype):
+    def evens(x):
+        total = 0
+        for i in sf.prange(len(x)):
+            if x[i] % 2 == 0:
+                total += -3 * x[i]
+        return total
+
+    def flagged(x):
+        total = 0
+        for i in sf.prange(1, len(x)):
+            total += 1000 * x[i] if x[i] & x[i - 1] else 1
+        return total
+
+    low, high = max(np.iinfo(dtype).min, -(2**50)), min(np.iinfo(dtype).max, 2**50)
+    mixed = RNG.integers(low, high, 301).astype(dtype)
+    for function in (evens, flagged):
+        agree(function, (mixed,), (np.full(17_000, low, dtype),), (np.full(17_000, high - 1, dtype),))

@@ -8,6 +8,7 @@ from surefold.codegen.context import Context
 from surefold.codegen.llvm import Function, Slot, Value, bits_of, constant
 from surefold.ir.nodes import Fold, Kind, Op
 from surefold.ir.operations import FLOATS
+from surefold.plan.widths import summand
 from surefold.prove import intervals
 from surefold.prove.intervals import bounds, width
 
@@ -138,11 +139,8 @@ class Accumulator:
         return InLanes([self.state], step, lambda: None)
 
     def _sum_in_lanes(self, site: Op, lanes: int) -> InLanes:
-        c, f, source = self.c, self.f, site.args[0]
+        c, f, (source, factor) = self.c, self.f, summand(site)
         assert c.step
-        factor = 1
-        if source.code == "mul" and source.args[1].code == "const" and not (source.limit or source.attr):
-            source, factor = source.args[0], source.args[1].attr  # The sum is multiplied instead.
         signed, own = source.lo < 0, width((source.lo, source.hi))
         plain = max(c.step.lanes.bits, own)
         if is_nested := c.step.lanes.shapes.depths[site]:

@@ -17,6 +17,7 @@ class WideMaskFunction(Function):
         self._compared: dict[str, int] = {}  # The width of each comparison's operands.
         self._twins: dict[str, Value] = {}
         self._inverses: dict[str, Value] = {}
+        self._conjunctions: dict[str, tuple[Value, Value]] = {}
         self._mask_slots: dict[str, Slot] = {}
 
     def _bits(self, *masks: Value) -> int:
@@ -51,10 +52,17 @@ class WideMaskFunction(Function):
     def compare(self, predicate: str, a: Value, b: Value | float) -> Value:
         if predicate in _OPPOSITES and a.lanes and 8 <= a.bits <= 64:
             return self.invert(self.compare(_OPPOSITES[predicate], a, b))
+        if predicate == "eq" and a.text in self._conjunctions and self._like(b, a) == self._like(0, a):
+            return self.invert(self._share_a_bit(*self._conjunctions[a.text]))
         mask = super().compare(predicate, a, b)
         if a.lanes and 8 <= a.bits <= 64:
             self._compared[mask.text] = a.bits
         return mask
+
+    def _share_a_bit(self, a: Value, b: Value) -> Value:
+        """One instruction on NEON, unless LLVM can see which bit it is."""
+        common = super().binary("and", a, self.fenced(b))
+        return self._mask(self.fenced(super().resize(super().compare("ne", common, 0), a.bits, True)))
 
     def invert(self, value: Value) -> Value:
         if _is_mask(value) and value.text in self._inverses:
@@ -66,7 +74,10 @@ class WideMaskFunction(Function):
 
     def binary(self, operator: str, a: Value, b: Value | float) -> Value:
         if not _is_mask(a):
-            return super().binary(operator, a, b)
+            value = super().binary(operator, a, b)
+            if operator == "and" and a.lanes and a.bits <= 64 and self._register_bits == 128:
+                self._conjunctions[value.text] = a, self._like(b, a)
+            return value
         masks = a, self._like(b, a)
         return self._mask(self.binary(operator, *(self._wide(mask, self._bits(*masks)) for mask in masks)))
 

@@ -5,9 +5,7 @@ from functools import cached_property
 from itertools import chain
 
 from surefold.ir.nodes import For, Kind, Op, Region
-from surefold.ir.walk import (
-    ops,
-)
+from surefold.ir.walk import ops, users
 from surefold.plan.costs import VectorCost, Vectors, lane_bits
 from surefold.plan.joins import join_checks
 from surefold.plan.prologue import split_prologue
@@ -60,9 +58,28 @@ class Lanes:
         return len({load.args[0] for load in ops(self.body, "load")})
 
 
+def summand(site: Op) -> tuple[Op, int]:
+    """What the lanes of an integer sum add up, and the constant by which their total is then multiplied."""
+    term = site.args[0]
+    is_scaled = term.code == "mul" and term.args[1].code == "const" and not (term.limit or term.attr)
+    return (term.args[0], term.args[1].attr) if is_scaled else (term, 1)
+
+
+def _widest(work: list[Op], sites: list[Op], body: Region, shapes: Shapes) -> int:
+    scaled = [s for s in sites if s.code == "fold" and s.attr.operator == "add" and summand(s)[1] != 1]
+    used = users(body) if scaled else {}
+    unneeded = {op for site in scaled if used[site.args[0]] == [site] for op in (site, site.args[0])}
+    widths = (8 if op in unneeded or shapes.compares_position(op) else lane_bits(op) for op in work)
+    return min(64, max(widths, default=8))
+
+
+def _only_reduces(work: list[Op], sites: list[Op]) -> bool:
+    return len(sites) == 1 and not any(op.code in ("store", "pack", "mark") for op in work)
+
+
 def _waits_for_one_fold(work: list[Op], sites: list[Op], bits: int) -> bool:
     """Whether it does so little else that a few registers would not hide the fold's latency."""
-    plain = len(sites) == 1 and not any(op.code in ("store", "pack", "mark") for op in work)
+    plain = _only_reduces(work, sites)
     return (
         plain and len(work) <= _TINY_BODY and (bits == 32 or (bits == 64 and sites[0].attr.operator != "add"))
     )
@@ -77,7 +94,7 @@ def sized(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
     fails = any(map(can_fail, ops(body))) or "prefix" in operators
     prologue = split_prologue(index, body)
     work = [op for op in ops(body) if op in shapes.varying or op.code in ("store", "pack")]
-    bits = min(64, max((8 if shapes.compares_position(op) else lane_bits(op) for op in work), default=8))
+    bits = _widest(work, sites, body, shapes)
     nest, scratch = any(shapes.depths.values()), any(ops(body, "allocate"))
     small = len(work) <= _SMALL_BODY
     registers, most = REGISTERS if small or vectors.registers >= 32 else REGISTERS // 2, _MOST_LANES
@@ -92,7 +109,7 @@ def sized(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
         most *= 1 + (bits == 8 and not nest and not scratch)
     elif small and vectors.bits == 128 and any(ops(body, "mark", "marked")):
         registers *= 2  # To spread the cost of moving between lanes and bits.
-    elif waits:
+    elif waits or (small and vectors.bits == 128 and fails and not nest and _only_reduces(work, sites)):
         registers *= 2
     if scratch:
         registers = min(registers, REGISTERS)  # `plan.private` made room for no more.
