@@ -13,6 +13,7 @@ from surefold.ir.nodes import For, Loop, Op, Program, Region
 from surefold.ir.walk import carried_cells, ops, regions, walk
 from surefold.plan.folds import recognise_folds
 from surefold.plan.fusion import fuse_reductions
+from surefold.plan.guards import separate_guards
 from surefold.plan.hoist import hoist_checks
 from surefold.plan.indexes import shorten_index_checks
 from surefold.plan.lanes import choose_lanes
@@ -62,6 +63,7 @@ def prove_call(inputs: Inputs, strict: bool = False, thorough: bool = False) -> 
         program,
         [
             simplify,
+            separate_guards,
             recognise_folds,
             simplify,
             ranges.prune,

@@ -3,7 +3,7 @@
 import re
 
 from fuzz.arguments import Parameter
-from fuzz.drafts import COMPLEXES, FLOATS, SIZES, Accumulator, Index, Scope, kind_of, rule
+from fuzz.drafts import FLOATS, SIZES, Accumulator, Index, Scope, kind_of, rule
 from fuzz.expressions import constant, element, expression, narrowed, real_kind
 from fuzz.trees import Tree, statement, tree
 
@@ -329,6 +329,11 @@ _COMBINERS = {
     "add": ("S += {0}", "S += {0}", "S -= {0}", "S = {0} + S"),
     "min": ("S = min(S, {0})", "S = min({0}, S)", "S = np.minimum(S, {0})", "if {0} < S:\n    S = {0}"),
     "max": ("S = max(S, {0})", "S = max({0}, S)", "S = np.maximum(S, {0})", "if {0} >= S:\n    S = {0}"),
+    "guarded": (
+        "W = {0}\nif 0 < W < S:\n    S = W",
+        "W = {0}\nif W >= S and W != 1:\n    S = W",
+        "W = {0}\nif W < 99 and S < W and W != S - 1:\n    S = W",
+    ),
     "bits": ("S |= {0}", "S &= {0}", "S ^= {0}"),
     "flag": ("S = S or {0}", "S = S and {0}", "if {0}:\n    S = True", "S ^= {0}"),
 }
@@ -345,10 +350,11 @@ def _reduction(d, value=None):
     if known and d.chance(0.4):
         name, _, form = d.pick(*known)
         return statement(form.replace("S", name), value)
-    operators = {"bool": ["flag"], "int": ["add"] * 3 + ["min", "max", "bits"]}
-    operator = "add" if kind in COMPLEXES else d.pick(*operators.get(kind, ["add", "add", "min", "max"]))
+    operators = {"bool": ["flag"], "int": ["add"] * 3 + ["min", "max", "guarded", "bits"]}
+    operators |= dict.fromkeys(FLOATS, ["add", "add", "min", "max", "guarded"])
+    operator = d.pick(*operators.get(kind, ["add"]))
     d.sums_floats |= operator == "add" and kind != "int"
-    name, form = d.name("s"), d.pick(*_COMBINERS[operator])
+    name, form = d.name("s"), d.pick(*_COMBINERS[operator]).replace("W", d.name("w"))
     if kind in FLOATS and operator == "add" and d.chance(0.3):
         _declare(d, home, "float64", name, tree("other", "0.0"), f"np.float64({name})")
     else:

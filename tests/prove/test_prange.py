@@ -388,3 +388,29 @@ def test_ragged_rows_that_are_indexed_by_their_own_data():
 
     assert not warnings_of(sorted_rows, OFFSETS, SHUFFLED)
     assert warnings_of(sorted_rows, np.array([0, 300, 100, N]), SHUFFLED)
+
+
+def least_positive(x):
+    least = x[0]
+    for i in sf.prange(len(x)):
+        if 0 < x[i] < least:
+            least = x[i]
+    return least
+
+
+def greatest_in_range(x):
+    greatest = x[1]
+    for i in sf.prange(len(x)):
+        if x[i] >= greatest and x[i] < 40 and x[i] != 39:
+            greatest = x[i]
+    return greatest
+
+
+@pytest.mark.parametrize("function", [least_positive, greatest_in_range])
+@pytest.mark.parametrize("dtype", [np.int16, np.int64, np.float32, np.float64])
+def test_an_extreme_among_other_tests_is_parallel(function, dtype):
+    x = np.concatenate([[500, -500], SHUFFLED - 50]).astype(dtype)
+    if x.dtype.kind == "f":
+        x[5::7] = np.nan
+    assert warnings_of(function, x) == []
+    assert kernel_of(function).explain(x).loops[0].parallel
