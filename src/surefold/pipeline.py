@@ -11,6 +11,7 @@ from surefold.frontend import translate
 from surefold.inputs import Inputs
 from surefold.ir.nodes import For, Loop, Op, Program, Region
 from surefold.ir.walk import carried_cells, ops, regions, walk
+from surefold.plan.bits import count_ones_at_once
 from surefold.plan.folds import recognise_folds
 from surefold.plan.fusion import fuse_reductions
 from surefold.plan.guards import separate_guards
@@ -85,6 +86,7 @@ def plan(
         [
             lambda _: privatise(program),
             lambda body: simplify(body, late=True),
+            count_ones_at_once,
             ranges.prune,
             lambda body: simplify(body, late=True),
             hoist_checks,  # No simplifying after this: it would merge these tests with values that can raise.

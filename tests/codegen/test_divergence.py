@@ -111,3 +111,40 @@ def test_rows_that_are_summed_across_and_mapped_along(dtype, columns):
     a = RNG.normal(size=(35, columns)).astype(dtype)
     assert any(node.lane_by_lane for node in forms(centre, a)[0].body if isinstance(node, For))
     assert_agree(centre, a, variants=VARIANTS)
+
+
+def ones_by_clearing(x):
+    total = 0
+    for i in sf.prange(len(x)):
+        v = x[i]
+        while v:
+            v &= v - 1
+            total += 1
+    return total
+
+
+def ones_by_shifting(x):
+    out = np.empty(len(x), np.int64)
+    for i in sf.prange(len(x)):
+        v, count = x[i], 7
+        while v > 0:
+            count += v % 2
+            v //= 2
+        out[i] = count + (v < 0)
+    return out
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.int64, np.uint64])
+def test_loops_that_count_ones(dtype):
+    limits = np.iinfo(dtype)
+    x = RNG.integers(limits.min, limits.max, 99, dtype, endpoint=True)
+    x[:3] = 0, limits.max, limits.min
+    for function, values in ((ones_by_clearing, x[x >= 0]), (ones_by_shifting, x)):
+        assert_agree(function, values)
+        program, _ = pipeline.plan(Inputs(function, (values,), {}), jit.host_target())
+        assert any(ops(program.body, "popcount"))
+
+
+def test_clearing_the_ones_of_a_negative_integer_overflows():
+    with pytest.raises(OverflowError):
+        sf.kernel(ones_by_clearing)(np.array([5] * 40 + [-3]))

@@ -364,6 +364,17 @@ def _reduction(d, value=None):
     return statement(form.replace("S", name), value)
 
 
+@rule(1, "statement")
+def _count_of_ones(d):
+    value, count = d.name("v"), d.name("ones")
+    step = d.pick("V &= V - 1\n    C += 1", "C += 1\n    V = (V - 1) & V", "C += V & 1\n    V >>= 1")
+    start, test = d.pick(("{0}", "V > 0"), ("abs({0})", "V"), ("{0} & 0xFFFF", "V != 0"))
+    text = f"V = {start}\nC = 0\nwhile {test}:\n    {step}".replace("V", value).replace("C", count)
+    made = statement(text, expression(d, "int"))
+    d.define("int", count)
+    return made
+
+
 @rule(3, "statement")
 def _record(d):
     """The best value so far, and where it was."""

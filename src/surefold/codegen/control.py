@@ -75,6 +75,8 @@ def _is_harmless(c: Context, node: Node) -> bool:
     assert c.step
     if node.code == "load":
         return bool(node.attr) and all(i in c.step.lanes.shapes.steps for i in indices(node))
+    if node.code == "check":
+        return c.lanes(node.args[0]) > 0
     if node.code == "fit" or node.limit:
         return c.lanes(node) > 0
     return node.code in ("get", "set", "fold", "pack", "assume") or node.code in PURE

@@ -50,6 +50,9 @@ class WideMaskFunction(Function):
         return mask
 
     def compare(self, predicate: str, a: Value, b: Value | float) -> Value:
+        if _is_mask(a) and predicate in ("eq", "ne"):
+            differ = self.binary("xor", a, b)
+            return differ if predicate == "ne" else self.invert(differ)
         if predicate in _OPPOSITES and a.lanes and 8 <= a.bits <= 64:
             return self.invert(self.compare(_OPPOSITES[predicate], a, b))
         if predicate == "eq" and a.text in self._conjunctions and self._like(b, a) == self._like(0, a):
