@@ -51,7 +51,14 @@ def _unsigned(f: Function, size: Value, by: Value, size_bits: int, by_bits: int)
     if size_bits == 128 and by_bits <= 64:
         if _HELPER not in f.module.globals:
             _define_helper(Function(f.module, f"internal i128 @{_HELPER}(i128 %a, i64 %d) noinline nounwind"))
-        return f.call(_HELPER, [f.resize(size, 128, False), f.resize(by, 64, False)], "i128")
+        size, by = f.resize(size, 128, False), f.resize(by, 64, False)
+        quotient, done = f.slot("i128"), f.label()
+        with f.when(f.compare("ult", size, 2**64)):  # In line, where a constant divisor becomes a product.
+            f.set(quotient, f.resize(f.binary("udiv", f.resize(size, 64, False), by), 128, False))
+            f.jump(done)
+        f.set(quotient, f.call(_HELPER, [size, by], "i128"))
+        f.at(done)
+        return f.get(quotient)
     bits = max(size_bits, by_bits)
     bits = 192 if bits == 128 else bits  # LLVM expands this width in line, but calls a library for 128.
     return f.binary("udiv", f.resize(size, bits, False), f.resize(by, bits, False))
@@ -62,8 +69,6 @@ def _define_helper(f: Function) -> None:
     f.module.globals[_HELPER] = ""
     number, divisor = Value("i128", "%a"), Value("i64", "%d")
     high, low = f.resize(f.binary("lshr", number, 64), 64, False), f.resize(number, 64, False)
-    with f.when(f.compare("eq", high, 0)):
-        f.end(f"ret {f.resize(f.binary('udiv', low, divisor), 128, False)}")
     quotient = f.resize(f.binary("udiv", high, divisor), 128, False)
     scale = f.intrinsic("ctlz", divisor, constant(False, "i1"))
     rest = f.intrinsic("fshl", f.binary("urem", high, divisor), low, scale)

@@ -142,7 +142,7 @@ def common(c: Context, op: Op, lanes: int) -> tuple[Value, Value, bool]:
 
 def _ring(c: Context, op: Op, lanes: int, bits: int) -> Value:
     is_slow = op.code == "mul" and lanes and bits == 64 and not c.unit.processor.vectors.multiplies_64
-    f, (left, right) = c.f, (_factor(c, a, lanes) if is_slow else c.read(a, lanes, bits) for a in op.args)
+    f, (left, right) = c.f, (_factor(c, op, a, lanes) if is_slow else c.read(a, lanes, bits) for a in op.args)
     factor = op.args[1].attr if op.args[1].code == "const" else 0
     if is_slow and factor > 2:
         power = (factor + 1).bit_length() - 1 if (factor + 1).bit_count() == 1 else factor.bit_length() - 1
@@ -153,11 +153,12 @@ def _ring(c: Context, op: Op, lanes: int, bits: int) -> Value:
     return f.binary(op.code, left, right)
 
 
-def _factor(c: Context, op: Op, lanes: int) -> Value:
-    """In 64-bit lanes. One that all share is widened last, or LLVM would not see that it is narrow."""
-    if op.code == "const" or c.lanes(op) or op in c.spaced or width(bounds(op)) > 32:
+def _factor(c: Context, product: Op, op: Op, lanes: int) -> Value:
+    """In 64-bit lanes. One that is not data is widened last, or LLVM would not see that it is narrow."""
+    if op.code == "const" or c.lanes(op) or width(bounds(op)) > 32:
         return c.read(op, lanes, 64)
-    return c.f.resize(c.f.fenced(c.read(op, lanes, 32)), 64, op.lo < 0)
+    signed = op.hi < 2**31 and any(factor.lo < 0 for factor in product.args)
+    return c.f.resize(c.f.fenced(c.read(op, lanes, 32)), 64, signed)
 
 
 def _negate(c: Context, op: Op, lanes: int, bits: int) -> Value:

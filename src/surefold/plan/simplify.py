@@ -6,13 +6,14 @@ from typing import Any
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, If, Kind, Loop, Node, Op, Order, Region
 from surefold.ir.operations import EFFECTS, PURE, const, identity
-from surefold.ir.walk import carried_cells, clone, ops, private_state, walk
+from surefold.ir.walk import carried_cells, clone, is_innermost, ops, private_state, walk
 from surefold.plan.algebra import rewritten
 from surefold.plan.dead import remove_dead
 from surefold.plan.exits import remove_tail_exits
 from surefold.prove.aliases import may_alias
 
 _MOST_UNROLLED_TRIPS = 8
+_MOST_UNROLLED_BITS = 32
 _MOST_UNROLLED_NODES = 500
 _MOST_SPECULATED = 6
 
@@ -194,7 +195,7 @@ class _Simplifier(Builder):
         if not self._late or start.code != "const" or stop.code != "const":
             return False
         trips = stop.attr - start.attr
-        if trips > _MOST_UNROLLED_TRIPS:
+        if trips > (_MOST_UNROLLED_BITS if _goes_through_bits(loop) else _MOST_UNROLLED_TRIPS):
             return False
         nodes = list(walk(loop.body))
         if loop.order is not Order.SERIAL and any(isinstance(node, For | Loop) for node in nodes):
@@ -203,6 +204,12 @@ class _Simplifier(Builder):
         return trips * len(nodes) <= _MOST_UNROLLED_NODES and not any(
             op.code == "allocate" or op.attr.by_position for op in ops(nodes, "fold", "allocate")
         )
+
+
+def _goes_through_bits(loop: For) -> bool:
+    """Unrolled, its shifts have tight bounds, and so need no checks."""
+    plain = loop.order is Order.SERIAL and is_innermost(loop) and not any(ops(loop.body, "store"))
+    return plain and any(ops(loop.body, "shl"))
 
 
 def _is_harmless(op: Op) -> bool:

@@ -158,6 +158,7 @@ class Speculation:
                 op.args = (self._confined(original[0], _INT32),)
         elif op in self._shapes.varying and op.args and op.args[-1].kind is Kind.INT and op.code != "load":
             self._narrow_uniform(op, original)
+            self._narrow_position(op, original)
             if op.code in ARITHMETIC and op.attr is None:
                 self._narrow_arithmetic(op)
         self._build.add(op)
@@ -182,7 +183,7 @@ class Speculation:
         if not within(bounds(op), interval):
             self._require("le", [const(interval[0])] * 2, self._ends(op))
             self._require("le", self._ends(op), [const(min(interval[1], INT64[1]))] * 2)
-        return self._build.op("assume", self._value(op), attr=intervals.meet(bounds(op), interval))
+        return self._assumed(self._value(op), intervals.meet(bounds(op), interval))
 
     def _hoped(self, op: Op, original: tuple[Op, ...]) -> Op:
         build, chosen = self._build, self._shapes.hopes[op]
@@ -274,6 +275,15 @@ class Speculation:
             self._narrowed(value, goal) if value.kind is Kind.INT and self._shapes.is_uniform(value) else new
             for value, new in zip(original, op.args, strict=True)
         )
+
+    def _narrow_position(self, op: Op, original: tuple[Op, ...]) -> None:
+        """As in `i * x[i]`. No target multiplies 64-bit lanes quickly."""
+        spaced = [a for a in original if a in self._shapes.steps and within(bounds(a), INT64)]
+        if not (self._daring and op.code == "mul" and op.attr is None and op not in self._shapes.masked):
+            return
+        if len(spaced) == 1 and self._shapes.steps[spaced[0]] == 1:
+            pairs = zip(original, op.args, strict=True)
+            op.args = tuple(self._confined(a, _INT32) if a in spaced else new for a, new in pairs)
 
     def _narrowed(self, uniform: Op, goal: Interval) -> Op:
         outside = uniform not in self._inside

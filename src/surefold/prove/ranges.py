@@ -128,7 +128,7 @@ class Analysis:
             return intervals.apply(code, *operands)
         if code == "select":
             arms = zip(op.args[1:], (True, False), strict=True)
-            return join(*(_bounds(arm, _assuming(op.args[0], truth, facts)) for arm, truth in arms))
+            return join(*(_if_chosen(arm, _assuming(op.args[0], truth, facts)) for arm, truth in arms))
         if code == "get":
             known = op.attr.lo is not None
             self._read[op.attr] = (op.attr.lo, op.attr.hi) if known else (0, 0)
@@ -197,6 +197,14 @@ def _decide(op: Op, operands: list[Interval]) -> Op | None:
 
 def _bounds(op: Op, facts: Facts) -> Interval:
     return facts.get(op) or (op.lo, op.hi)
+
+
+def _if_chosen(arm: Op, facts: Facts, depth: int = 2) -> Interval:
+    """It was computed before the test, which may have since told more about its operands."""
+    if not depth or arm.code not in ("add", "sub", "mul", "neg") or arm.attr is not None:
+        return _bounds(arm, facts)
+    exact = intervals.apply(arm.code, *(_if_chosen(operand, facts, depth - 1) for operand in arm.args))
+    return meet(exact, _bounds(arm, facts))
 
 
 def _assuming(condition: Op, truth: bool, facts: Facts) -> Facts:
