@@ -72,7 +72,7 @@ def _examine(case, names, path, announce, tally):
                 if variant.name == "checked" and found.error == "RaceError":
                     break  # and so does whether a race lies behind a check that always fails.
                 pair = (
-                    map(_without_indices, (found, reference))
+                    map(_without_steps, (found, reference))
                     if variant.name == "checked"
                     else (found, reference)
                 )
@@ -84,11 +84,17 @@ def _examine(case, names, path, announce, tally):
     return None
 
 
-def _without_indices(outcome):
-    """An unrolled loop's index is not named, and what is unrolled depends on the proofs."""
+def _without_steps(outcome):
+    """What is unrolled or regrouped depends on the proofs.
+
+    An unrolled loop's index is not named, and a regrouped sum overflows with its total, not at a step.
+    """
     if not outcome.error:
         return outcome
-    return outcome._replace(message=re.sub(r", at \w+ = -?\d+(, \w+ = -?\d+)*", "", outcome.message))
+    message = re.sub(r", at \w+ = -?\d+(, \w+ = -?\d+)*", "", outcome.message)
+    if re.search(r"\] [+-]= ", message):
+        message = re.sub(r"^-?\d+ (does not fit in \w+)(, at step .*)?", r"\1", message)
+    return outcome._replace(message=message)
 
 
 def _schedules(case, variant, run, position):
