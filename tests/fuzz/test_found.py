@@ -35,6 +35,13 @@ def narrow_steps_after_a_failed_wide_one(x):
     return total
 
 
+@found(40, np.zeros(1), np.zeros(40), variants=("default", "512"))
+@found(2, np.zeros(1), np.zeros(0))
+def wide_remainder_in_a_branch_that_only_checks(m, x, y):
+    for j in range(m):
+        _ = x[0] if j > 2 else y[j * 3 % m]
+
+
 @found(np.array([1, 1000]), OUT)
 @found(np.array([2**62, 200]), OUT)
 def shift_past_every_machine_width(x, out):

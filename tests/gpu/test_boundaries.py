@@ -134,6 +134,38 @@ def test_a_scatter_of_several_terms():
     assert assert_as_on_cpu(chained, np.arange(999) % 3, np.zeros(3, int))[-1].tolist() == [666, 333, 0]
 
 
+@pytest.mark.parametrize("dtype", ["int16", "int64", "uint64"])
+def test_a_scatter_that_is_unrolled_loses_no_update(dtype):
+    @sf.kernel
+    def three(x, least, most, any_bits, all_bits, total):
+        for i in sf.prange(3):
+            least[0] = min(least[0], x[i])
+            most[0] = max(most[0], x[i])
+            any_bits[0] |= x[i]
+            all_bits[0] &= x[i]
+            total[0] += x[i]
+
+    top = int(np.iinfo(dtype).max) // 2 + 1
+    tables = [np.array([start], dtype) for start in (9, 0, 0, 255, 0)]
+    found = assert_as_on_cpu(three, np.array([3, top + 9, 5], dtype), *tables)[-5:]
+    assert [table.item() for table in found] == [3, top + 9, top + 15, 1, top + 17]
+
+
+def test_a_scatter_whose_inner_loops_are_launched_loses_no_update():
+    @sf.kernel
+    def of_rows(x, most, totals):
+        for i in sf.prange(len(x)):
+            total = 0
+            for j in sf.prange(x.shape[1]):
+                total += x[i, j]
+            most[0] = max(most[0], total)
+            totals[0] += total
+
+    x = np.repeat(np.array([[3], [1]], np.int8), 2**21, axis=1)
+    most, totals = assert_as_on_cpu(of_rows, x, np.zeros(1, int), np.zeros(5000, int))[-2:]
+    assert (most[0], totals[0]) == (3 * 2**21, 4 * 2**21)
+
+
 def test_a_float_scatter_is_accurate_and_the_same_every_time():
     places, terms = np.arange(70_000) % 3, sample("float64", 70_000)
     tables = np.zeros((2, 3))

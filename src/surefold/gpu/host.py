@@ -22,7 +22,7 @@ from surefold.gpu.estimates import USUAL_TRIPS, Estimate
 from surefold.gpu.kernels import Environment
 from surefold.gpu.spread import trip_count
 from surefold.ir.nodes import Cell, Fold, For, Kind, Loop, Op, Program, Region
-from surefold.ir.operations import item_size
+from surefold.ir.operations import is_atomic, item_size
 from surefold.ir.walk import escapes, free_values, ops
 from surefold.plan.costs import Vectors
 from surefold.prove.aliases import may_alias
@@ -68,13 +68,24 @@ def _access(c: Context, op: Op) -> None:
     buffer = Op("buffer", Kind.BUFFER, (place,), storage)
     transfer = c.values[place], kernels.address_of(c, op), constant(size)
     if op.code == "store":
-        memory.store(c, Op("store", Kind.VOID, (buffer, op.args[-1])))
+        if is_atomic(op):  # The read waits for earlier kernels, so nothing comes between it and the write.
+            c.call_runtime("sf_read", *transfer)
+            c.f.store(c.values[place], _combined(c, op, c.f.load(c.values[place], f"i{8 * size}")))
+        else:
+            memory.store(c, Op("store", Kind.VOID, (buffer, op.args[-1])))
         c.call_runtime("sf_write", *transfer)
         return
     c.call_runtime("sf_read", *transfer)
     load = Op("load", op.kind, (buffer,))
     load.lo, load.hi = op.lo, op.hi
     c.values[op] = memory.load(c, load)
+
+
+def _combined(c: Context, store: Op, old: Value) -> Value:
+    value = c.read(store.args[-1], 0, old.bits)
+    if store.attr in ("min", "max"):
+        return c.f.intrinsic(("u" if store.args[0].attr.dtype == "uint64" else "s") + store.attr, old, value)
+    return c.f.binary(store.attr, old, value)
 
 
 def _loop(c: _HostContext, node: For | Loop) -> None:
@@ -193,7 +204,7 @@ def _changed(environment: Environment) -> tuple[int, ...]:
     sources = set()
     for store in ops(body, "store"):
         storage, address = store.args[0].attr, store.args[0].args[0]
-        if storage not in own and (store.attr or any(may_alias(storage, other) for other in read)):
+        if storage not in own and (is_atomic(store) or any(may_alias(storage, other) for other in read)):
             while address.code == "offset" and address not in environment.captured:
                 address = address.args[0]
             sources.add(address)

@@ -26,7 +26,7 @@ from surefold.gpu.nests import batch_size, can_fail, outer_folds
 from surefold.gpu.parts import whole_accumulator
 from surefold.gpu.spread import ceiling, power_of_two, spread, spread_inner, stand_in, trip_count
 from surefold.ir.nodes import Cell, Fold, For, Kind, Loop, Op, Region
-from surefold.ir.operations import indices, strides
+from surefold.ir.operations import indices, is_atomic, strides
 from surefold.ir.walk import escapes, free_values, ops
 from surefold.runtime.cuda import protocol
 from surefold.runtime.cuda.protocol import HEADER_SIZE, Kernel
@@ -191,7 +191,7 @@ def _open(c: KernelContext, op: Op) -> None:
 
 def _store(c: KernelContext, op: Op) -> None:
     with c.once():
-        (_combine if op.attr else memory.store)(c, op)
+        (_combine if is_atomic(op) else memory.store)(c, op)
 
 
 def _combine(c: KernelContext, op: Op) -> None:

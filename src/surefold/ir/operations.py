@@ -70,7 +70,7 @@ GUARDED = {
 
 EFFECTS = {
     "set": "puts a in the Cell attr",
-    "store": "(buffer, *indices, value); the value fits the dtype",
+    "store": "(buffer, *indices, value); the value fits the dtype. See `is_atomic`",
     "allocate": "ADDRESS of a bytes; attr is (its Memory, whether it is zeroed)",
     "check": "(condition, *values): raises the Fault attr unless the condition holds",
     "fit": "a, or raises unless it lies in attr[0]; attr[1] is the Fault, which reports a",
@@ -137,6 +137,11 @@ def extents(buffer: Op) -> tuple[Op, ...]:
 
 def strides(buffer: Op) -> tuple[Op, ...]:
     return buffer.args[1 + len(buffer.args) // 2 :]
+
+
+def is_atomic(store: Op) -> bool:
+    """Whether it combines its value into the element, by the operator that attr names."""
+    return isinstance(store.attr, str)
 
 
 def indices(access: Op) -> tuple[Op, ...]:

@@ -1,6 +1,5 @@
 """Rough costs, in simple instructions, for choosing lanes and for deciding when threads pay."""
 
-import math
 from collections.abc import Container
 from typing import NamedTuple
 
@@ -223,7 +222,7 @@ class VectorCost:
             return instructions(op) / 2
         bits = 32 if shapes.compares_position(op) else lane_bits(op)
         if bits > 64:
-            return math.inf if code in ("floordiv", "mod", "to_float", "load", "store", "fold") else 6 * lanes
+            return 6 * lanes
         registers = max(1, bits * lanes // self._vectors.bits)
         if code in ("load", "store"):
             if op in self._shuffled:

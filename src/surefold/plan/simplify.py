@@ -5,7 +5,7 @@ from typing import Any
 
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, If, Kind, Loop, Node, Op, Order, Region
-from surefold.ir.operations import EFFECTS, PURE, const, identity
+from surefold.ir.operations import EFFECTS, PURE, const, identity, is_atomic
 from surefold.ir.walk import carried_cells, clone, is_innermost, ops, private_state, walk
 from surefold.plan.algebra import rewritten
 from surefold.plan.dead import remove_dead
@@ -128,7 +128,7 @@ class _Simplifier(Builder):
             known.cells[op.attr] = args[0] if args else made
         elif op.code == "load":
             known.loads[key] = made
-        elif op.code == "store" and self._late:
+        elif op.code == "store" and self._late and not is_atomic(op):
             known.loads[tuple(map(identity, args[:-1]))] = args[-1]
         return made
 

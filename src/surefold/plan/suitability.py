@@ -3,6 +3,7 @@
 from surefold.ir.nodes import Attempt, For, Kind, Memory, Op, Region
 from surefold.ir.operations import indices
 from surefold.ir.walk import carried_cells, defined, escapes, ops, walk
+from surefold.plan.costs import lane_bits
 from surefold.plan.shapes import Shapes
 from surefold.plan.unusual import REPLAY_UNSTORED
 from surefold.prove.aliases import may_alias
@@ -60,6 +61,14 @@ def check_data(shapes: Shapes, body: Region) -> None:
             raise Unsuitable("its inner sums need lanes of their own")
         if node in sites and _needs_order(node, nested, sites):
             raise Unsuitable("a sum must keep its order")
+        if _has_no_wide_form(node, shapes) and lane_bits(node) > 64:
+            raise Unsuitable("it works on integers of more than 64 bits")
+
+
+def _has_no_wide_form(op: Op, shapes: Shapes) -> bool:
+    if op.code == "store":
+        return not all(map(shapes.is_uniform, op.args))
+    return op.code == "fold" or (op.code in ("floordiv", "mod", "to_float", "load") and op in shapes.varying)
 
 
 def _is_wide(opening: Op) -> bool:
