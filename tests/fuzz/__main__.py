@@ -6,7 +6,7 @@ from fuzz.cases import generate
 from fuzz.judge import Judge
 from fuzz.shrinking import shrink
 
-_ROTATING = ("eager", "256", "default", "512", "checked", "eager", "default", "emulator")
+_ROTATING = ("eager", "256", "default", "512", "checked", "eager", "default", "emulator", "hosted")
 
 
 def main():

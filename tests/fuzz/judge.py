@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fuzz import arguments
-from fuzz.variants import Variant, difference
+from fuzz.variants import Hosted, Variant, difference
 from surefold import pipeline
 from surefold.ir.verifier import verify
 
 _MOST_FOR_PYTHON = 1500  # Elements. Larger runs are compared with scalar code alone.
-_MOST_FOR_EMULATOR = 30_000
+_MOST_ON_DEVICE = {"emulator": 30_000, "hosted": 1500}
 _SCHEDULES = (
     {"workers": 1},
     {"workers": 2, "chunk_size": 48},
@@ -41,7 +41,9 @@ def _examine(case, names, path, announce, tally):
     """The first name is that of the variant with which the others are compared."""
     path.write_text(case.source)
     kernel, parameters = runpy.run_path(str(path))["kernel"], case.parameters
-    python, first, *others = (Variant(kernel, name) for name in ("python", *names))
+    python, first, *others = (
+        Hosted(kernel) if name == "hosted" else Variant(kernel, name) for name in ("python", *names)
+    )
 
     def outcome(variant, run, **options):
         announce(Finding("crash", variant.name, run))
@@ -62,7 +64,8 @@ def _examine(case, names, path, announce, tally):
         tally.update(runs=1, completed=not reference.error)
         if case.exact and run.n * max(run.m, 4) <= _MOST_FOR_PYTHON and not reference.left_64_bits:
             expected = outcome(python, run)
-            if problem := difference(reference, expected, same_words=False):
+            problem = difference(reference, expected, same_words=False)
+            if problem and not _is_wrong_twice(reference, expected):
                 return Finding(f"{reference.error} for {expected.error}", first.name, run, problem)
         for position, variant in enumerate(others):
             for options in _schedules(case, variant, run, position):
@@ -84,6 +87,13 @@ def _examine(case, names, path, announce, tally):
     return None
 
 
+def _is_wrong_twice(fused, staged):
+    """An array statement whose value overflows at one element, and whose gather strays at a later one."""
+    if (fused.error, staged.error) != ("OverflowError", "IndexError"):
+        return False
+    return ", at element" in fused.message and f".py:{staged.place.rpartition(':')[2]}," in fused.message
+
+
 def _without_steps(outcome):
     """What is unrolled or regrouped depends on the proofs.
 
@@ -98,8 +108,8 @@ def _without_steps(outcome):
 
 
 def _schedules(case, variant, run, position):
-    if variant.name == "emulator":
-        return [{}] * (case.portable and run.n * run.m <= _MOST_FOR_EMULATOR)
+    if variant.name in _MOST_ON_DEVICE:
+        return [{}] * (case.portable and run.n * run.m <= _MOST_ON_DEVICE[variant.name])
     return _SCHEDULES[0], _SCHEDULES[1 + (run.seed + position) % 3]
 
 

@@ -6,6 +6,7 @@ import pytest
 import surefold as sf
 from fuzz.agreement import assert_agree
 from fuzz.arguments import Parameter, Run, make
+from fuzz.variants import Variant
 from surefold import pipeline
 from surefold.inputs import Inputs
 from surefold.ir.nodes import For
@@ -413,3 +414,28 @@ def test_a_store_that_is_wrong_twice_raises_what_comes_first(places):
 
     for kernel in (one, several):
         assert_agree(kernel, np.zeros(3, np.int16), np.array(places))
+
+
+@pytest.mark.parametrize("name", ["default", "emulator"])
+def test_a_total_stays_whole_when_its_loop_has_several_versions(name):
+    def remainder(n, x):
+        total = 0
+        for i in range(n):
+            total += x[i]
+        return total % 1000
+
+    x = np.full(50, 2**63 - 1)
+    assert Variant(remainder, name).outcome((50, x), []).values == [50 * (2**63 - 1) % 1000]
+
+
+@pytest.mark.parametrize("name", ["default", "emulator"])
+def test_a_maximum_of_signed_and_unsigned_values_cannot_overflow(name):
+    def kernel(x, y):
+        most = 1
+        for i in range(len(x)):
+            most = max(most, x[i])
+            most = max(most, y[i])
+        return most // 2
+
+    arguments = np.array([3, 2**64 - 1] * 20, np.uint64), np.array([-5, 7] * 20, np.int32)
+    assert Variant(kernel, name).outcome(arguments, []).values == [2**63 - 1]

@@ -11,11 +11,14 @@ from unittest import mock
 
 import llvmlite.binding as llvm
 import numpy as np
+from gpu.devices import any_shape
 
 import surefold as sf
 from surefold import pipeline
+from surefold.calls import stored
 from surefold.calls.dispatch import Dispatcher
 from surefold.codegen.cpu import Processor
+from surefold.gpu import host
 from surefold.ir.nodes import For
 from surefold.ir.walk import remove, walk
 from surefold.plan import ahead, lanes
@@ -102,6 +105,22 @@ class Variant(Dispatcher):
             finally:
                 for array, old in zip(storage, before, strict=True):
                     array[...] = old
+
+
+class Hosted(Variant):
+    """The emulator as large jobs use it: the host drives every loop that it can, and shapes vary."""
+
+    def __init__(self, function):
+        super().__init__(function, "emulator")
+        self.name = "hosted"
+
+    def outcome(self, arguments, storage, **options):
+        with (
+            mock.patch.object(host, "_WORTH_A_LAUNCH", 0.0),
+            mock.patch.multiple(stored, find=lambda *_: None, save=lambda *_: None),
+            any_shape(0),
+        ):
+            return super().outcome(arguments, storage, **options)
 
 
 class Outcome(NamedTuple):

@@ -65,6 +65,7 @@ class Cell:
     name: str = ""
     lo: Any = None
     hi: Any = None
+    holds_total: bool = False  # It only hands on a fold's total, from whichever version of a loop ran.
 
 
 @dataclass(eq=False)

@@ -88,7 +88,9 @@ class Limits(Analysis):
                 return machine_range(op.attr, signed=False)
         if op in self._placed:
             limit = self._placed[op]
-        elif op.code in ("total", "fold") and need < _LIMITED:
+        elif op.code in ("total", "fold") and (
+            need < _LIMITED or op.attr.operator.startswith(("min", "max"))
+        ):
             return meet(exact, _SUM)
         elif self._stays_whole(op, exact):
             return exact
@@ -134,7 +136,7 @@ def _needs(nodes: list[Node], shared: Collection[Cell]) -> defaultdict[Op | Cell
         changed = False
         for node in reversed(nodes):
             if isinstance(node, Op) and node.code == "get":
-                need = _LIMITED if needs[node] == _WHOLE else needs[node]
+                need = _LIMITED if needs[node] == _WHOLE and not node.attr.holds_total else needs[node]
                 changed |= need > needs[node.attr]
                 needs[node.attr] = max(needs[node.attr], need)
             for position, value in enumerate(operands(node)):

@@ -33,7 +33,7 @@ def hoisted(build: Builder, op: Op, inside: set[Op]) -> Op:
 def fork(home: Region, loop: For, condition: Op) -> tuple[If, For]:
     """Replaces the loop by a branch: a copy of it if the condition holds, and otherwise the loop itself."""
     opened = own_folds(home, loop)
-    folds: dict[Fold, Cell] = {op.attr: Cell(op.attr.kind) for op in opened}
+    folds: dict[Fold, Cell] = {op.attr: Cell(op.attr.kind, holds_total=True) for op in opened}
     original = Builder([*opened, loop], loop.span)
     for fold, cell in folds.items():
         original.set(cell, original.op("total", attr=fold))
