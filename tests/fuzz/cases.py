@@ -88,6 +88,7 @@ def _runs(d):
     def near(sizes):
         return d.pick(*sizes) + d.pick(-1, 0, 0, 1, 2, 3, 7)
 
+    longest = (5000,) if d.may_be_quadratic else (9000, 17000, 33000)  # Or it would pass for a hang.
     return [
         run(near(_AROUND_WIDTHS), d.pick(2, 3, 5), "calm"),
         run(near(_AROUND_WIDTHS), d.pick(2, 4)),
@@ -95,5 +96,5 @@ def _runs(d):
         run(d.pick(0, 1, 2, 3, 5), d.pick(0, 1, 2, 70)) if d.chance(0.25) else run(near((16, 64)), 3),
         *(run(near(_AROUND_BLOCKS[:3]), d.pick(2, 3, 7, 17, 67)) for _ in range(3)),
         run(near(_AROUND_BLOCKS), d.pick(2, 3, 5)),
-        run(d.pick(9000, 17000, 33000) + d.pick(0, 1, 77), d.pick(2, 3), d.pick("calm", None)),
+        run(d.pick(*longest) + d.pick(0, 1, 77), d.pick(2, 3), d.pick("calm", None)),
     ]

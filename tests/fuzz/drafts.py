@@ -78,6 +78,7 @@ class Draft:
         self.scopes = [Scope()]
         self.in_helper = None  # Or the kind that it returns.
         self.sums_floats = self.scatters = False
+        self.may_be_quadratic = False  # It reads a whole array's sum, perhaps in a loop.
         self.budget = rng.choice((3, 4, 6, 9, 13))  # Statements.
         self._unread = set()
         self._count = 0
@@ -140,6 +141,7 @@ class Draft:
             return None
         chosen = self.pick(*found, *found[-2:], *[v for v in found if v.template in self._unread] * 3)
         self._unread.discard(chosen.template)
+        self.may_be_quadratic |= chosen.template.endswith(".sum()")
         return chosen.copy()
 
     def unread(self):

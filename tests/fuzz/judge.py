@@ -91,7 +91,8 @@ def _is_wrong_twice(fused, staged):
     """An array statement whose value overflows at one element, and whose gather strays at a later one."""
     if (fused.error, staged.error) != ("OverflowError", "IndexError"):
         return False
-    return ", at element" in fused.message and f".py:{staged.place.rpartition(':')[2]}," in fused.message
+    line = staged.place.rpartition(":")[2]
+    return bool(re.search(r", (at )?element \d", fused.message)) and f".py:{line}," in fused.message
 
 
 def _without_steps(outcome):
