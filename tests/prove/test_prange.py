@@ -271,6 +271,13 @@ def one_too_wide(x):
             x[i * width + j] = i
 
 
+def along_flat_rows(x):
+    width = x[0]
+    for i in sf.prange(1, width):
+        for j in range(len(x) // width):
+            x[j * width + i] += x[j * width + i - 1]
+
+
 @pytest.mark.parametrize(
     ("function", "message"),
     [
@@ -281,6 +288,7 @@ def one_too_wide(x):
         (normalised, r"iteration 1 writes x\[1\], which iteration 2 reads"),
         (shared_scratch, r"race on row"),
         (one_too_wide, r"iteration \d writes x\[\d\], which iteration \d also writes"),
+        (along_flat_rows, r"iteration \d+ writes x\[\d+\], which iteration \d+ reads"),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
