@@ -439,3 +439,19 @@ def test_a_maximum_of_signed_and_unsigned_values_cannot_overflow(name):
 
     arguments = np.array([3, 2**64 - 1] * 20, np.uint64), np.array([-5, 7] * 20, np.int32)
     assert Variant(kernel, name).outcome(arguments, []).values == [2**63 - 1]
+
+
+def test_a_variable_whose_reads_no_lane_reaches():
+    def kernel(n, m, gate, x, out):
+        for i in sf.prange(n):
+            for j in range(-m, 0):
+                if gate[(i - 16) % n, 0] > np.float32(1):
+                    continue
+                held = np.float64(1)
+                for k in range(j, m):
+                    if x[i % 100, k // 2] < np.float32(1):
+                        held = np.float64(1)
+                    out[0, 0] = held
+
+    gate, x = np.random.default_rng(0).normal(1, 1, (2, 40, 3)).astype(np.float32)
+    assert_agree(kernel, 40, 3, gate, x, np.zeros((40, 3)))

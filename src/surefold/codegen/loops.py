@@ -192,7 +192,8 @@ def _steps(
         *(c.accumulators[s.attr].allows_lanes() for s in sites),
     ):
         ready = f.binary("and", ready, allowed) if allowed else ready
-    cursors = [c.slot(cell) for cell in carried_cells(lanes.body)]
+    # A lane's own variable looks carried if it is read only after a check that always fails.
+    cursors = [c.slot(cell) for cell in carried_cells(lanes.body) if cell not in lanes.shapes.varying]
     slots, accumulators = dict(c.slots), dict(c.accumulators)
     with f.when(ready):
         c.step = step = Step(lanes, width, abandon=f.label(), part=part)
