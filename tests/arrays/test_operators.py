@@ -1,3 +1,4 @@
+import itertools
 import operator
 
 import numpy as np
@@ -102,3 +103,13 @@ def test_narrowing_refuses_what_has_no_integer():
     ):
         with pytest.raises(error):
             narrow(value, dtype)
+
+
+def test_a_store_reads_an_overlapping_view_first():
+    places = [slice(start, None, step) for start in range(8) for step in (1, 2, 3, -1, -2)]
+    for target, source in itertools.product(places, repeat=2):
+        x, expected = sf.array(np.arange(12)), np.arange(12)
+        count = min(len(expected[target]), len(expected[source]))
+        x[target][:count] = x[source][:count]
+        expected[target][:count] = expected[source][:count].copy()
+        assert x.tolist() == expected.tolist(), (target, source)

@@ -65,7 +65,10 @@ def _examine(case, names, path, announce, tally):
         if case.exact and run.n * max(run.m, 4) <= _MOST_FOR_PYTHON and not reference.left_64_bits:
             expected = outcome(python, run)
             problem = difference(reference, expected, same_words=False)
-            if problem and not _is_wrong_twice(reference, expected):
+            excused = _is_wrong_twice(reference, expected) or _fails_before_a_sum_ends(
+                case, reference, expected
+            )
+            if problem and not excused:
                 return Finding(f"{reference.error} for {expected.error}", first.name, run, problem)
         for position, variant in enumerate(others):
             for options in _schedules(case, variant, run, position):
@@ -74,11 +77,9 @@ def _examine(case, names, path, announce, tally):
                     continue  # Which values are limited depends on what was proved,
                 if variant.name == "checked" and found.error == "RaceError":
                     break  # and so does whether a race lies behind a check that always fails.
-                pair = (
-                    map(_without_steps, (found, reference))
-                    if variant.name == "checked"
-                    else (found, reference)
-                )
+                may_unroll = variant.name in _MOST_ON_DEVICE and re.search(r"prange\(\d\)", case.source)
+                pair = found, reference
+                pair = map(_without_steps, pair) if variant.name == "checked" or may_unroll else pair
                 if problem := difference(*pair, same_words=True):
                     cause = f"at {found.place}" if _is_internal(found) else f"for {reference.error}"
                     return Finding(f"{found.error} {cause}", variant.name, run, f"{options}: {problem}")
@@ -93,6 +94,14 @@ def _is_wrong_twice(fused, staged):
         return False
     line = staged.place.rpartition(":")[2]
     return bool(re.search(r", (at )?element \d", fused.message)) and f".py:{line}," in fused.message
+
+
+def _fails_before_a_sum_ends(case, regrouped, stepwise):
+    """A shared element's sum overflows, but another fault comes before the end at which it is checked."""
+    if stepwise.error != "OverflowError" or not regrouped.error or not stepwise.place.startswith(_FILE):
+        return False
+    *before, line = case.source.splitlines()[: int(stepwise.place.rpartition(":")[2])]
+    return bool(re.search(r"\] [+-]= ", line)) and any("prange" in earlier for earlier in before)
 
 
 def _without_steps(outcome):

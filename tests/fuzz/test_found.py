@@ -455,3 +455,12 @@ def test_a_variable_whose_reads_no_lane_reaches():
 
     gate, x = np.random.default_rng(0).normal(1, 1, (2, 40, 3)).astype(np.float32)
     assert_agree(kernel, 40, 3, gate, x, np.zeros((40, 3)))
+
+
+def test_a_store_reads_all_of_an_overlapping_source_first():
+    def spread(x):
+        x[1::2] = x[1:5]
+        return x
+
+    assert_agree(spread, np.arange(8.0))
+    assert sf.kernel(spread, device="python")(np.arange(8)).tolist() == [0, 1, 2, 2, 4, 3, 6, 4]

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike, NDArray
 
+from surefold.arrays.assigning import assign
 from surefold.arrays.claims import Claim
 from surefold.arrays.methods import PrimitiveMethods
 from surefold.arrays.storage import Lease, Storage
@@ -107,7 +108,7 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
         with borrowed(arrays_among((*parts, value)), [self], overwritten):
             if not self.writeable:
                 raise ValueError("this Array is read-only: write to x.copy() instead")
-            host(self)[_on_host(parts)] = numbers_in(value, self.dtype)
+            assign(host(self), _on_host(parts), numbers_in(value, self.dtype))
 
     @property
     def T(self) -> "Array":

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefold import arrays
+from surefold.arrays.assigning import assign
 from surefold.errors import OwnershipError
 from surefold.oracle.arithmetic import ARITHMETIC, Weak, binary, install_operators, unary
 from surefold.oracle.scalars import (
@@ -150,7 +151,7 @@ class Grid:
                     self.data.take(place, axis=0)  # A bad index may come first.
                     stored(element, dtype)
             raise
-        self.data[places] = plain
+        assign(self.data, places, plain)
 
     def __bool__(self) -> bool:
         return bool(self.data)
