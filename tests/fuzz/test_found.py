@@ -464,3 +464,18 @@ def test_a_store_reads_all_of_an_overlapping_source_first():
 
     assert_agree(spread, np.arange(8.0))
     assert sf.kernel(spread, device="python")(np.arange(8)).tolist() == [0, 1, 2, 2, 4, 3, 6, 4]
+
+
+def test_a_variable_that_is_assigned_only_after_a_failing_check_keeps_its_value():
+    @sf.kernel
+    def kernel(x, out):
+        best = 65537
+        for i in range(3):
+            out[i] = best
+            best = max(best, len(x))
+            assert best <= 1000
+
+    out = np.zeros(3, np.int64)
+    with pytest.raises(AssertionError, match="best = 65537"):
+        kernel(np.zeros(1), out)
+    assert out.tolist() == [65537, 0, 0]

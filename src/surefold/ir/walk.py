@@ -114,6 +114,8 @@ def carried_cells(body: Region) -> list[Cell]:
         return [known]
 
     visit(body, set())
+    # Even a `set` that is never reached counts, or `private_state` would part its cell from the first value.
+    assigned.update((op.attr, None) for op in ops(body, "set") if op.attr in exposed)
     return [cell for cell in assigned if cell in exposed or cell not in read]
 
 
