@@ -7,7 +7,7 @@ import zlib
 _cache = tempfile.TemporaryDirectory(prefix="surefold-tests-")
 os.environ["SUREFOLD_CACHE_DIR"] = _cache.name
 
-from surefold import pipeline  # noqa: E402
+from surefold.driver import pipeline  # noqa: E402
 from surefold.ir.verifier import verify  # noqa: E402
 
 pipeline.observers.append(verify)

@@ -1,4 +1,4 @@
-"""Derives the constants and polynomials of `surefold.lib.elementary`: python tools/fit_elementary.py
+"""Derives the constants and polynomials of `surefold.library.elementary`: python tools/fit_elementary.py
 
 Writes `single.py` and `double.py` there. Each polynomial is the shortest that meets its tolerance.
 """
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import mpmath as mp
 
 mp.mp.prec = 320
-PACKAGE = Path(__file__).parent.parent / "src/surefold/lib/elementary"
+PACKAGE = Path(__file__).parent.parent / "src/surefold/library/elementary"
 NODES = 140
 LAWSON_STEPS = 8
 LN2 = mp.log(2)

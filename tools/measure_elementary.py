@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path.append(str(Path(__file__).parent.parent / "tests/lib"))
+sys.path.append(str(Path(__file__).parent.parent / "tests/library"))
 import test_elementary as cases  # noqa: E402
 
 STRIDE = 127

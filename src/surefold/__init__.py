@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 from surefold import random, thread_limits
-from surefold.annotations import Shape, decreases
 from surefold.arrays import Array, array, asarray, close_device, full, zeros
 from surefold.errors import CompileError, DeviceError, OwnershipError, ProofError, RaceError, SerialWarning
 from surefold.kernel import Kernel, kernel
-from surefold.lib.intrinsics import prange
-from surefold.narrowing import saturate, wrap
+from surefold.language.annotations import Shape, decreases
+from surefold.language.narrowing import saturate, wrap
+from surefold.library.intrinsics import prange
 from surefold.primitives import (
     all,
     any,

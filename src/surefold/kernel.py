@@ -6,14 +6,14 @@ from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
-from surefold.annotations import resolve_local_names
-from surefold.calls.dispatch import Dispatcher
-from surefold.diagnostics import named
+from surefold.driver.calls.dispatch import Dispatcher
+from surefold.language.annotations import resolve_local_names
 from surefold.runtime.capi import inherit_vectorcall
 from surefold.settings import checked_device
+from surefold.support.diagnostics import named
 
 if TYPE_CHECKING:
-    from surefold.explain import Report
+    from surefold.driver.explain import Report
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -53,8 +53,8 @@ class Kernel(functools.partial[Any], Generic[P, R]):
 
     def explain(self, /, *args: P.args, **kwargs: P.kwargs) -> "Report":
         """What would be proved, checked, threaded and vectorised for these arguments. Nothing runs."""
-        from surefold.calls.raising import hide_our_frames
-        from surefold.explain import explain
+        from surefold.driver.calls.raising import hide_our_frames
+        from surefold.driver.explain import explain
 
         try:
             return explain(self, args, kwargs)

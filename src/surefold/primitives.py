@@ -1,7 +1,7 @@
 """The primitives as Python calls them. Each is the library function that kernels inline."""
 
-from surefold.calls.dispatch import primitive
-from surefold.lib import counts, filters, folds, maps, reductions, scans
+from surefold.driver.calls.dispatch import primitive
+from surefold.library.primitives import counts, filters, folds, maps, reductions, scans
 
 map = primitive(maps.map)
 map_rows = primitive(maps.map_rows)

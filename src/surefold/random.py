@@ -4,8 +4,8 @@ Give each draw its own counters, such as `uniform(seed, path, step)`: the result
 order, on any number of workers and on any device.
 """
 
-from surefold.calls.dispatch import primitive
-from surefold.lib import random
+from surefold.driver.calls.dispatch import primitive
+from surefold.library.numbers import random
 
 __all__ = ["integers", "normal", "uniform"]
 

@@ -20,7 +20,7 @@ from typing import Any
 import cloudpickle
 
 from surefold import settings
-from surefold.diagnostics import command_text, named, names_in, received_texts
+from surefold.support.diagnostics import command_text, named, names_in, received_texts
 
 _INSTALLED = tuple(
     os.path.join(folder, "")

@@ -7,7 +7,7 @@ from faults.interrupting import ctrl_c_once_launched
 from runtime.handmade import run_python
 
 import surefold as sf
-from surefold import foreign
+from surefold.support import compiler_thread
 
 
 def spin(limit):
@@ -68,7 +68,8 @@ def test_ctrl_c_at_any_place_in_a_first_call(tmp_path):
         from faults.interrupting import interrupted_everywhere
 
         def chosen(file, number):
-            has_state = any(f"surefold/{part}" in file for part in ("calls", "runtime", "arrays", "foreign"))
+            stateful = "driver/calls", "runtime", "arrays", "support/compiler_thread"
+            has_state = any(f"surefold/{part}" in file for part in stateful)
             return has_state and "translator" not in file or "surefold" in file and number % 200 == 0
 
         warnings.simplefilter("ignore", ResourceWarning)  # For a file opened just before a `with`.
@@ -93,11 +94,11 @@ def test_ctrl_c_does_not_wait_for_llvm_or_the_solver():
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            foreign.sheltered(work)()
+            compiler_thread.sheltered(work)()
     finally:
         may_end.set()
         signal.signal(signal.SIGINT, previous)
-    assert foreign.sheltered(int)("5") == 5
+    assert compiler_thread.sheltered(int)("5") == 5
 
 
 def test_the_solver_leaves_ctrl_c_to_python():

@@ -8,10 +8,10 @@ import pytest
 from runtime.handmade import run_python
 
 import surefold as sf
-from surefold import pipeline
-from surefold.frontend.calls import MAX_CALL_DEPTH
-from surefold.frontend.loops import MAX_LOOP_DEPTH
-from surefold.inputs import Inputs
+from surefold.driver import pipeline
+from surefold.frontend.statements.calls import MAX_CALL_DEPTH
+from surefold.frontend.statements.loops import MAX_LOOP_DEPTH
+from surefold.support.inputs import Inputs
 
 X = np.arange(1, 2)
 

@@ -5,9 +5,9 @@ import pytest
 from frontend.agreement import agree, same
 
 import surefold as sf
-from surefold import pipeline
-from surefold.inputs import Inputs
+from surefold.driver import pipeline
 from surefold.ir.walk import ops
+from surefold.support.inputs import Inputs
 
 RNG = np.random.default_rng(5)
 V = RNG.integers(-20, 20, 41)

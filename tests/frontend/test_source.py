@@ -10,7 +10,7 @@ from corpus.programs import PROGRAMS
 from frontend.agreement import agree
 
 import surefold as sf
-from surefold.frontend import source
+from surefold.frontend.source import syntax_trees
 
 X = np.arange(-3, 6)
 
@@ -108,5 +108,5 @@ def test_a_program_is_proved_and_planned_the_same_without_its_source(program, mo
         return [(loop.line, loop.parallel, loop.lanes) for loop in report.loops], unproved
 
     expected = plan()
-    monkeypatch.setattr(source, "_texts", lambda function: ())
+    monkeypatch.setattr(syntax_trees, "_texts", lambda function: ())
     assert plan() == expected

@@ -1,9 +1,9 @@
 import pytest
 from frontend.agreement import agree
 
-from surefold import pipeline
-from surefold.inputs import Inputs
+from surefold.driver import pipeline
 from surefold.ir.walk import ops
+from surefold.support.inputs import Inputs
 
 ROWS = "for i in range(n):\n  "
 CASES = [

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from fuzz import arguments
 from fuzz.variants import Hosted, Variant, difference
-from surefold import pipeline
+from surefold.driver import pipeline
 from surefold.ir.verifier import verify
 
 _MOST_FOR_PYTHON = 1500  # Elements. Larger runs are compared with scalar code alone.

@@ -14,17 +14,18 @@ import numpy as np
 from gpu.devices import any_shape
 
 import surefold as sf
-from surefold import pipeline
-from surefold.calls import stored
-from surefold.calls.dispatch import Dispatcher
-from surefold.codegen.cpu import Processor
-from surefold.gpu import host
+from surefold.analysis import ranges
+from surefold.analysis.costs import Vectors
+from surefold.backend.cuda import host
+from surefold.backend.llvm.cpu import Processor
+from surefold.driver import pipeline
+from surefold.driver.calls import cache_entries
+from surefold.driver.calls.dispatch import Dispatcher
 from surefold.ir.nodes import For
 from surefold.ir.walk import remove, walk
-from surefold.plan import ahead, lanes
-from surefold.plan.costs import Vectors
-from surefold.prove import prover, ranges
+from surefold.prove import prover
 from surefold.runtime import jit, zeros
+from surefold.transforms.vectorize import distribution, vectoriser
 
 
 def _keep_checks(self):
@@ -51,7 +52,7 @@ def _compile_plainly(text, target, loops):
 
 _NO_LANES = pipeline, "choose_lanes", lambda *_: None
 # Lanes wherever they are legal, even if they do not pay.
-_EAGER = (lanes, "_WORTHWHILE", math.inf), (ahead, "_LEAST_WORK", 0)
+_EAGER = (vectoriser, "_WORTHWHILE", math.inf), (distribution, "_LEAST_WORK", 0)
 _UNOPTIMISED = jit, "compile_object", _compile_plainly  # Quicker, and it shares no fault with LLVM's passes.
 
 # What each variant replaces in the compiler. In "checked", a check that was wrongly proved still fires.
@@ -117,7 +118,7 @@ class Hosted(Variant):
     def outcome(self, arguments, storage, **options):
         with (
             mock.patch.object(host, "_WORTH_A_LAUNCH", 0.0),
-            mock.patch.multiple(stored, find=lambda *_: None, save=lambda *_: None),
+            mock.patch.multiple(cache_entries, find=lambda *_: None, save=lambda *_: None),
             any_shape(0),
         ):
             return super().outcome(arguments, storage, **options)

@@ -46,8 +46,8 @@ def assemble(kernel, capability, folder):
 @pytest.fixture(autouse=True)
 def assembled(tmp_path):
     from gpu.devices import DEVICE
-    from surefold.calls.offload import DeviceSpecialisation
-    from surefold.inputs import is_library
+    from surefold.driver.calls.offload import DeviceSpecialisation
+    from surefold.support.inputs import is_library
 
     made, construct = [], DeviceSpecialisation.__init__
 

@@ -10,7 +10,7 @@ import numpy as np
 from samples import assert_same_bits
 
 import surefold as sf
-from surefold.runtime.cuda import shapes
+from surefold.runtime.cuda import launch_shapes
 from surefold.runtime.cuda.device import Device
 from surefold.runtime.cuda.protocol import Cost
 
@@ -45,13 +45,13 @@ def any_shape(seed):
 
     def choose(launch, count, estimates, gpu):
         costs = list(map(Cost._make, struct.iter_unpack("2d", estimates)))
-        ways = sorted(shapes.ways(launch, count, costs, gpu), key=lambda way: way[0])
+        ways = sorted(launch_shapes.ways(launch, count, costs, gpu), key=lambda way: way[0])
         affordable = [
             shape for _, shape in ways if shape.kernel.form == "thread" or count * shape.threads < 2**16
         ]
         return rng.choice(affordable) if affordable else ways[0][1]
 
-    with mock.patch.object(shapes, "choose", choose):
+    with mock.patch.object(launch_shapes, "choose", choose):
         yield
 
 

@@ -8,10 +8,10 @@ import pytest
 from samples import FLOATS, INTEGERS, MAX, SIZES, assert_same_bits, layouts, on_every_schedule, sample
 
 import surefold as sf
-from surefold import pipeline
-from surefold.inputs import Inputs
+from surefold.driver import pipeline
 from surefold.ir.nodes import For
 from surefold.ir.walk import walk
+from surefold.support.inputs import Inputs
 
 INTEGER_FOLDS = [
     operator.xor,

@@ -13,11 +13,11 @@ import pytest
 from prove.nests import HEADER, INDICES, RANGES, Endless, Run, as_arrays, options, small_calls, written
 
 import surefold as sf
-from surefold import pipeline
-from surefold.inputs import Inputs
+from surefold.driver import pipeline
 from surefold.ir.nodes import For, Order
 from surefold.ir.walk import walk
 from surefold.runtime.jit import host_target
+from surefold.support.inputs import Inputs
 
 SEEDS = range(*map(int, os.environ.get("SUREFOLD_NESTS", "0:30").split(":")))
 ERRORS = {

@@ -7,10 +7,10 @@ import sys
 import textwrap
 from pathlib import Path
 
-from surefold import abi
-from surefold.calls.dispatch import Dispatcher
+from surefold.driver.calls.dispatch import Dispatcher
 from surefold.runtime import jit
 from surefold.runtime.native.translator import translate
+from surefold.support import abi
 
 NONE = abi.Result("none")
 INT = abi.Result("scalar", 0, "int")

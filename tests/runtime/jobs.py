@@ -2,8 +2,8 @@
 
 from runtime.handmade import fixed
 
-from surefold.abi import Site
 from surefold.runtime.native.language import atomic_add, atomic_load, c, float_mode
+from surefold.support.abi import Site
 
 FAILURE = Site("ZeroDivisionError", "task {} failed", None, ("int",), ())
 FAIL, HANG = -1, -2

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from runtime.handmade import INT, fixed
 
-from surefold.abi import Result
 from surefold.runtime.native.language import c, stack
+from surefold.support.abi import Result
 
 BYTES = Result("array", 0, "uint8", 1)
 

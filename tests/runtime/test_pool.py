@@ -10,11 +10,11 @@ from runtime.handmade import INT, fixed, run_python
 from runtime.jobs import FAIL, HANG, mark, meet, nest, strand
 
 from surefold import settings
-from surefold.abi import MAX_TASKS
 from surefold.errors import Interrupted
 from surefold.runtime import cores
 from surefold.runtime.native.language import c, float_mode, set_float_mode
 from surefold.settings import options
+from surefold.support.abi import MAX_TASKS
 
 LONG = 10**9
 

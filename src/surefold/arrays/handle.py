@@ -18,7 +18,7 @@ from surefold.errors import OwnershipError
 from surefold.interop.calling import compiled
 from surefold.interop.casts import checked_cast, numbers_in
 from surefold.interop.dtypes import require_supported
-from surefold.lib.hosted import copy_of
+from surefold.library.primitives.hosted import copy_of
 
 _PAST = {"move": "moved", "freeze": "frozen", "discard": "discarded"}
 _CURES = {

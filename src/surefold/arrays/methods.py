@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from surefold.interop.calling import Function, compiled, primitive
-from surefold.lib.hosted import call_method
+from surefold.library.primitives.hosted import call_method
 
 Axis = int | tuple[int, ...] | None
 

@@ -7,7 +7,7 @@ import numpy as np
 from surefold.arrays.handle import Array, adopt, arrays_among, borrowed, host
 from surefold.arrays.methods import delivered
 from surefold.interop.calling import compiled, primitive
-from surefold.lib.hosted import matrix_product
+from surefold.library.primitives.hosted import matrix_product
 
 # NumPy's own versions of these wrap, or answer 0 for an integer fault.
 _ARITHMETIC = frozenset(

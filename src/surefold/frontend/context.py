@@ -1,6 +1,5 @@
 """The state of one translation, and the helpers that every part of the front end uses."""
 
-import importlib
 import itertools
 import math
 import os
@@ -8,16 +7,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from surefold.abi import MAX_EXTENT, MAX_REPORTED, Span
-from surefold.diagnostics import describe
+from surefold.analysis.aliases import may_alias
 from surefold.errors import CompileError
-from surefold.frontend.source import definition
-from surefold.frontend.values import TRUE, ZERO, Frame, Function, Index, Value, is_const
-from surefold.inputs import Inputs, Slot
+from surefold.frontend.source.syntax_trees import definition
+from surefold.frontend.values.model import TRUE, ZERO, Frame, Function, Index, Value, is_const
 from surefold.ir.builder import Builder, Operand
 from surefold.ir.nodes import Fault, Kind, Memory, Op, Region
 from surefold.ir.operations import const, dtype_range
-from surefold.prove.aliases import may_alias
+from surefold.library import function_named
+from surefold.support.abi import MAX_EXTENT, MAX_REPORTED, Span
+from surefold.support.diagnostics import describe
+from surefold.support.inputs import Inputs, Slot
 
 MAX_OPERATIONS = 100_000
 MOST_SHOWN = MAX_REPORTED - 8  # The rest are for the indices of loops.
@@ -85,8 +85,7 @@ class Context(Builder):
 
     def library(self, name: str, /, *args: Value, **keywords: Value) -> Value:
         """Calls a function such as "maps.copied"."""
-        module, _, attribute = name.rpartition(".")
-        function = getattr(importlib.import_module(f"surefold.lib.{module}"), attribute)
+        function = function_named(name)
         return self.call(Function(definition(function), function, None), *args, **keywords)
 
     def error(self, problem: str, cure: str = "", kind: type[CompileError] = CompileError) -> CompileError:
@@ -206,7 +205,7 @@ class Context(Builder):
         return bool(limits[0] <= low and high <= limits[1])
 
     def interval(self, op: Op, depth: int = 5) -> Interval:
-        """Bounds that are plain at a glance. They only keep the IR small; `prove.ranges` does the rest."""
+        """Bounds that are plain at a glance. They only keep the IR small; `analysis.ranges` does the rest."""
         code = op.code
         if code == "const":
             return op.attr, op.attr

@@ -2,18 +2,18 @@
 
 import importlib
 
-from surefold.abi import Result
 from surefold.errors import CompileError
-from surefold.frontend.calls import call, inline, unwrapped
+from surefold.frontend.arrays.zeroing import skip_needless_zeroing
 from surefold.frontend.context import Associative, Context, PlainFold, Unreachable
-from surefold.frontend.liveness import parameters
-from surefold.frontend.objects import value_of
-from surefold.frontend.results import Results
+from surefold.frontend.source.liveness import parameters
+from surefold.frontend.statements.calls import call, inline, unwrapped
+from surefold.frontend.statements.results import Results
 from surefold.frontend.unsupported import refuse_call
-from surefold.frontend.values import Constant, Function
-from surefold.frontend.zeroing import skip_needless_zeroing
-from surefold.inputs import Inputs
+from surefold.frontend.values.model import Constant, Function
+from surefold.frontend.values.objects import value_of
 from surefold.ir.nodes import Program
+from surefold.support.abi import Result
+from surefold.support.inputs import Inputs
 
 for _module in (
     "python_functions",
@@ -25,7 +25,7 @@ for _module in (
     "ownership",
     "times",
 ):
-    importlib.import_module(f"surefold.frontend.{_module}")  # Each fills the table.
+    importlib.import_module(f"surefold.frontend.functions.{_module}")  # Each fills the table.
 
 
 def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -> Program:

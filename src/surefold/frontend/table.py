@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from surefold.frontend.context import Context
-from surefold.frontend.values import Value
+from surefold.frontend.values.model import Value
 
 Rule = Callable[..., Value | None]  # Of the context, and then the call's arguments as values.
 R = TypeVar("R", bound=Rule)

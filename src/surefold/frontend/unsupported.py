@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from surefold.frontend.context import Context
-from surefold.frontend.values import Value, kind_name
+from surefold.frontend.values.model import Value, kind_name
 
 _AN_ARRAY = "use a tuple, or fill an array from np.empty; sf.filter keeps some elements of an array"
 _A_TABLE = "index an array by small integers, or sort the keys and use np.searchsorted"

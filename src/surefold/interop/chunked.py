@@ -14,7 +14,7 @@ import numpy as np
 from surefold.interop import trees
 from surefold.interop.calling import compiled, primitive
 from surefold.interop.columns import Chunk, Column
-from surefold.lib.hosted import count_numbers, with_filler
+from surefold.library.primitives.hosted import count_numbers, with_filler
 
 SKIPPING = frozenset({"sum", "mean", "min", "max", "nansum", "nanmean", "nanmin", "nanmax"})
 WITHOUT_JOINING = SKIPPING | {"any", "all", "argmin", "argmax"}

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefold.interop.calling import compiled
-from surefold.lib.lines import any_true
+from surefold.library.primitives.lines import any_true
 
 _LONG_MASK = 200_000
 

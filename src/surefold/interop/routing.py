@@ -19,10 +19,10 @@ def route(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
     """The call's result, or NotImplemented if it is an ordinary call."""
     function = dispatcher.py_func
     name = function.__name__
-    if not str(function.__module__).startswith("surefold.lib."):
+    if not str(function.__module__).startswith("surefold.library."):
         return NotImplemented
     if "dask" in sys.modules and _has_lazy((*args, *kwargs.values())):
-        from surefold import on_dask
+        from surefold.interop import dask as on_dask
 
         return on_dask.call(function, args, kwargs)
     if name in timed_functions.PRIMITIVES and timed_functions.has_times((*args[1:], kwargs.get("x"))):

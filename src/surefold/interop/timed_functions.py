@@ -1,4 +1,4 @@
-"""`map`, `filter`, `scan` and `reduce` of times. The function sees each as a `lib.times.Time`."""
+"""`map`, `filter`, `scan` and `reduce` of times. The function sees each as a `times.Time`."""
 
 import contextlib
 import datetime
@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from surefold import settings
-from surefold.diagnostics import names_in
 from surefold.interop.calling import Function, compiled, primitive
 from surefold.interop.columns import Column
 from surefold.interop.containers import contents
 from surefold.interop.times import stored_in, ticks_of
-from surefold.lib import times
+from surefold.library.primitives import times
+from surefold.support.diagnostics import names_in
 
 _SCALARS = (np.datetime64, np.timedelta64, datetime.date, datetime.timedelta)
 _UFUNCS: dict[Any, Function] = {

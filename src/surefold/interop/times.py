@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from surefold.interop.calling import primitive
 from surefold.interop.chunked import reduce_column
 from surefold.interop.columns import Chunk, Column
-from surefold.lib.times import NAT
+from surefold.library.primitives.times import NAT
 
 ORDERING = frozenset({"min", "max", "nanmin", "nanmax", "argmin", "argmax"})
 ADDING = frozenset({"sum", "mean", "nansum", "nanmean"})  # NumPy's last two do not skip NaT either.

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-# The tree's shape: see `codegen.sums`.
+# The tree's shape: see `backend.llvm.sums`.
 _LEAF = 256
 _LANES = 16
 

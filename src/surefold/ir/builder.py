@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from surefold.abi import Span
 from surefold.ir.nodes import Cell, Fault, Kind, Node, Op, Region
 from surefold.ir.operations import COMPARISONS, EFFECTS, FLOATS, const, evaluate, kind_of
+from surefold.support.abi import Span
 
 Operand = Op | int | bool
 

@@ -2,7 +2,7 @@
 
 A program is a tree of regions. An `Op` is an immutable value, visible to what follows it in its own
 region and in regions nested there; values leave a region only through a `Cell`. Constants stand in no
-region. Integers are the mathematical ones: `prove.ranges` decides their limits and widths.
+region. Integers are the mathematical ones: `analysis.ranges` decides their limits and widths.
 """
 
 import itertools
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, NamedTuple, TypeAlias
 
-from surefold.abi import Result, Span
+from surefold.support.abi import Result, Span
 
 _serials = itertools.count()
 
@@ -47,7 +47,7 @@ class Op:
         self.attr = attr
         self.span = span
         self.serial = next(_serials)
-        # Set by `prove.ranges`, for integers: bounds on the value, which may be infinite until limits are
+        # Set by `analysis.ranges`, for integers: bounds on the value, which may be infinite until limits are
         # placed, and the interval outside which the operation raises OverflowError, if it can.
         self.lo: Any = None
         self.hi: Any = None
@@ -70,7 +70,7 @@ class Cell:
 
 @dataclass(eq=False)
 class Fold:
-    """An accumulator that iterations only combine into. `plan.folds` makes these from cells.
+    """An accumulator that iterations only combine into. `transforms.loops.reductions` makes these from cells.
 
     Operators: "add" (exact integers); "tree" (floats in the fixed tree); "ordered" (floats, left to right);
     "prefix" (a running sum); "min", "max" (NaN wins); "min_first", "max_first", "min_last", "max_last"
@@ -91,7 +91,7 @@ class Fold:
 
 @dataclass(eq=False)
 class Memory:
-    """Which storage a buffer shows. `prove.aliases` compares these.
+    """Which storage a buffer shows. `analysis.aliases` compares these.
 
     Origins: "input" (of input `slot`; `sources` are the other inputs that it overlaps);
     "fresh" (an allocation); "view" (of `sources[0]`, indexed in another way);
@@ -170,7 +170,7 @@ class For:
     lane_by_lane: bool = False  # In a vector form: if it is long, each lane runs it in lanes of its own.
     threaded: bool = False
     work: Op | None = None  # If threaded: its estimated nanoseconds, computed before the loop.
-    lanes: Any = None  # A `plan.widths.Lanes`, if it has a vector form.
+    lanes: Any = None  # A `transforms.vectorize.lane_count.Lanes`, if it has a vector form.
 
 
 class Scatter(NamedTuple):

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from surefold import arrays, narrowing
-from surefold.lib.intrinsics import prange
+from surefold import arrays
+from surefold.language import narrowing
+from surefold.library.intrinsics import prange
 from surefold.oracle.arithmetic import never_raising
 from surefold.oracle.composites import COMPOSITES
 from surefold.oracle.grids import METHODS, Grid, as_grid, elementwise, named, operate, operate_on_one

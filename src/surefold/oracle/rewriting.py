@@ -12,7 +12,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from surefold.errors import CompileError
-from surefold.frontend.source import Definition, definition
+from surefold.frontend.source.syntax_trees import Definition, definition
 from surefold.oracle.arithmetic import Weak
 from surefold.oracle.grids import Cast, named
 from surefold.oracle.scalars import (

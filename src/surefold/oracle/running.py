@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 
 from surefold import arrays
-from surefold.inputs import is_library
 from surefold.interop import as_numpy
 from surefold.interop.dtypes import SUPPORTED
-from surefold.lib import calculus, ufunc_methods
+from surefold.library.arrays import calculus, ufunc_methods
 from surefold.oracle.grids import Cast, Grid, elementwise, same_tuple
 from surefold.oracle.library import REPLACEMENTS
 from surefold.oracle.primitives import PRIMITIVES
@@ -24,6 +23,7 @@ from surefold.oracle.rewriting import HOOKS, rewritten
 from surefold.oracle.scalars import PYTHON_NUMBERS, Function, Scalar, from_numpy, raw, to_numpy
 from surefold.oracle.shapes import check_arguments
 from surefold.oracle.sums import Prange
+from surefold.support.inputs import is_library
 
 _DTYPE_NAMES = frozenset((*PYTHON_NUMBERS, *(dtype.type for dtype in SUPPORTED)))
 _OWN_VERSIONS = PRIMITIVES | REDUCTIONS
@@ -111,7 +111,7 @@ class _Call:
             return self._on_host(value)
         if not isinstance(value, FunctionType) or package in _HOST_PACKAGES:
             return value
-        if value.__module__ == "surefold.lib.random":
+        if value.__module__ == "surefold.library.numbers.random":
             return _on_python_numbers(value)  # Their definition is plain Python.
         if is_library(value) and value.__name__ in _OWN_VERSIONS and value is not ufunc_methods.reduce:
             return _OWN_VERSIONS[value.__name__]

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from surefold.annotations import Shape
-from surefold.frontend.refinements import annotated_dtypes, hints
+from surefold.frontend.statements.shape_checks import annotated_dtypes, hints
+from surefold.language.annotations import Shape
 from surefold.oracle.grids import Grid
 from surefold.oracle.scalars import raw
 

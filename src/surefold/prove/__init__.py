@@ -1,1 +1,1 @@
-"""What is known about a program: ranges, aliases, bounds, races."""
+"""Proves bounds, freedom from races, termination and associativity."""

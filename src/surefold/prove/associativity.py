@@ -9,10 +9,10 @@ import numpy as np
 
 from surefold.ir.nodes import Kind, Op, Region
 from surefold.ir.operations import FLOATS
-from surefold.prove.atoms import Atoms
 from surefold.prove.combiners import Combiner, Unsupported, differ, is_nan
-from surefold.prove.linear import Linear
-from surefold.prove.machine import GaveUp, Machine, Raised
+from surefold.prove.solvers.atoms import Atoms
+from surefold.prove.solvers.linear import Linear
+from surefold.prove.symbolic.interpreter import GaveUp, Machine, Raised
 
 _TRIALS = 24
 _FLOATS = (-2.5, -1.0, -0.0, 0.0, 0.1, 1.0, 3.0, math.inf, math.nan)
@@ -46,7 +46,7 @@ def is_associative(
         return False
     if Linear(atoms).excludes((), fails):
         return True
-    from surefold.prove import smt
+    from surefold.prove.solvers import smt
 
     return smt.excludes(atoms, [fails])
 

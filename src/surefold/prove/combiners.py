@@ -6,9 +6,21 @@ from typing import Any
 
 from surefold.ir.nodes import Block, Cell, Exit, If, Kind, Op, Region
 from surefold.ir.operations import COMPARISONS, FLOATS, PURE
-from surefold.prove.atoms import ANYTHING, Atoms, Substitution
-from surefold.prove.meaning import meaning
-from surefold.prove.terms import FALSE, TRUE, Atom, Formula, Poly, Term, any_of, at_most, below, either, equal
+from surefold.prove.solvers.atoms import ANYTHING, Atoms, Substitution
+from surefold.prove.solvers.terms import (
+    FALSE,
+    TRUE,
+    Atom,
+    Formula,
+    Poly,
+    Term,
+    any_of,
+    at_most,
+    below,
+    either,
+    equal,
+)
+from surefold.prove.symbolic.semantics import meaning
 
 _INFINITY = 0x7FF0_0000_0000_0000
 _NAN = Poly(_INFINITY + 1)

@@ -1,8 +1,8 @@
 """The user's names for a call's inputs."""
 
-from surefold.inputs import Inputs, Slot
 from surefold.ir.nodes import Memory
-from surefold.prove.terms import Poly
+from surefold.prove.solvers.terms import Poly
+from surefold.support.inputs import Inputs, Slot
 
 
 class Names:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from surefold.abi import Span
-from surefold.diagnostics import describe
 from surefold.errors import ProofError
+from surefold.support.abi import Span
+from surefold.support.diagnostics import describe
 
 VERDICTS = ("proved", "checked", "refuted")  # From best to worst.
 

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from surefold.inputs import Inputs
+from surefold.analysis.aliases import roots
 from surefold.ir.nodes import For, Loop, Node, Op, Program
 from surefold.ir.walk import remove, substitute
-from surefold.prove import termination
-from surefold.prove.aliases import roots
-from surefold.prove.explorer import Explorer
-from surefold.prove.linear import Facts
 from surefold.prove.names import Names
 from surefold.prove.obligations import Obligation, Witness, merged, require_proofs
-from surefold.prove.paths import Goal, Visit
-from surefold.prove.races import Races
-from surefold.prove.survey import Survey, is_users
-from surefold.prove.terms import Formula, underlying
+from surefold.prove.races.verdicts import Races
+from surefold.prove.solvers.linear import Facts
+from surefold.prove.solvers.terms import Formula, underlying
+from surefold.prove.symbolic import termination
+from surefold.prove.symbolic.execution import Explorer
+from surefold.prove.symbolic.paths import Goal, Visit
+from surefold.prove.symbolic.survey import Survey, is_users
+from surefold.support.inputs import Inputs
 
 if TYPE_CHECKING:
     from surefold.prove.witnesses import Witnesses
@@ -94,7 +94,7 @@ class _Prover:
         return Witnesses(self.explorer, self.names)
 
     def _follows(self, facts: Facts, claim: Formula) -> bool:
-        from surefold.prove import smt
+        from surefold.prove.solvers import smt
 
         return smt.excludes(self.explorer.atoms, (*facts, ~claim))
 

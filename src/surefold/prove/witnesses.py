@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from surefold.diagnostics import filled, iteration
-from surefold.inputs import Slot
 from surefold.ir.nodes import For, Op
-from surefold.prove import smt
-from surefold.prove.conflicts import Conflict
-from surefold.prove.explorer import Explorer
-from surefold.prove.linear import Facts
-from surefold.prove.machine import SPACING, GaveUp, Machine, Raised
 from surefold.prove.names import Names
 from surefold.prove.obligations import Witness
-from surefold.prove.paths import Goal, Visit
-from surefold.prove.terms import Atom, Formula, Poly, all_of, at_most, equal, underlying, within
+from surefold.prove.races.conflicts import Conflict
+from surefold.prove.solvers import smt
+from surefold.prove.solvers.linear import Facts
+from surefold.prove.solvers.terms import Atom, Formula, Poly, all_of, at_most, equal, underlying, within
+from surefold.prove.symbolic.execution import Explorer
+from surefold.prove.symbolic.interpreter import SPACING, GaveUp, Machine, Raised
+from surefold.prove.symbolic.paths import Goal, Visit
+from surefold.support.diagnostics import filled, iteration
+from surefold.support.inputs import Slot
 
 _SIZES = (
     (2, 3),

@@ -7,13 +7,13 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from surefold import foreign
 from surefold.errors import DeviceError
 from surefold.runtime import zeros
 from surefold.runtime.capi import immortal
+from surefold.support import compiler_thread
 
 COMPILE_LOCK = threading.RLock()  # One compile at a time.
-foreign.hold_across_forks(COMPILE_LOCK)
+compiler_thread.hold_across_forks(COMPILE_LOCK)
 
 _library_numbers = itertools.count()
 
@@ -43,7 +43,7 @@ def _llvm() -> Any:
 
 
 @functools.cache
-@foreign.sheltered
+@compiler_thread.sheltered
 def host_target() -> Target:
     llvm = _llvm()
     try:
@@ -92,18 +92,18 @@ def _optimised(text: str, target: Target, loops: bool) -> Any:
 def start_object(text: str, *, loops: bool = True) -> Callable[[], bytes]:
     """Begins `compile_object`, whose longest step then runs without the GIL. What it gives waits for that."""
     target = host_target()
-    modules = foreign.start(lambda: [_optimised(text, target, loops)])()
-    return foreign.start(lambda: _machine(target).emit_object(modules.pop()))
+    modules = compiler_thread.start(lambda: [_optimised(text, target, loops)])()
+    return compiler_thread.start(lambda: _machine(target).emit_object(modules.pop()))
 
 
-@foreign.sheltered
+@compiler_thread.sheltered
 def compile_object(text: str, target: Target | None = None, *, loops: bool = True) -> bytes:
     """The object file for a module that names no triple or data layout; optimised less without `loops`."""
     target = target or host_target()
     return bytes(_machine(target).emit_object(_optimised(text, target, loops)))
 
 
-@foreign.sheltered
+@compiler_thread.sheltered
 def assembly(text: str, target: Target | None = None) -> str:
     target = target or host_target()
     return str(_machine(target).emit_assembly(_optimised(text, target, loops=True)))
@@ -114,7 +114,7 @@ def _linker() -> Any:
     return immortal(_llvm().create_lljit_compiler(use_jit_link=True, suppress_errors=True))
 
 
-@foreign.sheltered
+@compiler_thread.sheltered
 def load(code: bytes, exports: Iterable[str], imports: Mapping[str, int]) -> dict[str, int]:
     """Links an object against `imports` and the process, for good, and gives the addresses of `exports`."""
     builder = _llvm().JITLibraryBuilder().add_object_img(code).add_current_process()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from surefold.diagnostics import file_name
+from surefold.support.diagnostics import file_name
 
 LOCK_KINDS = ("mutex", "rwlock", "semaphore")
 SIGNAL_KINDS = ("condvar", "event")

@@ -4,7 +4,7 @@ import html
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from surefold.diagnostics import preformatted
+from surefold.support.diagnostics import preformatted
 from surefold.workflow.errors import DeadlockError
 from surefold.workflow.nodes import Node
 from surefold.workflow.plan import Plan

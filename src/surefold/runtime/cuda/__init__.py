@@ -1,1 +1,1 @@
-"""GPUs and their emulator: the driver, memory, and running the launches that `surefold.gpu` compiles."""
+"""GPUs and their emulator: the driver, memory, and running the launches that `backend.cuda` compiles."""

@@ -7,9 +7,9 @@ import ctypes
 import functools
 from collections.abc import Callable
 
-from surefold.abi import CONTEXT_RESERVED, CONTEXT_SITE, ENTRY
 from surefold.runtime import jit
 from surefold.runtime.cuda.protocol import HOST_FUNCTIONS, RAISED
+from surefold.support.abi import CONTEXT_RESERVED, CONTEXT_SITE, ENTRY
 
 _Entry = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 3)
 

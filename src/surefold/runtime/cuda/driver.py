@@ -8,9 +8,9 @@ import functools
 import os
 from typing import Any, NamedTuple, Protocol
 
-from surefold import log
 from surefold.errors import DeviceError
 from surefold.runtime.cuda.protocol import CAPABILITIES, KERNEL
+from surefold.support import log
 
 INVALID_VALUE, OUT_OF_MEMORY, ILLEGAL_ADDRESS, LAUNCH_FAILED = 1, 2, 700, 719
 # After one of these, the process can never use that context again.

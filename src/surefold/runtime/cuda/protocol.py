@@ -3,7 +3,7 @@
 import json
 from typing import NamedTuple
 
-from surefold.abi import CONTEXT_RESERVED, WORD
+from surefold.support.abi import CONTEXT_RESERVED, WORD
 
 KERNEL = "surefold_kernel"  # Its one parameter, passed by value, is a Header and then the environment.
 SHARED = "surefold_shared"

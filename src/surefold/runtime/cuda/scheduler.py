@@ -4,9 +4,9 @@ One warp at a time runs as far as it can, in an order that changes at every step
 shows. Threads that wait for each other at different places are reported.
 """
 
-from surefold.abi import WORD
 from surefold.runtime.cuda.protocol import WARP
 from surefold.runtime.native.language import Word, address, c, inline, static
+from surefold.support.abi import WORD
 
 READY, PAUSED, IN_WARP, AT_BARRIER, FINISHED, MISMATCHED, MISALIGNED = range(7)
 STACK_SIZE = 128 * 1024 + 576  # Not a round number, which would crowd the stacks into a few cache sets.

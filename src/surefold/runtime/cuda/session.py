@@ -5,12 +5,12 @@ import struct
 from collections.abc import Callable, Sequence
 
 from surefold import settings
-from surefold.abi import CONTEXT_RESERVED, CONTEXT_SITE, CONTEXT_VALUES, WORD
 from surefold.errors import Interrupted
 from surefold.runtime import stats
-from surefold.runtime.cuda import protocol, shapes
+from surefold.runtime.cuda import launch_shapes, protocol
 from surefold.runtime.cuda.device import Block, Device
 from surefold.runtime.cuda.protocol import BLOCK_ARENA_FULL, THREAD_ARENA_FULL, Header, Kernel, Launch
+from surefold.support.abi import CONTEXT_RESERVED, CONTEXT_SITE, CONTEXT_VALUES, WORD
 
 _FIRST_ARENAS = {BLOCK_ARENA_FULL: 16384, THREAD_ARENA_FULL: 256}
 _ARENA_SHARE = 16  # Of the device's memory. Past that, fewer threads run.
@@ -77,7 +77,7 @@ class Session:
         self.sf_poll()
         launch = self._launches[number]
         costs = ctypes.string_at(estimates, 2 * WORD * len(launch.kernels))
-        shape = shapes.choose(launch, count, costs, self._device.properties)
+        shape = launch_shapes.choose(launch, count, costs, self._device.properties)
         given = ctypes.string_at(environment, launch.environment_size)
         arenas = self._arenas.setdefault(number, dict(_FIRST_ARENAS))
         saved = self._saved(launch, given) if shape.kernel.allocates else []
@@ -109,21 +109,23 @@ class Session:
     def _attempt(
         self,
         launch: Launch,
-        shape: shapes.Shape,
+        shape: launch_shapes.Shape,
         count: int,
         given: bytes,
         outputs: int,
         arenas: dict[int, int],
     ) -> bool:
         device, kernel = self._device, shape.kernel
-        threads = shapes.threads_within(shape.threads, device.loaded(kernel, self._is_aligned).most_threads)
-        most, arena = shapes.most_blocks(device.properties), None
+        threads = launch_shapes.threads_within(
+            shape.threads, device.loaded(kernel, self._is_aligned).most_threads
+        )
+        most, arena = launch_shapes.most_blocks(device.properties), None
         common, own = arenas[BLOCK_ARENA_FULL], arenas[THREAD_ARENA_FULL]
         if kernel.allocates:
             budget = device.properties.memory // _ARENA_SHARE
-            threads = shapes.threads_within(threads, max(protocol.WARP, budget // own))
+            threads = launch_shapes.threads_within(threads, max(protocol.WARP, budget // own))
             most = max(1, min(most, budget // (common + threads * own)))
-        grain = shapes.grain(launch, shape, count, most)
+        grain = launch_shapes.grain(launch, shape, count, most)
         blocks = -(-count // grain)
         if kernel.allocates:
             arena = device.allocate(blocks * (common + threads * own))
@@ -136,13 +138,13 @@ class Session:
             device.is_mailbox_clear = False
         self._launch(kernel, blocks, threads, header, given)
         if launch.join and shares:
-            threads = shapes.threads_within(shapes.USUAL_THREADS, max(protocol.WARP, blocks))
+            threads = launch_shapes.threads_within(launch_shapes.USUAL_THREADS, max(protocol.WARP, blocks))
             self._launch(launch.join, 1, threads, header._replace(grain=blocks), b"")
         return self._collect(kernel, launch.output_size, outputs)
 
     def _launch(self, kernel: Kernel, blocks: int, threads: int, header: Header, given: bytes) -> None:
         loaded = self._device.loaded(kernel, self._is_aligned)
-        threads = shapes.threads_within(threads, loaded.most_threads)
+        threads = launch_shapes.threads_within(threads, loaded.most_threads)
         parameters = struct.pack(f"{len(header)}Q", *header) + given
         self._device.call("launch", loaded.function, blocks, threads, kernel.shared_bytes, parameters)
         stats.count("launches")

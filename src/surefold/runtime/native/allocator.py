@@ -5,7 +5,6 @@ so that scratch arrays in a loop take no lock. The process then shelves one of e
 Large ones go to a bounded cache, because fresh pages cost more to fault in than to fill.
 """
 
-from surefold.abi import WORD
 from surefold.runtime.native.language import (
     Record,
     Word,
@@ -21,6 +20,7 @@ from surefold.runtime.native.language import (
     unhurried,
 )
 from surefold.runtime.native.objects import host
+from surefold.support.abi import WORD
 
 ALIGNMENT = 64
 LARGE = 64 * 1024

@@ -1,6 +1,5 @@
 """Makes the returned Python object from the result words."""
 
-from surefold.abi import WORD
 from surefold.runtime.native.allocator import holds
 from surefold.runtime.native.guards import ARRAY, Step, find_bounds
 from surefold.runtime.native.language import (
@@ -15,6 +14,7 @@ from surefold.runtime.native.language import (
     unhurried,
 )
 from surefold.runtime.native.objects import OWNS_DATA, WRITABLE, host
+from surefold.support.abi import WORD
 
 NEW_ARRAY, INTEGER, FLOAT, COMPLEX, SCALAR, SINGLE, EITHER, INPUT, CONSTANT, TUPLE, CHOICE = range(11)
 

@@ -1,8 +1,8 @@
 """The state of a running call, and its dealings with the interpreter: the GIL, signals and reports."""
 
-from surefold.abi import CONTEXT_RESERVED, CONTEXT_SITE, CONTEXT_VALUES, WORD
 from surefold.runtime.native.language import Record, Word, address, c, field, inline, int32, stack, unhurried
 from surefold.runtime.native.objects import host
+from surefold.support.abi import CONTEXT_RESERVED, CONTEXT_SITE, CONTEXT_VALUES, WORD
 
 # Sites of the runtime's own failures.
 NO_MEMORY, STOPPED, RAISED, ABANDONED = -1, -2, -3, -4

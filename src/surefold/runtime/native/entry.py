@@ -1,6 +1,5 @@
 """What Python calls: the dispatcher, and the two halves of it that the Python path uses."""
 
-from surefold.abi import MAX_TASKS, WORD
 from surefold.runtime.native.allocator import close_context, take_block
 from surefold.runtime.native.boxing import Outcome, box
 from surefold.runtime.native.calls import NO_MEMORY, Call, Context, ask_python, open_context
@@ -18,6 +17,7 @@ from surefold.runtime.native.language import (
 )
 from surefold.runtime.native.objects import FREE_THREADED, host
 from surefold.runtime.native.pool import sf_launch, sf_tasks
+from surefold.support.abi import MAX_TASKS, WORD
 
 MISS = 1  # Never the address of an object.
 CLEARED_IN_PARALLEL = 256 * 1024

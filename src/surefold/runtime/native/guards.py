@@ -1,6 +1,5 @@
-"""Tests whether a specialisation suits a call, and unboxes its values. `calls.guards` writes the data."""
+"""Tests whether a specialisation suits a call, and unboxes its values. `guard_tables` writes the data."""
 
-from surefold.abi import MAX_EXTENT, WORD
 from surefold.runtime.native.language import Record, Word, address, c, inline, int32, stack, widen
 from surefold.runtime.native.objects import (
     C_CONTIGUOUS,
@@ -10,6 +9,7 @@ from surefold.runtime.native.objects import (
     WRITABLE,
     host,
 )
+from surefold.support.abi import MAX_EXTENT, WORD
 
 ARGUMENT, FIXED, GLOBAL, CELL, DEFAULT, KEYWORD_DEFAULT, ITEM, ATTRIBUTE = range(8)
 ARRAY, IDENTICAL, TYPE, EQUAL, CODE, LENGTH, BOOL, INT, UINT, BITS, FLOAT32, COMPLEX64, COMPLEX128 = range(13)

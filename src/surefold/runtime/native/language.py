@@ -11,7 +11,7 @@ A function that returns nothing gives 0.
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from surefold.abi import WORD
+from surefold.support.abi import WORD
 
 Word: TypeAlias = Any
 F = TypeVar("F", bound=Callable[..., Any])

@@ -3,8 +3,8 @@
 import sys
 from types import ModuleType
 
-from surefold.abi import WORD
 from surefold.runtime.native.language import Record, Word, field, static
+from surefold.support.abi import WORD
 
 FREE_THREADED = int("t" in getattr(sys, "abiflags", ""))
 HEADER = object.__basicsize__

@@ -9,7 +9,6 @@ A worker marks itself parked and then looks at the gate; a waker opens the gate 
 One of them must see the other. Whoever changes the mark back decides whether the lock is used.
 """
 
-from surefold.abi import CONTEXT_RESERVED, MAX_TASKS
 from surefold.runtime.native.allocator import close_context, lock, sf_release
 from surefold.runtime.native.calls import (
     ABANDONED,
@@ -42,6 +41,7 @@ from surefold.runtime.native.language import (
     unhurried,
 )
 from surefold.runtime.native.objects import host
+from surefold.support.abi import CONTEXT_RESERVED, MAX_TASKS
 
 MAX_SEATS = 256  # Seat 0 is the caller's.
 CORE_SET_SIZE = 128  # A cpu_set_t.

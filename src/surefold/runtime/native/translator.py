@@ -8,8 +8,8 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from surefold.abi import WORD
 from surefold.runtime.native.language import CACHE_LINE, FIELDS, Intrinsic, Static
+from surefold.support.abi import WORD
 
 _BINARY = {
     ast.Add: "add",

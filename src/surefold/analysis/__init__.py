@@ -1,0 +1,1 @@
+"""Facts about a program, shared by the prover and the transformations."""

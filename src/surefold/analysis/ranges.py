@@ -1,0 +1,243 @@
+"""Bounds on every integer, by abstract interpretation, and the operations that those bounds decide."""
+
+import math
+from collections import Counter
+
+from surefold.analysis import intervals
+from surefold.analysis.intervals import INT64, Interval, join, meet, within
+from surefold.ir.nodes import Attempt, Block, Cell, Exit, Fold, For, If, Kind, Loop, Op, Region
+from surefold.ir.operations import COMPARISONS, const, dtype_range
+from surefold.ir.walk import remove, substitute
+
+Facts = dict[Op, Interval]
+
+_MOST_STEPS = 2**62  # More than a machine can take.
+_SUMS = intervals.machine_range(128, signed=True)
+_THRESHOLDS = (0, 2**31 - 1, 2**49, 2**63 - 1, 2**64 - 1, math.inf)
+_FREE_GROWTHS = 3  # Before a cell's bounds jump to the next threshold.
+
+
+def analyse(region: Region) -> None:
+    """Set `lo` and `hi`, assuming no limit on any integer."""
+    Analysis().run(region)
+
+
+def prune(region: Region) -> None:
+    """Analyse, and drop the comparisons, clamps and narrowing checks that the bounds decide."""
+    analysis = Analysis()
+    analysis.run(region)
+    analysis.apply_decisions(region)
+
+
+class Analysis:
+    def __init__(self) -> None:
+        self._cells: dict[Cell, Interval] = {}
+        self._growths: Counter[Cell] = Counter()
+        self._read: dict[Cell, Interval] = {}
+        self._stale = 0  # How often a cell grew after it was read.
+        self._folds: dict[Fold, tuple[int, dict[Op, Interval]]] = {}
+        self._trips: list[int] = []
+        self._decided: dict[Op, Op | None] = {}
+
+    def settle(self, op: Op, exact: Interval, operands: list[Interval]) -> Interval:
+        """The bounds of the value that is kept, given those of the mathematical result."""
+        return exact
+
+    def settle_cell(self, cell: Cell, exact: Interval) -> Interval:
+        return exact
+
+    def run(self, region: Region) -> None:
+        self._region(region, {})
+
+    def apply_decisions(self, region: Region) -> None:
+        replaced: dict[Op, Op] = {}
+        for op, value in self._decided.items():
+            if value is not None and op.limit is None:
+                replaced[op] = replaced.get(value, value)
+        substitute(region, replaced)
+        remove(region, replaced)
+
+    def _region(self, region: Region, facts: Facts) -> bool:
+        """Whether control can reach the region's end; `facts` then hold there."""
+        reached = True
+        for node in region:
+            if isinstance(node, Op):
+                self._op(node, facts)
+            elif isinstance(node, If):
+                then, otherwise = (
+                    _assuming(node.condition, True, facts),
+                    _assuming(node.condition, False, facts),
+                )
+                ends = self._region(node.then, then), self._region(node.otherwise, otherwise)
+                if ends[0] != ends[1]:
+                    facts.update(then if ends[0] else otherwise)
+            elif isinstance(node, For | Loop):
+                self._loop(node, facts)
+            elif isinstance(node, Block):
+                self._region(node.body, dict(facts))
+            elif isinstance(node, Attempt):
+                self._region(node.body, dict(facts))
+                self._region(node.fallback, dict(facts))
+            reached = not isinstance(node, Exit)
+        return reached
+
+    def _loop(self, loop: For | Loop, facts: Facts) -> None:
+        trips = _MOST_STEPS
+        if isinstance(loop, For):
+            first, stop = (
+                meet(_bounds(loop.start, facts), INT64)[0],
+                meet(_bounds(loop.stop, facts), INT64)[1],
+            )
+            loop.index.lo, loop.index.hi = first, max(first, stop - 1)
+            trips = min(trips, max(0, stop - first))
+            if loop.stop.code == "add" and loop.stop.args[0] is loop.start:
+                trips = min(trips, max(0, _bounds(loop.stop.args[1], facts)[1]))
+        self._trips.append(trips)
+        stale = None
+        while stale != self._stale:
+            stale = self._stale
+            self._region(loop.body, dict(facts))
+        self._trips.pop()
+
+    def _op(self, op: Op, facts: Facts) -> None:
+        code = op.code
+        if code == "check":
+            _assume(op.args[0], True, facts)
+        elif code == "set" and op.attr.kind is Kind.INT:
+            self._set(op.attr, _bounds(op.args[0], facts))
+        elif code == "pack":
+            self._set(op.attr, (0, _MOST_STEPS))
+        elif code in ("open", "fold") and op.attr.kind is Kind.INT:
+            self._fold(op, _bounds(op.args[0], facts))
+        elif code in COMPARISONS and op.args[0].kind is Kind.INT:
+            truth = intervals.compare(code, _bounds(op.args[0], facts), _bounds(op.args[1], facts))
+            self._decided[op] = None if truth is None else const(truth)
+        if op.kind is Kind.INT:
+            operands = [_bounds(a, facts) for a in op.args if a.kind is Kind.INT]
+            op.lo, op.hi = self.settle(op, self._exact(op, operands, facts), operands)
+            if code in _DECIDABLE:
+                self._decided[op] = _decide(op, operands)
+            if code == "fit" and op.args[0].code != "const":
+                facts[op.args[0]] = op.lo, op.hi
+
+    def _exact(self, op: Op, operands: list[Interval], facts: Facts) -> Interval:
+        code = op.code
+        if code == "mul" and op.args[0] is op.args[1]:
+            operands = [intervals.apply("abs", operands[0])] * 2
+        if code in intervals.RULES:
+            return intervals.apply(code, *operands)
+        if code == "select":
+            arms = zip(op.args[1:], (True, False), strict=True)
+            return join(*(_if_chosen(arm, _assuming(op.args[0], truth, facts)) for arm, truth in arms))
+        if code == "get":
+            known = op.attr.lo is not None
+            self._read[op.attr] = (op.attr.lo, op.attr.hi) if known else (0, 0)
+            return self._read[op.attr]
+        if code in ("total", "fold"):
+            return op.attr.lo, op.attr.hi
+        if code == "wrap":
+            return operands[0] if within(operands[0], op.attr) else tuple(op.attr)
+        if code in ("fit", "assume"):
+            return meet(operands[0], op.attr[0] if code == "fit" else op.attr)
+        if code == "lane":
+            return INT64
+        if code == "load":
+            return dtype_range(op.args[0].attr.dtype)
+        if code == "bits":
+            return dtype_range("uint32" if op.args[0].kind is Kind.F32 else "uint64")
+        return (0, 1) if code == "from_bool" else (op.attr[-2], op.attr[-1])
+
+    def _set(self, cell: Cell, value: Interval) -> None:
+        before = self._cells.get(cell)
+        lo, hi = join(before, value) if before else value
+        if before and (lo, hi) != before and cell in self._read:
+            self._growths[cell] += 1
+            if self._growths[cell] >= _FREE_GROWTHS:
+                lo = lo if lo == before[0] else -1 - next(t for t in (-1, *_THRESHOLDS) if -1 - t <= lo)
+                hi = hi if hi == before[1] else next(t for t in _THRESHOLDS if t >= hi)
+        self._cells[cell] = lo, hi
+        cell.lo, cell.hi = self.settle_cell(cell, (lo, hi))
+        if self._read.get(cell, (cell.lo, cell.hi)) != (cell.lo, cell.hi):
+            self._stale += 1
+            self._read[cell] = cell.lo, cell.hi
+
+    def _fold(self, op: Op, value: Interval) -> None:
+        fold = op.attr
+        if op.code == "open":
+            self._folds[fold] = len(self._trips), {}
+        if fold not in self._folds:
+            return
+        depth, parts = self._folds[fold]
+        if fold.operator in ("add", "prefix"):
+            steps = min(math.prod(self._trips[depth:]), _MOST_STEPS)
+            parts[op] = intervals.multiply(value, (0, steps)) if op.code == "fold" else value
+            lo, hi = sum(part[0] for part in parts.values()), sum(part[1] for part in parts.values())
+            # A task's own sum starts from zero. Terms within 65 bits cannot add up to more than 128.
+            finite = -math.inf < lo and hi < math.inf
+            fold.lo, fold.hi = meet(join((lo, hi), (0, 0)), _SUMS) if finite else join((lo, hi), (0, 0))
+        else:
+            parts[op] = value
+            fold.lo, fold.hi = min(p[0] for p in parts.values()), max(p[1] for p in parts.values())
+            if fold.operator in ("and", "or", "xor"):
+                fold.lo, fold.hi = intervals.bit_span((fold.lo, fold.hi))
+
+
+_DECIDABLE = {"fit", "wrap", "abs", "min", "max"}
+
+
+def _decide(op: Op, operands: list[Interval]) -> Op | None:
+    if op.code in ("min", "max"):
+        for lesser in (0, 1):
+            if intervals.compare("le", operands[lesser], operands[1 - lesser]):
+                return op.args[lesser if op.code == "min" else 1 - lesser]
+        return None
+    unchanged = (0, math.inf) if op.code == "abs" else op.attr[0] if op.code == "fit" else op.attr
+    return op.args[0] if within(operands[0], unchanged) else None
+
+
+def _bounds(op: Op, facts: Facts) -> Interval:
+    return facts.get(op) or (op.lo, op.hi)
+
+
+def _if_chosen(arm: Op, facts: Facts, depth: int = 2) -> Interval:
+    """It was computed before the test, which may have since told more about its operands."""
+    if not depth or arm.code not in ("add", "sub", "mul", "neg") or arm.attr is not None:
+        return _bounds(arm, facts)
+    exact = intervals.apply(arm.code, *(_if_chosen(operand, facts, depth - 1) for operand in arm.args))
+    return meet(exact, _bounds(arm, facts))
+
+
+def _assuming(condition: Op, truth: bool, facts: Facts) -> Facts:
+    refined = dict(facts)
+    _assume(condition, truth, refined)
+    return refined
+
+
+def _assume(condition: Op, truth: bool, facts: Facts) -> None:
+    code = condition.code
+    if code in ("not", "likely"):
+        _assume(condition.args[0], truth == (code == "likely"), facts)
+    elif code == ("and" if truth else "or"):
+        for part in condition.args:
+            _assume(part, truth, facts)
+    elif code in COMPARISONS and condition.args[0].kind is Kind.INT:
+        left, right = condition.args
+        if not truth:
+            left, right, code = right, left, {"lt": "le", "le": "lt", "eq": "ne", "ne": "eq"}[code]
+        a, b = _bounds(left, facts), _bounds(right, facts)
+        if code == "eq":
+            learned = b, a
+        elif code == "ne":
+            learned = _without(a, b), _without(b, a)
+        else:
+            gap = code == "lt"
+            learned = (-math.inf, b[1] - gap), (a[0] + gap, math.inf)
+        for op, old, new in zip((left, right), (a, b), learned, strict=True):
+            if op.code != "const":
+                facts[op] = meet(new, old)
+
+
+def _without(interval: Interval, excluded: Interval) -> Interval:
+    if excluded[0] != excluded[1]:
+        return interval
+    return interval[0] + (interval[0] == excluded[0]), interval[1] - (interval[1] == excluded[0])

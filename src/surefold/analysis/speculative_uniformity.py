@@ -1,0 +1,78 @@
+"""Which values would be uniform or evenly spaced, if the lanes agreed about their indices."""
+
+from surefold.analysis.intervals import INT64, bounds, width, within
+from surefold.analysis.uniformity import Shapes, counters
+from surefold.ir.nodes import For, Kind, Op, Region
+from surefold.ir.operations import COMPARISONS, indices
+from surefold.ir.walk import ops, walk
+
+ARITHMETIC = ("add", "sub", "mul", "neg", "shl")
+CHOICES = ("select", "min", "max")
+_SHORTEST_PERIOD = 64  # A smaller constant divisor would split most vectors.
+
+
+class Hopeful(Shapes):
+    """The shapes that values will have once the assumptions in `hopes` are made."""
+
+    def __init__(self, index: Op, body: Region, daring: bool) -> None:
+        self.hopes: dict[Op, Op | None] = {}  # With the operand that replaces it, if one does.
+        self.level: set[Op] = set()  # Differences of values that move together, such as a window's length.
+        self._daring = daring
+        self._inner = {node.index for node in walk(body) if isinstance(node, For)}
+        counting = counters(body)
+        self._inner.update(op for op in ops(body, "get") if op.attr in counting)
+        self._per_trip = set(self._inner)
+        everything = list(ops(body))
+        for op in everything:
+            if not self._per_trip.isdisjoint(op.args):
+                self._per_trip.add(op)
+        self._addressing = {i for access in ops(body, "load", "store") for i in indices(access)}
+        self._addressing.update(end for n in walk(body) if isinstance(n, For) for end in (n.start, n.stop))
+        self._checked = {op.args[0] for op in everything if op.code == "check"}
+        for op in reversed(everything):
+            if op in self._addressing and op.code != "load":
+                self._addressing.update(op.args)
+            if op in self._checked and op.code == "and":
+                self._checked.update(op.args)
+        super().__init__(index, body)
+
+    def classify(self, op: Op) -> None:
+        self.hopes.pop(op, None)
+        wide = op.kind is Kind.INT and op.code in ARITHMETIC and width(bounds(op)) > 64
+        if (op.limit or op.code == "fit" or wide) and self._has_ends(op) and self.follow_steps(op):
+            self.hopes[op] = None
+        elif not (self._has_ends(op) and self._hope(op)):
+            super().classify(op)
+        if self.steps.get(op) == 0 and (op in self.hopes or within(bounds(op), INT64)):
+            del self.steps[op]
+            self.level.add(op)
+        else:
+            self.level.discard(op)
+
+    def _has_ends(self, op: Op) -> bool:
+        """Whether each operand lies between its first and last lanes."""
+        spaced = [a for a in op.args if a in self.steps]
+        exact = all(within(bounds(a), INT64) or a in self.hopes for a in spaced)
+        known = op not in self.masked or all(self.steps[a] is not None for a in spaced)
+        return exact and known and op not in self.varying and self.varying.isdisjoint(op.args)
+
+    def _hope(self, op: Op) -> bool:
+        if op.code in COMPARISONS:
+            agrees = self._inner.isdisjoint(op.args) if op.code in ("lt", "le") else op not in self._per_trip
+            if op in self._checked and op.code != "ne" or (self._daring and agrees):
+                self.hopes[op] = None
+            return op in self.hopes
+        if not self._daring or op not in self._addressing:
+            return False
+        choices = op.args[1:] if op.code == "select" else op.args
+        rising = [a for a in choices if self.steps.get(a) == 1]
+        if op.code in CHOICES and len(rising) == 1:
+            if op.code == "select" and not any(part in self.hopes for part in (op.args[0], *op.args[0].args)):
+                return False
+            self.hopes[op], self.steps[op] = rising[0], 1
+        elif op.code in ("mod", "floordiv") and rising == [op.args[0]] and self.is_uniform(op.args[1]):
+            if op.args[1].code == "const" and op.args[1].attr < _SHORTEST_PERIOD:
+                return False
+            self.hopes[op] = None
+            self.steps.update({op: 1} if op.code == "mod" else {})
+        return op in self.hopes

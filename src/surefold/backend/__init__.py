@@ -1,0 +1,1 @@
+"""IR to LLVM text, for CPUs and for CUDA."""

@@ -1,0 +1,135 @@
+"""A threaded loop: its body becomes a task function, and the tasks' shares of a fold are merged in order."""
+
+from surefold.analysis.costs import INSTRUCTIONS_PER_NANOSECOND
+from surefold.backend.llvm.context import CONTEXT, Context
+from surefold.backend.llvm.loops import outer_sites, run
+from surefold.backend.llvm.sums import LEAF, accumulator
+from surefold.backend.llvm.writer import Function, Value, constant
+from surefold.ir.nodes import Cell, Fold, For, Kind, Op
+from surefold.ir.walk import defined, free_values, ops, walk
+from surefold.support.abi import MAX_TASKS
+
+_ENVIRONMENT = Value("ptr", "%environment")
+_SUBTREES_PER_TASK = 8  # Their size is a power of two, so it takes several each to share work evenly.
+
+
+def launch(c: Context, loop: For) -> None:
+    f = c.f
+    start, stop = c.word(loop.start), c.word(loop.stop)
+    folds: list[Fold] = list(dict.fromkeys(site.attr for site in outer_sites(loop.body)))
+    captured, cells = captured_by(c, loop)
+    with f.when(f.compare("slt", start, stop)):
+        assert loop.work
+        work = f.intrinsic("minnum", f.intrinsic("maxnum", c.read(loop.work), 0.0), 1e15)
+        nanoseconds, count = f.cast("fptosi", work, "i64"), f.binary("sub", stop, start)
+        grain = _grain(c, loop, count, nanoseconds, any(fold.operator == "tree" for fold in folds))
+        tasks = _ceiling(f, count, grain)
+        passed = [c.values[op] for op in captured] + [f.get(c.slot(cell)) for cell in cells]
+        name, share = _task(c, loop, folds, captured, cells, passed)
+        stride = record_size([value for part in share for value in part])
+        shares = f.stack(MAX_TASKS * stride)
+        environment = f.stack(record_size([start, stop, grain, shares, *passed]), 64)
+        write_record(f, environment, [start, stop, grain, shares, *passed])
+        alone, pooled, done = f.label(), f.label(), f.label()
+        f.branch(f.compare("eq", tasks, 1), alone, pooled)
+        f.at(alone)
+        c.call_runtime(name, environment, constant(0))
+        f.jump(done)
+        f.at(pooled)
+        c.call_runtime(
+            "sf_launch", Value("ptr", f"@{name}"), environment, tasks, nanoseconds, traits="nounwind"
+        )
+        f.at(done)
+        c.spend(f.binary("mul", nanoseconds, INSTRUCTIONS_PER_NANOSECOND), poll=False)
+        if folds:
+            with f.count(constant(0), tasks) as task:
+                values = iter(read_record(f, f.offset(shares, f.binary("mul", task, stride)), sum(share, [])))
+                for fold, part in zip(folds, share, strict=True):
+                    c.accumulators[fold].merge([next(values) for _ in part])
+
+
+def _ceiling(f: Function, count: Value, size: Value) -> Value:
+    return f.binary("add", f.binary("udiv", f.binary("sub", count, 1), size), 1)
+
+
+def _grain(c: Context, loop: For, count: Value, nanoseconds: Value, has_tree: bool) -> Value:
+    """How many iterations make a task."""
+    f = c.f
+    capped = f.intrinsic("umin", count, 2**62)
+    tasks, grain = (
+        f.call("sf_tasks", [CONTEXT, capped, nanoseconds], "i64", traits="nounwind"),
+        f.variable(count),
+    )
+    several = f.compare("sgt", tasks, 1)
+    with f.when(f.binary("and", several, c.read(loop.guard)) if loop.guard else several):
+        if has_tree:
+            tasks = f.intrinsic("umin", f.binary("mul", tasks, _SUBTREES_PER_TASK), MAX_TASKS)
+            least = f.binary("sub", f.intrinsic("umax", _ceiling(f, count, tasks), LEAF), 1)
+            f.set(
+                grain,
+                f.binary(
+                    "add", f.binary("lshr", constant(-1), f.intrinsic("ctlz", least, constant(0, "i1"))), 1
+                ),
+            )
+        else:
+            width = loop.lanes.width if loop.lanes else 1
+            size = _ceiling(f, count, tasks)
+            whole_steps = f.binary("and", f.binary("add", size, width - 1), -width)
+            f.set(grain, f.select(f.compare("ugt", count, width), whole_steps, size))
+    return f.get(grain)
+
+
+def captured_by(c: Context, loop: For) -> tuple[list[Op], list[Cell]]:
+    wanted = free_values(loop.body) + [index for _, index in c.named_loops] + [loop.guard] * bool(loop.guard)
+    inside = defined(loop.body)
+    for node in walk([loop]):  # Simplifying a vector form may have reached back to the operands of those.
+        if isinstance(node, For) and node.lanes:
+            used = free_values(node.lanes.prologue + node.lanes.body)
+            wanted += [op for op in used if op not in inside and op is not node.lanes.index]
+    parts = (part for op in wanted if op for part in (op.args if op.kind is Kind.BUFFER else [op]))
+    captured = [op for op in dict.fromkeys(parts) if op.code != "const" and op is not loop.index]
+    assigned = {op.attr for op in ops(loop.body, "set")}
+    return captured, list(dict.fromkeys(op.attr for op in ops(loop.body, "get") if op.attr not in assigned))
+
+
+def _task(
+    outer: Context, loop: For, folds: list[Fold], captured: list[Op], cells: list[Cell], passed: list[Value]
+) -> tuple[str, list[list[Value]]]:
+    """Emit the task function. Gives its name and the types of each fold's share."""
+    module = outer.unit.module
+    name = f"task{len(module.functions)}"
+    module.globals[name] = ""
+    c = Context(
+        outer.unit,
+        f"internal i64 @{name}(ptr %context, ptr noalias %environment, i64 %task) noinline nounwind",
+    )
+    f, task, word = c.f, Value("i64", "%task"), constant(0)
+    start, stop, grain, shares, *values = read_record(f, _ENVIRONMENT, [word, word, word, CONTEXT, *passed])
+    c.values.update(zip(captured, values, strict=False))
+    for cell, value in zip(cells, values[len(captured) :], strict=True):
+        f.set(c.slot(cell), value)
+    c.named_loops = outer.named_loops
+    for fold in folds:
+        c.accumulators[fold] = accumulator(c, fold)
+        c.accumulators[fold].open(None)
+    first = f.binary("add", start, f.binary("mul", task, grain))
+    run(c, loop, first, f.binary("add", first, f.intrinsic("umin", f.binary("sub", stop, first), grain)))
+    share = [c.accumulators[fold].share() for fold in folds]
+    write_record(f, f.offset(shares, f.binary("mul", task, record_size(sum(share, [])))), sum(share, []))
+    c.finish()
+    return name, share
+
+
+def record_size(values: list[Value]) -> int:
+    return sum(max(8, value.bits // 8) for value in values)
+
+
+def write_record(f: Function, record: Value, values: list[Value]) -> None:
+    for position, value in enumerate(values):
+        f.store(f.offset(record, record_size(values[:position])), value)
+
+
+def read_record(f: Function, record: Value, models: list[Value]) -> list[Value]:
+    return [
+        f.load(f.offset(record, record_size(models[:n])), model.element) for n, model in enumerate(models)
+    ]

@@ -1,0 +1,257 @@
+"""Counted loops: vector steps while they succeed, and scalar code for the rest."""
+
+from surefold.analysis.costs import lane_bits, own_cost, scalar_cost
+from surefold.backend.llvm.accumulators import STEPS_PER_BLOCK, Accumulator
+from surefold.backend.llvm.context import Context, Spaced, Step
+from surefold.backend.llvm.memory import iteration_mark, released_after
+from surefold.backend.llvm.sums import LEAF
+from surefold.backend.llvm.writer import Slot, Value, constant
+from surefold.ir.nodes import For, Kind, Loop, Op, Region
+from surefold.ir.operations import indices
+from surefold.ir.walk import carried_cells, free_values, ops, walk
+from surefold.support.abi import MAX_EXTENT
+from surefold.transforms.vectorize.lane_count import Lanes
+
+_COPIES, _MOST_UNROLLED = 4, 12  # A scalar body of so few nodes is repeated, to spread the cost of looping.
+_MOST_RETREATS = 3
+_SCALAR_BLOCK = 4096  # Iterations between looks at the fuel.
+_UNPOLLED_TRIPS = 2**20
+_KEEP_MOVING = {"add", "sub", "mul", "neg", "assume", "fit", "select", "min", "max"}
+
+
+def outer_sites(body: Region) -> list[Op]:
+    """Where the body combines into folds that were opened outside it."""
+    own = {op.attr for op in ops(body, "open")}
+    return [op for op in ops(body, "fold") if op.attr not in own]
+
+
+def run(c: Context, loop: For, start: Value, stop: Value) -> None:
+    f, lanes = c.f, loop.lanes
+    direct: list[Accumulator] = [
+        c.accumulators[node.attr]
+        for node in loop.body
+        if isinstance(node, Op) and node.code == "fold" and node.attr.by_position
+    ]
+    has_tree = any(a.fold.operator == "tree" for a in direct)
+    if c.step:
+        lanes = None
+    for accumulator in direct:
+        accumulator.begin_loop(start, stop, loop.index)
+        accumulator.tail_only = bool(lanes and not lanes.can_fail and not loop.guard)
+    scalar = _Scalar(c, loop)
+    bounded = c.depth > 0 and _is_bounded(loop)
+    # An array's length bounds the wait for a poll well enough, unless lanes must be emptied on the way.
+    summing = lanes and (direct or any(site.attr.operator == "add" for site in outer_sites(lanes.body)))
+    if not (has_tree or summing) and (scalar.nests or bounded):
+        if lanes:
+            _block(c, scalar, lanes, f.variable(start), f.intrinsic("smax", start, stop))
+        else:
+            scalar.run(start, stop)
+        if not scalar.nests and not c.step:
+            c.spend(_effort(c, loop, f.intrinsic("smax", f.binary("sub", stop, start), 0)), poll=False)
+        return
+    size = LEAF if has_tree else lanes.width * STEPS_PER_BLOCK if lanes else _SCALAR_BLOCK
+    position = f.variable(start)
+    with f.repeat() as after:
+        first = f.get(position)
+        f.leave_unless(f.compare("slt", first, stop), after)
+        count = f.intrinsic("umin", f.binary("sub", stop, first), size)
+        end = f.binary("add", first, count)
+        for accumulator in direct:
+            accumulator.begin_block()
+        if lanes:
+            _block(c, scalar, lanes, position, end)
+        else:
+            scalar.run(first, end)
+        f.set(position, end)
+        for accumulator in direct:
+            accumulator.end_block(first)
+        c.spend(_effort(c, loop, count))
+
+
+def run_lane_by_lane(c: Context, loop: For, start: Value, stop: Value) -> None:
+    """Within a step, a long loop runs once for each lane, in lanes of its own."""
+    assert c.step
+    f, step, done = c.f, c.step, c.f.label()
+    c.settle()
+    with f.when(f.compare("sge", f.binary("sub", stop, start), 2 * loop.lanes.width)):
+        outer = c.values, c.spaced, c.slots, f.mask_bits
+        with f.count(constant(0), constant(step.width)) as lane:
+            own = {
+                op: _in_lane(c, op, lane) for op in free_values(loop.body) if c.lanes(op) or op in c.spaced
+            }
+            c.step, c.values, c.spaced, c.slots = None, c.values | own, {}, {}
+            run(c, loop, start, stop)
+        c.step, (c.values, c.spaced, c.slots, f.mask_bits) = step, outer
+        f.jump(done)
+    run(c, loop, start, stop)
+    f.at(done)
+
+
+def _in_lane(c: Context, op: Op, lane: Value) -> Value:
+    if op in c.spaced:
+        return c.f.binary("add", c.spaced[op].first, c.f.binary("mul", c.spaced[op].step, lane))
+    return c.f.extract(c.values[op], lane)
+
+
+def _is_bounded(loop: For) -> bool:
+    """Whether it is short, or goes along an array."""
+    trips = loop.index.hi - loop.index.lo
+    if not _UNPOLLED_TRIPS < trips <= 2 * MAX_EXTENT:
+        return bool(trips <= _UNPOLLED_TRIPS)
+    moving = {loop.index}
+    for op in ops(loop.body):
+        if not moving.isdisjoint(op.args) and op.code in _KEEP_MOVING:
+            moving.add(op)
+    return any(not moving.isdisjoint(indices(op)) for op in ops(loop.body, "load", "store"))
+
+
+def _effort(c: Context, loop: For, count: Value) -> Value:
+    return c.f.binary("lshr", c.f.binary("mul", count, 1 + int(16 * own_cost(loop))), 4)
+
+
+class _Scalar:
+    def __init__(self, c: Context, loop: For) -> None:
+        self.c, self.loop = c, loop
+        nodes = list(walk(loop.body))
+        self.nests = any(isinstance(node, For | Loop) for node in nodes)
+        self._mark = iteration_mark(c, loop.body)
+        plain = not (self.nests or c.step or loop.lanes or loop.unusual or self._mark)
+        self._unrolls = plain and len(nodes) <= _MOST_UNROLLED and loop.index.hi - loop.index.lo > 4 * _COPIES
+        self._tiled = c.step.lanes.tiles.get(loop, []) if c.step and c.step.width >= _COPIES else []
+
+    def run(self, start: Value, stop: Value) -> None:
+        f = self.c.f
+        tiles = self.c.step.tiles if self.c.step else {}
+        if self._unrolls or self._tiled:
+            tiles.update(dict.fromkeys(self._tiled, []))
+            groups = f.binary(
+                "lshr", f.binary("sub", f.intrinsic("smax", start, stop), start), _COPIES.bit_length() - 1
+            )
+            with f.count(constant(0), groups) as group:
+                first = f.binary("add nsw", start, f.binary("mul", group, _COPIES))
+                for copy in range(_COPIES):
+                    self._iteration(f.binary("add nsw", first, copy))
+            start = f.binary("add", start, f.binary("mul", groups, _COPIES))
+            tiles.clear()
+        with f.count(start, stop) as index:
+            self._iteration(index)
+
+    def _iteration(self, index: Value) -> None:
+        c, loop = self.c, self.loop
+        named, c.depth = c.named_loops, c.depth + 1
+        c.named_loops = [*named, (loop.name, loop.index)] if loop.name else named
+        with released_after(c, loop.body, self._mark), c.trip():
+            c.values[loop.index] = index
+            if self.nests:
+                c.spend(scalar_cost(loop, 0))
+            c.region(loop.body)
+        c.named_loops, c.depth = named, c.depth - 1
+
+
+def _block(c: Context, scalar: _Scalar, lanes: Lanes, position: Slot, end: Value) -> None:
+    f = c.f
+    if not lanes.can_fail:
+        for part in range(1, lanes.granule // lanes.width):  # Each goes through the block by itself.
+            _steps(c, scalar.loop, lanes, lanes.width, f.variable(f.get(position)), end, part)
+        for width in lanes.widths:
+            _steps(c, scalar.loop, lanes, width, position, end)
+        scalar.run(f.get(position), end)
+        return
+    # After a failed step, scalar code runs a stretch that doubles for as long as the steps go on failing.
+    stretch = f.variable(constant(lanes.granule))
+    with f.repeat() as after:
+        first = f.get(position)
+        _steps(c, scalar.loop, lanes, lanes.width, position, end)
+        for width in lanes.widths[1:]:  # Only through one wide step, or narrow sums would overflow.
+            reach = f.intrinsic("smin", f.binary("sub", end, f.get(position)), lanes.width)
+            _steps(c, scalar.loop, lanes, width, position, f.binary("add", f.get(position), reach))
+        reached = f.get(position)
+        left = f.binary("sub", end, reached)
+        f.leave_unless(f.compare("sgt", left, 0), after)
+        f.set(
+            stretch,
+            f.select(f.compare("eq", reached, first), f.binary("shl", f.get(stretch), 2), lanes.granule),
+        )
+        count = f.select(
+            f.compare("slt", left, lanes.widths[-1]), left, f.intrinsic("smin", left, f.get(stretch))
+        )
+        f.set(position, f.binary("add", reached, count))
+        scalar.run(reached, f.get(position))
+        f.leave_unless(f.compare("slt", f.get(position), end), after)
+
+
+def _steps(
+    c: Context, loop: For, lanes: Lanes, width: int, position: Slot, end: Value, part: int = 0
+) -> None:
+    """Advance `position` by whole vector steps, until one fails or too few iterations are left."""
+    f, sites, stride = c.f, outer_sites(lanes.body), max(width, lanes.granule)
+    ready = f.compare("sge", f.binary("sub", end, f.get(position)), stride)
+    for allowed in (
+        loop.guard and c.read(loop.guard),
+        *(c.accumulators[s.attr].allows_lanes() for s in sites),
+    ):
+        ready = f.binary("and", ready, allowed) if allowed else ready
+    # A lane's own variable looks carried if it is read only after a check that always fails.
+    cursors = [c.slot(cell) for cell in carried_cells(lanes.body) if cell not in lanes.shapes.varying]
+    slots, accumulators = dict(c.slots), dict(c.accumulators)
+    with f.when(ready):
+        c.step = step = Step(lanes, width, abandon=f.label(), part=part)
+        skipped = step.abandon
+        blended = (op.args[-1] for op in ops(lanes.body, "set", "store", "fold") if op in lanes.shapes.masked)
+        widths = [lane_bits(op) for op in blended if op.kind is not Kind.BOOL and op.code != "const"]
+        f.mask_bits = min(64, max(32, min(widths, default=0)), lanes.bits)
+        c.region(lanes.prologue)
+        mark, step.abandon = iteration_mark(c, lanes.body), f.label()
+        runs = {site: c.accumulators[site.attr].in_lanes(site, width) for site in sites}
+        step.sites = {site: run.add for site, run in runs.items()}
+        state = cursors + [slot for run in runs.values() for slot in run.slots]
+        last, again, top, left, done = f.binary("sub", end, stride), *(f.label() for _ in range(4))
+        overlaps, entry, retreats = (
+            lanes.overlaps and width == lanes.width,
+            f.get(position),
+            f.variable(constant(0)),
+        )
+        f.at(again)
+        f.at(top)
+        saved, first = [f.get(slot) for slot in state], f.get(position)
+        c.spaced[lanes.index] = Spaced(f.binary("add", first, part * width), constant(1))
+        c.depth += 1
+        if any(lanes.shapes.depths.values()):
+            c.spend(lanes.own_cost * width)
+        with released_after(c, [], mark):
+            c.region(lanes.body)
+            c.settle()
+        c.depth -= 1
+        f.set(position, f.binary("add nsw", first, stride))
+        f.branch(f.compare("sle", f.get(position), last), top, left)
+        f.at(left)
+        if overlaps:
+            # A long step is worth redoing in part only if much of it is new.
+            least = max(1, width // 4) if any(lanes.shapes.depths.values()) else 1
+            unfinished = f.compare("sge", f.binary("sub", end, f.get(position)), least)
+            with f.when(f.binary("and", unfinished, f.compare("eq", f.get(retreats), 0))):
+                f.set(position, last)
+                f.jump(again)
+        f.jump(done)
+        f.at(step.abandon)
+        with released_after(c, [], mark):
+            for slot, value in zip(state, saved, strict=True):
+                f.set(slot, value)
+            for slot in step.doubts.values():
+                f.set(slot, 0)
+        if overlaps and any(ops(lanes.body, "lane")) and not any(lanes.shapes.depths.values()):
+            # Perhaps only its last lanes are at an edge, and a step that starts sooner avoids them.
+            may_retreat = f.compare("slt", f.get(retreats), _MOST_RETREATS)
+            with f.when(f.binary("and", may_retreat, f.compare("sgt", first, entry))):
+                f.set(retreats, f.binary("add", f.get(retreats), 1))
+                f.set(position, f.binary("sub", first, 1))
+                f.jump(again)
+        f.at(done)
+        c.step, c.spaced = None, {}
+        for run in runs.values():
+            run.finish()
+        f.at(skipped)
+    # The vector form's own variables are made anew for each width.
+    c.slots = {k: slot for k, slot in c.slots.items() if k in slots or k not in lanes.shapes.varying}
+    c.accumulators = accumulators

@@ -1,0 +1,1 @@
+"""Takes a call through the compiler, the cache and the runtime."""

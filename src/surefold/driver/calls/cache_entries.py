@@ -1,0 +1,179 @@
+"""Specialisations in the disk cache, stored so that finding one needs no front end.
+
+An entry lists the reads that its compile made, with a description of what each found. It serves a call if
+making the same reads now finds things with the same descriptions.
+"""
+
+import enum
+import json
+import os
+import sys
+from collections.abc import Callable
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from surefold.driver.calls.guard_tables import is_known_by_attributes
+from surefold.runtime import cache
+from surefold.support.abi import Compiled, Result, Site, Span
+from surefold.support.inputs import Inputs, Slot, annotations_of, is_library
+
+
+class _Nameless(Exception):
+    """An object has no description that means the same in another process."""
+
+
+def key_of(inputs: Inputs, strict: bool, backend: str = "cpu") -> str:
+    """From the function and its arguments alone, so call it before anything is read."""
+    parts = [_outline(slot) for slot in inputs.slots]
+    return cache.key_for(repr((strict, backend, list(inputs.keywords), parts)))
+
+
+def find(key: str, start: Callable[[], Inputs]) -> tuple[Inputs, Compiled] | None:
+    for entry in cache.entries(key):
+        header, _, code = entry.partition(b"\n")
+        reads, sites, result, result_words, written = json.loads(header)
+        inputs = start()
+        if _replay(reads, inputs):
+            return inputs, Compiled(
+                code, tuple(map(_site, sites)), _result(result), result_words, tuple(written)
+            )
+    return None
+
+
+def save(key: str, inputs: Inputs, compiled: Compiled) -> None:
+    try:
+        reads = [
+            (
+                slot.origin,
+                _outline(slot),
+                _details(slot, inputs),
+                list(slot.ones),
+                slot.pinned,
+                slot.compared,
+                slot.consumed,
+            )
+            for slot in inputs.slots
+        ]
+    except _Nameless:
+        return
+    cache.store(key, json.dumps([reads, *compiled[1:]]).encode() + b"\n" + compiled.code)
+
+
+def _replay(reads: list[Any], inputs: Inputs) -> bool:
+    for number, ((how, parent, key), outline, _, axes, *uses) in enumerate(reads):
+        try:
+            slot = (
+                inputs.slots[number]
+                if number < len(inputs.slots)
+                else inputs.read(inputs.slots[parent], how, key)
+            )
+        except (TypeError, OverflowError, AttributeError, IndexError):  # A compile will say what is wrong.
+            return False
+        if _outline(slot) != outline:
+            return False
+        slot.pinned, slot.compared, slot.consumed = uses
+        for axis in axes:
+            inputs.is_one(slot, axis)
+    try:
+        return all(_details(slot, inputs) == read[2] for slot, read in zip(inputs.slots, reads, strict=True))
+    except _Nameless:
+        return False
+
+
+def _outline(slot: Slot) -> str:
+    """What is known of a slot as soon as it is read."""
+    value = slot.value
+    if slot.form == "array":
+        sharing = slot.same_as and slot.same_as.number, [other.number for other in slot.overlaps]
+        return repr((slot.dtype, value.ndim, slot.layout, sharing, slot.overlaps_itself, slot.owned))
+    if slot.form == "function":
+        return _library_name(value) if is_library(value) else _function_digest(value)
+    if slot.form == "tuple":
+        return f"{len(value)} in {_class_name(type(value))}"
+    return f"{slot.form} {slot.dtype or type(value).__qualname__}"
+
+
+def _details(slot: Slot, inputs: Inputs) -> str:
+    """What else the finished compile relied on."""
+    if slot.form == "array":
+        return repr(slot.ones)
+    if slot.form == "number":
+        return repr(inputs.pin(slot)) if slot.pinned else ""
+    if slot.form != "constant":
+        return ""
+    if is_known_by_attributes(slot, inputs):
+        return _class_name(type(slot.value))
+    twin = next(other for other in inputs.slots if other.value is slot.value)
+    return _stable_name(slot.value) + (f" {twin.number}" if isinstance(slot.value, type) else "")
+
+
+def _stable_name(value: Any) -> str:
+    if value is None or value is ... or type(value) in (str, bytes, np.str_) or isinstance(value, np.dtype):
+        return repr(value)
+    if type(value) is int:
+        return hex(value)
+    if isinstance(value, ModuleType):
+        return f"module {value.__name__}"
+    if isinstance(value, type):
+        return _class_name(value)
+    if isinstance(value, enum.Enum):
+        return f"{_class_name(type(value))} {value.name} {value.value!r}"
+    if isinstance(value, np.iinfo | np.finfo):
+        return f"{type(value).__name__} {value.dtype}"
+    if isinstance(value, BuiltinFunctionType) and isinstance(value.__self__, np.ufunc):
+        return f"{_stable_name(value.__self__)}.{value.__name__}"
+    # A builtin, a ufunc or one of NumPy's functions is known by where its library publishes it.
+    module = getattr(value, "__module__", None) or "numpy"
+    name = getattr(value, "__name__", "")
+    is_fixed = isinstance(value, BuiltinFunctionType | np.ufunc) or str(module).partition(".")[0] == "numpy"
+    if is_fixed and getattr(sys.modules.get(module), name, None) is value:
+        return f"{module}.{name}"
+    raise _Nameless
+
+
+def _class_name(kind: type) -> str:
+    lineage = [f"{base.__module__}.{base.__qualname__}" for base in kind.__mro__]
+    members = (member for base in kind.__mro__ for member in vars(base).items())
+    lineage += [name for name, value in members if isinstance(value, FunctionType)]  # It may define `+`.
+    return repr((lineage, getattr(kind, "_fields", None), getattr(kind, "_field_defaults", None)))
+
+
+def _library_name(function: Any) -> str:
+    captured = [cell.cell_contents for cell in function.__closure__ or ()]
+    return repr((function.__module__, function.__qualname__, function.__code__.co_firstlineno, captured))
+
+
+def _function_digest(function: Any) -> str:
+    """Covers all that the source of the function tells a compile: its code, positions and annotations."""
+    parts = [_code_parts(function.__code__), function.__module__, annotations_of(function)]
+    if sys.flags.optimize and os.path.exists(function.__code__.co_filename):  # Its asserts have no bytecode.
+        parts.append(os.stat(function.__code__.co_filename).st_mtime_ns)
+    return cache.digest(ascii(parts).encode()).hex()
+
+
+def _code_parts(value: Any) -> Any:
+    if isinstance(value, frozenset):  # Its order depends on the hash seed.
+        return sorted(map(repr, value))
+    if not isinstance(value, CodeType):
+        return hex(value) if type(value) is int else repr(value)
+    return (
+        (value.co_filename, value.co_qualname, value.co_firstlineno, value.co_linetable),
+        (value.co_code, value.co_exceptiontable, [_code_parts(constant) for constant in value.co_consts]),
+        (value.co_names, value.co_varnames, value.co_freevars, value.co_cellvars),
+        (value.co_argcount, value.co_posonlyargcount, value.co_kwonlyargcount, value.co_flags),
+    )
+
+
+def _span(fields: Any) -> Span | None:
+    return fields and Span._make((*fields[:-1], _span(fields[-1])))
+
+
+def _site(fields: Any) -> Site:
+    action, message, span, kinds, loops = fields
+    return Site(action, message, _span(span), tuple(kinds), tuple(loops))
+
+
+def _result(fields: Any) -> Result:
+    return Result._make((*fields[:-1], tuple(map(_result, fields[-1]))))

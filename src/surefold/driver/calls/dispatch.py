@@ -1,0 +1,200 @@
+"""The dispatcher: a function's table of specialisations, and what happens when the native search misses."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from surefold import settings
+from surefold.driver.calls import shortcuts
+from surefold.runtime import capi, stats
+from surefold.runtime.jit import COMPILE_LOCK
+from surefold.support import log
+from surefold.support.abi import Compiled
+from surefold.support.inputs import MISSING, Containers, Inputs
+
+if TYPE_CHECKING:
+    from surefold.driver.calls.specialisation import Specialisation
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_VECTORCALL = capi.c_function("PyObject_Vectorcall")
+_methods: list[capi.Method] = []  # Those that still lead to `Dispatcher.__call__`.
+
+
+def _method(name: str, doc: str = "") -> capi.Method:
+    """Until the runtime is loaded, its builtins call their dispatcher as a Python object."""
+    _methods.append(
+        capi.immortal(capi.Method(name.encode(), _VECTORCALL, capi.FAST_WITH_KEYWORDS, doc.encode()))
+    )
+    return _methods[-1]
+
+
+_KERNEL = _method("kernel")
+
+
+class Dispatcher(shortcuts.Table):
+    """The `__self__` of the builtin that users call.
+
+    It is a module because CPython prints and pickles a module's builtins as plain functions.
+    """
+
+    backend = "cpu"
+
+    def __init__(self, function: Callable[..., Any], device: str | None = None, strict: bool = False) -> None:
+        super().__init__(function.__name__)
+        self.py_func: Any = function
+        self.device = device
+        self.strict = strict
+        self._shortcuts: shortcuts.Shortcuts = {}
+        self._specialisations: dict[Hashable, OrderedDict[Specialisation, None]] = {}  # Latest used first.
+        self._for_gpus: Dispatcher | None = None
+
+    def __repr__(self) -> str:
+        return f"<dispatcher of {self.py_func!r}>"
+
+    def builtin(self) -> Callable[..., Any]:
+        return _KERNEL.bound(self)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            answer = shortcuts.attempt(self._shortcuts, args, kwargs) if self._shortcuts else MISSING
+            return self._call(args, kwargs) if answer is MISSING else answer
+        except BaseException as error:
+            from surefold.driver.calls.raising import hide_our_frames
+
+            hide_our_frames(error)
+            raise
+
+    def prepare(self, start: Callable[[], Inputs]) -> tuple[Inputs, Compiled]:
+        """Code for the call whose fresh inputs `start` gives, from the disk cache or the compiler."""
+        from surefold.driver.calls import cache_entries
+        from surefold.runtime import loader
+
+        began, inputs = time.perf_counter(), start()
+        key = cache_entries.key_of(inputs, self.strict, self.backend)
+        if found := cache_entries.find(key, start):
+            _log("loaded %s(%s) for %s from the disk cache in %.0f ms", inputs, self.backend, began)
+            return found
+        with loader.building_meanwhile():
+            compiled = self.compile(inputs)
+        stats.count("compiles")
+        _log("compiled %s(%s) for %s in %.0f ms", inputs, self.backend, began)
+        cache_entries.save(key, inputs, compiled)
+        return inputs, compiled
+
+    def compile(self, inputs: Inputs) -> Compiled:
+        from surefold.driver.pipeline import compile_call
+
+        return compile_call(inputs, strict=self.strict)
+
+    def specialisation(self, inputs: Inputs, compiled: Compiled) -> "Specialisation":
+        from surefold.driver.calls.specialisation import Specialisation
+
+        return Specialisation(inputs, compiled)
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        route, run, chosen_device = _python_path or _import_python_path()
+        answer = route(self, args, kwargs)
+        if answer is not NotImplemented:
+            return answer
+        device = self.device or settings.CURRENT.get().device
+        if device == "python":
+            from surefold import oracle
+
+            return oracle.run(self.py_func, args, kwargs)
+        containers = Containers()
+        device = chosen_device(device, (*args, *kwargs.values()), containers)
+        table = self if device == "cpu" else self._gpu_dispatcher(device)
+        while True:
+            bound = table._search(args, kwargs, containers)
+            if bound is None:
+                with COMPILE_LOCK:  # Another thread may have compiled it meanwhile.
+                    bound = table._search(args, kwargs, containers) or table._specialise(
+                        args, kwargs, containers
+                    )
+            answer = run(*bound, device)
+            if answer is not MISSING:  # Otherwise another thread has just reshaped an argument.
+                return answer
+
+    def _gpu_dispatcher(self, device: str) -> "Dispatcher":
+        if self._for_gpus is None:
+            with COMPILE_LOCK:
+                from surefold.driver.calls.offload import DeviceDispatcher
+
+                self._for_gpus = self._for_gpus or DeviceDispatcher(self.py_func, device, self.strict)
+        return self._for_gpus
+
+    def _search(self, args: tuple[Any, ...], kwargs: dict[str, Any], containers: Containers) -> Any:
+        arguments = (*args, *kwargs.values())
+        group = self._specialisations.get(_group_of(arguments, kwargs)) or OrderedDict()
+        for candidate in list(group):
+            if bound := candidate.bind(arguments, containers):
+                group.move_to_end(candidate, last=False)
+                return candidate, *bound
+        return None
+
+    def _specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any], containers: Containers) -> Any:
+        from surefold.driver.calls.specialisation import runtime
+
+        inputs, compiled = self.prepare(lambda: Inputs(self.py_func, args, kwargs, containers))
+        made = self.specialisation(inputs, compiled)
+        group = _group_of((*args, *kwargs.values()), kwargs)
+        self._specialisations.setdefault(group, OrderedDict())[made] = None
+        while _methods:
+            _methods[-1].code = runtime().symbols["dispatch"]
+            _methods.pop()
+        self._publish(made, len(args))
+        return made, [slot.original for slot in inputs.slots], tuple(slot.value for slot in inputs.slots)
+
+    def _publish(self, made: "Specialisation", count: int) -> None:
+        if self.device not in (None, "cpu", "auto"):
+            return
+        if not made.owned:
+            self.enter(made.address)
+        shortcuts.publish(self._shortcuts, made, count, _KERNEL.bound)
+
+
+def _log(message: str, inputs: Inputs, backend: str, began: float) -> None:
+    name = inputs.function.value.__qualname__
+    log.debug(message, name, inputs.signature(), backend, 1000 * (time.perf_counter() - began))
+
+
+def _group_of(arguments: tuple[Any, ...], kwargs: dict[str, Any]) -> Hashable:
+    """The call's shape and the code of its functions, so that a search skips other lambdas."""
+    return *kwargs, *[type(value) is FunctionType and id(value.__code__) for value in arguments]
+
+
+_python_path: list[Any] = []
+
+
+def _import_python_path() -> list[Any]:
+    with COMPILE_LOCK:  # A fork in the middle of an import would leave the module locked in the child.
+        from surefold.driver.calls.running import chosen_device, run
+        from surefold.interop import route
+
+        _python_path[:] = route, run, chosen_device
+    return _python_path
+
+
+def primitive(function: F, module: str | None = None) -> F:
+    """A builtin that runs a library function, and stands in `module` under that function's name."""
+    module = module or (
+        "surefold.random" if function.__module__ == "surefold.library.numbers.random" else "surefold"
+    )
+    doc = f"{function.__name__}({_parameters(function)})\n--\n\n{function.__doc__ or ''}"
+    return cast(F, _method(function.__name__, doc).bound(Dispatcher(function), module))
+
+
+def _parameters(function: Any) -> str:
+    """The signature as CPython reads it from a builtin's docstring. `inspect` is slow to import."""
+    code = function.__code__
+    count, keyword_count = code.co_argcount, code.co_kwonlyargcount
+    positional, keywords = code.co_varnames[:count], code.co_varnames[count : count + keyword_count]
+    defaults = dict(zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False))
+    defaults |= function.__kwdefaults__ or {}
+    has_varargs = code.co_flags & 0x4
+    star = [f"*{code.co_varnames[count + keyword_count]}"] if has_varargs else ["*"] * bool(keywords)
+    names = (*positional, *star, *keywords)
+    return ", ".join(f"{name}={defaults[name]!r}" if name in defaults else name for name in names)

@@ -1,0 +1,150 @@
+"""One compiled version of a function, with the guards that say which calls it serves."""
+
+import functools
+import sys
+from collections.abc import Sequence
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from surefold import settings
+from surefold.driver.calls import guard_tables, results
+from surefold.driver.calls.arena import Arena
+from surefold.driver.calls.raising import Reporter
+from surefold.runtime.loader import Runtime
+from surefold.runtime.native import guards as native
+from surefold.support.abi import WORD, Compiled
+from surefold.support.inputs import (
+    MISSING,
+    Containers,
+    Inputs,
+    address_of,
+    fetch,
+    is_library,
+    is_owned,
+    is_same_view,
+    overlap,
+    overlaps_itself,
+)
+
+_NOT_CONTAINERS = (tuple, int, float, complex, np.generic)
+_OUTPUTS = {"fill": "x", "map": "out", "scan": "out", "cumsum": "out"}
+
+
+@functools.cache
+def runtime() -> Runtime:
+    """Call it first with the compile lock held."""
+    return Runtime(
+        missing=MISSING,
+        current_settings=settings.CURRENT,
+        describe_failure=Reporter.exception,
+        report=Reporter.report,
+    )
+
+
+def _identity(parent: Any) -> tuple[type, int]:
+    """What must be unchanged for a read from this object to be one that the call would make."""
+    if type(parent) is FunctionType:
+        return FunctionType, id(parent.__code__)  # Its step keeps the code alive.
+    return type(parent), tuple.__len__(parent) if isinstance(parent, tuple) else 0
+
+
+def _whole_outputs(inputs: Inputs) -> set[int]:
+    """The slot that a primitive writes in full, and reads only if it is passed twice."""
+    function = inputs.function.value
+    if not is_library(function) or function.__name__ not in _OUTPUTS:
+        return set()
+    name, code = _OUTPUTS[function.__name__], function.__code__
+    given = dict(zip(code.co_varnames[: code.co_argcount], inputs.positional, strict=False)) | inputs.keywords
+    return {given[name].number} if name in given else set()
+
+
+class Specialisation:
+    """Holds none of the arrays, closures and instances that it was compiled for.
+
+    The native dispatcher uses `address`. The Python path uses `bind` and `run`, with an object for each slot.
+    """
+
+    def __init__(self, inputs: Inputs, compiled: Compiled) -> None:
+        guard_tables.read_shapes(inputs)
+        slots = guard_tables.guarded_slots(inputs, set(results.returned_slots(compiled.result)))
+        steady = guard_tables.steady_slots(inputs)
+        arrays = [slot for slot in slots if slot.form == "array"]
+        targets = {(slot.same_as or slot).number for slot in arrays if slot.number in compiled.written}
+        self.arrays = [slot.number for slot in arrays]
+        self.returned = [n for n in results.returned_slots(compiled.result) if n in self.arrays]
+        self.owned = [slot.number for slot in arrays if slot.owned]
+        self.written = [slot.number for slot in arrays if (slot.same_as or slot).number in targets]
+        self.consumed = {slot.number: slot.consumed for slot in arrays if slot.consumed}
+        self.overwritten = _whole_outputs(inputs)
+        self._template = [slot.value if slot.number in steady else None for slot in inputs.slots]
+        self._reads = [
+            (slot.number, *slot.origin, _identity(inputs.slots[slot.origin.parent].original))
+            for slot in slots
+            if slot.number not in steady and slot.origin.how != "argument"
+        ]
+        self._pairs = list(guard_tables.memory_pairs(inputs, targets))
+        self._arena = arena = Arena()
+        self.reporter = reporter = Reporter(compiled.sites, inputs)
+        steps = guard_tables.write_steps(inputs, slots, arena)
+        pairs = arena.records(native.Pair.words(relation=r, first=a, second=b) for r, a, b in self._pairs)
+        fields = native.Specialisation.words(
+            positional_count=len(inputs.positional),
+            keyword_names=arena.pointer_to(tuple(map(sys.intern, inputs.keywords))) if inputs.keywords else 0,
+            steps=steps[0],
+            steps_end=steps[1],
+            pairs=pairs[0],
+            pairs_end=pairs[1],
+            slot_count=len(inputs.slots),
+            frame_size=WORD * (2 * len(inputs.slots) + inputs.words + compiled.result_words + 1),
+            result_offset=WORD * inputs.words,
+            entry=runtime().entry_of(compiled.code) if compiled.code else 0,
+            result=results.write_boxes((compiled.result,), inputs, arena),
+            site_bits=arena.records([reporter.warning_bits()])[0],
+            python_object=arena.pointer_to(reporter),
+        )
+        record = np.array(fields, np.int64)
+        self.address = address_of(record)
+        self._suits = runtime().suits.bound(record)
+        self.run = runtime().run.bound(record)
+
+    def bind(
+        self, arguments: Sequence[Any], containers: Containers
+    ) -> tuple[list[Any], tuple[Any, ...]] | None:
+        """Each slot's object as found and as converted, if this serves the call, whose shape is right."""
+        found = self._template.copy()
+        found[1 : 1 + len(arguments)] = arguments
+        for number, how, parent, key, identity in self._reads:
+            if _identity(found[parent]) != identity:
+                return None
+            found[number] = fetch(found[parent], how, key)
+        converted = found.copy()
+        owned = []
+        for number in self.arrays:
+            if isinstance(found[number], _NOT_CONTAINERS):
+                return None
+            found[number] = containers.handle(found[number])
+            converted[number] = containers.as_array(found[number])
+            if is_owned(found[number]):
+                owned.append(number)
+        objects = tuple(converted)
+        verdict = self._suits(objects) if owned == self.owned else native.MISFIT
+        if verdict == native.FIT or (verdict == native.DOUBTFUL and self._shares_as_compiled(objects)):
+            return found, objects
+        return None
+
+    def run_on(self, name: str, found: Sequence[Any], objects: tuple[Any, ...]) -> Any:
+        """`run`, for the device that this was compiled for."""
+        return self.run(objects)
+
+    def _shares_as_compiled(self, objects: Sequence[Any]) -> bool:
+        for relation, a, b in self._pairs:
+            if relation in (native.SAME_VIEW, native.OTHER_VIEW):
+                continue
+            if a != b and is_same_view(objects[a], objects[b]) and objects[a].size:
+                return False
+            shares = overlaps_itself(objects[a]) if a == b else overlap(objects[a], objects[b])
+            if shares != (relation == native.OVERLAPPING):
+                return False
+        return True

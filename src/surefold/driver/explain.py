@@ -1,0 +1,169 @@
+"""`kernel.explain`: what was proved, checked, threaded and vectorised, shown beside the source."""
+
+import html
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from surefold.driver import pipeline
+from surefold.ir.nodes import For, Loop, Order, Program, Region
+from surefold.ir.walk import ops, regions, walk
+from surefold.prove.obligations import VERDICTS, Obligation, merged
+from surefold.support.abi import Span
+from surefold.support.diagnostics import file_name, preformatted, source_line
+from surefold.support.inputs import Inputs
+
+_CONTEXT_LINES = 6  # Longer runs of lines with nothing to say are left out.
+_COLOURS = {"proved": "#1a7f37", "checked": "#9a6700", "refuted": "#cf222e", "loop": "#0969da"}
+
+
+@dataclass(frozen=True)
+class LoopReport:
+    span: Span
+    parallel: bool  # It runs on several threads when there is enough work, and any call-time test passes.
+    lanes: int  # Iterations per vector instruction; 1 if it is scalar.
+    reason: str
+
+    @property
+    def line(self) -> int:
+        return self.span.line
+
+    def __repr__(self) -> str:
+        return f"<loop on line {self.line}: {self}>"
+
+    def __str__(self) -> str:
+        lanes = f"{self.lanes} lanes" if self.lanes > 1 else "scalar"
+        return f"{'parallel' if self.parallel else 'in order'}, {lanes}: {self.reason}"
+
+
+class _Row(NamedTuple):
+    style: str  # "source", "file", "loop", or a verdict.
+    text: str
+
+
+@dataclass(frozen=True)
+class Report:
+    name: str
+    obligations: list[Obligation]
+    loops: list[LoopReport]
+    definition: Span
+
+    def __str__(self) -> str:
+        return "\n".join(row.text for row in self._rows())
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        def shown(row: _Row) -> str:
+            text = html.escape(row.text)
+            return (
+                f'<span style="color:{_COLOURS[row.style]}">{text}</span>' if row.style in _COLOURS else text
+            )
+
+        return preformatted("\n".join(map(shown, self._rows())))
+
+    def summary(self) -> str:
+        counts = Counter(obligation.verdict for obligation in self.obligations)
+        verdicts = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS)
+        return f"{verdicts}; {sum(loop.parallel for loop in self.loops)} of {len(self.loops)} loops parallel"
+
+    def _rows(self) -> Iterator[_Row]:
+        yield _Row("file", f"{self.name}: {self.summary()}")
+        notes: defaultdict[tuple[str, int], list[_Row]] = defaultdict(list)
+        places = {self.definition[:2]: self.definition}
+        for loop in self.loops:
+            notes[loop.span[:2]].append(_Row("loop", str(loop)))
+            places.setdefault(loop.span[:2], loop.span)
+        for span, row in self._obligation_rows():
+            notes[span[:2]].append(row)
+            places.setdefault(span[:2], span)
+        width = len(str(max(line for _, line in places)))
+        last: Span | None = None
+        for span in sorted(places.values(), key=lambda span: (span.file != self.definition.file, span[:2])):
+            near = last and last.file == span.file and span.line - last.line <= _CONTEXT_LINES
+            if not near:
+                yield _Row(
+                    "file", "..." if last and last.file == span.file else f"--> {file_name(span.file)}"
+                )
+            for line in range(last.line + 1 if last and near else span.line, span.line + 1):
+                yield _Row("source", f"{line:>{width}} | {source_line(span._replace(line=line))}".rstrip())
+            for style, text in notes[span[:2]]:
+                yield _Row(style, f"{'':>{width}} = {text}")
+            last = span
+
+    def _obligation_rows(self) -> Iterator[tuple[Span, _Row]]:
+        groups: defaultdict[object, list[Obligation]] = defaultdict(list)
+        for o in self.obligations:
+            groups[o.span and o.span[:2], o.kind, o.verdict, o.witness, o.precondition].append(o)
+        for first, *others in groups.values():
+            claim = "race-freedom" if first.kind == "race" else first.kind
+            text = f"{claim} {first.verdict}" + (f" ({1 + len(others)} places)" if others else "")
+            detail = "a precondition" if first.precondition and first.verdict != "proved" else first.witness
+            fails = "can fail, with " if first.witness and first.verdict == "checked" else ""
+            yield (
+                first.span or self.definition,
+                _Row(first.verdict, f"{text}: {fails}{detail}" if detail else text),
+            )
+
+
+def explain(kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Report:
+    """Compiles for the types of these arguments, and runs nothing."""
+    function = kernel.py_func
+    program, obligations = pipeline.analyse(Inputs(function, args, kwargs))
+    code = function.__code__
+    definition = Span(code.co_filename, code.co_firstlineno, 0, 0, function.__name__)
+    return Report(
+        function.__name__,
+        merged([*obligations, *_overflows(program, definition)]),
+        _loops(program),
+        definition,
+    )
+
+
+def _overflows(program: Program, definition: Span) -> Iterator[Obligation]:
+    for op in ops(program.body):
+        if op.code == "fit" or op.limit:
+            yield Obligation("overflow", "checked", op.span or definition)
+
+
+def _user_loops(region: Region, around: tuple[For, ...] = ()) -> Iterator[tuple[For, tuple[For, ...]]]:
+    for node in region:
+        if isinstance(node, For) and node.user and node.span:
+            yield node, around
+        for inner in regions(node):
+            yield from _user_loops(inner, (*around, node) if isinstance(node, For) else around)
+
+
+def _loops(program: Program) -> list[LoopReport]:
+    """One for each of the user's loops, from the best of the versions that the planner made of it."""
+    versions: defaultdict[Span, list[LoopReport]] = defaultdict(list)
+    for loop, around in _user_loops(program.body):
+        assert loop.span
+        lanes = loop.lanes.width if loop.lanes else 1
+        versions[loop.span].append(LoopReport(loop.span, loop.threaded, lanes, _reason(loop, around)))
+    for node in walk(program.body):
+        if isinstance(node, Loop) and not node.trusted and node.span:
+            versions[node.span].append(LoopReport(node.span, False, 1, "a while loop keeps its order"))
+    unrolled = "it is short, so it is unrolled"
+    reports = [LoopReport(span, False, 1, unrolled) for span in set(program.user_loops) - set(versions)]
+    for span, found in versions.items():
+        best = max(found, key=lambda report: (report.parallel, report.lanes))
+        reports.append(LoopReport(span, best.parallel, max(report.lanes for report in found), best.reason))
+    return sorted(reports, key=lambda report: report.span[:3])
+
+
+def _reason(loop: For, around: tuple[For, ...]) -> str:
+    """The prover says why a prange is parallel or not, and the planner adds why a loop has no lanes."""
+    threads, mark, lanes = loop.reason.partition("not in lanes: ")
+    if loop.threaded or (threads and not loop.independent):
+        threads = threads.removesuffix("; ")
+    elif any(outer.threaded for outer in around):
+        threads = "it runs inside a parallel loop"
+    else:
+        threads = (
+            "a range loop keeps its order" if loop.order is Order.SERIAL else "it is too short for threads"
+        )
+    if not loop.lanes and any(outer.lanes for outer in around):
+        return f"{threads}; the lanes are across an outer loop"
+    return f"{threads}; {mark}{lanes}" if lanes else threads

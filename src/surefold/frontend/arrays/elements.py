@@ -1,0 +1,423 @@
+"""Making arrays, reading and writing their elements, and deciding when they are evaluated."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from surefold.frontend.context import INT64, MOST_SHOWN, Context, Interval, Unreachable
+from surefold.frontend.values.conversions import (
+    COMPLEX,
+    INTEGER,
+    category,
+    component,
+    convert,
+    number_of,
+    promote,
+    strong,
+    unknown,
+    widen,
+)
+from surefold.frontend.values.model import (
+    ONE,
+    ZERO,
+    Array,
+    Computed,
+    Derived,
+    Dim,
+    Generated,
+    Index,
+    Number,
+    Selection,
+    Storage,
+    Traits,
+    Tuple,
+    Value,
+    View,
+    from_parts,
+    is_const,
+    kind_name,
+    parts,
+    same,
+    whole,
+)
+from surefold.ir.builder import Builder
+from surefold.ir.nodes import Memory, Op
+from surefold.ir.operations import const, dtype_range, extents, item_size, strides
+from surefold.support.abi import MAX_EXTENT
+
+_UNEVALUATED = (Computed, Generated, Derived, Selection)
+
+
+def view_of(
+    builder: Builder,
+    memory: Memory,
+    dtype: str,
+    address: Op,
+    shape: Index,
+    steps: Index,
+    nesting: tuple[int, ...] = (),
+) -> View:
+    """The whole of a new buffer."""
+    pair = ((const(2),), (const(item_size(memory.dtype)),)) if category(dtype) == COMPLEX else ((), ())
+    buffer = builder.op("buffer", address, *shape, *pair[0], *steps, *pair[1], attr=memory)
+    storage = Storage(buffer, tuple(d for d in nesting if not is_const(shape[d], 1)))
+    return View(shape, dtype, storage, tuple(map(whole, range(len(shape)))), owner=memory)
+
+
+def packed_strides(cx: Context, shape: Index, step: Op) -> Index:
+    """Row-major byte strides, where the last is `step`."""
+    found: list[Op] = []
+    count = ONE
+    for axis in reversed(range(len(shape))):
+        found.append(cx.op("mul", count, step))
+        count = cx.size((count, shape[axis])) if axis else count
+    return tuple(reversed(found))
+
+
+def packed_view(
+    cx: Context, memory: Memory, dtype: str, address: Op, shape: Index, step: Op | None = None
+) -> View:
+    steps = packed_strides(cx, shape, step or const(item_size(dtype)))
+    return view_of(cx, memory, dtype, address, shape, steps, tuple(range(len(shape))))
+
+
+def allocate(cx: Context, shape: Index, dtype: str, zeroed: bool = False) -> View:
+    count = ONE
+    for extent in reversed(shape):
+        count = cx.op("mul", count, extent)
+        if not cx.lies_in(count, (0, MAX_EXTENT)):
+            shown = shape if len(shape) <= MOST_SHOWN else ()
+            described = f"shape {shape_template(len(shape))}" if shown else "so many elements"
+            message = f"cannot allocate an array of {described}"
+            cx.require(cx.op("le", count, MAX_EXTENT), "raise", "MemoryError", message, *shown)
+            count = cx.extent(count)
+    memory = Memory("a new array", component(dtype), "fresh")
+    address = cx.op("allocate", cx.op("mul", count, item_size(dtype)), attr=(memory, zeroed))
+    return packed_view(cx, memory, dtype, address, shape)
+
+
+def shape_template(rank: int) -> str:
+    return "({},)" if rank == 1 else f"({', '.join(['{}'] * rank)})"
+
+
+def position(cx: Context, dims: tuple[Dim, ...], index: Index) -> Index:
+    return tuple(
+        dim.start if dim.axis is None else cx.op("add", _scaled(cx, index[dim.axis], dim.step), dim.start)
+        for dim in dims
+    )
+
+
+def _scaled(cx: Context, op: Op, step: Op) -> Op:
+    return cx.op("neg", op) if is_const(step, -1) else cx.op("mul", op, step)
+
+
+def _places(cx: Context, view: View, index: Index) -> list[Index]:
+    place = position(cx, view.dims, index)
+    return [(*place, ZERO), (*place, ONE)] if category(view.dtype) == COMPLEX else [place]
+
+
+def element(cx: Context, array: Array, index: Index) -> Number:
+    """The element at an index that is in bounds."""
+    if isinstance(array, View):
+        ops = tuple(cx.op("load", array.storage.buffer, *place) for place in _places(cx, array, index))
+        return from_parts(ops, element_dtype(array))
+    assert isinstance(array, Computed | Generated | Derived)
+    with cx.at(array.span):
+        if isinstance(array, Derived):
+            return element(cx, array.base, array.locate(index))
+        if isinstance(array, Generated):
+            return strong(array.function(index))
+        read = {a: element(cx, a, index) for a in dict.fromkeys(array.operands) if isinstance(a, Array)}
+        result = array.function(*(read[a] if isinstance(a, Array) else a for a in array.operands))
+        return widen(cx, result, array.dtype)
+
+
+def element_dtype(array: Array) -> str:
+    return "int64" if array.dtype == "int128" else array.dtype
+
+
+def any_element(array: Array) -> Number:
+    """An element for a trial."""
+    while isinstance(array, Derived):
+        array = array.base
+    limits = array.traits.limits if isinstance(array, Computed | Generated) else None
+    return unknown(element_dtype(array), limits=dtype_range("int128") if array.dtype == "int128" else limits)
+
+
+def store(cx: Context, array: Array, index: Index, value: Number) -> None:
+    if isinstance(array, Derived):
+        with cx.at(array.span):
+            return store(cx, array.base, array.locate(index), value)
+    view = writable(cx, array)
+    cx.writes.append(view.storage.memory)
+    cx.written_at[view.storage.memory] = cx.span
+    for place, op in zip(_places(cx, view, index), parts(convert(cx, value, view.dtype)), strict=True):
+        cx.op("store", view.storage.buffer, *place, op)
+    return None
+
+
+def writable(cx: Context, array: Array) -> View:
+    if not isinstance(array, View):
+        raise cx.error(
+            "this writes to a temporary array, so nothing would see the change",
+            "write to a named array, with all the indices in one pair of brackets",
+        )
+    if array.locked:
+        raise cx.error(f"cannot write to this array: {array.locked}", "write to a .copy() of it")
+    return array
+
+
+def rearranged(cx: Context, array: Array, shape: Index, dims: tuple[Dim, ...]) -> Array:
+    """The array of that shape whose elements are at `dims` in this one: a slice, transpose or broadcast."""
+    if isinstance(array, View):
+        return replace(array, shape=shape, dims=tuple(_composed(cx, d, dims) for d in array.dims))
+    if isinstance(array, Computed):
+        return map_operands(array, shape, lambda operand: rearranged(cx, operand, shape, dims))
+    unit = unit_axis(array)
+    return Derived(
+        shape,
+        array.dtype,
+        array,
+        lambda index: position(cx, dims, index),
+        unit=dims[unit].axis if unit is not None and is_const(dims[unit].step, 1) else None,
+    )
+
+
+def map_operands(array: Computed, shape: Index, change: Callable[[Array], Array]) -> Computed:
+    changed = {a: change(a) for a in dict.fromkeys(array.operands) if isinstance(a, Array)}
+    operands = tuple(changed[a] if isinstance(a, Array) else a for a in array.operands)
+    return Computed(shape, array.dtype, array.function, operands, array.traits, array.span)
+
+
+def _composed(cx: Context, outer: Dim, dims: tuple[Dim, ...]) -> Dim:
+    if outer.axis is None:
+        return outer
+    inner = dims[outer.axis]
+    start = cx.op("add", _scaled(cx, inner.start, outer.step), outer.start)
+    return Dim(start, inner.axis, cx.op("mul", outer.step, inner.step), outer.whole and inner.whole)
+
+
+def row(cx: Context, array: Array, index: Op) -> Value:
+    """`array[index]`, which is in bounds."""
+    if array.rank == 1:
+        return element(cx, array, (index,))
+    return rearranged(cx, array, array.shape[1:], (Dim(index), *map(whole, range(array.rank - 1))))
+
+
+def placement(cx: Context, view: View) -> tuple[Op, Index]:
+    """The address of the first element, and the byte strides."""
+    buffer = view.storage.buffer
+    offset, steps = ZERO, [ZERO] * view.rank
+    for dim, stride in zip(view.dims, strides(buffer), strict=False):
+        offset = cx.op("add", offset, cx.op("mul", dim.start, stride))
+        if dim.axis is not None:
+            steps[dim.axis] = cx.op("mul", stride, dim.step)
+    return cx.op("offset", buffer.args[0], offset), tuple(steps)
+
+
+def unit_axis(array: Array) -> int | None:
+    if isinstance(array, View):
+        for dim, stride in zip(array.dims, strides(array.storage.buffer), strict=False):
+            contiguous = is_const(stride, item_size(array.dtype)) and is_const(dim.step, 1)
+            if contiguous and dim.axis is not None and not is_const(array.shape[dim.axis], 1):
+                return dim.axis
+    if isinstance(array, Computed):
+        units = ((_stored_axes(a), unit_axis(a)) for a in array.operands if isinstance(a, Array))
+        return max((pair for pair in units if pair[1] is not None), default=(0, None))[1]
+    return array.unit if isinstance(array, Derived) else None
+
+
+def _stored_axes(array: Array) -> int:
+    """How many are not merely broadcast. An operand with more has more say in the order of reading."""
+    views = (part for part in ingredients(array) if isinstance(part, View))
+    return max((sum(dim.axis is not None for dim in view.dims) for view in views), default=0)
+
+
+def is_whole(view: View) -> bool:
+    """Whether the view shows every element of its buffer."""
+    sizes = extents(view.storage.buffer)
+    return all(dim.whole or is_const(size, 1) for dim, size in zip(view.dims, sizes, strict=False))
+
+
+def ingredients(value: Value) -> Iterator[Array]:
+    """The array, and all that computing it uses."""
+    if isinstance(value, Array):
+        yield value
+    match value:
+        case Computed():
+            inner: tuple[Value, ...] = tuple(dict.fromkeys(value.operands))
+        case Derived():
+            inner = (value.base,)
+        case Selection():
+            inner = (value.values, value.keep)
+        case Tuple():
+            inner = value.items
+        case _:
+            inner = ()
+    for part in inner:
+        yield from ingredients(part)
+
+
+def traits_of(value: Value) -> Traits:
+    found = [
+        a.traits
+        if isinstance(a, Computed | Generated | Derived)
+        else Traits(1, reads=frozenset(_memories(a)))
+        for a in ingredients(value)
+    ]
+    return Traits(
+        sum(t.cost for t in found),
+        any(t.checked for t in found),
+        any(t.wide for t in found),
+        frozenset().union(*(t.reads for t in found)),
+    )
+
+
+def _memories(array: Array) -> list[Memory]:
+    return [array.storage.memory] if isinstance(array, View) else []
+
+
+def clashes(cx: Context, target: Array, source: Value) -> bool:
+    """False only if storing `target[i]` can never change `source[j]` for another j."""
+    if isinstance(source, Selection):
+        return clashes(cx, target, source.values) or clashes(cx, target, source.keep)
+    if isinstance(source, Computed):
+        return reads_from(cx, source.traits, target) or any(clashes(cx, target, a) for a in source.operands)
+    if isinstance(source, View) and isinstance(target, View) and _in_step(target, source):
+        return False
+    return reads_from(cx, traits_of(source), target)
+
+
+def reads_from(cx: Context, traits: Traits, target: Array) -> bool:
+    while isinstance(target, Derived):
+        target = target.base
+    return any(cx.may_alias(read, written) for read in traits.reads for written in _memories(target))
+
+
+def _in_step(first: View, second: View) -> bool:
+    """Whether the views are either identical or disjoint, as two rows of one matrix are."""
+    memory = first.storage.memory
+    if memory is not second.storage.memory or memory.overlaps_itself or first.rank != second.rank:
+        return False
+    return (
+        len(first.dims) == len(second.dims)
+        and all(
+            a.axis == b.axis and (a.axis is None or (same(a.start, b.start) and same(a.step, b.step)))
+            for a, b in zip(first.dims, second.dims, strict=True)
+        )
+        and all(any(d.axis == k for d in first.dims) or is_const(n, 1) for k, n in enumerate(first.shape))
+    )
+
+
+def is_unevaluated(value: Value) -> bool:
+    if isinstance(value, Tuple):
+        return any(map(is_unevaluated, value.items))
+    return isinstance(value, _UNEVALUATED)
+
+
+def evaluated(cx: Context, value: Value) -> Value:
+    """The value with each unevaluated array in it stored, in its own dtype."""
+    if not is_unevaluated(value):
+        return value
+    if isinstance(value, Tuple):
+        return Tuple(tuple(evaluated(cx, item) for item in value.items), value.named, value.listed)
+    if isinstance(value, Selection):
+        return cx.library("filters.packed", value.values, value.keep)
+    copy = cx.library("maps.evaluated", value)
+    assert isinstance(copy, View)
+    return replace(copy, locked=value.locked) if isinstance(value, Derived) and value.locked else copy
+
+
+def spilled(cx: Context, value: Value) -> Value:
+    """As `evaluated`, for a temporary: its integers stay exact though they may not fit its dtype."""
+    if isinstance(value, Tuple):
+        return Tuple(tuple(spilled(cx, item) for item in value.items), value.named, value.listed)
+    array = value.values if isinstance(value, Selection) else value
+    narrow = isinstance(array, Array) and array.dtype[0] in "iu" and item_size(array.dtype) < 8
+    if not narrow or not any(isinstance(a, Computed | Generated) for a in ingredients(array)):
+        return evaluated(cx, value)
+    assert isinstance(array, Array)
+    wide = _relabelled(array, "int64")
+    stored = evaluated(cx, replace(value, values=wide) if isinstance(value, Selection) else wide)
+    assert isinstance(stored, Array)
+    return _relabelled(stored, array.dtype)
+
+
+def _relabelled(array: Array, dtype: str) -> Computed:
+    return Computed(array.shape, dtype, lambda number: number, (array,), Traits(limits=INT64), None)
+
+
+def array_of(cx: Context, value: Value, role: str = "this") -> Array:
+    """Numbers become arrays of rank 0, and tuples are copied."""
+    if isinstance(value, Selection):
+        if not (value.packed and cx.trusted and cx.is_inside(value.packed[0])):
+            value.packed = cx.region, array_of(cx, spilled(cx, value))
+        return value.packed[1]
+    if isinstance(value, Array):
+        return value
+    if isinstance(value, Number):
+        number = value
+        return Generated((), value.dtype, lambda index: number, Traits(limits=limits_of(cx, value)), cx.span)
+    if isinstance(value, Tuple):
+        return from_items(cx, value)
+    raise cx.type_error(f"{role} must be an array or a number, not {kind_name(value)}")
+
+
+def limits_of(cx: Context, number: Number) -> Interval | None:
+    return cx.interval(parts(number)[0]) if category(number.dtype) == INTEGER else None
+
+
+def from_items(cx: Context, items: Tuple, dtype: str | None = None) -> View:
+    """A new array of nested tuples of numbers."""
+    shape: list[int] = []
+    level: list[tuple[Index, Value]] = [((), items)]
+    while level and isinstance(first := level[0][1], Tuple):
+        shape.append(len(first.items))
+        if not all(isinstance(v, Tuple) and len(v.items) == shape[-1] for _, v in level):
+            raise cx.error("the rows of this array differ in length")
+        level = [
+            ((*at, const(k)), item)
+            for at, v in level
+            if isinstance(v, Tuple)
+            for k, item in enumerate(v.items)
+        ]
+    numbers = [(at, number_of(cx, value, "an element")) for at, value in level]
+    dtype = dtype or (promote(*(strong(n) for _, n in numbers))[0] if numbers else "float64")
+    array = allocate(cx, tuple(map(const, shape)), dtype)
+    for at, number in numbers:
+        store(cx, array, at, number)
+    return array
+
+
+class Held(Value):
+    """An unevaluated value whose reads must come before any later write."""
+
+    def __init__(self, cx: Context, value: Value, evaluate: Callable[[Context, Value], Value]) -> None:
+        self._value = value
+        self._evaluate = evaluate
+        self._span = cx.span
+        self._region = cx.region
+        self._after = cx.region[-1] if cx.region else None
+        self._written = len(cx.writes)
+
+    def release(self, cx: Context) -> Value:
+        """The value; evaluated back where it was held, if something that it reads was written since."""
+        written = set(cx.writes[self._written :])
+        reads = traits_of(self._value).reads if written and is_unevaluated(self._value) else ()
+        if any(cx.may_alias(read, write) for read in reads for write in written):
+            with cx.into([]) as code, cx.at(self._span):
+                try:
+                    self._value = self._evaluate(cx, self._value)
+                except Unreachable:
+                    raise cx.error("computing this array always raises") from None
+            start = 0 if self._after is None else self._region.index(self._after) + 1
+            self._region[start:start] = code
+            self._written = len(cx.writes)
+        return self._value
+
+
+def hold(cx: Context, value: Value) -> Value:
+    return Held(cx, value, spilled) if not cx.trusted and is_unevaluated(value) else value
+
+
+def release(cx: Context, value: Value) -> Value:
+    return value.release(cx) if isinstance(value, Held) else value

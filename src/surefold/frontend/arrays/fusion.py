@@ -1,0 +1,108 @@
+"""When a named array expression may stay unevaluated, so that it fuses with what reads it."""
+
+import ast
+from collections.abc import Sequence
+
+from surefold.frontend.arrays.broadcasting import CHEAP, within_dtype
+from surefold.frontend.arrays.elements import Held, evaluated, hold, is_unevaluated, traits_of
+from surefold.frontend.context import Context
+from surefold.frontend.source.liveness import liveness, reads
+from surefold.frontend.source.syntax_trees import TEMPORARY
+from surefold.frontend.values.model import Derived, Tuple, Value
+
+_SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return, ast.Expr, ast.Assert)
+_CONDITIONAL = (ast.IfExp, ast.BoolOp, ast.Lambda, ast.GeneratorExp)
+# Functions and methods that read all of an array, and neither write it nor return a view of it,
+# with how many of their first arguments they treat so.
+_READERS = {
+    **dict.fromkeys(("sum", "min", "max", "amin", "amax", "mean", "prod", "any", "all", "count_nonzero"), 1),
+    **dict.fromkeys(("argmin", "argmax", "nansum", "nanmin", "nanmax", "nanmean", "cumsum", "astype"), 1),
+    **dict.fromkeys(("abs", "absolute", "sqrt", "square", "exp", "log", "log1p", "tanh", "sin", "cos"), 1),
+    **dict.fromkeys(("isnan", "isfinite", "clip", "nonzero", "flatnonzero"), 1),
+    **dict.fromkeys(("dot", "vdot", "minimum", "maximum", "bincount", "filter", "reduce", "scan"), 2),
+    "where": 3,
+    "map": 32,
+}
+_BUILTIN_READERS = ("sum", "min", "max", "abs", "any", "all")
+
+
+def named(cx: Context, value: Value, name: str, following: Sequence[ast.stmt]) -> Value:
+    """What a variable holds once it is given the value. `following` is the rest of its block."""
+    if cx.trusted or not is_unevaluated(value):
+        return value
+    if name.startswith(TEMPORARY):
+        return hold(cx, value)
+    if isinstance(value, Tuple) or (isinstance(value, Derived) and value.locked):
+        return evaluated(cx, value)
+    uses = _uses(cx, name, following)
+    if uses:
+        fitted = within_dtype(cx, value)
+        traits = traits_of(fitted)
+        at_once = uses[0] == 0 or not (traits.checked or traits.wide)  # Exceptions keep their order.
+        if at_once and (len(uses) == 1 or traits.cost <= CHEAP):
+            return Held(cx, fitted, evaluated)
+    return evaluated(cx, value)
+
+
+def _uses(cx: Context, name: str, following: Sequence[ast.stmt]) -> list[int]:
+    """The statement of each read of the name, if all are plain reads in the simple statements that follow."""
+    uses: list[int] = []
+    for k, statement in enumerate(following):
+        if not isinstance(statement, _SIMPLE):
+            break
+        plain = _plain_reads(statement, name)
+        if plain is None:
+            break
+        uses += [k] * plain
+        target = statement.targets[0] if isinstance(statement, ast.Assign) else None
+        if getattr(target, "id", None) == name or name not in liveness(cx.frame.function.node).after(
+            statement
+        ):
+            return uses
+    return []
+
+
+def _plain_reads(parent: ast.AST, name: str) -> int | None:
+    """How often the name's elements are read, or None if any use does more than that."""
+    if isinstance(parent, _CONDITIONAL):
+        return None if name in reads(parent) else 0
+    match parent:
+        case ast.Attribute(value=ast.Name(), attr="size" | "dtype" | "ndim"):
+            return 0
+        case ast.Call(func=ast.Name(id="len"), args=[ast.Name()]):
+            return 0
+    count = 0
+    for child in _operands(parent):
+        if isinstance(child, ast.Name) and child.id == name:
+            if isinstance(child.ctx, ast.Store) and isinstance(parent, ast.Assign):
+                continue
+            inner = 1 if _only_reads(parent, child) else None
+        else:
+            inner = _plain_reads(child, name)
+        if inner is None:
+            return None
+        count += inner
+    return count
+
+
+def _operands(node: ast.AST) -> list[ast.AST]:
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        return [node.func.value, *node.args, *node.keywords]
+    return list(ast.iter_child_nodes(node))
+
+
+def _only_reads(parent: ast.AST, child: ast.Name) -> bool:
+    match parent:
+        case ast.BinOp() | ast.UnaryOp() | ast.Compare():
+            return True
+        case ast.Subscript():
+            return child is parent.slice
+        case ast.AugAssign():
+            return child is parent.value
+        case ast.Assign():
+            return all(isinstance(target, ast.Subscript) for target in parent.targets)
+        case ast.Call(func=ast.Attribute(attr=method)):
+            return method in _READERS and child not in parent.args[_READERS[method] :]
+        case ast.Call(func=ast.Name(id=function)):
+            return function in _BUILTIN_READERS
+    return False

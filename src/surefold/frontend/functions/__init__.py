@@ -1,0 +1,1 @@
+"""The functions of Python, NumPy and Surefold that the front end translates itself."""

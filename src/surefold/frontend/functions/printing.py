@@ -1,0 +1,48 @@
+"""`print`."""
+
+import sys
+
+from surefold.frontend.arrays.elements import array_of, evaluated
+from surefold.frontend.context import Context
+from surefold.frontend.table import implements
+from surefold.frontend.values.model import NONE, Array, Constant, Scalar, Selection, Text, Value
+from surefold.frontend.values.objects import constant_of
+from surefold.frontend.values.text import joined, text_of, verbatim
+from surefold.ir.nodes import Fault
+
+
+@implements("surefold.library.python.printing.send")
+def _send_numbers(cx: Context, action: Constant, message: Constant, /, *numbers: Scalar) -> None:
+    _send(cx, action.value, Text(message.value, tuple(number.op for number in numbers)))
+
+
+def _send(cx: Context, action: str, text: Text) -> None:
+    cx.limit_message(len(text.values))
+    cx.op("report", *text.values, attr=Fault("raise", action, text.template))
+
+
+@implements(print)
+def _print(
+    cx: Context,
+    /,
+    *values: Value,
+    sep: Value = NONE,
+    end: Value = NONE,
+    file: Value = NONE,
+    flush: Value = NONE,
+) -> None:
+    stream = constant_of(cx, file, "file")
+    if stream not in (None, sys.stdout, sys.stderr):
+        raise cx.error("a kernel can print only to sys.stdout and sys.stderr", "return the values instead")
+    action = "print error" if stream is sys.stderr else "print"
+    separator = verbatim(" " if sep is NONE else constant_of(cx, sep, "sep"))
+    pending: list[Text] = []
+    for k, value in enumerate([evaluated(cx, value) for value in values]):
+        pending += [separator] * (k > 0)
+        if isinstance(value, Array | Selection) and action == "print":
+            _send(cx, action, joined(pending))
+            array, pending = array_of(cx, value), []
+            cx.library("printing.show", array, Constant(array.dtype))
+        else:
+            pending.append(text_of(cx, value))
+    _send(cx, action, joined((*pending, text_of(cx, Constant("\n") if end is NONE else end))))

@@ -1,0 +1,403 @@
+"""Python's builtins, and the functions of `math` that NumPy has no twin of."""
+
+import ast
+import cmath
+import functools
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import replace
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from surefold.frontend.arrays.broadcasting import elementwise
+from surefold.frontend.arrays.elements import array_of, element, spilled
+from surefold.frontend.arrays.indexing import range_length
+from surefold.frontend.context import INT64, Context
+from surefold.frontend.functions.ufuncs import LOWERINGS, rounded
+from surefold.frontend.statements.loops import sample, unrolled
+from surefold.frontend.table import Rule, implements, library_rule, method, rule_for
+from surefold.frontend.values import arithmetic, operators
+from surefold.frontend.values.classes import special_method
+from surefold.frontend.values.conversions import (
+    as_kind,
+    category,
+    integer_of,
+    number_of,
+    promote,
+    python_number,
+    real_of,
+    truncate,
+    widen,
+    zero,
+)
+from surefold.frontend.values.model import (
+    NONE,
+    ONE,
+    ZERO,
+    Array,
+    Complex,
+    Constant,
+    Counted,
+    Function,
+    Generator,
+    Number,
+    Scalar,
+    Selection,
+    Slice,
+    Tuple,
+    Value,
+    boolean,
+    integer,
+    integers,
+    is_const,
+    kind_name,
+)
+from surefold.frontend.values.objects import constant_of, literal
+from surefold.frontend.values.operators import truth
+from surefold.frontend.values.text import text_of
+from surefold.frontend.values.unpacking import counted, items_of, length
+from surefold.ir.nodes import Kind, Op, Order
+from surefold.ir.operations import FLOATS
+
+_ZERO = integer(0)
+
+
+@implements(range)
+def _range(cx: Context, /, *bounds: Value) -> Counted:
+    if not 1 <= len(bounds) <= 3:
+        raise cx.type_error(f"a range takes 1 to 3 arguments, not {len(bounds)}")
+    ops = [integer_of(cx, bound, "the bound of a range") for bound in bounds]
+    start, stop, step = (ZERO, *ops, ONE) if len(ops) == 1 else (*ops, ONE)[:3]
+    if is_const(step, 1):
+        return Counted(start, stop, integer)
+    cx.require(cx.op("ne", step, 0), "raise", "ValueError", "the step of a range must not be zero")
+    between = cx.lies_in(start, INT64) and cx.lies_in(stop, INT64)
+
+    def item(k: Op) -> Value:
+        value = cx.op("sub", start, k) if is_const(step, -1) else cx.op("add", cx.op("mul", k, step), start)
+        return integer(cx.op("assume", value, attr=INT64) if between and step.code != "const" else value)
+
+    return Counted(ZERO, range_length(cx, start, stop, step), item)
+
+
+@implements("surefold.library.intrinsics.prange", "numba.misc.special.prange")
+def _prange(cx: Context, /, *bounds: Value) -> Value:
+    return replace(_range(cx, *bounds), order=Order.TRUSTED if cx.trusted else Order.PRANGE)
+
+
+@implements(enumerate)
+def _enumerate(cx: Context, iterable: Value, start: Value = _ZERO) -> Value:
+    first = integer_of(cx, start, "the start of enumerate")
+    if isinstance(iterable, Tuple):
+        return Tuple(tuple(Tuple((integer(cx.op("add", first, k)), v)) for k, v in enumerate(iterable.items)))
+    items = counted(cx, iterable)
+    shift = cx.op("sub", first, items.start)
+    return replace(items, item=lambda index: Tuple((integer(cx.op("add", index, shift)), items.item(index))))
+
+
+@implements(zip)
+def _zip(cx: Context, /, *iterables: Value, strict: Value = NONE) -> Value:
+    exact = constant_of(cx, strict, "strict")
+    tuples = [iterable.items for iterable in iterables if isinstance(iterable, Tuple)]
+    if len(tuples) == len(iterables) and not (exact and len(set(map(len, tuples))) > 1):
+        return Tuple(tuple(map(Tuple, zip(*tuples, strict=False))))
+    every = [counted(cx, iterable) for iterable in iterables]
+    counts = [length(cx, items) for items in every]
+    for count in counts[1:] if exact else ():
+        pair = cx.at_least_zero(counts[0]), cx.at_least_zero(count)
+        cx.require(cx.op("eq", *pair), "shape", "ValueError", "zip() got lengths {} and {}", *pair)
+
+    def item(k: Op) -> Value:
+        return Tuple(tuple(items.item(cx.op("add", k, items.start)) for items in every))
+
+    return Counted(ZERO, functools.reduce(functools.partial(cx.op, "min"), counts), item, label="element")
+
+
+@implements(reversed)
+def _reversed(cx: Context, iterable: Value, /) -> Value:
+    if isinstance(iterable, Tuple):
+        return Tuple(iterable.items[::-1])
+    items = counted(cx, iterable)
+    last = cx.op("sub", items.stop, 1)
+    return Counted(ZERO, length(cx, items), lambda k: items.item(cx.op("sub", last, k)))
+
+
+@implements(np.ndindex)
+def _ndindex(cx: Context, /, *shape: Value) -> Value:
+    given = shape[0].items if len(shape) == 1 and isinstance(shape[0], Tuple) else shape
+    extents = [cx.at_least_zero(integer_of(cx, extent, "an extent")) for extent in given]
+
+    def item(k: Op) -> Value:
+        index = []
+        for extent in extents[:0:-1]:
+            index.append(integer(cx.op("mod", k, extent)))
+            k = cx.op("floordiv", k, extent)
+        return Tuple((integer(k), *index[::-1])[: len(extents)])
+
+    return Counted(
+        ZERO, functools.reduce(functools.partial(cx.op, "mul"), extents, ONE), item, label="element"
+    )
+
+
+@implements(np.ndenumerate)
+def _ndenumerate(cx: Context, arr: Value) -> Value:
+    array = array_of(cx, spilled(cx, arr))
+    places = counted(cx, _ndindex(cx, integers(array.shape)))
+    return replace(
+        places, item=lambda k: Tuple((at := places.item(k), operators.subscript(cx, array, at, "the array")))
+    )
+
+
+@implements(len)
+def _len(cx: Context, value: Value, /) -> Value:
+    if isinstance(value, Tuple):
+        return integer(len(value.items))
+    if isinstance(value, Selection):
+        return cx.library("reductions.count_nonzero", value.keep)
+    if isinstance(value, Array) and value.rank:
+        return integer(value.shape[0])
+    if isinstance(value, Counted):
+        return integer(cx.at_least_zero(length(cx, value)))
+    if isinstance(value, Constant) and isinstance(value.value, bytes):
+        return integer(len(value.value))
+    raise cx.type_error(f"a kernel cannot take the len() of {kind_name(value)}", "pass an array or a tuple")
+
+
+@implements(tuple)
+def _tuple(cx: Context, iterable: Value = Tuple(()), /) -> Value:  # noqa: B008
+    return unrolled(cx, iterable) if isinstance(iterable, Generator) else Tuple(items_of(cx, iterable))
+
+
+@implements(slice)
+def _slice(cx: Context, first: Value, stop: Value | None = None, step: Value = NONE, /) -> Value:
+    return Slice(NONE, first, NONE) if stop is None else Slice(first, stop, step)
+
+
+def _single(cx: Context, value: Value, cast: type) -> Number:
+    if isinstance(value, Constant) and isinstance(value.value, str):
+        try:
+            value = literal(cast(value.value))
+        except ValueError as error:
+            raise cx.error(str(error)) from None
+    if isinstance(value, Array) and value.rank == 0:
+        return element(cx, value, ())
+    if isinstance(value, Array | Selection):
+        raise cx.type_error(f"{cast.__name__}() takes one number, not an array", "use .astype(dtype)")
+    return number_of(cx, value, f"the argument of {cast.__name__}()")
+
+
+def _whole(code: str | None) -> Rule:
+    def rule(cx: Context, value: Value = _ZERO, /) -> Value:
+        op = real_of(cx, _single(cx, value, int), "a number that becomes an integer").op
+        if op.kind not in FLOATS:
+            return integer(as_kind(cx, op, Kind.INT))
+        if op.code == "const" and math.isfinite(op.attr):
+            return integer(int(getattr(np, code or "trunc")(op.attr)))
+        return integer(truncate(cx, cx.op(code, op) if code else op, "int64"))
+
+    return rule
+
+
+implements(int, math.trunc)(_whole(None))
+implements(math.floor)(_whole("floor"))
+implements(math.ceil)(_whole("ceil"))
+implements(operator.index)(lambda cx, value: integer(integer_of(cx, value, "the argument")))
+implements(bool, operator.truth)(lambda cx, value=_ZERO: boolean(truth(cx, value)))
+implements(operator.not_)(lambda cx, value: boolean(cx.op("not", truth(cx, value))))
+implements(operator.getitem)(lambda cx, base, index: operators.subscript(cx, base, index, "the array"))
+implements(ord)(lambda cx, letter: literal(ord(constant_of(cx, letter, "the argument of ord()"))))
+implements(str, repr)(lambda cx, value: text_of(cx, value))
+implements(abs, operator.abs)(
+    lambda cx, value: (
+        special_method(cx, "__abs__", value)
+        or elementwise(cx, functools.partial(arithmetic.absolute, cx), value)
+    )
+)
+method("bit_count")(lambda cx, value: python_number(cx, LOWERINGS["bitwise_count"](cx, number_of(cx, value))))
+method("bit_length")(library_rule("scalars.bit_length"))
+method("is_integer")(library_rule("scalars.is_integer"))
+
+
+@implements(float)
+def _float(cx: Context, value: Value = _ZERO, /) -> Scalar:
+    number = real_of(cx, _single(cx, value, float), "the argument of float()")
+    return Scalar(as_kind(cx, number.op, Kind.F64), "float64", weak=True)
+
+
+@implements(complex)
+def _complex(cx: Context, real: Value = _ZERO, imag: Value | None = None) -> Value:
+    if imag is None:
+        return widen(cx, _single(cx, real, complex), "complex128", weak=True)
+    return Complex(_float(cx, real).op, _float(cx, imag).op, "complex128", weak=True)
+
+
+@implements(round)
+def _round(cx: Context, number: Value, ndigits: Value = NONE) -> Value | None:
+    return _whole("rint")(cx, number) if ndigits is NONE else rounded(cx, real_of(cx, number), ndigits)
+
+
+@implements(divmod)
+def _divmod(cx: Context, a: Value, b: Value, /) -> Value:
+    return Tuple((operators.apply(ast.FloorDiv, cx, a, b), operators.apply(ast.Mod, cx, a, b)))
+
+
+@implements(pow)
+def _pow(cx: Context, base: Value, exp: Value, mod: Value = NONE) -> Value:
+    if mod is NONE:
+        return operators.apply(ast.Pow, cx, base, exp)
+    return cx.library(
+        "powers.modular_power", *(integer(integer_of(cx, v, "each argument")) for v in (base, exp, mod))
+    )
+
+
+def _extreme(code: str) -> Rule:
+    def rule(cx: Context, first: Value, /, *rest: Value, key: Value = NONE, default: Value = NONE) -> Value:
+        values = Tuple((first, *rest)) if rest else first
+        if isinstance(values, Tuple) and values.items and key is NONE:
+            if any(isinstance(item, Array | Selection) for item in values.items):
+                raise cx.type_error(f"{code}() cannot compare arrays", f"use np.{code}imum(a, b)")
+            if all(isinstance(item, Number) for item in values.items):
+                numbers = [item for item in values.items if isinstance(item, Number)]
+                return functools.reduce(functools.partial(arithmetic.python_extreme, cx, code), numbers)
+        if isinstance(values, Array | Selection) and key is NONE and default is NONE:
+            return cx.library(
+                "iterables.extreme_element", Constant(min if code == "min" else max), array_of(cx, values)
+            )
+        better = Constant(operator.lt if code == "min" else operator.gt)
+        return cx.library("iterables.extreme", better, values, key, default)
+
+    return rule
+
+
+implements(min)(_extreme("min"))
+implements(max)(_extreme("max"))
+
+
+@implements(sum)
+def _sum(cx: Context, values: Value, /, start: Value = _ZERO) -> Value:
+    if isinstance(values, Array | Selection):
+        axis = integer(0) if isinstance(values, Array) and values.rank != 1 else NONE
+        total = cx.library("reductions.sum", values, axis)
+        return total if start is _ZERO else operators.apply(ast.Add, cx, start, total)
+    if isinstance(values, Generator):
+        numbers = [item for item in (start, *sample(cx, values)) if isinstance(item, Number)]
+        if isinstance(start, Number):
+            start = arithmetic.numeric(cx, start, zero(*promote(*numbers)))[0]
+        values = replace(values, regrouped=True)
+    return cx.library("iterables.folded", Constant(operator.add), values, start)
+
+
+@implements(math.prod)
+def _prod(cx: Context, values: Value, /, start: Value = integer(1)) -> Value:  # noqa: B008
+    return cx.library("iterables.folded", Constant(operator.mul), values, start)
+
+
+def _quantifier(name: str) -> Rule:
+    def rule(cx: Context, values: Value, /) -> Value:
+        whole_array = isinstance(values, Selection) or (isinstance(values, Array) and values.rank == 1)
+        return boolean(
+            truth(cx, cx.library(f"reductions.{name}" if whole_array else f"iterables.{name}_of", values))
+        )
+
+    return rule
+
+
+implements(any)(_quantifier("any"))
+implements(all)(_quantifier("all"))
+
+
+def _class_of(value: Value) -> type:
+    if isinstance(value, Number):
+        return (
+            (bool, int, float, complex)[category(value.dtype)] if value.weak else np.dtype(value.dtype).type
+        )
+    if isinstance(value, Tuple):
+        return value.named.value if value.named else tuple
+    if isinstance(value, Array | Selection):
+        return np.ndarray
+    return (
+        type(value.value)
+        if isinstance(value, Constant)
+        else FunctionType
+        if isinstance(value, Function)
+        else object
+    )
+
+
+@implements(isinstance)
+def _isinstance(cx: Context, value: Value, classes: Value, /) -> Value:
+    return boolean(issubclass(_class_of(value), constant_of(cx, classes, "the class")))
+
+
+implements(type)(lambda cx, value: Constant(_class_of(value)))
+implements(callable)(
+    lambda cx, value: boolean(isinstance(value, Function) or callable(getattr(value, "value", 0)))
+)
+
+
+@implements("surefold.language.annotations.decreases")
+def _decreases(cx: Context, measure: Value) -> None:
+    cx.op("decreases", integer_of(cx, measure, "the measure"))
+
+
+def _extended(function: Any, extension: Callable[..., Value | None]) -> None:
+    """Gives more arguments to a function of `math` than its twin takes."""
+    twin = rule_for(function)
+    assert twin
+    implements(function)(lambda cx, *args: extension(cx, functools.partial(twin, cx), *args))
+
+
+def _log(cx: Context, log: Callable[..., Value], *args: Value) -> Value:
+    return operators.apply(ast.Div, cx, *map(log, args)) if len(args) == 2 else log(*args)
+
+
+def _hypot(cx: Context, hypot: Callable[..., Value], *args: Value) -> Value:
+    return functools.reduce(hypot, args if len(args) > 1 else (_ZERO, _ZERO, *args))
+
+
+_extended(math.log, _log)
+_extended(math.hypot, _hypot)
+
+
+def _python_rule(name: str, argument: Callable[[Context, Value], Value]) -> Rule:
+    """A function of `lib`, on Python's numbers."""
+
+    def rule(cx: Context, /, *args: Value, **keywords: Value) -> Value:
+        result = cx.library(name, *(argument(cx, value) for value in args), **keywords)
+        items = tuple(python_number(cx, number_of(cx, item)) for item in getattr(result, "items", (result,)))
+        return Tuple(items) if isinstance(result, Tuple) else items[0]
+
+    return rule
+
+
+def _int_argument(cx: Context, value: Value) -> Value:
+    return integer(integer_of(cx, value, "each argument"))
+
+
+def _float_argument(cx: Context, value: Value) -> Value:
+    return widen(cx, _float(cx, value), "float64")
+
+
+for _function, _name in {
+    math.gcd: "scalars.gcd",
+    math.lcm: "scalars.lcm",
+    math.isqrt: "powers.integer_sqrt",
+    math.factorial: "powers.factorial",
+    math.comb: "powers.combinations",
+    math.perm: "powers.permutations",
+}.items():
+    implements(_function)(_python_rule(_name, _int_argument))
+for _other, _name in {
+    math.frexp: "elementary.frexp",
+    math.modf: "scalars.modf",
+    math.isclose: "scalars.python_isclose",
+    math.remainder: "scalars.nearest_remainder",
+    cmath.rect: "complexes.rect",
+}.items():
+    implements(_other)(_python_rule(_name, _float_argument))
+implements(cmath.phase)(_python_rule("complexes.angle", _complex))
+implements(cmath.polar)(_python_rule("complexes.polar", _complex))
+implements("math.fma")(_python_rule("scalars.fused", _float_argument))

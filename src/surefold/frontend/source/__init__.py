@@ -1,0 +1,1 @@
+"""A function's syntax tree, from its text or its bytecode."""

@@ -1,0 +1,174 @@
+"""Which variables a function assigns, and where each is still needed."""
+
+import ast
+import functools
+from collections.abc import Container, Iterator, Sequence
+from typing import NamedTuple
+
+from surefold.frontend.source.syntax_trees import Definition
+
+Names = frozenset[str]
+_NOTHING: Names = frozenset()
+_SCOPES = (ast.Lambda, ast.FunctionDef, ast.GeneratorExp)
+
+
+def parameters(node: Definition) -> list[str]:
+    given = node.args
+    every = (*given.posonlyargs, *given.args, *given.kwonlyargs, given.vararg, given.kwarg)
+    return [parameter.arg for parameter in every if parameter]
+
+
+def body_of(node: Definition) -> list[ast.stmt]:
+    return node.body if isinstance(node, ast.FunctionDef) else _lambda_body(node)
+
+
+@functools.lru_cache(maxsize=1024)
+def _lambda_body(node: ast.Lambda) -> list[ast.stmt]:
+    return [ast.copy_location(ast.Return(node.body), node.body)]
+
+
+def _own_nodes(root: ast.AST) -> Iterator[ast.AST]:
+    """What is inside the node, and not inside a scope nested in it."""
+    pending = list(ast.iter_child_nodes(root))
+    while pending:
+        yield (node := pending.pop())
+        if not isinstance(node, _SCOPES):
+            pending += ast.iter_child_nodes(node)
+
+
+@functools.lru_cache(maxsize=4096)
+def assigned(root: ast.AST) -> Names:
+    found = set()
+    for node in _own_nodes(root):
+        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            found.add(node.id)
+        elif isinstance(node, ast.FunctionDef):
+            found.add(node.name)
+    return frozenset(found)
+
+
+def reads(root: ast.AST | None) -> Names:
+    if root is None:
+        return _NOTHING
+    found: set[str] = set()
+    for node in (root, *(() if isinstance(root, _SCOPES) else _own_nodes(root))):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+            found.add(node.id)
+        elif isinstance(node, ast.GeneratorExp):
+            inner = _NOTHING.union(*map(reads, ast.iter_child_nodes(node)))
+            found |= (inner - assigned(node)) | reads(node.generators[0].iter)
+        elif isinstance(node, Definition):
+            found |= _NOTHING.union(*map(reads, body_of(node))) - assigned(node) - set(parameters(node))
+            found |= reads(node.args)
+    return frozenset(found)
+
+
+def _bound(target: ast.expr) -> Names:
+    return frozenset({target.id}) if isinstance(target, ast.Name) else assigned(target)
+
+
+def _captures(function: Definition) -> dict[str, Names]:
+    """For each variable that may hold an inner function or generator, what using it reads."""
+    found: dict[str, Names] = {}
+    nodes = list(_own_nodes(function))
+    if any(isinstance(node, _SCOPES) for node in nodes):
+        for node in nodes:
+            if isinstance(node, ast.FunctionDef):
+                found[node.name] = found.get(node.name, _NOTHING) | reads(node)
+        assignments = [node for node in nodes if isinstance(node, ast.Assign)]
+        for node in sorted(assignments, key=lambda node: node.lineno):
+            if captured := _NOTHING.union(*(reads(part) for part in _held(node.value, found))):
+                for name in assigned(node):
+                    found[name] = found.get(name, _NOTHING) | captured
+    return found
+
+
+def _held(value: ast.expr, functions: Container[str]) -> Iterator[ast.expr]:
+    if isinstance(value, _SCOPES) or (isinstance(value, ast.Name) and value.id in functions):
+        yield value
+    for part in value.elts if isinstance(value, ast.Tuple) else ():
+        yield from _held(part, functions)
+    for part in (value.body, value.orelse) if isinstance(value, ast.IfExp) else ():
+        yield from _held(part, functions)
+
+
+class _Jumps(NamedTuple):
+    at_break: Names = _NOTHING
+    at_continue: Names = _NOTHING
+
+
+class Liveness:
+    def __init__(self, function: Definition) -> None:
+        self._after: dict[ast.stmt, Names] = {}
+        self._top: dict[ast.stmt, Names] = {}
+        self._captures = _captures(function)
+        self._reads: dict[ast.AST | None, Names] = {}
+        self._block(body_of(function), _NOTHING, _Jumps(), record=True)
+
+    def after(self, statement: ast.stmt) -> Names:
+        return self._after[statement]
+
+    def at_top(self, loop: ast.stmt) -> Names:
+        """Before a loop tests whether to go on."""
+        return self._top[loop]
+
+    def _read(self, node: ast.AST | None) -> Names:
+        if node not in self._reads:
+            found = reads(node)
+            while (
+                more := _NOTHING.union(*(self._captures[name] for name in found & self._captures.keys()))
+                - found
+            ):
+                found |= more
+            self._reads[node] = found
+        return self._reads[node]
+
+    def _block(self, body: Sequence[ast.stmt], live: Names, jumps: _Jumps, record: bool) -> Names:
+        for statement in reversed(body):
+            if record:
+                self._after[statement] = live
+            live = self._before(statement, live, jumps, record)
+        return live
+
+    def _before(self, node: ast.stmt, live: Names, jumps: _Jumps, record: bool) -> Names:
+        match node:
+            case ast.If():
+                paths = (self._block(body, live, jumps, record) for body in (node.body, node.orelse))
+                return self._read(node.test).union(*paths)
+            case ast.Try():
+                bodies = (node.body, *(handler.body for handler in node.handlers))
+                return _NOTHING.union(*(self._block(body, live, jumps, record) for body in bodies))
+            case ast.For() | ast.While():
+                return self._loop(node, live, jumps, record)
+            case ast.Break():
+                return jumps.at_break
+            case ast.Continue():
+                return jumps.at_continue
+            case ast.Return() | ast.Raise():
+                return self._read(node)
+            case ast.Assign():
+                return live.difference(*map(_bound, node.targets)) | self._read(node)
+            case ast.AnnAssign(value=ast.expr()):
+                return (live - _bound(node.target)) | self._read(node)
+            case ast.FunctionDef():
+                return (live - {node.name}) | self._read(node.args)
+            case ast.AugAssign():
+                return live | _bound(node.target) | self._read(node)
+        return live | self._read(node)
+
+    def _loop(self, node: ast.For | ast.While, live: Names, jumps: _Jumps, record: bool) -> Names:
+        top = self._block(node.orelse, live, jumps, record)
+        body = self._block(node.body, _NOTHING, _Jumps(live), record=False)
+        if isinstance(node, ast.For):
+            top |= (body - _bound(node.target)) | self._read(node.target)
+        elif isinstance(node.test, ast.Constant) and node.test.value:
+            top = body
+        else:
+            top |= body | self._read(node.test)
+        if record:
+            self._top[node] = top
+            self._block(node.body, top, _Jumps(live, top), record)
+        return top | self._read(node.iter) if isinstance(node, ast.For) else top
+
+
+liveness = functools.lru_cache(maxsize=1024)(Liveness)

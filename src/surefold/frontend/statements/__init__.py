@@ -1,0 +1,1 @@
+"""Statements, expressions and calls, and the values that meet where paths join."""

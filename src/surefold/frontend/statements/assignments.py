@@ -1,0 +1,127 @@
+"""Binding names, unpacking, and storing."""
+
+import ast
+from collections.abc import Sequence
+
+from surefold.frontend.arrays.broadcasting import broadcast_to
+from surefold.frontend.arrays.elements import element, evaluated, hold, is_unevaluated, release, store
+from surefold.frontend.arrays.fusion import named
+from surefold.frontend.arrays.indexing import assign, element_position, get_item, set_item
+from surefold.frontend.context import CompileValueError, Context
+from surefold.frontend.statements.expressions import (
+    evaluate,
+    evaluate_all,
+    evaluate_optional,
+    present,
+    subject_of,
+)
+from surefold.frontend.unsupported import refuse
+from surefold.frontend.values import operators
+from surefold.frontend.values.classes import special_method
+from surefold.frontend.values.conversions import category, number_of
+from surefold.frontend.values.model import Array, Poison, Selection, Tuple, Value, View, kind_name
+from surefold.frontend.values.unpacking import items_of
+
+
+def assignment(cx: Context, node: ast.Assign | ast.AnnAssign, following: Sequence[ast.stmt]) -> None:
+    if node.value is None:
+        return
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+    if isinstance(node.value, ast.List) and not isinstance(targets[0], ast.Name):
+        (value,) = evaluate_all(cx, [node.value])
+    else:
+        value = evaluate_optional(cx, node.value)
+    if isinstance(value, Poison):
+        present(cx, value, "this value")
+    if len(targets) > 1 and not cx.trusted:
+        value = evaluated(cx, value)
+    for target in targets:
+        bind(cx, target, value, following)
+
+
+def bind(cx: Context, target: ast.expr, value: Value, following: Sequence[ast.stmt] = ()) -> None:
+    if isinstance(target, ast.Name):
+        value = cx.frame.variables[target.id] = named(cx, value, target.id, following)
+        if isinstance(value, View) and value.storage.memory.name == "a new array" and not cx.trusted:
+            value.storage.memory.name = target.id
+        return
+    with cx.at(None if cx.trusted else cx.frame.span(target)):
+        value = present(cx, value, "the value")
+        if isinstance(target, ast.Tuple | ast.List):
+            _unpack(cx, target.elts, value)
+        elif isinstance(target, ast.Subscript):
+            held = hold(cx, value)
+            array, index = _place(cx, target)
+            set_item(cx, array, index, release(cx, held), subject_of(cx, target.value))
+        elif isinstance(target, ast.Attribute) and target.attr in ("real", "imag"):
+            everything = ast.copy_location(ast.Constant(...), target)
+            bind(cx, ast.copy_location(ast.Subscript(target, everything, ast.Store()), target), value)
+        else:
+            refuse(cx, target)
+
+
+def _unpack(cx: Context, targets: list[ast.expr], value: Value) -> None:
+    star = next((k for k, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
+    items = list(items_of(cx, value, len(targets) if star is None else None))
+    if star is not None:
+        end = len(items) - (len(targets) - star - 1)
+        if end < star:
+            raise cx.error(f"cannot unpack {kind_name(value)} into these targets", kind=CompileValueError)
+        items[star:end] = [Tuple(tuple(items[star:end]))]
+    for target, held in zip(targets, [hold(cx, item) for item in items], strict=True):
+        bind(cx, target.value if isinstance(target, ast.Starred) else target, release(cx, held))
+
+
+def _place(cx: Context, target: ast.Subscript) -> tuple[Array, Value]:
+    array, index = evaluate_all(cx, [target.value, target.slice])
+    if not isinstance(array, Array):
+        cure = "write to a named array, with all the indices in one pair of brackets"
+        cure = "build a new tuple, or use an array" if isinstance(array, Tuple) else cure
+        what = "a temporary array" if isinstance(array, Selection) else kind_name(array)
+        raise cx.type_error(f"cannot assign to an item of {what}", cure)
+    return array, index
+
+
+def augmented(cx: Context, node: ast.AugAssign) -> None:
+    target = node.target
+
+    def combined(old: Value) -> Value:
+        held = hold(cx, old)
+        operand = evaluate(cx, node.value)
+        if isinstance(old, View) and isinstance(operand, Array) and not isinstance(node.op, ast.MatMult):
+            # Only the operand may stretch, so each element is plainly read where it is written.
+            operand = broadcast_to(cx, operand, old.shape) if operand.rank <= old.rank else operand
+        own = special_method(cx, f"__i{operators.name_of(type(node.op))}__", old, operand)
+        new = own or operators.apply(type(node.op), cx, release(cx, held), operand)
+        before, after = (v.values if isinstance(v, Selection) else v for v in (old, new))
+        if (
+            isinstance(before, Array)
+            and isinstance(after, Array)
+            and category(after.dtype) > category(before.dtype)
+        ):
+            raise cx.type_error(
+                f"cannot update {kind_name(old)} in place with {after.dtype} values",
+                f"assign a new array, as in `a = a + b`, or convert with .astype(np.{before.dtype})",
+            )
+        return new
+
+    if isinstance(target, ast.Name):
+        old = evaluate(cx, ast.copy_location(ast.Name(target.id, ast.Load()), target))
+        if isinstance(old, Array) and not is_unevaluated(old):
+            assign(cx, old, combined(old))
+        else:
+            bind(cx, target, combined(old))
+    elif isinstance(target, ast.Subscript):
+        name = subject_of(cx, target.value)
+        with cx.at(None if cx.trusted else cx.frame.span(target)):
+            array, index = _place(cx, target)
+            at = element_position(cx, array, index, name)
+            old = get_item(cx, array, index, name) if at is None else element(cx, array, at)
+        if at is not None:
+            store(cx, array, at, number_of(cx, combined(old), "the value for one element"))
+        elif isinstance(old, View):
+            assign(cx, old, combined(old))
+        else:
+            set_item(cx, array, index, combined(old), name)
+    else:
+        refuse(cx, target)

@@ -1,0 +1,167 @@
+"""The meaning of each kind of statement."""
+
+import ast
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from surefold.frontend.arrays.elements import spilled, traits_of
+from surefold.frontend.context import Context, Unreachable
+from surefold.frontend.source.liveness import assigned, liveness
+from surefold.frontend.statements.assignments import assignment, augmented
+from surefold.frontend.statements.expressions import (
+    closure,
+    condition,
+    conjuncts,
+    evaluate,
+    evaluate_optional,
+)
+from surefold.frontend.statements.loops import for_statement, while_statement
+from surefold.frontend.statements.merges import attempt, branch
+from surefold.frontend.unsupported import refuse
+from surefold.frontend.values.model import FALSE, NONE, UNBOUND, Constant, Raised, Scalar, Text, kind_name
+from surefold.frontend.values.text import joined, text_of, verbatim
+from surefold.ir.nodes import Op
+from surefold.ir.operations import PURE
+
+_MOST_SHOWN = 4
+
+
+def execute(cx: Context, body: Sequence[ast.stmt]) -> None:
+    frame, outer = cx.frame, cx.span
+    try:
+        for k, node in enumerate(body):
+            frame.line = node.lineno
+            if not frame.trusted:
+                cx.span = frame.span(node)
+            if isinstance(node, ast.Assign | ast.AnnAssign):
+                assignment(cx, node, () if frame.trusted else body[k + 1 :])
+            else:
+                _RULES.get(type(node), refuse)(cx, node)
+    finally:
+        cx.span = outer
+
+
+def _expression(cx: Context, node: ast.Expr) -> None:
+    value = evaluate_optional(cx, node.value)
+    if not cx.trusted and traits_of(value).checked:
+        spilled(cx, value)  # For what it raises or prints.
+
+
+def _if(cx: Context, node: ast.If) -> None:
+    def nested(first: ast.expr, *rest: ast.expr) -> None:
+        test = condition(cx, first)
+        live = None if test.code == "const" else liveness(cx.frame.function.node).after(node)
+        then = (lambda: nested(*rest)) if rest else (lambda: execute(cx, node.body))
+        branch(cx, test, then, lambda: execute(cx, node.orelse), live)
+
+    nested(*(conjuncts(node.test) if _keeps_a_best(node) else (node.test,)))
+
+
+def _keeps_a_best(node: ast.If) -> bool:
+    """As in `if valid and v > best: best = v`, which is plainly a maximum once its tests are nested."""
+    match node:
+        case ast.If(ast.BoolOp(ast.And(), [*_, ast.Compare(left, _, [right])]), [ast.Assign([target])], []):
+            return ast.unparse(target) in (ast.unparse(left), ast.unparse(right))
+    return False
+
+
+def _return(cx: Context, node: ast.Return) -> None:
+    value = evaluate_optional(cx, node.value) if node.value else NONE
+    cx.frame.returns.leave(value)
+
+
+def _raise(cx: Context, node: ast.Raise) -> None:
+    if node.exc is None:
+        raise cx.error("there is no exception to raise again", "name one, as in raise ValueError(...)")
+    raised = evaluate(cx, node.exc)
+    if isinstance(raised, Constant) and isinstance(raised.value, type):
+        raised = cx.call(raised)
+    if not isinstance(raised, Raised):
+        raise cx.type_error(f"cannot raise {kind_name(raised)}", "write raise ValueError(...)")
+    cx.require(FALSE, "raise", raised.action, raised.message.template, *raised.message.values)
+    raise Unreachable
+
+
+def _assert(cx: Context, node: ast.Assert) -> None:
+    for part in conjuncts(node.test):
+        holds = condition(cx, part)
+        _require(cx, node, holds)
+        if holds.code == "const" and not holds.attr:
+            raise Unreachable
+
+
+def _require(cx: Context, node: ast.Assert, holds: Op) -> None:
+    def check(test: Op, message: Text) -> None:
+        cx.require(test, "assert", "AssertionError", message.template, *message.values)
+
+    def message() -> Text:
+        return text_of(cx, evaluate(cx, node.msg)) if node.msg else _default_message(cx, node.test)
+
+    def fail() -> None:
+        check(FALSE, message())
+        raise Unreachable
+
+    with cx.into([]) as code:
+        text = message()
+    if all(isinstance(op, Op) and op.code in (*PURE, "assume") for op in code):
+        cx.region += code
+        check(holds, text)
+    else:  # Python computes a message only once the assert has failed.
+        branch(cx, holds, lambda: None, fail)
+
+
+def _default_message(cx: Context, test: ast.expr) -> Text:
+    names = dict.fromkeys(node.id for node in ast.walk(test) if isinstance(node, ast.Name))
+    shown = [
+        joined((Text(f"{name} = "), text_of(cx, value)))
+        for name in names
+        if isinstance(value := cx.frame.variables.get(name), Scalar)
+    ][:_MOST_SHOWN]
+    claim = verbatim(f"`{ast.unparse(test)}` is false")
+    return joined((claim, joined(shown, ", ")), ", with ") if shown else claim
+
+
+def _try(cx: Context, node: ast.Try) -> None:
+    if not cx.trusted:
+        refuse(cx, node)
+    live = liveness(cx.frame.function.node).after(node)
+    attempt(cx, lambda: execute(cx, node.body), lambda: execute(cx, node.handlers[0].body), live)
+
+
+def _define(cx: Context, node: ast.FunctionDef) -> None:
+    if node.decorator_list:
+        raise cx.error(
+            "a function inside a kernel cannot have a decorator", "remove it: every call is compiled"
+        )
+    cx.frame.variables[node.name] = closure(cx, node)
+
+
+def _global(cx: Context, node: ast.Global) -> None:
+    if assigned(cx.frame.function.node) & set(node.names) or cx.frame.enclosing:
+        refuse(cx, node)
+
+
+def _delete(cx: Context, node: ast.Delete) -> None:
+    for target in node.targets:
+        if not isinstance(target, ast.Name):
+            refuse(cx, node)
+        cx.frame.variables[target.id] = UNBOUND
+
+
+_RULES: dict[type[ast.stmt], Callable[[Context, Any], None]] = {
+    ast.Expr: _expression,
+    ast.AugAssign: augmented,
+    ast.If: _if,
+    ast.For: lambda cx, node: for_statement(cx, node, execute),
+    ast.While: lambda cx, node: while_statement(cx, node, execute),
+    ast.Break: lambda cx, node: cx.frame.loops[-1].on_break.leave(),
+    ast.Continue: lambda cx, node: cx.frame.loops[-1].on_continue.leave(),
+    ast.Return: _return,
+    ast.Raise: _raise,
+    ast.Assert: _assert,
+    ast.Try: _try,
+    ast.FunctionDef: _define,
+    ast.Global: _global,
+    ast.Delete: _delete,
+    ast.Pass: lambda cx, node: None,
+}

@@ -1,0 +1,313 @@
+"""Calls. Every Python function is inlined; everything else is found in the table."""
+
+import ast
+import functools
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from surefold.analysis.aliases import roots
+from surefold.frontend.arrays.broadcasting import converted, within_dtype
+from surefold.frontend.arrays.elements import array_of, evaluated, is_unevaluated
+from surefold.frontend.arrays.fusion import named
+from surefold.frontend.context import CompileTypeError, CompileValueError, Context
+from surefold.frontend.source.liveness import body_of, parameters
+from surefold.frontend.source.syntax_trees import definition
+from surefold.frontend.statements.blocks import execute
+from surefold.frontend.statements.expressions import present
+from surefold.frontend.statements.merges import Edge, Junction
+from surefold.frontend.statements.shape_checks import Refinements
+from surefold.frontend.table import METHODS, Rule, rule_for
+from surefold.frontend.unsupported import refuse_call
+from surefold.frontend.values.attributes import attribute
+from surefold.frontend.values.classes import member, special_method
+from surefold.frontend.values.conversions import zero
+from surefold.frontend.values.model import (
+    NONE,
+    Constant,
+    Frame,
+    Function,
+    Keywords,
+    Method,
+    Raised,
+    Tuple,
+    Value,
+    View,
+    clock,
+)
+from surefold.frontend.values.objects import (
+    ABSENT,
+    constant_of,
+    dtype_named,
+    literal,
+    read,
+    require_plain_tuple,
+)
+from surefold.frontend.values.text import as_arguments, brace_formatted
+from surefold.frontend.values.unpacking import items_of
+from surefold.ir.nodes import Memory
+from surefold.library.intrinsics import elementwise
+from surefold.support.diagnostics import excerpt
+
+MAX_CALL_DEPTH = 80
+_UFUNC_METHODS = ("at", "outer", "reduce", "accumulate")
+_CALL_COST = 4  # A call takes about as long to translate as this many operations.
+
+
+def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
+    if isinstance(function, Function):
+        return inline(cx, function, args, keywords)
+    if isinstance(function, Method):
+        return _method(cx, function.receiver, function.name, args, keywords)
+    if not isinstance(function, Constant):
+        return special_method(cx, "__call__", function, *args, **keywords) or refuse_call(cx, function)
+    thing = function.value
+    if rule := rule_for(thing):
+        return _apply(cx, rule, getattr(thing, "__name__", "this function"), args, keywords)
+    if hasattr(thing, "at_compile_time"):
+        constants = {name: constant_of(cx, value, name) for name, value in keywords.items()}
+        return _now(cx, thing, [constant_of(cx, value) for value in args], constants)
+    if inner := unwrapped(cx, function):
+        return call(cx, inner, args, keywords)
+    if isinstance(ufunc := getattr(thing, "__self__", None), np.ufunc) and thing.__name__ in _UFUNC_METHODS:
+        args = [array_of(cx, a) if isinstance(a, Tuple) and a.listed else a for a in args]
+        return cx.library(f"ufunc_methods.{thing.__name__}", Constant(ufunc), *args, **keywords)
+    if (inner := _vectorised(cx, function)) and not keywords:
+        return call(cx, Constant(elementwise), [inner, *args], {})
+    if isinstance(thing, types.MethodType) and thing.__name__ == "_make" and len(args) == 1:
+        return call(cx, attribute(cx, function, "__self__"), list(items_of(cx, args[0])), keywords)
+    if isinstance(thing, types.MethodType) and thing.__module__ != "random":
+        return call(
+            cx, attribute(cx, function, "__func__"), [attribute(cx, function, "__self__"), *args], keywords
+        )
+    if isinstance(thing, functools.partial):
+        return _partial(cx, function, args, keywords)
+    if isinstance(thing, type) and issubclass(thing, tuple) and hasattr(thing, "_fields"):
+        return _named_tuple(cx, function, args, keywords)
+    if isinstance(thing, type) and issubclass(thing, BaseException):
+        if keywords:
+            raise cx.error("a kernel cannot give an exception keyword arguments", "pass them by position")
+        name = thing.__name__ if thing.__module__ == "builtins" else f"{thing.__module__}:{thing.__name__}"
+        return Raised(function.slot.number if function.slot else name, as_arguments(cx, args))
+    if _is_scalar_type(thing) and len(args) <= 1 and not keywords:
+        dtype = dtype_named(cx, function)
+        return converted(cx, _number_from(cx, args[0]), dtype) if args else zero(dtype)
+    return special_method(cx, "__call__", function, *args, **keywords) or refuse_call(cx, function)
+
+
+def _now(cx: Context, function: Callable[..., Any], args: list[Any], keywords: dict[str, Any]) -> Value:
+    """Runs part of the library while compiling. In a kernel, its objections are shown at the user's line."""
+    try:
+        return literal(function(*args, **keywords))
+    except (TypeError, ValueError) as error:
+        kind = {TypeError: CompileTypeError, ValueError: CompileValueError}.get(type(error))
+        if cx.span and kind:
+            raise cx.error(str(error), kind=kind) from None
+        if cx.span:
+            error.add_note(excerpt(cx.span))
+        raise
+
+
+def _method(cx: Context, receiver: Value, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
+    if isinstance(receiver, Constant):
+        return brace_formatted(cx, receiver.value, args, keywords)
+    if not isinstance(receiver, Tuple) or not receiver.named:
+        return _apply(cx, METHODS[name], name, [receiver, *args], keywords)
+    if name != "_replace":
+        return call(cx, member(cx, receiver, name), [receiver, *args], keywords)
+    fields = dict(zip(receiver.named.value._fields, receiver.items, strict=True))
+    return _named_tuple(cx, receiver.named, [], fields | keywords)
+
+
+def _vectorised(cx: Context, function: Constant) -> Value | None:
+    """The function of numbers behind Numba's `@vectorize`."""
+    if type(function.value).__name__ == "DUFunc":
+        return attribute(cx, function, "_dispatcher")
+    return None
+
+
+def _is_scalar_type(thing: Any) -> bool:
+    numba_type = type(thing).__module__ == "numba.core.types.scalars"
+    return (
+        numba_type
+        or isinstance(thing, np.dtype)
+        or (isinstance(thing, type) and issubclass(thing, np.generic))
+    )
+
+
+def _number_from(cx: Context, value: Value) -> Value:
+    return cx.call(Constant(float), value) if isinstance(value, Constant) else value  # `np.float32("inf")`
+
+
+def unwrapped(cx: Context, function: Constant) -> Value | None:
+    """The Python function behind a primitive, a kernel or one of Numba's functions."""
+    thing = function.value
+    if isinstance(thing, types.BuiltinFunctionType) and hasattr(thing.__self__, "py_func"):
+        return literal(thing.__self__.py_func)
+    return attribute(cx, function, "py_func") if hasattr(thing, "py_func") else None
+
+
+def _partial(cx: Context, function: Constant, args: list[Value], keywords: dict[str, Value]) -> Value:
+    if function.value.keywords:
+        raise cx.error("a kernel cannot call a partial with keywords", "use a lambda")
+    earlier = attribute(cx, function, "args")
+    assert isinstance(earlier, Tuple)
+    return call(cx, attribute(cx, function, "func"), [*earlier.items, *args], keywords)
+
+
+def _apply(cx: Context, rule: Rule, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
+    args = [present(cx, value, "an argument") for value in args]
+    try:
+        return rule(cx, *args, **keywords) or NONE
+    except TypeError as error:
+        if type(error) is not TypeError or (error.__traceback__ and error.__traceback__.tb_next):
+            raise
+        detail = str(error).partition("() ")[2]
+        detail = (
+            detail if "keyword" in detail or "missing" in detail else f"cannot take {len(args)} arguments"
+        )
+        raise cx.type_error(f"in a kernel, {name}() {detail}") from None
+
+
+def _named_tuple(cx: Context, cls: Constant, args: list[Value], keywords: dict[str, Value]) -> Value:
+    require_plain_tuple(cx, cls.value, made_here=True)
+    fields = cls.value._fields
+    given = dict(zip(fields, args, strict=False)) | keywords
+    for name in cls.value._field_defaults.keys() - given.keys():
+        given[name] = literal(cls.value._field_defaults[name])
+    if set(given) != set(fields) or len(args) + len(keywords) > len(fields):
+        raise cx.type_error(f"{cls.value.__name__} has the fields {', '.join(fields)}")
+    return Tuple(tuple(given[name] for name in fields), cls)
+
+
+def _default(cx: Context, function: Function, name: str) -> Value:
+    if function.enclosing:
+        return function.defaults.get(name, ABSENT)
+    code = function.home.__code__
+    position = code.co_varnames.index(name) - code.co_argcount
+    how, key = ("default", position) if position < 0 else ("keyword_default", name)
+    return read(cx, function.home, function.slot, how, key)
+
+
+def _bound(
+    cx: Context, function: Function, args: list[Value], keywords: dict[str, Value]
+) -> dict[str, Value]:
+    spec = function.node.args
+    names = parameters(function.node)
+    count = len(spec.posonlyargs) + len(spec.args)
+    ordinary = names[: count + len(spec.kwonlyargs)]
+
+    def mistake(problem: str) -> Exception:
+        message = f"{function.name}() {problem}"
+        return cx.type_error(message) if cx.frames else TypeError(message)
+
+    if len(args) > count and not spec.vararg:
+        raise mistake(f"takes {count} positional argument{'s' * (count != 1)} but {len(args)} were given")
+    bound = dict(zip(names[:count], args, strict=False))
+    for name, value in keywords.items():
+        if name in bound:
+            raise mistake(f"got multiple values for argument '{name}'")
+        if name in ordinary[len(spec.posonlyargs) :]:
+            bound[name] = value
+        elif not spec.kwarg:
+            raise mistake(f"got an unexpected keyword argument '{name}'")
+    for name in ordinary:
+        if name not in bound:
+            bound[name] = _default(cx, function, name)
+        if bound[name] is ABSENT:
+            raise mistake(f"is missing the argument '{name}'")
+    if spec.vararg:
+        bound[spec.vararg.arg] = Tuple(tuple(args[count:]))
+    if spec.kwarg:
+        bound[spec.kwarg.arg] = Keywords({n: evaluated(cx, v) for n, v in keywords.items() if n not in bound})
+    return bound
+
+
+def _refuse_recursion(cx: Context, function: Function, args: list[Value]) -> None:
+    again = sum(frame.function.node is function.node and not frame.is_generator for frame in cx.frames)
+    # A function that takes functions may be passed one that calls it.
+    if function.slot and again > (4 if any(isinstance(value, Function) for value in args) else 0):
+        raise cx.error(
+            f"a kernel cannot use recursion, and {function.name}() calls itself",
+            "write a loop, with an array as its stack if it needs one",
+        )
+    if len(cx.frames) >= MAX_CALL_DEPTH:
+        raise cx.error(f"calls may nest at most {MAX_CALL_DEPTH} deep", "join some of the functions")
+
+
+def inline(
+    cx: Context,
+    function: Function,
+    args: list[Value],
+    keywords: dict[str, Value],
+    deliver: Callable[[list[Edge]], list[Edge]] | None = None,
+) -> Value:
+    """`deliver` may finish the edges that return, before they merge."""
+    variant = None if function.enclosing else cx.inputs.variants.get(function.home)
+    if variant and cx.frame.function.home is not variant:  # A variant may fall back on the original.
+        function = Function(definition(variant), variant, None)
+    _refuse_recursion(cx, function, args)
+    cx.spend(_CALL_COST)
+    frame = Frame(function, _bound(cx, function, args, keywords), cx.span, function.enclosing)
+    body = body_of(function.node)
+    with cx.within(frame):
+        returns = frame.returns = Junction(cx)
+        if frame.trusted:
+            _store_what_is_written(cx, frame)
+            edges = returns.gather(lambda: execute(cx, body))
+        else:
+            edges = _run_user_function(cx, returns, body)
+        return returns.close(deliver(edges) if deliver else edges, () if len(edges) > 1 else None)
+
+
+def _store_what_is_written(cx: Context, frame: Frame) -> None:
+    """The user may hand a primitive a temporary to write to."""
+    if len(cx.frames) > 1 and not cx.frames[-2].trusted:
+        for name, value in frame.variables.items():
+            if name == "out" or frame.function.name in ("map_rows", "fill"):
+                frame.variables[name] = evaluated(cx, value)
+
+
+def _run_user_function(cx: Context, returns: Junction, body: list[ast.stmt]) -> list[Edge]:
+    frame = cx.frame
+    refinements = Refinements(cx, frame)
+
+    def run() -> None:
+        frame.variables = {name: named(cx, value, name, body) for name, value in frame.variables.items()}
+        refinements.check_parameters()
+        execute(cx, body)
+
+    start, written = clock(), len(cx.writes)
+    given = [value.storage.memory for value in frame.variables.values() if isinstance(value, View)]
+    edges = returns.gather(run)
+    if len(cx.frames) > 1 and cx.frames[-2].trusted:
+        _refuse_captured_writes(cx, cx.writes[written:], given, start)
+    for k, edge in enumerate(edges):
+        with cx.into(edge.code), cx.at(edge.span):
+            value = _returned(cx, edge.value)
+            refinements.check_result(value)
+            edges[k] = edge._replace(value=value)
+    return edges
+
+
+def _refuse_captured_writes(cx: Context, writes: list[Memory], given: list[Memory], start: int) -> None:
+    """A primitive calls its function in any order, and perhaps twice."""
+    own = {root for memory in given for root in roots(memory)}
+    for memory in dict.fromkeys(writes):
+        for root in roots(memory) - own:
+            if root.origin == "input" or root.serial < start:
+                with cx.at(cx.written_at.get(memory)):
+                    raise cx.error(
+                        f"a primitive's function may not write to {root.name}, which it captures",
+                        "return the value, or write a kernel with a loop",
+                    )
+
+
+def _returned(cx: Context, value: Value) -> Value:
+    if not is_unevaluated(value):
+        return value
+    if isinstance(value, Tuple):  # One array may be there twice.
+        return evaluated(cx, value)
+    return within_dtype(cx, value)

@@ -1,0 +1,326 @@
+"""The value of each kind of expression."""
+
+import ast
+import builtins
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from surefold.frontend.arrays.elements import hold, release
+from surefold.frontend.arrays.fusion import named
+from surefold.frontend.context import Context
+from surefold.frontend.source.liveness import assigned, parameters
+from surefold.frontend.source.syntax_trees import Definition
+from surefold.frontend.statements.merges import branch
+from surefold.frontend.unsupported import refuse
+from surefold.frontend.values import operators
+from surefold.frontend.values.attributes import attribute, suggestion
+from surefold.frontend.values.model import (
+    NONE,
+    UNBOUND,
+    Constant,
+    Frame,
+    Function,
+    Generator,
+    Keywords,
+    Maybe,
+    Method,
+    Poison,
+    Scalar,
+    Slice,
+    Tuple,
+    Value,
+    boolean,
+)
+from surefold.frontend.values.objects import ABSENT, constant_of, literal, read
+from surefold.frontend.values.operators import truth
+from surefold.frontend.values.text import joined, text_of, verbatim
+from surefold.frontend.values.unpacking import items_of
+from surefold.ir.nodes import Kind, Op
+from surefold.ir.operations import const
+
+
+def evaluate_optional(cx: Context, node: ast.expr) -> Value:
+    """The value, which may be one that is None on some paths."""
+    rule = _RULES.get(type(node), refuse)
+    frame = cx.frames[-1]
+    if frame.function.slot is None:
+        return rule(cx, node)
+    outer, cx.span = cx.span, frame.span(node)
+    try:
+        return rule(cx, node)
+    finally:
+        cx.span = outer
+
+
+def evaluate(cx: Context, node: ast.expr) -> Value:
+    value = evaluate_optional(cx, node)
+    if isinstance(value, Poison | Maybe):
+        with cx.at(None if cx.trusted else cx.frame.span(node)):
+            return present(cx, value, f"`{ast.unparse(node)}`")
+    return value
+
+
+def present(cx: Context, value: Value, subject: str) -> Value:
+    if isinstance(value, Poison):
+        raise cx.error(f"{subject} {value.problem}", value.cure)
+    if isinstance(value, Maybe):
+        cx.require(value.present, "raise", "TypeError", f"{verbatim(subject).template} is None here")
+        return value.value
+    return value
+
+
+def evaluate_all(cx: Context, nodes: Sequence[ast.expr], optional: bool = False) -> list[Value]:
+    """In order, with starred ones spread; an array is read before a later one of them writes it."""
+    held: list[Value] = []
+    for node in nodes:
+        if isinstance(node, ast.Starred):
+            held += [hold(cx, item) for item in items_of(cx, evaluate(cx, node.value))]
+        else:
+            held.append(
+                hold(cx, (evaluate_optional if optional else evaluate)(cx, _unlisted(node, not optional)))
+            )
+    return [release(cx, value) for value in held]
+
+
+class _Listed(ast.Tuple):
+    pass
+
+
+def _unlisted(node: ast.expr, allowed: bool = True) -> ast.expr:
+    """A list that is only read, as in `np.array([1, 2])`, is as good as a tuple."""
+    if allowed and isinstance(node, ast.List):
+        return ast.copy_location(_Listed([_unlisted(item) for item in node.elts], ast.Load()), node)
+    return node
+
+
+def evaluate_sequence(cx: Context, node: ast.expr) -> Value:
+    return evaluate(cx, _unlisted(node))
+
+
+def _name(cx: Context, node: ast.Name) -> Value:
+    name = node.id
+    frame: Frame | None = cx.frame
+    while frame and name not in frame.variables:
+        if name in assigned(frame.function.node) and not frame.is_generator:
+            raise cx.error(f"`{name}` {UNBOUND.problem}", UNBOUND.cure)
+        frame = frame.enclosing
+    value = release(cx, frame.variables[name]) if frame else _outer_name(cx, name)
+    if isinstance(value, Poison):
+        raise cx.error(f"`{name}` {value.problem}", value.cure)
+    if isinstance(value, Maybe) and value.absent is UNBOUND:
+        cx.require(value.present, "raise", "UnboundLocalError", f"the variable '{name}' has no value yet")
+        return value.value
+    return value
+
+
+def _outer_name(cx: Context, name: str) -> Value:
+    function = cx.frame.function
+    how = "cell" if name in function.home.__code__.co_freevars else "global"
+    value = read(cx, function.home, function.slot, how, name)
+    if value is ABSENT:
+        known = [*cx.frame.variables, *function.home.__globals__, *dir(builtins)]
+        raise cx.error(f"the name `{name}` is not defined", suggestion(name, known))
+    return value
+
+
+def _binary(cx: Context, node: ast.BinOp) -> Value:
+    chain = [node]  # A long sum nests to the left; walking it takes no stack.
+    while isinstance(chain[-1].left, ast.BinOp):
+        chain.append(chain[-1].left)
+    value = evaluate(cx, chain[-1].left)
+    for link in reversed(chain):
+        left = hold(cx, value)
+        right = evaluate(cx, link.right)
+        with cx.at(None if cx.trusted else cx.frame.span(link)):
+            value = operators.apply(type(link.op), cx, release(cx, left), right)
+    return value
+
+
+def _unary(cx: Context, node: ast.UnaryOp) -> Value:
+    if isinstance(node.op, ast.Not):
+        return boolean(cx.op("not", condition(cx, node.operand)))
+    return operators.apply(type(node.op), cx, evaluate(cx, node.operand))
+
+
+def condition(cx: Context, node: ast.expr) -> Op:
+    if isinstance(node, ast.BoolOp):
+        return truth(cx, _logical(cx, node, lambda part: boolean(condition(cx, part))))
+    value = evaluate_optional(cx, node)
+    with cx.at(None if cx.trusted else cx.frame.span(node)):
+        return truth(cx, present(cx, value, "this condition") if isinstance(value, Poison) else value)
+
+
+def conjuncts(test: ast.expr) -> list[ast.expr]:
+    if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And):
+        return [inner for part in test.values for inner in conjuncts(part)]
+    return [test]
+
+
+def _short_circuit(cx: Context, code: str, left: Value, right: Callable[[], Value]) -> Value:
+    test = truth(cx, left)
+    is_bool = isinstance(left, Scalar) and left.op.kind is Kind.BOOL
+    settled = Scalar(const(code == "or"), "bool", left.weak) if is_bool and isinstance(left, Scalar) else left
+    if code == "or" and isinstance(settled, Maybe):
+        settled = settled.value
+    paths = (right, lambda: settled)
+    result = branch(cx, test, *(paths if code == "and" else paths[::-1]))
+    if is_bool and isinstance(result, Scalar) and result.op.code == "get" and result.op.kind is Kind.BOOL:
+        # Says again what the cell implies, so that `i < n and x[i] > 0` shows the prover that `i < n`.
+        return Scalar(cx.op(code, test, result.op), "bool", result.weak)
+    return result
+
+
+def _logical(cx: Context, node: ast.BoolOp, operand: Callable[[ast.expr], Value] | None = None) -> Value:
+    code = "and" if isinstance(node.op, ast.And) else "or"
+    compute = operand or (lambda part: evaluate_optional(cx, part))
+
+    def starting_at(k: int) -> Value:
+        left = compute(node.values[k])
+        return (
+            left if k + 1 == len(node.values) else _short_circuit(cx, code, left, lambda: starting_at(k + 1))
+        )
+
+    return starting_at(0)
+
+
+def _compared(cx: Context, syntax: ast.cmpop, left: Value, right: Value) -> Value:
+    if isinstance(syntax, ast.Is | ast.IsNot):
+        found = operators.is_same_object(cx, left, right)
+    elif isinstance(syntax, ast.In | ast.NotIn):
+        found = operators.contains(cx, right, left)
+    else:
+        return operators.apply(type(syntax), cx, left, right)
+    return boolean(cx.op("not", found) if isinstance(syntax, ast.IsNot | ast.NotIn) else found)
+
+
+def _searched(syntax: ast.cmpop, node: ast.expr) -> ast.expr:
+    """A set that is only searched is as good as a tuple."""
+    if isinstance(syntax, ast.In | ast.NotIn) and isinstance(node, ast.Set):
+        return ast.copy_location(ast.Tuple(node.elts, ast.Load()), node)
+    return node
+
+
+def _compare(cx: Context, node: ast.Compare) -> Value:
+    with_none = isinstance(other := node.comparators[0], ast.Constant) and other.value is None
+    compute = (
+        evaluate_optional if with_none or isinstance(node.ops[0], ast.Is | ast.IsNot) else evaluate_sequence
+    )
+
+    def starting_at(k: int, left: Value) -> Value:
+        held = hold(cx, left)
+        right = compute(cx, _searched(node.ops[k], node.comparators[k]))
+        result = _compared(cx, node.ops[k], release(cx, held), right)
+        if k + 1 == len(node.ops):
+            return result
+        return _short_circuit(cx, "and", result, lambda: starting_at(k + 1, right))
+
+    return starting_at(0, compute(cx, node.left))
+
+
+def _conditional(cx: Context, node: ast.IfExp) -> Value:
+    test = condition(cx, node.test)
+    return branch(
+        cx, test, lambda: evaluate_optional(cx, node.body), lambda: evaluate_optional(cx, node.orelse)
+    )
+
+
+def _call(cx: Context, node: ast.Call) -> Value:
+    function = evaluate(cx, node.func)
+    receiver = hold(cx, function.receiver) if isinstance(function, Method) else None
+    nodes = [*node.args, *(keyword.value for keyword in node.keywords)]
+    values = evaluate_all(cx, nodes, optional=isinstance(function, Function) and function.slot is not None)
+    if receiver and isinstance(function, Method):
+        function = Method(release(cx, receiver), function.name)
+    split = len(values) - len(node.keywords)
+    keywords: dict[str, Value] = {}
+    for keyword, value in zip(node.keywords, values[split:], strict=True):
+        if keyword.arg:
+            keywords[keyword.arg] = value
+        elif isinstance(value, Keywords):
+            keywords |= value.items
+        else:
+            raise cx.error("a kernel cannot pass a dict as keywords", "name each argument")
+    return cx.call(function, *values[:split], **keywords)
+
+
+def _attribute(cx: Context, node: ast.Attribute) -> Value:
+    name = node.attr
+    if name.startswith("__") and not name.endswith("__"):  # Python adds the name of the class.
+        known = cx.frame.function.home.__code__.co_names
+        name = next((each for each in known if each.endswith(name) and each.startswith("_")), name)
+    return attribute(cx, evaluate(cx, node.value), name)
+
+
+def subject_of(cx: Context, node: ast.expr) -> str:
+    """What messages call the array, as a template."""
+    if isinstance(node, ast.Name):
+        return node.id
+    return "the array" if cx.trusted else verbatim(ast.unparse(node)).template
+
+
+def _subscript(cx: Context, node: ast.Subscript) -> Value:
+    base, index = evaluate_all(cx, [node.value, node.slice])
+    return operators.subscript(cx, base, index, subject_of(cx, node.value))
+
+
+def _slice(cx: Context, node: ast.Slice) -> Value:
+    return Slice(*(evaluate(cx, bound) if bound else NONE for bound in (node.lower, node.upper, node.step)))
+
+
+def _tuple(cx: Context, node: ast.Tuple) -> Value:
+    items = evaluate_all(cx, [_unlisted(item) for item in node.elts], optional=True)
+    checked = (present(cx, item, "an item") if isinstance(item, Poison) else item for item in items)
+    return Tuple(tuple(checked), listed=isinstance(node, _Listed))
+
+
+def closure(cx: Context, node: Definition) -> Function:
+    given = node.args
+    positional = parameters(node)[: len(given.posonlyargs) + len(given.args)]
+    defaults = [
+        *zip(reversed(positional), reversed(given.defaults), strict=False),
+        *zip((parameter.arg for parameter in given.kwonlyargs), given.kw_defaults, strict=True),
+    ]
+    values = {name: named(cx, evaluate(cx, default), name, ()) for name, default in defaults if default}
+    outer = cx.frame.function
+    return Function(node, outer.home, outer.slot, cx.frame, values)
+
+
+def _formatted(cx: Context, node: ast.FormattedValue) -> Value:
+    spec = constant_of(cx, evaluate(cx, node.format_spec), "a format") if node.format_spec else ""
+    return text_of(cx, evaluate(cx, node.value), spec, quoted=node.conversion == ord("r"))
+
+
+def _joined(cx: Context, node: ast.JoinedStr) -> Value:
+    text = joined(text_of(cx, evaluate(cx, piece)) for piece in node.values)
+    return text if text.values else Constant(text.template.format())
+
+
+def _walrus(cx: Context, node: ast.NamedExpr) -> Value:
+    value = cx.frame.variables[node.target.id] = named(
+        cx, evaluate_optional(cx, node.value), node.target.id, ()
+    )
+    return value
+
+
+_RULES: dict[type[ast.expr], Callable[[Context, Any], Value]] = {
+    ast.Constant: lambda cx, node: literal(node.value),
+    ast.Name: _name,
+    ast.BinOp: _binary,
+    ast.UnaryOp: _unary,
+    ast.BoolOp: _logical,
+    ast.Compare: _compare,
+    ast.IfExp: _conditional,
+    ast.Call: _call,
+    ast.Attribute: _attribute,
+    ast.Subscript: _subscript,
+    ast.Slice: _slice,
+    ast.Tuple: _tuple,
+    _Listed: _tuple,
+    ast.Lambda: closure,
+    ast.GeneratorExp: lambda cx, node: Generator(
+        node, cx.frame, evaluate_sequence(cx, node.generators[0].iter)
+    ),
+    ast.JoinedStr: _joined,
+    ast.FormattedValue: _formatted,
+    ast.NamedExpr: _walrus,
+}

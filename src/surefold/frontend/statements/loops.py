@@ -1,0 +1,220 @@
+"""`for`, `while`, and the loops of generator expressions."""
+
+import ast
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from surefold.frontend.context import INT64, Context
+from surefold.frontend.source.liveness import Names, assigned, liveness
+from surefold.frontend.statements.assignments import bind
+from surefold.frontend.statements.expressions import condition, conjuncts, evaluate, evaluate_sequence
+from surefold.frontend.statements.loop_carried import repeat
+from surefold.frontend.statements.merges import Junction, branch
+from surefold.frontend.values.conversions import fit
+from surefold.frontend.values.model import Counted, Frame, Generator, Tuple, Value, clock
+from surefold.frontend.values.unpacking import counted, items_of
+from surefold.ir.nodes import For, Kind, Loop, Op, Order, Region
+from surefold.ir.walk import ops
+
+Execute = Callable[[Context, Sequence[ast.stmt]], None]
+Visit = Callable[[Value], None]
+MAX_LOOP_DEPTH = 48
+
+
+class Jumps(NamedTuple):
+    on_break: Junction
+    on_continue: Junction
+
+
+class _Iteration(NamedTuple):
+    """The statement that iterates."""
+
+    carried: Names
+    live: Names
+    target: ast.expr | None
+
+
+def _carried(cx: Context, node: ast.For | ast.While) -> Names:
+    """What the loop assigns and then needs. The rest are forgotten, so that no old value is ever read."""
+    frame = cx.frame
+    carried = assigned(node) & liveness(frame.function.node).at_top(node)
+    stale = assigned(node) - carried
+    frame.variables = {name: value for name, value in frame.variables.items() if name not in stale}
+    return carried
+
+
+def _body(cx: Context, node: ast.For | ast.While, leaving: Junction, execute: Execute) -> None:
+    frame, going_on = cx.frame, Junction(cx)
+    frame.loops.append(Jumps(leaving, going_on))
+    try:
+        going_on.run(lambda: execute(cx, node.body), liveness(frame.function.node).at_top(node))
+    finally:
+        frame.loops.pop()
+
+
+def for_statement(cx: Context, node: ast.For, execute: Execute) -> None:
+    iterable = evaluate_sequence(cx, node.iter)
+    live, leaving = liveness(cx.frame.function.node), Junction(cx)
+    carried = _carried(cx, node)
+
+    def visit(item: Value) -> None:
+        bind(cx, node.target, item)
+        _body(cx, node, leaving, execute)
+
+    def run() -> None:
+        _iterate(
+            cx,
+            iterable,
+            _Iteration(carried, live.at_top(node), node.target),
+            visit,
+        )
+        execute(cx, node.orelse)
+
+    leaving.run(run, live.after(node), looped=True)
+
+
+def while_statement(cx: Context, node: ast.While, execute: Execute) -> None:
+    live, leaving, span, trusted = liveness(cx.frame.function.node), Junction(cx), cx.span, cx.trusted
+    _limit_depth(cx)
+
+    def finish() -> None:
+        execute(cx, node.orelse)
+        leaving.leave()
+
+    def iteration() -> None:
+        # With an exit of its own, a test on which all lanes agree stays a plain branch.
+        for test in [node.test] if node.orelse else conjuncts(node.test):
+            branch(cx, condition(cx, test), lambda: None, finish)
+        _body(cx, node, leaving, execute)
+
+    def run() -> None:
+        repeat(
+            cx,
+            _carried(cx, node),
+            iteration,
+            lambda body: Loop(body, span, trusted),
+            ends=False,
+        )
+
+    leaving.run(run, live.after(node), looped=True)
+
+
+def _limit_depth(cx: Context) -> None:
+    if len(cx.loop_path) > MAX_LOOP_DEPTH:
+        raise cx.error(f"loops may nest at most {MAX_LOOP_DEPTH} deep", "merge some of them into one")
+
+
+def _iterate(
+    cx: Context, iterable: Value, loop: _Iteration, visit: Visit, order: Order | None = None
+) -> None:
+    if isinstance(iterable, Tuple):
+        for item in iterable.items:
+            visit(item)
+    elif isinstance(iterable, Generator):
+        order = Order.TRUSTED if iterable.regrouped else None
+
+        def each(source: Value, target: ast.expr, inner: Visit, frame: Frame) -> None:
+            with cx.at(None if frame.trusted else frame.span(iterable.node)):
+                _iterate(cx, source, loop._replace(target=target), inner, order)
+
+        _generate(cx, iterable, visit, each, loop.live)
+    else:
+        _count(cx, counted(cx, iterable), loop, visit, order)
+
+
+def _count(cx: Context, items: Counted, loop: _Iteration, visit: Visit, order: Order | None) -> None:
+    _limit_depth(cx)
+    start, stop = fit(cx, items.start, "int64"), fit(cx, items.stop, "int64")
+    if start.code == stop.code == "const" and start.attr >= stop.attr and cx.trusted:
+        return
+    node = For(start, start, stop, [], items.order, items.label, cx.span, user=not cx.trusted)
+
+    def body() -> None:
+        index = node.index = Op("index", Kind.INT, span=node.span)  # Made here, so it counts as inside.
+        cx.known[index] = max(cx.interval(start)[0], INT64[0]), min(cx.interval(stop)[1], INT64[1]) - 1
+        item = items.item(index)
+        if node.span and (node.user or order):
+            node.name = _variable_holding(index, loop.target, item) or node.name or _step_of(loop.target)
+        visit(item)
+
+    def finished(region: Region) -> For:
+        node.body = region
+        if order and next(ops(region, "store", "report"), None) is None:
+            node.order = order
+        return node
+
+    outer = cx.parallel_since
+    cx.parallel_since = clock() if items.order is Order.PRANGE else outer
+    try:
+        repeat(cx, loop.carried, body, finished)
+    finally:
+        cx.parallel_since = outer
+
+
+def _variable_holding(index: Op, target: ast.expr | None, item: Value) -> str | None:
+    if isinstance(target, ast.Tuple) and isinstance(item, Tuple) and item.items:
+        return _variable_holding(index, target.elts[0], item.items[0])
+    return target.id if isinstance(target, ast.Name) and getattr(item, "op", None) is index else None
+
+
+def _step_of(target: ast.expr | None) -> str | None:
+    """For a loop whose variable is not its index."""
+    return f"step {{}} of the loop over {target.id}" if isinstance(target, ast.Name) else None
+
+
+Each = Callable[[Value, ast.expr, Visit, Frame], None]
+
+
+def _generate(cx: Context, generator: Generator, visit: Visit, each: Each, live: Names | None) -> None:
+    """Visits the generator's items. Its own expressions are evaluated in a frame of their own."""
+    home, clauses = generator.frame, generator.node.generators
+    frame = Frame(home.function, {}, home.caller, home, is_generator=True)
+
+    def clause(k: int) -> None:
+        if k == len(clauses):
+            with cx.within(frame):
+                item = evaluate(cx, generator.node.elt)
+            return visit(item)
+        with cx.within(frame):
+            source = evaluate_sequence(cx, clauses[k].iter) if k else generator.first
+
+        def take(item: Value) -> None:
+            with cx.within(frame):
+                bind(cx, clauses[k].target, item)
+            test(k, 0)
+
+        return each(source, clauses[k].target, take, frame)
+
+    def test(k: int, n: int) -> None:
+        if n == len(clauses[k].ifs):
+            return clause(k + 1)
+        with cx.within(frame):
+            passes = condition(cx, clauses[k].ifs[n])
+        if live is None and passes.code != "const":
+            raise cx.error("the length of this tuple would be known only as the code runs", "use sf.filter")
+        branch(cx, passes, lambda: test(k, n + 1), lambda: None, live)
+        return None
+
+    clause(0)
+
+
+def unrolled(cx: Context, generator: Generator) -> Tuple:
+    """`tuple(generator)`."""
+    found: list[Value] = []
+
+    def each(source: Value, target: ast.expr, visit: Visit, frame: Frame) -> None:
+        for item in items_of(cx, source):
+            visit(item)
+
+    _generate(cx, generator, found.append, each, None)
+    return Tuple(tuple(found))
+
+
+def sample(cx: Context, generator: Generator) -> list[Value]:
+    """Items of every type that the generator gives. Nothing runs."""
+    found: list[Value] = []
+    variables = cx.frame.variables
+    with cx.trial(sketch=True):
+        _iterate(cx, generator, _Iteration(frozenset(), frozenset(), None), found.append)
+    cx.frame.variables = variables
+    return found

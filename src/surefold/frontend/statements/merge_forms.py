@@ -1,0 +1,257 @@
+"""The form that values share where control flow merges, and how each passes through cells."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from surefold.frontend.arrays.elements import allocate, packed_view, placement, view_of
+from surefold.frontend.arrays.reshaping import is_contiguous
+from surefold.frontend.context import Context
+from surefold.frontend.values.conversions import FLOAT, category, promote, share, zero
+from surefold.frontend.values.model import (
+    FALSE,
+    NONE,
+    TRUE,
+    UNBOUND,
+    ZERO,
+    Constant,
+    Function,
+    Local,
+    Maybe,
+    Number,
+    Poison,
+    Tuple,
+    Value,
+    View,
+    from_parts,
+    kind_name,
+    parts,
+    same,
+)
+from surefold.ir.nodes import Memory, Op
+from surefold.support.abi import MAX_EXTENT
+
+Part = Op | Memory
+Visible = Callable[[Op], bool]
+
+
+class Form:
+    plain = False  # It describes numbers alone, so it says nothing of any one value.
+
+    def split(self, cx: Context, value: Value) -> list[Part]:
+        raise NotImplementedError
+
+    def join(self, cx: Context, pieces: Iterator[Part]) -> Value:
+        raise NotImplementedError
+
+    def filler(self, cx: Context) -> Value:
+        """Stands in on an edge that has no value."""
+        raise NotImplementedError
+
+
+def _op(pieces: Iterator[Part]) -> Op:
+    piece = next(pieces)
+    assert isinstance(piece, Op)
+    return piece
+
+
+@dataclass(repr=False)
+class Same(Form):
+    value: Value
+
+    def split(self, cx: Context, value: Value) -> list[Part]:
+        return []
+
+    def join(self, cx: Context, pieces: Iterator[Part]) -> Value:
+        return self.value
+
+    def filler(self, cx: Context) -> Value:
+        return self.value
+
+
+@dataclass(repr=False)
+class Numeric(Form):
+    dtype: str
+    weak: bool
+    plain = True
+
+    def split(self, cx: Context, value: Value) -> list[Part]:
+        assert isinstance(value, Number)
+        return list(parts(share(cx, value, self.dtype, self.weak)))
+
+    def join(self, cx: Context, pieces: Iterator[Part]) -> Value:
+        return from_parts(tuple(_op(pieces) for _ in parts(zero(self.dtype))), self.dtype, self.weak)
+
+    def filler(self, cx: Context) -> Value:
+        return zero(self.dtype, self.weak)
+
+
+@dataclass(repr=False)
+class Group(Form):
+    forms: tuple[Form, ...]
+    named: Constant | None
+
+    @property
+    def plain(self) -> bool:  # type: ignore[override]
+        return all(form.plain for form in self.forms)
+
+    def split(self, cx: Context, value: Value) -> list[Part]:
+        assert isinstance(value, Tuple)
+        return [
+            piece
+            for form, item in zip(self.forms, value.items, strict=True)
+            for piece in form.split(cx, item)
+        ]
+
+    def join(self, cx: Context, pieces: Iterator[Part]) -> Value:
+        return Tuple(tuple(form.join(cx, pieces) for form in self.forms), self.named)
+
+    def filler(self, cx: Context) -> Value:
+        return Tuple(tuple(form.filler(cx) for form in self.forms), self.named)
+
+
+@dataclass(repr=False)
+class Stored(Form):
+    dtype: str
+    rank: int
+    contiguous: bool
+    locked: str
+
+    def split(self, cx: Context, value: Value) -> list[Part]:
+        assert isinstance(value, View)
+        address, steps = placement(cx, value)
+        return [value.storage.memory, address, *value.shape, *(() if self.contiguous else steps)]
+
+    def join(self, cx: Context, pieces: Iterator[Part]) -> Value:
+        memory, address = next(pieces), _op(pieces)
+        assert isinstance(memory, Memory)
+        shape = tuple(cx.extent(_op(pieces)) for _ in range(self.rank))
+        if self.contiguous:
+            view = packed_view(cx, memory, self.dtype, address, shape)
+        else:
+            steps = tuple(_stride(cx, _op(pieces)) for _ in shape)
+            view = view_of(cx, memory, self.dtype, address, shape, steps)
+        return replace(view, locked=self.locked)
+
+    def filler(self, cx: Context) -> Value:
+        return allocate(cx, (ZERO,) * self.rank, self.dtype)
+
+
+def _stride(cx: Context, op: Op) -> Op:
+    return cx.op("assume", op, attr=(-16 * MAX_EXTENT, 16 * MAX_EXTENT)) if op.code == "get" else op
+
+
+@dataclass(repr=False)
+class Optional(Form):
+    form: Form
+    absent: Value
+
+    @property
+    def plain(self) -> bool:  # type: ignore[override]
+        return self.form.plain
+
+    def split(self, cx: Context, value: Value) -> list[Part]:
+        if value is self.absent:
+            return [FALSE, *self.form.split(cx, self.form.filler(cx))]
+        if isinstance(value, Maybe) and value.absent is self.absent:
+            return [value.present, *self.form.split(cx, value.value)]
+        return [TRUE, *self.form.split(cx, value)]
+
+    def join(self, cx: Context, pieces: Iterator[Part]) -> Value:
+        return Maybe(_op(pieces), self.form.join(cx, pieces), self.absent)
+
+    def filler(self, cx: Context) -> Value:
+        return self.absent
+
+
+def loosest(value: Value) -> Form:
+    """The form to try first for a variable that a loop assigns."""
+    if isinstance(value, Number):
+        return Numeric(value.dtype, value.weak)
+    if isinstance(value, Tuple):
+        return Group(tuple(map(loosest, value.items)), value.named)
+    return Optional(loosest(value.value), value.absent) if isinstance(value, Maybe) else Same(value)
+
+
+def unify(values: Sequence[Value], since: int, visible: Visible, looped: bool) -> Form:
+    """`visible` says whether an op can be used after the merge, as can any value born before `since`.
+
+    If `looped`, the first value is the one that a loop started with.
+    """
+    first = values[0]
+    if all(_identical(first, value) for value in values) and _outlives(first, since, visible):
+        return Same(first)
+    for value in values:
+        if isinstance(value, Poison) and value is not UNBOUND:
+            return Same(value)
+    for absent in (UNBOUND, NONE):
+        lacking = [
+            value is absent or (isinstance(value, Maybe) and value.absent is absent) for value in values
+        ]
+        if any(lacking):
+            present = [
+                value.value if isinstance(value, Maybe) and lacks else value
+                for value, lacks in zip(values, lacking, strict=True)
+                if value is not absent
+            ]
+            inner = unify(present, since, visible, looped)
+            return inner if is_conflict(inner) else Optional(inner, absent)
+    if len(numbers := [value for value in values if isinstance(value, Number)]) == len(values):
+        dtype, weak = promote(*numbers)
+        if looped and numbers[0].weak and category(dtype) >= FLOAT:
+            dtype = "float64" if category(dtype) == FLOAT else "complex128"
+        return Numeric(dtype, weak)
+    tuples = [value for value in values if isinstance(value, Tuple)]
+    if len(tuples) == len(values) and len({len(value.items) for value in tuples}) == 1:
+        columns = zip(*(value.items for value in tuples), strict=True)
+        classes = {value.named and value.named.value for value in tuples}
+        forms = tuple(unify(column, since, visible, looped) for column in columns)
+        return next(filter(is_conflict, forms), Group(forms, tuples[0].named if len(classes) == 1 else None))
+    views = [value for value in values if isinstance(value, View)]
+    if len(views) == len(values) and len({(view.dtype, view.rank) for view in views}) == 1:
+        locked = max(view.locked for view in views)
+        return Stored(views[0].dtype, views[0].rank, all(map(is_contiguous, views)), locked)
+    return Same(_conflict(values))
+
+
+def is_conflict(form: Form) -> bool:
+    return isinstance(form, Same) and isinstance(form.value, Poison) and form.value is not UNBOUND
+
+
+def _conflict(values: Sequence[Value]) -> Poison:
+    names = list(dict.fromkeys(map(kind_name, values)))
+    if len(names) > 1 and not all(isinstance(value, Constant) for value in values):
+        cure = "give it one type on every path, or use two variables"
+        if all(isinstance(value, View) for value in values):
+            cure += "; .astype(dtype) converts an array"
+        elif all(isinstance(value, View | Number) for value in values):
+            cure += "; a total of arrays starts as np.zeros(shape)"
+        return Poison(f"is {names[0]} on one path and {names[1]} on another", cure)
+    return Poison(
+        f"holds {names[0]} that depends on the path taken",
+        "only numbers, arrays, None and tuples of them can be chosen as the code runs",
+    )
+
+
+def _identical(first: Value, second: Value) -> bool:
+    if isinstance(first, Number) and isinstance(second, Number):
+        return (first.dtype, first.weak) == (second.dtype, second.weak) and all(
+            map(same, parts(first), parts(second))
+        )
+    if isinstance(first, Constant) and isinstance(second, Constant):
+        return type(first.value) is type(second.value) and bool(first.value == second.value)
+    if isinstance(first, Function) and isinstance(second, Function):
+        return (first.node, first.slot, first.enclosing) == (second.node, second.slot, second.enclosing)
+    return first is second
+
+
+def _outlives(value: Value, since: int, visible: Visible) -> bool:
+    if isinstance(value, Number):
+        return all(map(visible, parts(value)))
+    if isinstance(value, View):
+        placing = [op for dim in value.dims for op in (dim.start, dim.step)]
+        return all(map(visible, (value.storage.buffer, *value.shape, *placing)))
+    if isinstance(value, Tuple):
+        return all(_outlives(item, since, visible) for item in value.items)
+    if isinstance(value, Maybe):
+        return visible(value.present) and _outlives(value.value, since, visible)
+    return not isinstance(value, Local) or value.born < since

@@ -1,0 +1,104 @@
+"""What the outermost function returns, as result words."""
+
+from surefold.frontend.arrays.elements import evaluated, placement
+from surefold.frontend.context import Context
+from surefold.frontend.statements.expressions import present
+from surefold.frontend.statements.merges import Edge
+from surefold.frontend.values.conversions import INTEGER, as_kind, category, convert
+from surefold.frontend.values.model import (
+    FALSE,
+    NONE,
+    Computed,
+    Constant,
+    Maybe,
+    Number,
+    Tuple,
+    Value,
+    View,
+    kind_name,
+    parts,
+)
+from surefold.ir.nodes import Kind, Op
+from surefold.ir.operations import FLOATS, const, dtype_range
+from surefold.support.abi import Result
+
+
+class Results:
+    def __init__(self, cx: Context) -> None:
+        self._cx = cx
+        self._choices: list[Result] = []
+        self._from_library = False
+        self._next = 0
+        self.words = 0
+
+    def at_returns(self, edges: list[Edge]) -> list[Edge]:
+        """Delivers at each `return`, unless all are of numbers, which merge as a helper's would."""
+        cx = self._cx
+        self._from_library = cx.trusted
+        if len(edges) > 1 and all(isinstance(edge.value, Number) for edge in edges):
+            return edges
+        for edge in edges:
+            with cx.into(edge.code), cx.at(edge.span):
+                result = self._deliver(self._stored(edge.value), len(edges) > 1)
+                if result not in self._choices:
+                    self._choices.append(result)
+                if len(edges) > 1:
+                    self._put(0, const(self._choices.index(result)))
+        return [edge._replace(value=NONE) for edge in edges]
+
+    def _stored(self, value: Value) -> Value:
+        cx = self._cx
+        return cx.library("maps.returned", value) if isinstance(value, Computed) else evaluated(cx, value)
+
+    def finish(self, value: Value) -> Result:
+        if len(self._choices) > 1:
+            return Result("choice", 0, items=tuple(self._choices))
+        return self._choices[0] if self._choices else self._deliver(value, 0)
+
+    def _put(self, word: int, op: Op, wide: bool = False) -> None:
+        self._cx.op("result", op, attr=(word, wide))
+        self.words = max(self.words, word + 1 + wide)
+        self._next = word + 1 + wide
+
+    def _deliver(self, value: Value, word: int) -> Result:
+        self._next = int(word)
+        return self._result(value)
+
+    def _result(self, value: Value) -> Result:
+        cx, word = self._cx, self._next
+        if value is NONE:
+            return Result("none")
+        if isinstance(value, Maybe):
+            self._put(word, as_kind(cx, value.present, Kind.INT))
+            return Result("choice", word, items=(Result("none"), self._result(value.value)))
+        value = present(cx, value, "the result")
+        if isinstance(value, Number):
+            return self._number(value, word)
+        if isinstance(value, Tuple):
+            cls = value.named.slot.number if value.named and value.named.slot else None
+            return Result("tuple", detail=cls, items=tuple(map(self._result, value.items)))
+        if value in cx.slots:
+            return Result("input", detail=cx.slots[value].number)
+        if isinstance(value, Constant) and value.slot:
+            return Result("input", detail=value.slot.number)
+        if isinstance(value, View):
+            address, steps = placement(cx, value)
+            for k, op in enumerate((address, *value.shape, *steps)):
+                self._put(word + k, op)
+            return Result("array", word, value.dtype, value.rank)
+        raise cx.error(
+            f"a kernel cannot return {kind_name(value)}", "return numbers, arrays, None or tuples of them"
+        )
+
+    def _number(self, number: Number, word: int) -> Result:
+        cx = self._cx
+        if number.weak or (category(number.dtype) == INTEGER and not self._from_library):
+            detail = ("bool", "int", "float", "complex")[category(number.dtype)]
+        else:
+            detail, number = f"numpy.{number.dtype}", convert(cx, number, number.dtype)
+        for k, op in enumerate(parts(number)):
+            if op.kind is Kind.INT and op.code == "const" and not cx.lies_in(op, dtype_range("int128")):
+                cx.require(FALSE, "overflow", "OverflowError", "the result does not fit in 64 bits")
+                op = const(0)
+            self._put(word + k, as_kind(cx, op, Kind.F64) if op.kind in FLOATS else op, wide=True)
+        return Result("scalar", word, detail)

@@ -1,0 +1,1 @@
+"""What expressions stand for while compiling, and the operations on them."""

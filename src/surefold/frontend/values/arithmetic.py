@@ -1,0 +1,264 @@
+"""The operators on numbers: one typing rule and one lowering each."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from surefold.frontend.context import Context
+from surefold.frontend.values.conversions import (
+    COMPLEX,
+    FLOAT,
+    as_kind,
+    category,
+    component,
+    floating,
+    integer_of,
+    number_of,
+    promote,
+    real_of,
+    widen,
+)
+from surefold.frontend.values.model import Complex, Number, Scalar, from_parts, kind_name, parts
+from surefold.frontend.values.templates import elementary
+from surefold.ir.nodes import Kind, Op
+from surefold.ir.operations import FLOATS, const, dtype_range
+
+Binary = Callable[[Context, Number, Number], Number]
+_LONGEST_UNROLLED_POWER = 64
+_LONGEST_CONSTANT_BITS = 4096
+
+
+def common(cx: Context, *numbers: Number) -> list[Number]:
+    dtype, weak = promote(*numbers)
+    return [widen(cx, number, dtype, weak) for number in numbers]
+
+
+def numeric(cx: Context, *numbers: Number) -> list[Number]:
+    """As `common`, but bools count as integers."""
+    dtype, weak = promote(*numbers)
+    return [widen(cx, number, "int64" if dtype == "bool" else dtype, weak) for number in numbers]
+
+
+def like(model: Number, *ops: Op) -> Number:
+    return from_parts(ops, model.dtype, model.weak)
+
+
+def from_library(cx: Context, name: str, *numbers: Number) -> Number:
+    """Calls a library function on numbers of one type, which is the result's."""
+    result = number_of(cx, cx.library(name, *(widen(cx, n, n.dtype) for n in numbers)))
+    return widen(cx, result, numbers[0].dtype, numbers[0].weak)
+
+
+def partwise(cx: Context, code: str, *numbers: Number) -> Number:
+    return like(numbers[0], *(cx.op(code, *ops) for ops in zip(*map(parts, numbers), strict=True)))
+
+
+def add(cx: Context, a: Number, b: Number) -> Number:
+    return partwise(cx, "add", *numeric(cx, a, b))
+
+
+def subtract(cx: Context, a: Number, b: Number) -> Number:
+    return partwise(cx, "sub", *numeric(cx, a, b))
+
+
+def multiply(cx: Context, a: Number, b: Number) -> Number:
+    if promote(a, b) == ("bool", False):
+        return partwise(cx, "and", *common(cx, a, b))
+    a, b = numeric(cx, a, b)
+    if isinstance(a, Complex) and isinstance(b, Complex):
+        real = cx.op("sub", cx.op("mul", a.real, b.real), cx.op("mul", a.imag, b.imag))
+        return like(a, real, cx.op("add", cx.op("mul", a.real, b.imag), cx.op("mul", a.imag, b.real)))
+    return partwise(cx, "mul", a, b)
+
+
+def divide(cx: Context, a: Number, b: Number) -> Number:
+    by_real = isinstance(b, Scalar)
+    a, b = (floating(cx, number) for number in common(cx, a, b))
+    if by_real:
+        return like(a, *(cx.op("div", op, parts(b)[0]) for op in parts(a)))
+    return from_library(cx, "complexes.divide", a, b)
+
+
+def _division(code: str, symbol: str, for_floats: str) -> Binary:
+    def lower(cx: Context, a: Number, b: Number) -> Number:
+        a, b = (real_of(cx, number, f"an operand of {symbol}") for number in numeric(cx, a, b))
+        if a.op.kind in FLOATS:
+            return from_library(cx, for_floats, a, b)
+        cx.require(
+            cx.op("ne", b.op, 0), "division", "ZeroDivisionError", f"{{}} {symbol} 0 divides by zero", a.op
+        )
+        return partwise(cx, code, a, b)
+
+    return lower
+
+
+floor_divide = _division("floordiv", "//", "scalars.floor_divide")
+remainder = _division("mod", "%", "scalars.remainder")
+
+
+def power(cx: Context, a: Number, b: Number) -> Number:
+    exponent = b.op.attr if isinstance(b, Scalar) and b.op.code == "const" else None
+    if a.weak and b.weak and exponent is not None and exponent < 0:
+        a = floating(cx, a)  # As in `2**-53`.
+    integral = b if category(b.dtype) < FLOAT else None
+    a, b = numeric(cx, a, b)
+    if category(a.dtype) < FLOAT:
+        return _integer_power(cx, real_of(cx, a), real_of(cx, b))
+    if isinstance(a, Scalar) and (folded := _constant_power(a.op, exponent)):
+        return like(a, folded)
+    if exponent in (0, 1, 2, 3):
+        return _repeated(cx, a, int(exponent))
+    if category(a.dtype) == COMPLEX:
+        if integral is None:
+            return from_library(cx, "complexes.power", a, b)
+        return widen(cx, number_of(cx, cx.library("complexes.whole_power", a, integral)), a.dtype, a.weak)
+    if exponent is not None and (2 * exponent) % 1 == 0 and abs(exponent) <= 16:
+        result = cx.library(
+            "powers.small_power", widen(cx, a, a.dtype), Scalar(const(float(exponent)), "float64", True)
+        )
+        return widen(cx, number_of(cx, result), a.dtype, a.weak)
+    return elementary(cx, "power", a, b)
+
+
+def _constant_power(base: Op, exponent: Any) -> Op | None:
+    """Rounded once from the exact value, so it is the same on every machine."""
+    if base.code != "const" or not 0 < abs(base.attr) < math.inf or exponent is None:
+        return None
+    if exponent % 1 != 0 or abs(exponent) > _LONGEST_CONSTANT_BITS:
+        return None
+    top, bottom = (part ** abs(int(exponent)) for part in base.attr.as_integer_ratio())
+    try:
+        return const(top / bottom if exponent >= 0 else bottom / top, base.kind)
+    except OverflowError:
+        return None
+
+
+def _integer_power(cx: Context, a: Scalar, b: Scalar) -> Number:
+    message = "integers to negative powers are not allowed, and the power is {}: make the base a float"
+    cx.require(cx.not_negative(b.op), "division", "ValueError", message, b.op)
+    if b.op.code == "const" and b.op.attr >= 0:
+        if a.op.code == "const" and a.op.attr.bit_length() * b.op.attr <= _LONGEST_CONSTANT_BITS:
+            return like(a, const(a.op.attr**b.op.attr))
+        if b.op.attr <= _LONGEST_UNROLLED_POWER:
+            return _repeated(cx, a, b.op.attr)
+    if a.op.code == "const" and a.op.attr == 2:
+        return like(a, cx.op("shl", 1, b.op))
+    if a.op.code == "const" and a.op.attr == -1:
+        return like(a, cx.select(cx.op("eq", cx.op("and", b.op, 1), 0), 1, -1))
+    return from_library(cx, "powers.integer_power", a, b)
+
+
+def _repeated(cx: Context, base: Number, count: int) -> Number:
+    if count <= 1:
+        return base if count else widen(cx, Scalar(const(1), "int64", True), base.dtype, base.weak)
+    half = _repeated(cx, base, count // 2)
+    square = multiply(cx, half, half)
+    return multiply(cx, square, base) if count % 2 else square
+
+
+def _integral(cx: Context, symbol: str, *numbers: Number) -> None:
+    for number in numbers:
+        if category(number.dtype) >= FLOAT:
+            cure = "put each comparison in parentheses" if symbol in "&|" else "convert it with int()"
+            raise cx.type_error(f"{symbol} takes integers or bools, not {kind_name(number)}", cure)
+
+
+def _bitwise(code: str, symbol: str) -> Binary:
+    def lower(cx: Context, a: Number, b: Number) -> Number:
+        _integral(cx, symbol, a, b)
+        return partwise(cx, code, *common(cx, a, b))
+
+    return lower
+
+
+def _shift(code: str, symbol: str) -> Binary:
+    def lower(cx: Context, a: Number, b: Number) -> Number:
+        _integral(cx, symbol, a, b)
+        a, b = numeric(cx, a, b)
+        count = integer_of(cx, b)
+        cx.require(cx.not_negative(count), "division", "ValueError", "negative shift count {}", count)
+        return partwise(cx, code, a, b)
+
+    return lower
+
+
+bitwise_and, bitwise_or, bitwise_xor = _bitwise("and", "&"), _bitwise("or", "|"), _bitwise("xor", "^")
+left_shift, right_shift = _shift("shl", "<<"), _shift("shr", ">>")
+
+
+def _exactly_comparable(cx: Context, a: Number, b: Number) -> list[Number]:
+    """Python compares its ints with its floats exactly: if rounding hides a gap, compare the gap."""
+    whole = parts(a)[0] if a.dtype == "int64" else parts(b)[0]
+    x, y = (parts(number)[0] for number in common(cx, a, b))
+    if not cx.lies_in(whole, (-(2**53), 2**53)):
+        low = cx.op("and", whole, 2**32 - 1)
+        high, low = (as_kind(cx, op, Kind.F64) for op in (cx.op("sub", whole, low), low))
+        gap = cx.op("add", cx.op("sub", high, x if a.dtype == "int64" else y), low)
+        close, gaps = cx.op("eq", x, y), (gap, const(0.0))[:: 1 if a.dtype == "int64" else -1]
+        x, y = cx.select(close, gaps[0], x), cx.select(close, gaps[1], y)
+    return [Scalar(op, "float64", weak=True) for op in (x, y)]
+
+
+def _comparison(code: str, swapped: bool = False) -> Binary:
+    def lower(cx: Context, a: Number, b: Number) -> Number:
+        if a.weak and b.weak and {a.dtype, b.dtype} == {"int64", "float64"}:
+            a, b = _exactly_comparable(cx, a, b)
+        a, b = common(cx, a, b) if code in ("eq", "ne") else numeric(cx, a, b)
+        if isinstance(a, Complex) and code not in ("eq", "ne"):
+            raise cx.type_error("complex numbers have no order", "compare their abs() or .real")
+        pairs = zip(parts(b), parts(a), strict=True) if swapped else zip(parts(a), parts(b), strict=True)
+        tests = [cx.op(code, *pair) for pair in pairs]
+        return Scalar(cx.op("or" if code == "ne" else "and", tests[0], tests[-1]), "bool", a.weak)
+
+    return lower
+
+
+equal, not_equal, less, less_equal = map(_comparison, ("eq", "ne", "lt", "le"))
+greater, greater_equal = _comparison("lt", swapped=True), _comparison("le", swapped=True)
+
+
+def positive(cx: Context, a: Number) -> Number:
+    return numeric(cx, a)[0]
+
+
+def negative(cx: Context, a: Number) -> Number:
+    return partwise(cx, "neg", *numeric(cx, a))
+
+
+def invert(cx: Context, a: Number) -> Number:
+    _integral(cx, "~", a)
+    if a.dtype == "bool":
+        return partwise(cx, "not", a)
+    (a,) = numeric(cx, a)
+    return like(a, cx.op("xor", integer_of(cx, a), dtype_range(a.dtype)[1] if a.dtype[0] == "u" else -1))
+
+
+def absolute(cx: Context, a: Number) -> Number:
+    if isinstance(a, Complex):
+        real, imag = (Scalar(op, component(a.dtype), a.weak) for op in parts(a))
+        return elementary(cx, "hypot", real, imag)
+    return a if a.dtype == "bool" else partwise(cx, "abs", a)
+
+
+def choose(cx: Context, condition: Op, a: Number, b: Number) -> Number:
+    a, b = common(cx, a, b)
+    return like(a, *(cx.select(condition, *pair) for pair in zip(parts(a), parts(b), strict=True)))
+
+
+def extreme(cx: Context, code: str, a: Number, b: Number) -> Number:
+    """NumPy's `minimum` or `maximum`, where NaN wins."""
+    a, b = (real_of(cx, number, f"an operand of {code}") for number in common(cx, a, b))
+    return partwise(cx, {"min": "and", "max": "or"}[code] if a.dtype == "bool" else code, a, b)
+
+
+def python_extreme(cx: Context, code: str, a: Number, b: Number) -> Number:
+    """Python's `min` or `max`, which keeps the first unless the second is better."""
+    a, b = (real_of(cx, number, f"an operand of {code}") for number in common(cx, a, b))
+    if a.op.kind not in FLOATS:
+        return extreme(cx, code, a, b)
+    return choose(cx, cx.op("lt", b.op, a.op) if code == "min" else cx.op("lt", a.op, b.op), b, a)
+
+
+def wrap(cx: Context, a: Scalar, dtype: str) -> Scalar:
+    op, limits = as_kind(cx, a.op, Kind.INT), dtype_range(dtype)
+    return Scalar(op if cx.lies_in(op, limits) else cx.op("wrap", op, attr=limits), dtype)

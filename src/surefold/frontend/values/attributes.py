@@ -1,0 +1,115 @@
+"""`value.name`, for every kind of value."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+from types import FunctionType
+
+from surefold.frontend.arrays.broadcasting import elementwise
+from surefold.frontend.arrays.elements import array_of, placement
+from surefold.frontend.arrays.reshaping import transposed
+from surefold.frontend.context import Context
+from surefold.frontend.table import METHODS
+from surefold.frontend.values.classes import member
+from surefold.frontend.values.conversions import COMPLEX, category, component, zero
+from surefold.frontend.values.model import (
+    Array,
+    Complex,
+    Constant,
+    Dim,
+    Method,
+    Number,
+    Scalar,
+    Selection,
+    Tuple,
+    Value,
+    View,
+    integer,
+    integers,
+    kind_name,
+    parts,
+)
+from surefold.frontend.values.objects import ABSENT, dtype_value, read
+from surefold.ir.operations import const, item_size
+
+
+def complex_part(cx: Context, value: Value, which: int) -> Value:
+    """The real (0) or imaginary (1) part."""
+
+    def part(number: Number) -> Number:
+        if isinstance(number, Complex):
+            return Scalar(parts(number)[which], component(number.dtype), number.weak)
+        return zero(number.dtype, number.weak) if which else number
+
+    if isinstance(value, View) and category(value.dtype) == COMPLEX:
+        return replace(value, dtype=component(value.dtype), dims=(*value.dims, Dim(const(which))))
+    return value if isinstance(value, View) and not which else elementwise(cx, part, value)
+
+
+def _strides(cx: Context, array: Array) -> Value:
+    if not isinstance(array, View):
+        raise cx.error("a temporary array has no strides", "give it a name first")
+    return integers(placement(cx, array)[1])
+
+
+_OF_ARRAYS: dict[str, Callable[[Context, Array], Value]] = {
+    "shape": lambda cx, array: integers(array.shape),
+    "size": lambda cx, array: integer(cx.size(array.shape)),
+    "nbytes": lambda cx, array: integer(cx.op("mul", cx.size(array.shape), item_size(array.dtype))),
+    "strides": _strides,
+    "T": lambda cx, array: transposed(cx, array, range(array.rank)[::-1]),
+    "mT": lambda cx, array: METHODS["swapaxes"](cx, array, integer(-1), integer(-2)) or array,
+    "flat": lambda cx, array: METHODS["ravel"](cx, array) or array,
+}
+# These need no elements, so a selection is not packed for them.
+_OF_TYPES: dict[str, Callable[[Array], Value]] = {
+    "dtype": lambda array: dtype_value(array.dtype),
+    "ndim": lambda array: integer(array.rank),
+    "itemsize": lambda array: integer(item_size(array.dtype)),
+}
+
+
+def attribute(cx: Context, value: Value, name: str) -> Value:
+    if isinstance(value, Number | Array | Selection):
+        if name in ("real", "imag"):
+            return complex_part(cx, value, int(name == "imag"))
+        if name in _OF_TYPES:
+            return _OF_TYPES[name](value.values if isinstance(value, Selection) else array_of(cx, value))
+        if name == "size" and isinstance(value, Selection):
+            return cx.call(Constant(len), value)
+        if name in _OF_ARRAYS:
+            return _OF_ARRAYS[name](cx, array_of(cx, value))
+        if name in METHODS:
+            return Method(value, name)
+        if name == "value" and isinstance(value, Scalar) and value.weak:  # A member of an IntEnum.
+            return value
+    elif isinstance(value, Tuple):
+        if value.named and name in (fields := value.named.value._fields):
+            found: Value = value.items[fields.index(name)]
+            return found
+        if value.named and name == "_replace":
+            return Method(value, name)
+        if value.named and hasattr(value.named.value, name) and not hasattr(tuple, name):
+            is_method = isinstance(inspect.getattr_static(value.named.value, name), FunctionType)
+            return Method(value, name) if is_method else member(cx, value, name)
+    elif isinstance(value, Constant):
+        if isinstance(value.value, str) and name == "format":
+            return Method(value, name)
+        if (found := read(cx, value.value, value.slot, "attribute", name)) is not ABSENT:
+            return found
+        raise cx.error(f"{kind_name(value)} has no attribute `{name}`", suggestion(name, dir(value.value)))
+    cure = suggestion(name, [*METHODS, *_OF_ARRAYS, *_OF_TYPES]) or _CURES.get(name, "")
+    raise cx.error(f"a kernel cannot use .{name} of {kind_name(value)}", cure)
+
+
+_CURES = {
+    "append": "make an array of the largest size first, or use sf.filter",
+    "tolist": "keep it as an array",
+}
+
+
+def suggestion(name: str, known: list[str]) -> str:
+    import difflib
+
+    close = difflib.get_close_matches(name, known, n=1, cutoff=0.75)
+    return f"did you mean `{close[0]}`?" if close else ""

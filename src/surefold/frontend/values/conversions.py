@@ -1,0 +1,197 @@
+"""Promotion, and the conversions between numbers."""
+
+import functools
+import math
+
+import numpy as np
+
+from surefold.frontend.context import INT64, Context, Interval
+from surefold.frontend.values.model import Complex, Number, Scalar, Value, from_parts, kind_name, parts
+from surefold.ir.nodes import Fault, If, Kind, Op
+from surefold.ir.operations import FLOATS, const, dtype_range, kind_of
+
+NumberType = tuple[str, bool]  # A dtype, and whether it is weak.
+BOOL, INTEGER, FLOAT, COMPLEX = range(4)
+_COMPONENTS = {"complex64": "float32", "complex128": "float64"}
+_EXACT_INTEGERS = {Kind.F32: 2**24, Kind.F64: 2**53}
+
+
+def category(dtype: str) -> int:
+    return {"b": BOOL, "f": FLOAT, "c": COMPLEX}.get(dtype[0], INTEGER)
+
+
+def component(dtype: str) -> str:
+    """The dtype of each part of a complex number; any other is its own."""
+    return _COMPONENTS.get(dtype, dtype)
+
+
+def complex_dtype(dtype: str) -> str:
+    return "complex64" if component(dtype) == "float32" else "complex128"
+
+
+def promote(*numbers: Number) -> NumberType:
+    return functools.reduce(_promoted, ((number.dtype, number.weak) for number in numbers))
+
+
+@functools.cache
+def _promoted(first: NumberType, second: NumberType) -> NumberType:
+    if first[1] == second[1]:
+        dtype = np.promote_types(first[0], second[0]).name
+        both_integers = max(category(first[0]), category(second[0])) == INTEGER
+        return "int64" if both_integers and category(dtype) == FLOAT else dtype, first[1]
+    (strong, _), (weak, _) = (second, first) if first[1] else (first, second)
+    if category(weak) <= category(strong):
+        return strong, False
+    return complex_dtype(strong) if category(weak) == COMPLEX else weak, False
+
+
+def as_kind(cx: Context, op: Op, kind: Kind) -> Op:
+    """Converts upwards, or between floats."""
+    if op.kind is kind:
+        return op
+    if op.kind is Kind.BOOL:
+        return cx.op("from_bool", op) if kind is Kind.INT else cx.select(op, const(1, kind), const(0, kind))
+    if op.code == "const":
+        too_large = op.kind is Kind.INT and op.attr.bit_length() > 1023
+        return const((math.inf if op.attr > 0 else -math.inf) if too_large else float(op.attr), kind)
+    if kind is Kind.F32 and op.kind is Kind.F64:
+        inner = op.args[0] if op.code == "sqrt" else op
+        if inner.code == "to_float" and inner.args[0].kind is Kind.F32:
+            # Rounding a square root twice is harmless, so `math.sqrt` costs single precision.
+            return inner.args[0] if inner is op else cx.op("sqrt", inner.args[0])
+    return cx.op("to_float", op, kind=kind)
+
+
+def widen(cx: Context, number: Number, dtype: str, weak: bool = False) -> Number:
+    """The number as an operand of that type: integers stay exact."""
+    if (number.dtype, number.weak) == (dtype, weak):
+        return number
+    kind = kind_of(component(dtype))
+    ops = tuple(as_kind(cx, op, kind) for op in parts(number))
+    if category(dtype) == COMPLEX and len(ops) == 1:
+        ops += (const(0, kind),)
+    return from_parts(ops, dtype, weak)
+
+
+def strong(number: Number) -> Number:
+    return from_parts(parts(number), number.dtype) if number.weak else number
+
+
+def python_number(cx: Context, number: Number) -> Number:
+    return widen(cx, number, ("bool", "int64", "float64", "complex128")[category(number.dtype)], weak=True)
+
+
+def floating(cx: Context, number: Number) -> Number:
+    return number if category(number.dtype) >= FLOAT else widen(cx, number, "float64", number.weak)
+
+
+def zero(dtype: str, weak: bool = False) -> Number:
+    op = const(False if dtype == "bool" else 0, kind_of(component(dtype)))
+    return from_parts((op, op) if category(dtype) == COMPLEX else (op,), dtype, weak)
+
+
+def unknown(dtype: str, weak: bool = False, limits: Interval | None = None) -> Number:
+    """Any number of that type, for a trial. Its ops stand in no region."""
+    kind = kind_of(component(dtype))
+    attr = (-1, *(limits or dtype_range(dtype))) if kind is Kind.INT else (-1,)
+    return from_parts(tuple(Op("input", kind, attr=attr) for _ in parts(zero(dtype))), dtype, weak)
+
+
+def is_nonzero(cx: Context, number: Number) -> Op:
+    if isinstance(number, Complex):
+        return cx.op("or", *(cx.op("ne", op, const(0, op.kind)) for op in parts(number)))
+    op = number.op
+    return op if op.kind is Kind.BOOL else cx.op("ne", op, const(0, op.kind))
+
+
+def convert(cx: Context, number: Number, dtype: str) -> Number:
+    """Converts as a store or a cast does, raising if the value does not fit."""
+    if dtype == "bool":
+        return Scalar(is_nonzero(cx, number), dtype)
+    if category(dtype) < COMPLEX and isinstance(number, Complex):
+        raise cx.type_error(f"cannot convert a complex number to {dtype}", "take its .real or its abs()")
+    if category(dtype) >= FLOAT:
+        return widen(cx, number, dtype)
+    assert isinstance(number, Scalar)
+    with cx.at(cx.span or number.op.span):  # A primitive called from Python blames the user's function.
+        if number.op.kind in FLOATS:
+            return Scalar(truncate(cx, number.op, dtype), dtype)
+        op = as_kind(cx, number.op, Kind.INT)
+        return Scalar(op, "int64") if dtype == "int128" else Scalar(fit(cx, op, dtype), dtype)
+
+
+def fit(cx: Context, op: Op, dtype: str) -> Op:
+    limits = dtype_range(dtype)
+    if cx.lies_in(op, limits):
+        return op
+    return cx.op(
+        "fit", op, attr=(limits, Fault("overflow", "OverflowError", f"{{}} does not fit in {dtype}"))
+    )
+
+
+def refuse_nan(cx: Context, op: Op) -> None:
+    cx.require(cx.op("eq", op, op), "overflow", "ValueError", "cannot convert float NaN to integer")
+
+
+def truncate(cx: Context, op: Op, dtype: str) -> Op:
+    low, high = dtype_range(dtype)
+    size = cx.op("abs", op) if low else op
+    usual = cx.op("lt", size, const(high + 1, op.kind))  # One test spares the rest, NaN's among them.
+    usual = usual if low else cx.op("and", usual, cx.op("le", const(0, op.kind), op))
+    with cx.into([]) as unusual:
+        refuse_nan(cx, op)
+        if -low < _EXACT_INTEGERS[op.kind]:
+            above = cx.op("lt", const(low - 1, op.kind), op)
+        else:
+            above = cx.op("le", const(low, op.kind), op)
+        inside = cx.op("and", above, cx.op("lt", op, const(high + 1, op.kind)))
+        cx.require(inside, "overflow", "OverflowError", f"{{}} does not fit in {dtype}", op)
+    cx.add(If(cx.op("likely", usual), [], unusual))
+    return cx.op("to_int", op, attr=(low, high))
+
+
+def clamped_integer(cx: Context, op: Op, limits: tuple[int, int]) -> Op:
+    """The float, which is not NaN, truncated after being brought within the limits."""
+    scalar_type = np.float32 if op.kind is Kind.F32 else np.float64
+    top = float(np.nextafter(scalar_type(limits[1] + 1), scalar_type(0)))
+    inside = cx.op("min", cx.op("max", op, const(limits[0], op.kind)), const(top, op.kind))
+    return cx.op("to_int", inside, attr=limits)
+
+
+def share(cx: Context, number: Number, dtype: str, weak: bool) -> Number:
+    """Converts to the type of a variable that it shares. An integer must keep its value."""
+    result = widen(cx, number, dtype, weak)
+    source, target = parts(number)[0], parts(result)[0]
+    if source.kind is not Kind.INT or target.kind is Kind.INT:
+        return result
+    if not cx.lies_in(source, (-_EXACT_INTEGERS[target.kind], _EXACT_INTEGERS[target.kind])):
+        if source.code == "const":
+            exact = const(source.attr == target.attr)
+        else:
+            limits = dtype_range("uint64") if cx.interval(source)[0] >= 0 else INT64
+            exact = cx.op("eq", clamped_integer(cx, target, limits), source)
+        message = (
+            f"{{}} shares a variable with a float, and {target.kind.value} cannot hold it exactly:"
+            " convert it with float() if rounding is fine"
+        )
+        cx.require(exact, "overflow", "OverflowError", message, source)
+    return result
+
+
+def number_of(cx: Context, value: Value, role: str = "this") -> Number:
+    if not isinstance(value, Number):
+        raise cx.type_error(f"{role} must be a number, not {kind_name(value)}")
+    return value
+
+
+def real_of(cx: Context, value: Value, role: str = "this") -> Scalar:
+    if not isinstance(value, Scalar):
+        raise cx.type_error(f"{role} must be a real number, not {kind_name(value)}")
+    return value
+
+
+def integer_of(cx: Context, value: Value, role: str = "this") -> Op:
+    if not isinstance(value, Scalar) or value.op.kind in FLOATS:
+        cure = "convert it with int(), or divide with //" if isinstance(value, Scalar) else ""
+        raise cx.type_error(f"{role} must be an integer, not {kind_name(value)}", cure)
+    return as_kind(cx, value.op, Kind.INT)

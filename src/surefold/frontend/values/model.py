@@ -1,0 +1,340 @@
+"""What an expression stands for while compiling."""
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from surefold.frontend.source.syntax_trees import Definition
+from surefold.ir.nodes import Kind, Memory, Op, Order, Region
+from surefold.ir.operations import PURE, const
+from surefold.support.abi import Span
+from surefold.support.diagnostics import NO_TEXT
+from surefold.support.inputs import Slot
+
+ZERO, ONE, TRUE, FALSE = const(0), const(1), const(True), const(False)
+Index = tuple[Op, ...]
+
+
+def clock() -> int:
+    """Later than the serial of every op and memory made so far."""
+    return Op("const", Kind.VOID).serial
+
+
+class Value:
+    """Values never change, so they are compared by identity."""
+
+
+@dataclass(eq=False, repr=False)
+class Scalar(Value):
+    """A real number. `dtype` guides promotion but does not bound an integer; a weak one is Python's own."""
+
+    op: Op
+    dtype: str
+    weak: bool = False
+
+
+@dataclass(eq=False, repr=False)
+class Complex(Value):
+    real: Op
+    imag: Op
+    dtype: str
+    weak: bool = False
+
+
+Number = Scalar | Complex
+
+
+@dataclass(eq=False, repr=False)
+class Constant(Value):
+    """A Python object known while compiling. Its attributes are read through `slot`, if it has one."""
+
+    value: Any
+    slot: Slot | None = None
+
+
+NONE = Constant(None)
+
+
+@dataclass(eq=False, repr=False)
+class Tuple(Value):
+    items: tuple[Value, ...]
+    named: Constant | None = None  # The class of a named tuple.
+    listed: bool = False  # It was written as a list.
+
+
+@dataclass(eq=False, repr=False)
+class Keywords(Value):
+    """A `**keywords` parameter, which can only be passed on."""
+
+    items: dict[str, Value]
+
+
+@dataclass(eq=False, repr=False)
+class Poison(Value):
+    """What a variable holds when using it is an error."""
+
+    problem: str  # Follows the variable's name.
+    cure: str
+    moved: bool = False
+
+
+UNBOUND = Poison("is used before it has a value", "assign to it first")
+
+
+@dataclass(eq=False, repr=False)
+class Maybe(Value):
+    """`value` if `present`, and otherwise `absent`, which is NONE or UNBOUND."""
+
+    present: Op
+    value: Value
+    absent: Value
+
+
+@dataclass(eq=False, repr=False)
+class Local(Value):
+    """A value that refers to ops in ways that cannot pass through cells."""
+
+    born: int = field(default_factory=clock, kw_only=True)
+
+
+@dataclass(eq=False, repr=False)
+class Slice(Local):
+    start: Value
+    stop: Value
+    step: Value
+
+
+@dataclass(eq=False, repr=False)
+class Text(Local):
+    """A message with numbers in it, for `str.format`."""
+
+    template: str
+    values: tuple[Op, ...] = ()
+
+
+@dataclass(eq=False, repr=False)
+class Raised(Local):
+    action: str | int
+    message: Text
+
+
+@dataclass(eq=False, repr=False)
+class Method(Local):
+    receiver: Value
+    name: str
+
+
+@dataclass(eq=False, repr=False)
+class Counted(Local):
+    """An iterable of `item(index)` for each index from `start` up to `stop`."""
+
+    start: Op
+    stop: Op
+    item: Callable[[Op], Value]
+    order: Order = Order.SERIAL
+    label: str | None = None  # What errors call the index, if no variable holds it.
+
+
+@dataclass(eq=False, repr=False)
+class Generator(Local):
+    node: ast.GeneratorExp
+    frame: "Frame"
+    first: Value  # The outermost iterable, which Python evaluates at once.
+    regrouped: bool = False
+
+
+@dataclass(eq=False, repr=False)
+class Function(Value):
+    """`home` is the Python function that it is, or is nested in. The library's have no `slot`."""
+
+    node: Definition
+    home: FunctionType
+    slot: Slot | None
+    enclosing: "Frame | None" = None
+    defaults: dict[str, Value] = field(default_factory=dict)  # Of a nested function.
+
+    @property
+    def name(self) -> str:
+        return getattr(self.node, "name", "<lambda>")
+
+
+@dataclass(eq=False, repr=False)
+class Frame:
+    """One inlined call, or one generator expression."""
+
+    function: Function
+    variables: dict[str, Value]
+    caller: Span | None
+    enclosing: "Frame | None"
+    is_generator: bool = False
+    line: int = 0
+    returns: Any = None  # The `Junction` where its returns meet.
+    loops: list[Any] = field(default_factory=list)  # Where `break` and `continue` go, innermost last.
+
+    @property
+    def trusted(self) -> bool:
+        return self.function.slot is None
+
+    def span(self, node: ast.expr | ast.stmt | ast.arg) -> Span:
+        end = (node.end_col_offset or 0) if node.end_lineno == node.lineno else 0
+        column = NO_TEXT if hasattr(self.function.node, "rebuilt") else node.col_offset
+        file = self.function.home.__code__.co_filename
+        return Span(file, node.lineno, column, end, self.function.name, self.caller)
+
+
+@dataclass(eq=False, repr=False)
+class Array(Local):
+    shape: Index
+    dtype: str
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+
+class Dim(NamedTuple):
+    """An index into something else: `start + step * index[axis]`, or `start` if there is no axis."""
+
+    start: Op
+    axis: int | None = None
+    step: Op = ONE
+    whole: bool = False  # It covers its dimension, in order.
+
+
+def whole(axis: int) -> Dim:
+    return Dim(ZERO, axis, ONE, True)
+
+
+@dataclass(eq=False, repr=False)
+class Storage:
+    buffer: Op
+    nesting: tuple[int, ...]  # Dimensions, each of whose strides spans the whole of the next.
+    regrouped: dict[object, Memory] = field(default_factory=dict)
+
+    @property
+    def memory(self) -> Memory:
+        found: Memory = self.buffer.attr
+        return found
+
+
+@dataclass(eq=False, repr=False)
+class View(Array):
+    """Stored elements. `dims` index the buffer, all but the last dimension of a complex one."""
+
+    storage: Storage
+    dims: tuple[Dim, ...]
+    owner: object  # Shared by a handle and its views, which a move ends together.
+    locked: str = ""  # Why it cannot be written.
+
+
+class Traits(NamedTuple):
+    """What computing one element involves."""
+
+    cost: int = 0
+    checked: bool = False  # It has checks, or prints.
+    wide: bool = False  # An integer in it may pass 64 bits.
+    reads: frozenset[Memory] = frozenset()
+    limits: tuple[Any, Any] | None = None  # Of an integer result.
+
+
+@dataclass(eq=False, repr=False)
+class Computed(Array):
+    """`function` of the elements of `operands`, whose arrays all have this shape."""
+
+    function: Callable[..., Number]
+    operands: tuple[Array | Number, ...]
+    traits: Traits  # Of the function alone.
+    span: Span | None
+
+
+@dataclass(eq=False, repr=False)
+class Generated(Array):
+    function: Callable[[Index], Number]
+    traits: Traits
+    span: Span | None
+
+
+@dataclass(eq=False, repr=False)
+class Derived(Array):
+    """The elements of `base` at `locate(index)`. The library may write through it."""
+
+    base: Array
+    locate: Callable[[Index], Index]
+    traits: Traits = Traits()  # Of `locate` alone.
+    span: Span | None = None
+    unit: int | None = None  # The axis along which it is contiguous.
+    locked: str = ""  # Why a copy of it cannot be written.
+
+
+@dataclass(eq=False, repr=False)
+class Selection(Local):
+    """The unevaluated `values[keep]`, both of rank 1. Selections by one `mask` line up."""
+
+    values: Array
+    keep: Array
+    mask: Value
+    packed: tuple[Region, Array] | None = field(default=None, init=False)  # Where the library last packed it.
+
+
+def integer(op: Op | int) -> Scalar:
+    return Scalar(op if isinstance(op, Op) else const(op), "int64", weak=True)
+
+
+def boolean(op: Op | bool) -> Scalar:
+    return Scalar(op if isinstance(op, Op) else const(op), "bool", weak=True)
+
+
+def integers(ops: Index) -> Tuple:
+    return Tuple(tuple(map(integer, ops)))
+
+
+def parts(number: Number) -> Index:
+    return (number.op,) if isinstance(number, Scalar) else (number.real, number.imag)
+
+
+def from_parts(ops: Index, dtype: str, weak: bool = False) -> Number:
+    return Scalar(ops[0], dtype, weak) if len(ops) == 1 else Complex(ops[0], ops[1], dtype, weak)
+
+
+def is_const(op: Op, value: int) -> bool:
+    return op.code == "const" and bool(op.attr == value)
+
+
+def same(first: Op, second: Op, depth: int = 6) -> bool:
+    """Whether two ops plainly have one value."""
+    if first is second:
+        return True
+    return (
+        depth > 0
+        and (first.code, first.kind) == (second.code, second.kind)
+        and (first.code in PURE or first.code in ("assume", "floordiv", "mod"))
+        and first.code not in ("index", "input")
+        and repr(first.attr) == repr(second.attr)  # Tells -0.0 from 0.0.
+        and all(same(a, b, depth - 1) for a, b in zip(first.args, second.args, strict=True))
+    )
+
+
+def kind_name(value: Value) -> str:
+    """What messages call the value."""
+    match value:
+        case Scalar() | Complex():
+            name = value.dtype.rstrip("0123456789").lstrip("u") if value.weak else value.dtype
+            return f"{'an' if name[0] == 'i' else 'a'} {name}"
+        case Array():
+            return f"a {value.rank}-d {value.dtype} array"
+        case Selection():
+            return kind_name(value.values)
+        case Tuple():
+            return f"a tuple of {len(value.items)}"
+        case Constant(value=None):
+            return "None"
+        case Constant(value=str()) | Text():
+            return "a string"
+        case Constant(value=found):
+            label = getattr(found, "__name__", None)
+            return f"`{label}`" if isinstance(label, str) else f"a {type(found).__name__}"
+    return {Counted: "a range or iterator", Raised: "an exception"}.get(
+        type(value), f"a {type(value).__name__.lower()}"
+    )

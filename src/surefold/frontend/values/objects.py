@@ -1,0 +1,254 @@
+"""From Python objects to values, and back where a constant is needed."""
+
+from dataclasses import replace
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from surefold.errors import CompileError
+from surefold.frontend.arrays.elements import packed_strides, view_of
+from surefold.frontend.context import Context
+from surefold.frontend.source.syntax_trees import definition
+from surefold.frontend.table import rule_for
+from surefold.frontend.values.conversions import COMPLEX, FLOAT, as_kind, category, component
+from surefold.frontend.values.model import (
+    NONE,
+    Array,
+    Constant,
+    Function,
+    Index,
+    Number,
+    Scalar,
+    Slice,
+    Tuple,
+    Value,
+    View,
+    from_parts,
+    kind_name,
+    parts,
+)
+from surefold.ir.nodes import Kind, Memory, Op
+from surefold.ir.operations import const, dtype_range, evaluate, item_size, kind_of
+from surefold.support.abi import MAX_EXTENT
+from surefold.support.inputs import DTYPES, MISSING, Slot, fetch, is_library
+
+ABSENT = Constant(MISSING)
+_PYTHON_DTYPES = {
+    "bool": "bool",
+    "int": "int64",
+    "uint": "int64",
+    "float": "float64",
+    "complex": "complex128",
+}
+_STEADY_PACKAGES = ("numpy", "math", "cmath", "operator", "surefold")
+_LONGEST_TUPLE = 4096
+# A named tuple is taken apart while compiling, so it cannot have its own idea of these.
+_FIXED = ("__new__", "__init__", "__getitem__", "__getattribute__", "__iter__", "__len__", "__contains__")
+
+
+def _package(thing: Any) -> str:
+    name = thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", None)
+    return str(name).partition(".")[0]
+
+
+def literal(thing: Any, slot: Slot | None = None) -> Value:
+    """The value of an object that never changes."""
+    if thing is None or thing is MISSING:
+        return NONE if thing is None else ABSENT
+    if isinstance(thing, np.generic) and thing.dtype in DTYPES:
+        return _constant_number(thing.item(), thing.dtype.name, weak=False)
+    if type(thing) in (bool, int, float, complex):
+        return _constant_number(thing, _PYTHON_DTYPES[type(thing).__name__], weak=True)
+    if isinstance(thing, tuple) and not hasattr(thing, "n_fields"):
+        return Tuple(tuple(map(literal, thing)), Constant(type(thing)) if hasattr(thing, "_fields") else None)
+    if isinstance(thing, FunctionType) and not rule_for(thing) and not hasattr(thing, "at_compile_time"):
+        if is_library(thing):
+            return Function(definition(thing), thing, None)
+        if slot and not str(thing.__globals__.get("__name__")).startswith(
+            ("numpy.", "surefold.", "numba.np.")
+        ):
+            return Function(definition(thing), thing, slot)
+    return Constant(thing, slot)
+
+
+def _constant_number(number: Any, dtype: str, weak: bool) -> Number:
+    pieces = (number.real, number.imag) if category(dtype) == COMPLEX else (number,)
+    return from_parts(tuple(const(piece, kind_of(component(dtype))) for piece in pieces), dtype, weak)
+
+
+def read(cx: Context, thing: Any, slot: Slot | None, how: str, key: Any) -> Value:
+    """Reads from an object as `Inputs.read` does, with a guard unless the answer cannot change."""
+    steady = isinstance(thing, np.dtype | str) or (
+        isinstance(thing, ModuleType | type | np.ufunc) and _package(thing) in _STEADY_PACKAGES
+    )
+    if slot is None or steady:
+        if how == "cell":
+            key = thing.__code__.co_freevars.index(key)
+        return literal(fetch(thing, how, key))
+    return value_of(cx, cx.inputs.read(slot, how, key), str(key))
+
+
+def value_of(cx: Context, slot: Slot, name: str) -> Value:
+    if slot not in cx.values:
+        if slot.form in ("number", "array"):
+            start = len(cx.prologue.region)
+            with cx.into(cx.prologue.region):
+                span, cx.span = cx.span, None
+                cx.values[slot] = _number(cx, slot) if slot.form == "number" else _array(cx, slot, name)
+                cx.span = span
+            cx.everywhere.update(op for op in cx.prologue.region[start:] if isinstance(op, Op))
+        elif slot.form == "tuple" and not hasattr(
+            slot.value, "n_fields"
+        ):  # `sys.float_info` is read by name.
+            cx.values[slot] = _tuple(cx, slot, name)
+        elif isinstance(slot.value, slice):
+            bounds = (read(cx, slot.value, slot, "attribute", bound) for bound in ("start", "stop", "step"))
+            cx.values[slot] = Slice(*bounds, born=0)
+        else:
+            try:
+                cx.values[slot] = literal(slot.value, slot)
+            except CompileError as error:
+                raise cx.error(str(error)) from None
+    return cx.values[slot]
+
+
+def _tuple(cx: Context, slot: Slot, name: str) -> Tuple:
+    if len(slot.value) > _LONGEST_TUPLE:
+        raise cx.error(f"the tuple `{name}` has more than {_LONGEST_TUPLE} items", "pass an array")
+    items = (value_of(cx, cx.inputs.read(slot, "item", k), f"{name}[{k}]") for k in range(len(slot.value)))
+    require_plain_tuple(cx, type(slot.value), made_here=False)
+    named = hasattr(slot.value, "_fields")
+    cls = Constant(type(slot.value), cx.inputs.read(slot, "attribute", "__class__")) if named else None
+    return Tuple(tuple(items), cls)
+
+
+def require_plain_tuple(cx: Context, cls: type, made_here: bool) -> None:
+    for base in cls.__mro__[:-2]:
+        for name in _FIXED[0 if made_here else 2 :]:
+            if name in vars(base) and not (name == "__new__" and "_fields" in vars(base)):
+                raise cx.error(
+                    f"a kernel cannot use {cls.__name__}, a tuple with its own {name}",
+                    "use a plain named tuple",
+                )
+
+
+def _word(cx: Context, word: int, low: int, high: int) -> Op:
+    return cx.op("input", kind=Kind.INT, attr=(word, low, high))
+
+
+def _number(cx: Context, slot: Slot) -> Number:
+    weak = slot.dtype in _PYTHON_DTYPES
+    dtype = _PYTHON_DTYPES[slot.dtype] if weak else slot.dtype.removeprefix("numpy.")
+    kind = kind_of(component(dtype))
+    if kind in (Kind.F32, Kind.F64):
+        words = range(slot.word, slot.word + (2 if category(dtype) == COMPLEX else 1))
+        doubles = [cx.op("input", kind=Kind.F64, attr=(word,)) for word in words]
+        return from_parts(tuple(as_kind(cx, op, kind) for op in doubles), dtype, weak)
+    if kind is Kind.BOOL and cx.flags_are_fixed:
+        return Scalar(const(bool(cx.inputs.pin(slot))), dtype, weak)
+    limits = (0, 1) if kind is Kind.BOOL else dtype_range("uint64" if slot.dtype == "uint" else dtype)
+    op = _word(cx, slot.word, *limits)
+    cx.slots[op] = slot
+    return Scalar(cx.op("ne", op, 0) if kind is Kind.BOOL else op, dtype, weak)
+
+
+def _array(cx: Context, slot: Slot, name: str) -> View:
+    if slot.same_as:
+        twin = value_of(cx, slot.same_as, name)
+        assert isinstance(twin, View)
+        view = replace(twin)
+    else:
+        view = _new_array(cx, slot, name)
+    cx.slots[view] = slot
+    return view
+
+
+def _new_array(cx: Context, slot: Slot, name: str) -> View:
+    rank, size = slot.value.ndim, const(item_size(slot.dtype))
+    others = [value_of(cx, other, name) for other in slot.overlaps]
+    overlapped = [other.storage.memory for other in others if isinstance(other, View)]
+    memory = Memory(name, component(slot.dtype), "input", overlapped, slot.number)
+    memory.overlaps_itself = slot.overlaps_itself
+    address = cx.op("input", kind=Kind.ADDRESS, attr=(slot.word,))
+    shape = tuple(_word(cx, slot.word + 1 + axis, 0, MAX_EXTENT) for axis in range(rank))
+    cx.input_extents.update({extent: (slot, axis) for axis, extent in enumerate(shape)})
+    axes = tuple(range(rank))
+    steps: Index
+    if slot.layout == "C":
+        return view_of(cx, memory, slot.dtype, address, shape, packed_strides(cx, shape, size), axes)
+    if slot.layout == "F":
+        steps = packed_strides(cx, shape[::-1], size)[::-1]
+        return view_of(cx, memory, slot.dtype, address, shape, steps, axes[::-1])
+    steps = tuple(
+        size
+        if slot.layout == "rows" and axis == rank - 1
+        else _word(cx, slot.word + 1 + rank + axis, -MAX_EXTENT, MAX_EXTENT)
+        for axis in axes
+    )
+    return view_of(cx, memory, slot.dtype, address, shape, steps)
+
+
+def can_pin(cx: Context, op: Op, depth: int = 8) -> bool:
+    """Whether the op depends on constants and integer inputs alone."""
+    if op.code == "const" or op in cx.slots:
+        return True
+    return depth > 0 and op.code in _PINNED_THROUGH and all(can_pin(cx, a, depth - 1) for a in op.args)
+
+
+_PINNED_THROUGH = ("add", "sub", "mul", "neg", "ne", "eq", "lt", "le", "not", "from_bool", "fit")
+
+
+def _pinned(cx: Context, op: Op) -> Any:
+    if op.code == "const":
+        return op.attr
+    if op in cx.slots:
+        return int(cx.inputs.pin(cx.slots[op]))
+    values = [_pinned(cx, a) for a in op.args]
+    return values[0] if op.code == "fit" else evaluate(op.code, op.kind, values, op.attr)
+
+
+def constant_of(cx: Context, value: Value, role: str = "an axis or other option") -> Any:
+    """The Python object for a value, which is compiled in: another value compiles again."""
+    if isinstance(value, Constant):
+        return value.value
+    if isinstance(value, Function):
+        return value.home
+    if isinstance(value, Tuple):
+        return tuple(constant_of(cx, item, role) for item in value.items)
+    if isinstance(value, Number) and all(can_pin(cx, op) for op in parts(value)):
+        pieces = [_pinned(cx, op) for op in parts(value)]
+        number = complex(*pieces) if len(pieces) == 2 else pieces[0]
+        return number if value.weak or value.dtype[0] in "iu" else np.dtype(value.dtype).type(number)
+    if isinstance(value, Array) or (isinstance(value, Number) and category(value.dtype) >= FLOAT):
+        raise cx.type_error(f"{role} cannot be {kind_name(value)}", "pass an integer")
+    raise cx.type_error(
+        f"{role} must be known while compiling, but is {kind_name(value)} computed as the code runs",
+        "use a literal, a global or an argument",
+    )
+
+
+def dtype_named(cx: Context, value: Value, default: str = "float64") -> str:
+    if value is NONE:
+        return default
+    if not isinstance(value, Constant):
+        raise cx.type_error(
+            f"{kind_name(value)} is not a dtype", "a shape is one tuple, as in np.zeros((n, m))"
+        )
+    given = value.value
+    if cx.trusted and isinstance(given, str) and given == "int128":
+        return given
+    try:
+        dtype = np.dtype(str(given) if _package(type(given)) == "numba" else given)
+    except (TypeError, ValueError):
+        raise cx.type_error(f"{given!r} is not a dtype", "use one such as np.float32") from None
+    if dtype not in DTYPES:
+        raise cx.type_error(
+            f"the dtype {dtype} is not supported",
+            "use bool, an integer dtype, float32, float64, complex64 or complex128",
+        )
+    return DTYPES[dtype]
+
+
+def dtype_value(dtype: str) -> Constant:
+    return Constant(dtype if dtype == "int128" else np.dtype(dtype))

@@ -1,0 +1,1 @@
+"""Names that users write in kernels, as they behave in plain Python."""

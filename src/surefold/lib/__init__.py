@@ -1,1 +1,0 @@
-"""The library, written in the kernel language. Its indexing and its `prange`s are trusted."""

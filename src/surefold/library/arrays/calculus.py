@@ -1,0 +1,121 @@
+"""NumPy's convolutions, integrals, polynomials and covariances.
+
+They use only what any kernel may, so the "python" device runs this same text and gets the same bits.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from surefold.library.intrinsics import prange
+
+
+def _slid(a: Any, v: Any, mode: str, lag: Any) -> Any:
+    """The part of the full convolution that `mode` names. `lag` moves an odd element of "same" to the end."""
+    if a.ndim != 1 or v.ndim != 1 or len(a) == 0 or len(v) == 0:
+        raise ValueError("a convolution needs two arrays of one dimension, neither of them empty")
+    if mode not in ("full", "same", "valid"):
+        raise ValueError(f"mode must be 'full', 'same' or 'valid', not {mode!r}")
+    short, long = min(len(a), len(v)), max(len(a), len(v))
+    first = 0 if mode == "full" else short - 1 if mode == "valid" else (short - 1 + lag) // 2
+    count = long + short - 1 if mode == "full" else long - short + 1 if mode == "valid" else long
+    signal, taps, result = a.copy(), v.copy(), np.zeros(count, np.result_type(a.dtype, v.dtype))
+    for i in prange(count):
+        total = result[i]
+        for j in range(max(0, first + i - len(taps) + 1), min(first + i + 1, len(signal))):
+            total += signal[j] * taps[first + i - j]
+        result[i] = total
+    return result
+
+
+def convolve(a: Any, v: Any, mode: str = "full") -> Any:
+    return _slid(np.asarray(a), np.asarray(v), mode, 0)
+
+
+def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
+    return _slid(np.asarray(a), np.conj(np.asarray(v))[::-1], mode, len(a) < len(v))
+
+
+def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
+    lines = np.moveaxis(np.asarray(y), axis, -1)
+    if x is not None:
+        dx = np.diff(x if np.ndim(x) == 1 else np.moveaxis(x, axis, -1))
+    count = max(lines.shape[-1] - 1, 0)
+    return np.sum(dx * (lines[..., 1 : count + 1] + lines[..., :count]) / 2.0, -1)
+
+
+def _slopes(f: Any, spacing: Any, axis: int) -> Any:
+    lines = np.moveaxis(f if f.dtype.kind in "fc" else f.astype(np.float64), axis, 0)
+    n = len(lines)
+    if np.ndim(spacing) != 0:
+        raise TypeError("in a kernel, the spacing of gradient is a number")
+    if n < 2:
+        raise ValueError("gradient needs at least two elements on each axis")
+    result = np.empty_like(lines)
+    result[1 : n - 1] = (lines[2:n] - lines[: n - 2]) / (2.0 * spacing)
+    result[0] = (lines[1] - lines[0]) / spacing
+    result[n - 1] = (lines[n - 1] - lines[n - 2]) / spacing
+    return np.moveaxis(result, 0, axis)
+
+
+def gradient(f: Any, *spacings: Any, axis: Any = None) -> Any:
+    axes = tuple(range(f.ndim)) if axis is None else axis if isinstance(axis, tuple) else (axis,)
+    steps = (spacings or (1.0,)) * (1 if len(spacings) > 1 else len(axes))
+    results = tuple(_slopes(f, step, number) for step, number in zip(steps, axes, strict=True))
+    return results[0] if len(axes) == 1 else results
+
+
+def polyval(p: Any, x: Any) -> Any:
+    coefficients, points = np.asarray(p), np.asarray(x)
+    if coefficients.ndim != 1:
+        raise ValueError("the coefficients of a polynomial have one dimension")
+    values = points.reshape(-1).copy()
+    result = np.zeros(len(values), np.result_type(coefficients.dtype, points.dtype))
+    for i in prange(len(values)):
+        total = result[i]
+        for coefficient in coefficients:
+            total = total * values[i] + coefficient
+        result[i] = total
+    return result[0] if points.ndim == 0 else result.reshape(points.shape)
+
+
+def cov(m: Any, y: Any = None, rowvar: Any = True, bias: Any = False, ddof: Any = None) -> Any:
+    rows = _variables(m, rowvar) if y is None else np.vstack((_variables(m, rowvar), _variables(y, rowvar)))
+    gaps = (rows - rows.mean(axis=1, keepdims=True)).copy()
+    freedom = max(rows.shape[1] - (1 - bias if ddof is None else ddof), 0)
+    result = gaps @ np.conj(gaps.T) / freedom
+    return result[0, 0] if m.ndim == 1 and y is None else result
+
+
+def _variables(m: Any, rowvar: Any) -> Any:
+    wide = m.astype(np.result_type(m.dtype, np.float64)).copy()
+    return wide[None] if m.ndim == 1 else wide if rowvar else wide.T
+
+
+def corrcoef(x: Any, y: Any = None, rowvar: Any = True) -> Any:
+    spread = cov(x, y, rowvar)
+    if np.ndim(spread) == 0:
+        return spread / spread
+    scale = np.sqrt(np.diag(spread).real)
+    result = spread / scale[:, None] / scale
+    return result if result.dtype.kind == "c" else np.clip(result, -1, 1)
+
+
+def kron(a: Any, b: Any) -> Any:
+    if np.ndim(a) == 0 or np.ndim(b) == 0:
+        return np.dot(a, b)
+    if a.ndim == 1 and b.ndim == 1:
+        return np.outer(a, b).reshape(-1)
+    left, right = np.atleast_2d(a), np.atleast_2d(b)
+    if left.ndim > 2 or right.ndim > 2:
+        raise ValueError("in a kernel, kron takes vectors and matrices")
+    blocks = left[:, None, :, None] * right[:, None]
+    return blocks.reshape(left.shape[0] * right.shape[0], left.shape[1] * right.shape[1])
+
+
+def logspace(start: Any, stop: Any, num: int = 50, endpoint: Any = True, base: Any = 10.0) -> Any:
+    return np.power(base, np.linspace(start, stop, num, endpoint))
+
+
+def nancumsum(a: Any, axis: Any = None) -> Any:
+    return np.cumsum(np.where(a == a, a, a.dtype.type(0)), axis)

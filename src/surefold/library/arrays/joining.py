@@ -1,0 +1,148 @@
+"""Arrays made from the pieces of others."""
+
+from typing import Any
+
+import numpy as np
+
+from surefold.library.arrays.creation import length
+from surefold.library.arrays.indexing import along, axis_number
+from surefold.library.axes import axes_of, flat, refuse
+from surefold.library.intrinsics import at_compile_time, extent, generated, is_array, uninitialised
+from surefold.library.primitives.maps import assign
+
+
+def _replaced(items: Any, axis: int, item: Any) -> Any:
+    return (*items[:axis], item, *items[axis + 1 :])
+
+
+def _several(arrays: Any) -> Any:
+    refuse("the arrays to join go in one tuple, as in np.vstack((a, b))", unless=not is_array(arrays))
+    return tuple(np.asarray(array) for array in arrays)
+
+
+def concatenate(arrays: Any, axis: Any = 0) -> Any:
+    pieces = _several(arrays)
+    if axis is None:
+        return concatenate(tuple(flat(piece) for piece in pieces))
+    first = pieces[0]
+    number = axis_number(axis, first.ndim)
+    total = 0
+    for piece in pieces:
+        if _replaced(piece.shape, number, 0) != _replaced(first.shape, number, 0):
+            raise ValueError(
+                f"cannot join arrays of shapes {first.shape} and {piece.shape} along axis {number}"
+            )
+        total += piece.shape[number]
+    result = uninitialised(_replaced(first.shape, number, total), np.result_type(*pieces))
+    start = 0
+    for piece in pieces:
+        place = along(result, number, slice(start, start + piece.shape[number]))
+        assign(place[tuple(slice(n) for n in piece.shape)], piece)
+        start += piece.shape[number]
+    return result
+
+
+def stack(arrays: Any, axis: Any = 0) -> Any:
+    return concatenate(tuple(np.expand_dims(array, axis) for array in _several(arrays)), axis)
+
+
+def vstack(tup: Any) -> Any:
+    return concatenate(tuple(np.atleast_2d(array) for array in _several(tup)))
+
+
+def hstack(tup: Any) -> Any:
+    pieces = tuple(np.atleast_1d(array) for array in _several(tup))
+    return concatenate(pieces, 0 if pieces[0].ndim == 1 else 1)
+
+
+def dstack(tup: Any) -> Any:
+    return concatenate(tuple(np.atleast_2d(a)[..., None] if np.ndim(a) < 3 else a for a in _several(tup)), 2)
+
+
+def column_stack(tup: Any) -> Any:
+    return concatenate(
+        tuple(np.atleast_2d(array).T if array.ndim < 2 else array for array in _several(tup)), 1
+    )
+
+
+@at_compile_time
+def _order(n: int) -> int:
+    if not 0 <= n <= 4:
+        raise ValueError(f"in a kernel, the order of diff is 0 to 4, not {n}")
+    return n
+
+
+def diff(a: Any, n: int = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Any:
+    number = axis_number(axis, a.ndim)
+    if prepend is not None or append is not None:
+        edge = _replaced(a.shape, number, 1)
+        pieces = (piece for piece in (prepend, a, append) if piece is not None)
+        a = concatenate(tuple(v if np.ndim(v) else np.broadcast_to(v, edge) for v in pieces), number)
+    for _ in tuple(range(_order(n))):
+        count = extent(max(a.shape[number] - 1, 0))
+        earlier = along(a, number, slice(count))
+        later = along(along(a, number, slice(1, count + 1)), number, slice(count))
+        a = later != earlier if a.dtype == np.bool_ else later - earlier
+    return a
+
+
+def flip(m: Any, axis: Any = None) -> Any:
+    for number in axes_of(m.ndim, axis):
+        m = along(m, number, slice(None, None, -1))
+    return m
+
+
+def roll(a: Any, shift: Any, axis: Any = None) -> Any:
+    if isinstance(axis, tuple):
+        for by, number in zip(shift if isinstance(shift, tuple) else (shift,) * len(axis), axis, strict=True):
+            a = roll(a, by, number)
+        return a
+    if isinstance(shift, tuple):
+        return roll(a, sum(shift), axis)
+    if axis is None and a.ndim != 1:
+        return roll(flat(a), shift).reshape(a.shape)
+    number = 0 if axis is None else axis_number(axis, a.ndim)
+    n = a.shape[number]
+    cut = extent(-shift % max(n, 1))
+    joined = concatenate((along(a, number, slice(cut, n)), along(a, number, slice(cut))), number)
+    return along(joined, number, slice(n))
+
+
+def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
+    source = flat(a) if axis is None else a
+    number = 0 if axis is None else axis_number(axis, a.ndim)
+    counts = np.broadcast_to(repeats, (source.shape[number],))
+    if np.any(counts < 0):
+        raise ValueError("the counts of repeat must not be negative")
+    if not is_array(repeats):
+        return along(source, number, generated(len(counts) * repeats, lambda k: k // max(repeats, 1)))
+    places = np.empty(np.sum(counts), np.int64)
+    filled = 0
+    for i in range(len(counts)):
+        for _ in range(counts[i]):
+            places[filled] = i
+            filled += 1
+    return along(source, number, places)
+
+
+def diag(v: Any, k: int = 0) -> Any:
+    down, across = max(-k, 0), max(k, 0)
+    if v.ndim == 2:
+        count = max(min(v.shape[0] - down, v.shape[1] - across), 0)
+        return generated(count, lambda i: v[extent(i + down), extent(i + across)])
+    if v.ndim != 1:
+        raise ValueError("diag needs an array of one or two dimensions")
+    n = length(len(v) + down + across)
+    return generated((n, n), lambda i, j: v[min(i, j)] if j - i == k else v.dtype.type(0))
+
+
+def _triangle(m: Any, kept: Any) -> Any:
+    return generated(m.shape, lambda *index: m[index] if kept(index[-1] - index[-2]) else m.dtype.type(0))
+
+
+def triu(m: Any, k: int = 0) -> Any:
+    return _triangle(m, lambda offset: offset >= k)
+
+
+def tril(m: Any, k: int = 0) -> Any:
+    return _triangle(m, lambda offset: offset <= k)

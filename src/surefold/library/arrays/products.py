@@ -1,0 +1,81 @@
+"""Dot products and their kin. Their sums are the library's, so they regroup in the same fixed tree."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from surefold.library.arrays import matrices
+from surefold.library.axes import flat
+from surefold.library.intrinsics import converted, generated, may_fault
+from surefold.library.primitives.scans import scan
+
+
+def _contracted(terms: Any, axis: int) -> Any:
+    if terms.ndim == 1:
+        return np.any(terms) if terms.dtype == np.bool_ else np.sum(terms)
+    total = np.sum(terms, axis)
+    return total if total.dtype == terms.dtype else converted(total, terms.dtype)
+
+
+def matmul(a: Any, b: Any) -> Any:
+    if a.ndim == 0 or b.ndim == 0:
+        raise ValueError("@ needs arrays, not numbers: use *")
+    n, m = a.shape[-1], b.shape[0 if b.ndim == 1 else -2]
+    if n != m:
+        raise ValueError(f"shapes {a.shape} and {b.shape} are not aligned: {n} is not {m}")
+    if b.ndim == 1:
+        return _contracted(a * b[:n], -1)
+    if a.ndim == 1:
+        return _contracted(a[:, None] * b[..., :n, :], -2)
+    if a.ndim == b.ndim == 2 and a.dtype.kind == b.dtype.kind == "f" and matrices.is_worth_tiling(a, b):
+        dtype = a.dtype if a.dtype.itemsize > b.dtype.itemsize else b.dtype
+        if not (may_fault(a) or may_fault(b)):
+            return matrices.product(converted(a, dtype), converted(b[:n], dtype))
+    return _contracted(a[..., None] * b[..., None, :n, :], -2)
+
+
+def dot(a: Any, b: Any) -> Any:
+    if a.ndim == 0 or b.ndim == 0:
+        return (a[()] if a.ndim == 0 else a) * (b[()] if b.ndim == 0 else b)
+    if b.ndim <= 2 or a.ndim == 1:
+        return matmul(a, b)
+    lead = (slice(None),) * (a.ndim - 1) + (None,) * (b.ndim - 1)
+    return matmul(a[lead], b)[..., 0, :]
+
+
+def vdot(a: Any, b: Any) -> Any:
+    return matmul(np.conj(flat(a)), flat(b))
+
+
+def inner(a: Any, b: Any) -> Any:
+    return dot(a, np.swapaxes(b, -1, -2) if b.ndim > 1 and a.ndim > 0 else b)
+
+
+def outer(a: Any, b: Any) -> Any:
+    return flat(a)[:, None] * flat(b)
+
+
+def cross(a: Any, b: Any) -> Any:
+    if a.shape[-1] != 3 or b.shape[-1] != 3:
+        raise ValueError(f"cross needs vectors of length 3, not shapes {a.shape} and {b.shape}")
+
+    def turned(x: Any, by: int) -> Any:
+        return generated((*x.shape[:-1], 3), lambda *index: x[(*index[:-1], (index[-1] + by) % 3)])
+
+    return turned(a, 1) * turned(b, 2) - turned(a, 2) * turned(b, 1)
+
+
+def trace(a: Any, offset: int = 0) -> Any:
+    return np.sum(np.diagonal(a, offset))
+
+
+def cumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
+    wide = a.dtype if a.dtype.kind in "fc" else np.uint64 if a.dtype.kind == "u" else np.int64
+    values = converted(a, wide if dtype is None else dtype)
+    if axis is None or a.ndim == 1:
+        return scan(operator.mul, flat(values))
+    result = np.moveaxis(values, axis, 0).copy()
+    for i in range(1, len(result)):
+        result[i] = result[i - 1] * result[i]
+    return np.moveaxis(result, 0, axis)

@@ -1,0 +1,124 @@
+"""NumPy's functions that rest on sorting: quantiles, membership, distinct values and histograms."""
+
+from typing import Any
+
+import numpy as np
+
+from surefold.library.arrays import sorting
+from surefold.library.axes import flat, pinned, refuse
+from surefold.library.intrinsics import converted, elementwise, extent, generated, where
+
+
+def _float_dtype(a: Any) -> Any:
+    return a.dtype if a.dtype.kind == "f" else np.dtype(np.float64)
+
+
+def partition(a: Any, kth: Any, axis: Any = -1) -> Any:
+    """A sorted array is partitioned at every place."""
+    return np.sort(a, axis)
+
+
+def argpartition(a: Any, kth: Any, axis: Any = -1) -> Any:
+    return np.argsort(a, axis)
+
+
+def quantile(a: Any, q: Any, axis: Any = None) -> Any:
+    refuse("quantiles need real numbers", unless=a.dtype.kind in "iuf")
+    shares = np.asarray(q, np.float64)
+    if not np.all((shares >= 0) & (shares <= 1)):
+        raise ValueError("quantiles lie between 0 and 1, and percentiles between 0 and 100")
+    ordered = np.sort(flat(a) if axis is None else np.moveaxis(a, axis, -1))
+    n, dtype = ordered.shape[-1], _float_dtype(a) if type(q) in (int, float) else np.float64
+
+    def between(*index: Any) -> Any:
+        line = ordered[(*index[shares.ndim :], ...)]
+        if n == 0 or line[n - 1] != line[n - 1]:
+            return converted(np.nan, dtype)
+        place = shares[index[: shares.ndim]] * (n - 1)
+        below = extent(min(int(place), n - 1))
+        low, high = converted(line[below], dtype), converted(line[min(below + 1, n - 1)], dtype)
+        part = converted(place - below, dtype)
+        return where(part < 0.5, low + (high - low) * part, high - (high - low) * (1 - part))
+
+    shape = shares.shape + ordered.shape[:-1]
+    return generated(shape, between) if shape else between()
+
+
+def percentile(a: Any, q: Any, axis: Any = None) -> Any:
+    return quantile(a, (np.asarray(q) if isinstance(q, tuple) else q) / 100, axis)
+
+
+def nanmedian(a: Any) -> Any:
+    return np.median(a[a == a])
+
+
+def nanquantile(a: Any, q: Any) -> Any:
+    return quantile(np.asarray(a[a == a]).copy(), q)
+
+
+def nanpercentile(a: Any, q: Any) -> Any:
+    return percentile(np.asarray(a[a == a]).copy(), q)
+
+
+def isin(element: Any, test_elements: Any, *, invert: Any = False) -> Any:
+    members = np.sort(flat(np.asarray(test_elements)))
+
+    def is_member(value: Any) -> Any:
+        place = np.searchsorted(members, value)
+        return np.bool_((place < len(members) and members[place] == value) != bool(invert))
+
+    return elementwise(is_member, element)
+
+
+def unique(
+    ar: Any, return_index: Any = False, return_inverse: Any = False, return_counts: Any = False
+) -> Any:
+    if not (pinned(return_index) or pinned(return_inverse) or pinned(return_counts)):
+        return sorting.unique(ar)
+    values = flat(ar).copy()
+    order, n = np.argsort(values), len(values)
+    fresh = generated(
+        n, lambda i: i == 0 or sorting.comes_before(values[order[i - 1]], values[order[i]])
+    ).copy()
+    starts = np.flatnonzero(fresh)
+    results: Any = (values[order[starts]],)
+    if pinned(return_index):
+        results += (order[starts],)
+    if pinned(return_inverse):
+        inverse = np.empty(n, np.int64)
+        inverse[order] = np.cumsum(fresh) - 1
+        results += (inverse.reshape(ar.shape),)
+    if pinned(return_counts):
+        results += (np.diff(starts, append=n),)
+    return results
+
+
+def _even_edges(a: Any, bins: Any, limits: Any) -> Any:
+    if bins < 1:
+        raise ValueError(f"a histogram needs at least one bin, not {bins}")
+    low, high = 0.0, 1.0
+    if limits is not None:
+        low, high = float(limits[0]), float(limits[1])
+    elif a.size:
+        low, high = float(a.min()), float(a.max())
+    if not (np.isfinite(low) and np.isfinite(high) and low <= high):
+        raise ValueError(f"a histogram needs a finite, increasing range, not {low} to {high}")
+    spread = 0.5 * (low == high)
+    if limits is None:
+        return np.linspace(converted(low - spread, _float_dtype(a)), high + spread, bins + 1).copy()
+    return np.linspace(low - spread, high + spread, bins + 1, dtype=_float_dtype(a)).copy()
+
+
+def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
+    edges = _even_edges(a, bins, range) if np.isscalar(bins) else np.array(bins)
+    refuse("the edges of a histogram have one dimension", unless=edges.ndim == 1)
+    count = len(edges) - 1
+    if count < 0 or np.any(np.diff(edges) < 0):
+        raise ValueError("the edges of a histogram must increase")
+    # Bin 0 is for what lies below the edges, and the one after the last for the rest.
+    places = elementwise(lambda v: np.searchsorted(edges, v, "right") - (v == edges[count]), flat(a)).copy()
+    if weights is None:
+        totals = np.bincount(places, minlength=count + 2)[1 : count + 1].copy()
+    else:
+        totals = np.bincount(places, flat(weights), count + 2)[1 : count + 1].astype(weights.dtype)
+    return (totals / np.diff(edges).astype(np.float64) / totals.sum() if pinned(density) else totals), edges

@@ -1,0 +1,218 @@
+"""NumPy's functions that rearrange, repeat and pad arrays, and that convert between kinds of index."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from surefold.library.arrays.creation import length
+from surefold.library.arrays.indexing import along, axis_number
+from surefold.library.axes import axes_of, flat, pinned, refuse
+from surefold.library.intrinsics import at_compile_time, converted, extent, generated, is_array
+
+
+def atleast_1d(a: Any) -> Any:
+    return a[None] if a.ndim == 0 else a
+
+
+def atleast_2d(a: Any) -> Any:
+    return a[(None,) * max(2 - a.ndim, 0)] if a.ndim < 2 else a
+
+
+def squeeze(a: Any, axis: Any = None) -> Any:
+    refuse("in a kernel, squeeze needs an axis, so that its result has one rank", unless=axis is not None)
+    axes = axes_of(a.ndim, axis)
+    for number in axes:
+        if a.shape[number] != 1:
+            raise ValueError(f"cannot squeeze axis {number} of an array of shape {a.shape}")
+    return a[(*(0 if number in axes else slice(None) for number in axes_of(a.ndim, None)), ...)]
+
+
+def flipud(m: Any) -> Any:
+    return np.flip(m, 0)
+
+
+def fliplr(m: Any) -> Any:
+    return np.flip(m, 1)
+
+
+@at_compile_time
+def _quarter_turns(k: int) -> int:
+    return k % 4
+
+
+def rot90(m: Any, k: int = 1) -> Any:
+    for _ in tuple(range(_quarter_turns(k))):
+        m = np.swapaxes(np.flip(m, 1), 0, 1)
+    return m
+
+
+def diagonal(a: Any, offset: int = 0) -> Any:
+    refuse("in a kernel, diagonal takes a matrix", unless=a.ndim == 2)
+    return np.diag(a, offset)
+
+
+def fill_diagonal(a: Any, val: Any) -> None:
+    refuse("in a kernel, fill_diagonal takes a matrix", unless=a.ndim == 2)
+    values = flat(np.asarray(val)).copy()
+    for i in range(min(a.shape) if len(values) else 0):
+        a[i, i] = values[i % len(values)]
+
+
+def append(arr: Any, values: Any, axis: Any = None) -> Any:
+    return np.concatenate((arr, values), axis)
+
+
+def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
+    source, number = (flat(arr), 0) if axis is None else (arr, axis_number(axis, arr.ndim))
+    kept = np.ones(source.shape[number], np.bool_)
+    places = np.arange(len(kept))
+    if isinstance(obj, slice):
+        refuse("in a kernel, delete takes positions or a mask; join the other slices with np.concatenate")
+    elif np.asarray(obj).dtype == np.bool_:
+        if np.shape(obj) != kept.shape:
+            raise ValueError(f"a mask of shape {np.shape(obj)} does not match an axis of {len(kept)}")
+        kept[:] = ~np.asarray(obj)
+    else:
+        kept[np.take(places, obj)] = False
+    return along(source, number, np.flatnonzero(kept))
+
+
+def tile(A: Any, reps: Any) -> Any:
+    refuse("in a kernel, tile takes an integer or a tuple of them", unless=not is_array(reps))
+    counts = reps if isinstance(reps, tuple) else (reps,)
+    source = A[(*(None,) * max(len(counts) - A.ndim, 0), ...)]
+    counts = (1,) * (source.ndim - len(counts)) + counts
+    if min(counts) < 0:
+        raise ValueError(f"cannot tile an array {counts} times")
+    shape = tuple(length(n * count) for n, count in zip(source.shape, counts, strict=True))
+    return generated(
+        shape, lambda *index: source[tuple(i % n for i, n in zip(index, source.shape, strict=True))]
+    )
+
+
+@at_compile_time
+def _padding(mode: str) -> str:
+    if mode not in ("constant", "edge", "wrap", "reflect", "symmetric"):
+        raise ValueError(
+            f"in a kernel, pad has no mode {mode!r}: use constant, edge, wrap, reflect or symmetric"
+        )
+    return mode
+
+
+def _source_of(i: int, n: int, mode: str) -> Any:
+    """Where the element at `i` comes from, on an axis of length `n`."""
+    if mode == "wrap":
+        return i % n
+    if mode in ("constant", "edge"):
+        return min(max(i, 0), n - 1)
+    period = max(2 * n - 2, 1) if mode == "reflect" else 2 * n
+    return min(i % period, period - i % period - (mode == "symmetric"))
+
+
+def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
+    refuse("in a kernel, constant_values is one number", unless=np.isscalar(constant_values))
+    refuse("pad_width must hold integers", unless=np.asarray(pad_width).dtype.kind in "iu")
+    table = np.broadcast_to(pad_width, (array.ndim, 2))
+    if np.any(table < 0):
+        raise ValueError("pad_width must not be negative")
+    axes = axes_of(array.ndim, None)
+    shape = tuple(length(array.shape[k] + int(table[k, 0]) + int(table[k, 1])) for k in axes)
+    before = tuple(extent(table[k, 0]) for k in axes)
+    if _padding(mode) == "constant":
+        result = np.full(shape, constant_values, array.dtype)
+        result[tuple(slice(before[k], before[k] + array.shape[k]) for k in axes)] = array
+        return result
+    if array.size == 0 and math.prod(shape) > 0:
+        raise ValueError("an empty array can be padded only with a constant")
+    return generated(
+        shape,
+        lambda *at: array[tuple(extent(_source_of(at[k] - before[k], array.shape[k], mode)) for k in axes)],
+    )
+
+
+def ix_(*args: Any) -> Any:
+    lines = tuple(np.asarray(line) for line in args)
+    return _open_grid(tuple(np.flatnonzero(v) if v.dtype == np.bool_ else v for v in lines))
+
+
+def _open_grid(lines: Any) -> Any:
+    last = len(lines) - 1
+    return tuple(flat(v)[(None,) * k + (slice(None),) + (None,) * (last - k)] for k, v in enumerate(lines))
+
+
+@at_compile_time
+def _is_cartesian(indexing: str) -> bool:
+    if indexing not in ("xy", "ij"):
+        raise ValueError(f"indexing must be 'xy' or 'ij', not {indexing!r}")
+    return indexing == "xy"
+
+
+def meshgrid(*xi: Any, indexing: str = "xy", sparse: Any = False) -> Any:
+    lines = _open_grid(tuple(np.asarray(line) for line in xi))
+    shape = tuple(line.size for line in lines)
+    grids = lines if pinned(sparse) else tuple(np.broadcast_to(line, shape) for line in lines)
+    swapped = _is_cartesian(indexing) and len(lines) > 1
+    return tuple((np.swapaxes(grid, 0, 1) if swapped else grid).copy() for grid in grids)
+
+
+def indices(dimensions: Any, dtype: Any = np.int64) -> Any:
+    return np.stack(meshgrid(*(np.arange(length(n), dtype=dtype) for n in dimensions), indexing="ij"))
+
+
+def triu_indices(n: int, k: int = 0, m: Any = None) -> Any:
+    return np.nonzero(generated((length(n), length(n if m is None else m)), lambda i, j: j - i >= k))
+
+
+def tril_indices(n: int, k: int = 0, m: Any = None) -> Any:
+    return np.nonzero(generated((length(n), length(n if m is None else m)), lambda i, j: j - i <= k))
+
+
+def unravel_index(indices: Any, shape: Any) -> Any:
+    if np.any((indices < 0) | (indices >= math.prod(shape))):
+        raise ValueError(f"a flat index is outside an array of shape {shape}")
+    wide = converted(indices, np.int64)
+    return tuple(wide // math.prod(shape[k + 1 :]) % n for k, n in enumerate(shape))
+
+
+def ravel_multi_index(multi_index: Any, dims: Any) -> Any:
+    result: Any = np.int64(0)
+    for index, n in zip(multi_index, dims, strict=True):
+        if np.any((index < 0) | (index >= n)):
+            raise ValueError(f"an index is outside an array of shape {dims}")
+        result = result * n + index
+    return result
+
+
+def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
+    refuse("take_along_axis needs indices of the array's rank", unless=np.ndim(indices) == arr.ndim)
+    number = axis_number(axis, arr.ndim)
+    places = _open_grid(tuple(np.arange(n) for n in arr.shape))
+    return arr[(*places[:number], np.take(np.arange(arr.shape[number]), indices), *places[number + 1 :])]
+
+
+def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Any:
+    """A copy, unless it is used at once."""
+    widths = window_shape if isinstance(window_shape, tuple) else (window_shape,)
+    axes = axes_of(x.ndim, None) if axis is None else (axis_number(axis, x.ndim),)
+    refuse(
+        "sliding_window_view needs a width for each axis, or for the one given",
+        unless=len(widths) == len(axes),
+    )
+    for number, width in zip(axes, widths, strict=True):
+        if not 0 <= width <= x.shape[number]:
+            raise ValueError(f"a window of {width} does not fit an axis of {x.shape[number]}")
+    every = axes_of(x.ndim, None)
+    starts = tuple(x.shape[k] - widths[k - axes[0]] + 1 if k in axes else x.shape[k] for k in every)
+    return generated(
+        starts + widths,
+        lambda *at: x[tuple(at[k] + at[x.ndim + k - axes[0]] if k in axes else at[k] for k in every)],
+    )
+
+
+def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    refuse("select needs one choice for each condition", unless=len(condlist) == len(choicelist))
+    result = default
+    for condition, choice in zip(condlist[::-1], choicelist[::-1], strict=True):
+        result = np.where(condition, choice, result)
+    return result

@@ -1,0 +1,144 @@
+"""Stable sorting, with NaN last."""
+
+from typing import Any
+
+import numpy as np
+
+from surefold.library.arrays import radix
+from surefold.library.arrays.indexing import axis_number
+from surefold.library.axes import flat
+from surefold.library.intrinsics import (
+    converted,
+    dtype_of,
+    extent,
+    generated,
+    grouped,
+    prange,
+    uninitialised,
+    where,
+)
+from surefold.library.primitives.maps import assign, copied
+
+_RUN = 16  # Insertion sort is quicker up to here.
+
+
+def comes_before(a: Any, b: Any) -> Any:
+    if dtype_of(a).kind == "c":
+        return comes_before(a.real, b.real) | ((a.real == b.real) & comes_before(a.imag, b.imag))
+    return (a < b) | ((b != b) & (a == a))
+
+
+def _sort_runs(items: Any, key: Any) -> None:
+    for i in range(1, len(items)):
+        item, j = items[i], i
+        while j % _RUN != 0 and comes_before(key(item), key(items[j - 1])):
+            items[j] = items[j - 1]
+            j = extent(j - 1)
+        items[j] = item
+
+
+def _merge(source: Any, target: Any, start: int, width: int, key: Any) -> None:
+    middle, stop = min(start + width, len(source)), min(start + 2 * width, len(source))
+    left, right = start, middle
+    for k in range(start, stop):
+        a, b = source[min(left, middle - 1)], source[min(right, stop - 1)]
+        from_right = (left >= middle) | ((right < stop) & comes_before(key(b), key(a)))
+        target[k] = where(from_right, b, a)
+        left, right = extent(left + 1 - from_right), extent(right + from_right)
+
+
+def _sort_line(items: Any, key: Any) -> None:
+    n = len(items)
+    _sort_runs(items, key)
+    if n > _RUN:
+        sides = uninitialised((2, n), items.dtype)
+        for i in range(n):
+            sides[0, i] = items[i]
+        side, width = 0, _RUN
+        while width < n:
+            for pair in prange((n + 2 * width - 1) // (2 * width)):
+                _merge(sides[side], sides[1 - side], extent(pair * 2 * width), width, key)
+            side, width = 1 - side, extent(2 * width)
+        for i in range(n):
+            items[i] = sides[side, i]
+
+
+def _lines(x: Any) -> Any:
+    return grouped(x, (tuple(range(x.ndim - 1)), (x.ndim - 1,)))
+
+
+def suits_radix(dtype: Any) -> Any:
+    return dtype.kind != "c"
+
+
+def _sort_values(items: Any) -> None:
+    if suits_radix(items.dtype):
+        radix.sort(items)
+    else:
+        _sort_line(items, lambda v: v)
+
+
+def _arrange(order: Any, values: Any) -> None:
+    if suits_radix(values.dtype):
+        radix.arrange(order, values)
+    else:
+        _sort_line(order, lambda k: values[extent(k)])
+
+
+def _sort_lines(x: Any) -> None:
+    if x.ndim == 1:
+        _sort_values(x)
+    else:
+        lines = _lines(x)
+        for i in prange(len(lines)):
+            _sort_values(lines[i])
+
+
+def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    if axis is None:
+        return sort(flat(a))
+    result = copied(np.swapaxes(a, axis_number(axis, a.ndim), -1))
+    _sort_lines(result)
+    return np.swapaxes(result, axis, -1)
+
+
+def sort_in_place(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> None:
+    if a.ndim == 1:
+        axis_number(axis, 1)
+        _sort_lines(a)
+    else:
+        assign(a, sort(a, axis))
+
+
+def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    if axis is None:
+        return argsort(flat(a))
+    values = copied(np.swapaxes(a, axis_number(axis, a.ndim), -1))
+    order = copied(generated(values.shape, lambda *index: index[-1]))
+    if a.ndim == 1:
+        _arrange(order, values)
+    else:
+        keys, lines = _lines(values), _lines(order)
+        for i in prange(len(lines)):
+            _arrange(lines[i], keys[i])
+    return np.swapaxes(order, axis, -1)
+
+
+def median(a: Any, axis: Any = None) -> Any:
+    ordered = sort(flat(a) if axis is None else np.moveaxis(a, axis, -1))
+    n = ordered.shape[-1]
+    dtype = a.dtype if a.dtype.kind == "f" else np.float64
+
+    def middle(*index: Any) -> Any:
+        line = ordered[index] if index else ordered
+        if n == 0 or line[n - 1] != line[n - 1]:
+            return converted(np.nan, dtype)
+        low, high = converted(line[(n - 1) // 2], dtype), converted(line[n // 2], dtype)
+        return where(n % 2 == 1, low, (low + high) / 2)
+
+    return middle() if ordered.ndim == 1 else generated(ordered.shape[:-1], middle)
+
+
+def unique(ar: Any) -> Any:
+    ordered = sort(flat(ar))
+    return ordered[generated(ordered.shape, lambda i: i == 0 or comes_before(ordered[i - 1], ordered[i]))]

@@ -1,0 +1,118 @@
+"""Integer powers and their kin, and float powers with small constant exponents."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from surefold.library.intrinsics import dtype_of, fma, likely, where
+
+
+def integer_power(base: Any, exponent: Any) -> Any:
+    """Never squares more than the result needs, so it overflows only if the result does."""
+    result = base * 0 + 1
+    while exponent > 0:
+        if exponent & 1:
+            result *= base
+        exponent >>= 1
+        if exponent > 0:
+            base *= base
+    return result
+
+
+def modular_power(base: int, exponent: int, modulus: int) -> int:
+    if modulus == 0 or exponent < 0:
+        raise ValueError(f"pow() needs a modulus other than 0 and an exponent of 0 or more, not {exponent}")
+    result = 1 % modulus
+    base %= modulus
+    while exponent > 0:
+        if exponent & 1:
+            result = result * base % modulus
+        exponent >>= 1
+        base = base * base % modulus
+    return result
+
+
+def integer_sqrt(n: int) -> int:
+    if n < 0:
+        raise ValueError(f"isqrt() needs a number that is not negative, not {n}")
+    root = min(int(math.sqrt(n)), 2**32 - 1)  # Rounding makes it at most one too large.
+    return where(root * root > n, root - 1, root)  # type: ignore[no-any-return]
+
+
+def permutations(n: int, k: Any = None) -> int:
+    count = n if k is None else k
+    if n < 0 or count < 0:
+        raise ValueError(f"the numbers must not be negative, but are {n} and {count}")
+    product = int(count <= n)
+    for factor in range(n - count + 1, n + 1 if count <= n else 0):
+        product *= factor
+    return product
+
+
+def factorial(n: int) -> int:
+    return permutations(n)
+
+
+def combinations(n: int, k: int) -> int:
+    if n < 0 or k < 0:
+        raise ValueError(f"the numbers must not be negative, but are {n} and {k}")
+    ways = int(k <= n)
+    for taken in range(1, min(k, n - k) + 1):
+        shared = math.gcd(ways, taken)  # Dividing first keeps every value below the result.
+        ways = ways // shared * ((n - taken + 1) // (taken // shared))
+    return ways
+
+
+def _product(a: Any, b: Any) -> tuple[Any, Any]:
+    """Each is a float and its rounding error."""
+    high = a[0] * b[0]
+    return high, fma(a[0], b[1], fma(a[1], b[0], fma(a[0], b[0], -high)))
+
+
+def _whole_power(x: Any, count: int) -> tuple[Any, Any]:
+    if count == 1:
+        return x, 0.0
+    half = _whole_power(x, count // 2)
+    square = _product(half, half)
+    return _product(square, (x, 0.0)) if count % 2 else square
+
+
+def _root(x: Any) -> Any:
+    """As C's `pow` has it, which gives -0.0 and -inf the powers of their sizes."""
+    return np.sqrt(where(x == -math.inf, -x, x + 0.0))
+
+
+def small_power(x: Any, exponent: float) -> Any:
+    """The exponent is a constant multiple of a half. Within 2 ulp, without a logarithm."""
+    if exponent == 0.5:
+        return np.sqrt(x)
+    if exponent == -1:
+        return 1 / x
+    if exponent == -0.5:
+        return 1 / _root(x)
+    if exponent == 1.5:
+        return abs(x) * _root(x)
+    if exponent > 0 or dtype_of(x) == np.float32:
+        return _by_products(x, exponent)
+    steps = 2 * int(-64 / exponent)  # Even, so that a half power of the scale is exact.
+    reach = 2.0 ** (7 * steps)
+    if likely(((abs(x) > 1 / reach) | (x == 0)) & (abs(x) < reach)):
+        return _by_products(x, exponent)
+    # The positive power might leave the normal range, though its reciprocal does not.
+    down, undo = 2.0**-steps, 2.0 ** int(steps * exponent)
+    return _by_products(x * where(abs(x) > 1, down, 1 / down), exponent) * where(abs(x) > 1, undo, 1 / undo)
+
+
+def _by_products(x: Any, exponent: float) -> Any:
+    count = int(abs(exponent))
+    wide = np.float64(x)
+    if count == abs(exponent):
+        high, low = _whole_power(wide, count)
+    else:
+        high, low = _product(_whole_power(abs(wide), count), (_root(wide), 0.0))
+    plain = high if exponent > 0 else 1 / high
+    if dtype_of(x) == np.float32:
+        return plain
+    better = high + low if exponent > 0 else fma(plain, fma(-low, plain, fma(-high, plain, 1.0)), plain)
+    return np.copysign(where(np.isfinite(better), better, plain), plain)

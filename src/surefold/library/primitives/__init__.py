@@ -1,0 +1,1 @@
+"""Maps, reductions, scans and filters."""

@@ -1,1 +1,0 @@
-"""IR to IR: simplify, recognise reductions, choose lanes."""

@@ -1,0 +1,1 @@
+"""Terms and formulas over the integers, and the solvers that decide them."""

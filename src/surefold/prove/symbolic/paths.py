@@ -1,0 +1,114 @@
+"""What is known at one point of a program, and how that knowledge joins where paths meet."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from surefold.ir.nodes import For, Loop, Op
+from surefold.prove.solvers.atoms import Atoms, hull
+from surefold.prove.solvers.linear import Facts
+from surefold.prove.solvers.terms import FALSE, TRUE, Atom, Formula, Poly, Term, all_of, any_of, either, equal
+from surefold.prove.symbolic.survey import Variable
+
+_LARGEST_FACT = 300
+
+
+@dataclass
+class Path:
+    facts: Facts = ()  # All are true here.
+    reach: Facts = ()  # Unless something raises, control gets here exactly when all of these are true.
+    values: dict[Variable, Term] = field(default_factory=dict)
+
+    def knowing(self, fact: Formula) -> "Path":
+        new = tuple(part for part in fact.conjuncts() if part not in self.facts)
+        return Path(self.facts + new, self.reach, dict(self.values))
+
+    def taking(self, condition: Formula) -> "Path":
+        path = self.knowing(condition)
+        path.reach += condition.conjuncts()
+        return path
+
+
+class Goal(NamedTuple):
+    """A check, which passes when `claim` holds."""
+
+    check: Op
+    claim: Formula
+    path: Path
+    proved: bool
+
+
+class Access(NamedTuple):
+    op: Op  # A load or a store.
+    indices: tuple[Poly, ...]
+    path: Path
+    last_write: Poly  # Stands for the last store before it that may have changed its array.
+
+    @property
+    def writes(self) -> bool:
+        return self.op.code == "store"
+
+
+@dataclass
+class Visit:
+    """A loop, seen in one arbitrary iteration."""
+
+    loop: For | Loop
+    before: Path
+    inside: Path  # At the top of the body.
+    heads: dict[Variable, Atom] = field(default_factory=dict)  # Integer variables, at the top of the body.
+    flags: dict[Variable, Atom] = field(default_factory=dict)  # Likewise the bools, as 0 or 1.
+    end: Path | None = None  # Where the body repeats, if it can.
+    accesses: list[Access] = field(default_factory=list)
+    index: Atom | None = None
+    start: Poly = field(default_factory=Poly)
+    stop: Poly = field(default_factory=Poly)
+    invariant: Formula = TRUE
+
+
+def join(
+    atoms: Atoms, base: Path, arrivals: list[Path], loops: frozenset[object], condition: Formula | None = None
+) -> Path | None:
+    """Where paths that all continue `base` meet. Given a condition, it chose between the first and second."""
+    if len(arrivals) < 2:
+        return arrivals[0].knowing(TRUE) if arrivals else None
+    learned = [list(path.facts[len(base.facts) :]) for path in arrivals]
+    common = [fact for fact in learned[0] if all(fact in others for others in learned[1:])]
+    cases = [[fact for fact in facts if fact not in common] for facts in learned]
+    informative = condition is None or any(
+        set(case) - set(taken.conjuncts()) for case, taken in zip(cases, (condition, ~condition), strict=True)
+    )
+    values: dict[Variable, Term] = {}
+    for variable, first in arrivals[0].values.items():
+        options = [path.values[variable] for path in arrivals if variable in path.values]
+        if len(options) < len(arrivals):
+            continue
+        if all(option == first for option in options):
+            values[variable] = first
+            continue
+        values[variable], links = _merged(atoms, options, loops, condition)
+        for case, link in zip(cases, links, strict=False):
+            case.append(link)
+            informative = True
+    alternatives = any_of(map(all_of, cases)) if informative else TRUE
+    joined = base.knowing(all_of([*common, alternatives if alternatives.size <= _LARGEST_FACT else TRUE]))
+    reached = any_of(all_of(path.reach[len(base.reach) :]) for path in arrivals)
+    joined.reach += (reached if reached.size <= _LARGEST_FACT else atoms.flag(loops)).conjuncts()
+    joined.values = values
+    return None if alternatives is FALSE else joined
+
+
+def _merged(
+    atoms: Atoms, options: list[Term], loops: frozenset[object], condition: Formula | None
+) -> tuple[Term, list[Formula]]:
+    """The value after the join, and what each path says about it."""
+    numbers = [option for option in options if isinstance(option, Poly)]
+    truths = [option for option in options if isinstance(option, Formula)]
+    if condition and numbers:
+        return atoms.choice(condition, *numbers), []
+    if numbers:
+        number = atoms.new("unknown", loops, hull(numbers)).poly
+        return number, [equal(number, option) for option in numbers]
+    if condition and (chosen := either(condition, *truths)).size <= _LARGEST_FACT // 4:
+        return chosen, []
+    flag = atoms.flag(loops)
+    return flag, [either(flag, truth, ~truth) for truth in truths]

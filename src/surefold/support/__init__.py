@@ -1,0 +1,1 @@
+"""Plain data and small services that every other package may use."""

@@ -1,0 +1,118 @@
+"""Shows a place in the user's source."""
+
+import linecache
+import re
+import string
+import sys
+from collections.abc import Iterator, Sequence
+from types import CodeType
+from typing import Any
+
+from surefold.support.abi import Span
+
+NO_TEXT = -1  # The column of a span whose function has no source.
+# In a message, these start the arguments of an exception that was given more than one string.
+NUMBER_ARGUMENT, TEXT_ARGUMENT = "\x1e", "\x1f"
+
+received_texts: dict[str, list[str]] = {}  # By file, latest first: source that came from another process.
+
+
+def command_text() -> str:
+    """The program of `python -c`, or nothing."""
+    if sys.argv[:1] != ["-c"] or len(sys.orig_argv) <= len(sys.argv):
+        return ""
+    word = sys.orig_argv[-len(sys.argv)]
+    return word.partition("c")[2] if word.startswith("-") else word
+
+
+def named(module: str, name: str) -> object:
+    """What a module that is loaded calls by that dotted name, or None. An empty name is the module."""
+    found: object = sys.modules.get(module)
+    for part in filter(None, name.split(".")):
+        found = getattr(found, part, None)
+    return found
+
+
+def names_in(code: CodeType) -> Iterator[str]:
+    """The globals and attributes that the code, or code nested in it, may read."""
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from names_in(constant)
+
+
+def source_line(span: Span) -> str:
+    """The text of the span's line, or nothing if it cannot be found."""
+    if span.column == NO_TEXT:
+        return ""
+    if span.file == "<string>" or span.file in received_texts:
+        text = received_texts[span.file][0] if span.file in received_texts else command_text()
+        return "".join(text.split("\n")[span.line - 1 : span.line]).rstrip()
+    return linecache.getline(span.file, span.line).rstrip()
+
+
+def file_name(file: str) -> str:
+    """A notebook's cell is named as IPython's own tracebacks name it."""
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    name_of = getattr(getattr(shell, "compile", None), "format_code_name", None)
+    return " ".join(name_of and name_of(file) or (file,))
+
+
+def place(span: Span) -> str:
+    return f"{file_name(span.file)}:{span.line}, in {span.function}"
+
+
+def preformatted(markup: str) -> str:
+    """Notebooks give a plain <pre> the font of their prose, and break its words."""
+    return f'<pre style="font-family:monospace;white-space:pre-wrap;word-break:normal">{markup}</pre>'
+
+
+def excerpt(span: Span | None) -> str:
+    """The place, its line with carets under the span, and the calls that led there."""
+    if span is None:
+        return ""
+    lines = [f"  --> {place(span)}"]
+    if text := source_line(span):
+        number = str(span.line)
+        # Columns count UTF-8 bytes; an end at or before the start means the rest of the line.
+        encoded = text.encode()
+        end = span.end_column if span.end_column > span.column else len(encoded)
+        before, through = (
+            len(encoded[:column].decode(errors="ignore").expandtabs()) for column in (span.column, end)
+        )
+        carets = " " * before + "^" * max(through - before, 1)
+        lines += [f"  {number} | {text.expandtabs()}", f"  {' ' * len(number)} | {carets}"]
+    while span := span.caller:
+        text = source_line(span).strip()
+        lines.append(f"  called from {place(span)}" + (f": {text}" if text else ""))
+    return "\n".join(lines)
+
+
+def filled(template: str, values: Sequence[Any]) -> str:
+    """A site's message, with the values that reached it."""
+    text = template.format(*values).replace("is outside 0..-1", "is outside an empty range")
+    return ", ".join(filter(None, re.split(f"[{NUMBER_ARGUMENT}{TEXT_ARGUMENT}]", text)))
+
+
+def arguments_of(template: str, values: Sequence[Any]) -> list[Any]:
+    """What the user's `raise` gave its exception."""
+    if not template.startswith((NUMBER_ARGUMENT, TEXT_ARGUMENT)):
+        return [template.format(*values)] if template else []
+    found, rest = [], list(values)
+    for mark, piece in re.findall(f"(.)([^{NUMBER_ARGUMENT}{TEXT_ARGUMENT}]*)", template):
+        count = sum(field is not None for _, field, *_ in string.Formatter().parse(piece))
+        found.append(rest[0] if mark == NUMBER_ARGUMENT else piece.format(*rest))
+        del rest[:count]
+    return found
+
+
+def iteration(loop: str, index: int) -> str:
+    """`loop` is the variable that holds the index, "element", or a template."""
+    return (
+        loop.format(index) if "{" in loop else f"{loop} {index}" if loop == "element" else f"{loop} = {index}"
+    )
+
+
+def describe(problem: str, span: Span | None, cure: str = "") -> str:
+    """A whole message: what is wrong, where, and what to do about it."""
+    return "\n".join(filter(None, (problem, excerpt(span), cure and f"  help: {cure}")))

@@ -1,0 +1,315 @@
+"""What a compile looked at: arguments, globals, captured variables, and what it assumed of each."""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Mapping, Sequence
+from types import FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from surefold.errors import OwnershipError
+from surefold.support.abi import MAX_EXTENT
+
+MISSING = object()
+DTYPES = {
+    np.dtype(name): name
+    for name in (
+        *("bool", "float32", "float64", "complex64", "complex128"),
+        *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+    )
+}
+_NEVER_DATA = (type(None), str, dict, set, frozenset, slice, type(...), ModuleType, np.dtype)
+_NEVER_ON_GPUS = (int, float, tuple, list, np.generic, *_NEVER_DATA)
+_OVERLAP_EFFORT = 100_000  # Past this many candidates, two arrays are taken to overlap.
+
+
+class Read(NamedTuple):
+    """How to find an object: as `Inputs.read` says, or as the "function" called or its "argument" `key`."""
+
+    how: str
+    parent: int
+    key: Any
+
+
+class Slot:
+    """One Python object that a compile read.
+
+    Forms, with the input words that each fills from `word` on:
+    "number": `dtype` is "bool", "int" (within int64), "uint" (above it, within uint64), "float" or "complex"
+        for Python's, or "numpy." and a dtype's name. One word (a float is a double), or two if complex.
+    "array": `value` is a NumPy array of a supported dtype, in native byte order. Its address, extents and
+        byte strides. `layout` is "C", "F", "rows" (only the last axis is contiguous) or "strided".
+    "tuple": of `value`'s class and length. "function": a Python function with `value`'s code.
+    "constant": that very object (None, a module, a dtype, a class, a builtin, a kernel), an equal string,
+        or an equal integer beyond 64 bits that is not an argument.
+    "missing": an unbound name, an empty cell or an absent attribute.
+    """
+
+    def __init__(self, number: int, origin: Read, value: Any, word: int) -> None:
+        self.number = number
+        self.origin = origin
+        self.value = value
+        self.original = value  # What was found, before it was converted to a NumPy array.
+        self.form = "constant"
+        self.dtype = ""
+        self.layout = ""
+        self.word = word
+        self.same_as: Slot | None = None  # An earlier array that is the identical view.
+        self.overlaps: list[Slot] = []  # Earlier arrays that share memory otherwise.
+        self.overlaps_itself = False
+        self.owned = False  # It came as an `sf.Array`.
+        self.pinned = False
+        self.compared = False
+        self.ones: dict[int, bool] = {}
+        self.consumed: str | None = None
+
+    def type_name(self) -> str:
+        """What a log calls it."""
+        if self.form == "array":
+            return f"{self.value.ndim}-d {self.layout} {self.dtype}"
+        return self.dtype or getattr(self.value, "__name__", type(self.value).__name__)
+
+
+class Inputs:
+    """Hands the front end each object once, and records the guards that make its code valid for a call."""
+
+    variants: Mapping[Any, Any] = {}  # Library functions, and those that the device uses in their place.
+
+    def __init__(
+        self,
+        function: Any,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+        containers: "Containers | None" = None,
+    ) -> None:
+        self.slots: list[Slot] = []
+        self.words = 0
+        self._containers = containers or Containers()
+        self._seen: dict[Read, Slot] = {}
+        kwargs = kwargs or {}
+        self.function = self._add(Read("function", 0, 0), function)  # What is being called.
+        given = [self._add(Read("argument", 0, k), v) for k, v in enumerate((*args, *kwargs.values()))]
+        self.positional = given[: len(args)]
+        self.keywords = dict(zip(kwargs, given[len(args) :], strict=True))
+
+    def read(self, parent: Slot, how: str, key: str | int) -> Slot:
+        """`how` is "global" (or builtin), "cell", "default" or "keyword_default" of a function, "item" of a
+        tuple, or "attribute" of anything. Raises TypeError or OverflowError for unsupported data."""
+        origin = Read(how, parent.number, _normal_key(parent.value, how, key))
+        return self._seen.get(origin) or self._add(origin, fetch(parent.original, how, origin.key))
+
+    def signature(self) -> str:
+        """The types of the arguments."""
+        named = (f"{name}={slot.type_name()}" for name, slot in self.keywords.items())
+        return ", ".join((*map(Slot.type_name, self.positional), *named))
+
+    def pin(self, slot: Slot) -> Any:
+        """The value of an integer or bool, which the code will be valid for alone."""
+        slot.pinned = slot.form == "number"
+        return slot.value.item() if isinstance(slot.value, np.generic) else slot.value
+
+    def is_one(self, slot: Slot, axis: int) -> bool:
+        """Whether an array's axis has length one; the code will be valid for that answer alone."""
+        return slot.ones.setdefault(axis % slot.value.ndim, slot.value.shape[axis] == 1)
+
+    def are_same(self, first: Slot, second: Slot) -> bool:
+        """Whether two arrays are the identical view; the code will be valid for that answer alone."""
+        first, second = first.same_as or first, second.same_as or second
+        first.compared = second.compared = True
+        return first is second
+
+    def consume(self, slot: Slot, how: str) -> None:
+        """Notes that the kernel calls "move", "freeze" or "discard" on an argument."""
+        if not slot.owned:
+            raise OwnershipError(
+                f"cannot {how} a borrowed {type(slot.original).__name__}: pass an sf.array(...), which owns"
+                " its storage"
+            )
+        slot.consumed = how
+
+    def _add(self, origin: Read, value: Any) -> Slot:
+        value = self._containers.handle(value)
+        slot = Slot(len(self.slots), origin, value, self.words)
+        if value is MISSING:
+            slot.form = "missing"
+        elif isinstance(value, tuple):
+            slot.form = "tuple"
+        elif isinstance(value, FunctionType):
+            slot.form = "function"
+        elif isinstance(value, int | float | complex | np.generic) and not isinstance(value, str):
+            self._add_number(slot)
+        elif (array := self._containers.as_array(value)) is not None:
+            self._add_array(slot, array)
+        self.slots.append(slot)
+        self._seen[origin] = slot
+        return slot
+
+    def _add_number(self, slot: Slot) -> None:
+        value = slot.value
+        if isinstance(value, np.generic):
+            if value.dtype not in DTYPES:
+                raise TypeError(
+                    f"a {value.dtype} scalar is not supported: convert it with int(), float() or complex()"
+                )
+            slot.dtype = f"numpy.{DTYPES[value.dtype]}"
+        elif isinstance(value, bool) or not isinstance(value, int):
+            slot.dtype = next(kind.__name__ for kind in (bool, float, complex) if isinstance(value, kind))
+        elif -(2**63) <= value < 2**64:
+            slot.dtype = "int" if value < 2**63 else "uint"
+        elif slot.origin.how == "argument":
+            raise OverflowError(
+                f"an integer argument of {value.bit_length()} bits does not fit in 64: pass a float instead"
+            )
+        else:
+            return
+        slot.form = "number"
+        self.words += 2 if "complex" in slot.dtype else 1
+
+    def _add_array(self, slot: Slot, array: Any) -> None:
+        if max((array.size, *array.shape)) > MAX_EXTENT:
+            raise OverflowError(f"an array of shape {array.shape} is too large: the limit is 2**48 elements")
+        slot.form, slot.value, slot.dtype = "array", array, DTYPES[array.dtype]
+        slot.layout = layout_of(array)
+        slot.owned = is_owned(slot.original)
+        slot.overlaps_itself = overlaps_itself(array)
+        earlier = [other for other in self.slots if other.form == "array"]
+        slot.same_as = next((other for other in earlier if is_same_view(other.value, array)), None)
+        slot.overlaps = [other for other in earlier if overlap(other.value, array)]
+        self.words += 1 + 2 * array.ndim
+
+
+class Containers:
+    """Converts each container of one call to a NumPy array, once."""
+
+    __slots__ = ("_converted",)
+
+    def __init__(self) -> None:
+        self._converted: dict[int, tuple[Any, Any]] = {}
+
+    def handle(self, value: Any) -> Any:
+        """An Array in place of another library's GPU array; anything else as it is."""
+        if (
+            type(value) is np.ndarray
+            or isinstance(value, _NEVER_ON_GPUS)
+            or callable(value)
+            or is_owned(value)
+        ):
+            return value
+        if id(value) not in self._converted and _interop().is_on_gpu(value):
+            self._converted[id(value)] = value, sys.modules["surefold.arrays"].asarray(value)
+        converted = self._converted.get(id(value), (value, value))[1]
+        return converted if is_owned(converted) else value
+
+    def as_array(self, value: Any) -> Any:
+        """None if the value is not an array of any kind. An Array's elements may still be on a device."""
+        if type(value) is np.ndarray and value.dtype in DTYPES:
+            return value
+        if is_owned(value):
+            return sys.modules["surefold.arrays"].geometry(value)
+        if isinstance(value, _NEVER_DATA) or callable(value):
+            return None
+        if id(value) not in self._converted:
+            self._converted[id(value)] = value, _interop().as_numpy(value)
+        return self._converted[id(value)][1]
+
+
+@functools.cache
+def _interop() -> Any:
+    """Imported on first use, since the front end needs this module and not that."""
+    from surefold import interop
+
+    return interop
+
+
+def is_owned(value: Any) -> bool:
+    arrays = sys.modules.get("surefold.arrays")
+    return arrays is not None and isinstance(value, arrays.Array)
+
+
+def is_library(function: Any) -> bool:
+    return str(function.__globals__.get("__name__")).startswith("surefold.library.")
+
+
+def annotations_of(function: Any) -> dict[str, Any]:
+    """With strings evaluated where they can be, since one may name an alias whose meaning has changed."""
+    try:
+        found = dict(function.__annotations__)
+    except NameError:
+        return {}
+    for name, annotation in found.items():
+        if isinstance(annotation, str):
+            with contextlib.suppress(Exception):
+                found[name] = eval(annotation, function.__globals__)
+    return found
+
+
+def fetch(parent: Any, how: str, key: Any) -> Any:
+    """The object that a read finds now, or MISSING."""
+    if how == "global":
+        found = parent.__globals__.get(key, MISSING)
+        return parent.__builtins__.get(key, MISSING) if found is MISSING else found
+    if how == "attribute":
+        return getattr(parent, key, MISSING)
+    if how == "item":
+        return tuple.__getitem__(parent, key)
+    if how == "keyword_default":
+        return (parent.__kwdefaults__ or {}).get(key, MISSING)
+    if how == "default":
+        return parent.__defaults__[key] if len(parent.__defaults__ or ()) >= -key else MISSING
+    try:
+        return parent.__closure__[key].cell_contents
+    except ValueError:
+        return MISSING
+
+
+def _normal_key(parent: Any, how: str, key: Any) -> Any:
+    """Cells and items are counted from the start, and defaults from the end, as Python binds them."""
+    if how == "cell" and isinstance(key, str):
+        return parent.__code__.co_freevars.index(key)
+    if how == "default" and isinstance(key, str):
+        return parent.__code__.co_varnames.index(key) - parent.__code__.co_argcount
+    if how == "default" and key >= 0:
+        return key - len(parent.__defaults__)
+    return key + len(parent) if how == "item" and key < 0 else key
+
+
+def layout_of(array: Any) -> str:
+    if array.flags.c_contiguous:
+        return "C"
+    if array.flags.f_contiguous:
+        return "F"
+    return "rows" if array.strides[-1] == array.itemsize else "strided"
+
+
+def address_of(array: Any) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+def is_same_view(first: Any, second: Any) -> bool:
+    return first is second or (
+        (first.shape, first.strides, first.dtype) == (second.shape, second.strides, second.dtype)
+        and first.flags.writeable == second.flags.writeable
+        and address_of(first) == address_of(second)
+    )
+
+
+def overlap(first: Any, second: Any) -> bool:
+    """Whether two arrays may share memory without being the identical view."""
+    if not np.may_share_memory(first, second) or is_same_view(first, second):
+        return False
+    try:
+        return np.shares_memory(first, second, max_work=_OVERLAP_EFFORT)  # type: ignore[arg-type]
+    except (np.exceptions.TooHardError, OverflowError):
+        return True
+
+
+def overlaps_itself(array: Any) -> bool:
+    """False if each axis steps over all that the axes with shorter strides span."""
+    span = array.itemsize
+    for stride, extent in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if extent > 1 and stride < span:
+            return bool(array.size)
+        span += stride * (extent - 1)
+    return False

@@ -1,0 +1,1 @@
+"""Prepares a program to run as GPU kernels."""

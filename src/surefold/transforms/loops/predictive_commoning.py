@@ -1,0 +1,73 @@
+"""Hands a stored element to the next iteration in a variable, as in `out[i] = out[i - 1] + x[i]`."""
+
+from surefold.analysis.affine import Affine, recomputed
+from surefold.analysis.aliases import may_alias
+from surefold.ir.builder import Builder
+from surefold.ir.nodes import Cell, For, If, Kind, Op, Region
+from surefold.ir.operations import const, extents, indices, kind_of
+from surefold.ir.walk import defined, is_innermost, ops, regions, remove, substitute
+from surefold.transforms.scalar.overflow_limits import EXACTLY
+
+
+def carry_stores(region: Region) -> None:
+    build = Builder()
+    for node in region:
+        for part in regions(node):
+            carry_stores(part)
+        if (
+            isinstance(node, For)
+            and not (node.independent or node.unusual or node.scatters)
+            and is_innermost(node)
+        ):
+            _carry(build, node)
+        build.add(node)
+    region[:] = build.region
+
+
+def _carry(build: Builder, loop: For) -> None:
+    affine, written = Affine(loop), list(ops(loop.body, "store", "pack"))
+    inside = defined(loop.body)  # A view made there cannot be read before the checks of its shape.
+    for store in (op for op in written if op.code == "store" and op in loop.body):
+        buffer, memory = store.args[0], store.args[0].attr
+        if buffer in inside or memory.overlaps_itself or memory.dtype == "int128":
+            continue
+        loads = [op for op in ops(loop.body, "load") if op.args[0] is buffer and _follows(op, store, affine)]
+        if not loads or any(op is not store and may_alias(op.args[0].attr, memory) for op in written):
+            continue
+        cell = Cell(kind_of(memory.dtype), memory.name)
+        _load_first(build, loop, loads[0], cell)
+        previous = Op("get", cell.kind, attr=cell)
+        loop.body.insert(loop.body.index(store), Op("set", Kind.VOID, store.args[-1:], cell))
+        loop.body.insert(0, previous)
+        substitute(loop.body, dict.fromkeys(loads, previous))
+        remove(loop.body, loads)
+
+
+def _follows(load: Op, store: Op, affine: Affine) -> bool:
+    """Whether the load reads what the iteration before stored, and not what this one does."""
+    moves = False
+    for read, written in zip(map(affine.form, indices(load)), map(affine.form, indices(store)), strict=True):
+        if read is None or written is None:
+            return False
+        later = read.copy()
+        later[None] += read[affine.index]
+        if later != written:
+            return False
+        moves |= read[affine.index] != 0
+    return moves
+
+
+def _load_first(build: Builder, loop: For, load: Op, cell: Cell) -> None:
+    """If the element is out of bounds, the first iteration does not get as far as using it."""
+    buffer, *positions = recomputed(build, loop, load.args, loop.start)
+    inside = const(True)
+    for position, extent in zip(positions, extents(buffer), strict=True):
+        above, below = (
+            build.op("le", 0, position, attr=EXACTLY),
+            build.op("lt", position, extent, attr=EXACTLY),
+        )
+        inside = build.op("and", inside, build.op("and", above, below))
+    build.set(cell, const(False if cell.kind is Kind.BOOL else 0, cell.kind))
+    with build.into([]) as loading:
+        build.set(cell, build.op("load", buffer, *positions))
+    build.add(If(inside, loading, []))

@@ -1,0 +1,1 @@
+"""Shares loops among threads."""

@@ -1,0 +1,55 @@
+"""Finds accesses to neighbouring fields, such as a pixel's channels, that one wide access can serve."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from surefold.analysis.aliases import may_alias
+from surefold.analysis.uniformity import Shapes
+from surefold.ir.nodes import Op, Region
+from surefold.ir.operations import indices, item_size, strides
+from surefold.ir.walk import escapes, ops, regions
+from surefold.transforms.vectorize.replay import place_of
+
+_MOST_FIELDS = 4
+
+
+class Record(NamedTuple):
+    """The wide access is used if, at run time, the array's last axis has just so many fields."""
+
+    fields: int
+    accesses: tuple[Op, ...]  # In order. Loads happen at the first, and stores at the last.
+
+
+def find_records(region: Region, shapes: Shapes) -> dict[Op, Record]:
+    found: dict[Op, Record] = {}
+    groups: defaultdict[object, list[Op]] = defaultdict(list)
+    for node in region:
+        for part in regions(node):
+            found |= find_records(part, shapes)
+        if isinstance(node, Op) and node.code in ("load", "store") and _is_field(node, shapes):
+            groups[node.code, place_of(node)[:-1]].append(node)
+    for group in groups.values():
+        numbers = sorted(indices(op)[-1].attr for op in group)
+        complete = numbers == list(range(len(group))) or group[0].code == "load"
+        if len(group) > 1 and complete and not _is_disturbed(region, group):
+            found |= dict.fromkeys(group, Record(numbers[-1] + 1, tuple(group)))
+    return found
+
+
+def _is_field(access: Op, shapes: Shapes) -> bool:
+    positions, buffer = indices(access), access.args[0]
+    if len(positions) < 2 or access in shapes.masked or not shapes.varying.isdisjoint(positions):
+        return False
+    *rest, row, field = positions
+    packed = strides(buffer)[-1].code == "const" and strides(buffer)[-1].attr == item_size(buffer.attr.dtype)
+    in_turn = shapes.steps.get(row) == 1 and all(map(shapes.is_uniform, rest))
+    return packed and in_turn and field.code == "const" and 0 <= field.attr < _MOST_FIELDS
+
+
+def _is_disturbed(region: Region, group: list[Op]) -> bool:
+    """Whether something between its ends might see or change the same memory, or skip a delayed store."""
+    between = region[region.index(group[0]) : region.index(group[-1])]
+    if group[0].code == "store" and escapes(between):
+        return True
+    others = ops(between, "store", "pack", *["load"] * (group[0].code == "store"))
+    return any(op not in group and may_alias(op.args[0].attr, group[0].args[0].attr) for op in others)

@@ -1,0 +1,31 @@
+"""Moves what is the same in every vector step to before the first."""
+
+from surefold.analysis.aliases import may_alias
+from surefold.ir.nodes import Op, Region
+from surefold.ir.operations import PURE
+from surefold.ir.walk import defined, ops
+
+_PROTECTED = ("floordiv", "mod", "to_int", "assume", "load")  # By the checks before them.
+
+
+def split_prologue(index: Op, body: Region) -> Region:
+    """It runs only when a step is about to, so it may do whatever the top level of a step does."""
+    changing = defined(body) | {index}
+    written = [op.args[0].attr for op in ops(body, "store", "pack")]
+    prologue: Region = []
+    checks_left_behind = False
+    for op in body:
+        if not isinstance(op, Op):
+            checks_left_behind |= any(ops([op], "check"))
+            continue
+        movable = op.code in PURE or op.code in ("check", "fit")
+        if op.code in _PROTECTED and not checks_left_behind:
+            movable = op.code != "load" or not any(may_alias(op.args[0].attr, memory) for memory in written)
+        if movable and changing.isdisjoint(op.args):
+            changing.discard(op)
+            prologue.append(op)
+        elif op.code == "check":
+            checks_left_behind = True
+    moved = set(prologue)
+    body[:] = [node for node in body if node not in moved]
+    return prologue

@@ -1,0 +1,134 @@
+"""Decides how many lanes a vector form has, and what it costs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+from surefold.analysis.costs import VectorCost, Vectors, lane_bits
+from surefold.analysis.uniformity import Shapes
+from surefold.ir.nodes import For, Kind, Op, Region
+from surefold.ir.walk import ops, users
+from surefold.transforms.vectorize.check_merging import join_checks
+from surefold.transforms.vectorize.interleaved_accesses import Record, find_records
+from surefold.transforms.vectorize.invariant_motion import split_prologue
+from surefold.transforms.vectorize.legality import Unsuitable, check_data
+from surefold.transforms.vectorize.replay import can_fail, is_repeatable
+from surefold.transforms.vectorize.transposed_loads import find_tiles
+
+TREE_LANES = 16
+PREFIX_LANES = 8
+_MOST_LANES = 64
+_FEWEST_TREE_LANES = 4
+_SMALL_BODY = 24  # Varying operations; a larger body gets fewer registers of lanes.
+_TINY_BODY = 5
+REGISTERS = 4
+_CUMULATIVE = {"add", "xor", "ordered", "tree", "prefix", "pack"}  # Taking a value twice would show.
+
+
+@dataclass
+class Lanes:
+    """A loop's vector form. A step that fails a check is abandoned, and scalar code redoes it."""
+
+    index: Op
+    prologue: Region
+    body: Region
+    shapes: Shapes
+    records: dict[Op, Record]
+    tiles: dict[For, list[Op]]
+    widths: tuple[int, ...]  # The narrower ones take what is left over.
+    bits: int  # Of its widest lanes.
+    granule: int  # A step must start at a multiple of this from the loop's start.
+    can_fail: bool
+    overlaps: bool  # Whether a last step may redo some iterations, so as to leave none over.
+    cost: float  # Of one iteration.
+    own_cost: float  # The same, without inner loops.
+
+    @property
+    def width(self) -> int:
+        return self.widths[0]
+
+    @cached_property
+    def streams(self) -> bool:
+        """Whether it does little but go through memory."""
+        plain = len(list(ops(self.body))) <= _SMALL_BODY and not any(self.shapes.depths.values())
+        return plain and len(list(ops(self.body, "load"))) <= 2
+
+    @cached_property
+    def arrays_read(self) -> int:
+        return len({load.args[0] for load in ops(self.body, "load")})
+
+
+def summand(site: Op) -> tuple[Op, int]:
+    """What the lanes of an integer sum add up, and the constant by which their total is then multiplied."""
+    term = site.args[0]
+    is_scaled = term.code == "mul" and term.args[1].code == "const" and not (term.limit or term.attr)
+    return (term.args[0], term.args[1].attr) if is_scaled else (term, 1)
+
+
+def _widest(work: list[Op], sites: list[Op], body: Region, shapes: Shapes) -> int:
+    scaled = [s for s in sites if s.code == "fold" and s.attr.operator == "add" and summand(s)[1] != 1]
+    used = users(body) if scaled else {}
+    unneeded = {op for site in scaled if used[site.args[0]] == [site] for op in (site, site.args[0])}
+    widths = (8 if op in unneeded or shapes.compares_position(op) else lane_bits(op) for op in work)
+    return min(64, max(widths, default=8))
+
+
+def _only_reduces(work: list[Op], sites: list[Op]) -> bool:
+    return len(sites) == 1 and not any(op.code in ("store", "pack", "mark") for op in work)
+
+
+def _waits_for_one_fold(work: list[Op], sites: list[Op], bits: int) -> bool:
+    """Whether it does so little else that a few registers would not hide the fold's latency."""
+    plain = _only_reduces(work, sites)
+    return (
+        plain and len(work) <= _TINY_BODY and (bits == 32 or (bits == 64 and sites[0].attr.operator != "add"))
+    )
+
+
+def sized(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
+    shapes = Shapes(index, body)
+    check_data(shapes, body)
+    shapes = Shapes(index, body) if join_checks(body, shapes) else shapes
+    sites = [op for op in ops(body, "fold", "pack") if op.attr not in shapes.varying]
+    operators = {"pack" if op.code == "pack" else op.attr.operator for op in sites}
+    fails = any(map(can_fail, ops(body))) or "prefix" in operators
+    prologue = split_prologue(index, body)
+    work = [op for op in ops(body) if op in shapes.varying or op.code in ("store", "pack")]
+    bits = _widest(work, sites, body, shapes)
+    nest, scratch = any(shapes.depths.values()), any(ops(body, "allocate"))
+    small = len(work) <= _SMALL_BODY
+    registers, most = REGISTERS if small or vectors.registers >= 32 else REGISTERS // 2, _MOST_LANES
+    waits = (
+        vectors.bits == 128
+        and vectors.registers >= 32
+        and not nest
+        and _waits_for_one_fold(work, sites, bits)
+    )
+    if len(work) <= _TINY_BODY and vectors.bits == 128 and not sites and any(map(can_fail, work)):
+        registers *= 2  # To spread the cost of asking whether any lane failed.
+        most *= 1 + (bits == 8 and not nest and not scratch)
+    elif small and vectors.bits == 128 and any(ops(body, "mark", "marked")):
+        registers *= 2  # To spread the cost of moving between lanes and bits.
+    elif waits or (small and vectors.bits == 128 and fails and not nest and _only_reduces(work, sites)):
+        registers *= 2
+    if scratch:
+        registers = min(registers, REGISTERS)  # `transforms.vectorize.private_arrays` made room for no more.
+    lanes = min(most, registers * vectors.bits // bits)
+    floats = {op.attr.operator for op in sites if op.code == "fold" and op.attr.kind is not Kind.INT}
+    granule = TREE_LANES if "tree" in floats else PREFIX_LANES if "prefix" in floats else 1
+    if scratch and granule > lanes:
+        raise Unsuitable("its scratch arrays are too wide")
+    overlaps = operators.isdisjoint(_CUMULATIVE) and is_repeatable(body)
+    widths: tuple[int, ...] = (granule,) if granule > 1 else (lanes,)
+    trees = sum(lane_bits(op) for op in sites if op.code == "fold" and op.attr.operator == "tree")
+    if operators.isdisjoint(("ordered", "pack")) and not fails and granule == TREE_LANES:
+        while widths[0] > _FEWEST_TREE_LANES and trees * widths[0] > 0.7 * vectors.bits * vectors.registers:
+            widths = (widths[0] // 2,)  # So that the sums stay in registers.
+    if granule == 1 and small and not nest and lanes >= (32 if (overlaps or sites) and not waits else 8):
+        widths += (min(lanes, _MOST_LANES) // 4,)
+    records, tiles = find_records(body, shapes), find_tiles(body, shapes)
+    cost = VectorCost(shapes, widths[0], vectors, {*records, *chain(*tiles.values())})
+    costs = cost.iteration(body, trips), cost.iteration(body, 0)
+    return Lanes(
+        index, prologue, body, shapes, records, tiles, widths, bits, granule, fails, overlaps, *costs
+    )

@@ -1,0 +1,82 @@
+"""What a loop's vector form may not contain."""
+
+from surefold.analysis.aliases import may_alias
+from surefold.analysis.costs import lane_bits
+from surefold.analysis.intervals import width, within
+from surefold.analysis.uniformity import Shapes
+from surefold.ir.nodes import Attempt, For, Kind, Memory, Op, Region
+from surefold.ir.operations import indices
+from surefold.ir.walk import carried_cells, defined, escapes, ops, walk
+from surefold.transforms.vectorize.side_exits import REPLAY_UNSTORED
+
+
+class Unsuitable(Exception):
+    """Says why a loop stays scalar."""
+
+
+def owns(threaded: For | None, memory: Memory) -> bool:
+    """Whether no other thread writes the elements that an iteration might."""
+    if threaded is None or any(op.attr[0] is memory for op in ops(threaded.body, "allocate")):
+        return True
+    stores = [op for op in ops(threaded.body, "store") if may_alias(op.args[0].attr, memory)]
+    inside = defined(threaded.body) | {threaded.index}
+
+    def follows(position: Op) -> bool:
+        shifted = position.code in ("add", "sub") and [a for a in position.args if a in inside] == [
+            threaded.index
+        ]
+        return position is threaded.index or shifted
+
+    if any(op.args[0].attr is not memory for op in stores):
+        return False
+    return any(len(set(axis)) == 1 and follows(axis[0]) for axis in zip(*map(indices, stores), strict=True))
+
+
+def check_control(shapes: Shapes, body: Region) -> None:
+    cursors = {op.attr for op in ops(body, "pack")}
+    if escapes(body) or set(carried_cells(body)) - cursors:
+        raise Unsuitable("an iteration depends on the one before")
+    for node in walk(body):
+        if isinstance(node, Attempt) or (isinstance(node, Op) and node.code in ("report", "result")):
+            raise Unsuitable("it prints or returns")
+        if isinstance(node, Op) and node.code == "check" and node.args[0].attr is False and node in body:
+            raise Unsuitable("it always leaves")
+        if isinstance(node, Op) and node.kind in (Kind.ADDRESS, Kind.BUFFER) and not shapes.is_uniform(node):
+            raise Unsuitable("each iteration works on another array")
+
+
+def check_data(shapes: Shapes, body: Region) -> None:
+    sites = [op for op in ops(body, "fold") if op.attr not in shapes.varying]
+    for node in walk(body):
+        if isinstance(node, For) and not (shapes.is_uniform(node.start) and shapes.is_uniform(node.stop)):
+            raise Unsuitable("its inner loops differ in length")
+        if not isinstance(node, Op):
+            continue
+        if node.code == "lane" and node.args[0] in shapes.varying:
+            raise Unsuitable("its inner loops differ in length")
+        nested = shapes.depths[node] > 0
+        if (node.code == "pack" and nested) or (node.attr is REPLAY_UNSTORED and any(shapes.depths.values())):
+            raise Unsuitable("an iteration depends on the one before")
+        if node.code == "open" and (node.attr.operator == "prefix" or _is_wide(node)):
+            raise Unsuitable("its inner sums need lanes of their own")
+        if node in sites and _needs_order(node, nested, sites):
+            raise Unsuitable("a sum must keep its order")
+        if _has_no_wide_form(node, shapes) and lane_bits(node) > 64:
+            raise Unsuitable("it works on integers of more than 64 bits")
+
+
+def _has_no_wide_form(op: Op, shapes: Shapes) -> bool:
+    if op.code == "store":
+        return not all(map(shapes.is_uniform, op.args))
+    return op.code == "fold" or (op.code in ("floordiv", "mod", "to_float", "load") and op in shapes.varying)
+
+
+def _is_wide(opening: Op) -> bool:
+    return opening.attr.kind is Kind.INT and width((opening.attr.lo, opening.attr.hi)) > 64
+
+
+def _needs_order(site: Op, nested: bool, sites: list[Op]) -> bool:
+    if site.attr.operator in ("ordered", "tree", "prefix"):
+        return nested or sum(other.attr is site.attr for other in sites) > 1
+    value = site.args[0]
+    return nested and site.attr.operator == "add" and not within((value.lo, value.hi), (-256, 256))

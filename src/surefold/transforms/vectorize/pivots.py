@@ -1,0 +1,70 @@
+"""Lets a loop have lanes although one iteration writes an element that all read, as in Floyd-Warshall.
+
+That iteration usually stores what was there. Otherwise scalar code replays its step.
+"""
+
+from typing import NamedTuple
+
+from surefold.analysis.affine import Affine, recomputed
+from surefold.analysis.aliases import may_alias
+from surefold.ir.builder import Builder
+from surefold.ir.nodes import For, If, Memory, Op, Region
+from surefold.ir.operations import FLOATS, indices
+from surefold.ir.walk import defined, is_innermost, ops, regions
+from surefold.transforms.vectorize.side_exits import REPLAY_UNSTORED
+
+
+class Pivots(NamedTuple):
+    """Along this axis each iteration has its own place in an array, and otherwise reads only these."""
+
+    axis: int
+    places: list[Op]
+
+
+def find_pivots(loop: For) -> dict[Memory, Pivots] | None:
+    """For each array that the loop writes; or None if its iterations may meet in another way."""
+    if not is_innermost(loop) or any(ops(loop.body, "pack", "allocate")):
+        return None
+    affine, inside = Affine(loop), defined(loop.body)
+    found: dict[Memory, Pivots] = {}
+    for buffer, store in {op.args[0]: op for op in ops(loop.body, "store")}.items():
+        accesses = [op for op in ops(loop.body, "load", "store") if may_alias(op.args[0].attr, buffer.attr)]
+        if (
+            buffer in inside
+            or buffer.attr.overlaps_itself
+            or any(op.args[0] is not buffer for op in accesses)
+        ):
+            return None
+        for axis, own in enumerate(map(affine.form, indices(store))):
+            others = [op for op in accesses if affine.form(indices(op)[axis]) != own]
+            places = [indices(op)[axis] for op in others]
+            fixed = affine.moving.isdisjoint(places)
+            if own and own[loop.index] == 1 and fixed and all(op.code == "load" for op in others):
+                found[buffer.attr] = Pivots(axis, list(dict.fromkeys(places)))
+        if buffer.attr not in found:
+            return None
+    return found
+
+
+def watch_pivots(region: Region, loop: For, pivots: dict[Memory, Pivots]) -> None:
+    """The region is in the loop's vector form."""
+    build = Builder()
+    for node in region:
+        for part in regions(node):
+            watch_pivots(part, loop, pivots)
+        if isinstance(node, Op) and node.code == "store":
+            axis, places = pivots[node.args[0].attr]
+            for pivot in recomputed(build, loop, places, loop.index):
+                _require_unchanged(build, node, indices(node)[axis], pivot)
+        build.add(node)
+    region[:] = build.region
+
+
+def _require_unchanged(build: Builder, store: Op, place: Op, pivot: Op) -> None:
+    first, last = (build.op("lane", place, attr=end) for end in (0, 1))
+    reached = If(build.op("and", build.op("le", first, pivot), build.op("le", pivot, last)), [], [])
+    with build.into(reached.then):
+        values = [build.op("load", *store.args[:-1], attr=store.attr), store.args[-1]]
+        same = build.op("eq", *(build.op("bits", v) if v.kind in FLOATS else v for v in values))
+        build.check(build.op("or", same, build.op("ne", place, pivot)), REPLAY_UNSTORED)
+    build.add(reached)

@@ -1,0 +1,111 @@
+"""Whether scalar code can safely redo the iterations of a vector step that stopped part-way."""
+
+from itertools import pairwise
+
+from surefold.analysis.aliases import may_alias, roots
+from surefold.ir.nodes import For, Loop, Node, Op, Region
+from surefold.ir.operations import identity, indices
+from surefold.ir.walk import defined, ops, regions
+from surefold.transforms.vectorize.side_exits import REPLAY_UNSTORED
+
+
+def can_fail(op: Op) -> bool:
+    return op.code in ("check", "fit") or op.limit is not None
+
+
+def sink_stores(body: Region) -> None:
+    """Move stores past the checks that follow them, where nothing later touches the same array."""
+    later: list[Op] = []
+    kept: Region = []
+    sunk: Region = []
+    checks = False
+    for node in reversed(body):
+        movable = checks and isinstance(node, Op) and node.code == "store"
+        if (
+            movable
+            and isinstance(node, Op)
+            and not any(may_alias(node.args[0].attr, a.args[0].attr) for a in later)
+        ):
+            sunk.append(node)
+            continue
+        kept.append(node)
+        later += ops([node], "load", "store", "pack")
+        checks = checks or any(map(can_fail, ops([node])))
+    body[:] = kept[::-1] + sunk[::-1]
+
+
+def stores_before_leaving(body: Region) -> bool:
+    """Whether a store precedes a test whose failure changes what later iterations do."""
+    marks = [
+        op.code for op in ops(body, "store", "check") if op.code == "store" or op.attr is REPLAY_UNSTORED
+    ]
+    return ("store", "check") in pairwise(marks)
+
+
+def is_replayable(body: Region, leaves_late: bool) -> bool:
+    """No check may follow a store that destroys something the iteration read.
+
+    If it `leaves_late`, none may follow any store: an assumption may by now stand in for the test of leaving.
+    """
+    lasting, destructive = _stores(body)
+    destructive = lasting if leaves_late else destructive
+    stored = destroyed = False
+
+    def visit(node: Node) -> bool:
+        nonlocal stored, destroyed
+        if not isinstance(node, Op):
+            trips = 2 if isinstance(node, For | Loop) else 1
+            return all(visit(inner) for _ in range(trips) for part in regions(node) for inner in part)
+        stored, destroyed = stored or node in lasting, destroyed or node in destructive
+        return not (can_fail(node) and destroyed or (stored and node.attr is REPLAY_UNSTORED))
+
+    return all(map(visit, body))
+
+
+def is_repeatable(body: Region) -> bool:
+    """Whether running an iteration a second time stores the same values again."""
+    return not _stores(body)[1]
+
+
+def _stores(body: Region) -> tuple[set[Op], set[Op]]:
+    """Those that outlast the iteration, and among them those that may overwrite what it read."""
+    own = {op.attr[0] for op in ops(body, "allocate")}
+    lasting = {op for op in ops(body, "store") if not roots(op.args[0].attr) <= own}
+    read, inside = _read_before_written(body), defined(body)
+    return lasting, {op for op in lasting if any(may_meet(op, load, inside) for load in read)}
+
+
+def _read_before_written(body: Region) -> list[Op]:
+    written: set[tuple[object, ...]] = set()
+    read: list[Op] = []
+    for node in body:
+        read += [load for load in ops([node], "load") if place_of(load) not in written]
+        if isinstance(node, Op) and node.code == "store":
+            written.add(place_of(node))
+    return read
+
+
+def place_of(access: Op) -> tuple[object, ...]:
+    return access.args[0], *map(identity, indices(access))
+
+
+def may_meet(first: Op, second: Op, inside: set[Op]) -> bool:
+    """Whether two accesses can touch one element in one iteration. The values `inside` it prove nothing."""
+    memory = first.args[0].attr
+    if (
+        memory is second.args[0].attr
+        and not memory.overlaps_itself
+        and "pack" not in (first.code, second.code)
+    ):
+        for (a, shift_a), (b, shift_b) in zip(
+            *(map(_shifted, indices(op)) for op in (first, second)), strict=True
+        ):
+            if a is b and shift_a != shift_b and a not in inside:
+                return False
+    return may_alias(memory, second.args[0].attr)
+
+
+def _shifted(position: Op) -> tuple[Op | None, int]:
+    if position.code in ("add", "sub") and position.args[1].code == "const":
+        return position.args[0], position.args[1].attr * (1 if position.code == "add" else -1)
+    return (None, position.attr) if position.code == "const" else (position, 0)

@@ -1,0 +1,62 @@
+"""Keeps an element that an iteration updates again and again in a variable, and stores it once at the end.
+
+A vector step that stores nothing until its end can be abandoned at any point before.
+"""
+
+from collections.abc import Callable
+
+from surefold.analysis.aliases import may_alias
+from surefold.ir.builder import Builder
+from surefold.ir.nodes import Cell, Memory, Op, Region
+from surefold.ir.operations import PURE, const, extents, indices, kind_of
+from surefold.ir.walk import defined, ops
+from surefold.transforms.vectorize.replay import may_meet, place_of
+from surefold.transforms.vectorize.side_exits import REPLAY
+
+
+def promote_elements(index: Op, body: Region, owns: Callable[[Memory], bool]) -> bool:
+    """Says whether there were any."""
+    inside, top = defined(body), set(body)
+    accesses = list(ops(body, "load", "store"))
+    nested = {place_of(op): op for op in accesses if op.code == "store" and op not in top}
+    before, after = Builder(), Builder()
+    copies: dict[Op, Op | None] = {}
+
+    def early(op: Op) -> Op | None:
+        """The same value, computed at the top of the body."""
+        if op in inside and op not in copies:
+            args = [found for found in map(early, op.args) if found]
+            possible = op.code in PURE and op.attr is None and 0 < len(args) == len(op.args)
+            copies[op] = before.op(op.code, *args, kind=op.kind) if possible else None
+        return copies.get(op, op)
+
+    for place, store in nested.items():
+        buffer, same = store.args[0], [op for op in accesses if place_of(op) == place]
+        if buffer in inside or index not in indices(store) or all(op.code == "store" for op in same):
+            continue
+        if not owns(buffer.attr) or any(op not in same and may_meet(op, store, inside) for op in accesses):
+            continue
+        if not _has_one_writer(store, indices(store).index(index), accesses):
+            continue
+        positions = [found for found in map(early, indices(store)) if found]
+        if len(positions) < len(indices(store)):
+            continue
+        for position, extent in zip(positions, extents(buffer), strict=True):
+            before.check(before.op("le", const(0), position), REPLAY)
+            before.check(before.op("lt", position, extent), REPLAY)
+        cell = Cell(kind_of(buffer.attr.dtype), buffer.attr.name)
+        before.set(cell, before.op("load", buffer, *positions))
+        after.op("store", buffer, *positions, after.get(cell))
+        for op in same:
+            op.code, op.args = ("get", ()) if op.code == "load" else ("set", op.args[-1:])
+            op.attr = cell
+        accesses = [op for op in accesses if op not in same]
+    body[:] = before.region + body + after.region
+    return bool(before.region)
+
+
+def _has_one_writer(store: Op, axis: int, accesses: list[Op]) -> bool:
+    """Each lane will store its element even where the loop would not, so no other lane may write that."""
+    memory, place = store.args[0].attr, indices(store)[axis]
+    rivals = (op for op in accesses if op.code == "store" and may_alias(op.args[0].attr, memory))
+    return all(op.args[0].attr is memory and indices(op)[axis] is place for op in rivals)

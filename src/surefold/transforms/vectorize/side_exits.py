@@ -1,0 +1,96 @@
+"""Cuts the unusual paths out of a loop's vector form. Scalar code replays the iterations that take one."""
+
+from surefold.analysis.uniformity import Shapes
+from surefold.ir.builder import Builder
+from surefold.ir.nodes import Attempt, Block, Cell, Exit, Fault, If, Node, Op, Region
+from surefold.ir.operations import const
+from surefold.ir.walk import carried_cells, escapes, ops, regions, substitute, users
+
+REPLAY = Fault("replay", "", "")
+# Its failure changes what later iterations do, so none of them may have stored anything yet.
+REPLAY_UNSTORED = Fault("replay unstored", "", "")
+
+
+def cut_unusual_paths(index: Op, body: Region) -> None:
+    _Cutter(index, body).cut(body)
+
+
+class _Cutter:
+    def __init__(self, index: Op, body: Region) -> None:
+        self._shapes = Shapes(index, body)
+        self._users = users(body)
+        self._values: dict[Op, Op] = {}
+        self._outside: set[Block] = set(escapes(body))
+        self._records: set[Cell] = set(carried_cells(body)) - {op.attr for op in ops(body, "pack")}
+        self._depends: set[Op] = set()  # On a carried cell.
+        for op in ops(body):
+            if self._is_record(op) or not self._depends.isdisjoint(op.args):
+                self._depends.add(op)
+
+    def cut(self, body: Region) -> None:
+        self._region(body)
+        substitute(body, self._values)
+
+    def _region(self, region: Region) -> None:
+        build = Builder()
+        for node in region:
+            for part in regions(node):
+                self._region(part)
+            if isinstance(node, Op):
+                self._op(build, node)
+            elif not (isinstance(node, If) and self._branch(build, node)):
+                build.add(node)
+        region[:] = build.region
+
+    def _is_record(self, op: Op) -> bool:
+        op = self._values.get(op, op)
+        return op.code == "get" and op.attr in self._records
+
+    def _op(self, build: Builder, op: Op) -> None:
+        """A best-so-far seldom changes, so assume that it does not."""
+        kept = [position for position, value in enumerate(op.args) if self._is_record(value)]
+        updates = kept and self._updates_record(op)
+        if op.code == "likely" and not self._only_picks_uniform(op):
+            build.check(op.args[0], REPLAY)
+            self._values[op] = const(True)
+        elif updates and op.code == "select" and kept in ([1], [2]) and op.args[0] in self._depends:
+            build.check(op.args[0] if kept == [1] else build.op("not", op.args[0]), REPLAY_UNSTORED)
+            self._values[op] = op.args[kept[0]]
+        elif updates and op.code in ("min", "max") and len(kept) == 1 and op.lo is not None:
+            pair = op.args[kept[0]], op.args[1 - kept[0]]
+            build.check(build.op("le", *(pair if op.code == "min" else pair[::-1])), REPLAY_UNSTORED)
+            self._values[op] = pair[0]
+        else:
+            build.add(op)
+
+    def _updates_record(self, op: Op) -> bool:
+        return any(
+            user.attr in self._records if user.code == "set" else self._updates_record(user)
+            for user in self._users[op]
+            if isinstance(user, Op)
+            and (user.code == "set" or (user.code == "select" and user.args[0] is not op))
+        )
+
+    def _only_picks_uniform(self, likely: Op) -> bool:
+        return all(
+            isinstance(user, Op) and user.code == "select" and self._shapes.is_uniform(user)
+            for user in self._users[likely]
+        )
+
+    def _branch(self, build: Builder, branch: If) -> bool:
+        for side, (usual, unusual) in enumerate((regions(branch), regions(branch)[::-1])):
+            sets = list(ops(usual, "set"))
+            unchanged = sets and all(self._is_record(op.args[0]) for op in sets)
+            if any(map(self._needs_scalar_code, unusual)) or (
+                unchanged and branch.condition in self._depends
+            ):
+                taken = build.op("not", branch.condition) if side else branch.condition
+                build.check(taken, REPLAY_UNSTORED)
+                build.region += usual
+                return True
+        return False
+
+    def _needs_scalar_code(self, node: Node) -> bool:
+        if isinstance(node, Op):
+            return node.code in ("report", "result")
+        return isinstance(node, Attempt) or (isinstance(node, Exit) and node.block in self._outside)

@@ -1,0 +1,49 @@
+"""Finds inner loops in which each lane walks along its own row, so that one load can serve several trips."""
+
+from surefold.analysis.affine import Affine
+from surefold.analysis.aliases import may_alias
+from surefold.analysis.costs import byte_step
+from surefold.analysis.uniformity import Shapes
+from surefold.ir.nodes import For, Op, Region
+from surefold.ir.operations import indices, item_size, strides
+from surefold.ir.walk import escapes, is_innermost, ops, walk
+
+TILE_BYTES = 16  # Of one row. Every target shuffles quickly within so many.
+_MOST_NODES = 40  # The body is emitted once for each column of the tile.
+
+
+def find_tiles(body: Region, shapes: Shapes) -> dict[For, list[Op]]:
+    loops = (node for node in walk(body) if isinstance(node, For) and node not in shapes.masked)
+    found = {loop: _row_loads(loop, shapes) for loop in loops if _runs_to_its_end(loop, shapes)}
+    return {loop: loads for loop, loads in found.items() if loads}
+
+
+def _runs_to_its_end(loop: For, shapes: Shapes) -> bool:
+    """Or stops only because of its data, so that what later trips read is in bounds."""
+    if (
+        loop.lane_by_lane
+        or not is_innermost(loop)
+        or escapes(loop.body)
+        or len(list(walk(loop.body))) > _MOST_NODES
+    ):
+        return False
+    return not any(op.code == "check" or op not in shapes.varying for op in ops(loop.body, "check", "fit"))
+
+
+def _row_loads(loop: For, shapes: Shapes) -> list[Op]:
+    affine, written = Affine(loop), [op.args[0].attr for op in ops(loop.body, "store", "pack")]
+
+    def walks_along_row(load: Op) -> bool:
+        buffer, size = load.args[0], item_size(load.args[0].attr.dtype)
+        if size not in (4, 8) or buffer in affine.moving or any(may_alias(buffer.attr, m) for m in written):
+            return False
+        if not shapes.varying.isdisjoint(load.args) or byte_step(load, shapes) in (0, size, -size):
+            return False
+        forms = [form for form in map(affine.form, indices(load)) if form is not None]
+        steps = [(form[loop.index], stride) for form, stride in zip(forms, strides(buffer), strict=False)]
+        moves = [
+            factor * stride.attr if stride.code == "const" else None for factor, stride in steps if factor
+        ]
+        return len(forms) == len(indices(load)) and moves == [size]
+
+    return [op for op in loop.body if isinstance(op, Op) and op.code == "load" and walks_along_row(op)]
