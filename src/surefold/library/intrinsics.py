@@ -207,7 +207,7 @@ def is_addition(function: Any, example: Any) -> bool:
 
 
 def plain_folds(function: Any, state: Any, example: Any) -> Any:
-    """A constant: the operators of the folds, if the optimiser makes `state = function(state, value)` such."""
+    """A constant: the folds' operators, if the optimiser makes `state = function(state, value)` such."""
     raise NotImplementedError
 
 
