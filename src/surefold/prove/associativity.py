@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from surefold.analysis.arithmetic.atoms import Atoms
+from surefold.analysis.arithmetic.linear import Linear
 from surefold.ir.nodes import Kind, Op, Region
 from surefold.ir.operations import FLOATS
 from surefold.prove.combiners import Combiner, Unsupported, differ, is_nan
-from surefold.prove.solvers.atoms import Atoms
-from surefold.prove.solvers.linear import Linear
 from surefold.prove.symbolic.interpreter import GaveUp, Machine, Raised
 
 _TRIALS = 24
@@ -46,7 +46,7 @@ def is_associative(
         return False
     if Linear(atoms).excludes((), fails):
         return True
-    from surefold.prove.solvers import smt
+    from surefold.prove import smt
 
     return smt.excludes(atoms, [fails])
 

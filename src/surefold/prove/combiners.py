@@ -4,10 +4,9 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
-from surefold.ir.nodes import Block, Cell, Exit, If, Kind, Op, Region
-from surefold.ir.operations import COMPARISONS, FLOATS, PURE
-from surefold.prove.solvers.atoms import ANYTHING, Atoms, Substitution
-from surefold.prove.solvers.terms import (
+from surefold.analysis.arithmetic.atoms import ANYTHING, Atoms, Substitution
+from surefold.analysis.arithmetic.semantics import meaning
+from surefold.analysis.arithmetic.terms import (
     FALSE,
     TRUE,
     Atom,
@@ -20,7 +19,8 @@ from surefold.prove.solvers.terms import (
     either,
     equal,
 )
-from surefold.prove.symbolic.semantics import meaning
+from surefold.ir.nodes import Block, Cell, Exit, If, Kind, Op, Region
+from surefold.ir.operations import COMPARISONS, FLOATS, PURE
 
 _INFINITY = 0x7FF0_0000_0000_0000
 _NAN = Poly(_INFINITY + 1)

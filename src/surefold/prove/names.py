@@ -1,7 +1,7 @@
 """The user's names for a call's inputs."""
 
+from surefold.analysis.arithmetic.terms import Poly
 from surefold.ir.nodes import Memory
-from surefold.prove.solvers.terms import Poly
 from surefold.support.inputs import Inputs, Slot
 
 

@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from surefold.analysis.aliases import roots
+from surefold.analysis.arithmetic.linear import Facts
+from surefold.analysis.arithmetic.terms import Formula, underlying
 from surefold.ir.nodes import For, Loop, Node, Op, Program
 from surefold.ir.walk import remove, substitute
 from surefold.prove.names import Names
 from surefold.prove.obligations import Obligation, Witness, merged, require_proofs
 from surefold.prove.races.verdicts import Races
-from surefold.prove.solvers.linear import Facts
-from surefold.prove.solvers.terms import Formula, underlying
 from surefold.prove.symbolic import termination
 from surefold.prove.symbolic.execution import Explorer
 from surefold.prove.symbolic.paths import Goal, Visit
@@ -94,7 +94,7 @@ class _Prover:
         return Witnesses(self.explorer, self.names)
 
     def _follows(self, facts: Facts, claim: Formula) -> bool:
-        from surefold.prove.solvers import smt
+        from surefold.prove import smt
 
         return smt.excludes(self.explorer.atoms, (*facts, ~claim))
 

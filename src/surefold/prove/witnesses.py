@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from surefold.analysis.arithmetic.linear import Facts
+from surefold.analysis.arithmetic.terms import Atom, Formula, Poly, all_of, at_most, equal, underlying, within
 from surefold.ir.nodes import For, Op
+from surefold.prove import smt
 from surefold.prove.names import Names
 from surefold.prove.obligations import Witness
 from surefold.prove.races.conflicts import Conflict
-from surefold.prove.solvers import smt
-from surefold.prove.solvers.linear import Facts
-from surefold.prove.solvers.terms import Atom, Formula, Poly, all_of, at_most, equal, underlying, within
 from surefold.prove.symbolic.execution import Explorer
 from surefold.prove.symbolic.interpreter import SPACING, GaveUp, Machine, Raised
 from surefold.prove.symbolic.paths import Goal, Visit

@@ -6,11 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from surefold.analysis.aliases import roots
-from surefold.ir.nodes import For, Memory, Order
-from surefold.ir.operations import strides
-from surefold.prove.solvers.atoms import FUNCTIONS, Substitution
-from surefold.prove.solvers.linear import Facts
-from surefold.prove.solvers.terms import (
+from surefold.analysis.arithmetic.atoms import FUNCTIONS, Substitution
+from surefold.analysis.arithmetic.linear import Facts
+from surefold.analysis.arithmetic.terms import (
     ONE,
     TRUE,
     ZERO,
@@ -24,6 +22,8 @@ from surefold.prove.solvers.terms import (
     varies,
     within,
 )
+from surefold.ir.nodes import For, Memory, Order
+from surefold.ir.operations import strides
 from surefold.prove.symbolic.execution import Explorer
 from surefold.prove.symbolic.paths import Access, Visit
 

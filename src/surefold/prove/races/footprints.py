@@ -5,8 +5,8 @@ from contextlib import suppress
 from functools import reduce
 from typing import NamedTuple
 
+from surefold.analysis.arithmetic.terms import ZERO, Atom, Formula, Poly, all_of, below, nonnegative
 from surefold.prove.races.materialise import Unavailable
-from surefold.prove.solvers.terms import ZERO, Atom, Formula, Poly, all_of, below, nonnegative
 from surefold.prove.symbolic.execution import Explorer
 from surefold.prove.symbolic.paths import Access
 

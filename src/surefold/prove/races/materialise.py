@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
 
+from surefold.analysis.arithmetic.terms import Atom, Formula, Poly, Term, varies
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, For, If, Kind, Node, Op
 from surefold.ir.operations import PURE, const, extents
-from surefold.prove.solvers.terms import Atom, Formula, Poly, Term, varies
 from surefold.prove.symbolic.execution import Explorer
 from surefold.prove.symbolic.paths import Visit
 

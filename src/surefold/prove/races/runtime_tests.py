@@ -8,13 +8,7 @@ from contextlib import ExitStack
 from functools import cache, partial
 from typing import NamedTuple
 
-from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, Kind, Memory, Op, Region
-from surefold.ir.operations import FLOATS, const, extents, indices, item_size
-from surefold.ir.walk import clone, free_values, ops, private_state, regions, walk
-from surefold.prove.races.conflicts import Conflict, memory_of
-from surefold.prove.races.footprints import Footprint, footprint
-from surefold.prove.races.materialise import Rebuilder, Unavailable
-from surefold.prove.solvers.terms import (
+from surefold.analysis.arithmetic.terms import (
     FALSE,
     Atom,
     Formula,
@@ -29,6 +23,12 @@ from surefold.prove.solvers.terms import (
     varies,
     within,
 )
+from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, Kind, Memory, Op, Region
+from surefold.ir.operations import FLOATS, const, extents, indices, item_size
+from surefold.ir.walk import clone, free_values, ops, private_state, regions, walk
+from surefold.prove.races.conflicts import Conflict, memory_of
+from surefold.prove.races.footprints import Footprint, footprint
+from surefold.prove.races.materialise import Rebuilder, Unavailable
 from surefold.prove.symbolic.execution import Explorer
 from surefold.prove.symbolic.paths import Access, Visit
 

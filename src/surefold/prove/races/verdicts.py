@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from surefold.analysis.aliases import roots
+from surefold.analysis.arithmetic.terms import all_of, underlying
 from surefold.errors import RaceError
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, Fault, For, If, Kind, Op, Order, Region
@@ -13,7 +14,6 @@ from surefold.prove.obligations import Obligation, Witness
 from surefold.prove.races.conflicts import Conflict, Pairs, memory_of, overlaps_itself
 from surefold.prove.races.runtime_tests import Guards, Test, by_array
 from surefold.prove.races.scatters import Combination, Combinations, as_scatter
-from surefold.prove.solvers.terms import all_of, underlying
 from surefold.prove.symbolic.execution import Explorer
 from surefold.prove.symbolic.invariants import limits_the_index
 from surefold.prove.symbolic.paths import Access, Visit
@@ -134,7 +134,7 @@ class Races:
         hopeless = any(atom.form == "load" for atom in moving)
         if hopeless or explorer.linear.possible(conflict.facts, conflict.claim):
             return False
-        from surefold.prove.solvers import smt
+        from surefold.prove import smt
 
         return smt.excludes(explorer.atoms, (*conflict.facts, conflict.claim))
 
@@ -151,7 +151,7 @@ class Races:
         given, happens = certainty
         if self._explorer.linear.possible(given, guards.condition(conflict) & all_of(given[-3:])):
             return False
-        from surefold.prove.solvers import smt
+        from surefold.prove import smt
 
         atoms = self._explorer.atoms
         return smt.example(atoms, given) is not None and any(

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, If, Kind, Loop, Memory, Node, Op, Region
-from surefold.ir.operations import dtype_range, indices
-from surefold.prove.solvers.atoms import ANYTHING, Atoms, Substitution
-from surefold.prove.solvers.elimination import USEFUL_BOUND
-from surefold.prove.solvers.linear import Linear
-from surefold.prove.solvers.terms import (
+from surefold.analysis.arithmetic.atoms import ANYTHING, Atoms, Substitution
+from surefold.analysis.arithmetic.elimination import USEFUL_BOUND
+from surefold.analysis.arithmetic.linear import Linear
+from surefold.analysis.arithmetic.semantics import bounds_of, meaning, unknown
+from surefold.analysis.arithmetic.terms import (
     FALSE,
     TRUE,
     ZERO,
@@ -21,9 +20,10 @@ from surefold.prove.solvers.terms import (
     nonnegative,
     within,
 )
+from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, If, Kind, Loop, Memory, Node, Op, Region
+from surefold.ir.operations import dtype_range, indices
 from surefold.prove.symbolic import invariants
 from surefold.prove.symbolic.paths import Access, Goal, Path, Visit, join
-from surefold.prove.symbolic.semantics import bounds_of, meaning, unknown
 from surefold.prove.symbolic.survey import Survey, Variable
 
 _MOST_TRIAL_DEPTH = 4  # Each trial walks a loop's body again, so nested ones double the work.

@@ -3,9 +3,9 @@
 import itertools
 from collections.abc import Iterator
 
-from surefold.prove.solvers.atoms import FUNCTIONS, Substitution
-from surefold.prove.solvers.linear import Linear
-from surefold.prove.solvers.terms import (
+from surefold.analysis.arithmetic.atoms import FUNCTIONS, Substitution
+from surefold.analysis.arithmetic.linear import Linear
+from surefold.analysis.arithmetic.terms import (
     FALSE,
     ONE,
     TRUE,

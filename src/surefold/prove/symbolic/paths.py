@@ -3,10 +3,21 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from surefold.analysis.arithmetic.atoms import Atoms, hull
+from surefold.analysis.arithmetic.linear import Facts
+from surefold.analysis.arithmetic.terms import (
+    FALSE,
+    TRUE,
+    Atom,
+    Formula,
+    Poly,
+    Term,
+    all_of,
+    any_of,
+    either,
+    equal,
+)
 from surefold.ir.nodes import For, Loop, Op
-from surefold.prove.solvers.atoms import Atoms, hull
-from surefold.prove.solvers.linear import Facts
-from surefold.prove.solvers.terms import FALSE, TRUE, Atom, Formula, Poly, Term, all_of, any_of, either, equal
 from surefold.prove.symbolic.survey import Variable
 
 _LARGEST_FACT = 300

@@ -2,8 +2,17 @@
 
 from collections.abc import Iterator
 
-from surefold.prove.solvers.atoms import FUNCTIONS, Atoms, Substitution
-from surefold.prove.solvers.terms import ONE, ZERO, Formula, Poly, below, nonnegative, underlying, varies
+from surefold.analysis.arithmetic.atoms import FUNCTIONS, Atoms, Substitution
+from surefold.analysis.arithmetic.terms import (
+    ONE,
+    ZERO,
+    Formula,
+    Poly,
+    below,
+    nonnegative,
+    underlying,
+    varies,
+)
 from surefold.prove.symbolic.paths import Visit
 
 _MOST_MEASURES = 8

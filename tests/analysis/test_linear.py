@@ -5,9 +5,9 @@ import math
 import operator
 import random
 
-from surefold.prove.solvers.atoms import Atoms
-from surefold.prove.solvers.linear import Linear
-from surefold.prove.solvers.terms import Poly, all_of, at_most, below, equal, within
+from surefold.analysis.arithmetic.atoms import Atoms
+from surefold.analysis.arithmetic.linear import Linear
+from surefold.analysis.arithmetic.terms import Poly, all_of, at_most, below, equal, within
 
 BOX = range(-3, 5)
 

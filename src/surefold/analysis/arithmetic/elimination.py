@@ -6,7 +6,7 @@ It may miss a contradiction, and never invents one.
 import math
 from typing import TypeAlias
 
-from surefold.prove.solvers.terms import Monomial, Poly, monomial_range
+from surefold.analysis.arithmetic.terms import Monomial, Poly, monomial_range
 
 Coefficients: TypeAlias = tuple[tuple[Monomial, int], ...]
 # Each row says `coefficients . monomials + constant >= 0`, with a bit for each case split it rests on.

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from surefold.ir.nodes import Kind, Op
-from surefold.prove.solvers.atoms import ANYTHING, Atoms, Range
-from surefold.prove.solvers.terms import (
+from surefold.analysis.arithmetic.atoms import ANYTHING, Atoms, Range
+from surefold.analysis.arithmetic.terms import (
     ONE,
     TRUE,
     ZERO,
@@ -18,6 +17,7 @@ from surefold.prove.solvers.terms import (
     equal,
     within,
 )
+from surefold.ir.nodes import Kind, Op
 
 _LARGEST_PRODUCT = 32  # In terms; past these sizes a value is left unknown.
 _HIGHEST_DEGREE = 4

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import z3
 
-from surefold.prove.solvers.atoms import Atoms
-from surefold.prove.solvers.terms import Atom, Formula, Poly, underlying
+from surefold.analysis.arithmetic.atoms import Atoms
+from surefold.analysis.arithmetic.terms import Atom, Formula, Poly, underlying
 from surefold.support import compiler_thread
 
 _STEPS = 400_000

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from surefold.prove.solvers.atoms import Atoms
-from surefold.prove.solvers.elimination import Budget, Model, Rows, add_poly, solve
-from surefold.prove.solvers.terms import FALSE, ONE, TRUE, Atom, Formula, Monomial, Poly, monomial_range
+from surefold.analysis.arithmetic.atoms import Atoms
+from surefold.analysis.arithmetic.elimination import Budget, Model, Rows, add_poly, solve
+from surefold.analysis.arithmetic.terms import FALSE, ONE, TRUE, Atom, Formula, Monomial, Poly, monomial_range
 
 Facts = tuple[Formula, ...]
 _Cases = list[tuple[Formula, int]]

@@ -10,7 +10,7 @@ import itertools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from surefold.prove.solvers.terms import (
+from surefold.analysis.arithmetic.terms import (
     FALSE,
     INFINITY,
     ONE,

@@ -1,0 +1,1 @@
+"""Polynomials and formulas over the integers, and a linear solver for them."""

@@ -1,1 +1,0 @@
-"""Terms and formulas over the integers, and the solvers that decide them."""
