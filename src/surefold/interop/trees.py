@@ -11,9 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-# The tree's shape: see `backend.llvm.sums`.
-_LEAF = 256
-_LANES = 16
+from surefold.support.sum_tree import LEAF, TREE_LANES
 
 Summer = Callable[[NDArray[Any]], Any]
 
@@ -34,26 +32,26 @@ def pieces_of(
     parts, at = [], 0
     while at < count:
         place, left = start + at, count - at
-        if place % _LEAF or left < _LEAF:
-            size = min(_LEAF - place % _LEAF, left)
+        if place % LEAF or left < LEAF:
+            size = min(LEAF - place % LEAF, left)
         else:
             size = min(1 << left.bit_length() - 1, place & -place or left)
         parts.append(slice(at, at := at + size))
-    sums = iter(summed([part for part in parts if part.stop - part.start >= _LEAF]))
+    sums = iter(summed([part for part in parts if part.stop - part.start >= LEAF]))
     for part in parts:
         size = part.stop - part.start
-        yield Piece(start + part.start, size, elements(part) if size < _LEAF else next(sums))
+        yield Piece(start + part.start, size, elements(part) if size < LEAF else next(sums))
 
 
 def joined(pieces: Iterable[Piece], summed: Summer) -> list[Piece]:
     """Adjacent pieces, made as few as the tree allows."""
     stack: list[Piece] = []
     for start, size, value in pieces:
-        if stack and size < _LEAF and start % _LEAF:
+        if stack and size < LEAF and start % LEAF:
             start, before, earlier = stack.pop()
             size, value = before + size, np.concatenate([earlier, value])
-            value = summed(value) if size == _LEAF else value
-        while stack and stack[-1].size == size >= _LEAF and start & size:
+            value = summed(value) if size == LEAF else value
+        while stack and stack[-1].size == size >= LEAF and start & size:
             start, size, value = start - size, 2 * size, _add(stack.pop().value, value)
         stack.append(Piece(start, size, value))
     return stack
@@ -63,10 +61,10 @@ def total_of(pieces: Iterable[Piece], summed: Summer) -> Any:
     """Of one or more pieces that begin at position zero."""
     stack = joined(pieces, summed)
     sums = [piece.value for piece in stack]
-    if stack[-1].size >= _LEAF:
+    if stack[-1].size >= LEAF:
         return functools.reduce(_add, reversed(sums))
     loose = sums.pop()
-    body = len(loose) - len(loose) % _LANES
+    body = len(loose) - len(loose) % TREE_LANES
     return _add(functools.reduce(_add, reversed(sums), summed(loose[:body])), summed(loose[body:]))
 
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from surefold.library.intrinsics import at_compile_time, extent, grouped, may_fault, unit_axis, workers
+from surefold.support.sum_tree import LEAF
 
-LEAF, LANES = 256, 16  # The fixed tree's.
-BLOCK = 4096  # A whole subtree.
+BLOCK = 16 * LEAF  # A whole subtree of a float sum.
 MOST_BLOCKS = 1024
 MOST_SHARES = 256
 

@@ -16,11 +16,11 @@ from surefold.backend.cuda.context import KernelContext, atomic, copy_context, p
 from surefold.backend.cuda.partial_reductions import GROUP, Prefix, part_in
 from surefold.backend.llvm import loops, memory
 from surefold.backend.llvm.context import CONTEXT, Context
-from surefold.backend.llvm.sums import LEAF
 from surefold.backend.llvm.writer import Function, Slot, Value, constant
 from surefold.ir.nodes import Cell, Fold, For, Kind, Op, Region
 from surefold.ir.walk import carried_cells, escapes, ops
 from surefold.runtime.cuda.protocol import NONE, WARP
+from surefold.support.sum_tree import LEAF
 from surefold.transforms.gpu.nests import batch_size, leading_loads, outer_folds
 
 MOST_ITERATIONS = 2**62  # A longer loop can only end by failing.

@@ -6,7 +6,7 @@ from surefold.backend.llvm.sums import accumulator
 from surefold.backend.llvm.writer import Slot, Value, constant
 from surefold.ir.nodes import Fold
 from surefold.runtime.cuda.protocol import WARP
-from surefold.transforms.vectorize.lane_count import PREFIX_LANES
+from surefold.support.sum_tree import PREFIX_LANES
 
 Share = list[Value]
 

@@ -18,7 +18,7 @@ from surefold.backend.llvm.context import Context, Unit
 from surefold.backend.llvm.cpu import Processor
 from surefold.backend.llvm.emitter import emit_region
 from surefold.backend.llvm.launch import read_record, record_size, write_record
-from surefold.backend.llvm.sums import LEAF, accumulator
+from surefold.backend.llvm.sums import accumulator
 from surefold.backend.llvm.writer import Module, Value, constant
 from surefold.errors import CompileError
 from surefold.ir.nodes import Cell, Fold, For, Kind, Loop, Op, Program, Region
@@ -27,6 +27,7 @@ from surefold.ir.walk import escapes, free_values, ops
 from surefold.runtime.cuda.protocol import HEADER_SIZE, MOST_PARAMETER_BYTES, Kernel, Launch
 from surefold.support.abi import ENTRY, WORD, Site
 from surefold.support.diagnostics import describe
+from surefold.support.sum_tree import LEAF
 from surefold.transforms.gpu import nests
 
 _SCALAR = Processor(Vectors(128, 16, False), "plain")

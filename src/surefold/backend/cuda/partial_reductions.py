@@ -5,11 +5,11 @@ from surefold.backend.cuda import collectives
 from surefold.backend.cuda.collectives import Share
 from surefold.backend.cuda.context import KernelContext
 from surefold.backend.llvm.accumulators import Accumulator
-from surefold.backend.llvm.sums import LEAF, Tree, accumulator
+from surefold.backend.llvm.sums import Tree, accumulator
 from surefold.backend.llvm.writer import Value, constant
 from surefold.ir.nodes import Fold, Kind, Op
 from surefold.runtime.cuda.protocol import WARP
-from surefold.transforms.vectorize.lane_count import TREE_LANES
+from surefold.support.sum_tree import LEAF, TREE_LANES
 
 GROUP = TREE_LANES  # Where order matters, each group of so many threads takes a contiguous run.
 

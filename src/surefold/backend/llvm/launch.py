@@ -3,11 +3,12 @@
 from surefold.analysis.costs import INSTRUCTIONS_PER_NANOSECOND
 from surefold.backend.llvm.context import CONTEXT, Context
 from surefold.backend.llvm.loops import outer_sites, run
-from surefold.backend.llvm.sums import LEAF, accumulator
+from surefold.backend.llvm.sums import accumulator
 from surefold.backend.llvm.writer import Function, Value, constant
 from surefold.ir.nodes import Cell, Fold, For, Kind, Op
 from surefold.ir.walk import defined, free_values, ops, walk
 from surefold.support.abi import MAX_TASKS
+from surefold.support.sum_tree import LEAF
 
 _ENVIRONMENT = Value("ptr", "%environment")
 _SUBTREES_PER_TASK = 8  # Their size is a power of two, so it takes several each to share work evenly.

@@ -4,12 +4,12 @@ from surefold.analysis.costs import lane_bits, own_cost, scalar_cost
 from surefold.backend.llvm.accumulators import STEPS_PER_BLOCK, Accumulator
 from surefold.backend.llvm.context import Context, Spaced, Step
 from surefold.backend.llvm.memory import iteration_mark, released_after
-from surefold.backend.llvm.sums import LEAF
 from surefold.backend.llvm.writer import Slot, Value, constant
 from surefold.ir.nodes import For, Kind, Loop, Op, Region
 from surefold.ir.operations import indices
 from surefold.ir.walk import carried_cells, free_values, ops, walk
 from surefold.support.abi import MAX_EXTENT
+from surefold.support.sum_tree import LEAF
 from surefold.transforms.vectorize.lane_count import Lanes
 
 _COPIES, _MOST_UNROLLED = 4, 12  # A scalar body of so few nodes is repeated, to spread the cost of looping.

@@ -1,12 +1,4 @@
-"""The sums that go by position: the fixed tree for floats, and running sums.
-
-TREE. The first n - n % 16 terms are cut into leaves of 256. In a leaf, lane l adds terms l, l + 16, ...
-in order, and the lanes are then halved: l with l + 8, then + 4, + 2 and + 1. Leaves are joined by adjacent
-pairs, level by level. The last n % 16 terms are summed in order and added to that, and the start last of all.
-
-RUNNING SUM of floats. In each group of 8, the total of the left half is added to the prefixes of the right
-half, for halves of 1, 2 and 4. The sum before the group is added to each. No sum of non-negative terms falls.
-"""
+"""The sums that go by position: the tree and the running sum that `support.sum_tree` defines."""
 
 from surefold.analysis import intervals
 from surefold.backend.llvm.accumulators import STEPS_PER_BLOCK, Accumulator, InLanes, KeepsLast
@@ -16,9 +8,8 @@ from surefold.backend.llvm.integers import outside
 from surefold.backend.llvm.writer import Function, Value, bits_of, constant, constants
 from surefold.ir.nodes import Fold, Kind, Op
 from surefold.ir.walk import operands, walk
-from surefold.transforms.vectorize.lane_count import PREFIX_LANES, TREE_LANES
+from surefold.support.sum_tree import LEAF, PREFIX_LANES, TREE_LANES
 
-LEAF = 256
 _LEVELS = 64
 
 

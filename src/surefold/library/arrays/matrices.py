@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from surefold.library.axes import LANES, LEAF, piece, pieces
+from surefold.library.axes import piece, pieces
 from surefold.library.intrinsics import converted, extent, prange, uninitialised, unit_axis
 from surefold.library.primitives.columns import join_leaves
 from surefold.library.primitives.maps import copied
+from surefold.support.sum_tree import LEAF, TREE_LANES
 
 _ROWS, _COLUMNS = 4, 64  # Of a tile. Its rows share each load of the second matrix.
 _BAND = 16  # Tiles, one under another, that use a strip of the second matrix while it is cached.
@@ -53,22 +54,27 @@ def _halved(values: Any) -> Any:
 def _tile(a: Any, b: Any, top: Any, target: Any) -> None:
     """At the bottom edge, it does the last row more than once."""
     length, width = b.shape
-    whole, rows = extent(length - length % LANES), _each_row(lambda row: extent(min(top + row, len(a) - 1)))
-    lanes = uninitialised((LANES, _ROWS * width), a.dtype)
+    whole, rows = (
+        extent(length - length % TREE_LANES),
+        _each_row(lambda row: extent(min(top + row, len(a) - 1))),
+    )
+    lanes = uninitialised((TREE_LANES, _ROWS * width), a.dtype)
     leaves = uninitialised((pieces(whole, LEAF), _ROWS * width), a.dtype)
     for leaf in range(len(leaves)):
         start, stop = piece(leaf, LEAF, whole)
-        for lane in range(LANES):
+        for lane in range(TREE_LANES):
             for column in prange(width):
-                sums = _in_order(a, b, rows, column, start + lane, extent(stop - start) // LANES, LANES)
+                sums = _in_order(
+                    a, b, rows, column, start + lane, extent(stop - start) // TREE_LANES, TREE_LANES
+                )
                 for row in tuple(range(_ROWS)):
                     lanes[lane, row * width + column] = sums[row]
         for place in prange(_ROWS * width):
-            values = tuple(lanes[lane, place] for lane in tuple(range(LANES)))
+            values = tuple(lanes[lane, place] for lane in tuple(range(TREE_LANES)))
             leaves[leaf, place] = _halved(_halved(_halved(_halved(values))))[0]
     join_leaves(leaves)
     for column in prange(width):
-        sums = _in_order(a, b, rows, column, whole, length % LANES, 1)
+        sums = _in_order(a, b, rows, column, whole, length % TREE_LANES, 1)
         for row in tuple(range(_ROWS)):
             rest = sums[row] + 0
             target[rows[row], column] = rest + leaves[0, row * width + column] if whole else rest

@@ -8,8 +8,8 @@ from surefold.library.axes import flat, piece, pieces
 from surefold.library.intrinsics import converted, elements, extent, generated, prange, uninitialised, where
 from surefold.library.primitives.counts import bins_for, cleared
 from surefold.library.primitives.lines import extreme, in_order, is_same, least, position_of
+from surefold.support.sum_tree import LEAF, TREE_LANES
 
-_LEAF, _LANES = 256, 16  # The fixed tree's.
 _FAN = 16  # Subtrees that one thread joins.
 _WORD = 2**64 - 1
 
@@ -17,13 +17,13 @@ _WORD = 2**64 - 1
 def by_leaves(line: Any, join: Any, x: Any, dtype: Any) -> Any:
     """Each thread takes a leaf of one column. Leaves are then joined by adjacent pairs, level by level."""
     matrices, rows, width = x.shape
-    leaves = max(1, pieces(rows, _LEAF))
+    leaves = max(1, pieces(rows, LEAF))
     partial = uninitialised((leaves, matrices, width), dtype)
     level = extent(matrices * width)
     for number in prange(extent(leaves * level)):
         leaf, place = _split(number, level)
         matrix, column = _split(place, width)
-        top, bottom = piece(leaf, _LEAF, rows)
+        top, bottom = piece(leaf, LEAF, rows)
         partial[leaf, matrix, column] = line(x[matrix, top:bottom, column])
     table, gap = partial.reshape(leaves, level), 1
     while gap < leaves:
@@ -59,12 +59,12 @@ def _tree_sum(values: Any) -> Any:
 
 def float_sums(x: Any) -> Any:
     matrices, rows, width = x.shape
-    whole = extent(rows - rows % _LANES)
+    whole = extent(rows - rows % TREE_LANES)
     trees = by_leaves(_tree_sum, np.add, x[:, :whole], x.dtype)
     sums = uninitialised((matrices, width), x.dtype)
     for place in prange(extent(matrices * width)):
         matrix, column = _split(place, width)
-        tail = in_order(x[matrix, :, column], whole, rows % _LANES, 1)
+        tail = in_order(x[matrix, :, column], whole, rows % TREE_LANES, 1)
         sums[matrix, column] = trees[matrix, column] + tail + 0
     return sums
 

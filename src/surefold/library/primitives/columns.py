@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from surefold.language.narrowing import wrap
-from surefold.library.axes import BLOCK, LANES, LEAF, even_size, piece, pieces, shares
+from surefold.library.axes import BLOCK, even_size, piece, pieces, shares
 from surefold.library.intrinsics import (
     at_compile_time,
     bounded,
@@ -19,6 +19,7 @@ from surefold.library.intrinsics import (
     uninitialised,
 )
 from surefold.library.primitives.lines import beats, extreme, first_same, in_order, total
+from surefold.support.sum_tree import LEAF, TREE_LANES
 
 _STRIP = 8192  # The most columns that one task takes.
 _SLAB = 2048  # The most rows, unless that would make too many.
@@ -148,7 +149,7 @@ def positions(better: Any, x: Any) -> Any:
 def float_sums(x: Any) -> Any:
     """A task sums one leaf of a strip. The rows that are left over are added as the leaves are joined."""
     matrices, rows, columns = x.shape
-    whole, team = extent(rows - rows % LANES), shares(x.size, 2 * BLOCK)
+    whole, team = extent(rows - rows % TREE_LANES), shares(x.size, 2 * BLOCK)
     leaves = pieces(whole, LEAF)
     width = _strip_width(columns, team if matrices * leaves < 3 * team else 1)
     strips, bands = pieces(columns, width), extent(matrices * leaves)
@@ -162,7 +163,7 @@ def float_sums(x: Any) -> Any:
         matrix, (left, right) = extent(number // strips), piece(extent(number % strips), width, columns)
         join_leaves(partial[matrix, :, left:right])
         for column in prange(left, right):
-            rest = in_order(x[matrix, :, column], whole, rows % LANES, 1) + 0
+            rest = in_order(x[matrix, :, column], whole, rows % TREE_LANES, 1) + 0
             sums[matrix, column] = rest + partial[matrix, 0, column] if leaves else rest
     return sums
 
@@ -193,8 +194,8 @@ def _quarter_at_once(leaf: Any, lane: Any, sums: Any) -> None:
     """Sums a lane and the three that the first two halvings join to it."""
     for column in prange(len(sums)):
         a = b = c = d = -converted(0, leaf.dtype)
-        for step in range(len(leaf) // LANES):
-            row = extent(LANES * step + lane)
+        for step in range(len(leaf) // TREE_LANES):
+            row = extent(TREE_LANES * step + lane)
             a, b = a + leaf[row, column], b + leaf[row + 4, column]
             c, d = c + leaf[row + 8, column], d + leaf[row + 12, column]
         sums[column] = (a + c) + (b + d)
@@ -202,16 +203,16 @@ def _quarter_at_once(leaf: Any, lane: Any, sums: Any) -> None:
 
 def _lane_sums(leaf: Any) -> Any:
     """Four rows at a time: more, being far apart, may drive each other out of the cache."""
-    steps, columns = len(leaf) // LANES, leaf.shape[1]
-    lanes, ahead = uninitialised((LANES, columns), leaf.dtype), (steps - 1) % 4 + 1
-    for lane in range(LANES):
+    steps, columns = len(leaf) // TREE_LANES, leaf.shape[1]
+    lanes, ahead = uninitialised((TREE_LANES, columns), leaf.dtype), (steps - 1) % 4 + 1
+    for lane in range(TREE_LANES):
         for column in prange(columns):
-            lanes[lane, column] = in_order(leaf[:, column], lane, ahead, LANES)
-    for number in range(LANES * ((steps - ahead) // 4)):
-        lane = number % LANES
-        row = extent(lane + LANES * (ahead + 4 * (number // LANES)))
+            lanes[lane, column] = in_order(leaf[:, column], lane, ahead, TREE_LANES)
+    for number in range(TREE_LANES * ((steps - ahead) // 4)):
+        lane = number % TREE_LANES
+        row = extent(lane + TREE_LANES * (ahead + 4 * (number // TREE_LANES)))
         for column in prange(columns):
-            a, b, c, d = tuple(leaf[row + LANES * step, column] for step in tuple(range(4)))
+            a, b, c, d = tuple(leaf[row + TREE_LANES * step, column] for step in tuple(range(4)))
             lanes[lane, column] = lanes[lane, column] + a + b + c + d
     return lanes.reshape(4, 4, columns)
 

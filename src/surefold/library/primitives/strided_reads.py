@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from surefold.library.axes import BLOCK, LANES, LEAF, axes_of, flat, in_rows, is_transposed, piece, pieces
+from surefold.library.axes import BLOCK, axes_of, flat, in_rows, is_transposed, piece, pieces
 from surefold.library.intrinsics import (
     coalesced,
     extent,
@@ -14,6 +14,7 @@ from surefold.library.intrinsics import (
 )
 from surefold.library.primitives.columns import join_leaves
 from surefold.library.primitives.lines import extreme, first_extreme, in_order, position_of, total
+from surefold.support.sum_tree import LEAF, TREE_LANES
 
 _SHORT = 16  # Shorter rows are gathered along another axis.
 _MOST_BETWEEN = 256  # Elements between two that are gathered in turn.
@@ -29,7 +30,7 @@ def reduced(line: Any, x: Any, dtype: Any) -> Any:
     count = x.size
     if count == 0 or count == x.shape[-1]:
         return line(x[(0,) * (x.ndim - 1)]) if count else line(uninitialised(0, x.dtype))
-    whole = extent(count - count % LANES) if tree else count
+    whole = extent(count - count % TREE_LANES) if tree else count
     if tree and is_transposed(x) and count // len(x) >= 2 * LEAF:
         results = _leaves_of_transposed(grouped(x, ((0,), axes_of(x.ndim, None)[1:])), whole)
     else:
@@ -39,7 +40,7 @@ def reduced(line: Any, x: Any, dtype: Any) -> Any:
     if not tree:
         return line(results[:, 0])
     join_leaves(results)
-    rest = in_order(flat(x), whole, count % LANES, 1) + 0
+    rest = in_order(flat(x), whole, count % TREE_LANES, 1) + 0
     return results[0, 0] + rest if whole else rest
 
 
@@ -50,7 +51,7 @@ def _leaves_of_transposed(matrix: Any, whole: Any) -> Any:
     for tile in prange(extent(pieces(rows, _TILE_HEIGHT) * strips)):
         top, bottom = piece(tile // strips, _TILE_HEIGHT, rows)
         left, right = piece(tile % strips, _TILE_WIDTH, columns)
-        copy = uninitialised((_TILE_HEIGHT, _TILE_WIDTH + LEAF + LANES), matrix.dtype)
+        copy = uninitialised((_TILE_HEIGHT, _TILE_WIDTH + LEAF + TREE_LANES), matrix.dtype)
         _transpose(copy, matrix[top:bottom, left : min(columns, right + LEAF)])
         if right + LEAF > columns:
             below = matrix[top + 1 : min(rows, bottom + 1), : extent(right + LEAF - columns)]

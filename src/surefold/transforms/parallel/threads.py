@@ -7,8 +7,9 @@ from surefold.ir.nodes import For, If, Kind, Loop, Memory, Op, Order, Region
 from surefold.ir.operations import const, item_size
 from surefold.ir.walk import carried_cells, defined, escapes, is_innermost, ops, regions, remove
 from surefold.support.abi import MAX_EXTENT
+from surefold.support.sum_tree import LEAF
 
-_BATCH = 8192  # A whole number of the tree's leaves.
+_BATCH = 32 * LEAF
 _FEW_TRIPS = 256
 _MIRRORED = ("add", "sub", "mul", "min", "max", "floordiv", "mod", "assume", "fit", "select")
 _MIRRORED_TESTS = ("lt", "le", "eq", "and", "or", "not")

@@ -8,6 +8,7 @@ from surefold.analysis.costs import VectorCost, Vectors, lane_bits
 from surefold.analysis.uniformity import Shapes
 from surefold.ir.nodes import For, Kind, Op, Region
 from surefold.ir.walk import ops, users
+from surefold.support.sum_tree import PREFIX_LANES, TREE_LANES
 from surefold.transforms.vectorize.check_merging import join_checks
 from surefold.transforms.vectorize.interleaved_accesses import Record, find_records
 from surefold.transforms.vectorize.invariant_motion import split_prologue
@@ -15,8 +16,6 @@ from surefold.transforms.vectorize.legality import Unsuitable, check_data
 from surefold.transforms.vectorize.replay import can_fail, is_repeatable
 from surefold.transforms.vectorize.transposed_loads import find_tiles
 
-TREE_LANES = 16
-PREFIX_LANES = 8
 _MOST_LANES = 64
 _FEWEST_TREE_LANES = 4
 _SMALL_BODY = 24  # Varying operations; a larger body gets fewer registers of lanes.

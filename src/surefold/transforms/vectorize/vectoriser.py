@@ -19,6 +19,7 @@ from surefold.ir.walk import (
     substitute,
     walk,
 )
+from surefold.support.sum_tree import TREE_LANES
 from surefold.transforms.loops.collapsing import join_rows
 from surefold.transforms.scalar.dead_code import remove_dead
 from surefold.transforms.scalar.overflow_limits import Limits
@@ -26,7 +27,7 @@ from surefold.transforms.scalar.simplify import simplify
 from surefold.transforms.vectorize.distribution import split_ahead
 from surefold.transforms.vectorize.inner_bounds import align_inner_loops
 from surefold.transforms.vectorize.inner_loops import crosses_rows, for_other_lanes, only_maps, stores_runs
-from surefold.transforms.vectorize.lane_count import REGISTERS, TREE_LANES, Lanes, sized
+from surefold.transforms.vectorize.lane_count import REGISTERS, Lanes, sized
 from surefold.transforms.vectorize.legality import Unsuitable, check_control, owns
 from surefold.transforms.vectorize.pivots import find_pivots, watch_pivots
 from surefold.transforms.vectorize.private_arrays import LaneArrays
