@@ -1,3 +1,4 @@
+import ast
 import linecache
 import math
 import subprocess
@@ -11,6 +12,9 @@ from frontend.agreement import agree
 
 import surefold as sf
 from surefold.frontend.source import syntax_trees
+from surefold.frontend.source.bytecode import rebuild
+from surefold.frontend.source.bytecode.equivalence import verify
+from surefold.frontend.source.bytecode.flow import NeedsSource
 
 X = np.arange(-3, 6)
 
@@ -37,6 +41,65 @@ def test_an_edited_file_is_never_compiled(module_from):
         sf.kernel(module.listing)(1)
 
 
+EDITS = {
+    "is None": "is not None",
+    "not k": "k",
+    "k > 1 and": "k > 1 or",
+    "continue": "break   ",
+    "k < 9": "k < 0",
+    "return 0": "return  ",
+    "            n += 2": "        n += 2    ",
+}
+EDITED = """
+def f(k, w=None):
+    assert k < 9
+    n = 0 if w is None else 100
+    if k > 1 and k < 3:
+        return 0
+    for i in range(3):
+        if not k:
+            n += 1
+            n += 2
+        if i == 1: continue
+        n += 10
+    return n
+"""
+
+
+@pytest.mark.parametrize("old", EDITS)
+def test_no_edit_is_too_small_to_notice(module_from, old):
+    module = module_from(EDITED)
+    Path(module.__file__).write_text(EDITED.replace(old, EDITS[old]))
+    assert hasattr(syntax_trees.definition(module.f), "rebuilt")
+    assert list(map(sf.kernel(module.f), range(4))) == list(map(module.f, range(4)))
+
+
+def test_asserts_that_pytest_has_rewritten_are_read_from_the_source():
+    def positive(v):
+        assert v > 0, "not positive"
+        return v
+
+    assert not hasattr(syntax_trees.definition(positive), "rebuilt")
+    with pytest.raises(AssertionError, match="not positive"):
+        sf.kernel(positive)(0)
+
+
+def test_asserts_are_left_out_as_python_leaves_them_out():
+    text = "import surefold as sf\ndef f(n):\n assert n < 0\n return n + __debug__\nprint(sf.kernel(f)(1))"
+    assert run("-O", "-c", text).stdout == "1\n"
+
+
+def test_private_names_take_the_name_of_their_class(module_from):
+    module = module_from(
+        "from __future__ import annotations\n__rate, _Loan__rate = 1, 20\n"
+        "class _Loan:\n def __init__(self): self.__fee, self._Other__fee = 300, 4000\n"
+        " def cost(self, __years=2):\n  def __twice(v: Unknown): return 2 * v\n"
+        "  return self._Other__fee + self.__fee + __twice(__rate) * __years\n"
+    )
+    assert not hasattr(syntax_trees.definition(module._Loan.cost), "rebuilt")
+    assert sf.kernel(module._Loan.cost)(module._Loan()) == 4380
+
+
 def test_a_notebook_cell():
     text = "import numpy as np\ndef total(x):\n s = 0\n for v in x:\n  s += np.abs(v)\n return s\n"
     name = "<ipython-input-3-0a1b>"
@@ -45,6 +108,7 @@ def test_a_notebook_cell():
     exec(
         compile(text.replace("import numpy as np", ""), name, "exec"), cell
     )  # Each statement is compiled alone.
+    assert not hasattr(syntax_trees.definition(cell["total"]), "rebuilt")
     agree(cell["total"], X)
 
 
@@ -78,6 +142,35 @@ def test_a_function_without_source(text):
     for v in range(-3, 5):
         for w in range(5):
             assert kernel(v, w) == names["f"](v, w)
+
+
+def mistakes(tree):
+    """Makes each of several small changes to the tree in turn, and undoes it."""
+    for node in list(ast.walk(tree)):
+        changes = {
+            ast.If: lambda n: {"body": n.orelse or [ast.Pass()], "orelse": n.body},
+            ast.BinOp: lambda n: {"left": n.right, "right": n.left},
+            ast.Compare: lambda n: {"ops": [ast.NotIn()]},
+            ast.For: lambda n: {"body": [*n.body[:-1], ast.Break()]},
+            ast.AugAssign: lambda n: {"op": ast.MatMult()},
+        }.get(type(node), lambda n: {})(node)
+        if changes:
+            before = dict(vars(node))
+            vars(node).update(changes)
+            yield node
+            vars(node).update(before)
+
+
+@pytest.mark.parametrize("text", [WITHOUT_SOURCE[k] for k in (0, 3, 8, 9, 10)], ids=range(5))
+def test_a_wrongly_rebuilt_function_is_refused(text):
+    names = {}
+    exec(text, names)
+    code = names["f"].__code__
+    tree = rebuild.__wrapped__(code, "")
+    for _ in mistakes(tree):
+        with pytest.raises(NeedsSource):
+            verify(code, tree)
+    verify(code, tree)
 
 
 def run(*arguments, given=""):

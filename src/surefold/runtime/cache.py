@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from surefold.runtime import jit
+from surefold.support.installation import is_replaced
 
 MAX_BYTES = 256 * 2**20
 MAX_ENTRIES_PER_KEY = 64
@@ -119,6 +120,9 @@ def _environment() -> bytes:
         for name in names:
             with contextlib.suppress(OSError):
                 status = os.stat(f"{folder}/{name}")
-                sources.append((folder, name, status.st_size, status.st_mtime_ns))
-    versions = sys.version, sys.flags.optimize, np.__version__, llvmlite.__version__
+                # The running compiler may be older than a replaced file, so it shares no key with it.
+                changed = os.urandom(8).hex() if is_replaced(status) else ""
+                sources.append((folder, name, status.st_size, status.st_mtime_ns, changed))
+    release = sys.modules["surefold"].__version__  # Some installers give every file the same time.
+    versions = release, sys.version, sys.flags.optimize, np.__version__, llvmlite.__version__
     return digest(ascii((versions, jit.host_target(), sorted(sources))).encode())

@@ -2,11 +2,13 @@
 
 Their bindings do not survive an exception at an arbitrary point: they keep a lock, lose it in a finaliser, or
 turn it into another. Python raises Ctrl-C on the main thread alone, which therefore only waits here, and can
-stop waiting at once. The new thread also has a whole stack, however little the caller has left.
+stop waiting at once. The new thread also has a large stack, whatever `threading.stack_size` says.
 """
 
 import _thread
 import atexit
+import contextvars
+import ctypes
 import functools
 import os
 import threading
@@ -16,7 +18,9 @@ from typing import Any, ParamSpec, TypeVar
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_STACK_SIZE, _LEAST_STACK_SIZE = 16 * 2**20, 4 * 2**20
 _LOCK = threading.RLock()
+_STARTING = threading.RLock()
 _this_thread = threading.local()
 _exiting = False
 
@@ -25,33 +29,75 @@ def start(work: Callable[[], T]) -> Callable[[], T]:
     """Begins the work. What it gives waits for the result, and may be called once."""
     if _exiting and threading.current_thread().daemon:
         raise SystemExit  # The libraries' destructors are about to run.
-    outcome: list[Any] = []
-    begun, ended = _closed_gate(), _closed_gate()
+    begun = _closed_gate()
 
-    def run() -> None:
+    def run() -> T:
         with _LOCK:
             begun.release()
             _this_thread.is_working = True
             try:
-                outcome.append((work(), None))
-            except BaseException as error:
-                outcome.append((None, error))
-            _this_thread.is_working = False
+                return work()
+            finally:
+                _this_thread.is_working = False
+
+    wait = _on_new_thread(run)
+    begun.acquire()
+    return wait
+
+
+def _on_new_thread(work: Callable[[], T]) -> Callable[[], T]:
+    jobs = [work]
+    results: list[T] = []
+    errors: list[BaseException] = []
+    ended = _closed_gate()
+
+    def run() -> None:
+        try:
+            results.append(jobs.pop()())  # Popped, since the thread outlives the wait.
+        except BaseException as error:
+            errors.append(error)
         ended.release()
 
     def wait() -> T:
         ended.acquire()
-        result, error = outcome.pop()
-        if error:
-            raise error
-        return result  # type: ignore[no-any-return]
+        if errors:
+            raise errors.pop()
+        return results.pop()
 
     try:
-        _thread.start_new_thread(run, ())
+        with _STARTING:  # The size is the whole process's.
+            usual = _thread.stack_size(_STACK_SIZE)
+            try:
+                _thread.start_new_thread(run, ())
+            finally:
+                _thread.stack_size(usual)
     except RuntimeError:  # No thread can start, as when the interpreter is ending.
         run()
-    begun.acquire()
     return wait
+
+
+def on_large_stack(work: Callable[[], T]) -> T:
+    """Does the work here, unless this thread's stack is too small for the compiler's recursion."""
+    if not hasattr(_this_thread, "stack_size"):
+        _this_thread.stack_size = _own_stack_size()
+    if _this_thread.stack_size >= _LEAST_STACK_SIZE:
+        return work()
+    return _on_new_thread(functools.partial(contextvars.copy_context().run, work))()
+
+
+def _own_stack_size() -> int:
+    """The main thread always does its own work, so that Ctrl-C stops it."""
+    if threading.get_ident() == threading.main_thread().ident or os.name != "posix":
+        return _STACK_SIZE
+    c = ctypes.CDLL(None)
+    me, size = ctypes.c_void_p(threading.get_ident()), ctypes.c_size_t(_STACK_SIZE)
+    attributes = (ctypes.c_int64 * 32)()
+    if hasattr(c, "pthread_get_stacksize_np"):
+        return int(c.pthread_get_stacksize_np(me))
+    if hasattr(c, "pthread_getattr_np") and not c.pthread_getattr_np(me, attributes):
+        c.pthread_attr_getstacksize(attributes, ctypes.byref(size))
+        c.pthread_attr_destroy(attributes)
+    return size.value
 
 
 def sheltered(function: Callable[P, T]) -> Callable[P, T]:
@@ -86,4 +132,5 @@ def hold_across_forks(lock: Any) -> None:
         os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
 
 
+hold_across_forks(_STARTING)
 hold_across_forks(_LOCK)

@@ -1,24 +1,28 @@
-"""Finds the syntax tree of a function, and makes sure that the text is really the function's."""
+"""Finds the syntax tree of a function. A text is used only if it compiles to exactly the running code."""
 
 import __future__
 
 import ast
+import copy
 import dis
 import functools
 import linecache
+import os
+import sys
 import warnings
 from collections.abc import Iterator
 from types import CodeType, FunctionType
+from typing import Any
 
+from surefold.frontend.source.private_names import mangled
 from surefold.support.diagnostics import command_text, received_texts
 from surefold.support.inputs import is_library
+from surefold.support.installation import is_replaced
 
 Definition = ast.FunctionDef | ast.Lambda
 
 TEMPORARY = "$"  # Starts the name of a value that a rebuilt tree has named, but its author had not.
 _FUTURE_FLAGS = __future__.annotations.compiler_flag
-# These vary with how a cell was cut into statements, and with rewritten asserts.
-_INCIDENTAL = ("PUSH_NULL", "PRECALL", "NOP", "EXTENDED_ARG", "RETURN", "JUMP", "RESUME", "NOT_TAKEN", "POP_")
 
 
 def definition(function: FunctionType) -> Definition:
@@ -27,19 +31,22 @@ def definition(function: FunctionType) -> Definition:
     Trees are shared, so callers must not change them. Raises CompileError if neither way works.
     """
     code = function.__code__
-    if is_library(function) and code.co_qualname == code.co_name != "<lambda>":
-        return _library_definition(code)
+    is_top_level = code.co_qualname == code.co_name != "<lambda>"
+    if is_library(function) and is_top_level and (found := _library_definition(code)):
+        return found
     for text in _texts(function):
-        if found := _find(code, code.co_filename, text):
-            return found
+        if node := _find(code, code.co_linetable, text, _test_runner(function), is_library(function)):
+            return node
     from surefold.frontend.source.bytecode import rebuild
 
     return rebuild(code, code.co_filename)
 
 
 @functools.cache
-def _library_definition(code: CodeType) -> ast.FunctionDef:
-    """Parses only the function's own lines, which is much quicker than its whole file."""
+def _library_definition(code: CodeType) -> ast.FunctionDef | None:
+    """Parses only the function's own lines, which is much quicker than compiling its whole file."""
+    if not os.path.exists(code.co_filename) or is_replaced(os.stat(code.co_filename)):
+        return None
     lines = linecache.getlines(code.co_filename)
     end = max(line for _, _, line in code.co_lines() if line)
     while end < len(lines) and lines[end][0] in " \n)":
@@ -60,15 +67,38 @@ def _texts(function: FunctionType) -> Iterator[str]:
     yield "".join(linecache.getlines(file, function.__globals__))
 
 
+def _test_runner(function: FunctionType) -> Any:
+    """pytest's import hook, or else its module that rewrites asserts, if it has rewritten the function's."""
+    if not any("@pytest_ar" in code.co_names for code in _nested(function.__code__)):
+        return None
+    loader = function.__globals__.get("__loader__")
+    return loader if hasattr(loader, "config") else sys.modules.get("_pytest.assertion.rewrite")
+
+
 @functools.lru_cache(maxsize=16)
-def _parsed(text: str, flags: int) -> tuple[ast.Module, list[CodeType]] | None:
+def _parsed(text: str) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text)
-            module = compile(tree, "", "exec", flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+            return ast.parse(text)
     except (SyntaxError, ValueError, RecursionError):
         return None
-    return tree, list(_nested(module))
+
+
+@functools.lru_cache(maxsize=32)
+def _compiled(text: str, statement: int | None, flags: int, runner: Any) -> list[CodeType]:
+    """All the code of a text, or of one statement of it, which is how a notebook compiles a cell."""
+    tree = _parsed(text)
+    assert tree
+    tree = tree if statement is None else ast.Module([tree.body[statement]], [])
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            if rewriter := runner and sys.modules.get("_pytest.assertion.rewrite"):
+                tree = ast.parse(text) if statement is None else copy.deepcopy(tree)
+                rewriter.rewrite_asserts(tree, text.encode(), None, getattr(runner, "config", None))
+            module = compile(tree, "", "exec", flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError):
+        return []
+    return list(_nested(module))
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -79,21 +109,37 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 
 
 @functools.lru_cache(maxsize=1024)
-def _find(code: CodeType, file: str, text: str) -> Definition | None:
-    parsed = _parsed(text, code.co_flags & _FUTURE_FLAGS)
-    node = parsed and _locate(code, parsed[0])
-    if not parsed or not node:
+def _find(code: CodeType, places: bytes, text: str, runner: Any, is_ours: bool) -> Definition | None:
+    tree = _parsed(text)
+    node = tree and _locate(code, tree)
+    if not tree or not node:
         return None
-    twins = [c for c in parsed[1] if (c.co_name, c.co_firstlineno) == (code.co_name, code.co_firstlineno)]
-    if code in twins:
-        return node
-    asserts = {
-        line
-        for inner in ast.walk(node)
-        if isinstance(inner, ast.Assert)
-        for line in range(inner.lineno, (inner.end_lineno or inner.lineno) + 1)
-    }
-    return node if any(_agrees(twin, code, asserts) for twin in twins) else None
+    around = [outer for outer in _covering(tree, code.co_firstlineno) if _holds(outer, node)]
+    for statement in (None, tree.body.index(around[0])):  # type: ignore[arg-type]
+        fresh = _compiled(text, statement, code.co_flags & _FUTURE_FLAGS, runner)
+        # Code is equal if its instructions, constants, names and inner code all are.
+        if any(twin == code and twin.co_linetable == places for twin in fresh):
+            break
+    else:
+        return None
+    if sys.flags.optimize and not runner and not is_ours:
+        node = _WithoutAsserts().visit(copy.deepcopy(node))
+    classes = [outer.name for outer in around if isinstance(outer, ast.ClassDef)]
+    return mangled(node, classes[-1]) if classes else node
+
+
+def _holds(outer: ast.AST, node: Definition) -> bool:
+    """For a statement that covers the node's first line, which it may share with others."""
+    if not isinstance(outer, ast.stmt):
+        return False
+    return (outer.end_lineno, outer.end_col_offset) >= (node.end_lineno, node.end_col_offset)
+
+
+class _WithoutAsserts(ast.NodeTransformer):
+    """As `python -O` compiles it."""
+
+    def visit_Assert(self, node: ast.Assert) -> ast.stmt:
+        return ast.copy_location(ast.Pass(), node)
 
 
 def _covering(tree: ast.AST, line: int) -> Iterator[ast.AST]:
@@ -133,27 +179,3 @@ def _locate(code: CodeType, tree: ast.Module) -> Definition | None:
         )
     ]
     return holding[-1] if holding and places else None
-
-
-def _agrees(fresh: CodeType, running: CodeType, asserts: set[int]) -> bool:
-    """Whether two code objects come from one text, though a test runner may have rewritten asserts."""
-    count = running.co_argcount + running.co_kwonlyargcount
-    if fresh.co_varnames[:count] != running.co_varnames[:count] or fresh.co_argcount != running.co_argcount:
-        return False
-    ours, theirs = set(_steps(fresh)), set(_steps(running))
-    if any(line not in asserts for line, *_ in ours ^ theirs):
-        return False
-    kept = {step[2:] for step in theirs}
-    return all(step[2:] in kept for step in ours if step[2] in ("COMPARE_OP", "LOAD_GLOBAL", "LOAD_ATTR"))
-
-
-def _steps(outer: CodeType) -> Iterator[tuple[int | None, int | None, str, str]]:
-    for code in _nested(outer):
-        for step in dis.get_instructions(code):
-            if step.positions is None or step.opname.startswith(_INCIDENTAL) or step.argval is None:
-                continue
-            name = "LOAD_ATTR" if step.opname == "LOAD_METHOD" else step.opname
-            name = "LOAD_FAST" if name.startswith("LOAD_FAST") else name
-            hidden = step.opcode in dis.hasjrel or isinstance(step.argval, CodeType)
-            value = sorted(map(repr, step.argval)) if isinstance(step.argval, frozenset) else step.argval
-            yield step.positions.lineno, step.positions.col_offset, name, "" if hidden else repr(value)

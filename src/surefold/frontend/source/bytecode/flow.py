@@ -32,7 +32,7 @@ class Step(NamedTuple):
 
 class Flow:
     def __init__(self, code: CodeType) -> None:
-        self.steps = _steps(code)
+        self.steps = steps_of(code)
         self._test_once()
         self._reached = self._reachable()
         self.loops: dict[int, int] = {}  # From the first step of each to the one after its last.
@@ -127,7 +127,7 @@ class Flow:
             self.loops[head] = end
 
 
-def _steps(code: CodeType) -> list[Step]:
+def steps_of(code: CodeType) -> list[Step]:
     steps: list[Step] = []
     numbers: dict[int, int] = {}
     closing = False

@@ -162,10 +162,7 @@ class Stack:
                 self.items += map(load, names[::-1])
             case "FORMAT_VALUE" | "FORMAT_SIMPLE" | "FORMAT_WITH_SPEC":
                 shown, *spec = self.pop(1 - effect)
-                shown = ast.Call(load("repr"), [shown], []) if count & 3 == 2 else shown
-                self.items.append(
-                    _joined(step, ast.FormattedValue(shown, -1, _joined(step, *spec) if spec else None))
-                )
+                self.items.append(_formatted(step, shown, _joined(step, *spec) if spec else None))
             case "COPY":
                 self.settle()
                 self.items.append(self.items[-count])
@@ -178,7 +175,7 @@ class Stack:
             case "RETURN_VALUE" | "YIELD_VALUE":
                 self.emit(ast.Return(self.items.pop()))
             case "RAISE_VARARGS" if count:
-                self.emit(ast.Raise(self.pop(count)[0]))
+                self.emit(ast.Raise(*self.pop(count)))
             case _:
                 raise NeedsSource(f"the instruction {name}")
 
@@ -198,6 +195,10 @@ def _spread(items: ast.expr) -> list[ast.expr]:
 def _joined(step: Step, *pieces: ast.expr) -> ast.expr:
     plain = ast.Constant | ast.FormattedValue
     return ast.JoinedStr([p if isinstance(p, plain) else ast.FormattedValue(p, -1, None) for p in pieces])
+
+
+def _formatted(step: Step, shown: ast.expr, spec: ast.expr | None = None) -> ast.expr:
+    return _joined(step, ast.FormattedValue(shown, (-1, *b"sra")[step.number & 3], spec))
 
 
 # The number of operands, if the instruction's argument does not give it, and the expression of them.
@@ -221,5 +222,5 @@ _EXPRESSIONS: dict[str, tuple[int | None, Callable[..., ast.expr]]] = {
     "LIST_EXTEND": (2, lambda step, items, more: ast.List(items.elts + _spread(more), ast.Load())),
     "LIST_TO_TUPLE": (1, lambda step, items: ast.Tuple(items.elts, ast.Load())),
     "BUILD_STRING": (None, _joined),
-    "CONVERT_VALUE": (1, lambda step, v: ast.Call(load("repr" if step.number == 2 else "str"), [v], [])),
+    "CONVERT_VALUE": (1, _formatted),
 }

@@ -1,7 +1,7 @@
 """Turns jumps back into `if`, `for` and `while`.
 
 Paths that part at a jump join again at the first step that both must reach. A jump to the top of the
-present loop is a `continue`, and any other that leaves it is a `break`.
+present loop is a `continue`, and any other that leaves it is a `break`. Each tree is verified before use.
 """
 
 import ast
@@ -12,7 +12,8 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from surefold.errors import CompileError
-from surefold.frontend.source.bytecode.flow import ENDS, Flow, NeedsSource, Step
+from surefold.frontend.source.bytecode.equivalence import verify
+from surefold.frontend.source.bytecode.flow import ENDS, Flow, NeedsSource, Step, steps_of
 from surefold.frontend.source.bytecode.stack import NULL, Stack, load, stored
 from surefold.frontend.source.syntax_trees import TEMPORARY
 
@@ -56,10 +57,14 @@ def _definition(code: CodeType, name: str) -> ast.FunctionDef:
         kwarg=ast.arg(next(rest)) if code.co_flags & inspect.CO_VARKEYWORDS else None,
         defaults=[],
     )
-    rebuilder = _Rebuilder(code)
-    tree.name, tree.body = name, rebuilder.for_one_item() if is_generator else rebuilder.body()
     tree.lineno = tree.end_lineno = code.co_firstlineno
-    tree.rebuilt = True
+    tree.name, tree.rebuilt = name, code
+    try:
+        rebuilder = _Rebuilder(code)
+        tree.body = rebuilder.for_one_item() if is_generator else rebuilder.body()
+        verify(code, tree, min(rebuilder.loops) if is_generator else None)
+    except (LookupError, ValueError, TypeError, AttributeError, SyntaxError):  # The stack was not as assumed.
+        raise NeedsSource("bytecode of an unusual form") from None
     return tree  # type: ignore[no-any-return]
 
 
@@ -73,7 +78,7 @@ class _Rebuilder:
     def __init__(self, code: CodeType) -> None:
         self._code = code
         self._flow = Flow(code)
-        self._steps = self._flow.steps
+        self._steps, self.loops = self._flow.steps, self._flow.loops
         self._stack = Stack(code.co_consts, code.co_firstlineno)
         self._loop = _Loop(range(-1, len(self._steps)), ast.Pass, [])
         self._function: Any = None  # The latest inner one.
@@ -134,6 +139,9 @@ class _Rebuilder:
     def _define(self, code: CodeType, flags: int) -> None:
         stack = self._stack
         name = f"{code.co_name}{stack.temporary()}"
+        outer = {*self._code.co_varnames, *self._code.co_cellvars, *self._code.co_freevars}
+        if any(step.name == "LOAD_GLOBAL" and step.value in outer for step in steps_of(code)):
+            raise NeedsSource("`global` in an inner function")
         self._function = _definition(code, name)
         stack.emit(self._function)
         for flag in (8, 4, _KEYWORD_DEFAULTS, _DEFAULTS):
@@ -252,4 +260,6 @@ def _choice(test: ast.expr, then: list[ast.stmt], otherwise: list[ast.stmt]) -> 
 def _generator(function: str, name: str, source: ast.expr) -> ast.expr:
     value = ast.NamedExpr(stored(name), ast.Call(load(function), [load(_ITEM)], []))
     wanted = ast.Compare(value, [ast.IsNot()], [ast.Constant(None)])
-    return ast.GeneratorExp(load(name), [ast.comprehension(stored(_ITEM), source, [wanted], 0)])
+    made = ast.GeneratorExp(load(name), [ast.comprehension(stored(_ITEM), source, [wanted], 0)])
+    vars(made)["function"] = load(function)
+    return made
