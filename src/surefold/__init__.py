@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from surefold import random, thread_limits
 from surefold.arrays import Array, array, asarray, close_device, full, zeros
 from surefold.errors import CompileError, DeviceError, OwnershipError, ProofError, RaceError, SerialWarning
+from surefold.interop.calling import public as _public
 from surefold.kernel import Kernel, kernel
 from surefold.language.annotations import Shape, decreases
 from surefold.language.narrowing import saturate, wrap
@@ -36,7 +37,7 @@ from surefold.runtime.stats import stats
 from surefold.settings import options
 
 __version__ = "0.1.0"
-thread_limits.register()
+thread_limits.register(__version__)
 
 if TYPE_CHECKING:
     from surefold.workflow import DeadlockError, Workflow, WorkflowError, stream
@@ -103,3 +104,4 @@ __all__ = [
     "wrap",
     "zeros",
 ]
+vars(_public).update((name, value) for name, value in globals().items() if name in __all__)

@@ -11,6 +11,7 @@ class Controller(threadpoolctl.LibController):  # type: ignore[misc]
     user_api = internal_api = "surefold"
     # A controller is made only for a shared library that is loaded. Ours is generated, so NumPy's stands in.
     filename_prefixes = ("_multiarray_umath",)
+    release: str
 
     def get_num_threads(self) -> int:
         return settings.CURRENT.get().workers
@@ -19,10 +20,9 @@ class Controller(threadpoolctl.LibController):  # type: ignore[misc]
         settings.set_workers(max(num_threads, 1))
 
     def get_version(self) -> str:
-        from surefold import __version__
-
-        return __version__
+        return self.release
 
 
-def register() -> None:
+def register(version: str) -> None:
+    Controller.release = version
     threadpoolctl.register(Controller)

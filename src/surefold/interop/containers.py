@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import surefold
+from surefold.interop.calling import public
 from surefold.interop.columns import Chunk, Column, masked, read_only
 from surefold.interop.dtypes import ONE_COLUMN, SUPPORTED, require_supported, unsupported
 from surefold.interop.sequences import from_nested, from_range
@@ -128,7 +128,7 @@ def _from_pandas_array(array: Any) -> NDArray[Any] | Column:
 
 
 def _from_gpu(tensor: Any) -> NDArray[Any]:
-    return np.asarray(surefold.asarray(tensor))
+    return np.asarray(public.asarray(tensor))
 
 
 def _from_dlpack(tensor: Any) -> NDArray[Any]:

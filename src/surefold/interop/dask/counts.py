@@ -6,7 +6,7 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
-from surefold import primitives
+from surefold.interop.calling import public
 from surefold.interop.dask import layouts
 from surefold.interop.dask.failures import fitted
 from surefold.interop.dask.graphs import Call, Graph, on_host
@@ -20,7 +20,7 @@ def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> da.Array:
         raise TypeError("minlength cannot be lazy: compute() it first")
     model, weight = (layouts.example(each) for each in (arrays[0], None if weights is None else arrays[1]))
     is_plain = type(minlength) is int and minlength > 0  # Then the trial need not allocate it.
-    dtype = primitives.bincount(model, weight, 0 if is_plain else minlength).dtype
+    dtype = public.bincount(model, weight, 0 if is_plain else minlength).dtype
     if not layouts.may_equal(arrays[0].shape, arrays[-1].shape):
         raise ValueError("bincount needs one weight for each element")
     graph = Graph("bincount")
@@ -48,7 +48,7 @@ def _extent(block: Any) -> _Extent:
     values = layouts.elements(block)
     if not len(values):
         return _EMPTY
-    return _Extent(len(values), int(primitives.min(values)), int(primitives.max(values)))
+    return _Extent(len(values), int(public.min(values)), int(public.max(values)))
 
 
 def _wider(*extents: _Extent) -> _Extent:
@@ -67,11 +67,11 @@ def _count(block: Any, weights: Any = None) -> tuple[_Extent, NDArray[Any]]:
     if weights is not None:
         layouts.require_same_lengths([len(block), len(weights)])
     try:
-        return _EMPTY, primitives.bincount(block, weights)
+        return _EMPTY, public.bincount(block, weights)
     except (ValueError, MemoryError):
         return _extent(block), np.zeros(0, np.int64)
     except OverflowError:
-        high, low = (primitives.bincount(block, half).astype(object) for half in divmod(weights, 2**32))
+        high, low = (public.bincount(block, half).astype(object) for half in divmod(weights, 2**32))
         return _EMPTY, high * 2**32 + low
 
 
@@ -82,7 +82,7 @@ def _merge(*parts: tuple[_Extent, NDArray[Any]]) -> tuple[_Extent, NDArray[Any]]
         both = total[: len(table)]
         if total.dtype != object and table.dtype != object:
             try:
-                primitives.map(np.add, both, table, out=both)
+                public.map(np.add, both, table, out=both)
                 continue
             except OverflowError:
                 pass
@@ -118,10 +118,10 @@ def _add_weights(before: _Slabs | None, extent: _Extent, block: Any, weights: An
         stop = min(len(values), at + size - (position + at) % size)
         on_host(continuations.add_weights)(current, values[at:stop], weights[at:stop])
         if (position + stop) % size == 0:
-            finished, current = primitives.map(np.add, finished, current), np.zeros(bins)
+            finished, current = public.map(np.add, finished, current), np.zeros(bins)
         at = stop
     return _Slabs(position + len(values), finished, current)
 
 
 def _float_table(last: _Slabs, minlength: int) -> NDArray[Any]:
-    return _padded(primitives.map(np.add, last.finished, last.current), minlength)
+    return _padded(public.map(np.add, last.finished, last.current), minlength)

@@ -6,8 +6,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from surefold import primitives
-from surefold.interop.calling import Function
+from surefold.interop.calling import Function, public
 from surefold.interop.containers import contents
 from surefold.interop.dask import layouts
 from surefold.interop.dask.failures import Outcome, alone, attempt
@@ -27,7 +26,7 @@ def map(fn: Function, *arrays: Any, dtype: Any = None, out: Any = None) -> da.Ar
     model = np.empty((0,) * max(rank, 1), out.dtype) if out is not None else None
     if not rank and examples:  # So that `fn` does not run on a made-up number.
         examples[0] = np.empty(0, np.asarray(examples[0]).dtype)
-    result_dtype = primitives.map(fn, *examples, dtype=dtype, out=model).dtype
+    result_dtype = public.map(fn, *examples, dtype=dtype, out=model).dtype
     may_fail = (
         out is not None
         or has_times(tuple(examples))
@@ -80,7 +79,7 @@ def _mapped(fn: Function, dtype: Any, out_dtype: Any, unknown: Any, *blocks: Any
         layouts.require_same_lengths([blocks[k].shape[axis] for k in places])
     shape = np.broadcast_shapes(*(getattr(block, "shape", ()) for block in blocks))
     out = None if out_dtype is None else np.empty(shape, out_dtype)
-    return attempt(shape, primitives.map, fn, *blocks, dtype=dtype, out=out)
+    return attempt(shape, public.map, fn, *blocks, dtype=dtype, out=out)
 
 
 def _delivered(graph: Graph, calls: list[Call], grid: tuple[int, ...], may_fail: bool) -> list[Call]:
@@ -89,7 +88,7 @@ def _delivered(graph: Graph, calls: list[Call], grid: tuple[int, ...], may_fail:
 
 def filter(fn: Function, x: Any) -> da.Array:
     x, graph = layouts.flattened(layouts.as_lazy(x)), Graph("filter")
-    dtype = primitives.filter(fn, example(x)).dtype
+    dtype = public.filter(fn, example(x)).dtype
     function = graph.function(fn)
     calls: list[Call] = [(_filtered, function, block) for block in graph.blocks(x)]
     calls = _delivered(
@@ -99,13 +98,13 @@ def filter(fn: Function, x: Any) -> da.Array:
 
 
 def _filtered(fn: Function, block: Any) -> Outcome:
-    return attempt(block.shape, primitives.filter, fn, block)
+    return attempt(block.shape, public.filter, fn, block)
 
 
 def fill(x: Any, value: Any) -> da.Array:
     if not isinstance(x, da.Array):
         raise TypeError("fill cannot put a lazy value in a local array: compute() it first")
-    primitives.fill(np.empty(1, x.dtype), example(value, 1))
+    public.fill(np.empty(1, x.dtype), example(value, 1))
     graph = Graph("fill")
     given = graph.value(value)
     if math.isnan(x.size):
@@ -119,7 +118,7 @@ def fill(x: Any, value: Any) -> da.Array:
 
 
 def _filled(shape: tuple[int, ...], dtype: Any, value: Any) -> Any:
-    return primitives.fill(np.empty(shape, dtype), value)
+    return public.fill(np.empty(shape, dtype), value)
 
 
 def _filled_like(block: Any, value: Any) -> Any:
@@ -127,7 +126,7 @@ def _filled_like(block: Any, value: Any) -> Any:
 
 
 def map_rows(fn: Function, matrix: da.Array) -> da.Array:
-    primitives.map_rows(fn, np.empty((0, *[2] * (matrix.ndim - 1)) if matrix.ndim else (), matrix.dtype))
+    public.map_rows(fn, np.empty((0, *[2] * (matrix.ndim - 1)) if matrix.ndim else (), matrix.dtype))
     rows, graph = layouts.in_whole_rows(matrix), Graph("map_rows")
     function, blocks = graph.function(fn), list(graph.blocks(rows).flat)
     starts = graph.starts(blocks[:-1], rows.chunks[0][:-1], (0,))

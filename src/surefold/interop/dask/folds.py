@@ -7,8 +7,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from surefold import primitives
-from surefold.interop.calling import Function
+from surefold.interop.calling import Function, public
 from surefold.interop.dask import layouts, reductions, regrouping
 from surefold.interop.dask.failures import Outcome, attempt, counting_from
 from surefold.interop.dask.graphs import PYTHON_INTEGER, Call, Graph, on_host, tuple_of
@@ -24,7 +23,7 @@ def reduce(fn: Function, x: Any, initial: Any, associative: Any = False) -> Any:
     models = tuple(np.empty(0, part.dtype) for part in arrays)
     first = example(initial)
     empty = models if isinstance(x, tuple) else models[0]
-    model = primitives.reduce(fn, empty, first, associative)
+    model = public.reduce(fn, empty, first, associative)
     graph = Graph(PYTHON_INTEGER if type(model) is int else "reduce")
     function, initial = graph.function(fn), graph.value(initial)
     is_timed = has_times((models, first))
@@ -56,7 +55,7 @@ def reduce(fn: Function, x: Any, initial: Any, associative: Any = False) -> Any:
 def _added(fn: Function, total: Any, initial: Any) -> Any:
     if isinstance(total, int):
         return int(initial) + total
-    return primitives.reduce(fn, np.array([total]), initial)
+    return public.reduce(fn, np.array([total]), initial)
 
 
 def _zipped(*blocks: Any) -> tuple[Any, ...]:
@@ -84,9 +83,7 @@ def _fold(
 def _resumed(fn: Function, x: Any, initial: Any, state: Any, is_first: bool) -> Any:
     """Only a sum that the fold never reads can leave 64 bits, so it may wait here and be added afterwards."""
     if has_times((x, initial)):
-        return primitives.reduce(
-            fn, x, tuple_of(type(initial), *state) if isinstance(state, tuple) else state
-        )
+        return public.reduce(fn, x, tuple_of(type(initial), *state) if isinstance(state, tuple) else state)
 
     def waiting(part: Any) -> int:
         return part if isinstance(part, int) and not -(2**63) <= part < 2**64 else 0
@@ -116,7 +113,7 @@ class _Product(reductions.Reduction):
         start, products = before or (0, Outcome(shape, np.ones(shape, self.dtype)))
         if products.error is None:
             products = attempt(shape, self._multiplied, products.value, values, start)
-        if products.error is not None and not shape and not primitives.all(values):
+        if products.error is not None and not shape and not public.all(values):
             products = Outcome(shape, np.zeros(shape, self.dtype))
         return start + len(values), products
 

@@ -7,8 +7,7 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
-from surefold import primitives
-from surefold.interop.calling import Function
+from surefold.interop.calling import Function, public
 from surefold.interop.dask import layouts, regrouping, sums
 from surefold.interop.dask.failures import Outcome, attempt, counting_from
 from surefold.interop.dask.graphs import Graph, on_host
@@ -25,7 +24,7 @@ def scan(fn: Function, x: Any, dtype: Any = None, out: Any = None, associative: 
     layouts.require_lazy_out(out)
     x = layouts.flattened(layouts.as_lazy(x))
     model = layouts.example(x)
-    found = primitives.scan(fn, model, dtype, None if out is None else np.empty(0, out.dtype), associative)
+    found = public.scan(fn, model, dtype, None if out is None else np.empty(0, out.dtype), associative)
     if not has_times(x) and on_host(continuations.adds)(fn, model):
         return sums.cumsum(x, None, dtype, out)
     dtype, graph = found.dtype if dtype is None else np.dtype(dtype), Graph("scan")
@@ -67,7 +66,7 @@ def _next_times(before: _Carry, fn: Function, block: Any, dtype: Any) -> tuple[N
     """The state is the last result, so the scan can start again from that."""
     last = np.empty(0, dtype) if before.state is None else before.state
     with counting_from(before.start - len(last)):
-        found = primitives.scan(fn, np.concatenate([last, layouts.elements(block)]))
+        found = public.scan(fn, np.concatenate([last, layouts.elements(block)]))
     return found[len(last) :], _Carry(before.start + len(block), found[-1:].copy())
 
 

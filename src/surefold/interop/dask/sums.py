@@ -8,8 +8,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import NDArray
 
-from surefold import primitives
 from surefold.interop import times
+from surefold.interop.calling import public
 from surefold.interop.dask import elementwise, layouts
 from surefold.interop.dask.failures import Outcome, attempt, counting_from
 from surefold.interop.dask.graphs import Call, Graph, on_host
@@ -21,9 +21,9 @@ def cumsum(x: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> da.A
     layouts.require_lazy_out(out)
     x = layouts.as_lazy(x)
     model = np.zeros((1,) * x.ndim, x.dtype)
-    natural = primitives.cumsum(model, axis, dtype)
+    natural = public.cumsum(model, axis, dtype)
     if out is not None:
-        primitives.cumsum(model, axis, dtype, np.empty(natural.shape, out.dtype))
+        public.cumsum(model, axis, dtype, np.empty(natural.shape, out.dtype))
     dtype = out.dtype if dtype is None and out is not None else natural.dtype
     if axis is None or x.ndim == 0:
         x, axis = layouts.flattened(x), 0
