@@ -50,7 +50,7 @@ INSTRUCTIONS = {
 def test_primitives_use_lanes_and_threads(target, name):
     primitive, *args = CALLS[name]
     program, _ = pipeline.plan(Inputs(primitive.__self__.py_func, tuple(args), {}), target)
-    assert any(isinstance(node, For) and node.threaded for node in walk(program.body))
+    assert any(isinstance(node, For) and node.schedule.threaded for node in walk(program.body))
     assembly = jit.assembly(pipeline.to_llvm(program, target)[0], target)
     assert re.search(INSTRUCTIONS[target][name], assembly) and "sf_launch" in assembly
     assert not re.search(r"__\w+ti3|fmadd|fmla", assembly)  # No library division; no fused rounding.

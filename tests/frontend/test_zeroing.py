@@ -30,5 +30,5 @@ CASES = [
 def test_only_arrays_that_are_written_first_skip_zeroing(module_from, body, zeroed):
     function = module_from(f"import numpy as np\ndef f(n):\n out = np.zeros((n, 2))\n {body}\n return out").f
     program, _ = pipeline.analyse(Inputs(function, (5,)))
-    assert any(op.attr[1] for op in ops(program.body, "allocate")) == zeroed
+    assert any(op.attr.zeroed for op in ops(program.body, "allocate")) == zeroed
     agree(function, 5)

@@ -89,8 +89,8 @@ class Variant(Dispatcher):
                 patches.enter_context(mock.patch.object(*patch))
             compiled = pipeline.compile_call(inputs)
         loops = [node for node in walk(bodies[-1]) if isinstance(node, For)]
-        self.has_lanes |= any(loop.lanes for loop in loops)
-        self.has_threads |= any(loop.threaded for loop in loops)
+        self.has_lanes |= any(loop.schedule.lanes for loop in loops)
+        self.has_threads |= any(loop.schedule.threaded for loop in loops)
         return inputs, compiled
 
     def outcome(self, arguments, storage, **options):

@@ -149,7 +149,7 @@ def test_a_fold_that_only_nan_could_spoil_is_regrouped_until_it_meets_one():
     values, places = sample("float64", 20_000), np.arange(20_000)
     least = sf.kernel(lambda x, k: sf.reduce(lesser_pair, (x, k), (np.inf, -1)))
     program, _ = pipeline.analyse(Inputs(least.py_func, (values, places)))
-    assert any(isinstance(node, For) and node.threaded for node in walk(program.body))
+    assert any(isinstance(node, For) and node.schedule.threaded for node in walk(program.body))
     for nan_at in ([], [0], [4096], [9000, 19_999]):
         x = values.copy()
         x[nan_at] = np.nan

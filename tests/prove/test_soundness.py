@@ -46,7 +46,7 @@ def test_verdicts_agree_with_brute_force(seed, tmp_path):
         assert not any(run.collides(excusing=True) for run in runs)
     for loop in walk(program.body):
         if isinstance(loop, For) and loop.user and loop.name == "i" and loop.order is Order.SERIAL:
-            assert not (loop.independent and any(run.collides() for run in runs))
+            assert not (loop.verdict.independent and any(run.collides() for run in runs))
 
     for obligation in obligations:
         assert obligation.witness or obligation.verdict != "refuted"

@@ -18,7 +18,11 @@ VARIANTS = ("default", "eager", "256")
 def forms(function, *arguments):
     """The vector forms of its loops on NEON, outermost first."""
     program, _ = pipeline.plan(Inputs(function, arguments, {}), jit.NEON)
-    return [node.lanes for node in walk(program.body) if isinstance(node, For) and not node.unusual]
+    return [
+        node.schedule.lanes
+        for node in walk(program.body)
+        if isinstance(node, For) and not node.schedule.unusual
+    ]
 
 
 def test_the_lanes_that_remain_share_a_counter():
@@ -109,7 +113,7 @@ def test_rows_that_are_summed_across_and_mapped_along(dtype, columns):
                 a[i, j] = a[i, j] - total if total > 0 else 1
 
     a = RNG.normal(size=(35, columns)).astype(dtype)
-    assert any(node.lane_by_lane for node in forms(centre, a)[0].body if isinstance(node, For))
+    assert any(node.schedule.lane_by_lane for node in forms(centre, a)[0].body if isinstance(node, For))
     assert_agree(centre, a, variants=VARIANTS)
 
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, Kind, Op
-from surefold.ir.operations import PURE
 from surefold.ir.walk import clone, ops
 
 Form = Counter[Op | None]  # The factor of each term; None stands for the number one.
@@ -18,7 +17,7 @@ class Affine:
         self.moving = {loop.index}  # Values that may differ between iterations.
         self._forms: dict[Op, Form] = {}
         for op in ops(loop.body):
-            steady = op.code in PURE or op.code == "assume"
+            steady = op.effects.speculatable or op.code == "assume"
             if not steady or not self.moving.isdisjoint(op.args):
                 self.moving.add(op)
             if op.kind is Kind.INT:

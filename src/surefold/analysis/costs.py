@@ -6,7 +6,7 @@ from typing import NamedTuple
 from surefold.analysis.intervals import join, width
 from surefold.analysis.uniformity import Shapes
 from surefold.ir.nodes import Exit, For, If, Kind, Loop, Node, Op, Region
-from surefold.ir.operations import FLOATS, PURE, indices, item_size, strides
+from surefold.ir.operations import FLOATS, can_fail, indices, item_size, needs_no_mask, strides
 from surefold.ir.walk import carried_cells, escapes, ops, regions
 
 INSTRUCTIONS_PER_NANOSECOND = 8
@@ -72,8 +72,8 @@ def constant_trips(loop: For) -> int | None:
 
 def own_cost(loop: For | Loop) -> float:
     """One iteration as planned, without the loops inside it."""
-    if isinstance(loop, For) and loop.lanes:
-        return float(loop.lanes.own_cost)
+    if isinstance(loop, For) and loop.schedule.lanes:
+        return float(loop.schedule.lanes.own_cost)
     return scalar_cost(loop, 0)
 
 
@@ -122,7 +122,7 @@ def _scalar(region: Region, trips: int) -> float:
             total += (instructions(node) + 2 * (node.limit is not None)) * (_INTEGER_UNITS if quick else 1)
         elif isinstance(node, For | Loop):
             count = _trips(node, trips)
-            lanes = node.lanes if isinstance(node, For) else None
+            lanes = node.schedule.lanes if isinstance(node, For) else None
             if count:
                 total += 10 + count * (
                     lanes.cost if lanes and count >= lanes.widths[-1] else scalar_cost(node, trips)
@@ -146,7 +146,9 @@ def is_branch_free(branch: If) -> bool:
     """Whether scalar code computes both arms and picks one, which beats guessing."""
     nodes = branch.then + branch.otherwise
     cheap = [
-        n for n in nodes if isinstance(n, Op) and n.code in (*PURE, "set", "get") and n.code not in _SLOW
+        n
+        for n in nodes
+        if isinstance(n, Op) and (n.effects.speculatable or n.code in ("set", "get")) and n.code not in _SLOW
     ]
     return branch.condition.code != "likely" and len(cheap) == len(nodes) <= _MOST_BRANCH_FREE
 
@@ -159,7 +161,7 @@ def instructions(op: Op) -> float:
 
 def _trips(loop: For | Loop, usual: int) -> int:
     known = constant_trips(loop) if isinstance(loop, For) and usual else None
-    if isinstance(loop, For) and loop.ragged:
+    if isinstance(loop, For) and loop.schedule.ragged:
         return usual // 16
     return usual if known is None else known
 
@@ -207,7 +209,11 @@ class VectorCost:
             and not escapes([node])
         ):
             return _BRANCH if self._shapes.is_uniform(node.condition) else 2 * _BRANCH  # It only checks.
-        if isinstance(node, For) and node.lane_by_lane and _trips(node, trips) >= 2 * node.lanes.width:
+        if (
+            isinstance(node, For)
+            and node.schedule.lane_by_lane
+            and _trips(node, trips) >= 2 * node.schedule.lanes.width
+        ):
             return self._lanes * _scalar([node], trips)
         inner = sum(self._region(part, trips) for part in regions(node))
         if isinstance(node, For | Loop):
@@ -227,9 +233,9 @@ class VectorCost:
         if code in ("load", "store"):
             if op in self._shuffled:
                 return 2 * registers
-            unmasked = op not in shapes.masked or op.attr
+            unmasked = op not in shapes.masked or needs_no_mask(op)
             if unmasked and abs(byte_step(op, shapes) or 0) == bits // 8:
-                return registers * (3 if op.attr and code == "store" else 1)
+                return registers * (3 if needs_no_mask(op) and code == "store" else 1)
             if unmasked and code == "load" and takes_every(op, shapes):
                 return 2 * registers * takes_every(op, shapes)
             return lanes * (1.5 if unmasked and shapes.varying.isdisjoint(indices(op)) else 3)
@@ -247,5 +253,5 @@ class VectorCost:
             }.get(op.attr.operator, 0) + registers
         if code == "set":
             return registers * (op in shapes.masked)
-        checking = 3 + registers if code in ("check", "fit") or op.limit else 0
+        checking = 3 + registers if can_fail(op) else 0
         return checking + instructions(op) * registers

@@ -138,14 +138,14 @@ class Analysis:
         if code == "wrap":
             return operands[0] if within(operands[0], op.attr) else tuple(op.attr)
         if code in ("fit", "assume"):
-            return meet(operands[0], op.attr[0] if code == "fit" else op.attr)
+            return meet(operands[0], op.attr.range if code == "fit" else op.attr)
         if code == "lane":
             return INT64
         if code == "load":
             return dtype_range(op.args[0].attr.dtype)
         if code == "bits":
             return dtype_range("uint32" if op.args[0].kind is Kind.F32 else "uint64")
-        return (0, 1) if code == "from_bool" else (op.attr[-2], op.attr[-1])
+        return (0, 1) if code == "from_bool" else (op.attr.lo, op.attr.hi)
 
     def _set(self, cell: Cell, value: Interval) -> None:
         before = self._cells.get(cell)
@@ -191,7 +191,7 @@ def _decide(op: Op, operands: list[Interval]) -> Op | None:
             if intervals.compare("le", operands[lesser], operands[1 - lesser]):
                 return op.args[lesser if op.code == "min" else 1 - lesser]
         return None
-    unchanged = (0, math.inf) if op.code == "abs" else op.attr[0] if op.code == "fit" else op.attr
+    unchanged = (0, math.inf) if op.code == "abs" else op.attr.range if op.code == "fit" else op.attr
     return op.args[0] if within(operands[0], unchanged) else None
 
 

@@ -140,8 +140,10 @@ def _loops(program: Program) -> list[LoopReport]:
     versions: defaultdict[Span, list[LoopReport]] = defaultdict(list)
     for loop, around in _user_loops(program.body):
         assert loop.span
-        lanes = loop.lanes.width if loop.lanes else 1
-        versions[loop.span].append(LoopReport(loop.span, loop.threaded, lanes, _reason(loop, around)))
+        lanes = loop.schedule.lanes.width if loop.schedule.lanes else 1
+        versions[loop.span].append(
+            LoopReport(loop.span, loop.schedule.threaded, lanes, _reason(loop, around))
+        )
     for node in walk(program.body):
         if isinstance(node, Loop) and not node.trusted and node.span:
             versions[node.span].append(LoopReport(node.span, False, 1, "a while loop keeps its order"))
@@ -156,14 +158,14 @@ def _loops(program: Program) -> list[LoopReport]:
 def _reason(loop: For, around: tuple[For, ...]) -> str:
     """The prover says why a prange is parallel or not, and the planner adds why a loop has no lanes."""
     threads, mark, lanes = loop.reason.partition("not in lanes: ")
-    if loop.threaded or (threads and not loop.independent):
+    if loop.schedule.threaded or (threads and not loop.verdict.independent):
         threads = threads.removesuffix("; ")
-    elif any(outer.threaded for outer in around):
+    elif any(outer.schedule.threaded for outer in around):
         threads = "it runs inside a parallel loop"
     else:
         threads = (
             "a range loop keeps its order" if loop.order is Order.SERIAL else "it is too short for threads"
         )
-    if not loop.lanes and any(outer.lanes for outer in around):
+    if not loop.schedule.lanes and any(outer.schedule.lanes for outer in around):
         return f"{threads}; the lanes are across an outer loop"
     return f"{threads}; {mark}{lanes}" if lanes else threads

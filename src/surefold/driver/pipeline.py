@@ -10,7 +10,8 @@ from surefold.backend.llvm.emitter import emit
 from surefold.driver.recursion_limit import with_room
 from surefold.frontend import translate
 from surefold.ir.nodes import For, Loop, Op, Program, Region
-from surefold.ir.walk import carried_cells, ops, regions, walk
+from surefold.ir.operations import can_fail
+from surefold.ir.walk import carried_cells, regions, walk, written_memories
 from surefold.prove.prover import prove
 from surefold.runtime import jit
 from surefold.support.abi import Compiled, Site
@@ -26,7 +27,6 @@ from surefold.transforms.scalar.index_checks import shorten_index_checks
 from surefold.transforms.scalar.overflow_limits import place_limits
 from surefold.transforms.scalar.popcount import count_ones_at_once
 from surefold.transforms.scalar.simplify import simplify
-from surefold.transforms.vectorize.replay import can_fail
 from surefold.transforms.vectorize.vectoriser import choose_lanes
 
 _MOST_EXITS = 64  # From one loop. Past this, LLVM's loop passes take more than linear time.
@@ -102,7 +102,7 @@ def plan(
 
 
 def written_slots(program: Program) -> tuple[int, ...]:
-    stored = {root for op in ops(program.body, "store", "pack") for root in roots(op.args[0].attr)}
+    stored = {root for memory in written_memories(program.body) for root in roots(memory)}
     return tuple(sorted(root.slot for root in stored if root.slot is not None))
 
 

@@ -5,19 +5,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from surefold.ir.nodes import Cell, Fault, Kind, Node, Op, Region
-from surefold.ir.operations import COMPARISONS, EFFECTS, FLOATS, const, evaluate, kind_of
+from surefold.ir.operations import FLOATS, const, evaluate
+from surefold.ir.registry import OPERATIONS, Operation
 from surefold.support.abi import Span
 
 Operand = Op | int | bool
-
-_RESULT_KINDS = {
-    **dict.fromkeys(COMPARISONS, Kind.BOOL),
-    **dict.fromkeys(("from_bool", "bits", "to_int", "fit"), Kind.INT),
-    "allocate": Kind.ADDRESS,
-    "buffer": Kind.BUFFER,
-}
-_COMMUTATIVE = {"add", "mul", "and", "or", "xor", "eq", "ne", "min", "max"}
-_RIGHT_IDENTITY = {"add": 0, "sub": 0, "mul": 1, "or": 0, "xor": 0, "shl": 0, "shr": 0, "floordiv": 1}
 
 
 class Builder:
@@ -37,12 +29,13 @@ class Builder:
         self.region.append(node)
 
     def op(self, code: str, *operands: Operand, kind: Kind | None = None, attr: Any = None) -> Op:
-        """`kind` is needed only by "input", "to_float", "from_bits" and a prefix "fold"."""
-        args = tuple(a if isinstance(a, Op) else const(a) for a in operands)
-        if code in _COMMUTATIVE and args[0].code == "const":
+        """`kind` is needed only where the signature leaves a choice, as that of "to_float" does."""
+        operation = OPERATIONS[code]
+        args = tuple([a if isinstance(a, Op) else const(a) for a in operands])
+        if operation.commutative and args[0].code == "const":
             args = args[::-1]
-        kind = kind or _result_kind(code, args, attr)
-        return self._known(code, kind, args, attr) or self.place(Op(code, kind, args, attr, self.span))
+        kind = kind or operation.signature.result(args, attr)
+        return _known(operation, kind, args, attr) or self.place(Op(code, kind, args, attr, self.span))
 
     def place(self, op: Op) -> Op:
         self.region.append(op)
@@ -57,47 +50,35 @@ class Builder:
     def check(self, condition: Op, fault: Fault, *values: Operand) -> None:
         self.op("check", condition, *values, attr=fault)
 
-    def _known(self, code: str, kind: Kind, args: tuple[Op, ...], attr: Any) -> Op | None:
-        if not args:
-            return None
-        first, last = args[0], args[-1]
-        if code == "fit" and first.code == "const" and attr[0][0] <= first.attr <= attr[0][1]:
-            return first
-        if code in EFFECTS:
-            return None
-        if all(a.code == "const" for a in args):
-            value = evaluate(code, kind, [a.attr for a in args], attr)
-            if value is not None:
-                return const(value, kind)
-        if code == "select":
-            return args[1] if args[1] is last else args[2 - first.attr] if first.code == "const" else None
-        if code == "to_float" and first.kind is kind:
-            return first
-        if code == "not" and first.code == "not":
-            return first.args[0]
-        if len(args) != 2 or first.kind in FLOATS:
-            return None
-        if first is last:
-            same = {"and": first, "or": first, "min": first, "max": first, "sub": const(0)}
-            return const(code in ("le", "eq")) if code in COMPARISONS else same.get(code)
-        if last.code != "const":
-            return None
-        if _RIGHT_IDENTITY.get(code) == last.attr or (code == "offset" and last.attr == 0):
-            return first
-        if code in ("mul", "and") and last.attr == 0:
-            return last
-        if kind is Kind.BOOL and last.attr is True:
-            return {"and": first, "or": last}.get(code)
+
+def _known(operation: Operation, kind: Kind, args: tuple[Op, ...], attr: Any) -> Op | None:
+    """A constant or an operand that the op would equal."""
+    if not args:
         return None
-
-
-def _result_kind(code: str, args: tuple[Op, ...], attr: Any) -> Kind:
-    if code in _RESULT_KINDS:
-        return _RESULT_KINDS[code]
-    if code in EFFECTS:
-        return Kind.VOID
-    if code in ("get", "total"):
-        return Kind(attr.kind)
-    if code == "load":
-        return kind_of(args[0].attr.dtype)
-    return args[1 if code == "select" else 0].kind
+    code, first, last = operation.code, args[0], args[-1]
+    if operation.fold and first.code == "const" and all(a.code == "const" for a in args):
+        value = evaluate(code, [a.attr for a in args], attr)
+        if value is not None:
+            return const(value, kind)
+    if code == "fit":
+        (lo, hi), _ = attr
+        return first if first.code == "const" and lo <= first.attr <= hi else None
+    if code == "select":
+        return args[1] if args[1] is last else args[2 - first.attr] if first.code == "const" else None
+    if code == "to_float" and first.kind is kind:
+        return first
+    if code == "not" and first.code == "not":
+        return first.args[0]
+    if len(args) != 2 or first.kind in FLOATS:
+        return None
+    if first is last and operation.on_equal is not None:
+        return const(operation.on_equal)
+    if first is last:
+        return first if operation.idempotent else None
+    if last.code != "const":
+        return None
+    if operation.right_identity == last.attr:
+        return first
+    if operation.absorbs_zero and last.attr == 0:
+        return last
+    return {"and": first, "or": last}.get(code) if kind is Kind.BOOL and last.attr is True else None

@@ -5,108 +5,52 @@ region and in regions nested there; values leave a region only through a `Cell`.
 region. Integers are the mathematical ones: `analysis.ranges` decides their limits and widths.
 """
 
-import itertools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, NamedTuple, TypeAlias
 
+from surefold.ir.attributes import Cell as Cell
+from surefold.ir.attributes import Fault as Fault
+from surefold.ir.attributes import Fold as Fold
+from surefold.ir.attributes import Kind as Kind
+from surefold.ir.attributes import Memory as Memory
+from surefold.ir.attributes import serials
+from surefold.ir.registry import OPERATIONS
 from surefold.support.abi import Result, Span
-
-_serials = itertools.count()
-
-
-class Kind(Enum):
-    VOID = "void"
-    BOOL = "bool"
-    INT = "int"
-    F32 = "float32"
-    F64 = "float64"
-    ADDRESS = "address"
-    BUFFER = "buffer"
-
-
-class Fault(NamedTuple):
-    """What a failed `check` or `fit` raises, or what a `report` says."""
-
-    obligation: str  # "bounds", "shape", "assert", "overflow", "division", or "raise" for none of them.
-    action: str | int  # As in `abi.Site`.
-    message: str
 
 
 class Op:
-    """An operation and its value. `ir.operations` lists the codes."""
+    """An operation and its value. `ir.registry` describes each code, and the type of its `attr`."""
 
-    __slots__ = ("args", "attr", "code", "hi", "kind", "limit", "lo", "serial", "span")
+    __slots__ = ("args", "attr", "code", "effects", "hi", "kind", "limit", "lo", "serial", "span")
 
     def __init__(
         self, code: str, kind: Kind, args: "tuple[Op, ...]" = (), attr: Any = None, span: Span | None = None
     ) -> None:
+        operation = OPERATIONS[code]
+        if attr is None:
+            attr = operation.default
+        elif type(attr) is tuple:
+            attr = operation.attribute(*attr)
         self.code = code
+        self.effects = operation.effects
         self.kind = kind
         self.args = args
-        self.attr = attr
+        self.attr: Any = attr
         self.span = span
-        self.serial = next(_serials)
+        self.serial = next(serials)
         # Set by `analysis.ranges`, for integers: bounds on the value, which may be infinite until limits are
         # placed, and the interval outside which the operation raises OverflowError, if it can.
         self.lo: Any = None
         self.hi: Any = None
         self.limit: tuple[int, int] | None = None
 
+    def become(self, code: str, args: "tuple[Op, ...]", attr: Any) -> None:
+        """Turns into another operation, in place, so that its users need not change."""
+        self.code, self.effects, self.args, self.attr = code, OPERATIONS[code].effects, args, attr
+
     def __repr__(self) -> str:
         return repr(self.attr) if self.code == "const" else f"%{self.serial}"
-
-
-@dataclass(eq=False)
-class Cell:
-    """A mutable scalar, where control flow merges. It is set on every path before it is read."""
-
-    kind: Kind
-    name: str = ""
-    lo: Any = None
-    hi: Any = None
-    holds_total: bool = False  # It only hands on a fold's total, from whichever version of a loop ran.
-
-
-@dataclass(eq=False)
-class Fold:
-    """An accumulator that iterations only combine into. `transforms.loops.reductions` makes these from cells.
-
-    Operators: "add" (exact integers); "tree" (floats in the fixed tree); "ordered" (floats, left to right);
-    "prefix" (a running sum); "min", "max" (NaN wins); "min_first", "max_first", "min_last", "max_last"
-    (Python's, keeping the first or last operand when neither is better); "and", "or", "xor".
-    """
-
-    operator: str
-    kind: Kind
-    strict: bool = True  # Python's are written with `<`, not `<=`, which matters to the sign of a zero.
-    lo: Any = None
-    hi: Any = None
-
-    @property
-    def by_position(self) -> bool:
-        """Whether a term's place in its loop matters, so that the loop cannot be cut or joined."""
-        return self.operator in ("tree", "prefix")
-
-
-@dataclass(eq=False)
-class Memory:
-    """Which storage a buffer shows. `analysis.aliases` compares these.
-
-    Origins: "input" (of input `slot`; `sources` are the other inputs that it overlaps);
-    "fresh" (an allocation); "view" (of `sources[0]`, indexed in another way);
-    "merge" (one of `sources`, by the edge taken to `point`; buffers of one point list edges in one order).
-    Two buffers with the same Memory name the same element by the same indices.
-    """
-
-    name: str
-    dtype: str  # A NumPy name, or "int128". A complex array is a float buffer with a last axis of 2.
-    origin: str
-    sources: "list[Memory]" = field(default_factory=list)
-    slot: int | None = None
-    point: object = None
-    overlaps_itself: bool = False
-    serial: int = field(default_factory=lambda: next(_serials))
 
 
 @dataclass(eq=False)
@@ -146,7 +90,29 @@ class Order(Enum):
     EXACT = "exact"  # As TRUSTED, but float sums keep their order, and it is no surprise if it is serial.
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
+class Verdict:
+    """What the prover found out about a loop's iterations."""
+
+    independent: bool = False  # No iteration writes an element that another reads or writes...
+    guard: Op | None = None  # ...if this value, computed before the loop, is true,
+    scatters: "list[Scatter]" = field(default_factory=list)  # ...and these aside.
+    one_by_one: bool = False  # Proofs about an iteration rest on the one before having finished.
+
+
+@dataclass(eq=False, slots=True)
+class Schedule:
+    """How the transformations have chosen to run a loop."""
+
+    threaded: bool = False
+    work: Op | None = None  # If threaded: its estimated nanoseconds, computed before the loop.
+    lanes: Any = None  # A `transforms.vectorize.lane_count.Lanes`, if it has a vector form.
+    unusual: bool = False  # A quicker copy runs instead, unless a check is about to fail.
+    ragged: bool = False  # In a vector form, the few trips that only some lanes take.
+    lane_by_lane: bool = False  # In a vector form: if it is long, each lane runs it in lanes of its own.
+
+
+@dataclass(eq=False, slots=True)
 class For:
     """Runs its body for each `index` from `start` up to `stop`, in steps of one. Both fit in int64."""
 
@@ -158,19 +124,13 @@ class For:
     name: str | None = None  # What errors call the index: the user's variable, or "element".
     span: Span | None = None
     user: bool = False  # Written by the user, so `explain` lists it.
-    # Set by the prover:
-    independent: bool = False  # No iteration writes an element that another reads or writes...
-    guard: Op | None = None  # ...if this value, computed before the loop, is true,
-    scatters: "list[Scatter]" = field(default_factory=list)  # ...and these aside.
-    one_by_one: bool = False  # Proofs about an iteration rest on the one before having finished.
-    reason: str = ""
-    # Set by the planner:
-    unusual: bool = False  # A quicker copy runs instead, unless a check is about to fail.
-    ragged: bool = False  # In a vector form, the few trips that only some lanes take.
-    lane_by_lane: bool = False  # In a vector form: if it is long, each lane runs it in lanes of its own.
-    threaded: bool = False
-    work: Op | None = None  # If threaded: its estimated nanoseconds, computed before the loop.
-    lanes: Any = None  # A `transforms.vectorize.lane_count.Lanes`, if it has a vector form.
+    reason: str = ""  # What `explain` says of it.
+    verdict: Verdict = field(default_factory=Verdict)
+    schedule: Schedule = field(default_factory=Schedule)
+
+    def __post_init__(self) -> None:
+        # So that a loop made by `dataclasses.replace` shares neither record with its model.
+        self.verdict, self.schedule = replace(self.verdict), replace(self.schedule)
 
 
 class Scatter(NamedTuple):

@@ -1,7 +1,9 @@
 """The IR as text, for debugging and tests."""
 
 from collections.abc import Iterator
+from enum import Enum
 
+from surefold.ir.attributes import Access
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, Fault, Fold, For, If, Kind, Memory, Op, Region
 from surefold.ir.walk import regions
 
@@ -24,11 +26,17 @@ def show(region: Region) -> str:
             return f"{attr.name}:{attr.dtype}"
         if isinstance(attr, Fault):
             return attr.obligation
+        if isinstance(attr, Access):
+            return attr.atomic or f"idle lanes {attr.idle.value}"
+        if isinstance(attr, Enum):
+            return attr.name.lower()
+        if isinstance(attr, tuple):
+            attr = tuple(part for part in attr if part is not None)
         return " ".join(map(attribute, attr)) if isinstance(attr, tuple) else str(attr)
 
     def operation(op: Op) -> str:
         text = f"{op.code} {', '.join(map(value, op.args))}"
-        text += "" if op.attr is None else f" <{attribute(op.attr)}>"
+        text += "" if op.attr in (None, Access()) else f" <{attribute(op.attr)}>"
         text += "" if op.lo is None else f" [{op.lo}, {op.hi}]" + "!" * (op.limit is not None)
         return text if op.kind is Kind.VOID else f"{value(op)}: {op.kind.value} = {text}"
 

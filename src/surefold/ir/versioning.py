@@ -42,5 +42,5 @@ def fork(home: Region, loop: For, condition: Op) -> tuple[If, For]:
     home[:] = [branch if node is loop else node for node in home if node not in opened]
     for total in ops(home[home.index(branch) + 1 :], "total"):
         if total.attr in folds:
-            total.code, total.attr = "get", folds[total.attr]
+            total.become("get", (), folds[total.attr])
     return branch, next(node for node in branch.then if isinstance(node, For))

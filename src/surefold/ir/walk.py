@@ -4,7 +4,10 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, If, Loop, Node, Op, Region
+from surefold.ir.effects import Effects, combined
+from surefold.ir.nodes import Attempt, Block, Cell, Exit, Fold, For, If, Loop, Memory, Node, Op, Region
+from surefold.ir.operations import memories
+from surefold.ir.registry import OPERATIONS
 
 
 def regions(node: Node) -> tuple[Region, ...]:
@@ -23,7 +26,9 @@ def operands(node: Node) -> tuple[Op, ...]:
     if isinstance(node, If):
         return (node.condition,)
     if isinstance(node, For):
-        return tuple(value for value in (node.start, node.stop, node.guard, node.work) if value)
+        return tuple(
+            value for value in (node.start, node.stop, node.verdict.guard, node.schedule.work) if value
+        )
     return ()
 
 
@@ -41,7 +46,25 @@ def walk(region: Region) -> Iterator[Node]:
 
 
 def ops(region: Region, *codes: str) -> Iterator[Op]:
+    """Those with one of the codes, or all. To find what may have some effect, ask for that instead."""
+    assert all(map(OPERATIONS.__contains__, codes)), f"unknown operation among {codes}"
     return (node for node in walk(region) if type(node) is Op and (not codes or node.code in codes))
+
+
+def effects_of(region: Region) -> Effects:
+    return combined(op.effects for op in ops(region))
+
+
+def memory_writes(region: Region) -> Iterator[Op]:
+    return (node for node in walk(region) if type(node) is Op and node.effects.writes_memory)
+
+
+def memory_accesses(region: Region) -> Iterator[Op]:
+    return (node for node in walk(region) if type(node) is Op and node.effects.touches_memory)
+
+
+def written_memories(region: Region) -> list[Memory]:
+    return [memory for op in memory_writes(region) for memory in memories(op)]
 
 
 def all_regions(region: Region) -> list[Region]:
@@ -104,11 +127,11 @@ def carried_cells(body: Region) -> list[Cell]:
                 continue
             if node.code == "check" and node.args[0].code == "const" and not node.args[0].attr:
                 return []
-            if node.code in ("get", "pack"):
+            if node.effects.reads_cell:
                 read.add(node.attr)
                 if node.attr not in known:
                     exposed.add(node.attr)
-            if node.code in ("set", "pack"):
+            if node.effects.writes_cell:
                 assigned[node.attr] = None
                 known.add(node.attr)
         return [known]
@@ -128,14 +151,19 @@ def private_state(body: Region) -> dict[object, object]:
 
 def substitute(region: Region, values: dict[Op, Op]) -> None:
     for node in walk(region):
-        if isinstance(node, Op):
-            node.args = tuple(values.get(a, a) for a in node.args)
-        elif isinstance(node, If):
-            node.condition = values.get(node.condition, node.condition)
-        elif isinstance(node, For):
-            node.start, node.stop = values.get(node.start, node.start), values.get(node.stop, node.stop)
-            node.guard = node.guard and values.get(node.guard, node.guard)
-            node.work = node.work and values.get(node.work, node.work)
+        replace_operands(node, values)
+
+
+def replace_operands(node: Node, values: dict[Op, Op]) -> None:
+    if isinstance(node, Op):
+        node.args = tuple([values.get(a, a) for a in node.args])
+    elif isinstance(node, If):
+        node.condition = values.get(node.condition, node.condition)
+    elif isinstance(node, For):
+        verdict, schedule = node.verdict, node.schedule
+        node.start, node.stop = values.get(node.start, node.start), values.get(node.stop, node.stop)
+        verdict.guard = verdict.guard and values.get(verdict.guard, verdict.guard)
+        schedule.work = schedule.work and values.get(schedule.work, schedule.work)
 
 
 def remove(region: Region, doomed: Iterable[Node]) -> None:
@@ -152,7 +180,7 @@ def clone(region: Region, values: dict[Op, Op], attrs: dict[object, object] | No
         return values.get(op, op)
 
     def copy_op(op: Op) -> Op:
-        attr = renamed.get(op.attr, op.attr) if op.code in _NAMING else op.attr
+        attr = renamed.get(op.attr, op.attr) if isinstance(op.attr, _STATE) else op.attr
         made = values[op] = Op(op.code, op.kind, tuple(map(value, op.args)), attr, op.span)
         made.lo, made.hi, made.limit = op.lo, op.hi, op.limit
         return made
@@ -176,13 +204,10 @@ def clone(region: Region, values: dict[Op, Op], attrs: dict[object, object] | No
             return dataclasses.replace(node, body=copy_all(node.body))
         index = copy_op(node.index)
         loop = dataclasses.replace(node, index=index, body=copy_all(node.body))
-        loop.start, loop.stop, loop.guard = (
-            value(node.start),
-            value(node.stop),
-            node.guard and value(node.guard),
-        )
-        loop.work = node.work and value(node.work)
-        loop.scatters = [s._replace(store=value(s.store), operand=value(s.operand)) for s in node.scatters]
+        replace_operands(loop, values)
+        loop.verdict.scatters = [
+            s._replace(store=value(s.store), operand=value(s.operand)) for s in node.verdict.scatters
+        ]
         return loop
 
     def copy_all(nodes: Region) -> Region:
@@ -191,4 +216,4 @@ def clone(region: Region, values: dict[Op, Op], attrs: dict[object, object] | No
     return copy_all(region)
 
 
-_NAMING = {"get", "set", "pack", "open", "fold", "total"}
+_STATE = Cell, Fold

@@ -67,7 +67,7 @@ def _differs_on_examples(
 
     def combine(left: list[Any], right: list[Any]) -> list[Any]:
         machine = Machine(
-            {op.attr[0]: value for op, value in outside.items() if op.code == "input" and op.attr}, {}
+            {op.attr.word: value for op, value in outside.items() if op.code == "input" and op.attr}, {}
         )
         machine.values.update([*outside.items(), *zip(parameters, left + right, strict=True)])
         machine.run(body)

@@ -20,7 +20,7 @@ from surefold.analysis.arithmetic.terms import (
     equal,
 )
 from surefold.ir.nodes import Block, Cell, Exit, If, Kind, Op, Region
-from surefold.ir.operations import COMPARISONS, FLOATS, PURE
+from surefold.ir.operations import COMPARISONS, FLOATS
 
 _INFINITY = 0x7FF0_0000_0000_0000
 _NAN = Poly(_INFINITY + 1)
@@ -105,7 +105,7 @@ class Combiner:
             shared = frozenset[Atom]().union(*(term.atoms for term in self.captured.values()))
             if op.attr.obligation != "overflow" and not (~active | args[0]).atoms <= shared:
                 raise Unsupported
-        elif op.code in PURE or op.code in ("fit", "assume", "floordiv", "mod"):
+        elif op.effects.speculatable or op.code in ("fit", "assume", "floordiv", "mod"):
             on_floats = any(value.kind in FLOATS for value in (op, *op.args))
             self._values[op] = self._float(op, args) if on_floats else self._exact(op, args)
         elif op.code != "keep":

@@ -45,7 +45,7 @@ class Names:
         text = ""
         for monomial, coefficient in sorted(poly.terms.items(), key=lambda term: term[1] < 0):
             factors = [
-                self.of_word(atom.source.attr[0]) if atom.form == "input" else None for atom in monomial
+                self.of_word(atom.source.attr.word) if atom.form == "input" else None for atom in monomial
             ]
             if None in factors:
                 return None

@@ -148,7 +148,7 @@ class Witnesses:
 
     def _assumed(self, inputs: list[Atom]) -> Iterator[Formula]:
         """What this compilation took for granted about its inputs."""
-        by_word = {atom.source.attr[0]: atom.poly for atom in inputs}
+        by_word = {atom.source.attr.word: atom.poly for atom in inputs}
         for slot in self._names.slots:
             if slot.pinned and slot.word in by_word:
                 yield equal(by_word[slot.word], Poly(int(slot.value)))
@@ -184,7 +184,9 @@ class _Call:
 
     def __init__(self, names: Names, values: smt.Values, fill: int) -> None:
         self._names, self._fill = names, fill
-        self._chosen = {atom.source.attr[0]: value for atom, value in values.items() if atom.form == "input"}
+        self._chosen = {
+            atom.source.attr.word: value for atom, value in values.items() if atom.form == "input"
+        }
         self.words: dict[int, Any] = {}
         self.memory: dict[int, Any] = {}
         self._shapes: dict[Slot, tuple[int, ...]] = {}

@@ -110,8 +110,8 @@ def _unary(atoms: Atoms, op: Op, a: Poly) -> Poly | None:
     if op.code in ("neg", "abs"):
         return -a if op.code == "neg" else atoms.maximum(a, -a)
     if op.code == "wrap":
-        lo: int = op.attr[0]
-        hi: int = op.attr[1]
+        lo: int = op.attr.lo
+        hi: int = op.attr.hi
         if within(a, Poly(lo), Poly(hi + 1)) is TRUE:
             return a
         return atoms.remainder(a - lo, Poly(hi - lo + 1)) + lo

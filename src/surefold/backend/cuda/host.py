@@ -23,7 +23,7 @@ from surefold.backend.llvm.writer import Module, Value, constant
 from surefold.errors import CompileError
 from surefold.ir.nodes import Cell, Fold, For, Kind, Loop, Op, Program, Region
 from surefold.ir.operations import is_atomic, item_size
-from surefold.ir.walk import escapes, free_values, ops
+from surefold.ir.walk import escapes, free_values, memory_accesses, ops
 from surefold.runtime.cuda.protocol import HEADER_SIZE, MOST_PARAMETER_BYTES, Kernel, Launch
 from surefold.support.abi import ENTRY, WORD, Site
 from surefold.support.diagnostics import describe
@@ -31,7 +31,6 @@ from surefold.support.sum_tree import LEAF
 from surefold.transforms.gpu import nests
 
 _SCALAR = Processor(Vectors(128, 16, False), "plain")
-_CELL_USES = ("get", "set", "pack")
 # Instructions in the parallel loops of one iteration. Past this, launching them beats one block.
 _WORTH_A_LAUNCH = 2.0**20
 
@@ -39,7 +38,7 @@ _WORTH_A_LAUNCH = 2.0**20
 def emit(program: Program) -> tuple[str, tuple[Site, ...], tuple[Launch, ...]]:
     unit = Unit(Module(), _SCALAR, _region, {}, set())
     c = _HostContext(unit, f"i64 @{ENTRY}(ptr %context, ptr noalias %inputs, ptr noalias %results) nounwind")
-    c.launches, c.cell_uses = [], Counter(op.attr for op in ops(program.body, *_CELL_USES))
+    c.launches, c.cell_uses = [], _cell_uses(program.body)
     c.region(program.body)
     c.finish()
     return str(unit.module), tuple(unit.sites), tuple(c.launches)
@@ -48,6 +47,10 @@ def emit(program: Program) -> tuple[str, tuple[Site, ...], tuple[Launch, ...]]:
 class _HostContext(Context):
     launches: list[Launch]
     cell_uses: Counter[Cell]
+
+
+def _cell_uses(region: Region) -> Counter[Cell]:
+    return Counter(op.attr for op in ops(region) if isinstance(op.attr, Cell))
 
 
 def _region(c: Any, region: Region) -> None:
@@ -85,23 +88,28 @@ def _access(c: Context, op: Op) -> None:
 
 def _combined(c: Context, store: Op, old: Value) -> Value:
     value = c.read(store.args[-1], 0, old.bits)
-    if store.attr in ("min", "max"):
-        return c.f.intrinsic(("u" if store.args[0].attr.dtype == "uint64" else "s") + store.attr, old, value)
-    return c.f.binary(store.attr, old, value)
+    operator = store.attr.atomic
+    if operator in ("min", "max"):
+        return c.f.intrinsic(("u" if store.args[0].attr.dtype == "uint64" else "s") + operator, old, value)
+    return c.f.binary(operator, old, value)
 
 
 def _loop(c: _HostContext, node: For | Loop) -> None:
     f = c.f
     inner = frozenset(nests.outermost(node.body, nests.can_launch))
     grid_loop = node if isinstance(node, For) and nests.can_launch(node) else None
-    needs_device = grid_loop or inner or any(ops(node.body, *nests.ACCESSES))
+    needs_device = grid_loop or inner or any(memory_accesses(node.body))
     if not needs_device or not nests.can_leave_host(node):
         emit_region(c, [node])
         return
     done = f.label()
     count = trip_count(f, c.word(node.start), c.word(node.stop)) if isinstance(node, For) else constant(1)
     f.leave_unless(f.compare("ne", count, 0), done)
-    on_grid = c.read(grid_loop.guard) if grid_loop and grid_loop.guard else constant(bool(grid_loop), "i1")
+    on_grid = (
+        c.read(grid_loop.verdict.guard)
+        if grid_loop and grid_loop.verdict.guard
+        else constant(bool(grid_loop), "i1")
+    )
     if inner:
         work = Estimate(c, node, USUAL_TRIPS if grid_loop else _WORTH_A_LAUNCH).of_block(node.body, inner)[1]
         rivals = f.cast("uitofp", f.select(on_grid, count, 1), "double")
@@ -112,7 +120,7 @@ def _loop(c: _HostContext, node: For | Loop) -> None:
         with f.when(on_grid):
             _on_grid(c, grid_loop, count)
             f.jump(done)
-    if not grid_loop or grid_loop.guard:
+    if not grid_loop or grid_loop.verdict.guard:
         _in_order(c, node)
     f.at(done)
 
@@ -140,7 +148,7 @@ def _model_share(c: Context, fold: Fold) -> list[Value]:
 def _in_order(c: _HostContext, node: For | Loop) -> None:
     f, folds, exits = c.f, nests.outer_folds(node.body), escapes([node])
     environment, estimate = _environment(c, node, folds), Estimate(c, node)
-    assigned = {op.attr for op in ops(node.body, "set", "pack")}
+    assigned = {op.attr for op in ops(node.body) if op.effects.writes_cell}
     outputs = [cell for cell in environment.cells if cell in assigned]
     levels = list(nests.levels([node])) or [frozenset[For]()]
     ways = [kernels.in_order(c, environment, level, outputs) for level in levels]
@@ -161,7 +169,7 @@ def _environment(c: _HostContext, node: For | Loop, folds: list[Fold]) -> Enviro
     wanted = free_values([node]) + [index for _, index in c.named_loops]
     parts = (part for op in wanted for part in (op.args if op.kind is Kind.BUFFER else [op]))
     captured = [op for op in dict.fromkeys(parts) if op.code != "const"]
-    uses = Counter(op.attr for op in ops(node.body, *_CELL_USES))
+    uses = _cell_uses(node.body)
     cells = [cell for cell, count in uses.items() if count < c.cell_uses[cell]]
     passed = [c.values[op] for op in captured] + [c.f.get(c.slot(cell)) for cell in cells]
     passed += [c.accumulators[fold].total() for fold in folds]
@@ -201,7 +209,7 @@ def _run(
 def _changed(environment: Environment) -> tuple[int, ...]:
     """What must be put back before a kernel that ran out of scratch memory can run again."""
     body, passed = environment.node.body, environment.passed
-    own = {op.attr[0] for op in ops(body, "allocate")}
+    own = {op.attr.memory for op in ops(body, "allocate")}
     read = {op.args[0].attr for op in ops(body, "load")}
     sources = set()
     for store in ops(body, "store"):

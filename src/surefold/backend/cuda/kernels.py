@@ -31,12 +31,12 @@ from surefold.backend.llvm.launch import read_record, record_size, write_record
 from surefold.backend.llvm.sums import accumulator
 from surefold.backend.llvm.writer import Function, Module, Value, constant
 from surefold.ir.nodes import Cell, Fold, For, Kind, Loop, Op, Region
-from surefold.ir.operations import indices, is_atomic, strides
+from surefold.ir.operations import can_fail, indices, is_atomic, strides
 from surefold.ir.walk import escapes, free_values, ops
 from surefold.runtime.cuda import protocol
 from surefold.runtime.cuda.protocol import HEADER_SIZE, Kernel
 from surefold.support.abi import CONTEXT_RESERVED, WORD
-from surefold.transforms.gpu.nests import batch_size, can_fail, outer_folds
+from surefold.transforms.gpu.nests import batch_size, outer_folds
 
 
 class Environment(NamedTuple):
@@ -144,7 +144,8 @@ def _begin(
     region: Region = [environment.node]
     fixed = arena.fixed_allocations(region, spread_loops, together)
     allocates = not fixed.issuperset(ops(region, "allocate"))
-    c = KernelContext(_unit(host, region, fixed), spread_loops, allocates or can_fail(region), together)
+    fails = allocates or any(map(can_fail, ops(region)))
+    c = KernelContext(_unit(host, region, fixed), spread_loops, fails, together)
     f, c.named_loops = c.f, host.named_loops
     given = read_record(f, f.offset(PARAMETERS, HEADER_SIZE), environment.passed)
     values = iter(in_global_memory(f, value) if value.element == "ptr" else value for value in given)
@@ -204,7 +205,7 @@ def _store(c: KernelContext, op: Op) -> None:
 def _combine(c: KernelContext, op: Op) -> None:
     """A store that `transforms.gpu.atomics` has made atomic."""
     f, dtype, address = c.f, op.args[0].attr.dtype, address_of(c, op)
-    value, operator = c.word(op.args[-1]), op.attr
+    value, operator = c.word(op.args[-1]), op.attr.atomic
     if dtype == "int128":
         before = atomic(f, "add", address, value)
         carry = f.resize(f.compare("ult", f.binary("add", before, value), before), 64, False)

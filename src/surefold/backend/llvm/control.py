@@ -10,10 +10,9 @@ from surefold.backend.llvm.loops import run, run_lane_by_lane
 from surefold.backend.llvm.memory import iteration_mark, released_after
 from surefold.backend.llvm.writer import Value, constant
 from surefold.ir.nodes import Attempt, Block, Exit, For, If, Kind, Loop, Node, Op, Region
-from surefold.ir.operations import PURE, indices
+from surefold.ir.operations import can_fail, indices, needs_no_mask
 from surefold.ir.walk import escapes, ops, walk
 from surefold.support.abi import CONTEXT_SITE
-from surefold.transforms.vectorize.replay import can_fail
 
 _MOST_TRIPS = 2**27  # Then scalar code takes over from lanes that may be waiting in vain.
 _MOST_UNGUARDED = 12  # Instructions; more are worth skipping when no lane wants them.
@@ -74,12 +73,12 @@ def _is_harmless(c: Context, node: Node) -> bool:
         return isinstance(node, Exit | Block) or (isinstance(node, If) and c.lanes(node.condition) > 0)
     assert c.step
     if node.code == "load":
-        return bool(node.attr) and all(i in c.step.lanes.shapes.steps for i in indices(node))
+        return needs_no_mask(node) and all(i in c.step.lanes.shapes.steps for i in indices(node))
     if node.code == "check":
         return c.lanes(node.args[0]) > 0
-    if node.code == "fit" or node.limit:
+    if can_fail(node):
         return c.lanes(node) > 0
-    return node.code in ("get", "set", "fold", "pack", "assume") or node.code in PURE
+    return node.code in ("get", "set", "fold", "pack", "assume") or node.effects.speculatable
 
 
 def still_active(c: Context, node: Node) -> Value:
@@ -165,7 +164,7 @@ def repeat(c: Context, loop: Loop) -> None:
 
 
 def counted(c: Context, loop: For) -> None:
-    if loop.threaded:
+    if loop.schedule.threaded:
         launch(c, loop)
     elif c.step and c.step.lanes.shapes.diverges(loop):
         after = c.f.label()
@@ -175,7 +174,7 @@ def counted(c: Context, loop: For) -> None:
             c.region(loop.body)
             c.settle()
         c.f.at(after)
-    elif c.step and loop.lane_by_lane:
+    elif c.step and loop.schedule.lane_by_lane:
         run_lane_by_lane(c, loop, c.word(loop.start), c.word(loop.stop))
     else:
         run(c, loop, c.word(loop.start), c.word(loop.stop))

@@ -52,7 +52,7 @@ def emit_region(c: Context, region: Region) -> None:
 
 
 def _input(c: Context, op: Op) -> Value:
-    address = c.f.offset(_INPUTS, WORD * op.attr[0])
+    address = c.f.offset(_INPUTS, WORD * op.attr.word)
     if op.kind is Kind.BOOL:
         return c.f.compare("ne", c.f.load(address, "i64"), 0)
     if op.kind is Kind.F32:

@@ -7,6 +7,7 @@ from surefold.analysis.intervals import Interval, bounds, join, machine_range, w
 from surefold.backend.llvm.context import Context, Spaced
 from surefold.backend.llvm.division import divide
 from surefold.backend.llvm.writer import Value, constant
+from surefold.ir.attributes import Lane
 from surefold.ir.nodes import Fault, Kind, Op
 from surefold.transforms.scalar.overflow_limits import RING
 
@@ -114,7 +115,7 @@ def _fail_if(c: Context, op: Op, bad: Value) -> None:
     if bad.lanes:
         c.doubt(c.f.resize(bad, min(64, c.bits(op.limit or bounds(op.args[0]), bad.lanes)), True), "or", 0)
     elif op.code == "fit":
-        c.fail_if(bad, op.attr[1], op.span, op.args)
+        c.fail_if(bad, op.attr.fault, op.span, op.args)
     else:
         c.fail_if(bad, overflow(op), op.span, op.args if op.code in (*_SYMBOLS, "neg", "abs") else ())
 
@@ -122,11 +123,11 @@ def _fail_if(c: Context, op: Op, bad: Value) -> None:
 def fit(c: Context, op: Op) -> Value:
     source, lanes = op.args[0], c.lanes(op)
     value = c.read(source, lanes)
-    clears = bool(lanes and c.mask and within((0, 0), op.attr[0]))
+    clears = bool(lanes and c.mask and within((0, 0), op.attr.range))
     if clears:  # Once idle lanes are zero, neither this test nor a sum of the value needs the mask.
         value = c.blend(value, 0)
     with c.unmasked(clears):
-        _confine(c, op, value, bounds(source), op.attr[0])
+        _confine(c, op, value, bounds(source), op.attr.range)
     narrow = c.f.resize(value, c.bits(bounds(op), lanes), source.lo < 0)
     if lanes and (value.bits, narrow.bits) == (64, 32) and c.unit.processor.family == "neon":
         narrow = c.f.fenced(narrow)  # Or LLVM widens it again by two shifts, and then narrows that.
@@ -194,7 +195,7 @@ def _shift(c: Context, op: Op, lanes: int, bits: int) -> Value:
 
 
 def _wrap(c: Context, op: Op, lanes: int, bits: int) -> Value:
-    return c.f.resize(c.read(op.args[0], lanes, width(op.attr)), bits, op.attr[0] < 0)
+    return c.f.resize(c.read(op.args[0], lanes, width(op.attr)), bits, op.attr.lo < 0)
 
 
 def _to_int(c: Context, op: Op, lanes: int, bits: int) -> Value:
@@ -211,7 +212,9 @@ def _bits(c: Context, op: Op, lanes: int, bits: int) -> Value:
 def _lane(c: Context, op: Op, lanes: int, bits: int) -> Value:
     assert c.step
     first, step = c.spacing(op.args[0])
-    return c.f.binary("add", first, c.f.binary("mul", step, c.step.width - 1)) if op.attr else first
+    return (
+        c.f.binary("add", first, c.f.binary("mul", step, c.step.width - 1)) if op.attr is Lane.LAST else first
+    )
 
 
 def condition(c: Context, op: Op, lanes: int) -> Value:

@@ -20,8 +20,8 @@ def launch(c: Context, loop: For) -> None:
     folds: list[Fold] = list(dict.fromkeys(site.attr for site in outer_sites(loop.body)))
     captured, cells = captured_by(c, loop)
     with f.when(f.compare("slt", start, stop)):
-        assert loop.work
-        work = f.intrinsic("minnum", f.intrinsic("maxnum", c.read(loop.work), 0.0), 1e15)
+        assert loop.schedule.work
+        work = f.intrinsic("minnum", f.intrinsic("maxnum", c.read(loop.schedule.work), 0.0), 1e15)
         nanoseconds, count = f.cast("fptosi", work, "i64"), f.binary("sub", stop, start)
         grain = _grain(c, loop, count, nanoseconds, any(fold.operator == "tree" for fold in folds))
         tasks = _ceiling(f, count, grain)
@@ -62,7 +62,7 @@ def _grain(c: Context, loop: For, count: Value, nanoseconds: Value, has_tree: bo
         f.variable(count),
     )
     several = f.compare("sgt", tasks, 1)
-    with f.when(f.binary("and", several, c.read(loop.guard)) if loop.guard else several):
+    with f.when(f.binary("and", several, c.read(loop.verdict.guard)) if loop.verdict.guard else several):
         if has_tree:
             tasks = f.intrinsic("umin", f.binary("mul", tasks, _SUBTREES_PER_TASK), MAX_TASKS)
             least = f.binary("sub", f.intrinsic("umax", _ceiling(f, count, tasks), LEAF), 1)
@@ -73,7 +73,7 @@ def _grain(c: Context, loop: For, count: Value, nanoseconds: Value, has_tree: bo
                 ),
             )
         else:
-            width = loop.lanes.width if loop.lanes else 1
+            width = loop.schedule.lanes.width if loop.schedule.lanes else 1
             size = _ceiling(f, count, tasks)
             whole_steps = f.binary("and", f.binary("add", size, width - 1), -width)
             f.set(grain, f.select(f.compare("ugt", count, width), whole_steps, size))
@@ -81,12 +81,16 @@ def _grain(c: Context, loop: For, count: Value, nanoseconds: Value, has_tree: bo
 
 
 def captured_by(c: Context, loop: For) -> tuple[list[Op], list[Cell]]:
-    wanted = free_values(loop.body) + [index for _, index in c.named_loops] + [loop.guard] * bool(loop.guard)
+    wanted = (
+        free_values(loop.body)
+        + [index for _, index in c.named_loops]
+        + [loop.verdict.guard] * bool(loop.verdict.guard)
+    )
     inside = defined(loop.body)
     for node in walk([loop]):  # Simplifying a vector form may have reached back to the operands of those.
-        if isinstance(node, For) and node.lanes:
-            used = free_values(node.lanes.prologue + node.lanes.body)
-            wanted += [op for op in used if op not in inside and op is not node.lanes.index]
+        if isinstance(node, For) and node.schedule.lanes:
+            used = free_values(node.schedule.lanes.prologue + node.schedule.lanes.body)
+            wanted += [op for op in used if op not in inside and op is not node.schedule.lanes.index]
     parts = (part for op in wanted if op for part in (op.args if op.kind is Kind.BUFFER else [op]))
     captured = [op for op in dict.fromkeys(parts) if op.code != "const" and op is not loop.index]
     assigned = {op.attr for op in ops(loop.body, "set")}

@@ -26,7 +26,7 @@ def outer_sites(body: Region) -> list[Op]:
 
 
 def run(c: Context, loop: For, start: Value, stop: Value) -> None:
-    f, lanes = c.f, loop.lanes
+    f, lanes = c.f, loop.schedule.lanes
     direct: list[Accumulator] = [
         c.accumulators[node.attr]
         for node in loop.body
@@ -37,7 +37,7 @@ def run(c: Context, loop: For, start: Value, stop: Value) -> None:
         lanes = None
     for accumulator in direct:
         accumulator.begin_loop(start, stop, loop.index)
-        accumulator.tail_only = bool(lanes and not lanes.can_fail and not loop.guard)
+        accumulator.tail_only = bool(lanes and not lanes.can_fail and not loop.verdict.guard)
     scalar = _Scalar(c, loop)
     bounded = c.depth > 0 and _is_bounded(loop)
     # An array's length bounds the wait for a poll well enough, unless lanes must be emptied on the way.
@@ -74,7 +74,7 @@ def run_lane_by_lane(c: Context, loop: For, start: Value, stop: Value) -> None:
     assert c.step
     f, step, done = c.f, c.step, c.f.label()
     c.settle()
-    with f.when(f.compare("sge", f.binary("sub", stop, start), 2 * loop.lanes.width)):
+    with f.when(f.compare("sge", f.binary("sub", stop, start), 2 * loop.schedule.lanes.width)):
         outer = c.values, c.spaced, c.slots, f.mask_bits
         with f.count(constant(0), constant(step.width)) as lane:
             own = {
@@ -116,7 +116,7 @@ class _Scalar:
         nodes = list(walk(loop.body))
         self.nests = any(isinstance(node, For | Loop) for node in nodes)
         self._mark = iteration_mark(c, loop.body)
-        plain = not (self.nests or c.step or loop.lanes or loop.unusual or self._mark)
+        plain = not (self.nests or c.step or loop.schedule.lanes or loop.schedule.unusual or self._mark)
         self._unrolls = plain and len(nodes) <= _MOST_UNROLLED and loop.index.hi - loop.index.lo > 4 * _COPIES
         self._tiled = c.step.lanes.tiles.get(loop, []) if c.step and c.step.width >= _COPIES else []
 
@@ -188,7 +188,7 @@ def _steps(
     f, sites, stride = c.f, outer_sites(lanes.body), max(width, lanes.granule)
     ready = f.compare("sge", f.binary("sub", end, f.get(position)), stride)
     for allowed in (
-        loop.guard and c.read(loop.guard),
+        loop.verdict.guard and c.read(loop.verdict.guard),
         *(c.accumulators[s.attr].allows_lanes() for s in sites),
     ):
         ready = f.binary("and", ready, allowed) if allowed else ready

@@ -8,7 +8,7 @@ from surefold.analysis.costs import byte_step, takes_every
 from surefold.backend.llvm.context import CONTEXT, Context
 from surefold.backend.llvm.writer import Module, Slot, Value, bits_of, constant, type_of
 from surefold.ir.nodes import For, Kind, Memory, Op, Region
-from surefold.ir.operations import dtype_range, extents, indices, item_size, kind_of, strides
+from surefold.ir.operations import dtype_range, extents, indices, item_size, kind_of, needs_no_mask, strides
 from surefold.ir.walk import carried_cells, ops, walk
 from surefold.support.abi import WORD
 from surefold.transforms.vectorize.interleaved_accesses import Record
@@ -50,8 +50,8 @@ def stack_allocations(region: Region) -> set[Op]:
     """Small local ones of constant size."""
     found, total = set(), 0
     for loop in walk(region):
-        if isinstance(loop, For) and loop.lanes:
-            found |= stack_allocations(loop.lanes.body)
+        if isinstance(loop, For) and loop.schedule.lanes:
+            found |= stack_allocations(loop.schedule.lanes.body)
     for op in local_allocations(region):
         size = op.args[0]
         if size.code == "const" and 0 <= size.attr <= _LARGEST_ON_STACK:
@@ -66,7 +66,7 @@ def stacked_if_small(region: Region) -> frozenset[Op]:
 
 
 def allocate(c: Context, op: Op) -> Value:
-    f, size, zeroed = c.f, op.args[0], op.attr[1]
+    f, size, zeroed = c.f, op.args[0], op.attr.zeroed
 
     def stacked(room: int) -> Value:
         address = f.stack(room)
@@ -126,7 +126,7 @@ class _Access:
         f, buffer = c.f, op.args[0]
         self.c, self.lanes, self.element = c, lanes, _stored_as(buffer)
         self.note = c.unit.alias_notes.get(buffer.attr, "")
-        self.mask = c.mask if lanes and not op.attr else None  # Set if idle lanes must stay away.
+        self.mask = c.mask if lanes and not needs_no_mask(op) else None  # Set if idle lanes must stay away.
         self.first, self._step = c.read(buffer.args[0]), constant(0)
         self._varying: list[tuple[Value, Value, bool]] = []
         for position, stride in zip(indices(op), map(c.word, strides(buffer)), strict=True):
@@ -339,7 +339,9 @@ def load(c: Context, op: Op) -> Value:
 def store(c: Context, op: Op) -> None:
     f = c.f
     lanes = c.step.width if c.step and not all(map(c.step.lanes.shapes.is_uniform, op.args)) else 0
-    if c.step and not roots(op.args[0].attr) <= {own.attr[0] for own in ops(c.step.lanes.body, "allocate")}:
+    if c.step and not roots(op.args[0].attr) <= {
+        own.attr.memory for own in ops(c.step.lanes.body, "allocate")
+    }:
         c.settle()
     access, value = _Access(c, op, lanes), to_store(c, op.args[0], op.args[-1], lanes)
     if not lanes:

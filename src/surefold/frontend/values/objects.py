@@ -205,7 +205,7 @@ def _pinned(cx: Context, op: Op) -> Any:
     if op in cx.slots:
         return int(cx.inputs.pin(cx.slots[op]))
     values = [_pinned(cx, a) for a in op.args]
-    return values[0] if op.code == "fit" else evaluate(op.code, op.kind, values, op.attr)
+    return values[0] if op.code == "fit" else evaluate(op.code, values, op.attr)
 
 
 def constant_of(cx: Context, value: Value, role: str = "an axis or other option") -> Any:

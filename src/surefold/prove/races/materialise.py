@@ -7,7 +7,7 @@ from functools import reduce
 from surefold.analysis.arithmetic.terms import Atom, Formula, Poly, Term, varies
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, For, If, Kind, Node, Op
-from surefold.ir.operations import PURE, const, extents
+from surefold.ir.operations import const, extents
 from surefold.prove.symbolic.execution import Explorer
 from surefold.prove.symbolic.paths import Visit
 
@@ -138,7 +138,7 @@ class Rebuilder(Builder):
         """A copy of an operation of the loop's body."""
         if op.code == "const" or op in self._built:
             return self._built.get(op, op)
-        known = op.code in PURE or op.code in ("fit", "assume", "floordiv", "mod")
+        known = op.effects.speculatable or op.code in ("fit", "assume", "floordiv", "mod")
         if op.code == "index" or self._depth > _DEEPEST or not (known or self._is_steady(op)):
             raise Unavailable
         if op.code == "buffer" and not self._explorer.survey.is_valid_before(op, self._visit.loop):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, If, Kind, Node, Op, Scatter
-from surefold.ir.operations import EFFECTS, FLOATS, dtype_range, in_other_columns
+from surefold.ir.operations import FLOATS, dtype_range, in_other_columns
 from surefold.ir.walk import users
 from surefold.prove.symbolic.paths import Access
 from surefold.prove.symbolic.survey import Survey
@@ -43,7 +43,7 @@ class Combinations:
     def of_store(self, store: Op) -> Combination | None:
         value = store.args[-1]
         combined = _unconverted(value)
-        narrowed = value.code == "fit" and tuple(value.attr[0]) != dtype_range(store.args[0].attr.dtype)
+        narrowed = value.code == "fit" and tuple(value.attr.range) != dtype_range(store.args[0].attr.dtype)
         if not narrowed and self._is_used_once(value, combined):
             found = (
                 self._sum(store, combined)
@@ -129,7 +129,7 @@ class Combinations:
         if not isinstance(branch, If) or self._users[branch.condition] != [branch]:
             return None
         for node in (*branch.then, *branch.otherwise):
-            if not isinstance(node, Op) or (node.code in EFFECTS and node not in (store, store.args[-1])):
+            if not isinstance(node, Op) or (node.effects.has_effect and node not in (store, store.args[-1])):
                 return None
         old = next((arg for arg in branch.condition.args if _unconverted(arg) is not new), new)
         compared = next((arg for arg in branch.condition.args if _unconverted(arg) is new), new)

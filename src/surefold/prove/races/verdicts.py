@@ -8,7 +8,7 @@ from surefold.errors import RaceError
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, Fault, For, If, Kind, Op, Order, Region
 from surefold.ir.versioning import fork, insert_before
-from surefold.ir.walk import carried_cells, ops
+from surefold.ir.walk import carried_cells, memory_accesses, ops
 from surefold.prove.names import Names
 from surefold.prove.obligations import Obligation, Witness
 from surefold.prove.races.conflicts import Conflict, Pairs, memory_of, overlaps_itself
@@ -40,21 +40,23 @@ class Races:
     def settle(self) -> list[Obligation]:
         loops = [loop for loop in self._survey.loops if isinstance(loop, For)]
         for loop in loops:
-            loop.one_by_one = loop in self._explorer.visit_of and limits_the_index(
+            loop.verdict.one_by_one = loop in self._explorer.visit_of and limits_the_index(
                 self._explorer.visit_of[loop]
             )
             if loop.order is Order.SERIAL:
-                loop.independent = self._is_plainly_independent(loop)
+                loop.verdict.independent = self._is_plainly_independent(loop)
             elif loop.order is not Order.PRANGE:
                 self._trust(loop)
         visits = [self._explorer.visit_of.get(loop) for loop in loops if loop.order is Order.PRANGE]
         obligations = [self._prange(visit) for visit in visits if visit]
         for loop, tests, passed in self._shortcuts:
             insert_before(self._survey.home[loop], loop, tests)
-            fork(self._survey.home[loop], loop, passed)[1].scatters = []
+            fork(self._survey.home[loop], loop, passed)[1].verdict.scatters = []
         return obligations
 
     def _is_plainly_independent(self, loop: For) -> bool:
+        if loop in self._survey.in_order and any(op.effects.in_order for op in memory_accesses(loop.body)):
+            return False
         if all(self._survey.is_private(memory, loop) for memory in self._survey.written[loop]):
             return not self._carries_arrays(loop)
         visit = self._explorer.visit_of.get(loop)
@@ -69,14 +71,15 @@ class Races:
 
     def _trust(self, loop: For) -> None:
         aliased = next(filter(overlaps_itself, self._survey.written[loop]), None)
-        prints = any(loop in self._survey.around[op] for op in self._survey.with_code["report"])
-        loop.independent = not (aliased or prints)
+        loop.verdict.independent = not (aliased or loop in self._survey.in_order)
         if aliased and loop.span:
             self._warn(loop, _overlap(aliased.name, aliased.name), None)
 
     def _is_nested(self, loop: For) -> bool:
         outer = self._survey.around[loop]
-        return any(isinstance(o, For) and o.order is not Order.SERIAL and o.independent for o in outer)
+        return any(
+            isinstance(o, For) and o.order is not Order.SERIAL and o.verdict.independent for o in outer
+        )
 
     def _prange(self, visit: Visit) -> Obligation:
         loop = visit.loop
@@ -122,9 +125,9 @@ class Races:
             tests = [guards.tests(group, exhaustive=False) for group in scattered]
             if all(tests):
                 self._shortcuts.append((loop, *guards.guard(tests)))
-        loop.independent = not (scatters and nested)
+        loop.verdict.independent = not (scatters and nested)
         if scatters and not nested:
-            loop.scatters = [as_scatter(self._survey, combination) for combination in scatters]
+            loop.verdict.scatters = [as_scatter(self._survey, combination) for combination in scatters]
         loop.reason = loop.reason or _parallel_reason(scatters, nested)
         return obligation
 
@@ -187,7 +190,7 @@ class Races:
         return Obligation("race", "refuted", loop.span, witness, _lines(conflict), cure)
 
     def _carried(self, loop: For) -> Obstacle | None:
-        if any(loop in self._survey.around[op] for op in self._survey.with_code["report"]):
+        if loop in self._survey.in_order:
             return Obstacle("it prints, and lines come out in order", "print after the loop")
         for cell in carried_cells(loop.body):
             cure = (
@@ -238,13 +241,13 @@ class Races:
         return Obstacle(reason, f"{cure}; otherwise {instead}", conflict)
 
     def _guarded(self, loop: For, guards: Guards, tests: list[list[Test]], obstacle: Obstacle) -> Obligation:
-        region, loop.guard = guards.guard(tests)
+        region, loop.verdict.guard = guards.guard(tests)
         insert_before(self._survey.home[loop], loop, region)
         shown = " and ".join(dict.fromkeys(" or ".join(test.shows for test in group) for group in tests))
         self._warn(
             loop,
             obstacle._replace(reason=f"{obstacle.reason}, and a test at call time could not rule that out"),
-            loop.guard,
+            loop.verdict.guard,
         )
         loop.reason = f"parallel when a test at call time shows that {shown}"
         return self._unproved(loop, obstacle)

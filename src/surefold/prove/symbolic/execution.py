@@ -21,7 +21,7 @@ from surefold.analysis.arithmetic.terms import (
     within,
 )
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, If, Kind, Loop, Memory, Node, Op, Region
-from surefold.ir.operations import dtype_range, indices
+from surefold.ir.operations import dtype_range, indices, memories
 from surefold.prove.symbolic import invariants
 from surefold.prove.symbolic.paths import Access, Goal, Path, Visit, join
 from surefold.prove.symbolic.survey import Survey, Variable
@@ -84,7 +84,7 @@ class Explorer:
 
     def _note_writes(self, node: Node, loops: frozenset[object] | None = None) -> None:
         if isinstance(node, Op):
-            written = [node.args[0].attr] if node.code in ("store", "pack") else []
+            written = memories(node) if node.effects.writes_memory else []
         else:
             written = list(self.survey.written.get(node, ()))
         for memory in written:
@@ -121,25 +121,30 @@ class Explorer:
             self._access(op, path)
         elif code in ("set", "open", "fold", "pack"):
             self._assign(op, path)
+        elif op.effects.writes_memory or op.effects.writes_cell or op.effects.writes_fold:
+            self._note_writes(op)  # No more is known of it.
+            path.values.pop(op.attr, None)
+            if op.kind in (Kind.INT, Kind.BOOL):
+                self.terms[op] = unknown(self.atoms, op, self._loops(op))
         elif code == "buffer":
             self.terms[op] = self.atoms.new("unknown", self.survey.scope(op), source=op).poly
         elif op.kind in (Kind.INT, Kind.BOOL):
             self.terms[op] = term = self._value(op, path)
             if code == "assume" and isinstance(term, Poly):
                 limits = [
-                    (at_most(Poly(op.attr[0]), term), op.attr[0]),
-                    (at_most(term, Poly(op.attr[1])), op.attr[1]),
+                    (at_most(Poly(op.attr.lo), term), op.attr.lo),
+                    (at_most(term, Poly(op.attr.hi)), op.attr.hi),
                 ]
                 return path.knowing(all_of(fact for fact, limit in limits if abs(limit) < USEFUL_BOUND))
         return path
 
     def _value(self, op: Op, path: Path) -> Term:
         if op.code == "input":
-            if op.attr[0] not in self._inputs:
-                bounds = (0, 1) if op.kind is Kind.BOOL else op.attr[1:]
+            if op.attr.word not in self._inputs:
+                bounds = (0, 1) if op.kind is Kind.BOOL else (op.attr.lo, op.attr.hi)
                 word = self.atoms.new("input", frozenset(), bounds, op).poly
-                self._inputs[op.attr[0]] = nonnegative(word - 1) if op.kind is Kind.BOOL else word
-            return self._inputs[op.attr[0]]
+                self._inputs[op.attr.word] = nonnegative(word - 1) if op.kind is Kind.BOOL else word
+            return self._inputs[op.attr.word]
         if op.code in ("get", "total"):
             if op.attr not in path.values:
                 path.values[op.attr] = unknown(self.atoms, op, self._loops(op))

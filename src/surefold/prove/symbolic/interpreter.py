@@ -60,10 +60,10 @@ def _folded(fold: Fold, state: Any, value: Any) -> Any:
     if best in ("min", "max") and not tie:
         return _extreme(best == "min", state, value)
     if not tie:
-        return evaluate(best if best in ("and", "or", "xor") else "add", fold.kind, [state, value], None)
+        return evaluate(best if best in ("and", "or", "xor") else "add", [state, value])
     keeper, challenger = (state, value) if tie == "first" else (value, state)
     pair = [challenger, keeper] if best == "min" else [keeper, challenger]
-    return challenger if evaluate("lt" if fold.strict else "le", Kind.BOOL, pair, None) else keeper
+    return challenger if evaluate("lt" if fold.strict else "le", pair) else keeper
 
 
 class Machine:
@@ -152,7 +152,7 @@ class Machine:
             )
             return self._state[op.attr]
         if (code == "check" and not args[0]) or (
-            code == "fit" and not op.attr[0][0] <= args[0] <= op.attr[0][1]
+            code == "fit" and not op.attr.range[0] <= args[0] <= op.attr.range[1]
         ):
             raise Raised(op, args[code == "check" :], self.loops)
         if op.kind is Kind.VOID or code in ("fit", "buffer"):
@@ -165,7 +165,7 @@ class Machine:
     def _computed(self, op: Op, args: list[Any]) -> Any:
         code = op.code
         if code == "input":
-            return self.words[op.attr[0]]
+            return self.words[op.attr.word]
         if code == "select":
             return args[1] if args[0] else args[2]
         if code == "offset":
@@ -177,7 +177,7 @@ class Machine:
             return unsigned(args[0] & int(np.iinfo(unsigned).max)).view(_TYPES[op.kind])
         if op.kind in FLOATS and code in _ON_FLOATS:
             return _ON_FLOATS[code](*args)
-        return evaluate(code, op.kind, args, op.attr)
+        return evaluate(code, args, op.attr)
 
     def _touch(self, op: Op, args: list[Any]) -> Any:
         if op.code == "allocate":

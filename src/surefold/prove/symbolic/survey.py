@@ -22,13 +22,10 @@ from surefold.ir.nodes import (
     Order,
     Region,
 )
-from surefold.ir.operations import FLOATS, PURE, extents, indices
+from surefold.ir.operations import FLOATS, extents, indices, memories
 from surefold.ir.walk import operands, regions
 
 Variable = Cell | Fold
-
-_FUNCTIONS_OF_ARGUMENTS = {*PURE, "floordiv", "mod", "to_int", "assume", "fit"}
-_ASSIGNMENTS = ("set", "open", "fold", "pack")
 
 
 class Survey:
@@ -44,6 +41,7 @@ class Survey:
         self.written: defaultdict[Node, dict[Memory, None]] = defaultdict(dict)
         self.allocated: defaultdict[Node, set[Memory]] = defaultdict(set)
         self.assigned: defaultdict[Node, dict[Variable, None]] = defaultdict(dict)
+        self.in_order: set[Node] = set()
         self.escaping: set[Node] = set()
         self.needed: set[Node | Variable] = set()
         self._depth: dict[Op, int] = {}
@@ -98,21 +96,23 @@ class Survey:
                     self._visit(inner, (*parents, node), inside)
 
     def _note(self, op: Op, parents: tuple[Node, ...], depth: int) -> None:
-        code = op.code
-        self.with_code[code].append(op)
-        if depth and code in _FUNCTIONS_OF_ARGUMENTS:
+        effects = op.effects
+        self.with_code[op.code].append(op)
+        if depth and effects.stateless and op.kind is not Kind.VOID:
             depth = max([self._depth.get(arg, 0) for arg in op.args], default=0)
         self._depth[op] = depth
-        if code in _ASSIGNMENTS:
+        if effects.writes_cell or effects.writes_fold:
             self._dependents[op.attr].append(op)
             for parent in parents:
                 self.assigned[parent][op.attr] = None
-        if code in ("store", "pack"):
+        if effects.in_order:
+            self.in_order.update(parents)
+        if effects.writes_memory:
             for parent in parents:
-                self.written[parent][op.args[0].attr] = None
-        elif code == "allocate":
+                self.written[parent].update(dict.fromkeys(memories(op)))
+        elif op.code == "allocate":
             for parent in parents:
-                self.allocated[parent].add(op.attr[0])
+                self.allocated[parent].add(op.attr.memory)
 
     def _need_for_verdicts(self) -> None:
         self._need([op for op in self.with_code["check"] if op.attr.obligation != "raise"])

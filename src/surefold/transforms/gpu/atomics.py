@@ -14,8 +14,9 @@ from functools import reduce
 from surefold.analysis import ranges
 from surefold.analysis.aliases import may_alias
 from surefold.analysis.intervals import INT64, UINT64
+from surefold.ir.attributes import Access
 from surefold.ir.builder import Builder
-from surefold.ir.nodes import Attempt, Fault, Fold, For, Kind, Memory, Op, Order, Region, Scatter
+from surefold.ir.nodes import Attempt, Fault, Fold, For, Kind, Memory, Op, Order, Region, Scatter, Verdict
 from surefold.ir.operations import FLOATS, const, dtype_range, extents, indices, item_size
 from surefold.ir.versioning import fork, hoisted
 from surefold.ir.walk import clone, defined, ops, private_state, remove, walk
@@ -42,7 +43,7 @@ def use_atomics(region: Region) -> None:
         before, after = Builder(span=loop.span), Builder(branch.then, loop.span)
         trips = before.op("max", before.op("sub", quick.stop, quick.start), 0)
         tables = [_table(before, quick, scatters, trips) for scatters in scatter_tables(quick)]
-        quick.scatters = []
+        quick.verdict.scatters = []
         if any(isinstance(table, _FloatSums) for table in tables):
             before.add(_first_pass(quick, tables))
         for table in tables:
@@ -56,15 +57,21 @@ def use_atomics(region: Region) -> None:
 
 def _suits(loop: For) -> bool:
     """A float sum beside a scatter is grouped by the CPU's slabs. The loop must be safe to run again."""
-    if not loop.scatters or loop.guard or any(fold.operator == "tree" for fold in outer_folds(loop.body)):
+    if (
+        not loop.verdict.scatters
+        or loop.verdict.guard
+        or any(fold.operator == "tree" for fold in outer_folds(loop.body))
+    ):
         return False
-    if len(scatter_tables(loop)) > len({scatter.store.args[0].attr for scatter in loop.scatters}):
+    if len(scatter_tables(loop)) > len({scatter.store.args[0].attr for scatter in loop.verdict.scatters}):
         return False
-    for scatter in loop.scatters:
+    for scatter in loop.verdict.scatters:
         kinds = (Kind.INT, *FLOATS) if scatter.operator == "add" else (Kind.INT,)
         if scatter.operator not in ("add", "min", "max", "and", "or") or scatter.operand.kind not in kinds:
             return False
-    exempt = {op.attr[0] for op in ops(loop.body, "allocate")} | {s.store.args[0].attr for s in loop.scatters}
+    exempt = {op.attr.memory for op in ops(loop.body, "allocate")} | {
+        s.store.args[0].attr for s in loop.verdict.scatters
+    }
     written, read = ({op.args[0].attr for op in ops(loop.body, code)} for code in ("store", "load"))
     return not any(may_alias(first, second) for first in written - exempt for second in read)
 
@@ -131,7 +138,7 @@ class _Table:
         pass
 
     def _combine(self, build: Builder, store: Op, term: Op) -> None:
-        build.op("store", self._words, 0, *store.args[1:], attr=self._scatters[0].operator)
+        build.op("store", self._words, 0, *store.args[1:], attr=Access(atomic=self._scatters[0].operator))
 
     def _merged(self, build: Builder, where: list[Op]) -> Op:
         return self._narrowed(build, build.op("load", self._words, 0, *where))
@@ -186,7 +193,7 @@ class _Sums(_Table):
 
     def _add(self, build: Builder, table: Op, store: Op, term: Op) -> None:
         copy = build.op("and", self._loop.index, build.op("sub", self._copies, 1))
-        build.op("store", table, copy, *indices(store), term, attr="add")
+        build.op("store", table, copy, *indices(store), term, attr=Access(atomic="add"))
 
     def _total(self, build: Builder, table: Op, where: list[Op]) -> Op:
         fold = Fold("add", Kind.INT)
@@ -220,7 +227,7 @@ class _FloatSums(_Sums):
         build.check(build.op("le", exponent, _EXPONENTS[1]), _GIVE_UP)
         # Zero marks an element whose terms are all zero.
         exponent = build.op("max", exponent, build.op("min", bits, 1))
-        build.op("store", self._largest, 0, *indices(store), exponent, attr="max")
+        build.op("store", self._largest, 0, *indices(store), exponent, attr=Access(atomic="max"))
 
     def _combine(self, build: Builder, store: Op, term: Op) -> None:
         exponent = build.op("load", self._largest, 0, *indices(store))
@@ -248,7 +255,15 @@ class _FloatSums(_Sums):
 
 @contextmanager
 def _counting(build: Builder, stop: Op) -> Iterator[Op]:
-    loop = For(Op("index", Kind.INT), const(0), stop, [], Order.TRUSTED, span=build.span, independent=True)
+    loop = For(
+        Op("index", Kind.INT),
+        const(0),
+        stop,
+        [],
+        Order.TRUSTED,
+        span=build.span,
+        verdict=Verdict(independent=True),
+    )
     build.add(loop)
     with build.into(loop.body):
         yield loop.index

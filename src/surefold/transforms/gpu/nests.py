@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterator
 
 from surefold.ir.nodes import Exit, Fold, For, Kind, Loop, Node, Op, Order, Region
-from surefold.ir.operations import EFFECTS, item_size
-from surefold.ir.walk import carried_cells, escapes, ops, regions, walk
+from surefold.ir.operations import item_size
+from surefold.ir.walk import carried_cells, effects_of, escapes, memory_accesses, ops, regions, walk
 
-ACCESSES = ("load", "store", "pack")
 _LONGEST_BATCH, _BYTES_IN_FLIGHT, _MOST_BATCHED_NODES = 8, 64, 256
 
 
@@ -19,19 +18,15 @@ def has_loops(region: Region) -> bool:
     return any(isinstance(node, For | Loop) for node in walk(region))
 
 
-def can_fail(region: Region) -> bool:
-    return any(op.limit or op.code in ("check", "fit") for op in ops(region))
-
-
 def _is_apart(loop: For) -> bool:
-    return loop.independent and not loop.scatters and not any(ops(loop.body, "report"))
+    return loop.verdict.independent and not loop.verdict.scatters and not effects_of(loop.body).in_order
 
 
 def can_launch(loop: For) -> bool:
     """Whether any thread of a grid may take any iteration, provided that the loop's guard holds."""
     if not _is_apart(loop) or carried_cells(loop.body) or escapes(loop.body):
         return False
-    if loop.order is Order.SERIAL and not any(ops(loop.body, *ACCESSES)):
+    if loop.order is Order.SERIAL and not any(memory_accesses(loop.body)):
         return False
     return not any(fold.operator in ("ordered", "prefix") for fold in outer_folds(loop.body))
 
@@ -40,7 +35,7 @@ def can_spread(loop: For) -> bool:
     """Whether the threads of a block may take its iterations in turn, with collective steps between."""
     if escapes(loop.body):
         return _is_search(loop)
-    if loop.guard or not _is_apart(loop):
+    if loop.verdict.guard or not _is_apart(loop):
         return False
     operators = {fold.operator for fold in outer_folds(loop.body)}
     cursors = carried_cells(loop.body)
@@ -54,7 +49,8 @@ def can_spread(loop: For) -> bool:
 
 def _is_search(loop: For) -> bool:
     """Only the iteration that leaves has any effect. A proof about a user's loop may rest on its leaving."""
-    if loop.user or outer_folds(loop.body) or any(ops(loop.body, "store", "pack", "report", "allocate")):
+    effects = effects_of(loop.body)
+    if loop.user or outer_folds(loop.body) or effects.writes_memory or effects.in_order or effects.allocates:
         return False
     carried, blocks = carried_cells(loop.body), escapes(loop.body)
     leaving = [
@@ -75,7 +71,7 @@ def leading_loads(loop: For) -> list[Op]:
         return []
     head: list[Op] = []
     for node in loop.body:
-        if not isinstance(node, Op) or node.limit or node.code in EFFECTS or node.code in ("get", "total"):
+        if not isinstance(node, Op) or node.limit or not (node.effects.pure or node.code == "load"):
             break
         head.append(node)
     while head and head[-1].code != "load":
@@ -94,10 +90,11 @@ def batch_size(loop: For) -> int:
 
 def can_leave_host(node: For | Loop) -> bool:
     """Only the host prints, and a kernel's scratch arrays end with it."""
-    if any(ops(node.body, "report")):
+    effects = effects_of(node.body)
+    if effects.in_order:
         return False
     carries_arrays = any(cell.kind is Kind.ADDRESS for cell in carried_cells(node.body))
-    return not (any(ops(node.body, "allocate")) and (carries_arrays or escapes(node.body)))
+    return not (effects.allocates and (carries_arrays or escapes(node.body)))
 
 
 def outermost(region: Region, test: Callable[[For], bool]) -> Iterator[For]:

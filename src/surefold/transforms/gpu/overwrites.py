@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from surefold.analysis.aliases import roots
 from surefold.ir.nodes import Block, For, Op, Region
-from surefold.ir.operations import extents, indices
+from surefold.ir.operations import extents, indices, memories
 from surefold.ir.walk import escapes, ops
 from surefold.support.inputs import Inputs
 
 
 def overwritten_slots(region: Region, inputs: Inputs) -> tuple[int, ...]:
-    read = {root.slot for load in ops(region, "load") for root in roots(load.args[0].attr)}
+    loaded = (memory for op in ops(region) if op.effects.reads_memory for memory in memories(op))
+    read = {root.slot for memory in loaded for root in roots(memory)}
     found = set()
     for store, stops in _certain_stores(region, {}):
         buffer, sources = store.args[0], roots(store.args[0].attr)
@@ -35,7 +36,7 @@ def _factors(extent: Op) -> list[int]:
     """The input words that it is the product of, with -1 for any other factor."""
     if extent.code in ("mul", "assume"):
         return [word for factor in extent.args for word in _factors(factor)]
-    return [extent.attr[0] if extent.code == "input" else -1]
+    return [extent.attr.word if extent.code == "input" else -1]
 
 
 def _certain_stores(region: Region, stops: dict[Op, Op]) -> Iterator[tuple[Op, dict[Op, Op]]]:

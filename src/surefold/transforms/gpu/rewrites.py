@@ -1,19 +1,23 @@
 """Small changes to a program that let more of it run as kernels."""
 
 from surefold.ir.builder import Builder
-from surefold.ir.nodes import Cell, For, If, Kind, Loop, Memory, Op, Order, Region
+from surefold.ir.nodes import Cell, For, If, Kind, Loop, Memory, Op, Order, Region, Verdict
 from surefold.ir.operations import const, item_size
+from surefold.ir.rewriting import Rewriter, pattern
 from surefold.ir.versioning import fork, insert_before
-from surefold.ir.walk import ops, remove, substitute, walk
+from surefold.ir.walk import ops, remove, walk
 from surefold.transforms.gpu.nests import can_launch, has_loops, home_of, outermost
 
 _MOST_BUFFERED = 2**24  # A longer loop keeps every thread busy even at a leaf to each sixteen.
 
 
+@pattern("workers")
+def _most_workers(build: Builder, op: Op) -> Op:
+    return const(op.attr.hi)
+
+
 def assume_many_workers(region: Region) -> None:
-    questions = list(ops(region, "workers"))
-    substitute(region, {op: const(op.attr[-1]) for op in questions})
-    remove(region, questions)
+    Rewriter(_most_workers).run(region)
 
 
 def deliver_after_loops(region: Region) -> None:
@@ -62,7 +66,15 @@ def _tree_sites(loop: For) -> list[Op]:
 def _split(home: Region, loop: For, count: Op) -> None:
     sites, build = _tree_sites(loop), Builder(span=loop.span)
     count = build.op("assume", count, attr=(0, _MOST_BUFFERED))
-    adding = For(Op("index", Kind.INT), const(0), count, [], Order.TRUSTED, span=loop.span, independent=True)
+    adding = For(
+        Op("index", Kind.INT),
+        const(0),
+        count,
+        [],
+        Order.TRUSTED,
+        span=loop.span,
+        verdict=Verdict(independent=True),
+    )
     remove(loop.body, sites)
     for site in sites:
         memory = Memory("terms", site.attr.kind.value, "fresh")

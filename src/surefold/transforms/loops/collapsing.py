@@ -8,7 +8,7 @@ from surefold.analysis.intervals import INT64, bounds, within
 from surefold.analysis.ranges import analyse
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, If, Kind, Memory, Op, Region
-from surefold.ir.operations import PURE, extents, indices, strides
+from surefold.ir.operations import EXACTLY, extents, indices, strides
 from surefold.ir.walk import (
     carried_cells,
     clone,
@@ -22,7 +22,6 @@ from surefold.ir.walk import (
     walk,
 )
 from surefold.support.abi import MAX_EXTENT
-from surefold.transforms.scalar.overflow_limits import EXACTLY
 
 _LONGEST_ROW = 24
 
@@ -63,11 +62,12 @@ def join_rows(outer: For) -> Joined | None:
     (one_column,) = clone(
         [dataclasses.replace(inner, start=column, stop=ends[1])], {}, private_state(inner.body)
     )
-    one_row = dataclasses.replace(outer, start=row, stop=ends[0], body=[one_column], threaded=False)
+    one_row = dataclasses.replace(outer, start=row, stop=ends[0], body=[one_column])
+    one_row.schedule.threaded = False
     scalar_body = flat.body + clone([one_row], {})
     for loop in walk(scalar_body):
         if isinstance(loop, For):
-            loop.lanes, loop.user, loop.unusual = None, False, True
+            loop.schedule.lanes, loop.user, loop.schedule.unusual = None, False, True
     flat.body = clone(inner.body, {}, private_state(inner.body))
     for access in ops(flat.body, "load", "store"):
         if inner.index in access.args:
@@ -84,11 +84,19 @@ def _perfect_nest(outer: For) -> tuple[For, list[Op]] | None:
     tests = []
     if isinstance(inner, If) and inner.condition.code == "likely" and len(inner.then) == 1:
         tests, inner = [inner.condition.args[0]], inner.then[0]
-    if not isinstance(inner, For) or not inner.lanes or inner.threaded or not is_innermost(inner):
+    if (
+        not isinstance(inner, For)
+        or not inner.schedule.lanes
+        or inner.schedule.threaded
+        or not is_innermost(inner)
+    ):
         return None
-    if not all(isinstance(op, Op) and op.code in PURE and not op.limit for op in before):
+    if not all(isinstance(op, Op) and op.effects.speculatable and not op.limit for op in before):
         return None
-    if any(not loop.independent or loop.guard or loop.scatters or loop.one_by_one for loop in (outer, inner)):
+    if any(
+        not loop.verdict.independent or loop.verdict.guard or loop.verdict.scatters or loop.verdict.one_by_one
+        for loop in (outer, inner)
+    ):
         return None
     inside = defined(outer.body)
     whole_rows = inner.start.code == "const" and inner.start.attr == 0 and inner.stop is not outer.index

@@ -3,30 +3,26 @@
 from functools import partial, reduce
 
 from surefold.ir.builder import Builder
-from surefold.ir.nodes import Cell, For, If, Node, Op, Region
+from surefold.ir.nodes import Cell, For, If, Op, Region
 from surefold.ir.operations import const
-from surefold.ir.walk import all_regions, carried_cells, ops, substitute, walk
+from surefold.ir.rewriting import Rewriter, pattern
+from surefold.ir.walk import carried_cells, ops, walk
 from surefold.transforms.scalar.simplify import simplify
 
 
 def separate_guards(body: Region) -> None:
-    guarded = {choice: test for choice in ops(body, "select") if (test := _deciding_test(choice))}
+    guarded = {choice for choice in ops(body, "select") if _deciding_test(choice)}
     loops = (node for node in walk(body) if guarded and isinstance(node, For))
     carried = {cell for loop in loops for cell in carried_cells(loop.body)}
-    guarded = {choice: test for choice, test in guarded.items() if choice.args[2].attr in carried}
-    if not guarded:
-        return
-    results: dict[Op, Op] = {}
-    for region in all_regions(body):
-        made: list[Node] = []
-        for node in region:
-            if isinstance(node, Op) and node in guarded:
-                results[node] = _as_branch(Builder(made, span=node.span), node, guarded[node])
-            else:
-                made.append(node)
-        region[:] = made
-    substitute(body, results)
-    simplify(body)
+    guarded = {choice for choice in guarded if choice.args[2].attr in carried}
+
+    @pattern("select")
+    def guarded_update(build: Builder, choice: Op) -> Op | None:
+        test = _deciding_test(choice) if choice in guarded else None
+        return test and _as_branch(build, choice, test)
+
+    if guarded and Rewriter(guarded_update).run(body):
+        simplify(body)
 
 
 def _conjuncts(test: Op) -> list[Op]:

@@ -4,9 +4,8 @@ from surefold.analysis.affine import Affine, recomputed
 from surefold.analysis.aliases import may_alias
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, For, If, Kind, Op, Region
-from surefold.ir.operations import const, extents, indices, kind_of
-from surefold.ir.walk import defined, is_innermost, ops, regions, remove, substitute
-from surefold.transforms.scalar.overflow_limits import EXACTLY
+from surefold.ir.operations import EXACTLY, const, extents, indices, kind_of, memories
+from surefold.ir.walk import defined, is_innermost, memory_writes, ops, regions, remove, substitute
 
 
 def carry_stores(region: Region) -> None:
@@ -16,7 +15,7 @@ def carry_stores(region: Region) -> None:
             carry_stores(part)
         if (
             isinstance(node, For)
-            and not (node.independent or node.unusual or node.scatters)
+            and not (node.verdict.independent or node.schedule.unusual or node.verdict.scatters)
             and is_innermost(node)
         ):
             _carry(build, node)
@@ -25,14 +24,16 @@ def carry_stores(region: Region) -> None:
 
 
 def _carry(build: Builder, loop: For) -> None:
-    affine, written = Affine(loop), list(ops(loop.body, "store", "pack"))
+    affine, written = Affine(loop), list(memory_writes(loop.body))
     inside = defined(loop.body)  # A view made there cannot be read before the checks of its shape.
     for store in (op for op in written if op.code == "store" and op in loop.body):
         buffer, memory = store.args[0], store.args[0].attr
         if buffer in inside or memory.overlaps_itself or memory.dtype == "int128":
             continue
         loads = [op for op in ops(loop.body, "load") if op.args[0] is buffer and _follows(op, store, affine)]
-        if not loads or any(op is not store and may_alias(op.args[0].attr, memory) for op in written):
+        if not loads or any(
+            may_alias(other, memory) for op in written if op is not store for other in memories(op)
+        ):
             continue
         cell = Cell(kind_of(memory.dtype), memory.name)
         _load_first(build, loop, loads[0], cell)

@@ -1,7 +1,7 @@
 """Lets reductions that read the same array share one pass over it."""
 
 from surefold.ir.nodes import Exit, For, Loop, Node, Op, Order, Region
-from surefold.ir.operations import EFFECTS, identity
+from surefold.ir.operations import identity
 from surefold.ir.walk import carried_cells, free_values, ops, regions, substitute, walk
 
 _MOST_NODES = 200  # A larger loop would run short of registers.
@@ -18,15 +18,20 @@ def fuse_reductions(region: Region) -> None:
             if earlier is not None and _fuse(region, earlier, position):
                 position = region.index(node)
             earlier = position
-        elif not isinstance(node, Op) or (node.code in EFFECTS and node.code not in ("open", "check", "fit")):
+        elif not isinstance(node, Op) or (node.effects.has_effect and not _may_be_passed(node)):
             earlier = None
         position += 1
+
+
+def _may_be_passed(op: Op) -> bool:
+    """Whether it has an effect, but none that a loop which only reduces could notice."""
+    return op.code == "open" or (op.effects.stateless and op.effects.may_raise)
 
 
 def _only_reduces(loop: For) -> bool:
     """And has no check, whose exception might then come in another order."""
     nodes = list(walk(loop.body))
-    plain = all(not isinstance(n, Op) or n.code not in EFFECTS or n.code in ("fold", "set") for n in nodes)
+    plain = all(not isinstance(n, Op) or not n.effects.has_effect or n.code in ("fold", "set") for n in nodes)
     simple = len(nodes) < _MOST_NODES and not any(isinstance(n, For | Loop | Exit) for n in nodes)
     return loop.order is Order.TRUSTED and plain and simple and not carried_cells(loop.body)
 
@@ -48,7 +53,7 @@ def _fuse(region: Region, earlier: int, later: int) -> bool:
     for op in between:
         if (op.code == "total" and op.attr in folds) or any(a in waiting for a in op.args):
             waiting[op] = None
-    needed = [*free_values([second]), *(op for op in between if op.code in ("open", "check", "fit"))]
+    needed = [*free_values([second]), *(op for op in between if _may_be_passed(op))]
     if any(op in waiting for op in needed):
         return False
     substitute(first.body, {first.index: second.index})

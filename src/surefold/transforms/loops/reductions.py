@@ -141,14 +141,14 @@ class _Chain:
 
     def _pass_over(self, attempt: Node) -> None:
         """It may be broken off and redone, so it must have nothing to do with the variable."""
-        cells = {op.attr for op in ops([attempt], "get", "set", "pack")}
+        cells: Holders = {op.attr for op in ops([attempt]) if isinstance(op.attr, Cell)}
         used = cells.union(*map(operands, walk([attempt])))
         if escapes([attempt]) or used & (self.members | self._comparisons):
             raise _NotAFold
         self.foreign |= cells
 
     def _op(self, op: Op, holders: Holders) -> Holders:
-        used: list[Op | Cell] = [op.attr] if op.code in ("get", "pack") else list(op.args)
+        used: list[Op | Cell] = [op.attr] if op.effects.reads_cell else list(op.args)
         held = [value for value in used if value in self.members]
         compared = any(value in self._comparisons for value in op.args)
         if not held and not compared:

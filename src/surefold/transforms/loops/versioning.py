@@ -2,10 +2,9 @@
 
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, If, Kind, Op, Region
-from surefold.ir.operations import COMPARISONS, FLOATS, const
+from surefold.ir.operations import COMPARISONS, EXACTLY, FLOATS, const
 from surefold.ir.versioning import fork, insert_before
 from surefold.ir.walk import defined, escapes, is_innermost, ops, regions, remove, substitute
-from surefold.transforms.scalar.overflow_limits import EXACTLY
 
 _FIXED, _LINEAR, _MONOTONE = range(3)
 _REBUILT = {"add", "sub", "neg", "mul", "and", "assume", *COMPARISONS}  # `limits` keeps these whole.
@@ -45,7 +44,7 @@ class _Hoister:
         twins = dict(zip(ops(loop.body), ops(quick.body), strict=True)) | {loop.index: quick.index}
         substitute(quick.body, {twins[op]: twins.get(value, value) for op, value in self._assumed.items()})
         remove(quick.body, (twins[op] for op in (*self._cleared, *self._assumed)))
-        loop.unusual = True
+        loop.schedule.unusual = True
 
     def _region(self, region: Region) -> None:
         """Skips what a test of the index guards, since that is often there to keep it from the ends."""

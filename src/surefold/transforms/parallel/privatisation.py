@@ -11,7 +11,20 @@ from functools import reduce
 
 from surefold.analysis.intervals import INT64
 from surefold.ir.builder import Builder, Operand
-from surefold.ir.nodes import Cell, Fold, For, Kind, Loop, Memory, Op, Order, Program, Region, Scatter
+from surefold.ir.nodes import (
+    Cell,
+    Fold,
+    For,
+    Kind,
+    Loop,
+    Memory,
+    Op,
+    Order,
+    Program,
+    Region,
+    Scatter,
+    Verdict,
+)
 from surefold.ir.operations import (
     FLOATS,
     const,
@@ -42,10 +55,10 @@ def privatise(program: Program) -> None:
 
 def _privatise_in(region: Region) -> None:
     for node in list(region):
-        if isinstance(node, For) and any(map(_rounds_after_comparing, node.scatters)):
+        if isinstance(node, For) and any(map(_rounds_after_comparing, node.verdict.scatters)):
             _keep_order(node)
             node.reason = "it compares float64 values with float32 elements; convert them first"
-        if isinstance(node, For) and node.scatters:
+        if isinstance(node, For) and node.verdict.scatters:
             _privatise(region, node)
         else:
             for inner in regions(node):
@@ -63,7 +76,7 @@ def _privatise(home: Region, loop: For) -> None:
     insert_before(home, loop, build.region)
     branch, inner = fork(home, loop, pays)
     outer = dataclasses.replace(inner, index=Op("index", Kind.INT), start=const(0), stop=slabs, body=[])
-    outer.order, outer.name, outer.scatters = Order.TRUSTED, None, []
+    outer.order, outer.name, outer.verdict.scatters = Order.TRUSTED, None, []
     trees = [op.attr for op in own_folds(branch.then, inner) if op.attr.operator == "tree"]
     branch.then[branch.then.index(inner)] = outer
     before, body, after = (
@@ -86,7 +99,12 @@ def _privatise(home: Region, loop: For) -> None:
 
 
 def _keep_order(loop: For) -> None:
-    loop.order, loop.independent, loop.guard, loop.scatters = Order.SERIAL, False, None, []
+    loop.order, loop.verdict.independent, loop.verdict.guard, loop.verdict.scatters = (
+        Order.SERIAL,
+        False,
+        None,
+        [],
+    )
 
 
 def _rounds_after_comparing(scatter: Scatter) -> bool:
@@ -98,7 +116,7 @@ def _rounds_after_comparing(scatter: Scatter) -> bool:
 def tables(loop: For) -> list[list[Scatter]]:
     """The loop's scatters, by array and operator."""
     found: dict[object, list[Scatter]] = {}
-    for scatter in loop.scatters:
+    for scatter in loop.verdict.scatters:
         found.setdefault((scatter.store.args[0].attr, scatter.operator), []).append(scatter)
     return list(found.values())
 
@@ -146,7 +164,7 @@ class _Work:
 
     def __init__(self, build: Builder, loop: For) -> None:
         self._build, self._inside = build, defined([loop])
-        self._stores = {scatter.store for scatter in loop.scatters}
+        self._stores = {scatter.store for scatter in loop.verdict.scatters}
         self._middles: dict[Op, Op] = {}
 
     def of_loop(self, loop: For | Loop) -> Op:
@@ -186,7 +204,9 @@ class _Work:
 
 @contextmanager
 def _counting(build: Builder, stop: Op, order: Order = Order.SERIAL) -> Iterator[Op]:
-    loop = For(Op("index", Kind.INT), const(0), stop, [], order, span=build.span, independent=True)
+    loop = For(
+        Op("index", Kind.INT), const(0), stop, [], order, span=build.span, verdict=Verdict(independent=True)
+    )
     build.add(loop)
     with build.into(loop.body):
         yield loop.index

@@ -3,9 +3,9 @@
 from surefold.analysis.costs import INSTRUCTIONS_PER_NANOSECOND, USUAL_TRIPS, constant_trips, own_cost
 from surefold.analysis.intervals import INT64
 from surefold.ir.builder import Builder
-from surefold.ir.nodes import For, If, Kind, Loop, Memory, Op, Order, Region
+from surefold.ir.nodes import For, If, Kind, Loop, Memory, Op, Order, Region, Verdict
 from surefold.ir.operations import const, item_size
-from surefold.ir.walk import carried_cells, defined, escapes, is_innermost, ops, regions, remove
+from surefold.ir.walk import carried_cells, defined, effects_of, escapes, is_innermost, ops, regions, remove
 from surefold.support.abi import MAX_EXTENT
 from surefold.support.sum_tree import LEAF
 
@@ -20,7 +20,7 @@ def choose_threads(region: Region) -> None:
     build = Builder()
     for node in region:
         if isinstance(node, For) and _can_thread(node):
-            node.threaded = True
+            node.schedule.threaded = True
             node = _batch_tree_sums(build, node)
         else:
             for part in regions(node):
@@ -30,7 +30,12 @@ def choose_threads(region: Region) -> None:
 
 
 def _can_thread(loop: For) -> bool:
-    if loop.order is Order.SERIAL or not loop.independent or loop.scatters or loop.unusual:
+    if (
+        loop.order is Order.SERIAL
+        or not loop.verdict.independent
+        or loop.verdict.scatters
+        or loop.schedule.unusual
+    ):
         return False
     trips = constant_trips(loop)
     if trips is not None and (trips < 2 or (trips < _FEW_TRIPS and is_innermost(loop))):
@@ -39,7 +44,7 @@ def _can_thread(loop: For) -> bool:
     in_order = any(
         op.attr.operator in ("ordered", "prefix") and op.attr not in own for op in ops(loop.body, "fold")
     )
-    return not (in_order or carried_cells(loop.body) or escapes(loop.body) or any(ops(loop.body, "report")))
+    return not (in_order or carried_cells(loop.body) or escapes(loop.body) or effects_of(loop.body).in_order)
 
 
 def _batch_tree_sums(build: Builder, loop: For) -> For:
@@ -67,7 +72,9 @@ def _batch_tree_sums(build: Builder, loop: For) -> For:
             "assume", build.op("min", build.op("sub", loop.stop, first), _BATCH), attr=(0, _BATCH)
         )
         loop.start, loop.stop = first, build.op("assume", build.op("add", first, size), attr=INT64)
-        adding = For(Op("index", Kind.INT), const(0), size, [], span=loop.span, independent=True)
+        adding = For(
+            Op("index", Kind.INT), const(0), size, [], span=loop.span, verdict=Verdict(independent=True)
+        )
         build.region += [loop, adding]
     remove(loop.body, sites)
     for site, buffer in zip(sites, buffers, strict=True):
@@ -82,9 +89,9 @@ def _batch_tree_sums(build: Builder, loop: For) -> For:
 def estimate_work(region: Region) -> None:
     build = Builder()
     for node in region:
-        if isinstance(node, For) and node.threaded:
+        if isinstance(node, For) and node.schedule.threaded:
             instructions = _Estimate(build, node).loop(node)
-            node.work = build.op("mul", instructions, const(1 / INSTRUCTIONS_PER_NANOSECOND))
+            node.schedule.work = build.op("mul", instructions, const(1 / INSTRUCTIONS_PER_NANOSECOND))
         else:
             for part in regions(node):
                 estimate_work(part)
@@ -111,16 +118,16 @@ class _Estimate:
                 trips = build.op("max", build.op("sub", stop, start), const(0.0))
                 last = build.op("sub", stop, const(1.0))
                 self._mirrors[loop.index] = build.op("mul", build.op("add", start, last), const(0.5))
-            shared *= max(1, loop.lanes.width / 4) if loop.lanes else 1
+            shared *= max(1, loop.schedule.lanes.width / 4) if loop.schedule.lanes else 1
         return build.op("mul", trips, build.op("add", const(own), self._inner_loops(loop.body, shared)))
 
     def _inner_loops(self, region: Region, shared: float) -> Op:
         build, cost = self._build, const(0.0)
         for node in region:
-            if isinstance(node, For) and node.unusual:
+            if isinstance(node, For) and node.schedule.unusual:
                 continue
             if isinstance(node, For | Loop):
-                parts = [self.loop(node, 1 if isinstance(node, For) and node.lanes else shared)]
+                parts = [self.loop(node, 1 if isinstance(node, For) and node.schedule.lanes else shared)]
             else:
                 parts = [self._inner_loops(part, shared) for part in regions(node)]
                 if all(part.code == "const" and not part.attr for part in parts):

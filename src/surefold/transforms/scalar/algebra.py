@@ -8,35 +8,89 @@ import numpy as np
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import FLOATS, const, dtype_range, identity, is_sign_test
+from surefold.ir.rewriting import Rewriter, pattern
 
 
-def rewritten(build: Builder, op: Op, late: bool) -> Op | None:
-    if op.code == "select" and late and _counts_from_the_end(op):
-        # The sum is used only when the index is negative, and then it cannot overflow.
-        return build.op("select", *op.args[:2], build.op("wrap", op.args[2], attr=dtype_range("int64")))
-    if op.code == "select":
-        return _select(build, op.args[0], op.args[1], op.args[2])
-    if op.code == "to_float" and op.args[0].code == "from_bool":
-        return build.op("select", op.args[0].args[0], const(1.0, op.kind), const(0.0, op.kind))
-    if late and op.code in ("lt", "le") and {a.code for a in op.args} == {"sqrt", "const"}:
-        return _without_root(build, op)
-    if len(op.args) != 2 or op.args[1].code != "const":
+@pattern("select")
+def negated_condition(build: Builder, op: Op) -> Op | None:
+    condition, then, otherwise = op.args
+    return build.op("select", condition.args[0], otherwise, then) if condition.code == "not" else None
+
+
+@pattern("select")
+def select_as_logic(build: Builder, op: Op) -> Op | None:
+    condition, then, otherwise = op.args
+    if op.kind is not Kind.BOOL:
         return None
-    value, constant = op.args[0], op.args[1].attr
-    if op.kind in FLOATS:
-        if (op.code, repr(constant)) in (("add", "-0.0"), ("sub", "0.0"), ("mul", "1.0")):
-            return value
-        if op.code == "div" and abs(math.frexp(constant)[0]) == 0.5 and 2**-100 < abs(constant) < 2**100:
-            return build.op("mul", value, const(1 / constant, op.kind))
-    elif late and op.code in ("mod", "floordiv") and constant > 0 and constant.bit_count() == 1:
-        if op.code == "mod":
-            return build.op("and", value, constant - 1)
-        return build.op("shr", value, constant.bit_length() - 1)
+    if then.code == "const" and then.attr:
+        return build.op("or", condition, otherwise)
+    if then.code == "const":
+        return build.op("and", build.op("not", condition), otherwise)
+    if otherwise.code == "const" and otherwise.attr:
+        return build.op("or", build.op("not", condition), then)
+    return build.op("and", condition, then) if otherwise.code == "const" else None
+
+
+@pattern("select")
+def select_as_min_or_max(build: Builder, op: Op) -> Op | None:
+    condition, *choices = op.args
+    if op.kind is not Kind.INT or condition.code not in ("lt", "le"):
+        return None
+    compared, chosen = list(map(identity, condition.args)), list(map(identity, choices))
+    if compared == chosen:
+        return build.op("min", *choices)
+    return build.op("max", *choices) if compared == chosen[::-1] else None
+
+
+@pattern("to_float")
+def float_of_bool(build: Builder, op: Op) -> Op | None:
+    if op.args[0].code != "from_bool":
+        return None
+    return build.op("select", op.args[0].args[0], const(1.0, op.kind), const(0.0, op.kind))
+
+
+@pattern("add", "sub", "mul")
+def float_identity(build: Builder, op: Op) -> Op | None:
+    if op.args[1].code != "const" or op.kind not in FLOATS:
+        return None
+    neutral = {"add": "-0.0", "sub": "0.0", "mul": "1.0"}[op.code]
+    return op.args[0] if repr(op.args[1].attr) == neutral else None
+
+
+@pattern("div")
+def exact_reciprocal(build: Builder, op: Op) -> Op | None:
+    value, by = op.args
+    if by.code == "const" and abs(math.frexp(by.attr)[0]) == 0.5 and 2**-100 < abs(by.attr) < 2**100:
+        return build.op("mul", value, const(1 / by.attr, op.kind))
     return None
 
 
-def _without_root(build: Builder, comparison: Op) -> Op | None:
+@pattern("floordiv", "mod")
+def division_by_power_of_two(build: Builder, op: Op) -> Op | None:
+    value, by = op.args
+    if by.code != "const" or by.attr <= 0 or by.attr.bit_count() != 1:
+        return None
+    if op.code == "mod":
+        return build.op("and", value, by.attr - 1)
+    return build.op("shr", value, by.attr.bit_length() - 1)
+
+
+@pattern("select")
+def index_from_the_end(build: Builder, op: Op) -> Op | None:
+    """The sum is used only when the index is negative, and then it cannot overflow."""
+    condition, index, shifted = op.args
+    if condition.code != "likely" or shifted.code != "add" or index not in shifted.args:
+        return None
+    if not is_sign_test(condition.args[0], index):
+        return None
+    return build.op("select", condition, index, build.op("wrap", shifted, attr=dtype_range("int64")))
+
+
+@pattern("lt", "le")
+def comparison_without_root(build: Builder, comparison: Op) -> Op | None:
     """A rounded root never falls as its square rises, so the outcome changes at one square."""
+    if {a.code for a in comparison.args} != {"sqrt", "const"}:
+        return None
     above = comparison.args[0].code == "const"
     bound, root = comparison.args[:: 1 if above else -1]
     if not 2**-30 < bound.attr < 2**30:
@@ -55,31 +109,10 @@ def _without_root(build: Builder, comparison: Op) -> Op | None:
     return build.op("and", below, build.op("le", const(0.0, root.kind), square))
 
 
-def _counts_from_the_end(select: Op) -> bool:
-    condition, index, shifted = select.args
-    if condition.code != "likely" or shifted.code != "add" or index not in shifted.args:
-        return False
-    return is_sign_test(condition.args[0], index)
-
-
-def _select(build: Builder, condition: Op, then: Op, otherwise: Op) -> Op | None:
-    if condition.code == "not":
-        return build.op("select", condition.args[0], otherwise, then)
-    if then.kind is Kind.BOOL:
-        if then.code == "const":
-            return build.op("or", condition, otherwise) if then.attr else _unless(build, condition, otherwise)
-        if otherwise.code == "const" and not otherwise.attr:
-            return build.op("and", condition, then)
-        if otherwise.code == "const":
-            return build.op("or", build.op("not", condition), then)
-    if then.kind is Kind.INT and condition.code in ("lt", "le"):
-        lesser, greater = condition.args
-        if identity(lesser) == identity(then) and identity(greater) == identity(otherwise):
-            return build.op("min", then, otherwise)
-        if identity(greater) == identity(then) and identity(lesser) == identity(otherwise):
-            return build.op("max", then, otherwise)
-    return None
-
-
-def _unless(build: Builder, condition: Op, value: Op) -> Op:
-    return build.op("and", build.op("not", condition), value)
+ALWAYS = Rewriter(
+    negated_condition, select_as_logic, select_as_min_or_max, float_of_bool, float_identity, exact_reciprocal
+)
+# The others would hide indices and divisions from the prover.
+AFTER_PROOFS = Rewriter(
+    index_from_the_end, division_by_power_of_two, comparison_without_root, *ALWAYS.patterns
+)

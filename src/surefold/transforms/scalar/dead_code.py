@@ -4,11 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from surefold.ir.nodes import Cell, Exit, Loop, Node, Op, Region
-from surefold.ir.operations import EFFECTS
 from surefold.ir.walk import operands, regions
-
-_STATE_WRITES = ("set", "open", "fold")
-_STATE_READS = ("get", "total", "pack", "fold")
 
 
 def remove_dead(region: Region, outputs: Collection[Cell] = ()) -> None:
@@ -26,9 +22,11 @@ def remove_dead(region: Region, outputs: Collection[Cell] = ()) -> None:
                 if node.code == "open":
                     opened.add(node.attr)
                 # A fold that is opened outside the region is read there too.
-                if node.code in _STATE_WRITES and (node.code == "set" or node.attr in opened):
+                effects = node.effects
+                is_local = effects.writes_cell or (effects.writes_fold and node.attr in opened)
+                if is_local and not effects.observable:
                     writers[node.attr].append(node)
-                elif node.limit or (node.code in EFFECTS and node.code != "allocate"):
+                elif node.limit or effects.observable or effects.writes_fold:
                     pending.append(node)
                 continue
             if isinstance(node, Exit) and node.block in parents:
@@ -52,7 +50,7 @@ def remove_dead(region: Region, outputs: Collection[Cell] = ()) -> None:
             pending.append(parent)
         if not isinstance(node, Op):
             pending += exits.pop(node, ())
-        elif node.code in _STATE_READS:
+        elif node.effects.reads_cell or node.effects.reads_fold:
             pending += writers.pop(node.attr, ())
     _sweep(region, live)
 

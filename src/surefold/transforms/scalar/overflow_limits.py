@@ -11,15 +11,15 @@ from surefold.analysis.intervals import INT64, UINT64, Interval, join, machine_r
 from surefold.analysis.ranges import Analysis, analyse
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, Fault, Kind, Node, Op, Region
-from surefold.ir.operations import COMPARISONS, const, indices
+from surefold.ir.operations import COMPARISONS, EXACTLY, const, indices
+from surefold.ir.registry import OPERATIONS
 from surefold.ir.walk import operands, ops, regions, remove, walk
 from surefold.transforms.scalar.dead_code import remove_dead
 
 # What users need of a value, past the low bits 1 to 64, in rising order.
 _WHOLE, _WHOLE_IF_SUM, _LIMITED = 65, 66, 67
 
-EXACTLY = "exactly"  # The attr of a comparison whose operands are never limited, and so never raise.
-RING = {"add", "sub", "mul", "neg", "and", "or", "xor", "shl", "select"}  # Low bits depend on low bits alone.
+RING = {code for code, operation in OPERATIONS.items() if operation.modular}
 _WIDEST: Interval = machine_range(256, signed=True)
 _SUM: Interval = machine_range(128, signed=True)
 _EITHER = join(INT64, UINT64)
@@ -74,7 +74,7 @@ class Limits(Analysis):
         self._assumed = {op: (op.lo, op.hi) for op in ops(region, "assume") if op.lo is not None}
 
     def settle(self, op: Op, exact: Interval, operands: list[Interval]) -> Interval:
-        if op.code == "assume" and op.attr[0] < 0 and operands[0][1] > INT64[1]:
+        if op.code == "assume" and op.attr.lo < 0 and operands[0][1] > INT64[1]:
             return self._assumed.get(op) or tuple(op.attr)  # A wrapped operand says nothing of the sign.
         if op.code not in _COMPUTED:
             return exact

@@ -6,9 +6,18 @@ from typing import Any
 from surefold.analysis.aliases import may_alias
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, If, Kind, Loop, Node, Op, Order, Region
-from surefold.ir.operations import EFFECTS, PURE, const, identity, is_atomic
-from surefold.ir.walk import carried_cells, clone, is_innermost, ops, private_state, walk
-from surefold.transforms.scalar.algebra import rewritten
+from surefold.ir.operations import const, identity, is_atomic, memories, needs_no_mask
+from surefold.ir.walk import (
+    carried_cells,
+    clone,
+    is_innermost,
+    operands,
+    ops,
+    private_state,
+    replace_operands,
+    walk,
+)
+from surefold.transforms.scalar.algebra import AFTER_PROOFS, ALWAYS
 from surefold.transforms.scalar.dead_code import remove_dead
 from surefold.transforms.scalar.exits import remove_tail_exits
 
@@ -41,15 +50,14 @@ class _Known:
         return _Known(dict(self.cells), dict(self.loads))
 
     def forget(self, effect: Op) -> None:
-        if effect.code in ("set", "pack"):
+        if effect.effects.writes_cell:
             self.cells.pop(effect.attr, None)
-        if effect.code in ("store", "pack") and self.loads:
-            memory = effect.args[0].attr
+        for memory in memories(effect) if effect.effects.writes_memory and self.loads else ():
             self.loads = {k: v for k, v in self.loads.items() if not may_alias(k[0].attr, memory)}
 
     def forget_all(self, region: Region) -> None:
         if self.cells or self.loads:
-            for effect in ops(region, "set", "pack", "store"):
+            for effect in ops(region):
                 self.forget(effect)
 
 
@@ -58,6 +66,7 @@ class _Simplifier(Builder):
         super().__init__()
         self._speculative = speculative
         self._late = late
+        self._algebra = AFTER_PROOFS if late else ALWAYS
         self._values: dict[Op, Op] = {}
         self._common: dict[object, Op] = {}  # Insertion order lets a scope drop its own entries.
         self._fixed = _fixed_cells(region)
@@ -73,12 +82,12 @@ class _Simplifier(Builder):
         return made
 
     def place(self, op: Op) -> Op:
-        better = rewritten(self, op, self._late)
+        better = self._algebra.rewritten(self, op)
         if better:
             return better
-        if op.code in ("get", "load", "total") or (op.code in EFFECTS and op.code != "fit"):
+        if not op.effects.stateless or op.kind is Kind.VOID:
             return super().place(op)
-        attr = op.attr[0] if op.code == "fit" else op.attr
+        attr = op.attr.range if op.code == "fit" else op.attr
         key = (op.code, op.kind, attr, *map(identity, op.args))
         if key not in self._common:
             self._common[key] = super().place(op)
@@ -185,9 +194,7 @@ class _Simplifier(Builder):
                 self.nested(part, known.copy()) for part in (node.body, node.fallback)
             )
         if isinstance(node, For):
-            node.start, node.stop = self._value(node.start), self._value(node.stop)
-            node.guard = node.guard and self._value(node.guard)
-            node.work = node.work and self._value(node.work)
+            replace_operands(node, {op: self._value(op) for op in operands(node)})
         self.add(node)
 
     def _unrolls(self, loop: For) -> bool:
@@ -202,7 +209,7 @@ class _Simplifier(Builder):
             return False
         # Some folds go by the loop's positions; an allocation is freed when its iteration ends.
         return trips * len(nodes) <= _MOST_UNROLLED_NODES and not any(
-            op.code == "allocate" or op.attr.by_position for op in ops(nodes, "fold", "allocate")
+            op.effects.allocates or (op.code == "fold" and op.attr.by_position) for op in ops(loop.body)
         )
 
 
@@ -213,8 +220,8 @@ def _goes_through_bits(loop: For) -> bool:
 
 
 def _is_harmless(op: Op) -> bool:
-    in_bounds_anyway = op.code == "load" and op.attr and len(op.args) == 2
-    return op.code == "set" or op.code in PURE or bool(in_bounds_anyway)
+    in_bounds_anyway = op.code == "load" and needs_no_mask(op) and len(op.args) == 2
+    return op.code == "set" or op.effects.speculatable or in_bounds_anyway
 
 
 def _only_raises(region: Region) -> bool:
@@ -225,6 +232,8 @@ def _only_raises(region: Region) -> bool:
 def _fixed_cells(region: Region) -> set[Cell]:
     """Cells that are set once, and after that only to their own value."""
     sets: dict[Cell, list[bool]] = {}
-    for op in ops(region, "set", "pack"):
-        sets.setdefault(op.attr, []).append(op.args[0].code == "get" and op.args[0].attr is op.attr)
+    for op in (op for op in ops(region) if op.effects.writes_cell):
+        sets.setdefault(op.attr, []).append(
+            op.code == "set" and op.args[0].code == "get" and op.args[0].attr is op.attr
+        )
     return {cell for cell, own in sets.items() if len(own) > 1 and all(own[1:])}

@@ -3,7 +3,7 @@
 from surefold.analysis.uniformity import Shapes
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Node, Op, Region
-from surefold.ir.operations import PURE, is_sign_test
+from surefold.ir.operations import is_sign_test
 from surefold.ir.walk import all_regions
 from surefold.transforms.vectorize.side_exits import REPLAY
 
@@ -32,7 +32,7 @@ def _neighbours(region: Region, shapes: Shapes) -> list[list[Op]]:
             runs += [[]] if patience < 0 else []
             runs[-1].append(node)
             patience = _LONGEST_WAIT
-        elif isinstance(node, Op) and node.code in (*PURE, "to_int") and not node.limit:
+        elif isinstance(node, Op) and (node.effects.speculatable or node.code == "to_int") and not node.limit:
             patience -= 1
         else:
             patience = -1

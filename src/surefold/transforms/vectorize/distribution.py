@@ -10,13 +10,28 @@ from surefold.analysis.aliases import may_alias
 from surefold.analysis.intervals import INT64, bounds, width
 from surefold.analysis.ranges import analyse
 from surefold.ir.builder import Builder
-from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, If, Kind, Memory, Node, Op, Order, Region
-from surefold.ir.operations import FLOATS, GUARDED, PURE, const, dtype_range, item_size
+from surefold.ir.nodes import (
+    Attempt,
+    Block,
+    Cell,
+    Exit,
+    For,
+    If,
+    Kind,
+    Memory,
+    Node,
+    Op,
+    Order,
+    Region,
+    Verdict,
+)
+from surefold.ir.operations import FLOATS, can_fail, const, dtype_range, item_size
 from surefold.ir.walk import (
     all_regions,
     carried_cells,
     clone,
     defined,
+    effects_of,
     escapes,
     is_innermost,
     ops,
@@ -24,9 +39,9 @@ from surefold.ir.walk import (
     remove,
     substitute,
     walk,
+    written_memories,
 )
 from surefold.transforms.scalar.dead_code import remove_dead
-from surefold.transforms.vectorize.replay import can_fail
 
 _BLOCK_BITS = 7
 _BLOCK = 2**_BLOCK_BITS
@@ -52,7 +67,9 @@ def split_ahead(loop: For) -> Split | None:
         return None
     before = Builder(span=loop.span)
     blocks, first, end, is_long = _blocks(before, loop)
-    ahead = For(Op("index", Kind.INT), first, end, [], Order.EXACT, span=loop.span, independent=True)
+    ahead = For(
+        Op("index", Kind.INT), first, end, [], Order.EXACT, span=loop.span, verdict=Verdict(independent=True)
+    )
     ahead.index.lo, ahead.index.hi = bounds(loop.index)
     twins = {rest.index: ahead.index}
     ahead.body = clone(early.body, twins, private_state(rest.body))
@@ -64,7 +81,7 @@ def split_ahead(loop: For) -> Split | None:
     _fill_scratch(ahead, {twins[op]: buffer for op, buffer in scratch.items()}, first)
 
     unsplit = _copy(loop)
-    unsplit.unusual, unsplit.user = True, False
+    unsplit.schedule.unusual, unsplit.user = True, False
     for part in (rest, unsplit):
         part.start, part.stop = first, end
     build, ready = Builder(blocks.body, loop.span), Cell(Kind.BOOL)
@@ -77,11 +94,17 @@ def split_ahead(loop: For) -> Split | None:
 
 
 def _may_split(loop: For) -> bool:
-    if loop.threaded or loop.unusual or loop.one_by_one or loop.scatters or not is_innermost(loop):
+    if (
+        loop.schedule.threaded
+        or loop.schedule.unusual
+        or loop.verdict.one_by_one
+        or loop.verdict.scatters
+        or not is_innermost(loop)
+    ):
         return False
     by_position = any(op.attr.by_position for op in ops(loop.body, "fold"))
     is_short = loop.index.hi - loop.index.lo < _SHORTEST_BLOCK or len(list(ops(loop.body))) < _LEAST_WORK
-    return not (by_position or is_short or escapes(loop.body) or any(ops(loop.body, "allocate")))
+    return not (by_position or is_short or escapes(loop.body) or effects_of(loop.body).allocates)
 
 
 def _copy(loop: For) -> For:
@@ -97,7 +120,7 @@ class _EarlyWork:
     """
 
     def __init__(self, loop: For) -> None:
-        self._written = {op.args[0].attr for op in ops(loop.body, "store", "pack")}
+        self._written = set(written_memories(loop.body))
         self._late_cells = set(carried_cells(loop.body))
         self._own_cells = {op.attr for op in ops(loop.body, "set")}
         self._late = defined(loop.body)
@@ -138,7 +161,7 @@ class _EarlyWork:
             return op.attr not in self._late_cells
         if op.code == "load":
             return not any(may_alias(op.args[0].attr, memory) for memory in self._written)
-        return op.code != "total" and (op.code in PURE or op.code in GUARDED or op.code in ("check", "fit"))
+        return op.effects.stateless
 
     def _take(self, op: Op) -> None:
         self._late.discard(op)

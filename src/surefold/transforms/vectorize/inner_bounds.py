@@ -1,13 +1,10 @@
 """Gives one range to an inner loop whose ends move with the lanes: a sliding window, or a triangle."""
 
-from dataclasses import replace
-
 from surefold.analysis.uniformity import Shapes
+from surefold.ir.attributes import Access, IdleLanes, Lane
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, If, Kind, Op, Region
 from surefold.ir.walk import clone, escapes, is_innermost, ops, private_state, regions, substitute
-
-RAGGED = False  # The attr of a masked access whose idle lanes are likely to be out of bounds.
 
 
 def align_inner_loops(region: Region, shapes: Shapes) -> bool:
@@ -34,21 +31,26 @@ def _align(build: Builder, loop: For, shapes: Shapes) -> bool:
         return False
     if any(op.attr.operator == "tree" for op in ops(loop.body, "fold")):
         return False
-    low, high = (build.op("lane", start if steps[0] else stop, attr=int(end in steps)) for end in (-1, 1))
+    low, high = (build.op("lane", start if steps[0] else stop, attr=Lane(end in steps)) for end in (-1, 1))
     if not is_innermost(loop) or escapes(loop.body):
         build.add(_part(loop, low, stop, "le") if steps[0] else _part(loop, start, high, "lt"))
     elif steps[0]:
         edge = _part(loop, low, build.op("min", high, stop), "le")
-        build.region += [replace(edge, ragged=True), _part(loop, high, stop)]
+        edge.schedule.ragged = True
+        build.region += [edge, _part(loop, high, stop)]
     else:
         edge = _part(loop, build.op("max", low, start), high, "lt")
-        build.region += [_part(loop, start, low), replace(edge, ragged=True)]
+        edge.schedule.ragged = True
+        build.region += [_part(loop, start, low), edge]
     return True
 
 
 def _slide(build: Builder, loop: For) -> None:
     start, inner = loop.start, Builder()
-    loop.start, loop.stop = build.op("lane", start, attr=0), build.op("lane", loop.stop, attr=0)
+    loop.start, loop.stop = (
+        build.op("lane", start, attr=Lane.FIRST),
+        build.op("lane", loop.stop, attr=Lane.FIRST),
+    )
     counter = Op("index", Kind.INT)
     own = inner.op("add", counter, inner.op("sub", start, loop.start))
     substitute(loop.body, {loop.index: inner.op("assume", own, attr=(loop.index.lo, loop.index.hi))})
@@ -64,7 +66,7 @@ def _part(loop: For, start: Op, stop: Op, test: str | None = None) -> For:
     body = inner.region + clone(loop.body, {loop.index: own}, private_state(loop.body))
     if test:
         for access in ops(body, "load", "store"):
-            access.attr = RAGGED
+            access.attr = Access(IdleLanes.OUT_OF_BOUNDS)
         inner = Builder()
         within = inner.op(test, *((loop.start, index) if test == "le" else (index, loop.stop)))
         body = [*inner.region, If(within, body, [])]

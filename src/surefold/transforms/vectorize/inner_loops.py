@@ -4,14 +4,15 @@ from dataclasses import replace
 
 from surefold.analysis.costs import byte_step
 from surefold.analysis.uniformity import Shapes
+from surefold.ir.attributes import Access
 from surefold.ir.nodes import For, If, Node, Op, Region
-from surefold.ir.operations import PURE, item_size
+from surefold.ir.operations import item_size
 from surefold.ir.walk import clone, ops, private_state, walk
 
 
 def only_maps(loop: For) -> bool:
     """It cannot fail or leave, so the order of the lanes does not show."""
-    if not (loop.lanes and loop.independent and not loop.guard):
+    if not (loop.schedule.lanes and loop.verdict.independent and not loop.verdict.guard):
         return False
     own = private_state(loop.body)
 
@@ -20,7 +21,11 @@ def only_maps(loop: For) -> bool:
             return isinstance(node, If)
         if node.code in ("get", "set"):
             return node.attr in own
-        return node.code in (*PURE, "assume", "load", "store") and node.code != "lane" and not node.limit
+        return (
+            (node.effects.speculatable or node.code in ("assume", "load", "store"))
+            and node.code != "lane"
+            and not node.limit
+        )
 
     return all(map(is_plain, walk(loop.body)))
 
@@ -29,7 +34,7 @@ def for_other_lanes(loop: For) -> For:
     """A copy, without what is known of the present lanes when they are idle."""
     copy = replace(loop, body=clone(loop.body, {}, private_state(loop.body)))
     for access in ops(copy.body, "load", "store"):
-        access.attr = None
+        access.attr = Access()
     return copy
 
 

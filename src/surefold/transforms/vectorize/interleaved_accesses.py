@@ -6,8 +6,8 @@ from typing import NamedTuple
 from surefold.analysis.aliases import may_alias
 from surefold.analysis.uniformity import Shapes
 from surefold.ir.nodes import Op, Region
-from surefold.ir.operations import indices, item_size, strides
-from surefold.ir.walk import escapes, ops, regions
+from surefold.ir.operations import indices, item_size, memories, strides
+from surefold.ir.walk import escapes, memory_accesses, memory_writes, regions
 from surefold.transforms.vectorize.replay import place_of
 
 _MOST_FIELDS = 4
@@ -51,5 +51,6 @@ def _is_disturbed(region: Region, group: list[Op]) -> bool:
     between = region[region.index(group[0]) : region.index(group[-1])]
     if group[0].code == "store" and escapes(between):
         return True
-    others = ops(between, "store", "pack", *["load"] * (group[0].code == "store"))
-    return any(op not in group and may_alias(op.args[0].attr, group[0].args[0].attr) for op in others)
+    others = memory_accesses(between) if group[0].code == "store" else memory_writes(between)
+    touched = (memory for op in others if op not in group for memory in memories(op))
+    return any(may_alias(memory, group[0].args[0].attr) for memory in touched)

@@ -2,25 +2,24 @@
 
 from surefold.analysis.aliases import may_alias
 from surefold.ir.nodes import Op, Region
-from surefold.ir.operations import PURE
-from surefold.ir.walk import defined, ops
-
-_PROTECTED = ("floordiv", "mod", "to_int", "assume", "load")  # By the checks before them.
+from surefold.ir.walk import defined, ops, written_memories
 
 
 def split_prologue(index: Op, body: Region) -> Region:
     """It runs only when a step is about to, so it may do whatever the top level of a step does."""
     changing = defined(body) | {index}
-    written = [op.args[0].attr for op in ops(body, "store", "pack")]
+    written = written_memories(body)
     prologue: Region = []
     checks_left_behind = False
     for op in body:
         if not isinstance(op, Op):
             checks_left_behind |= any(ops([op], "check"))
             continue
-        movable = op.code in PURE or op.code in ("check", "fit")
-        if op.code in _PROTECTED and not checks_left_behind:
-            movable = op.code != "load" or not any(may_alias(op.args[0].attr, memory) for memory in written)
+        movable = op.effects.stateless
+        if op.code == "load":
+            movable = not any(may_alias(op.args[0].attr, memory) for memory in written)
+        if op.effects.guarded and checks_left_behind:
+            movable = False
         if movable and changing.isdisjoint(op.args):
             changing.discard(op)
             prologue.append(op)

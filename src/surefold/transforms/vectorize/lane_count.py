@@ -7,13 +7,14 @@ from itertools import chain
 from surefold.analysis.costs import VectorCost, Vectors, lane_bits
 from surefold.analysis.uniformity import Shapes
 from surefold.ir.nodes import For, Kind, Op, Region
+from surefold.ir.operations import can_fail
 from surefold.ir.walk import ops, users
 from surefold.support.sum_tree import PREFIX_LANES, TREE_LANES
 from surefold.transforms.vectorize.check_merging import join_checks
 from surefold.transforms.vectorize.interleaved_accesses import Record, find_records
 from surefold.transforms.vectorize.invariant_motion import split_prologue
 from surefold.transforms.vectorize.legality import Unsuitable, check_data
-from surefold.transforms.vectorize.replay import can_fail, is_repeatable
+from surefold.transforms.vectorize.replay import is_repeatable
 from surefold.transforms.vectorize.transposed_loads import find_tiles
 
 _MOST_LANES = 64

@@ -16,7 +16,7 @@ class Unsuitable(Exception):
 
 def owns(threaded: For | None, memory: Memory) -> bool:
     """Whether no other thread writes the elements that an iteration might."""
-    if threaded is None or any(op.attr[0] is memory for op in ops(threaded.body, "allocate")):
+    if threaded is None or any(op.attr.memory is memory for op in ops(threaded.body, "allocate")):
         return True
     stores = [op for op in ops(threaded.body, "store") if may_alias(op.args[0].attr, memory)]
     inside = defined(threaded.body) | {threaded.index}
@@ -37,7 +37,9 @@ def check_control(shapes: Shapes, body: Region) -> None:
     if escapes(body) or set(carried_cells(body)) - cursors:
         raise Unsuitable("an iteration depends on the one before")
     for node in walk(body):
-        if isinstance(node, Attempt) or (isinstance(node, Op) and node.code in ("report", "result")):
+        if isinstance(node, Attempt) or (
+            isinstance(node, Op) and (node.effects.in_order or node.effects.returns)
+        ):
             raise Unsuitable("it prints or returns")
         if isinstance(node, Op) and node.code == "check" and node.args[0].attr is False and node in body:
             raise Unsuitable("it always leaves")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from surefold.analysis.affine import Affine, recomputed
 from surefold.analysis.aliases import may_alias
+from surefold.ir.attributes import Lane
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, If, Memory, Op, Region
 from surefold.ir.operations import FLOATS, indices
@@ -61,7 +62,7 @@ def watch_pivots(region: Region, loop: For, pivots: dict[Memory, Pivots]) -> Non
 
 
 def _require_unchanged(build: Builder, store: Op, place: Op, pivot: Op) -> None:
-    first, last = (build.op("lane", place, attr=end) for end in (0, 1))
+    first, last = (build.op("lane", place, attr=end) for end in Lane)
     reached = If(build.op("and", build.op("le", first, pivot), build.op("le", pivot, last)), [], [])
     with build.into(reached.then):
         values = [build.op("load", *store.args[:-1], attr=store.attr), store.args[-1]]

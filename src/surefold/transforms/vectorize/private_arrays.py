@@ -3,10 +3,11 @@
 from surefold.analysis.aliases import may_alias
 from surefold.analysis.costs import byte_step
 from surefold.analysis.uniformity import Shapes
+from surefold.ir.attributes import Lane
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, Kind, Memory, Op, Region
 from surefold.ir.operations import const, extents, indices, item_size, strides
-from surefold.ir.walk import defined, ops, regions, users
+from surefold.ir.walk import defined, ops, regions, users, written_memories
 from surefold.transforms.vectorize.legality import Unsuitable
 from surefold.transforms.vectorize.side_exits import REPLAY
 
@@ -20,7 +21,7 @@ class LaneArrays:
         self._index, self._body, self._room = index, body, room
         self._top = Builder()
         self._lane = self._top.op(
-            "assume", self._top.op("sub", index, self._top.op("lane", index, attr=0)), attr=(0, room)
+            "assume", self._top.op("sub", index, self._top.op("lane", index, attr=Lane.FIRST)), attr=(0, room)
         )
 
     def spread_scratch(self) -> bool:
@@ -42,7 +43,7 @@ class LaneArrays:
             for part in regions(node):
                 self._spread(part, private)
             if isinstance(node, Op) and node in private:
-                size = item_size((node.attr[0] if node.code == "allocate" else node.attr).dtype)
+                size = item_size((node.attr.memory if node.code == "allocate" else node.attr).dtype)
                 if node.code == "allocate":
                     build.check(build.op("le", node.args[0], _MOST_BYTES), REPLAY)
                     node.args = (build.op("mul", node.args[0], self._room // size),)
@@ -58,7 +59,7 @@ class LaneArrays:
     def transpose_rows(self) -> bool:
         """Where each lane reads its own row again for every trip of an inner loop, gather the rows once."""
         shapes, build = Shapes(self._index, self._body), Builder()
-        stores = [op.args[0].attr for op in ops(self._body, "store", "pack")]
+        stores = written_memories(self._body)
         copies: dict[tuple[object, ...], Op] = {}
         for outer in self._body:
             inside = defined([outer])

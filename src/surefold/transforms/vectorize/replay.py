@@ -4,13 +4,9 @@ from itertools import pairwise
 
 from surefold.analysis.aliases import may_alias, roots
 from surefold.ir.nodes import For, Loop, Node, Op, Region
-from surefold.ir.operations import identity, indices
-from surefold.ir.walk import defined, ops, regions
+from surefold.ir.operations import can_fail, identity, indices
+from surefold.ir.walk import defined, memory_accesses, ops, regions
 from surefold.transforms.vectorize.side_exits import REPLAY_UNSTORED
-
-
-def can_fail(op: Op) -> bool:
-    return op.code in ("check", "fit") or op.limit is not None
 
 
 def sink_stores(body: Region) -> None:
@@ -29,7 +25,7 @@ def sink_stores(body: Region) -> None:
             sunk.append(node)
             continue
         kept.append(node)
-        later += ops([node], "load", "store", "pack")
+        later += memory_accesses([node])
         checks = checks or any(map(can_fail, ops([node])))
     body[:] = kept[::-1] + sunk[::-1]
 
@@ -69,7 +65,7 @@ def is_repeatable(body: Region) -> bool:
 
 def _stores(body: Region) -> tuple[set[Op], set[Op]]:
     """Those that outlast the iteration, and among them those that may overwrite what it read."""
-    own = {op.attr[0] for op in ops(body, "allocate")}
+    own = {op.attr.memory for op in ops(body, "allocate")}
     lasting = {op for op in ops(body, "store") if not roots(op.args[0].attr) <= own}
     read, inside = _read_before_written(body), defined(body)
     return lasting, {op for op in lasting if any(may_meet(op, load, inside) for load in read)}

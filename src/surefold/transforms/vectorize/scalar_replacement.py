@@ -8,7 +8,7 @@ from collections.abc import Callable
 from surefold.analysis.aliases import may_alias
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, Memory, Op, Region
-from surefold.ir.operations import PURE, const, extents, indices, kind_of
+from surefold.ir.operations import const, extents, indices, kind_of
 from surefold.ir.walk import defined, ops
 from surefold.transforms.vectorize.replay import may_meet, place_of
 from surefold.transforms.vectorize.side_exits import REPLAY
@@ -26,7 +26,7 @@ def promote_elements(index: Op, body: Region, owns: Callable[[Memory], bool]) ->
         """The same value, computed at the top of the body."""
         if op in inside and op not in copies:
             args = [found for found in map(early, op.args) if found]
-            possible = op.code in PURE and op.attr is None and 0 < len(args) == len(op.args)
+            possible = op.effects.speculatable and op.attr is None and 0 < len(args) == len(op.args)
             copies[op] = before.op(op.code, *args, kind=op.kind) if possible else None
         return copies.get(op, op)
 
@@ -48,8 +48,10 @@ def promote_elements(index: Op, body: Region, owns: Callable[[Memory], bool]) ->
         before.set(cell, before.op("load", buffer, *positions))
         after.op("store", buffer, *positions, after.get(cell))
         for op in same:
-            op.code, op.args = ("get", ()) if op.code == "load" else ("set", op.args[-1:])
-            op.attr = cell
+            if op.code == "load":
+                op.become("get", (), cell)
+            else:
+                op.become("set", op.args[-1:], cell)
         accesses = [op for op in accesses if op not in same]
     body[:] = before.region + body + after.region
     return bool(before.region)

@@ -92,5 +92,5 @@ class _Cutter:
 
     def _needs_scalar_code(self, node: Node) -> bool:
         if isinstance(node, Op):
-            return node.code in ("report", "result")
+            return node.effects.in_order or node.effects.returns
         return isinstance(node, Attempt) or (isinstance(node, Exit) and node.block in self._outside)

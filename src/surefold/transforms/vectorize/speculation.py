@@ -10,14 +10,12 @@ from surefold.analysis import intervals
 from surefold.analysis.aliases import may_alias
 from surefold.analysis.intervals import INT64, Interval, bounds, machine_range, width, within
 from surefold.analysis.speculative_uniformity import ARITHMETIC, CHOICES, Hopeful
+from surefold.ir.attributes import Access, IdleLanes, Lane, Range
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, For, If, Kind, Memory, Op, Region
 from surefold.ir.operations import COMPARISONS, FLOATS, const, extents, indices
-from surefold.ir.walk import all_regions, defined, ops, regions, users
-from surefold.transforms.vectorize.inner_bounds import RAGGED
+from surefold.ir.walk import all_regions, defined, memory_writes, ops, regions, users
 from surefold.transforms.vectorize.side_exits import REPLAY
-
-WHOLE = "whole"  # The attr of a masked access whose idle lanes are in bounds, and may be rewritten.
 
 _INT16, _INT32 = machine_range(16, signed=True), machine_range(32, signed=True)
 _SMALL_TERM = machine_range(52, signed=True)
@@ -39,8 +37,8 @@ class Speculation:
         self._users = users(body)
         self._inside = defined(body)
         self._own_folds = {op.attr for op in ops(body, "open")}
-        self._stores = list(ops(body, "store", "pack"))
-        self._fits = {op for op in ops(body, "fit") if width(op.attr[0]) <= 32}
+        self._stores = list(memory_writes(body))
+        self._fits = {op for op in ops(body, "fit") if width(op.attr.range) <= 32}
         self._sets: defaultdict[Cell, list[Op]] = defaultdict(list)
         for op in ops(body, "set"):
             self._sets[op.attr].append(op.args[0])
@@ -59,7 +57,7 @@ class Speculation:
 
     def _pass_goal_back(self, op: Op) -> None:
         """Arithmetic on its way into a narrow array is done at that width."""
-        goal = op.attr[0] if op.code == "fit" else self._goals.get(op)
+        goal = op.attr.range if op.code == "fit" else self._goals.get(op)
         if op.code == "fold" and op.attr.operator == "add":
             # A term that is tested anyway may as well be shown small enough to add up without carries.
             term = op.args[0].args[0] if op.args[0].code == "fit" else op.args[0]
@@ -91,7 +89,7 @@ class Speculation:
             if test.args[1].attr != 2**63 or len(checks) != 1 or checks != self._users[test]:
                 continue
             if checks[0].attr is REPLAY and _precedes(checks[0], op, self._body):
-                test.args, op.attr = (test.args[0], const(2.0**31, source.kind)), _INT32
+                test.args, op.attr = (test.args[0], const(2.0**31, source.kind)), Range(*_INT32)
                 op.lo, op.hi = _INT32
 
     def _uses(self, op: Op, code: str) -> list[Op]:
@@ -103,7 +101,7 @@ class Speculation:
                 if isinstance(node, Op):
                     self._op(node)
                     if node in self._shapes.level:
-                        first = self._build.op("lane", self._value(node), attr=0)
+                        first = self._build.op("lane", self._value(node), attr=Lane.FIRST)
                         self._values[node] = self._assumed(first, intervals.meet(bounds(node), INT64))
                     continue
                 if isinstance(node, For):
@@ -169,7 +167,7 @@ class Speculation:
         spaced = op in self._shapes.steps
         return [
             (build or self._build).op("lane", self._value(op), attr=end) if spaced else self._value(op)
-            for end in (0, 1)
+            for end in Lane
         ]
 
     def _require(self, code: str, left: list[Op], right: list[Op], build: Builder | None = None) -> None:
@@ -188,7 +186,7 @@ class Speculation:
     def _hoped(self, op: Op, original: tuple[Op, ...]) -> Op:
         build, chosen = self._build, self._shapes.hopes[op]
         if op.code == "fit":
-            return self._confined(original[0], op.attr[0])
+            return self._confined(original[0], op.attr.range)
         if op.code in COMPARISONS:
             return self._agreed(op, original)
         if chosen is not None:
@@ -237,7 +235,9 @@ class Speculation:
         spaced = [(i, n) for i, n in zip(positions, extents(buffer), strict=True) if i in self._shapes.steps]
         if not spaced or not self._shapes.varying.isdisjoint(positions):
             return
-        if access.attr is RAGGED and any(i is not self._shapes.index for i, _ in spaced):
+        if access.attr.idle is IdleLanes.OUT_OF_BOUNDS and any(
+            i is not self._shapes.index for i, _ in spaced
+        ):
             return
         early = buffer not in self._inside and all(i is self._shapes.index for i, _ in spaced)
         known = all(self._shapes.steps[i] is not None for i, _ in spaced)
@@ -245,7 +245,7 @@ class Speculation:
             build = self._top if early else self._build
             for position, extent in spaced:
                 self._require_in_bounds(position, extent, build)
-            access.attr = WHOLE
+            access.attr = Access(IdleLanes.IN_BOUNDS)
 
     # Varying integers: narrow lanes are many lanes.
 

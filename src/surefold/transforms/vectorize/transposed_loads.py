@@ -6,7 +6,7 @@ from surefold.analysis.costs import byte_step
 from surefold.analysis.uniformity import Shapes
 from surefold.ir.nodes import For, Op, Region
 from surefold.ir.operations import indices, item_size, strides
-from surefold.ir.walk import escapes, is_innermost, ops, walk
+from surefold.ir.walk import escapes, is_innermost, ops, walk, written_memories
 
 TILE_BYTES = 16  # Of one row. Every target shuffles quickly within so many.
 _MOST_NODES = 40  # The body is emitted once for each column of the tile.
@@ -21,7 +21,7 @@ def find_tiles(body: Region, shapes: Shapes) -> dict[For, list[Op]]:
 def _runs_to_its_end(loop: For, shapes: Shapes) -> bool:
     """Or stops only because of its data, so that what later trips read is in bounds."""
     if (
-        loop.lane_by_lane
+        loop.schedule.lane_by_lane
         or not is_innermost(loop)
         or escapes(loop.body)
         or len(list(walk(loop.body))) > _MOST_NODES
@@ -31,7 +31,7 @@ def _runs_to_its_end(loop: For, shapes: Shapes) -> bool:
 
 
 def _row_loads(loop: For, shapes: Shapes) -> list[Op]:
-    affine, written = Affine(loop), [op.args[0].attr for op in ops(loop.body, "store", "pack")]
+    affine, written = Affine(loop), written_memories(loop.body)
 
     def walks_along_row(load: Op) -> bool:
         buffer, size = load.args[0], item_size(load.args[0].attr.dtype)

@@ -13,6 +13,7 @@ from surefold.ir.walk import (
     carried_cells,
     clone,
     escapes,
+    memory_writes,
     ops,
     private_state,
     regions,
@@ -50,12 +51,12 @@ def choose_lanes(region: Region, vectors: Vectors) -> None:
 
 def _choose_within(region: Region, vectors: Vectors, threaded: For | None) -> None:
     for node in region:
-        enclosing = node if isinstance(node, For) and node.threaded else threaded
+        enclosing = node if isinstance(node, For) and node.schedule.threaded else threaded
         for part in regions(node):
             _choose_within(part, vectors, enclosing)
         if isinstance(node, For):
             try:
-                node.lanes = _choose(node, vectors, enclosing)
+                node.schedule.lanes = _choose(node, vectors, enclosing)
             except Unsuitable as why:
                 node.reason = "; ".join(filter(None, (node.reason, f"not in lanes: {why}")))
 
@@ -64,10 +65,10 @@ def _reshape_the_others(region: Region, vectors: Vectors, threaded: For | None) 
     """Loops that have no lanes as they stand."""
     made: Region = []
     for node in region:
-        if isinstance(node, For) and node.lanes:
+        if isinstance(node, For) and node.schedule.lanes:
             made.append(node)
             continue
-        enclosing = node if isinstance(node, For) and node.threaded else threaded
+        enclosing = node if isinstance(node, For) and node.schedule.threaded else threaded
         for part in regions(node):
             _reshape_the_others(part, vectors, enclosing)
         try:
@@ -85,7 +86,7 @@ def _with_rows_joined(loop: For, vectors: Vectors, threaded: For | None) -> Regi
         return None
     flat = joined.flat
     is_owner = all(owns(threaded, store.args[0].attr) for store in ops(loop.body, "store"))
-    flat.lanes = _vector_form(flat, vectors, flat if is_owner else threaded, None)
+    flat.schedule.lanes = _vector_form(flat, vectors, flat if is_owner else threaded, None)
     flat.body = joined.scalar_body
     return joined.replacement
 
@@ -93,7 +94,7 @@ def _with_rows_joined(loop: For, vectors: Vectors, threaded: For | None) -> Regi
 def _partly_in_lanes(loop: For, vectors: Vectors) -> Region | None:
     if not (split := split_ahead(loop)):
         return None
-    lanes = split.ahead.lanes = _vector_form(split.ahead, vectors, None, None)
+    lanes = split.ahead.schedule.lanes = _vector_form(split.ahead, vectors, None, None)
     if lanes.cost + scalar_work(split.rest, 0) >= _WORTHWHILE * scalar_work(loop, 0):
         return None
     split.rest.reason += f"; the work that need not wait runs ahead, in {lanes.width} lanes"
@@ -103,11 +104,11 @@ def _partly_in_lanes(loop: For, vectors: Vectors) -> Region | None:
 def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
     inner = [node for node in walk(loop.body) if isinstance(node, For | Loop) and not _is_unusual(node)]
     _screen(loop, inner)
-    vectorised = [node for node in inner if isinstance(node, For) and node.lanes]
+    vectorised = [node for node in inner if isinstance(node, For) and node.schedule.lanes]
     sums = [node for node in vectorised if _reduces(node) and constant_trips(node) is None]
     searches = [node for node in vectorised if escapes(node.body)]
     innermost = [node for node in inner if _height(node.body) == 0]
-    well = [node for node in vectorised if node.lanes.cost * 2 < scalar_cost(node, USUAL_TRIPS)]
+    well = [node for node in vectorised if node.schedule.lanes.cost * 2 < scalar_cost(node, USUAL_TRIPS)]
     covered = {below for node in well for below in walk([node])}
     if innermost and not (sums or searches) and covered.issuperset(innermost):
         raise Unsuitable("its inner loops are")
@@ -151,20 +152,24 @@ def _reduces(loop: For) -> bool:
 
 
 def _is_unusual(loop: For | Loop) -> bool:
-    return isinstance(loop, For) and loop.unusual
+    return isinstance(loop, For) and loop.schedule.unusual
 
 
 def _screen(loop: For, inner: list[For | Loop]) -> None:
     """What can be refused without building anything."""
-    if loop.unusual:
+    if loop.schedule.unusual:
         raise Unsuitable("a check is about to fail")
     if len(list(ops(loop.body, "load", "store"))) > _MOST_ACCESSES:
         raise Unsuitable("its body is too long")
-    if loop.scatters or not (loop.independent or _stores_only_to_leave(loop) or find_pivots(loop)):
+    if loop.verdict.scatters or not (
+        loop.verdict.independent or _stores_only_to_leave(loop) or find_pivots(loop)
+    ):
         raise Unsuitable("an iteration may touch what another writes")
-    if _height(loop.body) >= _TALLEST_NEST or any(isinstance(node, For) and node.threaded for node in inner):
+    if _height(loop.body) >= _TALLEST_NEST or any(
+        isinstance(node, For) and node.schedule.threaded for node in inner
+    ):
         raise Unsuitable("it is too far out in its nest")
-    if loop.one_by_one or (inner and (carried_cells(loop.body) or escapes(loop.body))):
+    if loop.verdict.one_by_one or (inner and (carried_cells(loop.body) or escapes(loop.body))):
         raise Unsuitable("an iteration depends on the one before")
 
 
@@ -173,9 +178,8 @@ def _stores_only_to_leave(loop: For) -> bool:
     outside = escapes(loop.body)
     arms = (arm for node in walk(loop.body) if isinstance(node, If) for arm in regions(node))
     leaving = [arm for arm in arms if arm and isinstance(arm[-1], Exit) and arm[-1].block in outside]
-    writes = ("store", "pack")
-    return bool(leaving) and set(ops(loop.body, *writes)) <= {
-        op for arm in leaving for op in ops(arm, *writes)
+    return bool(leaving) and set(memory_writes(loop.body)) <= {
+        op for arm in leaving for op in memory_writes(arm)
     }
 
 
@@ -206,7 +210,7 @@ def _vector_form(loop: For, vectors: Vectors, threaded: For | None, short: int |
                 _tidy(body)
         Speculation(index, body, daring, partial(owns, threaded), vectors.converts_64).apply()
         _tidy(body)
-        if not loop.independent and (pivots := find_pivots(loop)):
+        if not loop.verdict.independent and (pivots := find_pivots(loop)):
             watch_pivots(body, loop, pivots)
             _tidy(body)
         sink_stores(body)
@@ -223,7 +227,7 @@ def _turn_maps_of_rows(index: Op, body: Region, vectors: Vectors, threaded: For 
             with suppress(Unsuitable):
                 lanes = _vector_form(for_other_lanes(loop), vectors, threaded, None)
                 if stores_runs(lanes.body, lanes.shapes):
-                    loop.lanes, loop.lane_by_lane = lanes, True
+                    loop.schedule.lanes, loop.schedule.lane_by_lane = lanes, True
 
 
 def _tidy(body: Region) -> None:
@@ -242,7 +246,7 @@ def _assume_short_sums(region: Region, most: int) -> None:
     starts: dict[object, Op] = {}
     totals: dict[Op, Op] = {}
     for node in region:
-        if isinstance(node, For) and (node.lanes or _has_tree(node)):
+        if isinstance(node, For) and (node.schedule.lanes or _has_tree(node)):
             build.check(build.op("le", node.stop, build.op("add", node.start, most)), REPLAY)
         if (
             isinstance(node, Op)
