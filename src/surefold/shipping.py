@@ -30,6 +30,7 @@ _INSTALLED = tuple(
         os.path.dirname(__file__),
     )
 )
+_FORMER_MODULES = {"surefold.annotations", "surefold.lib.intrinsics", "surefold.narrowing"}
 _LARGE = 2**22  # Bytes: too many to keep several times over, or to send with each task just in case.
 _PROCESS = uuid.uuid4().hex  # A fork shares it, as it does the definitions.
 _codes: dict[tuple[CodeType, str, str], CodeType] = {}
@@ -57,7 +58,20 @@ def _shared(payload: bytes) -> Any:
     return (_small if len(payload) <= _LARGE else _large)(payload)
 
 
-_small, _large = (functools.lru_cache(maxsize=count)(pickle.loads) for count in (32, 1))
+class _Unpacker(pickle.Unpickler):
+    """Users store pickles of kernels, which name `prange` and the like by the module that had it."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module in _FORMER_MODULES:
+            module = "surefold"
+        return super().find_class(module, name)
+
+
+def _loads(payload: bytes) -> Any:
+    return _Unpacker(io.BytesIO(payload)).load()
+
+
+_small, _large = (functools.lru_cache(maxsize=count)(_loads) for count in (32, 1))
 
 
 def as_task(device: str | None, function: Callable[..., Any], *args: Any) -> Any:
