@@ -24,6 +24,7 @@ for _module in (
     "intrinsics",
     "ownership",
     "times",
+    "registered",
 ):
     importlib.import_module(f"surefold.frontend.functions.{_module}")  # Each fills the table.
 

@@ -1,6 +1,8 @@
 """The functions and methods that the front end gives a meaning itself."""
 
+import sys
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, TypeVar
 
 from surefold.frontend.context import Context
@@ -9,7 +11,8 @@ from surefold.frontend.values.model import Value
 Rule = Callable[..., Value | None]  # Of the context, and then the call's arguments as values.
 R = TypeVar("R", bound=Rule)
 
-_FUNCTIONS: dict[int | str, Rule] = {}
+_FUNCTIONS: dict[int, Rule] = {}
+_BY_NAME: dict[str, dict[str, Rule]] = {}  # By module and name, since they may not be imported yet.
 METHODS: dict[str, Rule] = {}  # Of arrays and NumPy's scalars; the receiver is the first argument.
 
 
@@ -17,7 +20,12 @@ def implements(*functions: Any) -> Callable[[R], R]:
     """A function is the object itself, or its full name if importing it would cost time."""
 
     def register(rule: R) -> R:
-        _FUNCTIONS.update({f if isinstance(f, str) else id(f): rule for f in functions})
+        for function in functions:
+            if isinstance(function, str):
+                module, _, name = function.rpartition(".")
+                _BY_NAME.setdefault(module, {})[name] = rule
+            else:
+                _FUNCTIONS[id(function)] = rule
         return rule
 
     return register
@@ -32,8 +40,14 @@ def method(*names: str) -> Callable[[R], R]:
 
 
 def rule_for(function: Any) -> Rule | None:
-    name = f"{getattr(function, '__module__', '')}.{getattr(function, '__qualname__', '')}"
-    return _FUNCTIONS.get(id(function)) or _FUNCTIONS.get(name)
+    """It goes by identity, so a function that has only copied another's name is not taken for it."""
+    if rule := _FUNCTIONS.get(id(function)):
+        return rule
+    if type(function) not in (FunctionType, type):
+        return None
+    module, name = str(function.__module__), function.__qualname__
+    rule = _BY_NAME.get(module, {}).get(name)
+    return rule if rule and getattr(sys.modules.get(module), name, None) is function else None
 
 
 def library_rule(name: str) -> Rule:

@@ -1,6 +1,5 @@
-"""NumPy's functions and methods that make, reshape, reduce and search arrays."""
+"""The rules for those entries of the registry that make, copy and reshape arrays."""
 
-import functools
 from dataclasses import replace
 from typing import Any
 
@@ -19,10 +18,9 @@ from surefold.frontend.arrays.reshaping import (
     transposed,
 )
 from surefold.frontend.context import CompileValueError, Context
-from surefold.frontend.functions.ufuncs import mapped
-from surefold.frontend.table import METHODS, Rule, implements, library_rule, method
+from surefold.frontend.table import implements, method
 from surefold.frontend.values.attributes import attribute
-from surefold.frontend.values.conversions import FLOAT, category, integer_of, python_number
+from surefold.frontend.values.conversions import category, integer_of, python_number
 from surefold.frontend.values.model import (
     NONE,
     ZERO,
@@ -32,6 +30,7 @@ from surefold.frontend.values.model import (
     Index,
     Number,
     Selection,
+    Text,
     Tuple,
     Value,
     View,
@@ -220,22 +219,21 @@ def _flatten(cx: Context, a: Value, order: Value = _ROW_MAJOR) -> Value:
 @implements(np.size)
 def _size(cx: Context, a: Value, axis: Value = NONE) -> Value:
     if axis is NONE:
-        return attribute(cx, from_items(cx, a) if isinstance(a, Tuple) else a, "size")
+        return attribute(cx, a, "size")
     array = array_of(cx, a)
     return integer(array.shape[_axes(cx, (axis,), array.rank)[0]])
 
 
-for _name in ("shape", "ndim"):
-    implements(getattr(np, _name))(
-        functools.partial(
-            lambda name, cx, a: attribute(cx, from_items(cx, a) if isinstance(a, Tuple) else a, name), _name
-        )
-    )
+implements(np.shape)(lambda cx, a: attribute(cx, a, "shape"))
+implements(np.ndim)(lambda cx, a: attribute(cx, a, "ndim"))
 
 
 @implements(np.broadcast_to)
 def _broadcast_to(cx: Context, array: Value, shape: Value) -> Value:
-    made = broadcast_to(cx, array_of(cx, array), new_shape(cx, shape))
+    source, extents = array_of(cx, array), new_shape(cx, shape)
+    if source.rank > len(extents):
+        raise cx.error("broadcast_to cannot drop axes", "index them, or reshape", CompileValueError)
+    made = broadcast_to(cx, source, extents)
     return replace(made, locked="it is broadcast") if isinstance(made, View) and not cx.trusted else made
 
 
@@ -290,7 +288,7 @@ def _expand_dims(cx: Context, a: Value, axis: Value) -> Value:
 
 @method("item")
 def _item(cx: Context, a: Value, /, *index: Value) -> Value:
-    array = array_of(cx, a)
+    array, index = array_of(cx, a), _wanted(cx, index)
     if index:
         found = get_item(cx, flattened(cx, array) if len(index) == 1 else array, Tuple(index), "the array")
     else:
@@ -307,97 +305,13 @@ def _fill(cx: Context, a: Value, value: Value) -> Value:
     return a if a in cx.slots and cx.slots[a].owned else NONE
 
 
-implements(np.copyto)(lambda cx, dst, src: _fill(cx, dst, src))
-
-
-def _reduction(name: str, running: bool = False) -> Rule:
-    def rule(
-        cx: Context, a: Value, axis: Value = NONE, dtype: Value = NONE, *, out: Value = NONE, **rest: Value
-    ) -> Value:
-        source = a if isinstance(a, Selection) else array_of(cx, a, "the argument")
-        target = None if dtype is NONE else dtype_named(cx, dtype)
-        if running:
-            return cx.library(name, source, axis, dtype=dtype, out=out, **rest)
-        result = cx.library(
-            name,
-            converted(cx, source, target) if target and category(target) >= FLOAT else source,
-            axis,
-            **rest,
-        )
-        result = converted(cx, result, target) if target else result
-        if out is not NONE:
-            _fill(cx, out, result)
-        return result if out is NONE else out
-
-    return rule
-
-
-def _on_arrays(name: str, count: int = 1) -> Rule:
-    """A function of `lib` whose first arguments are arrays."""
-
-    def rule(cx: Context, /, *args: Value, out: Value = NONE, **keywords: Value) -> Value:
-        arrays = (array_of(cx, a, "the argument") for a in args[:count])
-        result = cx.library(name, *arrays, *args[count:], **keywords)
-        return result if out is NONE else mapped(cx, lambda cx, number: number, result, out=out)
-
-    return rule
-
-
-def _register(name: str, rule: Rule, *aliases: Any) -> None:
-    implements(*filter(None, (getattr(np, name, None), *aliases)))(rule)
-    if hasattr(np.ndarray, name) or name.startswith("nan"):
-        method(name)(rule)
-
-
-for _name in (
-    *("sum", "min", "max", "mean", "prod", "any", "all", "argmin", "argmax", "var", "std", "count_nonzero"),
-    *("nansum", "nanmin", "nanmax", "nanmean"),
-):
-    _register(_name, _reduction(f"reductions.{_name}"), {"min": np.amin, "max": np.amax}.get(_name))
-_register("cumsum", _reduction("scans.cumsum", running=True))
-for _module, _count, _names in (
-    ("sorting", 1, "sort argsort median"),
-    (
-        "ranks",
-        1,
-        "unique partition argpartition histogram quantile percentile nanmedian nanquantile nanpercentile",
-    ),
-    ("ranks", 0, "isin"),
-    (
-        "shapes",
-        1,
-        "atleast_1d atleast_2d squeeze flipud fliplr rot90 diagonal fill_diagonal append delete tile pad",
-    ),
-    ("shapes", 1, "take_along_axis"),
-    ("shapes", 0, "ix_ meshgrid indices triu_indices tril_indices unravel_index ravel_multi_index select"),
-    ("calculus", 0, "convolve correlate trapezoid polyval logspace"),
-    ("calculus", 1, "gradient cov corrcoef nancumsum"),
-    ("calculus", 2, "kron"),
-    ("searching", 1, "nonzero flatnonzero argwhere searchsorted take"),
-    ("searching", 0, "digitize interp"),
-    ("products", 2, "dot vdot inner matmul outer cross"),
-    ("products", 1, "trace cumprod"),
-    ("statistics", 1, "nanprod nanvar nanstd nanargmin nanargmax average ptp"),
-    ("counts", 1, "bincount"),
-    ("joining", 0, "concatenate stack vstack hstack dstack column_stack"),
-    ("joining", 1, "diff flip roll repeat diag triu tril"),
-    ("creation", 0, "arange linspace eye identity fromiter"),
-    ("scalars", 0, "isclose allclose array_equal nan_to_num angle sinc isposinf isneginf"),
-):
-    for _name in _names.split():
-        _register(_name, _on_arrays(f"{_module}.{_name}", _count))
-method("sort")(_on_arrays("sorting.sort_in_place"))
-method("partition")(lambda cx, a, kth, axis=_LAST: METHODS["sort"](cx, a, axis))
-implements(np.lib.stride_tricks.sliding_window_view)(_on_arrays("shapes.sliding_window_view"))
-
-# `sf.Array` has the primitives as methods.
-method("bincount")(_on_arrays("counts.bincount"))
-for _path in ("maps.map", "folds.reduce", "scans.scan", "filters.filter", "maps.map_rows"):
-    method(_path.partition(".")[2])(
-        functools.partial(
-            lambda rule, cx, a, fn, /, *args, **kw: rule(cx, fn, a, *args, **kw), library_rule(_path)
-        )
-    )
+@implements(np.copyto)
+def _copyto(cx: Context, dst: Value, src: Value) -> None:
+    source, target = _element_type(cx, src), _element_type(cx, dst)
+    is_weak = isinstance(src, Number) and src.weak
+    if category(source) > category(target) or not (is_weak or np.can_cast(source, target, "same_kind")):
+        raise cx.type_error(f"copyto cannot cast {source} to {target}", "convert it with .astype()")
+    _fill(cx, dst, src)
 
 
 def _of_types(function: Any) -> None:
@@ -410,15 +324,24 @@ def _of_types(function: Any) -> None:
         return dtype_value(_element_type(cx, value)).value if typed else constant_of(cx, value)
 
     @implements(function)
-    def rule(cx: Context, /, *args: Value) -> Value:
+    def rule(cx: Context, /, *args: Value, **keywords: Value) -> Value:
         types = [as_type(cx, value) for value in args]
+        options = {name: as_type(cx, value) for name, value in keywords.items()}
         try:
-            return literal(function(*types))
+            return literal(function(*types, **options))
         except (TypeError, ValueError) as error:
             raise cx.type_error(str(error)) from None
 
 
 for _function in (np.dtype, np.finfo, np.iinfo, np.result_type, np.promote_types, np.issubdtype, np.can_cast):
     _of_types(_function)
-implements(np.isscalar)(lambda cx, value: literal(isinstance(value, Number)))
+
+
+def _is_scalar_constant(value: Value) -> bool:
+    return isinstance(value, Constant) and np.isscalar(value.value)
+
+
+implements(np.isscalar)(
+    lambda cx, value: literal(isinstance(value, Number | Text) or _is_scalar_constant(value))
+)
 implements(np.iscomplexobj)(lambda cx, value: literal(_element_type(cx, value).startswith("complex")))

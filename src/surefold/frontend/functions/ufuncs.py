@@ -11,7 +11,7 @@ import numpy as np
 from surefold.frontend.arrays.broadcasting import converted, elementwise
 from surefold.frontend.arrays.elements import array_of, evaluated
 from surefold.frontend.arrays.indexing import assign
-from surefold.frontend.context import Context
+from surefold.frontend.context import CompileValueError, Context
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.table import Rule, implements, method
 from surefold.frontend.values import arithmetic
@@ -194,12 +194,11 @@ def mapped(cx: Context, lower: Lowering, *operands: Value, out: Value = NONE) ->
 
 def _ufunc_rule(ufunc: np.ufunc, lower: Lowering) -> Rule:
     def rule(
-        cx: Context, /, *args: Value, out: Value = NONE, dtype: Value = NONE, where: Value = NONE
+        cx: Context, /, *operands: Value, out: Value = NONE, dtype: Value = NONE, where: Value = NONE
     ) -> Value:
-        if not 0 <= len(args) - ufunc.nin <= (out is NONE):
-            raise cx.type_error(f"np.{ufunc.__name__} takes {ufunc.nin} and an optional out, not {len(args)}")
-        out = evaluated(cx, args[-1] if len(args) > ufunc.nin else out)
-        operands = args[: ufunc.nin]
+        if len(operands) != ufunc.nin:
+            raise cx.type_error(f"np.{ufunc.__name__} takes {ufunc.nin} operands, not {len(operands)}")
+        out = evaluated(cx, out)
         if dtype is not NONE:
             operands = tuple(converted(cx, operand, dtype_named(cx, dtype)) for operand in operands)
         if where is NONE:
@@ -310,6 +309,8 @@ def _clip(
     min: Value = NONE,
     max: Value = NONE,
 ) -> Value:
+    if (a_min is not NONE or a_max is not NONE) and (min is not NONE or max is not NONE):
+        raise cx.error("clip takes a_min and a_max, or min and max, but not both", kind=CompileValueError)
     limits = {"max": a_min if min is NONE else min, "min": a_max if max is NONE else max}
     limits = {code: limit for code, limit in limits.items() if limit is not NONE}
 

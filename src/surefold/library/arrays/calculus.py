@@ -117,5 +117,5 @@ def logspace(start: Any, stop: Any, num: int = 50, endpoint: Any = True, base: A
     return np.power(base, np.linspace(start, stop, num, endpoint))
 
 
-def nancumsum(a: Any, axis: Any = None) -> Any:
-    return np.cumsum(np.where(a == a, a, a.dtype.type(0)), axis)
+def nancumsum(a: Any, axis: Any = None, dtype: Any = None) -> Any:
+    return np.cumsum(np.where(a == a, a, a.dtype.type(0)), axis, dtype)

@@ -73,6 +73,8 @@ def _order(n: int) -> int:
 
 
 def diff(a: Any, n: int = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Any:
+    if _order(n) == 0:
+        return a
     number = axis_number(axis, a.ndim)
     if prepend is not None or append is not None:
         edge = _replaced(a.shape, number, 1)
@@ -94,7 +96,11 @@ def flip(m: Any, axis: Any = None) -> Any:
 
 def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     if isinstance(axis, tuple):
-        for by, number in zip(shift if isinstance(shift, tuple) else (shift,) * len(axis), axis, strict=True):
+        shifts = shift if isinstance(shift, tuple) else (shift,)
+        refuse("roll needs an axis", unless=len(axis) > 0)
+        if len(axis) == 1:
+            return roll(a, shifts, axis[0])
+        for by, number in zip(shifts * len(axis) if len(shifts) == 1 else shifts, axis, strict=True):
             a = roll(a, by, number)
         return a
     if isinstance(shift, tuple):
@@ -114,7 +120,7 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     counts = np.broadcast_to(repeats, (source.shape[number],))
     if np.any(counts < 0):
         raise ValueError("the counts of repeat must not be negative")
-    if not is_array(repeats):
+    if np.isscalar(repeats):
         return along(source, number, generated(len(counts) * repeats, lambda k: k // max(repeats, 1)))
     places = np.empty(np.sum(counts), np.int64)
     filled = 0
@@ -137,7 +143,8 @@ def diag(v: Any, k: int = 0) -> Any:
 
 
 def _triangle(m: Any, kept: Any) -> Any:
-    return generated(m.shape, lambda *index: m[index] if kept(index[-1] - index[-2]) else m.dtype.type(0))
+    full = np.broadcast_to(m, (len(m), len(m))) if m.ndim == 1 else m
+    return generated(full.shape, lambda *at: full[at] if kept(at[-1] - at[-2]) else m.dtype.type(0))
 
 
 def triu(m: Any, k: int = 0) -> Any:

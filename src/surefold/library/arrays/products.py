@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from surefold.library.arrays import matrices
+from surefold.library.arrays.indexing import axis_number
 from surefold.library.axes import flat
 from surefold.library.intrinsics import converted, generated, may_fault
 from surefold.library.primitives.scans import scan
@@ -66,14 +67,14 @@ def cross(a: Any, b: Any) -> Any:
     return turned(a, 1) * turned(b, 2) - turned(a, 2) * turned(b, 1)
 
 
-def trace(a: Any, offset: int = 0) -> Any:
-    return np.sum(np.diagonal(a, offset))
+def trace(a: Any, offset: int = 0, dtype: Any = None) -> Any:
+    return np.sum(np.diagonal(a, offset), -1, dtype)
 
 
 def cumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
     wide = a.dtype if a.dtype.kind in "fc" else np.uint64 if a.dtype.kind == "u" else np.int64
     values = converted(a, wide if dtype is None else dtype)
-    if axis is None or a.ndim == 1:
+    if axis is None or (a.ndim == 1 and axis_number(axis, 1) == 0):
         return scan(operator.mul, flat(values))
     result = np.moveaxis(values, axis, 0).copy()
     for i in range(1, len(result)):

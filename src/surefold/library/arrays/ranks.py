@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from surefold.library.arrays import sorting
+from surefold.library.arrays.reducing import unwrapped
 from surefold.library.axes import flat, pinned, refuse
 from surefold.library.intrinsics import converted, elementwise, extent, generated, where
 
@@ -13,12 +14,26 @@ def _float_dtype(a: Any) -> Any:
     return a.dtype if a.dtype.kind == "f" else np.dtype(np.float64)
 
 
+def _check_places(a: Any, kth: Any, axis: Any) -> None:
+    places, n = np.asarray(kth), np.size(a, axis)
+    refuse("the places of a partition are integers", unless=places.dtype.kind in "iu")
+    if a.size and np.any((places < -n) | (places >= n)):
+        raise ValueError(f"a place of the partition is outside an axis of {n}")
+
+
 def partition(a: Any, kth: Any, axis: Any = -1) -> Any:
     """A sorted array is partitioned at every place."""
+    _check_places(a, kth, axis)
     return np.sort(a, axis)
 
 
+def partition_in_place(a: Any, kth: Any, axis: Any = -1) -> None:
+    _check_places(a, kth, axis)
+    sorting.sort_in_place(a, axis)
+
+
 def argpartition(a: Any, kth: Any, axis: Any = -1) -> Any:
+    _check_places(a, kth, axis)
     return np.argsort(a, axis)
 
 
@@ -60,14 +75,15 @@ def nanpercentile(a: Any, q: Any) -> Any:
     return percentile(np.asarray(a[a == a]).copy(), q)
 
 
-def isin(element: Any, test_elements: Any, *, invert: Any = False) -> Any:
-    members = np.sort(flat(np.asarray(test_elements)))
+def isin(element: Any, test_elements: Any, assume_unique: Any = False, invert: Any = False) -> Any:
+    """`assume_unique` is only a hint, which a search has no use for."""
+    members = np.sort(flat(test_elements))
 
     def is_member(value: Any) -> Any:
         place = np.searchsorted(members, value)
         return np.bool_((place < len(members) and members[place] == value) != bool(invert))
 
-    return elementwise(is_member, element)
+    return unwrapped(elementwise(is_member, element))
 
 
 def unique(
@@ -77,9 +93,7 @@ def unique(
         return sorting.unique(ar)
     values = flat(ar).copy()
     order, n = np.argsort(values), len(values)
-    fresh = generated(
-        n, lambda i: i == 0 or sorting.comes_before(values[order[i - 1]], values[order[i]])
-    ).copy()
+    fresh = generated(n, lambda i: i == 0 or sorting.differs(values[order[i - 1]], values[order[i]])).copy()
     starts = np.flatnonzero(fresh)
     results: Any = (values[order[starts]],)
     if pinned(return_index):
@@ -113,10 +127,12 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, we
     edges = _even_edges(a, bins, range) if np.isscalar(bins) else np.array(bins)
     refuse("the edges of a histogram have one dimension", unless=edges.ndim == 1)
     count = len(edges) - 1
-    if count < 0 or np.any(np.diff(edges) < 0):
+    if count < 0 or np.any(edges[:count] > edges[1 : count + 1]):
         raise ValueError("the edges of a histogram must increase")
     # Bin 0 is for what lies below the edges, and the one after the last for the rest.
     places = elementwise(lambda v: np.searchsorted(edges, v, "right") - (v == edges[count]), flat(a)).copy()
+    if weights is not None and weights.shape != a.shape:
+        raise ValueError(f"the weights have shape {weights.shape}, but the values have shape {a.shape}")
     if weights is None:
         totals = np.bincount(places, minlength=count + 2)[1 : count + 1].copy()
     else:

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from surefold.library.arrays.indexing import along, axis_number
+from surefold.library.arrays.reducing import unwrapped
 from surefold.library.arrays.sorting import comes_before
-from surefold.library.axes import flat
+from surefold.library.axes import flat, refuse
 from surefold.library.intrinsics import at_compile_time, elementwise, extent, generated, where
 from surefold.library.primitives.filters import packed
 
@@ -23,6 +24,8 @@ def _coordinate(places: Any, shape: Any, axis: int) -> Any:
 
 
 def nonzero(a: Any) -> Any:
+    if a.ndim == 0:
+        raise ValueError("nonzero needs an array with at least one dimension")
     places = flatnonzero(a)
     if a.ndim == 1:
         return (places,)
@@ -58,37 +61,65 @@ def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     if a.ndim != 1:
         raise ValueError("searchsorted needs a sorted array of one dimension")
     right = _is_right(side)
-    return elementwise(lambda value: np.int64(_bisect(a, value, right)), v)
+    return unwrapped(elementwise(lambda value: np.int64(_bisect(a, value, right)), v))
+
+
+def _descends(bins: Any) -> Any:
+    rises = falls = False
+    for k in range(1, len(bins)):
+        rises |= bins[k - 1] < bins[k]
+        falls |= bins[k - 1] > bins[k]
+    if rises and falls:
+        raise ValueError("the bins of digitize must all increase or all decrease")
+    return falls or (len(bins) > 1 and bins[0] != bins[0])  # NaN sorts last.
 
 
 def digitize(x: Any, bins: Any, right: Any = False) -> Any:
-    edges = np.asarray(bins)
-    if len(edges) > 1 and edges[0] > edges[len(edges) - 1]:
-        raise ValueError("in a kernel, the bins of digitize must increase")
-    return elementwise(lambda value: np.int64(_bisect(edges, value, not right)), x)
+    refuse("digitize takes real numbers", unless="c" not in (x.dtype.kind, bins.dtype.kind))
+    if bins.ndim != 1:
+        raise ValueError("the bins of digitize have one dimension")
+    descends, n = _descends(bins), len(bins)
+    edges = bins[::-1].copy() if descends else bins.copy()
+
+    def place(value: Any) -> Any:
+        found = _bisect(edges, value, not right)
+        return np.int64(where(descends, n - found, found))
+
+    return unwrapped(elementwise(place, x))
 
 
-def interp(x: Any, xp: Any, fp: Any) -> Any:
-    knots, heights = np.asarray(xp), np.asarray(fp)
-    n = len(knots)
+def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+    if xp.ndim != 1 or fp.ndim != 1:
+        raise ValueError("the points and heights of interp have one dimension")
+    knots, heights, n = xp.astype(np.float64), fp.astype(np.float64), len(xp)
     if n == 0 or len(heights) != n:
         raise ValueError(
             f"interp needs as many heights as points, and at least one, not {len(heights)} and {n}"
         )
+    below = heights[0] if left is None else np.float64(left)
+    above = heights[n - 1] if right is None else np.float64(right)
 
     def at(value: Any) -> Any:
         k = _bisect(knots, value, True)
         if value != value:
-            return np.float64(value)
-        if k == 0 or k == n or knots[k - 1] == value:
-            return np.float64(heights[max(k - 1, 0)])
-        left, low = np.float64(knots[k - 1]), np.float64(heights[k - 1])
-        return (heights[k] - low) / (knots[k] - left) * (value - left) + low
+            return where(n == 1, heights[0], value)
+        if k == 0 or knots[k - 1] == value:
+            return where(k == 0, below, heights[max(k - 1, 0)])
+        if k == n:
+            return above
+        low, high = heights[k - 1], heights[k]
+        slope = (high - low) / (knots[k] - knots[k - 1])
+        found = slope * (value - knots[k - 1]) + low
+        if found != found:  # Beside an infinity, the line from the other end may still have a value.
+            found = slope * (value - knots[k]) + high
+            found = where((found != found) & (low == high), low, found)
+        return found
 
-    return elementwise(at, x)
+    return unwrapped(elementwise(at, x.astype(np.float64)))
 
 
 def take(a: Any, indices: Any, axis: Any = None) -> Any:
+    refuse("take needs integer indices", unless=np.asarray(indices).dtype.kind in "biu")
     source = flat(a) if axis is None else a
     number = 0 if axis is None else axis_number(axis, a.ndim)
     n = source.shape[number]

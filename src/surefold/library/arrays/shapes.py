@@ -7,16 +7,22 @@ import numpy as np
 
 from surefold.library.arrays.creation import length
 from surefold.library.arrays.indexing import along, axis_number
+from surefold.library.arrays.reducing import unwrapped
 from surefold.library.axes import axes_of, flat, pinned, refuse
 from surefold.library.intrinsics import at_compile_time, converted, extent, generated, is_array
 
 
-def atleast_1d(a: Any) -> Any:
-    return a[None] if a.ndim == 0 else a
+def _with_rank(rank: int, arrays: Any) -> Any:
+    made = tuple(np.asarray(a)[(*(None,) * max(rank - np.ndim(a), 0), ...)] for a in arrays)
+    return made[0] if len(made) == 1 else made
 
 
-def atleast_2d(a: Any) -> Any:
-    return a[(None,) * max(2 - a.ndim, 0)] if a.ndim < 2 else a
+def atleast_1d(*arys: Any) -> Any:
+    return _with_rank(1, arys)
+
+
+def atleast_2d(*arys: Any) -> Any:
+    return _with_rank(2, arys)
 
 
 def squeeze(a: Any, axis: Any = None) -> Any:
@@ -42,6 +48,8 @@ def _quarter_turns(k: int) -> int:
 
 
 def rot90(m: Any, k: int = 1) -> Any:
+    if m.ndim < 2:
+        raise ValueError("rot90 needs at least two dimensions")
     for _ in tuple(range(_quarter_turns(k))):
         m = np.swapaxes(np.flip(m, 1), 0, 1)
     return m
@@ -110,8 +118,11 @@ def _source_of(i: int, n: int, mode: str) -> Any:
     return min(i % period, period - i % period - (mode == "symmetric"))
 
 
-def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
-    refuse("in a kernel, constant_values is one number", unless=np.isscalar(constant_values))
+def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = None) -> Any:
+    filler = 0 if constant_values is None else constant_values
+    refuse("in a kernel, constant_values is one number", unless=np.isscalar(filler))
+    if constant_values is not None and mode != "constant":
+        raise ValueError("constant_values goes only with the mode 'constant'")
     refuse("pad_width must hold integers", unless=np.asarray(pad_width).dtype.kind in "iu")
     table = np.broadcast_to(pad_width, (array.ndim, 2))
     if np.any(table < 0):
@@ -120,7 +131,7 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
     shape = tuple(length(array.shape[k] + int(table[k, 0]) + int(table[k, 1])) for k in axes)
     before = tuple(extent(table[k, 0]) for k in axes)
     if _padding(mode) == "constant":
-        result = np.full(shape, constant_values, array.dtype)
+        result = np.full(shape, filler, array.dtype)
         result[tuple(slice(before[k], before[k] + array.shape[k]) for k in axes)] = array
         return result
     if array.size == 0 and math.prod(shape) > 0:
@@ -133,6 +144,9 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
 
 def ix_(*args: Any) -> Any:
     lines = tuple(np.asarray(line) for line in args)
+    for line in lines:
+        if line.ndim != 1:
+            raise ValueError("each argument of ix_ has one dimension")
     return _open_grid(tuple(np.flatnonzero(v) if v.dtype == np.bool_ else v for v in lines))
 
 
@@ -169,15 +183,19 @@ def tril_indices(n: int, k: int = 0, m: Any = None) -> Any:
 
 
 def unravel_index(indices: Any, shape: Any) -> Any:
-    if np.any((indices < 0) | (indices >= math.prod(shape))):
-        raise ValueError(f"a flat index is outside an array of shape {shape}")
-    wide = converted(indices, np.int64)
-    return tuple(wide // math.prod(shape[k + 1 :]) % n for k, n in enumerate(shape))
+    refuse("flat indices are integers", unless=indices.dtype.kind in "biu")
+    extents = shape if isinstance(shape, tuple) else (shape,)
+    if np.any((indices < 0) | (indices >= math.prod(extents))) or min(extents) < 0:
+        raise ValueError(f"a flat index is outside an array of shape {extents}")
+    wide = unwrapped(converted(indices, np.int64))
+    return tuple(wide // math.prod(extents[k + 1 :]) % n for k, n in enumerate(extents))
 
 
 def ravel_multi_index(multi_index: Any, dims: Any) -> Any:
     result: Any = np.int64(0)
-    for index, n in zip(multi_index, dims, strict=True):
+    for given, n in zip(multi_index, dims, strict=True):
+        index = unwrapped(np.asarray(given))
+        refuse("indices are integers", unless=index.dtype.kind in "biu")
         if np.any((index < 0) | (index >= n)):
             raise ValueError(f"an index is outside an array of shape {dims}")
         result = result * n + index
@@ -186,6 +204,8 @@ def ravel_multi_index(multi_index: Any, dims: Any) -> Any:
 
 def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
     refuse("take_along_axis needs indices of the array's rank", unless=np.ndim(indices) == arr.ndim)
+    if indices.dtype.kind not in "iu":
+        raise IndexError("take_along_axis needs integer indices")
     number = axis_number(axis, arr.ndim)
     places = _open_grid(tuple(np.arange(n) for n in arr.shape))
     return arr[(*places[:number], np.take(np.arange(arr.shape[number]), indices), *places[number + 1 :])]
@@ -212,7 +232,12 @@ def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Any:
 
 def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     refuse("select needs one choice for each condition", unless=len(condlist) == len(choicelist))
-    result = default
-    for condition, choice in zip(condlist[::-1], choicelist[::-1], strict=True):
-        result = np.where(condition, choice, result)
+    choices = tuple(
+        choice if np.isscalar(choice) else np.asarray(choice) for choice in (*choicelist, default)
+    )
+    dtype = np.result_type(*choices)
+    result = converted(choices[-1], dtype)
+    for condition, choice in zip(condlist[::-1], choices[-2::-1], strict=True):
+        refuse("the conditions of select are bools", unless=np.asarray(condition).dtype == np.bool_)
+        result = np.where(condition, converted(choice, dtype), result)
     return result

@@ -8,6 +8,7 @@ from surefold.library.arrays import radix
 from surefold.library.arrays.indexing import axis_number
 from surefold.library.axes import flat
 from surefold.library.intrinsics import (
+    at_compile_time,
     converted,
     dtype_of,
     extent,
@@ -22,9 +23,16 @@ from surefold.library.primitives.maps import assign, copied
 _RUN = 16  # Insertion sort is quicker up to here.
 
 
+def _nan_class(z: Any) -> Any:
+    """Complex numbers sort first by which of their parts are NaN."""
+    return 2 * np.isnan(z.real) + np.isnan(z.imag)
+
+
 def comes_before(a: Any, b: Any) -> Any:
-    if dtype_of(a).kind == "c":
-        return comes_before(a.real, b.real) | ((a.real == b.real) & comes_before(a.imag, b.imag))
+    if dtype_of(a).kind == "c" or dtype_of(b).kind == "c":
+        first, second = _nan_class(a), _nan_class(b)
+        by_parts = (a.real < b.real) | (~(b.real < a.real) & (a.imag < b.imag))
+        return (first < second) | ((first == second) & by_parts)
     return (a < b) | ((b != b) & (a == a))
 
 
@@ -94,7 +102,17 @@ def _sort_lines(x: Any) -> None:
             _sort_values(lines[i])
 
 
+@at_compile_time
+def _check_kind(kind: Any, stable: Any) -> None:
+    """Every kind may be stable, so ours is."""
+    if kind not in (None, "quicksort", "mergesort", "heapsort", "stable"):
+        raise ValueError(f"a sort's kind is 'quicksort', 'mergesort', 'heapsort' or 'stable', not {kind!r}")
+    if kind is not None and stable is not None:
+        raise ValueError("a sort takes `kind` or `stable`, but not both")
+
+
 def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    _check_kind(kind, stable)
     if axis is None:
         return sort(flat(a))
     result = copied(np.swapaxes(a, axis_number(axis, a.ndim), -1))
@@ -103,6 +121,7 @@ def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any
 
 
 def sort_in_place(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> None:
+    _check_kind(kind, stable)
     if a.ndim == 1:
         axis_number(axis, 1)
         _sort_lines(a)
@@ -111,6 +130,7 @@ def sort_in_place(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = Non
 
 
 def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    _check_kind(kind, stable)
     if axis is None:
         return argsort(flat(a))
     values = copied(np.swapaxes(a, axis_number(axis, a.ndim), -1))
@@ -127,18 +147,23 @@ def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> 
 def median(a: Any, axis: Any = None) -> Any:
     ordered = sort(flat(a) if axis is None else np.moveaxis(a, axis, -1))
     n = ordered.shape[-1]
-    dtype = a.dtype if a.dtype.kind == "f" else np.float64
+    dtype = a.dtype if a.dtype.kind in "fc" else np.float64
 
     def middle(*index: Any) -> Any:
         line = ordered[index] if index else ordered
         if n == 0 or line[n - 1] != line[n - 1]:
-            return converted(np.nan, dtype)
+            return converted(line[n - 1], dtype) if n else converted(np.nan, dtype)
         low, high = converted(line[(n - 1) // 2], dtype), converted(line[n // 2], dtype)
         return where(n % 2 == 1, low, (low + high) / 2)
 
     return middle() if ordered.ndim == 1 else generated(ordered.shape[:-1], middle)
 
 
+def differs(earlier: Any, later: Any) -> Any:
+    """Of neighbours in a sorted array, where every NaN counts as one value."""
+    return (earlier != later) & (earlier == earlier)
+
+
 def unique(ar: Any) -> Any:
     ordered = sort(flat(ar))
-    return ordered[generated(ordered.shape, lambda i: i == 0 or comes_before(ordered[i - 1], ordered[i]))]
+    return ordered[generated(ordered.shape, lambda i: i == 0 or differs(ordered[i - 1], ordered[i]))]

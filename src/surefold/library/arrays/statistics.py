@@ -1,27 +1,37 @@
-"""Reductions that are built from the basic ones."""
+"""Reductions that are built from the basic ones. The "python" device runs this same text."""
 
 from typing import Any
 
 import numpy as np
 
-from surefold.library.intrinsics import converted, is_array
 
-
-def average(a: Any, axis: Any = None, weights: Any = None) -> Any:
-    if not is_array(weights):
-        return np.mean(a, axis)
-    spread = weights
-    if weights.ndim == 1 and a.ndim > 1:
-        spread = np.moveaxis(weights[(slice(None),) + (None,) * (a.ndim - 1)], 0, axis)
-    full = np.broadcast_to(spread, a.shape)
-    total = np.sum(full, axis)
+def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = False) -> Any:
+    if weights is None:
+        return np.mean(a, axis, keepdims=keepdims)
+    dtype = np.result_type(a.dtype, weights.dtype, np.float64 if a.dtype.kind in "biu" else a.dtype)
+    spread = _spread(weights.astype(dtype, copy=False), a, axis)
+    total = np.sum(spread, axis, keepdims=keepdims)
     if np.any(total == 0):
         raise ZeroDivisionError("the weights sum to zero")
-    return np.sum(a * full, axis) / total
+    return np.sum(a * spread, axis, keepdims=keepdims) / total
 
 
-def ptp(a: Any, axis: Any = None) -> Any:
-    return np.max(a, axis) - np.min(a, axis)
+def _spread(weights: Any, a: Any, axis: Any) -> Any:
+    """The weights, with as many axes as the array."""
+    if weights.ndim == 1 and a.ndim > 1 and axis is not None:
+        spread = np.moveaxis(weights[(slice(None),) + (None,) * (a.ndim - 1)], 0, axis)
+        fits = len(weights) == a.shape[axis]
+    else:
+        spread, fits = weights, weights.shape == a.shape
+    if not fits and axis is None:
+        raise TypeError(f"weights of shape {weights.shape} need an axis of the array of shape {a.shape}")
+    if not fits:
+        raise ValueError(f"weights of shape {weights.shape} match neither shape {a.shape} nor its axis")
+    return spread
+
+
+def ptp(a: Any, axis: Any = None, keepdims: Any = False) -> Any:
+    return np.max(a, axis, keepdims=keepdims) - np.min(a, axis, keepdims=keepdims)
 
 
 def nanprod(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
@@ -29,10 +39,12 @@ def nanprod(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 
 
 def nanvar(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
+    if a.dtype.kind not in "fc":
+        return np.var(a, axis, ddof=ddof, keepdims=keepdims)
     gaps = np.where(a == a, abs(a - np.nanmean(a, axis, keepdims=True)), 0)
     count = np.sum(a == a, axis, keepdims=keepdims) - ddof
-    return np.sum(gaps * gaps, axis, keepdims=keepdims) / converted(
-        np.where(count > 0, count, np.nan), gaps.dtype
+    return np.sum(gaps * gaps, axis, keepdims=keepdims) / np.where(count > 0, count, np.nan).astype(
+        gaps.dtype
     )
 
 
@@ -41,7 +53,7 @@ def nanstd(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) ->
 
 
 def _without_nan(a: Any, axis: Any, worst: float) -> Any:
-    if a.dtype.kind != "f":
+    if a.dtype.kind not in "fc":
         return a
     if not np.all(np.any(a == a, axis)):
         raise ValueError("there is no position to give where every element is NaN")

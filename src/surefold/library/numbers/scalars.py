@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from surefold.library.intrinsics import dtype_of, elementwise, fma, is_array, where
+from surefold.library.arrays.reducing import unwrapped
+from surefold.library.axes import refuse
+from surefold.library.intrinsics import dtype_of, elementwise, fma, where
 
 
 def _divided(a: Any, b: Any) -> tuple[Any, Any]:
@@ -168,45 +170,54 @@ def python_isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -
 
 
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
-    def near(x: Any, y: Any) -> Any:
-        both_nan = np.isnan(x) & np.isnan(y)
-        return ((abs(x - y) <= atol + rtol * abs(y)) & np.isfinite(y)) | (x == y) | (both_nan & equal_nan)
+    def near(x: Any, given: Any, relative: Any, absolute: Any) -> Any:
+        y = given if np.iscomplexobj(given) else given * 1.0
+        close = (abs(x - y) <= absolute + relative * abs(y)) & np.isfinite(y)
+        return close | (x == y) | (np.isnan(x) & np.isnan(y) & bool(equal_nan))
 
-    return elementwise(near, a, b)
+    return elementwise(near, a, b, rtol, atol)
 
 
 def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
     return bool(np.all(isclose(a, b, rtol, atol, equal_nan)))
 
 
-def array_equal(a1: Any, a2: Any) -> Any:
-    if not is_array(a1) or not is_array(a2):
-        return array_equal(np.asarray(a1), np.asarray(a2))
+def array_equal(a1: Any, a2: Any, equal_nan: Any = False) -> Any:
     if a1.ndim != a2.ndim:
         return False
-    return a1.shape == a2.shape and bool(np.all(a1 == a2))
+    return a1.shape == a2.shape and bool(np.all((a1 == a2) | ((a1 != a1) & (a2 != a2) & bool(equal_nan))))
 
 
 def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
-    if dtype_of(x).kind != "f":
-        return +x
-    largest = np.finfo(dtype_of(x)).max
-    high = largest if posinf is None else posinf
-    low = -largest if neginf is None else neginf
-    return elementwise(lambda v: where(v != v, nan, where(np.isinf(v), where(v > 0, high, low), v)), x)
+    dtype = x.dtype
+
+    def finite(v: Any) -> Any:
+        part, largest = dtype_of(v).type, np.finfo(dtype).max
+        high, low = part(largest if posinf is None else posinf), part(-largest if neginf is None else neginf)
+        return where(v != v, part(nan), where(np.isinf(v), where(v > 0, high, low), v))
+
+    def replaced(v: Any) -> Any:
+        if dtype.kind == "c":
+            return dtype.type(complex(finite(v.real), finite(v.imag)))
+        return finite(v) if dtype.kind == "f" else v
+
+    return unwrapped(elementwise(replaced, x))
 
 
-def angle(z: Any) -> Any:
-    return np.arctan2(np.imag(z), np.real(z))
+def angle(z: Any, deg: Any = False) -> Any:
+    turned = unwrapped(np.arctan2(np.imag(z), np.real(z)))
+    return turned * where(bool(deg), 180 / math.pi, 1.0)
 
 
 def sinc(x: Any) -> Any:
-    return elementwise(lambda v: where(v == 0, 1.0, np.sin(math.pi * v) / (math.pi * v)), x)
+    return unwrapped(elementwise(lambda v: where(v == 0, 1.0, np.sin(math.pi * v) / (math.pi * v)), x))
 
 
 def isposinf(x: Any) -> Any:
-    return np.equal(x, math.inf)
+    refuse("a complex infinity has no sign", unless=x.dtype.kind != "c")
+    return unwrapped(x == math.inf)
 
 
 def isneginf(x: Any) -> Any:
-    return np.equal(x, -math.inf)
+    refuse("a complex infinity has no sign", unless=x.dtype.kind != "c")
+    return unwrapped(x == -math.inf)

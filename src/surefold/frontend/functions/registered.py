@@ -1,0 +1,132 @@
+"""Gives each entry of the registry its rule: check the parameters, make the arrays, call the implementation.
+
+Import it after the modules that have rules of their own for some entries, since it wraps those.
+"""
+
+import functools
+import inspect
+
+import numpy as np
+
+from surefold.errors import CompileError
+from surefold.frontend.arrays.broadcasting import require_shapes
+from surefold.frontend.arrays.elements import array_of, evaluated, shape_template
+from surefold.frontend.context import Context
+from surefold.frontend.functions.ufuncs import mapped
+from surefold.frontend.table import METHODS, Rule, implements, library_rule, method, rule_for
+from surefold.frontend.values.conversions import FLOAT, category
+from surefold.frontend.values.model import NONE, Array, Constant, Counted, Scalar, Selection, Tuple, Value
+from surefold.frontend.values.objects import dtype_named, dtype_value
+from surefold.library import function_named, registry
+from surefold.library.registry.entry import Entry
+from surefold.library.registry.primitives import PRIMITIVES
+
+_parameters = functools.cache(inspect.signature)
+
+
+def _is_sequence(value: Value) -> bool:
+    return isinstance(value, Tuple | Counted)
+
+
+def _as_array(cx: Context, entry: Entry, name: str, value: Value) -> Value:
+    if _is_sequence(value):
+        return cx.call(Constant(np.asarray), value)
+    if isinstance(value, Selection) and entry.takes_selection:
+        return value
+    return array_of(cx, value, f"the argument `{name}`")
+
+
+def _bound(
+    cx: Context, entry: Entry, args: tuple[Value, ...], keywords: dict[str, Value]
+) -> tuple[list[Value], dict[str, Value]]:
+    try:
+        given, extra = entry.bind(args, keywords, NONE)
+    except CompileError as error:
+        raise cx.error(str(error), "call it outside the kernel, and pass the result in") from None
+    except TypeError as error:
+        raise cx.type_error(str(error)) from None
+    for position, name in enumerate(entry.parameters):
+        if name not in given or (given[name] is NONE and position > 0):
+            continue
+        if name in entry.array_parameters or (position < entry.reads and _is_sequence(given[name])):
+            given[name] = _as_array(cx, entry, name, given[name])
+    return entry.arranged(given, extra)
+
+
+def _by_rule(entry: Entry, rule: Rule, cx: Context, /, *args: Value, **keywords: Value) -> Value | None:
+    values, options = _bound(cx, entry, args, keywords)
+    try:
+        return rule(cx, *values, **options)
+    except TypeError:
+        try:
+            _parameters(rule).bind(cx, *values, **options)
+        except TypeError as error:
+            raise cx.type_error(f"{entry.name}() is {error}") from None
+        raise
+
+
+def _by_library(entry: Entry, path: str, cx: Context, /, *args: Value, **keywords: Value) -> Value:
+    values, options = _bound(cx, entry, args, keywords)
+    own = _parameters(function_named(path)).parameters
+    out = NONE if "out" in own else evaluated(cx, options.pop("out", NONE))
+    dtype = NONE if "dtype" in own else options.pop("dtype", NONE)
+    if dtype is NONE and "dtype" in entry.parameters and isinstance(out, Array):
+        dtype = _wider(cx, values[0], out)
+    if dtype is NONE:
+        result = cx.library(path, *values, **options)
+        if entry.takes_selection and isinstance(result, Scalar) and result.weak:
+            result = _typed_total(cx, entry, values[0], result)
+    else:
+        dtype = dtype_value(dtype_named(cx, dtype))
+        result = cx.library("reducing.in_dtype", Constant(entry.function), dtype, *values, **options)
+    return result if out is NONE else _stored(cx, result, out)
+
+
+def _element_type(cx: Context, value: Value) -> str:
+    return (value.values if isinstance(value, Selection) else array_of(cx, value)).dtype
+
+
+def _typed_total(cx: Context, entry: Entry, source: Value, total: Scalar) -> Scalar:
+    """A primitive's integer sum is a Python int, but NumPy's has a dtype, which counts in promotion."""
+    is_unsigned = entry.wraps and _element_type(cx, source).startswith("u")
+    return Scalar(total.op, "uint64" if is_unsigned else total.dtype)
+
+
+def _wider(cx: Context, source: Value, out: Array) -> Value:
+    """NumPy accumulates floats in the dtype of an `out` that is wider than theirs."""
+    given = _element_type(cx, source)
+    is_wider = category(out.dtype) >= FLOAT and given != out.dtype and np.can_cast(given, out.dtype)
+    return dtype_value(out.dtype) if is_wider else NONE
+
+
+def _stored(cx: Context, result: Value, out: Value) -> Value:
+    if isinstance(out, Array):
+        shapes = (result := array_of(cx, result)).shape, out.shape
+        same = [cx.op("eq", n, m) for n, m in zip(*shapes, strict=False)]
+        message = "the result has shape {}, but out= has shape {}".format(
+            *map(shape_template, map(len, shapes))
+        )
+        require_shapes(cx, cx.every(cx.op("eq", result.rank, out.rank), *same), message, *shapes)
+    return mapped(cx, lambda cx, number: number, result, out=out)
+
+
+def _rule_of(entry: Entry) -> Rule:
+    if entry.implementation:
+        return functools.partial(_by_library, entry, entry.implementation)
+    rule = rule_for(entry.function) or METHODS[entry.method_name or entry.name]
+    return functools.partial(_by_rule, entry, rule)
+
+
+def _with_function_first(
+    rule: Rule, cx: Context, a: Value, fn: Value, /, *args: Value, **kw: Value
+) -> Value | None:
+    return rule(cx, fn, a, *args, **kw)
+
+
+for _entry, _rule in [(entry, _rule_of(entry)) for entry in registry.entries()]:
+    implements(*_entry.functions)(_rule)
+    if _entry.method_name:
+        method(_entry.method_name)(_rule)
+for _name, _primitive in PRIMITIVES.items():  # An `sf.Array` has these as methods.
+    if _primitive.takes_function:
+        method(_name)(functools.partial(_with_function_first, library_rule(_primitive.implementation)))

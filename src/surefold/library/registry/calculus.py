@@ -1,0 +1,61 @@
+"""Running totals, differences, integrals and convolutions."""
+
+from typing import Any
+
+from surefold.library.registry.entry import Entry
+
+_RUNNING = "vec; mat, 0; cube, -1; mat; num; mat, 1, complex; reals, dtype=int; vec, 1"
+_SLIDING = (
+    "vec, few; few, vec, 'same'; vec, row, 'same'; row, vec, 'same'; few, row, 'valid'; row, few, 'full'"
+)
+
+
+def _portable(name: str, signature: str, calls: str, **facts: Any) -> Entry:
+    return Entry(
+        name, f"calculus.{name}", signature, calls, portable=True, compare="close", wraps=True, **facts
+    )
+
+
+ENTRIES = [
+    Entry(
+        "cumsum",
+        "scans.cumsum",
+        "a axis dtype out",
+        _RUNNING,
+        method=True,
+        reads=1,
+        takes_selection=True,
+        wraps=True,
+        compare="close",
+    ),
+    _portable("nancumsum", "a axis dtype out", _RUNNING),
+    Entry(
+        "cumprod", "products.cumprod", "a axis dtype out", _RUNNING, method=True, wraps=True, compare="close"
+    ),
+    Entry(
+        "diff",
+        "joining.diff",
+        "a n axis prepend append",
+        "vec; mat, 2, 0; cube, axis=1; vec, prepend=0; mat, append=mat2; vec, 0, prepend=num;few, 4; vec, -1",
+        view=True,
+        wraps=True,
+    ),
+    _portable(
+        "gradient",
+        "f *varargs axis -edge_order",
+        "vec; mat; mat, 0.5; mat, 2, 0.25; cube, axis=-1; cube, 2.0, axis=(0, 2); mat, 1, 2, 3",
+        kinds="iufc",
+    ),
+    _portable(
+        "trapezoid",
+        "y x dx axis",
+        "vec; vec, ascending; mat, dx=0.5, axis=0; mat, mat2; mat, col, axis=0; vec, few",
+        arrays="y x",
+        kinds="iufc",
+    ),
+    _portable("convolve", "a v mode", f"{_SLIDING}; vec, num", arrays="a v"),
+    _portable("correlate", "a v mode", _SLIDING, arrays="a v"),
+    _portable(
+        "polyval", "p x", "few, vec; few, mat; few, num; few, 2; [1, 0, 2.5], vec; vec[:0], few", kinds="iufc"
+    ),
+]

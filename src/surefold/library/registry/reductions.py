@@ -1,0 +1,118 @@
+"""Reductions and statistics."""
+
+from typing import Any
+
+from surefold.library.registry.entry import Entry
+
+_ONE_AXIS = "vec; mat, 0; cube, axis=-1, keepdims=True; mat; mat, keepdims=True; num; vec, 1"
+_AXES = f"{_ONE_AXIS}; cube, (0, 2)"
+_DTYPES = f"{_AXES}; mat, 1, complex; reals, dtype=np.float32"
+_TOTALS = f"{_DTYPES}; reals, dtype=int; mat, 0, bool"
+_SPREADS = f"{_DTYPES}; mat, 0, ddof=1; few, ddof=3"
+
+_TOTAL = "a axis dtype out keepdims -initial -where"
+_EXTREME = "a axis out keepdims -initial -where"
+_MEAN = "a axis dtype out keepdims * -where"
+_SPREAD = "a axis dtype out ddof keepdims * -where -mean -correction"
+_TEST = "a axis out keepdims * -where"
+_POSITION = "a axis out * keepdims"
+_QUANTILE = "a q axis out -overwrite_input -method -keepdims * -weights"
+_NAN_QUANTILE = "a q -axis out -overwrite_input -method -keepdims * -weights"
+
+
+def _basic(name: str, signature: str, calls: str, reads: int = 1, **facts: Any) -> Entry:
+    """An `sf.Array` has each of these as a method, if NumPy's arrays do not."""
+    calls += "; vec[mask]"
+    facts = {"method": True, **facts}
+    return Entry(name, f"reductions.{name}", signature, calls, reads=reads, takes_selection=True, **facts)
+
+
+def _composite(name: str, signature: str, calls: str, **facts: Any) -> Entry:
+    return Entry(name, f"statistics.{name}", signature, calls, portable=True, **facts)
+
+
+def _rank(name: str, signature: str, calls: str) -> Entry:
+    return Entry(name, f"ranks.{name}", signature, calls, kinds="iuf", compare="close", wraps=True)
+
+
+ENTRIES = [
+    _basic("sum", _TOTAL, _TOTALS, wraps=True, compare="close"),
+    _basic("nansum", _TOTAL, _TOTALS, wraps=True, compare="close"),
+    _basic("prod", _TOTAL, _TOTALS, wraps=True, compare="close"),
+    _basic("mean", _MEAN, _TOTALS, compare="close"),
+    _basic("nanmean", _MEAN, _DTYPES, compare="close"),
+    _basic("var", _SPREAD, _SPREADS, reads=0, compare="close"),
+    _basic("std", _SPREAD, _SPREADS, reads=0, compare="close"),
+    _basic("min", _EXTREME, _AXES, aliases="amin"),
+    _basic("max", _EXTREME, _AXES, aliases="amax"),
+    _basic("nanmin", _EXTREME, _AXES),
+    _basic("nanmax", _EXTREME, _AXES),
+    _basic("any", _TEST, _AXES),
+    _basic("all", _TEST, _AXES),
+    _basic("argmin", _POSITION, _ONE_AXIS),
+    _basic("argmax", _POSITION, _ONE_AXIS),
+    _basic("count_nonzero", "a axis * keepdims", _AXES, method=False),
+    _composite("nanprod", _TOTAL, _TOTALS, wraps=True, compare="close"),
+    _composite("nanvar", _SPREAD, _SPREADS, compare="close"),
+    _composite("nanstd", _SPREAD, _SPREADS, compare="close"),
+    _composite("nanargmin", _POSITION, _ONE_AXIS),
+    _composite("nanargmax", _POSITION, _ONE_AXIS),
+    _composite("ptp", "a axis out keepdims", _AXES, kinds="iufc", wraps=True),
+    _composite(
+        "average",
+        "a axis weights -returned * keepdims",
+        "vec, weights=positive; mat, 1, weights; mat, 0; few, weights=[1, 0, 0]; vec, None, counts;"
+        "mat, None, weights; mat, 0, weights; cube, -1, weights, keepdims=True; few, 0, [1, -1, 0];"
+        "vec, 0, 2",
+        arrays="a weights",
+        compare="close",
+    ),
+    Entry(
+        "median", "sorting.median", "a axis out -overwrite_input -keepdims", "vec; mat, 0; cube, -1; mat; num"
+    ),
+    Entry("nanmedian", "ranks.nanmedian", "a -axis out -overwrite_input -keepdims", "vec; mat"),
+    _rank("quantile", _QUANTILE, "vec, 0.3; mat, shares, 0; cube, [0, 0.5, 1], -1; vec, 1; vec, 1.5"),
+    _rank("percentile", _QUANTILE, "vec, 30; mat, 100 * shares, 0; cube, [0, 50, 100], -1; vec, -1"),
+    _rank("nanquantile", _NAN_QUANTILE, "vec, 0.3; mat, shares"),
+    _rank("nanpercentile", _NAN_QUANTILE, "vec, 30; mat, [25, 75]"),
+    Entry(
+        "histogram",
+        "ranks.histogram",
+        "a bins range density weights",
+        "vec; mat, 4, (-2, 3); vec, knots; vec, 3, density=True; vec, 3, weights=reals; vec, 0; vec, [2, 1];"
+        "vec, [-1, 0, 0, 2], weights=counts; vec, 2, weights=few",
+        arrays="a weights",
+        kinds="iuf",
+        compare="close",
+        wraps=True,
+    ),
+    Entry(
+        "cov",
+        "calculus.cov",
+        "m y rowvar bias ddof -fweights -aweights * -dtype",
+        "mat; vec; vec, vec2; mat, None, False, True; mat, row, ddof=2; mat, mat2, False",
+        arrays="m y",
+        portable=True,
+        compare="close",
+    ),
+    Entry(
+        "corrcoef",
+        "calculus.corrcoef",
+        "x y rowvar * -dtype",
+        "mat; vec; vec, vec2; mat, rowvar=False",
+        arrays="x y",
+        portable=True,
+        compare="close",
+    ),
+    Entry(
+        "bincount",
+        "counts.bincount",
+        "x / weights minlength",
+        "counts; counts, vec; counts, minlength=9; places; counts, few",
+        arrays="x weights",
+        kinds="biuf",
+        method=True,
+        reads=2,
+        compare="close",
+    ),
+]
