@@ -52,6 +52,10 @@ def can_fail(op: Op) -> bool:
     return op.effects.may_raise or op.limit is not None
 
 
+def always_fails(op: Op) -> bool:
+    return op.code == "check" and op.args[0].code == "const" and not op.args[0].attr
+
+
 def memories(op: Op) -> list[Memory]:
     """Those that its effects on memory apply to."""
     return [arg.attr for arg in op.args if arg.kind is Kind.BUFFER]

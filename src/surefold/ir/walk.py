@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from surefold.ir.effects import Effects, combined
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, Fold, For, If, Loop, Memory, Node, Op, Region
-from surefold.ir.operations import memories
+from surefold.ir.operations import always_fails, memories
 from surefold.ir.registry import OPERATIONS
 
 
@@ -111,6 +111,7 @@ def carried_cells(body: Region) -> list[Cell]:
 
     def visit(region: Region, known: set[Cell]) -> list[set[Cell]]:
         """The cells certainly set at the region's end, in a list that is empty if that is never reached."""
+        reached = True
         for node in region:
             if isinstance(node, Exit):
                 at_exits[node.block].append(known)
@@ -119,14 +120,11 @@ def carried_cells(body: Region) -> list[Cell]:
                 ends = [end for inner in regions(node) for end in visit(inner, set(known))]
                 if isinstance(node, Block):
                     ends += at_exits[node]
-                if isinstance(node, For):
-                    continue
-                if isinstance(node, Loop) or not ends:
-                    return []
-                known = set.intersection(*ends)
+                reached = isinstance(node, For) or (bool(ends) and not isinstance(node, Loop))
+                if reached and not isinstance(node, For):
+                    known = set.intersection(*ends)
                 continue
-            if node.code == "check" and node.args[0].code == "const" and not node.args[0].attr:
-                return []
+            reached = not always_fails(node)
             if node.effects.reads_cell:
                 read.add(node.attr)
                 if node.attr not in known:
@@ -134,11 +132,9 @@ def carried_cells(body: Region) -> list[Cell]:
             if node.effects.writes_cell:
                 assigned[node.attr] = None
                 known.add(node.attr)
-        return [known]
+        return [known] if reached else []
 
     visit(body, set())
-    # Even a `set` that is never reached counts, or `private_state` would part its cell from the first value.
-    assigned.update((op.attr, None) for op in ops(body, "set") if op.attr in exposed)
     return [cell for cell in assigned if cell in exposed or cell not in read]
 
 

@@ -7,7 +7,7 @@ from surefold.backend.llvm.memory import iteration_mark, released_after
 from surefold.backend.llvm.writer import Slot, Value, constant
 from surefold.ir.nodes import For, Kind, Loop, Op, Region
 from surefold.ir.operations import indices
-from surefold.ir.walk import carried_cells, free_values, ops, walk
+from surefold.ir.walk import free_values, ops, walk
 from surefold.support.abi import MAX_EXTENT
 from surefold.support.sum_tree import LEAF
 from surefold.transforms.vectorize.lane_count import Lanes
@@ -192,8 +192,7 @@ def _steps(
         *(c.accumulators[s.attr].allows_lanes() for s in sites),
     ):
         ready = f.binary("and", ready, allowed) if allowed else ready
-    # A lane's own variable looks carried if it is read only after a check that always fails.
-    cursors = [c.slot(cell) for cell in carried_cells(lanes.body) if cell not in lanes.shapes.varying]
+    cursors = [c.slot(cell) for cell in dict.fromkeys(op.attr for op in ops(lanes.body, "pack"))]
     slots, accumulators = dict(c.slots), dict(c.accumulators)
     with f.when(ready):
         c.step = step = Step(lanes, width, abandon=f.label(), part=part)

@@ -1,14 +1,16 @@
-"""Removes what has no effect on the result."""
+"""Removes what never runs, and what has no effect on the result."""
 
 from collections import defaultdict
 from collections.abc import Collection
 
-from surefold.ir.nodes import Cell, Exit, Loop, Node, Op, Region
+from surefold.ir.nodes import Block, Cell, Exit, For, Loop, Node, Op, Region
+from surefold.ir.operations import always_fails
 from surefold.ir.walk import operands, regions
 
 
 def remove_dead(region: Region, outputs: Collection[Cell] = ()) -> None:
     """`outputs` are the cells that are read after the region."""
+    _drop_unreachable(region, set())
     parents: dict[Node, Node | None] = {}
     writers: defaultdict[object, list[Node]] = defaultdict(list)
     exits: defaultdict[Node, list[Node]] = defaultdict(list)
@@ -53,6 +55,26 @@ def remove_dead(region: Region, outputs: Collection[Cell] = ()) -> None:
         elif node.effects.reads_cell or node.effects.reads_fold:
             pending += writers.pop(node.attr, ())
     _sweep(region, live)
+
+
+def _drop_unreachable(region: Region, exited: set[Block]) -> bool:
+    """Ends each region at the first node that never completes, such as a check that always fails.
+
+    Says whether the region's own end is reached. `exited` gains the blocks that it leaves.
+    """
+    for position, node in enumerate(region):
+        if isinstance(node, Op):
+            completes = not always_fails(node)
+        elif isinstance(node, Exit):
+            completes = False
+            exited.add(node.block)
+        else:
+            ends = [_drop_unreachable(part, exited) for part in regions(node)]
+            completes = isinstance(node, For) or node in exited or (any(ends) and not isinstance(node, Loop))
+        if not completes:
+            del region[position + 1 :]
+            return False
+    return True
 
 
 def _sweep(region: Region, live: set[Node]) -> None:
