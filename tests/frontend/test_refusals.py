@@ -29,7 +29,7 @@ REFUSED = [
     ("return x[0] > 1 & x[1] < 2", "parentheses", "1 & x[1]"),
     ("return len('abc')", "len() of a string", "len('abc')"),
     ("return np.concatenate(x, x)", "one tuple", "np.concatenate(x, x)"),
-    ("return x.squeeze()", "needs an axis", "x.squeeze()"),
+    ("return x[1:].squeeze()", "needs an axis", "x[1:].squeeze()"),
     ("return x.shape()", "drop the parentheses", "x.shape()"),
     ("import os", "top of the file", "import os"),
 ]

@@ -10,7 +10,7 @@ from typing import Any
 from surefold.analysis.aliases import may_alias
 from surefold.errors import CompileError
 from surefold.frontend.source.syntax_trees import definition
-from surefold.frontend.values.model import TRUE, ZERO, Frame, Function, Index, Value, is_const
+from surefold.frontend.values.model import TRUE, ZERO, Array, Frame, Function, Index, Value, View, is_const
 from surefold.ir.builder import Builder, Operand
 from surefold.ir.nodes import Fault, Kind, Memory, Op, Region
 from surefold.ir.operations import const, dtype_range
@@ -63,6 +63,8 @@ class Context(Builder):
         self.written_at: dict[Memory, Span | None] = {}
         self.apart: list[tuple[Memory, Memory]] = []  # Answers that a loop must confirm once it is closed.
         self.flags_are_fixed = False  # Bools from outside are compiled in.
+        # Set once the code is seen to depend on the memory order of new arrays. See `arrays.orders`.
+        self.store_in_order: Callable[[Context, Array], View] | None = None
         self.has_conflict = False  # Somewhere, values that share no type have met.
         self.wary = False  # Such an answer was wrong, so arrays that loops carry are taken to alias.
         self.parallel_since: int | None = None  # The clock at the start of the user's innermost prange.

@@ -3,6 +3,7 @@
 import importlib
 
 from surefold.errors import CompileError
+from surefold.frontend.arrays.orders import OrderMatters, store_in_order
 from surefold.frontend.arrays.zeroing import skip_needless_zeroing
 from surefold.frontend.context import Associative, Context, PlainFold, Unreachable
 from surefold.frontend.source.liveness import parameters
@@ -21,6 +22,8 @@ for _module in (
     "printing",
     "ufuncs",
     "array_functions",
+    "copies",
+    "views",
     "intrinsics",
     "ownership",
     "times",
@@ -32,18 +35,23 @@ for _module in (
 def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -> Program:
     """`associative(region, a, b, results)` says whether a fold by the function in the region may regroup;
     `plain_fold(region)` says whether the planner would regroup the region's loop by itself."""
-    cx = Context(inputs, associative, plain_fold, call)
-    try:
-        return _program(cx)
-    except CompileError:
-        if not cx.has_conflict or not any(slot.dtype.endswith("bool") for slot in cx.slots.values()):
-            raise
-    # A flag may be what chooses between the types, as in `(x, steps) if full_output else x`.
-    for slot in inputs.slots:
-        slot.consumed = None
-    cx = Context(inputs, associative, plain_fold, call)
-    cx.flags_are_fixed = True
-    return _program(cx)
+    flags_are_fixed = keeps_order = False
+    while True:
+        cx = Context(inputs, associative, plain_fold, call)
+        cx.flags_are_fixed = flags_are_fixed
+        cx.store_in_order = store_in_order if keeps_order else None
+        try:
+            return _program(cx)
+        except OrderMatters:
+            keeps_order = True
+        except CompileError:
+            # A flag may be what chooses between the types, as in `(x, steps) if full_output else x`.
+            has_flags = any(slot.dtype.endswith("bool") for slot in cx.slots.values())
+            if flags_are_fixed or not cx.has_conflict or not has_flags:
+                raise
+            flags_are_fixed = True
+        for slot in inputs.slots:
+            slot.consumed = None
 
 
 def _program(cx: Context) -> Program:

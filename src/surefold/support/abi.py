@@ -66,13 +66,15 @@ class Result(NamedTuple):
     "scalar" (`detail` is "bool", "int", "float" or "complex" for Python's, or "numpy." and a dtype's name;
     two words: a 128-bit integer, or one or two doubles);
     "array" (`detail` is the dtype's name; the words are its address, `rank` extents and `rank` strides;
-    its memory belongs to an input or to an allocation of this call).
+    its memory belongs to an input or to an allocation of this call; if `flagged`, one more word says
+    whether it is read-only).
     """
 
     form: str
     word: int = 0
     detail: str | int | None = None
     rank: int = 0
+    flagged: bool = False
     items: "tuple[Result, ...]" = ()
 
 

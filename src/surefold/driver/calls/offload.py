@@ -135,9 +135,15 @@ class _Boxing:
             return self._scalar(str(result.detail), start)
         if result.form == "array":
             address, *rest = struct.unpack_from(f"Q{2 * result.rank}q", self._words, start)
-            return self._array(
+            made = self._array(
                 np.dtype(str(result.detail)), address, rest[: result.rank], rest[result.rank :]
             )
+            flag = start + WORD * (1 + len(rest))
+            if result.flagged and struct.unpack_from("q", self._words, flag)[0]:
+                if not isinstance(made, np.ndarray):
+                    return made.readonly()
+                made.flags.writeable = False
+            return made
         return self._objects[int(result.detail or 0)] if result.form == "input" else None
 
     def _scalar(self, name: str, start: int) -> Any:

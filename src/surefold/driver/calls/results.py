@@ -37,6 +37,7 @@ def _fields(result: Result, inputs: Inputs, arena: Arena) -> dict[str, int]:
         return {
             "form": native.NEW_ARRAY,
             "length": result.rank,
+            "items": int(result.flagged),
             "thing": arena.pointer_to(np.dtype(str(detail))),
         }
     if result.form == "scalar":

@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from surefold.frontend.arrays.elements import (
     any_element,
     array_of,
     element,
+    evaluated,
     limits_of,
     map_operands,
     rearranged,
+    rearranged_view,
     shape_template,
     spilled,
     traits_of,
     unit_axis,
+    viewed,
 )
 from surefold.frontend.context import INT64, MOST_SHOWN, Context, Unreachable
 from surefold.frontend.values.conversions import convert, zero
@@ -30,6 +34,7 @@ from surefold.frontend.values.model import (
     Selection,
     Traits,
     Value,
+    View,
     is_const,
     kind_name,
     same,
@@ -130,15 +135,20 @@ def _stretched(cx: Context, array: Array, shape: Index) -> Array:
 
 
 def _stretched_if_short(cx: Context, array: Array, shape: Index, full: list[Op | None]) -> Array:
-    if isinstance(array, Computed):
-        return map_operands(array, shape, lambda operand: _stretched_if_short(cx, operand, shape, full))
+    def make(view: View) -> View:
+        dims = (Dim(ZERO, k, cx.select(test, 1, 0)) if test else whole(k) for k, test in enumerate(full))
+        return rearranged_view(cx, view, shape, tuple(dims))
 
     def locate(index: Index) -> Index:
         return tuple(
             i if test is None else cx.select(test, i, ZERO) for i, test in zip(index, full, strict=True)
         )
 
-    return Derived(shape, array.dtype, array, locate, unit=unit_axis(array))
+    if isinstance(array, Computed):
+        result: Array = map_operands(array, shape, lambda part: _stretched_if_short(cx, part, shape, full))
+    else:
+        result = Derived(shape, array.dtype, array, locate, unit=unit_axis(array))
+    return viewed(result, array, make)
 
 
 def examine(cx: Context, compute: Callable[[], Value]) -> tuple[str, Traits]:
@@ -210,4 +220,9 @@ def within_dtype(cx: Context, value: Value) -> Value:
     """An unevaluated array whose integers must fit its dtype, as they must once it is named or returned."""
     array = value.values if isinstance(value, Selection) else value
     exact = isinstance(array, Computed | Generated | Derived) and array.dtype[0] in "iu"
-    return converted(cx, value, array.dtype) if exact and isinstance(array, Array) else value
+    if not exact or not isinstance(array, Array):
+        return value
+    if not array.rank:  # As a function of its one element it would become a scalar.
+        return evaluated(cx, value)
+    fitted = converted(cx, value, array.dtype)
+    return replace(fitted, viewing=array.viewing) if isinstance(fitted, Array) else fitted

@@ -18,13 +18,16 @@ from surefold.frontend.values.conversions import (
 )
 from surefold.frontend.values.model import (
     ONE,
+    TRUE,
     ZERO,
     Array,
     Computed,
     Derived,
     Dim,
+    Flat,
     Generated,
     Index,
+    Method,
     Number,
     Selection,
     Storage,
@@ -32,6 +35,8 @@ from surefold.frontend.values.model import (
     Tuple,
     Value,
     View,
+    Viewing,
+    clock,
     from_parts,
     is_const,
     kind_name,
@@ -156,6 +161,7 @@ def store(cx: Context, array: Array, index: Index, value: Number) -> None:
 
 
 def writable(cx: Context, array: Array) -> View:
+    array = stored(cx, array) if is_binding(array) else array
     if not isinstance(array, View):
         raise cx.error(
             "this writes to a temporary array, so nothing would see the change",
@@ -163,23 +169,51 @@ def writable(cx: Context, array: Array) -> View:
         )
     if array.locked:
         raise cx.error(f"cannot write to this array: {array.locked}", "write to a .copy() of it")
+    message = "the destination is read-only, as broadcasts, diagonals and windows are: write to a .copy()"
+    cx.require(cx.op("not", array.read_only), "raise", "ValueError", message)
+    if is_const(array.read_only, True):
+        raise Unreachable
     return array
+
+
+def viewed(
+    result: Array,
+    source: Array,
+    make: Callable[[View], View],
+    binding: bool = False,
+    outline: Callable[[View], View] | None = None,
+) -> Array:
+    """The unevaluated result, marked as what `make` gives of the source once that is stored."""
+    viewing = Viewing(source, make, binding or is_binding(source), outline or make)
+    return replace(result, viewing=viewing, born=clock())
+
+
+def is_binding(value: Value) -> bool:
+    return isinstance(value, Array) and value.viewing is not None and value.viewing.binding
+
+
+def read_only(array: Array) -> Array:
+    def lock(view: View) -> View:
+        return replace(view, read_only=TRUE)
+
+    return lock(array) if isinstance(array, View) else viewed(array, array, lock, binding=True)
 
 
 def rearranged(cx: Context, array: Array, shape: Index, dims: tuple[Dim, ...]) -> Array:
     """The array of that shape whose elements are at `dims` in this one: a slice, transpose or broadcast."""
     if isinstance(array, View):
-        return replace(array, shape=shape, dims=tuple(_composed(cx, d, dims) for d in array.dims))
+        return rearranged_view(cx, array, shape, dims)
     if isinstance(array, Computed):
-        return map_operands(array, shape, lambda operand: rearranged(cx, operand, shape, dims))
-    unit = unit_axis(array)
-    return Derived(
-        shape,
-        array.dtype,
-        array,
-        lambda index: position(cx, dims, index),
-        unit=dims[unit].axis if unit is not None and is_const(dims[unit].step, 1) else None,
-    )
+        result: Array = map_operands(array, shape, lambda operand: rearranged(cx, operand, shape, dims))
+    else:
+        unit = unit_axis(array)
+        unit = dims[unit].axis if unit is not None and is_const(dims[unit].step, 1) else None
+        result = Derived(shape, array.dtype, array, lambda index: position(cx, dims, index), unit=unit)
+    return viewed(result, array, lambda view: rearranged_view(cx, view, shape, dims))
+
+
+def rearranged_view(cx: Context, view: View, shape: Index, dims: tuple[Dim, ...]) -> View:
+    return replace(view, shape=shape, dims=tuple(_composed(cx, d, dims) for d in view.dims))
 
 
 def map_operands(array: Computed, shape: Index, change: Callable[[Array], Array]) -> Computed:
@@ -210,8 +244,13 @@ def placement(cx: Context, view: View) -> tuple[Op, Index]:
     for dim, stride in zip(view.dims, strides(buffer), strict=False):
         offset = cx.op("add", offset, cx.op("mul", dim.start, stride))
         if dim.axis is not None:
-            steps[dim.axis] = cx.op("mul", stride, dim.step)
+            steps[dim.axis] = cx.op("add", cx.op("mul", stride, dim.step), steps[dim.axis])
     return cx.op("offset", buffer.args[0], offset), tuple(steps)
+
+
+def is_diagonal(view: View, axis: int) -> bool:
+    """Whether the axis moves along several dimensions of the buffer at once."""
+    return sum(dim.axis == axis for dim in view.dims) > 1
 
 
 def unit_axis(array: Array) -> int | None:
@@ -219,7 +258,7 @@ def unit_axis(array: Array) -> int | None:
         for dim, stride in zip(array.dims, strides(array.storage.buffer), strict=False):
             contiguous = is_const(stride, item_size(array.dtype)) and is_const(dim.step, 1)
             if contiguous and dim.axis is not None and not is_const(array.shape[dim.axis], 1):
-                return dim.axis
+                return None if is_diagonal(array, dim.axis) else dim.axis
     if isinstance(array, Computed):
         units = ((_stored_axes(a), unit_axis(a)) for a in array.operands if isinstance(a, Array))
         return max((pair for pair in units if pair[1] is not None), default=(0, None))[1]
@@ -311,7 +350,9 @@ def _in_step(first: View, second: View) -> bool:
 def is_unevaluated(value: Value) -> bool:
     if isinstance(value, Tuple):
         return any(map(is_unevaluated, value.items))
-    return isinstance(value, _UNEVALUATED)
+    if isinstance(value, Method):
+        return is_unevaluated(value.receiver)
+    return isinstance(value, _UNEVALUATED) and not isinstance(value, Flat)
 
 
 def evaluated(cx: Context, value: Value) -> Value:
@@ -319,12 +360,27 @@ def evaluated(cx: Context, value: Value) -> Value:
     if not is_unevaluated(value):
         return value
     if isinstance(value, Tuple):
-        return Tuple(tuple(evaluated(cx, item) for item in value.items), value.named, value.listed)
+        made = {item: evaluated(cx, item) for item in dict.fromkeys(value.items)}  # One may be there twice.
+        return Tuple(tuple(made[item] for item in value.items), value.named, value.listed)
+    if isinstance(value, Method):
+        return replace(value, receiver=evaluated(cx, value.receiver))
     if isinstance(value, Selection):
         return cx.library("filters.packed", value.values, value.keep)
-    copy = cx.library("maps.evaluated", value)
+    assert isinstance(value, Array)
+    return stored(cx, value)
+
+
+def stored(cx: Context, array: Array) -> View:
+    """For the user's code, it shares the memory that NumPy's array would. For the library's, it is a copy."""
+    if isinstance(array, View):
+        return array
+    if not cx.trusted and array.viewing and array.viewing.binding:
+        return array.viewing.make(stored(cx, array.viewing.source))
+    if not cx.trusted and cx.store_in_order:
+        return cx.store_in_order(cx, array)
+    copy = cx.library("maps.evaluated", array)
     assert isinstance(copy, View)
-    return replace(copy, locked=value.locked) if isinstance(value, Derived) and value.locked else copy
+    return copy
 
 
 def spilled(cx: Context, value: Value) -> Value:
@@ -337,9 +393,9 @@ def spilled(cx: Context, value: Value) -> Value:
         return evaluated(cx, value)
     assert isinstance(array, Array)
     wide = _relabelled(array, "int64")
-    stored = evaluated(cx, replace(value, values=wide) if isinstance(value, Selection) else wide)
-    assert isinstance(stored, Array)
-    return _relabelled(stored, array.dtype)
+    kept = evaluated(cx, replace(value, values=wide) if isinstance(value, Selection) else wide)
+    assert isinstance(kept, Array)
+    return _relabelled(kept, array.dtype)
 
 
 def _relabelled(array: Array, dtype: str) -> Computed:

@@ -8,7 +8,7 @@ from surefold.frontend.arrays.elements import Held, evaluated, hold, is_unevalua
 from surefold.frontend.context import Context
 from surefold.frontend.source.liveness import liveness, reads
 from surefold.frontend.source.syntax_trees import TEMPORARY
-from surefold.frontend.values.model import Derived, Tuple, Value
+from surefold.frontend.values.model import Tuple, Value
 
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return, ast.Expr, ast.Assert)
 _CONDITIONAL = (ast.IfExp, ast.BoolOp, ast.Lambda, ast.GeneratorExp)
@@ -32,7 +32,7 @@ def named(cx: Context, value: Value, name: str, following: Sequence[ast.stmt]) -
         return value
     if name.startswith(TEMPORARY):
         return hold(cx, value)
-    if isinstance(value, Tuple) or (isinstance(value, Derived) and value.locked):
+    if isinstance(value, Tuple):
         return evaluated(cx, value)
     uses = _uses(cx, name, following)
     if uses:

@@ -24,6 +24,7 @@ from surefold.frontend.values.model import (
     Constant,
     Derived,
     Dim,
+    Flat,
     Index,
     Number,
     Scalar,
@@ -31,6 +32,7 @@ from surefold.frontend.values.model import (
     Slice,
     Tuple,
     Value,
+    View,
     integer,
     is_const,
     kind_name,
@@ -253,12 +255,13 @@ def get_item(cx: Context, array: Array, index: Value, name: str) -> Value:
     items = _items(cx, array, index, name)
     if mask := _whole_mask(items):
         return _masked(cx, array, mask, name)
-    return _part(cx, array, items, name)
+    part = _part(cx, array, items, name)
+    return as_copy(part) if isinstance(array, Flat) else part
 
 
 def set_item(cx: Context, array: Array, index: Value, value: Value, name: str) -> None:
     if not cx.trusted:
-        writable(cx, array)
+        writable(cx, array.source if isinstance(array, Flat) else array)
     if (at := element_position(cx, array, index, name)) is not None:
         if isinstance(value, Array) and value.rank == 0:
             value = element(cx, value, ())
@@ -266,14 +269,18 @@ def set_item(cx: Context, array: Array, index: Value, value: Value, name: str) -
             raise cx.type_error(f"cannot store {kind_name(value)} in one element of {name}", "store a number")
         return store(cx, array, at, value)
     items = _items(cx, array, index, name)
-    if mask := _whole_mask(items):
+    repeats = isinstance(array, Flat) and not isinstance(value, Number)
+    if not repeats and (mask := _whole_mask(items)):
         return _set_masked(cx, array, mask, value, name)
-    if not any(isinstance(item, Array) for item in items):
+    if not repeats and not any(isinstance(item, Array) for item in items):
         return assign(cx, _part(cx, array, items, name), value)
     items = [_apart_from(cx, array, item) if isinstance(item, Array) else item for item in items]
     target = _part(cx, array, items, name)
     source = _apart_from(cx, array, value)
-    cx.library("indexing.put", target, broadcast_to(cx, source, target.shape))
+    if repeats:
+        cx.library("indexing.put_repeating", target, source)
+    else:
+        cx.library("indexing.put", target, broadcast_to(cx, source, target.shape))
     return None
 
 
@@ -299,6 +306,8 @@ def _set_masked(cx: Context, array: Array, mask: Array, value: Value, name: str)
 
 def assign(cx: Context, target: Array, value: Value) -> None:
     """`target[...] = value`."""
+    if isinstance(target, View):
+        writable(cx, target)  # Even if it is empty.
     numbers = [item for item in value.items if isinstance(item, Number)] if isinstance(value, Tuple) else []
     if (
         target.rank == 1

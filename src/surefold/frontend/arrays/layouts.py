@@ -1,7 +1,6 @@
 """Going through arrays in the way that they lie in memory, even where only the running code knows that."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from surefold.frontend.arrays.elements import (
     allocate,
@@ -12,12 +11,12 @@ from surefold.frontend.arrays.elements import (
     rearranged,
     view_of,
 )
+from surefold.frontend.arrays.orders import laid_out, outline
 from surefold.frontend.arrays.reshaping import is_uniform, merges_freely, view_memory
 from surefold.frontend.context import Context
-from surefold.frontend.values.model import ONE, ZERO, Array, Computed, Dim, Index, View
+from surefold.frontend.values.model import ONE, ZERO, Array, Computed, Dim, View
 from surefold.ir.nodes import Op
-from surefold.ir.operations import item_size, strides
-from surefold.support.abi import MAX_EXTENT
+from surefold.ir.operations import strides
 
 _HIGHEST_RANK = 6  # The code that sorts axes grows as the square of this.
 _REACH = (-(2**62), 2**62)
@@ -122,7 +121,7 @@ def coalesced(cx: Context, arrays: Sequence[Array], reorders: bool) -> Sequence[
     remade = {}
     for k, ((key, view), address) in enumerate(zip(distinct.items(), addresses, strict=True), 1):
         made = view_of(cx, view_memory(view), view.dtype, address, shape, tuple(axis[k] for axis in axes))
-        remade[key] = replace(made, owner=view.owner, locked=view.locked)
+        remade[key] = made.with_rights_of(view)
 
     def changed(array: Array) -> Array:
         if isinstance(array, Computed):
@@ -135,22 +134,7 @@ def coalesced(cx: Context, arrays: Sequence[Array], reorders: bool) -> Sequence[
 
 
 def allocate_like(cx: Context, array: Array) -> View:
-    """New storage whose axes nest as those of an array that `lies_anyhow` do."""
-    leader, storage = _leader(array), allocate(cx, (cx.size(array.shape),), array.dtype)
-    assert leader
-    shape, given = array.shape, placement(cx, leader)[1]
-    distances = [cx.op("abs", step) for step in given]
-    # A stretched array says nothing about the order.
-    is_stretched = cx.op("not", cx.every(*(cx.op("ne", step, 0) for step in given)))
-
-    def inner_extent(axis: int, other: int) -> Op:
-        nearer = cx.op("le" if other > axis else "lt", distances[other], distances[axis])
-        return cx.select(cx.select(is_stretched, other > axis, nearer), shape[other], 1)
-
-    def step(axis: int) -> Op:
-        inner: Index = tuple(inner_extent(axis, other) for other in range(len(shape)) if other != axis)
-        size = cx.op("mul", cx.size(inner), item_size(array.dtype))
-        return cx.op("assume", size, attr=(0, 16 * MAX_EXTENT))
-
-    steps = tuple(map(step, range(len(shape))))
-    return view_of(cx, view_memory(storage), array.dtype, placement(cx, storage)[0], shape, steps)
+    """New storage whose axes nest as NumPy would nest the array's."""
+    return laid_out(
+        cx, array.shape, [outline(cx, array)], False, lambda shape: allocate(cx, shape, array.dtype)
+    )

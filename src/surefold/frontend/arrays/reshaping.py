@@ -1,11 +1,12 @@
 """Merging, splitting and reordering axes without a copy."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 from surefold.frontend.arrays.broadcasting import require_shapes
 from surefold.frontend.arrays.elements import (
+    is_diagonal,
     is_whole,
     map_operands,
     packed_view,
@@ -29,8 +30,9 @@ from surefold.frontend.values.model import (
     same,
     whole,
 )
-from surefold.ir.nodes import Memory, Op
+from surefold.ir.nodes import Kind, Memory, Op
 from surefold.ir.operations import const, item_size
+from surefold.support.abi import MAX_EXTENT
 
 Groups = Sequence[Sequence[int]]
 
@@ -40,25 +42,31 @@ def transposed(cx: Context, array: Array, axes: Sequence[int]) -> Array:
     return rearranged(cx, array, shape, tuple(whole(axes.index(old)) for old in range(array.rank)))
 
 
-def _long_axes(array: Array, axes: Sequence[int]) -> list[int]:
+def reversed_axes(cx: Context, array: Array) -> Array:
+    return transposed(cx, array, range(array.rank)[::-1])
+
+
+def long_axes(array: Array, axes: Sequence[int]) -> list[int]:
     return [axis for axis in axes if not is_const(array.shape[axis], 1)]
 
 
 def _merges(view: View, axes: Sequence[int]) -> bool:
     """Whether one stride steps through these axes in row-major order."""
     dimension = {dim.axis: number for number, dim in enumerate(view.dims)}
-    for outer, inner in pairwise(_long_axes(view, axes)):
+    for outer, inner in pairwise(long_axes(view, axes)):
         if outer in dimension or inner in dimension:
             pair = dimension.get(outer, -1), dimension.get(inner, -1)
             if pair not in pairwise(view.storage.nesting):
                 return False
-            if not (view.dims[pair[1]].whole and is_const(view.dims[pair[0]].step, 1)):
+            if is_diagonal(view, outer) or not (
+                view.dims[pair[1]].whole and is_const(view.dims[pair[0]].step, 1)
+            ):
                 return False
     return True
 
 
 def is_contiguous(view: View) -> bool:
-    axes = _long_axes(view, range(view.rank))
+    axes = long_axes(view, range(view.rank))
     return not axes or (_merges(view, axes) and unit_axis(view) == axes[-1])
 
 
@@ -75,7 +83,7 @@ def is_uniform(array: Array) -> bool:
 
 def merges_freely(cx: Context, array: Array, axes: Sequence[int]) -> bool:
     """Whether merging these axes needs no division."""
-    if len(_long_axes(array, axes)) <= 1 or is_uniform(array):
+    if len(long_axes(array, axes)) <= 1 or is_uniform(array):
         return True
     if isinstance(array, Computed):
         return all(merges_freely(cx, a, axes) for a in array.operands if isinstance(a, Array))
@@ -92,7 +100,7 @@ def flattened(cx: Context, array: Array) -> Array:
 
 def grouped(cx: Context, array: Array, groups: Groups) -> Array:
     shape = tuple(cx.size(tuple(array.shape[axis] for axis in group)) for group in groups)
-    return _grouped(cx, array, [_long_axes(array, group) for group in groups], shape)
+    return _grouped(cx, array, [long_axes(array, group) for group in groups], shape)
 
 
 def _grouped(cx: Context, array: Array, groups: list[list[int]], shape: Index) -> Array:
@@ -132,53 +140,60 @@ def _merged_view(cx: Context, view: View, groups: list[list[int]], shape: Index)
         key = (tuple(dim.axis for dim in view.dims), *map(tuple, groups))
         memory = view.storage.regrouped.setdefault(key, memory)
     made = view_of(cx, memory, view.dtype, address, shape, merged, nesting)
-    return replace(made, owner=view.owner, locked=view.locked)
+    return made.with_rights_of(view)
 
 
 def view_memory(view: View) -> Memory:
     source = view.storage.memory
-    stretched = any(all(dim.axis != axis for dim in view.dims) for axis in _long_axes(view, range(view.rank)))
+    stretched = any(all(dim.axis != axis for dim in view.dims) for axis in long_axes(view, range(view.rank)))
     overlaps = source.overlaps_itself or stretched
     return Memory(source.name, component(view.dtype), "view", [source], overlaps_itself=overlaps)
 
 
-def raveled(cx: Context, array: Array) -> Array:
-    """A view of contiguous storage, and otherwise a copy."""
-    if isinstance(array, View) and not is_contiguous(array):
-        return as_copy(flattened(cx, array))
-    return _reshaped(cx, array, (cx.size(array.shape),))
+def as_copy(array: Array) -> Array:
+    return Derived(array.shape, array.dtype, array, lambda index: index, unit=unit_axis(array))
 
 
-def as_copy(array: Array, locked: str = "") -> Array:
-    return Derived(array.shape, array.dtype, array, lambda index: index, unit=unit_axis(array), locked=locked)
-
-
-def reshaped(cx: Context, array: Array, wanted: Index) -> Array:
+def resolved_shape(cx: Context, array: Array, wanted: Index) -> Index:
+    """The shape that a reshape asks for, checked, with its -1 filled in."""
     free = [axis for axis, extent in enumerate(wanted) if is_const(extent, -1)]
     if len(free) > 1:
         raise cx.error("only one extent of a reshape can be -1", kind=CompileValueError)
     size, product = cx.size(array.shape), ONE
     given = [extent for axis, extent in enumerate(wanted) if axis not in free]
-    for extent in given:
-        product = cx.op("mul", product, extent)
     message = f"cannot reshape an array of {{}} elements into shape {shape_template(len(wanted))}"
 
     def require(condition: Op) -> None:
         require_shapes(cx, condition, message, (size,), wanted)
 
     require(cx.every(*map(cx.not_negative, given)))
+    if not cx.trusted:
+        limit_extents(cx, given, "cannot reshape an array into a shape of more than 2**48 elements")
+    for extent in given:
+        product = cx.op("mul", product, extent)
     if not free:
         require(cx.op("eq", product, size))
-        return _reshaped(cx, array, tuple(map(cx.extent, wanted)))
+        return tuple(map(cx.extent, wanted))
     if not is_const(product, 1):
         require(cx.op("ne", product, 0))
         require(cx.op("eq", cx.op("mod", size, product), 0))
     rest = cx.op("floordiv", size, product)
-    return _reshaped(cx, array, tuple(cx.extent(rest if k in free else n) for k, n in enumerate(wanted)))
+    return tuple(cx.extent(rest if k in free else n) for k, n in enumerate(wanted))
 
 
-def _reshaped(cx: Context, array: Array, shape: Index) -> Array:
-    old = _long_axes(array, range(array.rank))
+def limit_extents(cx: Context, extents: Sequence[Op], message: str) -> None:
+    """Checks their product, in floats so that it cannot overflow. A zero does not excuse the rest."""
+    if math.prod(max(cx.interval(extent)[1], 1) for extent in extents) <= MAX_EXTENT:
+        return
+    product = const(1.0)
+    for extent in extents:
+        product = cx.op("mul", product, cx.op("to_float", cx.op("max", extent, 1), kind=Kind.F64))
+    cx.require(cx.op("le", product, const(float(MAX_EXTENT))), "raise", "ValueError", message)
+
+
+def reshaped(cx: Context, array: Array, shape: Index) -> Array:
+    """Its elements in a shape of the same size: a view if one plainly serves, or else unevaluated."""
+    old = long_axes(array, range(array.rank))
     new = [axis for axis, extent in enumerate(shape) if not is_const(extent, 1)]
     if len(old) == len(new) and (
         len(old) == 1 or all(same(array.shape[a], shape[b]) for a, b in zip(old, new, strict=True))
@@ -192,7 +207,7 @@ def _reshaped(cx: Context, array: Array, shape: Index) -> Array:
         address, steps = placement(cx, array)
         step = steps[old[-1]] if old else const(item_size(array.dtype))
         made = packed_view(cx, view_memory(array), array.dtype, address, shape, step)
-        return replace(made, owner=array.owner, locked=array.locked)
+        return made.with_rights_of(array)
     flat = flattened(cx, array)
 
     def locate(index: Index) -> Index:
@@ -201,7 +216,4 @@ def _reshaped(cx: Context, array: Array, shape: Index) -> Array:
             at = cx.extent(cx.op("add", cx.op("mul", at, extent), i))
         return (at,)
 
-    if isinstance(array, View):
-        locked = "it is a reshape of an array that is not C-contiguous, which may be a copy"
-        return Derived(shape, array.dtype, flat, locate, locked=locked)
     return flat if len(shape) == 1 else Derived(shape, array.dtype, flat, locate)

@@ -8,14 +8,34 @@ import inspect
 
 import numpy as np
 
+from surefold.analysis.aliases import roots
 from surefold.errors import CompileError
 from surefold.frontend.arrays.broadcasting import require_shapes
-from surefold.frontend.arrays.elements import array_of, evaluated, shape_template
+from surefold.frontend.arrays.elements import (
+    array_of,
+    evaluated,
+    ingredients,
+    is_binding,
+    shape_template,
+    writable,
+)
+from surefold.frontend.arrays.reshaping import as_copy
 from surefold.frontend.context import Context
+from surefold.frontend.functions.array_functions import element_type
 from surefold.frontend.functions.ufuncs import mapped
 from surefold.frontend.table import METHODS, Rule, implements, library_rule, method, rule_for
 from surefold.frontend.values.conversions import FLOAT, category
-from surefold.frontend.values.model import NONE, Array, Constant, Counted, Scalar, Selection, Tuple, Value
+from surefold.frontend.values.model import (
+    NONE,
+    Array,
+    Constant,
+    Counted,
+    Scalar,
+    Selection,
+    Tuple,
+    Value,
+    View,
+)
 from surefold.frontend.values.objects import dtype_named, dtype_value
 from surefold.library import function_named, registry
 from surefold.library.registry.entry import Entry
@@ -67,6 +87,10 @@ def _by_rule(entry: Entry, rule: Rule, cx: Context, /, *args: Value, **keywords:
 
 def _by_library(entry: Entry, path: str, cx: Context, /, *args: Value, **keywords: Value) -> Value:
     values, options = _bound(cx, entry, args, keywords)
+    if entry.writes:  # A temporary takes the change, and what it was gathered from does not.
+        values[0] = evaluated(cx, values[0])
+        if isinstance(values[0], View):
+            writable(cx, values[0])
     own = _parameters(function_named(path)).parameters
     out = NONE if "out" in own else evaluated(cx, options.pop("out", NONE))
     dtype = NONE if "dtype" in own else options.pop("dtype", NONE)
@@ -79,22 +103,29 @@ def _by_library(entry: Entry, path: str, cx: Context, /, *args: Value, **keyword
     else:
         dtype = dtype_value(dtype_named(cx, dtype))
         result = cx.library("reducing.in_dtype", Constant(entry.function), dtype, *values, **options)
-    return result if out is NONE else _stored(cx, result, out)
+    if out is not NONE:
+        return _stored(cx, result, out)
+    return result if entry.view or options.get("out", NONE) is not NONE else _unshared(result, values)
 
 
-def _element_type(cx: Context, value: Value) -> str:
-    return (value.values if isinstance(value, Selection) else array_of(cx, value)).dtype
+def _unshared(result: Value, arguments: list[Value]) -> Value:
+    """The library takes views wherever it can, but NumPy's result is a new array."""
+    if isinstance(result, View):
+        views = [part for value in arguments for part in ingredients(value) if isinstance(part, View)]
+        shares = any(roots(result.storage.memory) & roots(view.storage.memory) for view in views)
+        return as_copy(result) if shares else result
+    return as_copy(result) if isinstance(result, Array) and is_binding(result) else result
 
 
 def _typed_total(cx: Context, entry: Entry, source: Value, total: Scalar) -> Scalar:
     """A primitive's integer sum is a Python int, but NumPy's has a dtype, which counts in promotion."""
-    is_unsigned = entry.wraps and _element_type(cx, source).startswith("u")
+    is_unsigned = entry.wraps and element_type(cx, source).startswith("u")
     return Scalar(total.op, "uint64" if is_unsigned else total.dtype)
 
 
 def _wider(cx: Context, source: Value, out: Array) -> Value:
     """NumPy accumulates floats in the dtype of an `out` that is wider than theirs."""
-    given = _element_type(cx, source)
+    given = element_type(cx, source)
     is_wider = category(out.dtype) >= FLOAT and given != out.dtype and np.can_cast(given, out.dtype)
     return dtype_value(out.dtype) if is_wider else NONE
 

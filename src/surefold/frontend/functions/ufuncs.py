@@ -182,6 +182,7 @@ def mapped(cx: Context, lower: Lowering, *operands: Value, out: Value = NONE) ->
     result = elementwise(cx, lambda *numbers: strong(lower(cx, *numbers)), *operands)
     if out is NONE:
         return result
+    out = evaluated(cx, out)  # A temporary takes the result, and what it was gathered from does not.
     if not isinstance(out, Array):
         raise cx.type_error("out= must be an array")
     if category(array_of(cx, result).dtype) > category(out.dtype):
@@ -254,7 +255,13 @@ implements(math.ldexp)(_python_rule(math.ldexp, lambda cx, a, n: _ldexp(cx, _dou
 implements(np.real)(lambda cx, value: complex_part(cx, value, 0))
 implements(np.imag)(lambda cx, value: complex_part(cx, value, 1))
 implements(np.fix)(_ufunc_rule(np.trunc, LOWERINGS["trunc"]))
-method("conj", "conjugate")(lambda cx, value: elementwise(cx, functools.partial(_conjugate, cx), value))
+
+
+@method("conj", "conjugate")
+def _conjugated(cx: Context, value: Value) -> Value:
+    """Unlike the ufunc, the method gives a real array itself."""
+    is_real = isinstance(value, Array) and not value.dtype.startswith("complex")
+    return value if is_real else elementwise(cx, functools.partial(_conjugate, cx), value)
 
 
 @method("view")

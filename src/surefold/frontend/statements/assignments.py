@@ -4,7 +4,16 @@ import ast
 from collections.abc import Sequence
 
 from surefold.frontend.arrays.broadcasting import broadcast_to
-from surefold.frontend.arrays.elements import element, evaluated, hold, is_unevaluated, release, store
+from surefold.frontend.arrays.elements import (
+    array_of,
+    element,
+    evaluated,
+    hold,
+    is_binding,
+    is_unevaluated,
+    release,
+    store,
+)
 from surefold.frontend.arrays.fusion import named
 from surefold.frontend.arrays.indexing import assign, element_position, get_item, set_item
 from surefold.frontend.context import CompileValueError, Context
@@ -53,7 +62,7 @@ def bind(cx: Context, target: ast.expr, value: Value, following: Sequence[ast.st
             held = hold(cx, value)
             array, index = _place(cx, target)
             set_item(cx, array, index, release(cx, held), subject_of(cx, target.value))
-        elif isinstance(target, ast.Attribute) and target.attr in ("real", "imag"):
+        elif isinstance(target, ast.Attribute) and target.attr in ("real", "imag", "flat"):
             everything = ast.copy_location(ast.Constant(...), target)
             bind(cx, ast.copy_location(ast.Subscript(target, everything, ast.Store()), target), value)
         else:
@@ -79,7 +88,8 @@ def _place(cx: Context, target: ast.Subscript) -> tuple[Array, Value]:
         cure = "build a new tuple, or use an array" if isinstance(array, Tuple) else cure
         what = "a temporary array" if isinstance(array, Selection) else kind_name(array)
         raise cx.type_error(f"cannot assign to an item of {what}", cure)
-    return array, index
+    is_view = is_binding(array) and not cx.trusted
+    return array_of(cx, evaluated(cx, array)) if is_view else array, index
 
 
 def augmented(cx: Context, node: ast.AugAssign) -> None:

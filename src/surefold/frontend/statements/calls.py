@@ -10,7 +10,7 @@ import numpy as np
 
 from surefold.analysis.aliases import roots
 from surefold.frontend.arrays.broadcasting import converted, within_dtype
-from surefold.frontend.arrays.elements import array_of, evaluated, is_unevaluated
+from surefold.frontend.arrays.elements import array_of, evaluated, is_unevaluated, writable
 from surefold.frontend.arrays.fusion import named
 from surefold.frontend.context import CompileTypeError, CompileValueError, Context
 from surefold.frontend.source.liveness import body_of, parameters
@@ -53,6 +53,7 @@ from surefold.support.diagnostics import excerpt
 
 MAX_CALL_DEPTH = 80
 _UFUNC_METHODS = ("at", "outer", "reduce", "accumulate")
+_WRITTEN_PARAMETERS = {"map_rows": "matrix", "fill": "x", "at": "a"}
 _CALL_COST = 4  # A call takes about as long to translate as this many operations.
 
 
@@ -266,8 +267,10 @@ def _store_what_is_written(cx: Context, frame: Frame) -> None:
     """The user may hand a primitive a temporary to write to."""
     if len(cx.frames) > 1 and not cx.frames[-2].trusted:
         for name, value in frame.variables.items():
-            if name == "out" or frame.function.name in ("map_rows", "fill"):
-                frame.variables[name] = evaluated(cx, value)
+            if name in ("out", _WRITTEN_PARAMETERS.get(frame.function.name)):
+                frame.variables[name] = target = evaluated(cx, value)
+                if isinstance(target, View) and name != "matrix":  # Its function may only read.
+                    writable(cx, target)
 
 
 def _run_user_function(cx: Context, returns: Junction, body: list[ast.stmt]) -> list[Edge]:

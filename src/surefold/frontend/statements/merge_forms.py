@@ -23,6 +23,7 @@ from surefold.frontend.values.model import (
     Value,
     View,
     from_parts,
+    is_const,
     kind_name,
     parts,
     same,
@@ -115,11 +116,13 @@ class Stored(Form):
     rank: int
     contiguous: bool
     locked: str
+    read_only: bool  # On some path.
 
     def split(self, cx: Context, value: Value) -> list[Part]:
         assert isinstance(value, View)
         address, steps = placement(cx, value)
-        return [value.storage.memory, address, *value.shape, *(() if self.contiguous else steps)]
+        flag = [value.read_only] if self.read_only else []
+        return [value.storage.memory, address, *value.shape, *(() if self.contiguous else steps), *flag]
 
     def join(self, cx: Context, pieces: Iterator[Part]) -> Value:
         memory, address = next(pieces), _op(pieces)
@@ -130,7 +133,7 @@ class Stored(Form):
         else:
             steps = tuple(_stride(cx, _op(pieces)) for _ in shape)
             view = view_of(cx, memory, self.dtype, address, shape, steps)
-        return replace(view, locked=self.locked)
+        return replace(view, locked=self.locked, read_only=_op(pieces) if self.read_only else FALSE)
 
     def filler(self, cx: Context) -> Value:
         return allocate(cx, (ZERO,) * self.rank, self.dtype)
@@ -209,7 +212,8 @@ def unify(values: Sequence[Value], since: int, visible: Visible, looped: bool) -
     views = [value for value in values if isinstance(value, View)]
     if len(views) == len(values) and len({(view.dtype, view.rank) for view in views}) == 1:
         locked = max(view.locked for view in views)
-        return Stored(views[0].dtype, views[0].rank, all(map(is_contiguous, views)), locked)
+        read_only = not all(is_const(view.read_only, False) for view in views)
+        return Stored(views[0].dtype, views[0].rank, all(map(is_contiguous, views)), locked, read_only)
     return Same(_conflict(values))
 
 
@@ -249,7 +253,7 @@ def _outlives(value: Value, since: int, visible: Visible) -> bool:
         return all(map(visible, parts(value)))
     if isinstance(value, View):
         placing = [op for dim in value.dims for op in (dim.start, dim.step)]
-        return all(map(visible, (value.storage.buffer, *value.shape, *placing)))
+        return all(map(visible, (value.storage.buffer, value.read_only, *value.shape, *placing)))
     if isinstance(value, Tuple):
         return all(_outlives(item, since, visible) for item in value.items)
     if isinstance(value, Maybe):

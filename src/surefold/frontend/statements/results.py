@@ -1,6 +1,7 @@
 """What the outermost function returns, as result words."""
 
-from surefold.frontend.arrays.elements import evaluated, placement
+from surefold.frontend.arrays.elements import evaluated, is_binding, placement
+from surefold.frontend.arrays.orders import returned
 from surefold.frontend.context import Context
 from surefold.frontend.statements.expressions import present
 from surefold.frontend.statements.merges import Edge
@@ -15,6 +16,7 @@ from surefold.frontend.values.model import (
     Tuple,
     Value,
     View,
+    is_const,
     kind_name,
     parts,
 )
@@ -48,7 +50,11 @@ class Results:
 
     def _stored(self, value: Value) -> Value:
         cx = self._cx
-        return cx.library("maps.returned", value) if isinstance(value, Computed) else evaluated(cx, value)
+        return (
+            returned(cx, value)
+            if isinstance(value, Computed) and not is_binding(value)
+            else evaluated(cx, value)
+        )
 
     def finish(self, value: Value) -> Result:
         if len(self._choices) > 1:
@@ -85,7 +91,9 @@ class Results:
             address, steps = placement(cx, value)
             for k, op in enumerate((address, *value.shape, *steps)):
                 self._put(word + k, op)
-            return Result("array", word, value.dtype, value.rank)
+            if flagged := not is_const(value.read_only, False):
+                self._put(self._next, as_kind(cx, value.read_only, Kind.INT))
+            return Result("array", word, value.dtype, value.rank, flagged=flagged)
         raise cx.error(
             f"a kernel cannot return {kind_name(value)}", "return numbers, arrays, None or tuples of them"
         )

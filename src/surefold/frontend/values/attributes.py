@@ -5,9 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from types import FunctionType
 
+from surefold.frontend.arrays import sharing
 from surefold.frontend.arrays.broadcasting import elementwise
-from surefold.frontend.arrays.elements import array_of, placement
-from surefold.frontend.arrays.reshaping import transposed
+from surefold.frontend.arrays.elements import array_of, placement, read_only, stored, viewed
+from surefold.frontend.arrays.orders import depend_on_order
+from surefold.frontend.arrays.reshaping import reversed_axes
 from surefold.frontend.context import Context
 from surefold.frontend.table import METHODS
 from surefold.frontend.values.classes import member
@@ -41,14 +43,24 @@ def complex_part(cx: Context, value: Value, which: int) -> Value:
             return Scalar(parts(number)[which], component(number.dtype), number.weak)
         return zero(number.dtype, number.weak) if which else number
 
-    if isinstance(value, View) and category(value.dtype) == COMPLEX:
-        return replace(value, dtype=component(value.dtype), dims=(*value.dims, Dim(const(which))))
-    return value if isinstance(value, View) and not which else elementwise(cx, part, value)
+    def make(view: View) -> View:
+        return replace(view, dtype=component(view.dtype), dims=(*view.dims, Dim(const(which))))
+
+    if not isinstance(value, Array):
+        return elementwise(cx, part, value)
+    if category(value.dtype) != COMPLEX and not which:
+        return value
+    if category(value.dtype) == COMPLEX and (isinstance(value, View) or not value.rank):
+        return make(stored(cx, value))
+    if not isinstance(result := elementwise(cx, part, value), Array):
+        return read_only(array_of(cx, result))
+    return viewed(result, value, make) if category(value.dtype) == COMPLEX else read_only(result)
 
 
 def _strides(cx: Context, array: Array) -> Value:
     if not isinstance(array, View):
         raise cx.error("a temporary array has no strides", "give it a name first")
+    depend_on_order(cx, array)
     return integers(placement(cx, array)[1])
 
 
@@ -57,9 +69,9 @@ _OF_ARRAYS: dict[str, Callable[[Context, Array], Value]] = {
     "size": lambda cx, array: integer(cx.size(array.shape)),
     "nbytes": lambda cx, array: integer(cx.op("mul", cx.size(array.shape), item_size(array.dtype))),
     "strides": _strides,
-    "T": lambda cx, array: transposed(cx, array, range(array.rank)[::-1]),
+    "T": reversed_axes,
     "mT": lambda cx, array: METHODS["swapaxes"](cx, array, integer(-1), integer(-2)) or array,
-    "flat": lambda cx, array: METHODS["ravel"](cx, array) or array,
+    "flat": sharing.flat,
 }
 # These need no elements, so a selection is not packed for them.
 _OF_TYPES: dict[str, Callable[[Array], Value]] = {

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -184,10 +184,20 @@ class Frame:
         return Span(file, node.lineno, column, end, self.function.name, self.caller)
 
 
+class Viewing(NamedTuple):
+    """How NumPy has an unevaluated array: as `make` of its source, once that is stored."""
+
+    source: "Array"
+    make: "Callable[[View], View]"
+    binding: bool  # A copy cannot stand for it: it may share a stored array's memory, or is read-only.
+    outline: "Callable[[View], View]"  # As `make`, for the strides alone: it touches no element.
+
+
 @dataclass(eq=False, repr=False)
 class Array(Local):
     shape: Index
     dtype: str
+    viewing: Viewing | None = field(default=None, kw_only=True)
 
     @property
     def rank(self) -> int:
@@ -226,7 +236,11 @@ class View(Array):
     storage: Storage
     dims: tuple[Dim, ...]
     owner: object  # Shared by a handle and its views, which a move ends together.
-    locked: str = ""  # Why it cannot be written.
+    locked: str = ""  # Why a write to it is refused while compiling.
+    read_only: Op = FALSE  # NumPy's flag: a write raises.
+
+    def with_rights_of(self, other: "View") -> "View":
+        return replace(self, owner=other.owner, locked=other.locked, read_only=other.read_only)
 
 
 class Traits(NamedTuple):
@@ -265,7 +279,13 @@ class Derived(Array):
     traits: Traits = Traits()  # Of `locate` alone.
     span: Span | None = None
     unit: int | None = None  # The axis along which it is contiguous.
-    locked: str = ""  # Why a copy of it cannot be written.
+
+
+@dataclass(eq=False, repr=False)
+class Flat(Derived):
+    """`source.flat`. It is never evaluated: reads and writes go through it, in any layout."""
+
+    source: View = field(kw_only=True)
 
 
 @dataclass(eq=False, repr=False)

@@ -25,6 +25,13 @@ def put(target: Any, source: Any) -> None:
         targets[i] = sources[i]
 
 
+def put_repeating(target: Any, source: Any) -> None:
+    """As `put`, but the values start again when they run out, as in an assignment to `.flat`."""
+    targets, sources = flat(target), flat(source)
+    for i in elements(0, len(targets) if len(sources) else 0):
+        targets[i] = sources[i % len(sources)]
+
+
 def assign_where(target: Any, keep: Any, source: Any) -> None:
     for i in elements(0, len(keep), "trusted"):
         if keep[i]:

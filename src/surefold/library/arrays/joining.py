@@ -131,11 +131,8 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     return along(source, number, places)
 
 
-def diag(v: Any, k: int = 0) -> Any:
+def diagonal_matrix(v: Any, k: int = 0) -> Any:
     down, across = max(-k, 0), max(k, 0)
-    if v.ndim == 2:
-        count = max(min(v.shape[0] - down, v.shape[1] - across), 0)
-        return generated(count, lambda i: v[extent(i + down), extent(i + across)])
     if v.ndim != 1:
         raise ValueError("diag needs an array of one or two dimensions")
     n = length(len(v) + down + across)

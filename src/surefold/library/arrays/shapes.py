@@ -25,15 +25,6 @@ def atleast_2d(*arys: Any) -> Any:
     return _with_rank(2, arys)
 
 
-def squeeze(a: Any, axis: Any = None) -> Any:
-    refuse("in a kernel, squeeze needs an axis, so that its result has one rank", unless=axis is not None)
-    axes = axes_of(a.ndim, axis)
-    for number in axes:
-        if a.shape[number] != 1:
-            raise ValueError(f"cannot squeeze axis {number} of an array of shape {a.shape}")
-    return a[(*(0 if number in axes else slice(None) for number in axes_of(a.ndim, None)), ...)]
-
-
 def flipud(m: Any) -> Any:
     return np.flip(m, 0)
 
@@ -53,11 +44,6 @@ def rot90(m: Any, k: int = 1) -> Any:
     for _ in tuple(range(_quarter_turns(k))):
         m = np.swapaxes(np.flip(m, 1), 0, 1)
     return m
-
-
-def diagonal(a: Any, offset: int = 0) -> Any:
-    refuse("in a kernel, diagonal takes a matrix", unless=a.ndim == 2)
-    return np.diag(a, offset)
 
 
 def fill_diagonal(a: Any, val: Any) -> None:
@@ -209,25 +195,6 @@ def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
     number = axis_number(axis, arr.ndim)
     places = _open_grid(tuple(np.arange(n) for n in arr.shape))
     return arr[(*places[:number], np.take(np.arange(arr.shape[number]), indices), *places[number + 1 :])]
-
-
-def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Any:
-    """A copy, unless it is used at once."""
-    widths = window_shape if isinstance(window_shape, tuple) else (window_shape,)
-    axes = axes_of(x.ndim, None) if axis is None else (axis_number(axis, x.ndim),)
-    refuse(
-        "sliding_window_view needs a width for each axis, or for the one given",
-        unless=len(widths) == len(axes),
-    )
-    for number, width in zip(axes, widths, strict=True):
-        if not 0 <= width <= x.shape[number]:
-            raise ValueError(f"a window of {width} does not fit an axis of {x.shape[number]}")
-    every = axes_of(x.ndim, None)
-    starts = tuple(x.shape[k] - widths[k - axes[0]] + 1 if k in axes else x.shape[k] for k in every)
-    return generated(
-        starts + widths,
-        lambda *at: x[tuple(at[k] + at[x.ndim + k - axes[0]] if k in axes else at[k] for k in every)],
-    )
 
 
 def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:

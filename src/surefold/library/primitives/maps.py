@@ -108,7 +108,11 @@ def returned(x: Any) -> Any:
     """As `evaluated`, but in whatever order its operands lie. No later code needs to know which."""
     if x.ndim < 2 or not lies_anyhow(x):
         return evaluated(x)
-    made = uninitialised_like(x)
+    return evaluated_into(uninitialised_like(x), x)
+
+
+def evaluated_into(made: Any, x: Any) -> Any:
+    """`made` is new, and may lie in any order."""
     try:
         _store_as_it_lies(made, x)
     except Exception:

@@ -26,15 +26,15 @@ ENTRIES = [
     Entry(
         "array",
         None,
-        "object dtype * copy order -subok -ndmin -ndmax -like",
-        f"{_CONVERSIONS}; mat, copy=None; mat, copy=False; vec, np.complex64, copy=False",
+        "object dtype * copy order -subok ndmin -ndmax -like",
+        f"{_CONVERSIONS}; vec, ndmin=3; mat, copy=None; mat, copy=False; vec, np.complex64, copy=False",
         arrays="",
         view=True,
     ),
     Entry(
         "asarray",
         None,
-        "a dtype order * -device -copy -like",
+        "a dtype order * -device copy -like",
         _CONVERSIONS,
         arrays="",
         aliases="asanyarray",

@@ -3,11 +3,11 @@
 from surefold.library.registry.entry import Entry
 
 ENTRIES = [
-    Entry("reshape", None, "a / shape order * -copy", "mat, -1; cube, (2, -1), 'F'; vec, (5, 7)", view=True),
+    Entry("reshape", None, "a / shape order * copy", "mat, -1; cube, (2, -1), 'F'; vec, (5, 7)", view=True),
     Entry(
         "ndarray.reshape",
         None,
-        "a / *shape order -copy",
+        "a / *shape order copy",
         "mat, -1; cube, -1, 2; mat, (1, -1), order='F'; point, 1, 1",
         view=True,
     ),
@@ -20,7 +20,7 @@ ENTRIES = [
     Entry("expand_dims", None, "a axis", "mat, 1; vec, -1; num, 0; vec, 3", view=True),
     Entry(
         "squeeze",
-        "shapes.squeeze",
+        None,
         "a axis",
         "mat[None], 0; mat[None, :, None], (0, 2); mat, 1",
         method=True,
@@ -39,12 +39,12 @@ ENTRIES = [
     Entry("flipud", "shapes.flipud", "m", "mat; vec", view=True),
     Entry("fliplr", "shapes.fliplr", "m", "mat; vec", view=True),
     Entry("rot90", "shapes.rot90", "m k -axes", "mat; cube, -1; mat, 2; mat, 4; vec, 0", view=True),
-    Entry("diag", "joining.diag", "v k", "row; mat; mat, -1; few, 2; cube", view=True),
+    Entry("diag", None, "v k", "row; mat; mat, -1; few, 2; cube", view=True),
     Entry(
         "diagonal",
-        "shapes.diagonal",
-        "a offset -axis1 -axis2",
-        "mat; mat, 1; mat, -9",
+        None,
+        "a offset axis1 axis2",
+        "mat; mat, 1; mat, -9; cube; cube, -1, 2, 0; vec",
         method=True,
         view=True,
     ),
@@ -60,9 +60,9 @@ ENTRIES = [
     Entry("tril", "joining.tril", "m k", "mat; cube, -1; row"),
     Entry(
         "lib.stride_tricks.sliding_window_view",
-        "shapes.sliding_window_view",
-        "x window_shape axis * -subok -writeable",
-        "vec, 3; mat, (2, 2); cube, 2, -1; few, 4",
+        None,
+        "x window_shape axis * -subok writeable",
+        "vec, 3; mat, (2, 2); cube, 2, -1; few, 4; mat, (1, 2, 2), (0, 1, 1); vec, 2, writeable=True",
         view=True,
     ),
 ]

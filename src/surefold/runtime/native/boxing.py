@@ -23,7 +23,7 @@ class Box(Record):
     form: Word
     first_word: Word
     length: Word  # An array's rank, a tuple's items, a scalar's words, or an input's slot.
-    items: Word  # Consecutive boxes; for EITHER, the object for false.
+    items: Word  # Consecutive boxes; for EITHER, the object for false; for an array, whether it is flagged.
     thing: Word  # A dtype, a scalar's class, a constant, the object for true, or what names a tuple.
     allocate: Word  # A scalar's `tp_alloc`.
 
@@ -119,6 +119,8 @@ def box_array(node: Word, words: Word, outcome: Word) -> Word:
     array = make_array(node.thing, node.length, extents, extents + node.length * WORD, data)
     if not array or not data:
         return array
+    if node.items and words[1 + 2 * node.length]:
+        array.flags &= -1 ^ WRITABLE
     if not block:
         lean_on_input(array, outcome)
     elif block.holder:

@@ -1,0 +1,168 @@
+"""The order in which NumPy lays out the axes of a new array (its order "K").
+
+It decides whether a later reshape is a view. Most kernels never ask, and their new arrays lie in whatever
+order is quickest. The first question about a new array has the kernel translated again, with NumPy's orders.
+"""
+
+from collections.abc import Callable, Sequence
+
+from surefold.frontend.arrays.elements import (
+    allocate,
+    packed_view,
+    placement,
+    rearranged_view,
+    stored,
+    view_of,
+)
+from surefold.frontend.arrays.reshaping import is_contiguous, long_axes, view_memory
+from surefold.frontend.context import Context
+from surefold.frontend.values.conversions import component
+from surefold.frontend.values.model import FALSE, TRUE, ZERO, Array, Computed, Index, Value, View, whole
+from surefold.ir.nodes import Kind, Memory, Op
+from surefold.ir.operations import const, item_size
+from surefold.support.abi import MAX_EXTENT
+
+Packed = Callable[[Index], View]  # Gives row-major storage of a shape.
+
+
+class OrderMatters(Exception):
+    """The translation must start again, with `Context.store_in_order` set."""
+
+
+def depend_on_order(cx: Context, view: View) -> None:
+    """Notes that what the user's code does depends on the view's strides."""
+    memory = view.storage.memory
+    while memory.origin == "view":
+        memory = memory.sources[0]
+    if memory.origin != "input" and not cx.trusted and not cx.store_in_order:
+        raise OrderMatters
+
+
+def store_in_order(cx: Context, array: Array) -> View:
+    """Evaluates the array, with the strides that NumPy's would have."""
+    model = outline(cx, array)
+    if is_contiguous(model):
+        made = cx.library("maps.copied", array)
+    elif array.viewing:
+        made = array.viewing.make(stored(cx, array.viewing.source))
+    else:
+        made = copied_like(cx, array, model)
+    assert isinstance(made, View)
+    return made
+
+
+def returned(cx: Context, array: Computed) -> Value:
+    """Evaluates a kernel's result, whose order its caller can see."""
+    model = outline(cx, array)
+    order = known_order(array.rank, [model], False)
+    if order is None:
+        return cx.library("maps.returned", array)
+    return cx.library("maps.copied", array) if order == sorted(order) else copied_like(cx, array, model)
+
+
+def copied_like(cx: Context, array: Array, model: View) -> View:
+    made = laid_out(cx, array.shape, [model], False, lambda shape: allocate(cx, shape, array.dtype))
+    cx.library("maps.evaluated_into", made, array)
+    return made
+
+
+def outline(cx: Context, array: Array) -> View:
+    """A view with the strides that NumPy's array would have. Its elements must not be touched."""
+    if isinstance(array, View):
+        return array
+    if array.viewing:
+        return array.viewing.outline(outline(cx, array.viewing.source))
+
+    def nowhere(shape: Index) -> View:
+        memory = Memory("a temporary", component(array.dtype), "fresh")
+        return packed_view(cx, memory, array.dtype, const(0, Kind.ADDRESS), shape)
+
+    operands = dict.fromkeys(array.operands if isinstance(array, Computed) and array.rank > 1 else ())
+    return laid_out(
+        cx, array.shape, [outline(cx, a) for a in operands if isinstance(a, Array)], True, nowhere
+    )
+
+
+def laid_out(cx: Context, shape: Index, models: Sequence[View], is_ufunc: bool, packed: Packed) -> View:
+    """New storage whose axes nest as the models' do. A ufunc ignores stretched axes; a copy does not."""
+    order = known_order(len(shape), models, is_ufunc)
+    if order is not None:
+        made = packed(tuple(shape[axis] for axis in order))
+        return rearranged_view(cx, made, shape, tuple(map(whole, order)))
+    made, depths = packed(shape), _depths(cx, models, is_ufunc)
+
+    def step(axis: int) -> Op:
+        inner = (cx.select(cx.op("lt", d, depths[axis]), n, 1) for d, n in zip(depths, shape, strict=True))
+        size = cx.op("mul", cx.size(tuple(inner)), item_size(made.dtype))
+        return cx.op("assume", size, attr=(0, 16 * MAX_EXTENT))
+
+    steps = tuple(map(step, range(len(shape))))
+    return view_of(cx, view_memory(made), made.dtype, placement(cx, made)[0], shape, steps)
+
+
+def known_order(rank: int, models: Sequence[View], is_ufunc: bool) -> list[int] | None:
+    """The axes from the outermost, or None if only the running code can tell."""
+    long = long_axes(models[0], range(rank)) if models else []
+    voters = [view for view in models if not is_ufunc or (axes := _nesting(view)) is None or len(axes) > 1]
+    orders = [_nesting(view) for view in voters]
+    ascending = all(order is not None and order == sorted(order) for order in orders)
+    steady = [all(dim.step.code == "const" for dim in view.dims) for view in voters]  # No step can be zero.
+    if len(long) < 2 or (is_ufunc and ascending) or (long, True) in zip(orders, steady, strict=True):
+        return list(range(rank))  # Where the operands disagree, row-major order wins.
+    first = orders[0]
+    if first is None or sorted(first) != long or any(order != first for order in orders) or not all(steady):
+        return None
+    rest = iter(first)
+    return [next(rest) if axis in long else axis for axis in range(rank)]
+
+
+def _nesting(view: View) -> list[int] | None:
+    """Its long axes that are not stretched, from the outermost in memory."""
+    long = long_axes(view, range(view.rank))
+    axes = {
+        number: dim.axis for number, dim in enumerate(view.dims) if dim.axis is not None and dim.axis in long
+    }
+    distinct = set(axes.values())
+    if len(distinct) <= 1:
+        return list(distinct)
+    if len(distinct) < len(axes) or not axes.keys() <= set(view.storage.nesting):
+        return None
+    return [axes[number] for number in view.storage.nesting if number in axes]
+
+
+def _depths(cx: Context, models: Sequence[View], is_ufunc: bool) -> list[Op]:
+    """How many axes lie inside each.
+
+    From the last axis to the first, each moves inwards past those with longer strides. It passes over one on
+    which no model has a say, and stops at one that any model puts inside it.
+    """
+    rank = models[0].rank
+    distances = [
+        [
+            cx.select(cx.op("eq", extent, 1), 0, cx.op("abs", step)) if is_ufunc else cx.op("abs", step)
+            for extent, step in zip(view.shape, placement(cx, view)[1], strict=True)
+        ]
+        for view in models
+    ]
+
+    def votes(axis: int, other: int) -> tuple[Op, Op]:
+        """Whether the axis belongs inside the other, and whether outside it."""
+        inside = outside = FALSE
+        for steps in distances:
+            says = cx.every(*(cx.op("ne", steps[k], 0) for k in (axis, other))) if is_ufunc else TRUE
+            inside = cx.op("or", inside, cx.op("and", says, cx.op("lt", steps[axis], steps[other])))
+            outside = cx.op("or", outside, cx.op("and", says, cx.op("le", steps[other], steps[axis])))
+        return inside, outside
+
+    depths = {rank - 1: ZERO}
+    for axis in reversed(range(rank - 1)):
+        found = {other: votes(axis, other) for other in depths}
+        barrier, place = const(-1), const(len(depths))
+        for other, (_, outside) in found.items():
+            barrier = cx.op("max", barrier, cx.select(outside, depths[other], -1))
+        for other, (inside, _) in found.items():
+            passes = cx.op("and", inside, cx.op("lt", barrier, depths[other]))
+            place = cx.op("min", place, cx.select(passes, depths[other], rank))
+        depths = {k: cx.select(cx.op("le", place, d), cx.op("add", d, 1), d) for k, d in depths.items()}
+        depths[axis] = place
+    return [depths[axis] for axis in range(rank)]
