@@ -280,6 +280,49 @@ def test_runs_from_many_threads_each_get_fresh_state():
         assert list(pool.map(lambda x: wf.run({"x": x})[value], range(200))) == [[x] for x in range(200)]
 
 
+def test_an_update_in_place_changes_no_earlier_value():
+    wf, given = Workflow(), [[0]]
+
+    def grow(rows):
+        rows[0].append(len(rows[0]))
+        return rows
+
+    cell, other = wf.cell(), wf.cell()
+    with wf.lane("only"):
+        wf.write(cell, given)
+        first = wf.update(cell, grow)
+        wf.update(cell, grow)
+        snapshot = wf.read(cell)
+        wf.update(cell, grow)
+        wf.write(other, snapshot)
+        wf.update(other, grow)
+        wf.update(other, lambda _, rows: rows, snapshot)
+        wf.update(other, grow)
+        last = wf.read(cell)
+    for _ in range(2):
+        result = wf.run(keep=[first, snapshot])
+        assert [result[node] for node in (first, snapshot, last)] == [[[0, 1]], [[0, 1, 2]], [[0, 1, 2, 3]]]
+    assert given == [[0]]
+
+
+def test_updates_that_nothing_reads_copy_nothing():
+    wf, seen = Workflow(), []
+    cell = wf.cell([])
+    wf.read(cell, after=[wf.update(cell, lambda items: seen.append(items) or items) for _ in range(3)])
+    wf.run()
+    assert seen[0] is seen[1] is seen[2]
+
+
+def test_a_value_that_cannot_be_copied_is_updated_only_until_it_is_read():
+    wf, guard = Workflow(), threading.Lock()
+    cell = wf.cell(name="guard")
+    updated = wf.update(cell, lambda lock: lock, after=wf.write(cell, guard))
+    assert wf.run()[updated] is guard
+    wf.update(cell, lambda lock: lock, after=wf.read(cell, after=updated))
+    with pytest.raises(TypeError, match="cell 'guard'.*cannot be copied"):
+        wf.run()
+
+
 def test_a_cell_that_cannot_be_copied_says_so():
     wf = Workflow()
     wf.read(wf.cell(threading.Lock(), name="guard"))

@@ -36,7 +36,8 @@ class Values:
             assert node.capability is not None
             if node.capability not in cells:
                 cells[node.capability] = _Cell(node.capability)
-            self.functions[node.index] = cells[node.capability].action(node)
+            is_seen = bool(self._readers[node.index])
+            self.functions[node.index] = cells[node.capability].action(node, is_seen)
         for node in plan.inputs:
             self.store(node.index, inputs[str(node.name)])
 
@@ -97,9 +98,14 @@ def _check_inputs(plan: Plan, inputs: Mapping[str, Any]) -> None:
 
 
 class _Cell:
-    """Its users hold it as a mutex, so these methods never overlap."""
+    """Its users hold it as a mutex, so these methods never overlap.
+
+    An update may work in place, so it is given a copy of a value that anything else can reach.
+    """
 
     def __init__(self, cell: Capability) -> None:
+        self._cell = cell
+        self._was_read = self._was_given = False
         try:
             # An update may change the value in place, and the next run must not see that.
             self.value = copy.deepcopy(cell.initial)
@@ -109,20 +115,36 @@ class _Cell:
                 f"({error}): start it at None and write the value to it"
             ) from error
 
-    def action(self, node: Node) -> Callable[..., Any]:
+    def action(self, node: Node, is_seen: bool) -> Callable[..., Any]:
+        """`is_seen` says whether the node's value is kept, or is an argument of another."""
         if node.function is not None:
-            return partial(self._update, node.function)
+            return partial(self._update, node.function, is_seen)
         return self._read if node.kind == "read" else self._write
 
     def _read(self) -> Any:
+        self._was_read = True
         return self.value
 
     def _write(self, value: Any) -> None:
-        self.value = value
+        self.value, self._was_read, self._was_given = value, False, True
 
-    def _update(self, function: Callable[..., Any], *args: Any) -> Any:
-        self.value = function(self.value, *args)
+    def _update(self, function: Callable[..., Any], is_seen: bool, *args: Any) -> Any:
+        self.value = function(self._private_value(), *args)
+        self._was_read, self._was_given = False, is_seen or any(self.value is arg for arg in args)
         return self.value
+
+    def _private_value(self) -> Any:
+        if not (self._was_read or self._was_given):
+            return self.value
+        try:
+            return copy.deepcopy(self.value)
+        except Exception as error:
+            if not self._was_read:  # A resource such as a connection, which a write puts in a cell.
+                return self.value
+            raise TypeError(
+                f"an update of {self._cell} must not change the value that a read gave, which cannot be "
+                f"copied ({error}): use it in updates only, or pass it to tasks that hold a mutex"
+            ) from error
 
 
 class _Ownership:
