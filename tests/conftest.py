@@ -6,11 +6,8 @@ import zlib
 # Before the import, which reads it: the tests neither use nor fill the user's cache.
 _cache = tempfile.TemporaryDirectory(prefix="surefold-tests-")
 os.environ["SUREFOLD_CACHE_DIR"] = _cache.name
+os.environ["SUREFOLD_VERIFY"] = "1"
 
-from surefold.driver import pipeline  # noqa: E402
-from surefold.ir.verifier import verify  # noqa: E402
-
-pipeline.observers.append(verify)
 gc.set_threshold(50_000)  # Compiles make many objects, and the libraries under test make collections slow.
 
 

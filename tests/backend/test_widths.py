@@ -4,26 +4,15 @@ import pytest
 from corpus.programs import PROGRAMS
 from corpus.registry import assert_same
 
-from surefold.analysis.costs import Vectors
-from surefold.backend.llvm.cpu import Processor
-from surefold.driver import pipeline
-from surefold.driver.calls.dispatch import Dispatcher
-
-
-class Uncached(Dispatcher):
-    def prepare(self, start):
-        inputs = start()
-        return inputs, pipeline.compile_call(inputs)
+import surefold as sf
+from surefold.support import compiler_options
 
 
 @pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("bits", [0, 256, 512])
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.name)
-def test_bits_do_not_depend_on_the_lanes(program, bits, monkeypatch):
+def test_bits_do_not_depend_on_the_lanes(program, bits):
     expected = program.outcome()
-    if bits:
-        monkeypatch.setattr(pipeline, "processor", lambda *_: Processor(Vectors(bits, 32, True), "plain"))
-    else:
-        monkeypatch.setattr(pipeline, "choose_lanes", lambda *_: None)
-    recompiled = type(program)(Uncached(program.kernel.py_func).builtin(), program.make)
-    assert_same(recompiled.outcome(workers=3, chunk_size=50), expected)
+    recompiled = type(program)(sf.kernel(program.kernel.py_func), program.make)
+    with compiler_options.using(**({"vector_bits": bits} if bits else {"skip": {"vectorise"}})):
+        assert_same(recompiled.outcome(workers=3, chunk_size=50), expected)

@@ -1,78 +1,34 @@
 """The ways to compile one function, and what a call of each gives."""
 
-import contextlib
-import functools
-import math
 import re
 import traceback
 import warnings
 from typing import NamedTuple
-from unittest import mock
 
-import llvmlite.binding as llvm
 import numpy as np
 from gpu.devices import any_shape
 
 import surefold as sf
-from surefold.analysis import ranges
-from surefold.analysis.costs import Vectors
-from surefold.backend.cuda import host
-from surefold.backend.llvm.cpu import Processor
-from surefold.driver import pipeline
-from surefold.driver.calls import cache_entries
 from surefold.driver.calls.dispatch import Dispatcher
 from surefold.ir.nodes import For
-from surefold.ir.walk import remove, walk
-from surefold.prove import prover
-from surefold.runtime import jit, zeros
-from surefold.transforms.vectorize import distribution, vectoriser
+from surefold.ir.walk import walk
+from surefold.support import compiler_options
 
+_SCALAR = {"skip": {"vectorise"}, "optimise": False}
 
-def _keep_checks(self):
-    remove(self.survey.body, self.survey.with_code["decreases"])
-
-
-def _width(bits):
-    return pipeline, "processor", lambda *_: Processor(Vectors(bits, 32, True), "plain")
-
-
-@functools.cache
-def _plain_machine(target):
-    machine = llvm.Target.from_triple(target.triple).create_target_machine
-    return machine(cpu=target.cpu, features=target.features, opt=0, reloc="pic", codemodel="small")
-
-
-def _compile_plainly(text, target, loops):
-    module = llvm.parse_assembly(f'target triple = "{target.triple}"\n{text}')
-    module.verify()
-    if zeros.may_select_zero(text):  # That fault is in LLVM's back end, which this shares.
-        module = llvm.parse_assembly(zeros.with_zeros_hidden(str(module)))
-    return _plain_machine(target).emit_object(module)
-
-
-_NO_LANES = pipeline, "choose_lanes", lambda *_: None
-# Lanes wherever they are legal, even if they do not pay.
-_EAGER = (vectoriser, "_WORTHWHILE", math.inf), (distribution, "_LEAST_WORK", 0)
-_UNOPTIMISED = jit, "compile_object", _compile_plainly  # Quicker, and it shares no fault with LLVM's passes.
-
-# What each variant replaces in the compiler. In "checked", a check that was wrongly proved still fires.
+# The compiler's options for each variant. In "checked", a check that was wrongly proved still fires.
 PATCHES = {
-    "checked": [
-        _NO_LANES,
-        _UNOPTIMISED,
-        (prover._Prover, "drop_what_is_decided", _keep_checks),
-        (ranges, "prune", ranges.analyse),
-    ],
-    "scalar": [_NO_LANES, _UNOPTIMISED],
-    "default": [],
-    "eager": [*_EAGER],
-    "256": [*_EAGER, _width(256)],
-    "512": [*_EAGER, _width(512)],
+    "checked": {**_SCALAR, "keep_checks": True},
+    "scalar": _SCALAR,
+    "default": {},
+    "eager": {"always_vectorise": True},
+    "256": {"always_vectorise": True, "vector_bits": 256},
+    "512": {"always_vectorise": True, "vector_bits": 512},
 }
 
 
 class Variant(Dispatcher):
-    """Compiles afresh, with the compiler changed as `PATCHES` says. Any other name is a device."""
+    """Compiles afresh, with the options that `PATCHES` gives. Any other name is a device."""
 
     def __init__(self, function, name):
         super().__init__(function, None if name in PATCHES else name)
@@ -80,18 +36,13 @@ class Variant(Dispatcher):
         self.has_lanes = self.has_threads = False
 
     def prepare(self, start):
-        if self.name not in PATCHES:
+        with compiler_options.using(**PATCHES[self.name], verify=True, observer=self._observe):
             return super().prepare(start)
-        inputs, bodies = start(), []
-        with contextlib.ExitStack() as patches:
-            observing = pipeline, "observers", [*pipeline.observers, bodies.append]
-            for patch in (*PATCHES[self.name], observing):
-                patches.enter_context(mock.patch.object(*patch))
-            compiled = pipeline.compile_call(inputs)
-        loops = [node for node in walk(bodies[-1]) if isinstance(node, For)]
+
+    def _observe(self, program):
+        loops = [node for node in walk(program.body) if isinstance(node, For)]
         self.has_lanes |= any(loop.schedule.lanes for loop in loops)
         self.has_threads |= any(loop.schedule.threaded for loop in loops)
-        return inputs, compiled
 
     def outcome(self, arguments, storage, **options):
         """`storage` is every array that the call may change. It is put back afterwards."""
@@ -116,11 +67,7 @@ class Hosted(Variant):
         self.name = "hosted"
 
     def outcome(self, arguments, storage, **options):
-        with (
-            mock.patch.object(host, "_WORTH_A_LAUNCH", 0.0),
-            mock.patch.multiple(cache_entries, find=lambda *_: None, save=lambda *_: None),
-            any_shape(0),
-        ):
+        with compiler_options.using(always_launch=True), any_shape(0):
             return super().outcome(arguments, storage, **options)
 
 

@@ -1,20 +1,24 @@
 """`kernel.explain`: what was proved, checked, threaded and vectorised, shown beside the source."""
 
+import functools
 import html
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from surefold.driver import pipeline
 from surefold.ir.nodes import For, Loop, Order, Program, Region
+from surefold.ir.printer import show
 from surefold.ir.walk import ops, regions, walk
 from surefold.prove.obligations import VERDICTS, Obligation, merged
+from surefold.runtime import jit
 from surefold.support.abi import Span
 from surefold.support.diagnostics import file_name, preformatted, source_line
 from surefold.support.inputs import Inputs
 
 _CONTEXT_LINES = 6  # Longer runs of lines with nothing to say are left out.
+_TARGETS = {"neon": jit.NEON, "avx2": jit.AVX2, "avx512": jit.AVX512}
 _COLOURS = {"proved": "#1a7f37", "checked": "#9a6700", "refuted": "#cf222e", "loop": "#0969da"}
 
 
@@ -48,6 +52,29 @@ class Report:
     obligations: list[Obligation]
     loops: list[LoopReport]
     definition: Span
+    _inputs: Callable[[], Inputs] = field(compare=False)  # It keeps the arguments, to compile them again.
+    _strict: bool
+
+    def ir(self, target: str | None = None) -> str:
+        """The IR after the last pass, for this machine or for "neon", "avx2" or "avx512"."""
+        return show(self._planned(target)[0].body)
+
+    def llvm(self, target: str | None = None) -> str:
+        """The text that is given to LLVM."""
+        return pipeline.to_llvm(*self._planned(target))[0]
+
+    def assembly(self, target: str | None = None) -> str:
+        """The machine code."""
+        return pipeline.to_assembly(*self._planned(target))
+
+    def _planned(self, name: str | None) -> tuple[Program, jit.Target]:
+        """As a call compiles it. The verdicts come from a solver that tries harder."""
+        if name is not None and name not in _TARGETS:
+            raise ValueError(
+                f"unknown target {name!r}: use 'neon', 'avx2', 'avx512', or None for this machine"
+            )
+        target = _TARGETS[name] if name else jit.host_target()
+        return pipeline.plan(self._inputs(), target, thorough=self._strict)[0], target
 
     def __str__(self) -> str:
         return "\n".join(row.text for row in self._rows())
@@ -110,7 +137,8 @@ class Report:
 def explain(kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Report:
     """Compiles for the types of these arguments, and runs nothing."""
     function = kernel.py_func
-    program, obligations = pipeline.analyse(Inputs(function, args, kwargs))
+    inputs = functools.partial(Inputs, function, args, kwargs)
+    program, obligations = pipeline.analyse(inputs())
     code = function.__code__
     definition = Span(code.co_filename, code.co_firstlineno, 0, 0, function.__name__)
     return Report(
@@ -118,6 +146,8 @@ def explain(kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Repo
         merged([*obligations, *_overflows(program, definition)]),
         _loops(program),
         definition,
+        inputs,
+        kernel.strict,
     )
 
 

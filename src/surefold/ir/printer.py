@@ -5,6 +5,7 @@ from enum import Enum
 
 from surefold.ir.attributes import Access
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, Fault, Fold, For, If, Kind, Memory, Op, Region
+from surefold.ir.verifier import lanes_of
 from surefold.ir.walk import regions
 
 
@@ -40,22 +41,27 @@ def show(region: Region) -> str:
         text += "" if op.lo is None else f" [{op.lo}, {op.hi}]" + "!" * (op.limit is not None)
         return text if op.kind is Kind.VOID else f"{value(op)}: {op.kind.value} = {text}"
 
-    def lines(nodes: Region, indent: str) -> Iterator[str]:
+    def lines(nodes: Region, indent: str, in_lanes: bool = False) -> Iterator[str]:
         for node in nodes:
             if isinstance(node, Op):
                 heads = [operation(node)]
             elif isinstance(node, If):
                 heads = [f"if {value(node.condition)}:", "else:"]
             elif isinstance(node, For):
-                heads = [
-                    f"for {value(node.index)} in {node.order.value}({value(node.start)}, {value(node.stop)}):"
-                ]
+                trips = f"{node.order.value}({value(node.start)}, {value(node.stop)})"
+                heads = [f"for {value(node.index)} in {trips}{', on threads' * node.schedule.threaded}:"]
             elif isinstance(node, Block | Exit):
                 heads = [f"block {name(node)}:" if isinstance(node, Block) else f"exit {name(node.block)}"]
             else:
                 heads = ["attempt:", "fallback:"] if isinstance(node, Attempt) else ["loop:"]
             for head, inner in zip(heads, regions(node) or ([],), strict=True):
                 yield indent + head
-                yield from lines(inner, indent + "  ")
+                yield from lines(inner, indent + "  ", in_lanes)
+            if isinstance(node, For) and (lanes := lanes_of(node, in_lanes)):
+                yield f"{indent}vector form, with {lanes.width} lanes of {value(lanes.index)}:"
+                if lanes.prologue:
+                    yield f"{indent}  once:"
+                    yield from lines(lanes.prologue, indent + "    ", True)
+                yield from lines(lanes.body, indent + "  ", True)
 
     return "\n".join(lines(region, ""))

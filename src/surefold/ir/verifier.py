@@ -1,11 +1,19 @@
 """Checks that a program is well formed. The tests run this between passes."""
 
+from typing import Any
+
 from surefold.ir.nodes import Block, Exit, For, If, Kind, Op, Region
 from surefold.ir.operations import verify_op
 from surefold.ir.walk import operands, regions
 
 
-def verify(region: Region, visible: frozenset[object] = frozenset()) -> None:
+def lanes_of(loop: For, in_lanes: bool) -> Any:
+    """The vector form that will be emitted. A loop inside one is a copy, and seldom uses its own."""
+    return loop.schedule.lanes if loop.schedule.lane_by_lane or not in_lanes else None
+
+
+def verify(region: Region, visible: frozenset[object] = frozenset(), in_lanes: bool = False) -> None:
+    """`visible` holds the values and blocks around the region. It is `in_lanes` inside a vector form."""
     seen = set(visible)
     for node in region:
         for value in operands(node):
@@ -23,4 +31,6 @@ def verify(region: Region, visible: frozenset[object] = frozenset()) -> None:
             {node} if isinstance(node, Block) else {node.index} if isinstance(node, For) else set[object]()
         )
         for inner in regions(node):
-            verify(inner, frozenset(seen | scope))
+            verify(inner, frozenset(seen | scope), in_lanes)
+        if isinstance(node, For) and (lanes := lanes_of(node, in_lanes)):
+            verify(lanes.prologue + lanes.body, frozenset(seen | {lanes.index}), in_lanes=True)

@@ -16,6 +16,7 @@ from surefold.prove.symbolic import termination
 from surefold.prove.symbolic.execution import Explorer
 from surefold.prove.symbolic.paths import Goal, Visit
 from surefold.prove.symbolic.survey import Survey, is_users
+from surefold.support import compiler_options
 from surefold.support.inputs import Inputs
 
 if TYPE_CHECKING:
@@ -79,6 +80,9 @@ class _Prover:
                 yield Obligation("termination", verdict, visit.loop.span, witness)
 
     def drop_what_is_decided(self) -> None:
+        if compiler_options.current().keep_checks:
+            remove(self.survey.body, self.survey.with_code["decreases"])
+            return
         replaced: dict[Op, Op] = {}
         for choice, value in self.explorer.decided:
             replaced[choice] = replaced.get(value, value)

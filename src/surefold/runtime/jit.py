@@ -54,21 +54,25 @@ def host_target() -> Target:
 
 
 @functools.cache
-def _machine(target: Target) -> Any:
+def _machine(target: Target, effort: int = 2) -> Any:
     llvm = _llvm()
     if target.triple != host_target().triple:
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
     return llvm.Target.from_triple(target.triple).create_target_machine(
-        cpu=target.cpu, features=target.features, opt=2, reloc="pic", codemodel="small"
+        cpu=target.cpu, features=target.features, opt=effort, reloc="pic", codemodel="small"
     )
 
 
-def _optimised(text: str, target: Target, loops: bool) -> Any:
-    llvm, machine = _llvm(), _machine(target)
-    header = f'target triple = "{target.triple}"\ntarget datalayout = "{machine.target_data}"\n'
-    module = llvm.parse_assembly(header + text)
+def _parsed(text: str, target: Target) -> Any:
+    header = f'target triple = "{target.triple}"\ntarget datalayout = "{_machine(target).target_data}"\n'
+    module = _llvm().parse_assembly(header + text)
     module.verify()  # LLVM would end the process on a module that is malformed.
+    return module
+
+
+def _optimised(text: str, target: Target, loops: bool) -> Any:
+    llvm, machine, module = _llvm(), _machine(target), _parsed(text, target)
     tuning = llvm.create_pipeline_tuning_options(speed_level=1)
     tuning.loop_unrolling = False
     passes = llvm.create_new_module_pass_manager()
@@ -82,10 +86,14 @@ def _optimised(text: str, target: Target, loops: bool) -> Any:
         for function in module.functions:
             if not function.is_declaration:
                 builder.getFunctionPassManager().run(function, builder)
+    return _keeping_zeros(module, text, target)
+
+
+def _keeping_zeros(module: Any, text: str, target: Target) -> Any:
     if not target.triple.startswith("x86") and zeros.may_select_zero(text):
         shown = str(module)
         if (mended := zeros.with_zeros_hidden(shown)) != shown:
-            return llvm.parse_assembly(mended)
+            return _llvm().parse_assembly(mended)
     return module
 
 
@@ -104,9 +112,15 @@ def compile_object(text: str, target: Target | None = None, *, loops: bool = Tru
 
 
 @compiler_thread.sheltered
-def assembly(text: str, target: Target | None = None) -> str:
+def compile_plainly(text: str, target: Target) -> bytes:
+    """As `compile_object`, with none of LLVM's optimisations."""
+    return bytes(_machine(target, 0).emit_object(_keeping_zeros(_parsed(text, target), text, target)))
+
+
+@compiler_thread.sheltered
+def assembly(text: str, target: Target | None = None, *, loops: bool = True) -> str:
     target = target or host_target()
-    return str(_machine(target).emit_assembly(_optimised(text, target, loops=True)))
+    return str(_machine(target).emit_assembly(_optimised(text, target, loops)))
 
 
 @functools.cache

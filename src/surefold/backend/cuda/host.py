@@ -25,6 +25,7 @@ from surefold.ir.nodes import Cell, Fold, For, Kind, Loop, Op, Program, Region
 from surefold.ir.operations import is_atomic, item_size
 from surefold.ir.walk import escapes, free_values, memory_accesses, ops
 from surefold.runtime.cuda.protocol import HEADER_SIZE, MOST_PARAMETER_BYTES, Kernel, Launch
+from surefold.support import compiler_options
 from surefold.support.abi import ENTRY, WORD, Site
 from surefold.support.diagnostics import describe
 from surefold.support.sum_tree import LEAF
@@ -111,9 +112,10 @@ def _loop(c: _HostContext, node: For | Loop) -> None:
         else constant(bool(grid_loop), "i1")
     )
     if inner:
-        work = Estimate(c, node, USUAL_TRIPS if grid_loop else _WORTH_A_LAUNCH).of_block(node.body, inner)[1]
+        worth = 0.0 if compiler_options.current().always_launch else _WORTH_A_LAUNCH
+        work = Estimate(c, node, USUAL_TRIPS if grid_loop else worth).of_block(node.body, inner)[1]
         rivals = f.cast("uitofp", f.select(on_grid, count, 1), "double")
-        with f.when(f.compare("oge", work, f.binary("fmul", rivals, _WORTH_A_LAUNCH))):
+        with f.when(f.compare("oge", work, f.binary("fmul", rivals, worth))):
             emit_region(c, [node])
             f.jump(done)
     if grid_loop:

@@ -10,7 +10,7 @@ from surefold import settings
 from surefold.driver.calls import shortcuts
 from surefold.runtime import capi, stats
 from surefold.runtime.jit import COMPILE_LOCK
-from surefold.support import log
+from surefold.support import compiler_options, log
 from surefold.support.abi import Compiled
 from surefold.support.inputs import MISSING, Containers, Inputs
 
@@ -74,14 +74,16 @@ class Dispatcher(shortcuts.Table):
 
         began, inputs = time.perf_counter(), start()
         key = cache_entries.key_of(inputs, self.strict, self.backend)
-        if found := cache_entries.find(key, start):
+        uses_cache = compiler_options.current().may_use_cache
+        if uses_cache and (found := cache_entries.find(key, start)):
             _log("loaded %s(%s) for %s from the disk cache in %.0f ms", inputs, self.backend, began)
             return found
         with loader.building_meanwhile():
             compiled = self.compile(inputs)
         stats.count("compiles")
         _log("compiled %s(%s) for %s in %.0f ms", inputs, self.backend, began)
-        cache_entries.save(key, inputs, compiled)
+        if uses_cache:
+            cache_entries.save(key, inputs, compiled)
         return inputs, compiled
 
     def compile(self, inputs: Inputs) -> Compiled:

@@ -20,7 +20,6 @@ from surefold.ir.nodes import (
     Memory,
     Op,
     Order,
-    Program,
     Region,
     Scatter,
     Verdict,
@@ -49,11 +48,7 @@ _LONGEST_SLAB = 2**30
 _SMALL_STEP = 2**8  # No run lasts long enough for steps of this size to overflow 64 bits.
 
 
-def privatise(program: Program) -> None:
-    _privatise_in(program.body)
-
-
-def _privatise_in(region: Region) -> None:
+def privatise(region: Region) -> None:
     for node in list(region):
         if isinstance(node, For) and any(map(_rounds_after_comparing, node.verdict.scatters)):
             _keep_order(node)
@@ -62,7 +57,7 @@ def _privatise_in(region: Region) -> None:
             _privatise(region, node)
         else:
             for inner in regions(node):
-                _privatise_in(inner)
+                privatise(inner)
 
 
 def _privatise(home: Region, loop: For) -> None:

@@ -41,6 +41,7 @@ from surefold.ir.walk import (
     walk,
     written_memories,
 )
+from surefold.support import compiler_options
 from surefold.transforms.scalar.dead_code import remove_dead
 
 _BLOCK_BITS = 7
@@ -59,11 +60,12 @@ class Split(NamedTuple):
 
 def split_ahead(loop: For) -> Split | None:
     """The loop's limits are placed, and it is left unchanged."""
-    if not _may_split(loop):
+    least = 0 if compiler_options.current().always_vectorise else _LEAST_WORK
+    if not _may_split(loop) or len(list(ops(loop.body))) < least:
         return None
     rest = _copy(loop)
     early = _EarlyWork(rest)
-    if sum(op.kind in FLOATS for op in early.costly) < _LEAST_WORK:
+    if sum(op.kind in FLOATS for op in early.costly) < least:
         return None
     before = Builder(span=loop.span)
     blocks, first, end, is_long = _blocks(before, loop)
@@ -103,7 +105,7 @@ def _may_split(loop: For) -> bool:
     ):
         return False
     by_position = any(op.attr.by_position for op in ops(loop.body, "fold"))
-    is_short = loop.index.hi - loop.index.lo < _SHORTEST_BLOCK or len(list(ops(loop.body))) < _LEAST_WORK
+    is_short = loop.index.hi - loop.index.lo < _SHORTEST_BLOCK
     return not (by_position or is_short or escapes(loop.body) or effects_of(loop.body).allocates)
 
 

@@ -1,52 +1,40 @@
 """Chooses the loops whose iterations run side by side in vector lanes, and builds their vector forms."""
 
-from contextlib import suppress
-from functools import partial
+import math
 
 from surefold.analysis.costs import USUAL_TRIPS, Vectors, constant_trips, scalar_cost, scalar_work
-from surefold.analysis.speculative_uniformity import Hopeful
-from surefold.analysis.uniformity import Shapes
-from surefold.ir.builder import Builder
-from surefold.ir.nodes import Exit, For, If, Kind, Loop, Op, Region
-from surefold.ir.operations import const, indices, item_size, strides
+from surefold.ir.nodes import Exit, For, If, Loop, Region
+from surefold.ir.operations import indices, item_size, strides
 from surefold.ir.walk import (
     carried_cells,
-    clone,
     escapes,
     memory_writes,
     ops,
-    private_state,
     regions,
-    substitute,
     walk,
 )
+from surefold.support import compiler_options
 from surefold.support.sum_tree import TREE_LANES
 from surefold.transforms.loops.collapsing import join_rows
-from surefold.transforms.scalar.dead_code import remove_dead
-from surefold.transforms.scalar.overflow_limits import Limits
-from surefold.transforms.scalar.simplify import simplify
 from surefold.transforms.vectorize.distribution import split_ahead
-from surefold.transforms.vectorize.inner_bounds import align_inner_loops
-from surefold.transforms.vectorize.inner_loops import crosses_rows, for_other_lanes, only_maps, stores_runs
-from surefold.transforms.vectorize.lane_count import REGISTERS, Lanes, sized
-from surefold.transforms.vectorize.legality import Unsuitable, check_control, owns
-from surefold.transforms.vectorize.pivots import find_pivots, watch_pivots
-from surefold.transforms.vectorize.private_arrays import LaneArrays
-from surefold.transforms.vectorize.replay import is_replayable, sink_stores, stores_before_leaving
-from surefold.transforms.vectorize.scalar_replacement import promote_elements
-from surefold.transforms.vectorize.side_exits import REPLAY, cut_unusual_paths
-from surefold.transforms.vectorize.speculation import Speculation
+from surefold.transforms.vectorize.lane_count import Lanes
+from surefold.transforms.vectorize.legality import Unsuitable, owns
+from surefold.transforms.vectorize.pivots import find_pivots
+from surefold.transforms.vectorize.vector_form import SHORT_TRIPS, has_tree, vector_form
 
 _TALLEST_NEST = 3
 _MOST_ACCESSES = 128  # Each may become one for every lane, and LLVM's time grows as their square.
-_SHORT_TRIPS = 4
 _LONGEST_WINDOW = 128  # Beyond this, a window is summed sooner in lanes of its own.
-_WORTHWHILE = 0.85
 
 
 def choose_lanes(region: Region, vectors: Vectors) -> None:
     _choose_within(region, vectors, None)
     _reshape_the_others(region, vectors, None)
+
+
+def _worthwhile() -> float:
+    """The most that a vector form may cost, as a share of the scalar code's cost."""
+    return math.inf if compiler_options.current().always_vectorise else 0.85
 
 
 def _choose_within(region: Region, vectors: Vectors, threaded: For | None) -> None:
@@ -86,7 +74,7 @@ def _with_rows_joined(loop: For, vectors: Vectors, threaded: For | None) -> Regi
         return None
     flat = joined.flat
     is_owner = all(owns(threaded, store.args[0].attr) for store in ops(loop.body, "store"))
-    flat.schedule.lanes = _vector_form(flat, vectors, flat if is_owner else threaded, None)
+    flat.schedule.lanes = vector_form(flat, vectors, flat if is_owner else threaded, None)
     flat.body = joined.scalar_body
     return joined.replacement
 
@@ -94,8 +82,8 @@ def _with_rows_joined(loop: For, vectors: Vectors, threaded: For | None) -> Regi
 def _partly_in_lanes(loop: For, vectors: Vectors) -> Region | None:
     if not (split := split_ahead(loop)):
         return None
-    lanes = split.ahead.schedule.lanes = _vector_form(split.ahead, vectors, None, None)
-    if lanes.cost + scalar_work(split.rest, 0) >= _WORTHWHILE * scalar_work(loop, 0):
+    lanes = split.ahead.schedule.lanes = vector_form(split.ahead, vectors, None, None)
+    if lanes.cost + scalar_work(split.rest, 0) >= _worthwhile() * scalar_work(loop, 0):
         return None
     split.rest.reason += f"; the work that need not wait runs ahead, in {lanes.width} lanes"
     return split.replacement
@@ -112,24 +100,20 @@ def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
     covered = {below for node in well for below in walk([node])}
     if innermost and not (sums or searches) and covered.issuperset(innermost):
         raise Unsuitable("its inner loops are")
-    trees = [node for node in inner if _has_tree(node)]
+    trees = [node for node in inner if has_tree(node)]
     in_columns = trees and all(_walks(node, loop) > 0 >= _walks(node, node) for node in trees)
     if in_columns or not trees:
-        lanes = _vector_form(loop, vectors, threaded, None)
-        if lanes.cost < _WORTHWHILE * scalar_cost(loop, USUAL_TRIPS) or in_columns:
+        lanes = vector_form(loop, vectors, threaded, None)
+        if lanes.cost < _worthwhile() * scalar_cost(loop, USUAL_TRIPS) or in_columns:
             return lanes
     # Inner reductions and searches want their own lanes when they are long, but short ones cannot fill them.
     if sums or searches:
         in_windows = trees and all(_walks(node, loop) > 0 for node in trees)
-        lanes = _vector_form(loop, vectors, threaded, _LONGEST_WINDOW if in_windows else TREE_LANES - 1)
-        if lanes.cost < _WORTHWHILE * scalar_cost(loop, _SHORT_TRIPS):
+        lanes = vector_form(loop, vectors, threaded, _LONGEST_WINDOW if in_windows else TREE_LANES - 1)
+        if lanes.cost < _worthwhile() * scalar_cost(loop, SHORT_TRIPS):
             lanes.cost, lanes.own_cost = scalar_cost(loop, USUAL_TRIPS), scalar_cost(loop, 0)
             return lanes
     raise Unsuitable("its inner loops are" if vectorised else "scalar code would be as fast")
-
-
-def _has_tree(loop: For | Loop) -> bool:
-    return any(isinstance(n, Op) and n.code == "fold" and n.attr.operator == "tree" for n in loop.body)
 
 
 def _walks(inner: For | Loop, loop: For | Loop) -> int:
@@ -186,80 +170,3 @@ def _stores_only_to_leave(loop: For) -> bool:
 def _height(region: Region) -> int:
     heights = (_height(part) + isinstance(node, For | Loop) for node in region for part in regions(node))
     return max(heights, default=0)
-
-
-def _vector_form(loop: For, vectors: Vectors, threaded: For | None, short: int | None) -> Lanes:
-    """With `short`, it is only for inner reductions and searches of at most so many terms."""
-    for daring in (True, False):
-        index = Op("index", Kind.INT)
-        index.lo, index.hi = loop.index.lo, loop.index.hi
-        body = clone(loop.body, {loop.index: index}, private_state(loop.body))
-        if short:
-            _assume_short_sums(body, short)
-            Limits(body, carried_cells(body)).run(body)
-        cut_unusual_paths(index, body)
-        leaves_late = stores_before_leaving(body)
-        _tidy(body)
-        check_control(Shapes(index, body), body)
-        if promote_elements(index, body, partial(owns, threaded)):
-            _tidy(body)
-        if daring and align_inner_loops(body, Hopeful(index, body, daring)):
-            _tidy(body)
-        for rearrange in (LaneArrays.spread_scratch, LaneArrays.transpose_rows):
-            if rearrange(LaneArrays(index, body, REGISTERS * vectors.bits // 8)):
-                _tidy(body)
-        Speculation(index, body, daring, partial(owns, threaded), vectors.converts_64).apply()
-        _tidy(body)
-        if not loop.verdict.independent and (pivots := find_pivots(loop)):
-            watch_pivots(body, loop, pivots)
-            _tidy(body)
-        sink_stores(body)
-        if is_replayable(body, leaves_late):
-            _turn_maps_of_rows(index, body, vectors, threaded)
-            return sized(index, body, vectors, _SHORT_TRIPS if short else USUAL_TRIPS)
-    raise Unsuitable("a check follows a store that could not be redone")
-
-
-def _turn_maps_of_rows(index: Op, body: Region, vectors: Vectors, threaded: For | None) -> None:
-    """An inner loop that only maps each lane's row is better run along the rows than across them."""
-    for loop in body:
-        if isinstance(loop, For) and only_maps(loop) and crosses_rows(loop, Shapes(index, body)):
-            with suppress(Unsuitable):
-                lanes = _vector_form(for_other_lanes(loop), vectors, threaded, None)
-                if stores_runs(lanes.body, lanes.shapes):
-                    loop.schedule.lanes, loop.schedule.lane_by_lane = lanes, True
-
-
-def _tidy(body: Region) -> None:
-    simplify(body, late=True, speculative=True)
-    shared = carried_cells(body)
-    for _ in range(2):  # The first pass bounds what is new, and the second knows every mask.
-        limits = Limits(body, shared)
-        limits.run(body)
-    limits.apply_decisions(body)
-    remove_dead(body, shared)
-
-
-def _assume_short_sums(region: Region, most: int) -> None:
-    """Below one vector, the fixed tree is a plain sum from left to right."""
-    build = Builder()
-    starts: dict[object, Op] = {}
-    totals: dict[Op, Op] = {}
-    for node in region:
-        if isinstance(node, For) and (node.schedule.lanes or _has_tree(node)):
-            build.check(build.op("le", node.stop, build.op("add", node.start, most)), REPLAY)
-        if (
-            isinstance(node, Op)
-            and node.code == "open"
-            and node.attr.operator == "tree"
-            and most < TREE_LANES
-        ):
-            starts[node.attr], node.args = node.args[0], (const(-0.0, node.attr.kind),)
-            node.attr.operator = "ordered"
-        build.add(node)
-        if isinstance(node, Op) and node.code == "total" and node.attr in starts:
-            totals[node] = build.op("add", starts[node.attr], build.op("total", attr=node.attr))
-        for part in regions(node):
-            _assume_short_sums(part, most)
-    region[:] = build.region
-    substitute(region, totals)
