@@ -10,24 +10,22 @@ from surefold.interop import chunked, timed_functions, times
 from surefold.interop.calling import primitive
 from surefold.interop.columns import Chunk, Column
 from surefold.interop.containers import contents, is_on_gpu, native
-
-_REDUCTIONS = chunked.WITHOUT_JOINING | {"prod"}
-_ROUTED = _REDUCTIONS | {"cumsum", "fill"}
+from surefold.library.registry.primitives import primitive_for
 
 
 def route(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """The call's result, or NotImplemented if it is an ordinary call."""
     function = dispatcher.py_func
-    name = function.__name__
-    if not str(function.__module__).startswith("surefold.library."):
+    if (entry := primitive_for(function)) is None:
         return NotImplemented
+    name = entry.name
     if "dask" in sys.modules and _has_lazy((*args, *kwargs.values())):
         from surefold.interop import dask as on_dask
 
-        return on_dask.call(function, args, kwargs)
+        return on_dask.call(entry, function, args, kwargs)
     if name in timed_functions.PRIMITIVES and timed_functions.has_times((*args[1:], kwargs.get("x"))):
         return timed_functions.PRIMITIVES[name](*args, **kwargs)
-    if name not in _ROUTED:
+    if not (entry.is_reduction or entry.takes_times):
         return NotImplemented
     if not args:
         if "x" not in kwargs:
@@ -43,7 +41,7 @@ def route(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
     is_time = found.dtype.kind in "Mm"
     if name != "fill" and not is_time and (isinstance(found, np.ndarray) or found.is_plain):
         return primitive(name)(native(_whole(found)), *rest, **kwargs)
-    if name in _REDUCTIONS:
+    if entry.is_reduction:
         return _reduction(name, found, *rest, **kwargs)
     if not is_time:
         return NotImplemented

@@ -7,7 +7,12 @@ import numpy as np
 
 from surefold.oracle.grids import Grid, as_grid, elementwise
 from surefold.oracle.reductions import REDUCTIONS, dot, summing_type
-from surefold.oracle.scalars import Function, Scalar, as_type, common_type, counting, raw, widened
+from surefold.oracle.scalars import (
+    PYTHON_NUMBERS,
+    Function,
+    Scalar,
+    widened,
+)
 
 
 def _cumprod(x: Any, axis: Any = None, dtype: Any = None) -> Any:
@@ -19,6 +24,10 @@ def _cumprod(x: Any, axis: Any = None, dtype: Any = None) -> Any:
 
 
 def _diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+    if n < 0:
+        raise ValueError(f"the order of diff must not be negative, not {n}")
+    if n == 0:
+        return x
     if prepend is not None or append is not None:
         edge = (*x.shape[:axis], 1, *x.shape[axis:][1:])
         pieces = [as_grid(piece).settled() for piece in (prepend, x, append) if piece is not None]
@@ -37,10 +46,17 @@ def _cross(a: Any, b: Any) -> Any:
     return a[next_] * b[last] - a[last] * b[next_]
 
 
-def _average(x: Any, axis: Any = None, weights: Any = None) -> Any:
-    if weights is None:
-        return REDUCTIONS["mean"](x, axis)
-    return REDUCTIONS["sum"](x * weights, axis) / REDUCTIONS["sum"](weights, axis)
+def _take(x: Grid, indices: Any, axis: Any = None) -> Any:
+    places = as_grid(indices)
+    if places.dtype.kind not in "biu":
+        raise TypeError(f"take needs integer indices, not {places.dtype}")
+    lead = 0 if axis is None else np.lib.array_utils.normalize_axis_index(axis, x.ndim)
+    taken = (x.ravel() if axis is None else x)[(slice(None),) * lead + (places.astype(np.int64),)]
+    return taken.over(taken.data.copy()) if isinstance(taken, Grid) else taken
+
+
+def _repeat(x: Grid, repeats: Any, axis: Any = None) -> Grid:
+    return x.over(x.data.repeat(as_grid(repeats).settled(), axis))
 
 
 def _product(values: Any, start: Any = 1) -> Any:
@@ -48,32 +64,47 @@ def _product(values: Any, start: Any = 1) -> Any:
     return math.prod((widened(is_wide, value) for value in values), start=start)
 
 
-def _copyto(target: Grid, source: Any) -> None:
-    target[...] = source
+def _copyto(target: Grid, src: Any) -> None:
+    model = src if type(src) in PYTHON_NUMBERS else np.zeros((), as_grid(src).dtype)
+    np.copyto(np.zeros((), target.dtype), model * False)  # For its exceptions.
+    target[...] = src
 
 
-def _of_integers(function: Function) -> Function:
-    def on_numbers(a: Any, b: Any) -> Any:
-        return as_type(function(raw(a), raw(b)), counting(common_type(type(a), type(b))))
+def _trace(x: Grid, offset: int = 0, dtype: Any = None) -> Any:
+    terms = x.diagonal(offset) if dtype is None else x.diagonal(offset).astype(dtype)
+    total = REDUCTIONS["sum"](terms, -1)
+    return as_grid(total).astype(dtype or summing_type(x.kind).dtype)[()]
 
-    return lambda a, b: elementwise(on_numbers, a, b)
+
+def _in_floats(function: Function) -> Function:
+    """NumPy subtracts neighbouring integers in their own dtype."""
+
+    def quantiles(x: Grid, q: Any, axis: Any = None) -> Any:
+        values, shares = x.settled(), q if type(q) in PYTHON_NUMBERS else as_grid(q).settled()
+        only_picks = "quantile" in function.__name__ and np.result_type(shares).kind != "f"
+        options = {} if axis is None else {"axis": axis}
+        found = function(
+            values if only_picks or x.dtype.kind in "fc" else values.astype(float), shares, **options
+        )
+        return Grid(np.asarray(found))[()] if np.ndim(found) == 0 else Grid(found)
+
+    return quantiles
 
 
 COMPOSITES: dict[Any, Function] = {
     np.cumprod: _cumprod,
     np.diff: _diff,
     np.cross: _cross,
-    np.average: _average,
+    **{f: _in_floats(f) for f in (np.quantile, np.percentile, np.nanquantile, np.nanpercentile)},
+    np.take: _take,
+    np.repeat: _repeat,
     np.copyto: _copyto,
-    np.gcd: _of_integers(math.gcd),
-    np.lcm: _of_integers(math.lcm),
     np.outer: lambda a, b: a.ravel()[:, None] * b.ravel(),
-    np.inner: lambda a, b: dot(a, as_grid(b).T) if as_grid(a).ndim else a * b,
+    np.inner: lambda a, b: dot(a, b.mT if b.ndim > 1 and a.ndim else b),
     np.vdot: lambda a, b: dot(elementwise(lambda value: value.conjugate(), a.ravel()), b.ravel()),
-    np.trace: lambda x, offset=0: REDUCTIONS["sum"](x.diagonal(offset)),
-    np.ptp: lambda x, axis=None: REDUCTIONS["max"](x, axis) - REDUCTIONS["min"](x, axis),
+    np.trace: _trace,
     math.prod: _product,
-    np.astype: lambda x, dtype: x.astype(dtype),
+    np.astype: lambda x, dtype, **options: x.astype(dtype, **options),
     np.ravel: lambda x, order="C": as_grid(x).ravel(order),
     np.reshape: lambda x, shape, order="C": as_grid(x).reshape(shape, order=order),
     np.transpose: lambda x, axes=None: x.transpose(axes),

@@ -207,14 +207,6 @@ class Grid:
     def swapaxes(self, first: int, second: int) -> "Grid":
         return self._whole(self.data.swapaxes(first, second))
 
-    def take(self, indices: Any, axis: int | None = None) -> Any:
-        return (
-            self.ravel()[indices] if axis is None else self[(slice(None),) * (axis % self.ndim) + (indices,)]
-        )
-
-    def repeat(self, counts: Any, axis: int | None = None) -> "Grid":
-        return self.over(self.data.repeat(_plain_key(counts), axis))
-
     def copy(self, order: Any = "C") -> "Grid":
         return Grid(self.settled().copy("F" if order == "F" else "C"))
 
@@ -224,12 +216,6 @@ class Grid:
     def astype(self, dtype: Any, order: Any = "C", copy: bool = True) -> "Grid":
         converted = Grid(self.converted(np.dtype(dtype)))
         return converted.copy(order) if copy else converted
-
-    def sort(self, axis: int = -1, kind: str | None = None) -> None:
-        self.data.sort(axis, kind="stable")
-
-    def partition(self, kth: Any, axis: int = -1) -> None:
-        self.sort(axis)
 
     def move(self) -> "Grid":
         return self._give_away("move")
@@ -302,7 +288,7 @@ def gathered(numbers: Sequence[Any], shape: tuple[int, ...], if_empty: type = in
 
 def elementwise(function: Function, *given: Any) -> Any:
     """Of numbers, a number. Otherwise a temporary, with the arrays broadcast against each other."""
-    operands = [as_grid(each) if isinstance(each, tuple | list) else each for each in given]
+    operands = [as_grid(each) if isinstance(each, tuple | list | range) else each for each in given]
     shapes = [operand.shape for operand in operands if isinstance(operand, Grid)]
     if not shapes:
         return function(*operands)
@@ -348,7 +334,7 @@ def operate(name: str, left: Any, right: Any) -> Any:
             raise TypeError(f"the operator {name} does not take {type(a).__name__} and {type(b).__name__}")
         return result
 
-    if not all(isinstance(side, (Grid, tuple, list, *NUMBERS)) for side in (left, right)):
+    if not all(isinstance(side, (Grid, tuple, list, range, *NUMBERS)) for side in (left, right)):
         return NotImplemented
     return elementwise(on_numbers, left, right)
 
@@ -368,4 +354,4 @@ def _in_place(name: str) -> Function:
 install_operators(Grid, operate, operate_on_one)
 for _name in ARITHMETIC:
     setattr(Grid, f"__i{_name}__", _in_place(_name))
-setattr(Grid, "__matmul__", lambda self, other: self.matmul(other))  # noqa: B010
+setattr(Grid, "__matmul__", lambda self, other: METHODS["matmul"](self, other))  # noqa: B010

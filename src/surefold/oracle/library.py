@@ -13,13 +13,13 @@ import numpy as np
 from surefold import arrays
 from surefold.language import narrowing
 from surefold.library.intrinsics import prange
+from surefold.library.registry import primitives
 from surefold.oracle.arithmetic import never_raising
 from surefold.oracle.composites import COMPOSITES
-from surefold.oracle.grids import METHODS, Grid, as_grid, elementwise, named, operate, operate_on_one
+from surefold.oracle.grids import METHODS, Cast, Grid, as_grid, elementwise, named, operate, operate_on_one
 from surefold.oracle.primitives import PRIMITIVES, delivered
-from surefold.oracle.reductions import REDUCTIONS, dot, extreme, float_type
+from surefold.oracle.reductions import REDUCTIONS, dot, extreme, float_type, matmul
 from surefold.oracle.scalars import (
-    INT64,
     NUMBERS,
     TYPES,
     Function,
@@ -79,21 +79,17 @@ def _strong(*numbers: Any) -> type[Scalar]:
     return TYPES[stored_dtype(common_type(*map(type, numbers)))]
 
 
-def _ufunc(on_numbers: Function, count: int) -> Function:
+def _ufunc(on_numbers: Function) -> Function:
     def apply(*operands: Any, out: Any = None, dtype: Any = None, where: Any = None) -> Any:
-        if len(operands) > count:
-            out = operands[count]
+        if dtype is not None:
+            operands = tuple(Cast(np.dtype(dtype))(operand) for operand in operands)
         if where is not None:
-            chosen = elementwise(
-                lambda on, old, *v: on_numbers(*v) if on else old, where, out, *operands[:count]
-            )
-            return delivered(chosen, dtype, out)
-        result = elementwise(
-            on_numbers, *(v if isinstance(v, NUMBERS) else as_grid(v) for v in operands[:count])
-        )
-        if not isinstance(result, Grid) and dtype is None and out is None:
+            chosen = elementwise(lambda on, old, *v: on_numbers(*v) if on else old, where, out, *operands)
+            return delivered(chosen, out=out)
+        result = elementwise(on_numbers, *(v if isinstance(v, NUMBERS) else as_grid(v) for v in operands))
+        if not isinstance(result, Grid) and out is None:
             return as_type(result, _strong(result))
-        return delivered(result, dtype, out)
+        return delivered(as_grid(result), out=out)
 
     return apply
 
@@ -151,7 +147,19 @@ def _sign(number: Any) -> Any:
     return _by_numpy(np.sign)(number)
 
 
+def _of_integers(function: Function) -> Function:
+    return lambda a, b: as_type(function(raw(a), raw(b)), counting(_strong(a, b)))
+
+
+def _reciprocal(number: Any) -> Any:
+    if not isinstance(raw(number), int):
+        return operate("truediv", 1, number)
+    return as_type(int(1 / raw(number)), counting(_strong(number)))
+
+
 def _clip(x: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **limits: Any) -> Any:
+    if limits and (a_min is not None or a_max is not None):
+        raise ValueError("clip takes a_min and a_max, or min and max, but not both")
     a_min, a_max = limits.get("min", a_min), limits.get("max", a_max)
     raised = x if a_min is None else elementwise(_maximum, x, a_min)
     return delivered(raised if a_max is None else elementwise(_minimum, raised, a_max), out=out)
@@ -159,21 +167,17 @@ def _clip(x: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **limit
 
 def _where(condition: Any, *choices: Any) -> Any:
     if not choices:
-        return _nonzero(condition)
+        return tuple(map(Grid, np.nonzero(as_grid(condition).data)))
     return elementwise(lambda holds, a, b: _promoted(a, b)[not holds], condition, *choices)
 
 
-def _nonzero(x: Grid) -> tuple[Grid, ...]:
-    return tuple(map(Grid, np.nonzero(x.data)))
-
-
-def _round(x: Any, decimals: int = 0) -> Any:
+def _round(x: Any, decimals: int = 0, out: Any = None) -> Any:
     def rounded(number: Any) -> Any:
         if isinstance(raw(number), int):
             return as_type(round(raw(number), decimals), counting(_strong(number)))
         return from_numpy(np.round(to_numpy(as_type(number, _strong(number))), operator.index(decimals)))
 
-    return elementwise(rounded, x)
+    return delivered(elementwise(rounded, x), out=out)
 
 
 def _full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Grid:
@@ -187,15 +191,22 @@ def _zeros(shape: Any, dtype: Any = float, order: Any = "C") -> Grid:
 
 
 def _like(value: Any) -> Function:
-    def make(x: Grid, dtype: Any = None, shape: Any = None) -> Grid:
-        return _full(x.shape if shape is None else shape, value, x.dtype if dtype is None else dtype)
+    def make(x: Grid, dtype: Any = None, order: Any = "K", shape: Any = None) -> Grid:
+        made = Grid(np.zeros_like(x.data, x.dtype if dtype is None else dtype, order, shape=shape))
+        made[...] = value
+        return made
 
     return make
 
 
 def _array(data: Any, dtype: Any = None, copy: Any = True, order: Any = None) -> Any:
     if not copy:
-        return _asarray(data, dtype, order)
+        found = _asarray(data, dtype, order)
+        if copy is not None and not (isinstance(data, Grid) and np.shares_memory(found.data, data.data)):
+            np.array(
+                data.settled() if isinstance(data, Grid) else 0, dtype, order=order, copy=False
+            )  # Raises.
+        return found
     grid = as_grid(data)
     return grid.astype(grid.dtype if dtype is None else dtype, order)
 
@@ -206,9 +217,12 @@ def _asarray(data: Any, dtype: Any = None, order: Any = None) -> Any:
     return named(data) if order is None else Grid(np.asarray(data.settled(), order=order))
 
 
-def _arange(*bounds: Any, dtype: Any = None, **named_bounds: Any) -> Grid:
-    keywords = {name: raw(bound) for name, bound in named_bounds.items()}
-    return delivered(Grid(np.arange(*map(raw, bounds), **keywords)), dtype)
+def _arange(*first: Any, dtype: Any = None, **others: Any) -> Grid:
+    plain = [to_numpy(bound) if isinstance(bound, Scalar) else bound for bound in (*first, *others.values())]
+    bounds = [int(bound) if isinstance(bound, np.integer) else bound for bound in plain]
+    is_integral = dtype is not None and np.dtype(dtype).kind in "iu"
+    options = dict(zip(others, bounds[len(first) :], strict=True), dtype=np.int64 if is_integral else dtype)
+    return delivered(Grid(np.arange(*bounds[: len(first)], **options)), dtype)
 
 
 def _fromiter(values: Any, dtype: Any, count: int = -1) -> Grid:
@@ -218,16 +232,36 @@ def _fromiter(values: Any, dtype: Any, count: int = -1) -> Grid:
     return as_grid(numbers).astype(dtype)
 
 
-def _argsort(x: Grid, axis: int = -1, kind: str | None = None) -> Grid:
+def _argsort(x: Grid, axis: Any = -1, **options: Any) -> Grid:
+    np.sort([], **options)  # For its exceptions.
     return Grid(np.argsort(x.settled(), axis, kind="stable"))
 
 
-def _sort(x: Grid, axis: int = -1, kind: str | None = None) -> Grid:
+def _sort_in_place(x: Grid, axis: Any = -1, **options: Any) -> None:
+    x[...] = _sort(x, operator.index(axis), **options)
+
+
+def _partition(sort: Function) -> Function:
+    def partition(x: Grid, kth: Any, axis: Any = -1) -> Any:
+        np.partition(x.settled(), as_grid(kth).settled(), axis)  # For its exceptions.
+        return sort(x, axis)
+
+    return partition
+
+
+def _conjugate(x: Any) -> Any:
+    return elementwise(lambda number: number.conjugate(), x) if as_grid(x).dtype.kind == "c" else x
+
+
+def _sort(x: Grid, axis: Any = -1, **options: Any) -> Grid:
+    np.sort([], **options)  # For its exceptions.
     return Grid(np.sort(x.settled(), axis, kind="stable"))
 
 
-def _searchsorted(x: Grid, v: Any, side: Any = "left") -> Any:
-    return elementwise(lambda number: TYPES[INT64](int(np.searchsorted(x.data, raw(number), side))), v)
+def _fill(x: Grid, value: Any) -> Grid | None:
+    """NumPy's returns nothing, and an `sf.Array`'s returns the array."""
+    x[...] = value
+    return x if isinstance(x.source, arrays.Array) else None
 
 
 def _isinstance(value: Any, classes: Any) -> bool:
@@ -324,34 +358,33 @@ _ON_NUMBERS: dict[Any, Function] = {
     np.minimum: _minimum,
     np.maximum: _maximum,
     np.sign: _sign,
-    np.reciprocal: lambda number: operate(
-        "floordiv" if isinstance(raw(number), int) else "truediv", 1, number
-    ),
+    np.gcd: _of_integers(math.gcd),
+    np.lcm: _of_integers(math.lcm),
+    np.reciprocal: _reciprocal,
     np.ldexp: lambda number, power: from_numpy(np.ldexp(_as_float(number), raw(power))),
     np.square: lambda number: number * number,
     np.conjugate: lambda number: number.conjugate(),
 }
 
 REPLACEMENTS: dict[Any, Function] = {
-    **{ufunc: _ufunc(on_numbers, ufunc.nin) for ufunc, on_numbers in _ON_NUMBERS.items()},
+    **{ufunc: _ufunc(on_numbers) for ufunc, on_numbers in _ON_NUMBERS.items()},
     **{getattr(math, name): _of_doubles(name) for name in _ON_DOUBLES},
     **{getattr(np, name): reduction for name, reduction in REDUCTIONS.items()},
-    np.amin: REDUCTIONS["min"],
-    np.amax: REDUCTIONS["max"],
-    **dict.fromkeys((np.dot, np.matmul), lambda a, b, out=None: delivered(dot(a, b), out=out)),
+    np.dot: dot,
+    np.matmul: matmul,
     np.cumsum: PRIMITIVES["cumsum"],
-    np.bincount: PRIMITIVES["bincount"],
     np.where: _where,
-    np.nonzero: _nonzero,
     np.clip: _clip,
     np.round: _round,
-    np.around: _round,
+    np.ndarray.clip: _clip,
     np.sort: _sort,
     np.argsort: _argsort,
-    np.partition: lambda x, kth, axis=-1: _sort(x, axis),
-    np.argpartition: lambda x, kth, axis=-1: _argsort(x, axis),
+    np.ndarray.sort: _sort_in_place,
+    np.partition: _partition(_sort),
+    np.argpartition: _partition(_argsort),
+    np.ndarray.partition: _partition(_sort_in_place),
+    **dict.fromkeys((np.ndarray.conj, np.ndarray.conjugate), _conjugate),
     np.fromiter: _fromiter,
-    np.searchsorted: _searchsorted,
     np.divmod: _divmod,
     np.arange: _arange,
     np.array: _array,
@@ -360,9 +393,8 @@ REPLACEMENTS: dict[Any, Function] = {
     np.zeros_like: _like(0),
     np.empty_like: _like(0),
     np.ones_like: _like(1),
-    np.angle: lambda x: elementwise(lambda number: from_numpy(np.angle(_as_float(number))), x),
     np.empty: _zeros,
-    np.full_like: lambda x, fill_value, dtype=None, shape=None: _like(fill_value)(x, dtype, shape),
+    np.full_like: lambda x, fill_value, **options: _like(fill_value)(x, **options),
     arrays.array: _array,
     arrays.asarray: _asarray,
     arrays.full: _full,
@@ -390,25 +422,13 @@ REPLACEMENTS: dict[Any, Function] = {
     prange: Prange,
 }
 
-METHODS.update(
-    REDUCTIONS,
-    cumsum=PRIMITIVES["cumsum"],
+METHODS.update(  # Those of an `sf.Array`. The registry has the rest.
+    matmul=lambda a, b: matmul(a, as_grid(b)),
     bincount=PRIMITIVES["bincount"],
-    fill=PRIMITIVES["fill"],
+    fill=_fill,
     **{
         name: lambda x, fn, *others, name=name, **options: PRIMITIVES[name](fn, x, *others, **options)
-        for name in ("map", "map_rows", "filter", "reduce", "scan")
+        for name, primitive in primitives.PRIMITIVES.items()
+        if primitive.takes_function
     },
-    cumprod=COMPOSITES[np.cumprod],
-    trace=COMPOSITES[np.trace],
-    dot=dot,
-    matmul=dot,
-    clip=_clip,
-    round=_round,
-    nonzero=_nonzero,
-    argsort=_argsort,
-    argpartition=lambda x, kth, axis=-1: _argsort(x, axis),
-    conj=REPLACEMENTS[np.conjugate],
-    conjugate=REPLACEMENTS[np.conjugate],
-    searchsorted=_searchsorted,
 )

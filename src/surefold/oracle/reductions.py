@@ -6,15 +6,13 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from surefold.oracle.grids import Cast, as_grid, gathered, named
+from surefold.oracle.grids import as_grid, gathered, named
 from surefold.oracle.scalars import (
     BOOL,
     FLOAT64,
     INT64,
-    NUMBERS,
     TYPES,
     UINT64,
     Function,
@@ -120,15 +118,8 @@ _PYTHON_INTEGERS = ("sum", "nansum", "count_nonzero")
 def _reduction(name: str) -> Function:
     of_list = _OF_LISTS[name]
 
-    def reduce(x: Any, axis: Any = None, keepdims: Any = False, dtype: Any = None, **options: Any) -> Any:
-        if isinstance(keepdims, Cast):  # NumPy's third parameter, where the primitives have keepdims.
-            keepdims, dtype = False, keepdims
-        if (out := options.pop("out", None)) is not None:
-            out[...] = reduce(x, axis, keepdims, dtype, **options)
-            return out
+    def reduce(x: Any, axis: Any = None, keepdims: Any = False, **options: Any) -> Any:
         grid = as_grid(x)
-        if dtype is not None:
-            grid = grid.astype(dtype)
         if axis is not None and name.startswith("arg"):
             axis = operator.index(axis)
         axes = sorted(range(grid.ndim) if axis is None else normalize_axis_tuple(axis, grid.ndim))
@@ -154,19 +145,24 @@ REDUCTIONS = {name: _reduction(name) for name in _OF_LISTS}
 
 
 def dot(a: Any, b: Any) -> Any:
-    if isinstance(a, NUMBERS) or isinstance(b, NUMBERS):
-        return a * b
-    if a.ndim not in (1, 2) or b.ndim not in (1, 2) or a.shape[-1] != b.shape[0]:
-        raise ValueError(f"cannot multiply arrays of shapes {a.shape} and {b.shape}")
-    products = a[..., None] * b if b.ndim == 2 else a * b
-    kind = products.kind
-    if products.ndim == 1:
-        return as_type(total(products.elements(), kind), kind)
-    rows = products.over(np.moveaxis(products.data, a.ndim - 1, -1))
-    shape = rows.shape[:-1]
-    sums = [total(row.elements(), kind) for row in rows.reshape(math.prod(shape), len(b))]
-    return gathered([as_type(value, kind) for value in sums], shape, kind)
+    if a.ndim == 0 or b.ndim == 0:
+        return (a[()] if a.ndim == 0 else a) * (b[()] if b.ndim == 0 else b)
+    if b.ndim <= 2:
+        return matmul(a, b)
+    return matmul(a[(..., *(None,) * (b.ndim - 1), slice(None))], b)[..., 0, :]
 
 
 def float_type(kind: Kind) -> Kind:
     return kind if kind.dtype.kind in "fc" else TYPES[FLOAT64]
+
+
+def matmul(a: Any, b: Any) -> Any:
+    if a.ndim == 0 or b.ndim == 0 or a.shape[-1] != b.shape[max(b.ndim - 2, 0)]:
+        raise ValueError(f"cannot multiply arrays of shapes {a.shape} and {b.shape}")
+    columns = b if b.ndim == 1 else b.mT if a.ndim == 1 else b.mT[..., None, :, :]
+    rows = a * b if b.ndim == 1 else a[..., None, :] * columns
+    kind, shape = rows.kind, rows.shape[:-1]
+    if not shape:
+        return as_type(total(rows.elements(), kind), kind)
+    sums = [total(row.elements(), kind) for row in rows.reshape(math.prod(shape), a.shape[-1])]
+    return gathered([as_type(value, kind) for value in sums], shape, kind)

@@ -14,11 +14,14 @@ import numpy as np
 from surefold import arrays
 from surefold.interop import as_numpy
 from surefold.interop.dtypes import SUPPORTED
-from surefold.library.arrays import calculus, ufunc_methods
-from surefold.oracle.grids import Cast, Grid, elementwise, same_tuple
+from surefold.library import function_named, registry
+from surefold.library.registry.entry import Entry
+from surefold.library.registry.primitives import primitive_for
+from surefold.oracle.grids import METHODS, Cast, Grid, elementwise, same_tuple
 from surefold.oracle.library import REPLACEMENTS
 from surefold.oracle.primitives import PRIMITIVES
 from surefold.oracle.reductions import REDUCTIONS
+from surefold.oracle.registered import registered
 from surefold.oracle.rewriting import HOOKS, rewritten
 from surefold.oracle.scalars import PYTHON_NUMBERS, Function, Scalar, from_numpy, raw, to_numpy
 from surefold.oracle.shapes import check_arguments
@@ -27,7 +30,6 @@ from surefold.support.inputs import is_library
 
 _DTYPE_NAMES = frozenset((*PYTHON_NUMBERS, *(dtype.type for dtype in SUPPORTED)))
 _OWN_VERSIONS = PRIMITIVES | REDUCTIONS
-_CALCULUS = {name for name in vars(calculus) if not name.startswith("_")}
 _HOST_PACKAGES = sys.stdlib_module_names | {"numpy", "ipdb", "IPython", "pytest", "_pytest"}
 
 
@@ -91,15 +93,15 @@ class _Call:
         return value if is_plain else _Namespace(value, self)
 
     def _callable(self, value: Any) -> Any:
+        if entry := registry.entry_for(value):
+            return _VERSIONS[entry]
         if isinstance(value, np.ufunc):
-            return _Ufunc(REPLACEMENTS.get(value) or self._on_host(value), value.identity, self)
+            return _Ufunc(self._on_host(value), value.identity)
         if getattr(value, "__hash__", None) and value in REPLACEMENTS:
             return REPLACEMENTS[value]
         package = str(getattr(value, "__module__", None)).partition(".")[0]
         if package == "numba" and getattr(value, "__name__", None) == "prange":
             return Prange
-        if package == "numpy" and getattr(value, "__name__", None) in _CALCULUS:
-            return self.carried_in(getattr(calculus, value.__name__))
         if type(value).__name__ == "DUFunc":
             return functools.partial(elementwise, self.carried_in(value._dispatcher.py_func))
         owner = getattr(value, "__self__", value)
@@ -113,7 +115,7 @@ class _Call:
             return value
         if value.__module__ == "surefold.library.numbers.random":
             return _on_python_numbers(value)  # Their definition is plain Python.
-        if is_library(value) and value.__name__ in _OWN_VERSIONS and value is not ufunc_methods.reduce:
+        if primitive_for(value):
             return _OWN_VERSIONS[value.__name__]
         return self._function(value)
 
@@ -144,14 +146,16 @@ class _Call:
 
 
 class _Ufunc:
-    def __init__(self, function: Function, identity: Any, call: _Call) -> None:
-        self._function, self.identity, self._call = function, identity, call
+    def __init__(self, function: Function, identity: Any) -> None:
+        self._function, self.identity = function, identity
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._function(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
-        return functools.partial(self._call.carried_in(getattr(ufunc_methods, name)), self)
+        if (entry := registry.entry_for(getattr(np.ufunc, name))) is None:
+            raise AttributeError(f"a kernel cannot use .{name} of a ufunc")
+        return functools.partial(_VERSIONS[entry], self)
 
 
 class _Namespace:
@@ -170,6 +174,29 @@ class _Namespace:
 
     def __repr__(self) -> str:
         return repr(self._parts[0])
+
+
+@functools.cache
+def _from_library(function: Any) -> Any:
+    """The library never changes, so its functions are carried in once."""
+    return _Call(is_primitive=False).carried_in(function)
+
+
+def _run_entry(entry: Entry, /, *args: Any, **kwargs: Any) -> Any:
+    """By the device's own version, or else by the library's text, or else by NumPy."""
+    function = REPLACEMENTS.get(entry.function)
+    if function is None and entry.portable and entry.implementation:
+        function = _from_library(function_named(entry.implementation))
+    return (function or _Call(is_primitive=False)._on_host(entry.function))(*args, **kwargs)
+
+
+def _version_of(entry: Entry) -> Function:
+    function = registered(entry, functools.partial(_run_entry, entry), _from_library)
+    return _Ufunc(function, entry.function.identity) if isinstance(entry.function, np.ufunc) else function
+
+
+_VERSIONS = {entry: _version_of(entry) for entry in registry.entries()}  # The library compares them by `is`.
+METHODS.update({name: _VERSIONS[entry] for name, entry in registry.methods().items() if name not in METHODS})
 
 
 def _carried_out(value: Any) -> Any:

@@ -5,40 +5,34 @@ Each builds a graph of ordinary tasks, which call the local primitives on blocks
 
 import dis
 import functools
+import importlib
 import inspect
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-from surefold.interop.dask import counts, elementwise, folds, reductions, scans, sums
 from surefold.interop.dask.layouts import as_operand
+from surefold.library.registry.primitives import Primitive
 from surefold.support.inputs import fetch
 
-LAZY: dict[str, Callable[..., Any]] = {
-    "map": elementwise.map,
-    "filter": elementwise.filter,
-    "fill": elementwise.fill,
-    "map_rows": elementwise.map_rows,
-    "reduce": folds.reduce,
-    "prod": folds.prod,
-    "scan": scans.scan,
-    "cumsum": sums.cumsum,
-    "bincount": counts.bincount,
-    **{name: functools.partial(reductions.reduce_with, name) for name in reductions.KINDS},
-}
+
+def _lazy_form(entry: Primitive) -> Callable[..., Any]:
+    module, _, name = entry.on_dask.partition(".")
+    found: Callable[..., Any] = getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    return found if name == entry.name else functools.partial(found, entry.name)
 
 
-def call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """The lazy form of a library function, or NotImplemented if it has none."""
-    if function.__name__ not in LAZY:
-        return NotImplemented
+def call(
+    entry: Primitive, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Calls the lazy form of a primitive, whose local form is `function`."""
     try:
         fn = inspect.signature(function).bind(*args, **kwargs).arguments.get("fn")
     except TypeError as error:
         raise TypeError(f"{function.__name__}(): {error}") from None
     if isinstance(fn := getattr(fn, "py_func", fn), FunctionType):
         _refuse_lazy_captures(fn)
-    return LAZY[function.__name__](*map(as_operand, args), **{k: as_operand(v) for k, v in kwargs.items()})
+    return _lazy_form(entry)(*map(as_operand, args), **{k: as_operand(v) for k, v in kwargs.items()})
 
 
 def _refuse_lazy_captures(fn: FunctionType) -> None:

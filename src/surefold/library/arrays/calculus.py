@@ -29,15 +29,18 @@ def _slid(a: Any, v: Any, mode: str, lag: Any) -> Any:
 
 
 def convolve(a: Any, v: Any, mode: str = "full") -> Any:
-    return _slid(np.asarray(a), np.asarray(v), mode, 0)
+    return _slid(np.atleast_1d(a), np.atleast_1d(v), mode, 0)
 
 
 def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
-    return _slid(np.asarray(a), np.conj(np.asarray(v))[::-1], mode, len(a) < len(v))
+    return _slid(a, np.conj(v)[::-1], mode, len(a) < len(v))
 
 
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
-    lines = np.moveaxis(np.asarray(y), axis, -1)
+    lines = np.moveaxis(y, axis, -1)
+    is_aligned = np.ndim(dx) == 0 if x is None else x.ndim in (1, y.ndim)
+    if not is_aligned and axis != -1 and not (x is None and axis == y.ndim - 1):
+        raise TypeError("in a kernel, trapezoid takes such spacings only with axis=-1")
     if x is not None:
         dx = np.diff(x if np.ndim(x) == 1 else np.moveaxis(x, axis, -1))
     count = max(lines.shape[-1] - 1, 0)
@@ -60,13 +63,15 @@ def _slopes(f: Any, spacing: Any, axis: int) -> Any:
 
 def gradient(f: Any, *spacings: Any, axis: Any = None) -> Any:
     axes = tuple(range(f.ndim)) if axis is None else axis if isinstance(axis, tuple) else (axis,)
+    if len(spacings) > 1 and len(spacings) != len(axes):
+        raise TypeError("gradient takes one spacing, or one for each axis")
     steps = (spacings or (1.0,)) * (1 if len(spacings) > 1 else len(axes))
     results = tuple(_slopes(f, step, number) for step, number in zip(steps, axes, strict=True))
     return results[0] if len(axes) == 1 else results
 
 
 def polyval(p: Any, x: Any) -> Any:
-    coefficients, points = np.asarray(p), np.asarray(x)
+    coefficients, points = p, np.asarray(x)
     if coefficients.ndim != 1:
         raise ValueError("the coefficients of a polynomial have one dimension")
     values = points.reshape(-1).copy()
@@ -80,9 +85,18 @@ def polyval(p: Any, x: Any) -> Any:
 
 
 def cov(m: Any, y: Any = None, rowvar: Any = True, bias: Any = False, ddof: Any = None) -> Any:
-    rows = _variables(m, rowvar) if y is None else np.vstack((_variables(m, rowvar), _variables(y, rowvar)))
+    if m.ndim not in (1, 2) or (y is not None and y.ndim not in (1, 2)):
+        raise ValueError("a covariance needs arrays of one or two dimensions")
+    if ddof is not None and ddof != int(ddof):
+        raise ValueError("ddof must be a whole number")
+    rows = _variables(m, rowvar)
+    if y is not None:
+        others = _variables(y, rowvar or len(y) == 1)
+        rows = np.vstack((rows, others[: len(others) if len(rows) else 0]))
+    elif m.ndim == 2 and len(rows) == 1:  # NumPy's result would lose its axes.
+        raise ValueError("in a kernel, the covariance of one variable needs it as an array of one dimension")
     gaps = (rows - rows.mean(axis=1, keepdims=True)).copy()
-    freedom = max(rows.shape[1] - (1 - bias if ddof is None else ddof), 0)
+    freedom = max(rows.shape[1] - ((0 if bias else 1) if ddof is None else ddof), 0)
     result = gaps @ np.conj(gaps.T) / freedom
     return result[0, 0] if m.ndim == 1 and y is None else result
 
@@ -98,7 +112,9 @@ def corrcoef(x: Any, y: Any = None, rowvar: Any = True) -> Any:
         return spread / spread
     scale = np.sqrt(np.diag(spread).real)
     result = spread / scale[:, None] / scale
-    return result if result.dtype.kind == "c" else np.clip(result, -1, 1)
+    if result.dtype.kind == "c":
+        return np.clip(result.real, -1, 1) + 1j * np.clip(result.imag, -1, 1)
+    return np.clip(result, -1, 1)
 
 
 def kron(a: Any, b: Any) -> Any:

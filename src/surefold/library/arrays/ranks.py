@@ -37,30 +37,47 @@ def argpartition(a: Any, kth: Any, axis: Any = -1) -> Any:
     return np.argsort(a, axis)
 
 
-def quantile(a: Any, q: Any, axis: Any = None) -> Any:
+def _quantile(a: Any, shares: Any, is_weak: Any, axis: Any) -> Any:
+    """A Python number as the share is weak: it leaves the dtype of floats as it is."""
     refuse("quantiles need real numbers", unless=a.dtype.kind in "iuf")
-    shares = np.asarray(q, np.float64)
     if not np.all((shares >= 0) & (shares <= 1)):
         raise ValueError("quantiles lie between 0 and 1, and percentiles between 0 and 100")
     ordered = np.sort(flat(a) if axis is None else np.moveaxis(a, axis, -1))
-    n, dtype = ordered.shape[-1], _float_dtype(a) if type(q) in (int, float) else np.float64
+    n, picks = ordered.shape[-1], shares.dtype.kind != "f"  # Shares of 0 and 1 pick an element.
+    dtype = a.dtype if picks else _float_dtype(a) if is_weak else np.result_type(a.dtype, shares.dtype)
 
     def between(*index: Any) -> Any:
         line = ordered[(*index[shares.ndim :], ...)]
-        if n == 0 or line[n - 1] != line[n - 1]:
-            return converted(np.nan, dtype)
+        if n == 0:
+            raise IndexError("an empty array has no quantiles")
+        if line[n - 1] != line[n - 1]:
+            return converted(line[n - 1], dtype)
         place = shares[index[: shares.ndim]] * (n - 1)
         below = extent(min(int(place), n - 1))
-        low, high = converted(line[below], dtype), converted(line[min(below + 1, n - 1)], dtype)
-        part = converted(place - below, dtype)
-        return where(part < 0.5, low + (high - low) * part, high - (high - low) * (1 - part))
+        if picks:
+            return line[below]
+        low, high, part = line[below], line[min(below + 1, n - 1)], place - below
+        gap, ahead, behind = converted(high - low, dtype), converted(part, dtype), converted(1 - part, dtype)
+        return converted(where(part < 0.5, low + gap * ahead, high - gap * behind), dtype)
 
     shape = shares.shape + ordered.shape[:-1]
     return generated(shape, between) if shape else between()
 
 
+def quantile(a: Any, q: Any, axis: Any = None) -> Any:
+    return _quantile(a, np.asarray(q), type(q) in (int, float), axis)
+
+
 def percentile(a: Any, q: Any, axis: Any = None) -> Any:
-    return quantile(a, (np.asarray(q) if isinstance(q, tuple) else q) / 100, axis)
+    return _quantile(a, np.asarray(np.asarray(q) / 100), type(q) in (int, float), axis)
+
+
+def _of_numbers(function: Any, a: Any, q: Any) -> Any:
+    """With only NaN to go by, the answer is NaN."""
+    if a.dtype.kind != "f":
+        return function(a, q)
+    numbers = np.asarray(a[a == a]).copy()
+    return function(numbers if len(numbers) else np.full(1, np.nan, a.dtype), q)
 
 
 def nanmedian(a: Any) -> Any:
@@ -68,11 +85,11 @@ def nanmedian(a: Any) -> Any:
 
 
 def nanquantile(a: Any, q: Any) -> Any:
-    return quantile(np.asarray(a[a == a]).copy(), q)
+    return _of_numbers(quantile, a, q)
 
 
 def nanpercentile(a: Any, q: Any) -> Any:
-    return percentile(np.asarray(a[a == a]).copy(), q)
+    return _of_numbers(percentile, a, q)
 
 
 def isin(element: Any, test_elements: Any, assume_unique: Any = False, invert: Any = False) -> Any:
@@ -108,6 +125,7 @@ def unique(
 
 
 def _even_edges(a: Any, bins: Any, limits: Any) -> Any:
+    refuse("the number of bins is an integer", unless=isinstance(bins, (int, np.integer)))
     if bins < 1:
         raise ValueError(f"a histogram needs at least one bin, not {bins}")
     low, high = 0.0, 1.0
@@ -119,12 +137,18 @@ def _even_edges(a: Any, bins: Any, limits: Any) -> Any:
         raise ValueError(f"a histogram needs a finite, increasing range, not {low} to {high}")
     spread = 0.5 * (low == high)
     if limits is None:
-        return np.linspace(converted(low - spread, _float_dtype(a)), high + spread, bins + 1).copy()
-    return np.linspace(low - spread, high + spread, bins + 1, dtype=_float_dtype(a)).copy()
+        first, last = converted(low, _float_dtype(a)), converted(high, _float_dtype(a))
+        edges = np.linspace(first - spread, last + spread, bins + 1).copy()
+    else:
+        dtype = np.result_type(np.result_type(limits[0], limits[1], a), 1.0)
+        edges = np.linspace(limits[0] - spread, limits[1] + spread, bins + 1, dtype=dtype).copy()
+    if np.any(edges[:bins] >= edges[1 : bins + 1]):
+        raise ValueError(f"the range {low} to {high} is too narrow for {bins} bins")
+    return edges
 
 
 def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
-    edges = _even_edges(a, bins, range) if np.isscalar(bins) else np.array(bins)
+    edges = _even_edges(a, bins, range) if np.isscalar(bins) else np.asarray(bins)
     refuse("the edges of a histogram have one dimension", unless=edges.ndim == 1)
     count = len(edges) - 1
     if count < 0 or np.any(edges[:count] > edges[1 : count + 1]):

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from surefold.library.primitives import counts
+
 
 def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = False) -> Any:
     if weights is None:
@@ -28,6 +30,12 @@ def _spread(weights: Any, a: Any, axis: Any) -> Any:
     if not fits:
         raise ValueError(f"weights of shape {weights.shape} match neither shape {a.shape} nor its axis")
     return spread
+
+
+def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
+    """NumPy's totals of weights are floats, whatever the weights are."""
+    totals = counts.bincount(x, weights, minlength)
+    return totals if weights is None else totals.astype(np.float64, copy=False)
 
 
 def ptp(a: Any, axis: Any = None, keepdims: Any = False) -> Any:

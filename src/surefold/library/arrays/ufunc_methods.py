@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 
-def at(ufunc: Any, a: Any, indices: Any, b: Any) -> None:
+def at(ufunc: Any, a: Any, indices: Any, b: Any = None) -> None:
     """In order, as NumPy's is."""
     given = indices if isinstance(indices, tuple) else (indices,)
     if len(given) > a.ndim:
@@ -18,7 +18,7 @@ def at(ufunc: Any, a: Any, indices: Any, b: Any) -> None:
     shape, rest = np.shape(common), a.shape[len(given) :]
     places = tuple(np.broadcast_to(index, shape).flatten().copy() for index in given)
     count = len(places[0])
-    values = np.broadcast_to(b, shape + rest).copy().reshape((count, *rest))
+    values = np.broadcast_to(0 if b is None else b, shape + rest).copy().reshape((count, *rest))
     for axis, line in enumerate(places):
         n = a.shape[axis]
         for i in range(count):
@@ -26,14 +26,18 @@ def at(ufunc: Any, a: Any, indices: Any, b: Any) -> None:
                 raise IndexError(f"index {line[i]} is outside 0..{n - 1}")
     for i in range(count):
         place = tuple(line[i] + (line[i] < 0) * a.shape[axis] for axis, line in enumerate(places))
-        a[place] = ufunc(a[place], values[i])
+        a[place] = ufunc(a[place]) if b is None else ufunc(a[place], values[i])
 
 
 def outer(ufunc: Any, a: Any, b: Any) -> Any:
-    return ufunc(np.asarray(a)[(..., *(None,) * np.ndim(b))], b)
+    return ufunc(a[(..., *(None,) * b.ndim)], b)
 
 
 def accumulate(ufunc: Any, array: Any, axis: Any = 0) -> Any:
+    if array.ndim == 0:
+        raise TypeError("cannot accumulate a number")
+    if axis is None and array.ndim > 1:
+        raise ValueError("accumulate takes one axis")
     if ufunc is np.add:
         return np.cumsum(array, axis)
     if ufunc is np.multiply:
@@ -45,14 +49,23 @@ def accumulate(ufunc: Any, array: Any, axis: Any = 0) -> Any:
     return np.moveaxis(result, 0, axis)
 
 
-def reduce(ufunc: Any, array: Any, axis: Any = 0) -> Any:
+def reduce(ufunc: Any, array: Any, axis: Any = 0, keepdims: Any = False) -> Any:
     for known, reduction in (
         *((np.add, np.sum), (np.multiply, np.prod), (np.minimum, np.min), (np.maximum, np.max)),
         *((np.logical_and, np.all), (np.logical_or, np.any)),
     ):
         if ufunc is known:
-            return reduction(np.asarray(array), axis)
-    lines = np.ravel(array) if axis is None else np.moveaxis(np.asarray(array), axis, 0)
+            return reduction(array, axis, keepdims=keepdims)
+    if keepdims:
+        raise TypeError("in a kernel, only the reductions of np.sum and its kin support `keepdims`")
+    if (
+        axis is None
+        and array.ndim > 1
+        and ufunc.identity is None
+        and not (ufunc is np.fmin or ufunc is np.fmax)
+    ):
+        raise ValueError("this reduction depends on its order, so it takes one axis")
+    lines = np.ravel(array) if axis is None else np.moveaxis(array, axis, 0)
     if len(lines) == 0:
         if ufunc.identity is not None:
             dtype = np.asarray(ufunc(lines, lines)).dtype

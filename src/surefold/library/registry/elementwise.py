@@ -27,6 +27,13 @@ def _written(name: str, signature: str, calls: str, **facts: Any) -> Entry:
     return Entry(name, f"scalars.{name}", signature, calls, **facts)
 
 
+def _of_ufuncs(name: str, signature: str, calls: str, **facts: Any) -> Entry:
+    facts = {"arrays": "array A B", "kinds": "iuf", "compare": "close", **facts}
+    return Entry(
+        f"ufunc.{name}", f"ufunc_methods.{name}", signature, calls, portable=True, wraps=True, **facts
+    )
+
+
 ENTRIES = [
     *_ufuncs("add subtract negative", "iufc", wraps=True),
     *_ufuncs("multiply square absolute power reciprocal", "iufc", wraps=True, compare="close"),
@@ -84,6 +91,28 @@ ENTRIES = [
         method=True,
         wraps=True,
         view=True,
+    ),
+    _of_ufuncs(
+        "reduce",
+        "ufunc array / axis -dtype out keepdims -initial -where",
+        "np.add, mat; np.maximum, cube, -1; np.logical_or, mat, None; np.fmin, mat, 1; np.subtract, vec;"
+        "np.bitwise_and, counts; np.logical_xor, vec; np.subtract, mat, None; np.add, mat, keepdims=True",
+    ),
+    _of_ufuncs(
+        "accumulate",
+        "ufunc array / axis -dtype out",
+        "np.maximum, vec; np.add, mat, 1; np.multiply, mat; np.logical_or, vec; np.subtract, mat;np.add, num",
+    ),
+    _of_ufuncs(
+        "outer", "ufunc A B / -out -where -dtype", "np.add, row, col; np.less, mat, few; np.add, few, 1"
+    ),
+    _of_ufuncs(
+        "at",
+        "ufunc a indices b /",
+        "np.add, vec, places, vec2; np.maximum, mat, (columns[:, 0] * 0, columns[:, 1]), num;"
+        "np.add, few, places, 1; np.add, mat, [0, 0], row; np.square, vec, [1, 1]",
+        arrays="",
+        writes="a",
     ),
     _written("isclose", "a b rtol atol equal_nan", _CLOSE, arrays=""),
     _written("allclose", "a b rtol atol equal_nan", _CLOSE, arrays=""),

@@ -6,8 +6,10 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from surefold.errors import CompileError
+from surefold.library import function_named
 
 T = TypeVar("T")
 _NONE_BY_DEFAULT = ("out", "dtype", "like", "device", "order", "kind", "sorter", "weights")
@@ -98,6 +100,19 @@ class Entry:
     @property
     def array_parameters(self) -> tuple[str, ...]:
         return _parsed(self.signature).names[:1] if self.arrays is None else tuple(self.arrays.split())
+
+    def leaves(self, parameter: str) -> bool:
+        """Whether its implementation in the library leaves that parameter to its caller."""
+        if not self.implementation or parameter not in self.parameters:
+            return False
+        code = function_named(self.implementation).__code__
+        return parameter not in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+
+    @staticmethod
+    def accumulator(source: DTypeLike, out: DTypeLike) -> DTypeLike | None:
+        """NumPy reduces in the dtype of `out`, if that is a float that is wider than the source's."""
+        is_wider = np.dtype(out).kind in "fc" and np.dtype(source) != out and np.can_cast(source, out)
+        return out if is_wider else None
 
     def bind(self, args: Sequence[T], keywords: Mapping[str, T], none: T) -> tuple[dict[str, T], list[T]]:
         """The arguments by name, and those that `*args` takes. `none` is what stands for None.

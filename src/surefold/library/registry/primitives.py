@@ -7,9 +7,12 @@ from surefold.library import function_named
 
 class Primitive(NamedTuple):
     implementation: str  # As `function_named` takes it.
-    on_dask: str  # Its lazy form, in `interop.dask`.
+    on_dask: (
+        str  # Its lazy form, in `interop.dask`. One that serves several takes the primitive's name first.
+    )
     takes_function: bool = False  # As its first argument, which a method takes after the array.
     is_reduction: bool = False  # Its parameters are an array, `axis` and `keepdims`.
+    takes_times: bool = False  # It does, though it neither reduces nor takes a function.
 
     @property
     def name(self) -> str:
@@ -26,8 +29,8 @@ PRIMITIVES = {
         Primitive("filters.filter", "elementwise.filter", takes_function=True),
         Primitive("folds.reduce", "folds.reduce", takes_function=True),
         Primitive("scans.scan", "scans.scan", takes_function=True),
-        Primitive("maps.fill", "elementwise.fill"),
-        Primitive("scans.cumsum", "sums.cumsum"),
+        Primitive("maps.fill", "elementwise.fill", takes_times=True),
+        Primitive("scans.cumsum", "sums.cumsum", takes_times=True),
         Primitive("counts.bincount", "counts.bincount"),
         Primitive("reductions.prod", "folds.prod", is_reduction=True),
         *(

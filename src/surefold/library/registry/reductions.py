@@ -84,6 +84,7 @@ ENTRIES = [
         arrays="a weights",
         kinds="iuf",
         compare="close",
+        view=True,
         wraps=True,
     ),
     Entry(
@@ -106,12 +107,13 @@ ENTRIES = [
     ),
     Entry(
         "bincount",
-        "counts.bincount",
+        "statistics.bincount",
         "x / weights minlength",
         "counts; counts, vec; counts, minlength=9; places; counts, few",
         arrays="x weights",
         kinds="biuf",
         method=True,
+        portable=True,
         reads=2,
         compare="close",
     ),

@@ -77,7 +77,7 @@ OPERANDS: dict[str, Callable[[Operands], Any]] = {
     "positive": lambda o: o.positive(o.size),
     "weights": lambda o: o.positive(o.columns),
     "ascending": lambda o: np.sort(o.values(o.size)),
-    "knots": lambda o: np.cumsum(o.positive(o.columns)).astype(o.dtype) - o.dtype.type(o.dtype.kind == "f"),
+    "knots": lambda o: (np.cumsum(o.rng.uniform(1, 2, o.columns)) - 1).astype(o.dtype),
     # Of a dtype of their own.
     "n": lambda o: o.size,
     "side": lambda o: o.rows,
@@ -105,14 +105,14 @@ def laid_out(array: NDArray[Any], layout: str) -> NDArray[Any]:
 def sources(entry: Entry) -> list[str]:
     """Its sample calls. That of a method has the first argument as its receiver."""
     calls = [call.strip() for call in entry.calls.split(";")]
-    if not entry.name.startswith("ndarray."):
+    if not entry.name.startswith(("ndarray.", "ufunc.")):
         return [f"np.{entry.name}({call})" for call in calls]
     return [as_method(entry, call) for call in calls]
 
 
 def as_method(entry: Entry, arguments: str) -> str:
     receiver, _, rest = arguments.partition(",")
-    return f"{receiver}.{entry.method_name}({rest.strip()})"
+    return f"{receiver}.{entry.name.rpartition('.')[2]}({rest.strip()})"
 
 
 def operand_names(source: str) -> list[str]:

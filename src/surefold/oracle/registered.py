@@ -1,0 +1,47 @@
+"""NumPy's functions as the registry describes them: the same parameters and refusals as compiled code has."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from surefold.library.arrays.reducing import in_dtype
+from surefold.library.registry.entry import Entry
+from surefold.oracle.grids import Cast, Grid, as_grid
+from surefold.oracle.primitives import delivered
+from surefold.oracle.scalars import INT64, TYPES, UINT64, Function
+
+
+def registered(entry: Entry, function: Function, carried_in: Callable[[Any], Any]) -> Function:
+    """`function` takes its arguments as the entry's implementation does."""
+
+    def call(*args: Any, **keywords: Any) -> Any:
+        given, extra = entry.bind(args, keywords, None)
+        for position, name in enumerate(entry.parameters):
+            is_sequence = position < entry.reads and isinstance(given.get(name), tuple | list | range)
+            if is_sequence or (name in entry.array_parameters and given.get(name) is not None):
+                given[name] = as_grid(given[name])
+        out = given.pop("out", None) if entry.leaves("out") else None
+        dtype = given.pop("dtype", None) if entry.leaves("dtype") else None
+        values, options = entry.arranged(given, extra)
+        if dtype is None and isinstance(out, Grid) and entry.leaves("dtype"):
+            dtype = entry.accumulator(values[0].kind.dtype, out.kind.dtype)
+        if dtype is not None:
+            result = carried_in(in_dtype)(
+                carried_in(entry.function), Cast(np.dtype(dtype)), *values, **options
+            )
+        else:
+            result = function(*values, **options)
+        if entry.implementation and entry.takes_selection and type(result) is int:
+            result = TYPES[UINT64 if entry.wraps and values[0].dtype.kind == "u" else INT64](result)
+        return result if out is None else _stored(as_grid(result), out)
+
+    return call
+
+
+def _stored(result: Grid, out: Any) -> Grid:
+    if not isinstance(out, Grid):
+        raise TypeError("out= must be an array")
+    if result.shape != out.shape:
+        raise ValueError(f"the result has shape {result.shape}, but out= has shape {out.shape}")
+    return delivered(result, out=out)
