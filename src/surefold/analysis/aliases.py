@@ -36,3 +36,8 @@ def roots(memory: Memory) -> set[Memory]:
             pending += [source for source in current.sources if source not in seen]
             seen.update(current.sources)
     return {found for found in seen if found.origin in ("input", "fresh")}
+
+
+def overlaps_itself(memory: Memory) -> bool:
+    """Whether different subscripts may name one element, as in a broadcast array."""
+    return memory.overlaps_itself or any(root.overlaps_itself for root in roots(memory))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from surefold.analysis.intervals import join, width
 from surefold.analysis.uniformity import Shapes
+from surefold.analysis.variance import forward_slice
 from surefold.ir.nodes import Exit, For, If, Kind, Loop, Node, Op, Region
 from surefold.ir.operations import FLOATS, can_fail, indices, item_size, needs_no_mask, strides
 from surefold.ir.walk import carried_cells, escapes, ops, regions
@@ -105,10 +106,7 @@ def _chain(loop: For | Loop) -> int:
 
 def _chases(loop: For | Loop) -> bool:
     """Whether it is a search, in which each address waits for the load before."""
-    following: set[Op] = set()
-    for op in ops(loop.body) if isinstance(loop, Loop) else ():
-        if op.code == "get" or not following.isdisjoint(op.args):
-            following.add(op)
+    following = forward_slice(ops(loop.body, "get"), loop.body) if isinstance(loop, Loop) else set()
     return any(op.code == "load" for op in following) and any(
         op.code in ("shr", "floordiv") for op in following
     )

@@ -5,6 +5,7 @@ from collections import Counter
 
 from surefold.analysis import intervals
 from surefold.analysis.intervals import INT64, Interval, join, meet, within
+from surefold.ir.attributes import Fit, Input, Range
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, Fold, For, If, Kind, Loop, Op, Region
 from surefold.ir.operations import COMPARISONS, const, dtype_range
 from surefold.ir.walk import remove, substitute
@@ -27,6 +28,33 @@ def prune(region: Region) -> None:
     analysis = Analysis()
     analysis.run(region)
     analysis.apply_decisions(region)
+
+
+def local_bounds(op: Op, known: Facts, depth: int = 5) -> Interval:
+    """Bounds from the nearest operands alone, for IR that is still being built. They hold on every path."""
+    if op.code == "const":
+        return op.attr, op.attr
+    if op in known:
+        return known[op]
+    if op.code != "select" and op.code not in intervals.RULES:
+        return _declared(op)
+    if not depth:
+        return intervals.EVERYTHING
+    operands = [local_bounds(arg, known, depth - 1) for arg in op.args[-2:]]
+    return join(*operands) if op.code == "select" else intervals.apply(op.code, *operands)
+
+
+def _declared(op: Op) -> Interval:
+    """The bounds that an operation has whatever its operands are."""
+    if op.code == "load":
+        return dtype_range(op.args[0].attr.dtype)
+    if op.code == "bits":
+        return dtype_range("uint32" if op.args[0].kind is Kind.F32 else "uint64")
+    if isinstance(op.attr, Fit):
+        return op.attr.range
+    if isinstance(op.attr, Range | Input):
+        return op.attr.lo, op.attr.hi
+    return {"from_bool": (0, 1), "lane": INT64}.get(op.code, intervals.EVERYTHING)
 
 
 class Analysis:
@@ -137,15 +165,7 @@ class Analysis:
             return op.attr.lo, op.attr.hi
         if code == "wrap":
             return operands[0] if within(operands[0], op.attr) else tuple(op.attr)
-        if code in ("fit", "assume"):
-            return meet(operands[0], op.attr.range if code == "fit" else op.attr)
-        if code == "lane":
-            return INT64
-        if code == "load":
-            return dtype_range(op.args[0].attr.dtype)
-        if code == "bits":
-            return dtype_range("uint32" if op.args[0].kind is Kind.F32 else "uint64")
-        return (0, 1) if code == "from_bool" else (op.attr.lo, op.attr.hi)
+        return meet(operands[0], _declared(op)) if code in ("fit", "assume") else _declared(op)
 
     def _set(self, cell: Cell, value: Interval) -> None:
         before = self._cells.get(cell)

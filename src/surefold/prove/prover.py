@@ -106,7 +106,7 @@ class _Prover:
         if not visit.end:
             return True
         stated = [
-            op for op in self.survey.with_code["decreases"] if self.survey.around[op][-1:] == (visit.loop,)
+            op for op in self.survey.with_code["decreases"] if self.survey.enclosing[op][-1:] == (visit.loop,)
         ]
         measures = [term for op in stated if (term := self.explorer.term(op.args[0]))]
         claims = list(termination.arguments(self.explorer.atoms, visit, measures))
@@ -117,7 +117,7 @@ class _Prover:
 
     def _is_at_entry(self, check: Op) -> bool:
         """Whether it is the kernel's own, and comes before any of its loops or its writes to arguments."""
-        if self.survey.around[check] or (check.span and check.span.caller):
+        if self.survey.enclosing[check] or (check.span and check.span.caller):
             return False
         for node in self.survey.parent:  # In program order.
             if node is check or _starts_the_work(node):

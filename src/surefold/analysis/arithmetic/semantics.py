@@ -5,6 +5,7 @@ from typing import Any
 
 from surefold.analysis.arithmetic.atoms import ANYTHING, Atoms, Range
 from surefold.analysis.arithmetic.terms import (
+    FALSE,
     ONE,
     TRUE,
     ZERO,
@@ -53,11 +54,22 @@ def unknown(atoms: Atoms, op: Op, loops: frozenset[object]) -> Term:
     return atoms.new("unknown", loops, bounds_of(op), op).poly
 
 
+def constant_term(op: Op) -> Term | None:
+    if op.kind is Kind.BOOL:
+        return TRUE if op.attr else FALSE
+    return Poly(op.attr) if op.kind is Kind.INT else None
+
+
+def exact_term(atoms: Atoms, op: Op, args: list[Any]) -> Term | None:
+    """The op as a function of `args`, its operands' terms, unless the solvers have no such function."""
+    if None in args:
+        return None
+    return _condition(op, args) if op.kind is Kind.BOOL else _integer(atoms, op, args)
+
+
 def meaning(atoms: Atoms, op: Op, args: list[Any], loops: Callable[[Op], frozenset[object]]) -> Term:
-    """`args` holds the terms of the op's arguments, and None for floats."""
-    term: Term | None = None
-    if None not in args:
-        term = _condition(op, args) if op.kind is Kind.BOOL else _integer(atoms, op, args)
+    """Its exact term, or else a new atom. `args` holds the terms of its operands, and None for floats."""
+    term = exact_term(atoms, op, args)
     if term is not None:
         return term
     if op.kind is Kind.INT and op.code in ("and", "shr"):

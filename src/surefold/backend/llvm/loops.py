@@ -1,6 +1,7 @@
 """Counted loops: vector steps while they succeed, and scalar code for the rest."""
 
 from surefold.analysis.costs import lane_bits, own_cost, scalar_cost
+from surefold.analysis.variance import from_index
 from surefold.backend.llvm.accumulators import STEPS_PER_BLOCK, Accumulator
 from surefold.backend.llvm.context import Context, Spaced, Step
 from surefold.backend.llvm.memory import iteration_mark, released_after
@@ -99,10 +100,7 @@ def _is_bounded(loop: For) -> bool:
     trips = loop.index.hi - loop.index.lo
     if not _UNPOLLED_TRIPS < trips <= 2 * MAX_EXTENT:
         return bool(trips <= _UNPOLLED_TRIPS)
-    moving = {loop.index}
-    for op in ops(loop.body):
-        if not moving.isdisjoint(op.args) and op.code in _KEEP_MOVING:
-            moving.add(op)
+    moving = from_index(loop, through=lambda op: op.code in _KEEP_MOVING)
     return any(not moving.isdisjoint(indices(op)) for op in ops(loop.body, "load", "store"))
 
 

@@ -1,29 +1,29 @@
 """The pairs of accesses by which two iterations of a loop may touch one element."""
 
-import itertools
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from surefold.analysis.aliases import roots
 from surefold.analysis.arithmetic.atoms import FUNCTIONS, Substitution
 from surefold.analysis.arithmetic.linear import Facts
 from surefold.analysis.arithmetic.terms import (
-    ONE,
     TRUE,
-    ZERO,
     Formula,
     Poly,
     all_of,
     at_most,
-    below,
     equal,
     underlying,
     varies,
     within,
 )
+from surefold.analysis.dependences.subscripts import (
+    SubscriptTest,
+    constant_distance,
+    product_cases,
+    same_element,
+)
 from surefold.ir.nodes import For, Memory, Order
-from surefold.ir.operations import strides
 from surefold.prove.symbolic.execution import Explorer
 from surefold.prove.symbolic.paths import Access, Visit
 
@@ -57,16 +57,13 @@ def memory_of(access: Access) -> Memory:
     return memory
 
 
-def overlaps_itself(memory: Memory) -> bool:
-    return memory.overlaps_itself or any(root.overlaps_itself for root in roots(memory))
-
-
 class Pairs:
     """Two different iterations of one loop."""
 
     def __init__(self, explorer: Explorer, visit: Visit) -> None:
         assert visit.index and isinstance(visit.loop, For)
         self._explorer, self._visit, self._loop, self._index = explorer, visit, visit.loop, visit.index
+        self._test = SubscriptTest(explorer.survey, explorer.term, explorer.survey.enclosing[visit.loop])
         self.shared = [a for a in visit.accesses if not explorer.survey.is_private(memory_of(a), self._loop)]
 
     @cached_property
@@ -79,63 +76,27 @@ class Pairs:
             for other_position, other in enumerate(self.shared if write.writes else ()):
                 if other.writes and other_position < position:
                     continue
-                if self._explorer.survey.may_alias(memory_of(write), memory_of(other)):
+                if self._test.may_alias(write.op.args[0], other.op.args[0]):
                     yield from self._conflict(write, other)
 
     def _conflict(self, write: Access, other: Access) -> Iterator[Conflict]:
-        comparable = self._comparable(write, other)
-        places = (
-            [*zip(write.indices, other.indices, strict=True)] if comparable else self._addresses(write, other)
-        )
-        if any(self._plainly_apart(a, b) for a, b in places):
+        coordinates = self._test.coordinates(write.op, other.op)
+        distances = (constant_distance(a, b, self._index) for a, b in coordinates)
+        if any(distance is not None and (distance == 0 or distance % 1) for distance in distances):
             return
         iterations = self._index.poly, self._second(self._index.poly)
-        claim = all_of(equal(a, self._second(b)) for a, b in places) & ~equal(*iterations)
+        claim = same_element(coordinates, self._second) & ~equal(*iterations)
         outside = len(self._visit.before.facts)
         facts = write.path.facts + self._again(other.path.facts[outside:])
         matters = self._loop.user or self._loop.order is Order.PRANGE
         solver = self._explorer.linear if matters else self._explorer.hasty
-        if not all(solver.excludes(facts, claim & order) for order in self._orders(places)):
+        cases = product_cases(coordinates, self._second, self._loop, self._index)
+        if not all(solver.excludes(facts, claim & case) for case in cases):
+            comparable = self._test.comparable(write.op, other.op)
             yield Conflict(self._visit, write, other, comparable, facts, claim, iterations)
-
-    def _orders(self, places: list[tuple[Poly, Poly]]) -> Iterator[Formula]:
-        """Cases that cover everything: to tell `j * n + i` from `k * n + h`, one must compare j with k."""
-        products = [m for a, b in places for m in a.terms if len(m) > 1 and m in b.terms]
-        inner = sorted({a for m in products for a in m if self._loop in a.loops and a is not self._index})
-        pairs = [(atom.poly, self._second(atom.poly)) for atom in inner[:2]]
-        return map(all_of, itertools.product(*((below(a, b), equal(a, b), below(b, a)) for a, b in pairs)))
-
-    def _addresses(self, *accesses: Access) -> list[tuple[Poly, Poly]]:
-        """Where two accesses to views of one array lie, in bytes from its start, if that is known."""
-        found, starts = [], set()
-        for access in accesses:
-            buffer, term = access.op.args[0], self._explorer.term
-            address, parts = buffer.args[0], [*zip(access.indices, map(term, strides(buffer)), strict=True)]
-            while address.code == "offset":
-                parts.append((ONE, term(address.args[1])))
-                address = address.args[0]
-            if any(step is None for _, step in parts) or overlaps_itself(buffer.attr):
-                return []
-            starts.add((address, buffer.attr.dtype))
-            found.append(sum((index * step for index, step in parts), ZERO))
-        same_start = len(starts) == 1 and self._loop not in self._explorer.survey.scope(address)
-        return [(found[0], found[1])] if same_start else []
 
     def _again(self, facts: Facts) -> Facts:
         return all_of(map(self._second, facts)).conjuncts()
-
-    def _comparable(self, write: Access, other: Access) -> bool:
-        memory = memory_of(write)
-        scopes = self._explorer.survey.scope(write.op.args[0]) | self._explorer.survey.scope(other.op.args[0])
-        steady = memory.origin == "input" or self._loop not in scopes
-        return memory is memory_of(other) and steady and not overlaps_itself(memory)
-
-    def _plainly_apart(self, a: Poly, b: Poly) -> bool:
-        """As `4 * i + 1` is from itself and from `4 * i + 2`, in another iteration."""
-        step, gap = a.terms.get((self._index,), 0), a.constant - b.constant
-        if not step or a.terms != b.terms or (gap and gap % step == 0):
-            return False
-        return not varies(a - self._index.poly * step, self._loop)
 
     def certainty(self, conflict: Conflict) -> tuple[Facts, Formula] | None:
         """What "long enough" means for the loop, and when the conflict happens, unless data decides."""

@@ -152,7 +152,7 @@ class Rebuilder(Builder):
 
     def _is_steady(self, op: Op) -> bool:
         survey, loop = self._explorer.survey, self._visit.loop
-        if op.code != "load" or loop not in survey.around.get(op, ()):
+        if op.code != "load" or loop not in survey.enclosing.get(op, ()):
             return False
         return not any(survey.may_alias(op.args[0].attr, memory) for memory in survey.written[loop])
 

@@ -3,6 +3,7 @@
 from itertools import combinations as pairs
 from typing import NamedTuple
 
+from surefold.analysis.dependences.subscripts import always_differ
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, If, Kind, Node, Op, Scatter
 from surefold.ir.operations import FLOATS, dtype_range, in_other_columns
@@ -74,7 +75,7 @@ class Combinations:
             return None
         read, write = self._accesses[load], self._accesses[store]
         alone = set(self._users[value]) == set(users) and (load is value or len(self._users[load]) == 1)
-        together = self._survey.around[load] == self._survey.around[store]
+        together = self._survey.enclosing[load] == self._survey.enclosing[store]
         order = list(self._accesses)
         between = map(self._accesses.__getitem__, order[order.index(load) : order.index(store)])
         fresh = not any(self._may_change(other, read) for other in between)
@@ -84,8 +85,7 @@ class Combinations:
         memory, other = read.op.args[0].attr, access.op.args[0].attr
         if not access.writes or memory is not other:
             return access.writes and self._survey.may_alias(memory, other)
-        gaps = (a - b for a, b in zip(access.indices, read.indices, strict=True))
-        return not any(gap.constant and not gap.terms for gap in gaps)
+        return not any(map(always_differ, access.indices, read.indices))
 
     def _sum(self, store: Op, total: Op) -> Combination | None:
         if total.code == "to_float" and total.args[0].kind in FLOATS and len(self._users[total.args[0]]) == 1:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from surefold.analysis.aliases import roots
+from surefold.analysis.aliases import overlaps_itself, roots
 from surefold.analysis.arithmetic.terms import all_of, underlying
 from surefold.errors import RaceError
 from surefold.ir.builder import Builder
@@ -11,7 +11,7 @@ from surefold.ir.versioning import fork, insert_before
 from surefold.ir.walk import carried_cells, memory_accesses, ops
 from surefold.prove.names import Names
 from surefold.prove.obligations import Obligation, Witness
-from surefold.prove.races.conflicts import Conflict, Pairs, memory_of, overlaps_itself
+from surefold.prove.races.conflicts import Conflict, Pairs, memory_of
 from surefold.prove.races.runtime_tests import Guards, Test, by_array
 from surefold.prove.races.scatters import Combination, Combinations, as_scatter
 from surefold.prove.symbolic.execution import Explorer
@@ -76,7 +76,7 @@ class Races:
             self._warn(loop, _overlap(aliased.name, aliased.name), None)
 
     def _is_nested(self, loop: For) -> bool:
-        outer = self._survey.around[loop]
+        outer = self._survey.enclosing[loop]
         return any(
             isinstance(o, For) and o.order is not Order.SERIAL and o.verdict.independent for o in outer
         )
@@ -267,7 +267,8 @@ class Races:
 
     def _warn(self, loop: For, obstacle: Obstacle, unless: Op | None) -> None:
         if any(
-            isinstance(outer, For) and outer.order is not Order.SERIAL for outer in self._survey.around[loop]
+            isinstance(outer, For) and outer.order is not Order.SERIAL
+            for outer in self._survey.enclosing[loop]
         ):
             return  # The outer loop is parallel, or has its own warning.
         text = f"{_subject(loop)} ran in order: {obstacle.reason}."

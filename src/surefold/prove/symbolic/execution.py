@@ -5,7 +5,7 @@ from typing import Any
 from surefold.analysis.arithmetic.atoms import ANYTHING, Atoms, Substitution
 from surefold.analysis.arithmetic.elimination import USEFUL_BOUND
 from surefold.analysis.arithmetic.linear import Linear
-from surefold.analysis.arithmetic.semantics import bounds_of, meaning, unknown
+from surefold.analysis.arithmetic.semantics import bounds_of, constant_term, meaning, unknown
 from surefold.analysis.arithmetic.terms import (
     FALSE,
     TRUE,
@@ -20,11 +20,12 @@ from surefold.analysis.arithmetic.terms import (
     nonnegative,
     within,
 )
+from surefold.analysis.loops import Variable
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, If, Kind, Loop, Memory, Node, Op, Region
 from surefold.ir.operations import dtype_range, indices, memories
 from surefold.prove.symbolic import invariants
 from surefold.prove.symbolic.paths import Access, Goal, Path, Visit, join
-from surefold.prove.symbolic.survey import Survey, Variable
+from surefold.prove.symbolic.survey import Survey
 
 _MOST_TRIAL_DEPTH = 4  # Each trial walks a loop's body again, so nested ones double the work.
 
@@ -49,18 +50,10 @@ class Explorer:
 
     def term(self, op: Op) -> Any:
         """None for a float."""
-        if op.code != "const":
-            return self.terms.get(op)
-        return (
-            Poly(op.attr)
-            if op.kind is Kind.INT
-            else (TRUE if op.attr else FALSE)
-            if op.kind is Kind.BOOL
-            else None
-        )
+        return constant_term(op) if op.code == "const" else self.terms.get(op)
 
     def _loops(self, node: Node) -> frozenset[object]:
-        return frozenset(self.survey.around[node])
+        return frozenset(self.survey.enclosing[node])
 
     def _region(self, region: Region, start: Path) -> Path | None:
         """The path at the region's end, if that is reached."""

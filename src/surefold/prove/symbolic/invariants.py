@@ -19,8 +19,8 @@ from surefold.analysis.arithmetic.terms import (
     underlying,
     varies,
 )
+from surefold.analysis.loops import Variable
 from surefold.prove.symbolic.paths import Path, Visit
-from surefold.prove.symbolic.survey import Variable
 
 _STEEPEST = 2**16
 _MOST_LIMITS = 5  # Per variable and direction.

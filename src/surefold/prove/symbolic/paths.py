@@ -17,8 +17,8 @@ from surefold.analysis.arithmetic.terms import (
     either,
     equal,
 )
+from surefold.analysis.loops import Variable
 from surefold.ir.nodes import For, Loop, Op
-from surefold.prove.symbolic.survey import Variable
 
 _LARGEST_FACT = 300
 

@@ -3,9 +3,9 @@
 import dataclasses
 from typing import NamedTuple
 
-from surefold.analysis.affine import recomputed
 from surefold.analysis.intervals import INT64, bounds, within
 from surefold.analysis.ranges import analyse
+from surefold.analysis.variance import from_index, recomputed
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, If, Kind, Memory, Op, Region
 from surefold.ir.operations import EXACTLY, extents, indices, strides
@@ -111,14 +111,14 @@ def _perfect_nest(outer: For) -> tuple[For, list[Op]] | None:
 
 def _favours_less(loop: For) -> bool:
     """Whether each test before the inner loop holds for all indices below one for which it holds."""
-    moving = {loop.index}
-    for op in loop.body:
-        if isinstance(op, Op) and not moving.isdisjoint(op.args):
-            below = op.code in ("lt", "le") and op.args[0] is loop.index and op.args[1] not in moving
-            if not (below or op.code == "likely" or (op.code == "and" and op.kind is Kind.BOOL)):
-                return False
-            moving.add(op)
-    return True
+    varying = from_index(loop)
+    return all(
+        op.code == "likely"
+        or (op.code == "and" and op.kind is Kind.BOOL)
+        or (op.code in ("lt", "le") and op.args[0] is loop.index and op.args[1] not in varying)
+        for op in loop.body
+        if isinstance(op, Op) and op in varying
+    )
 
 
 def _row_buffers(outer: For, inner: For) -> list[Op]:

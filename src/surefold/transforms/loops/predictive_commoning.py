@@ -1,10 +1,12 @@
 """Hands a stored element to the next iteration in a variable, as in `out[i] = out[i - 1] + x[i]`."""
 
-from surefold.analysis.affine import Affine, recomputed
+from surefold.analysis.affine import AffineForms
 from surefold.analysis.aliases import may_alias
+from surefold.analysis.dependences.subscripts import reuse_distance
+from surefold.analysis.variance import pinned, recomputed
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, For, If, Kind, Op, Region
-from surefold.ir.operations import EXACTLY, const, extents, indices, kind_of, memories
+from surefold.ir.operations import EXACTLY, const, extents, kind_of, memories
 from surefold.ir.walk import defined, is_innermost, memory_writes, ops, regions, remove, substitute
 
 
@@ -24,13 +26,13 @@ def carry_stores(region: Region) -> None:
 
 
 def _carry(build: Builder, loop: For) -> None:
-    affine, written = Affine(loop), list(memory_writes(loop.body))
+    written = list(memory_writes(loop.body))
     inside = defined(loop.body)  # A view made there cannot be read before the checks of its shape.
     for store in (op for op in written if op.code == "store" and op in loop.body):
         buffer, memory = store.args[0], store.args[0].attr
         if buffer in inside or memory.overlaps_itself or memory.dtype == "int128":
             continue
-        loads = [op for op in ops(loop.body, "load") if op.args[0] is buffer and _follows(op, store, affine)]
+        loads = _reloads(loop, store)
         if not loads or any(
             may_alias(other, memory) for op in written if op is not store for other in memories(op)
         ):
@@ -44,18 +46,13 @@ def _carry(build: Builder, loop: For) -> None:
         remove(loop.body, loads)
 
 
-def _follows(load: Op, store: Op, affine: Affine) -> bool:
-    """Whether the load reads what the iteration before stored, and not what this one does."""
-    moves = False
-    for read, written in zip(map(affine.form, indices(load)), map(affine.form, indices(store)), strict=True):
-        if read is None or written is None:
-            return False
-        later = read.copy()
-        later[None] += read[affine.index]
-        if later != written:
-            return False
-        moves |= read[affine.index] != 0
-    return moves
+def _reloads(loop: For, store: Op) -> list[Op]:
+    """The loads of what the iteration before stored, whose subscripts can be computed before the loop."""
+    forms = AffineForms([loop])
+    loads = (op for op in ops(loop.body, "load") if op.args[0] is store.args[0])
+    return [
+        op for op in loads if reuse_distance(forms, loop, store, op) == 1 and pinned(loop).isdisjoint(op.args)
+    ]
 
 
 def _load_first(build: Builder, loop: For, load: Op, cell: Cell) -> None:

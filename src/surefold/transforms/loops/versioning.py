@@ -1,5 +1,6 @@
 """Tests an innermost loop's index checks once, at its two ends, and runs a copy without them if they pass."""
 
+from surefold.analysis.variance import from_index
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, If, Kind, Op, Region
 from surefold.ir.operations import COMPARISONS, EXACTLY, FLOATS, const
@@ -13,7 +14,8 @@ _REBUILT = {"add", "sub", "neg", "mul", "and", "assume", *COMPARISONS}  # `limit
 def hoist_checks(region: Region) -> None:
     for node in list(region):
         if isinstance(node, For) and is_innermost(node):
-            _Hoister(node).hoist(region)
+            if any(ops(node.body, "check")):
+                _Hoister(node).hoist(region)
         else:
             for part in regions(node):
                 hoist_checks(part)
@@ -28,12 +30,10 @@ class _Hoister:
         self._assumed: dict[Op, Op] = {}  # Each `likely` that holds, and each choice that it settles.
         self._cleared: list[Op] = []
         self._holds = const(True)
-        self._positional = {loop.index}
+        self._positional = from_index(loop)
 
     def hoist(self, home: Region) -> None:
         loop = self._loop
-        if not any(ops(loop.body, "check")):
-            return
         self._ends[loop.index] = loop.start, self._build.op("sub", loop.stop, 1), _LINEAR
         self._region(loop.body)
         if not self._cleared:
@@ -54,14 +54,10 @@ class _Hoister:
             elif not (isinstance(node, If) and node.condition in self._positional):
                 for part in regions(node):
                     self._region(part)
-            elif not escapes([node]):
-                self._positional.update(ops([node]))
-            else:
+            elif escapes([node]):
                 return
 
     def _op(self, op: Op) -> None:
-        if op.code != "load" and not self._positional.isdisjoint(op.args):
-            self._positional.add(op)
         if op.code == "select" and op.args[0] in self._assumed:
             self._assumed[op] = self._assumed.get(op.args[1], op.args[1])
         elif op.code == "likely" and op in self._positional and self._require(op.args[0]):

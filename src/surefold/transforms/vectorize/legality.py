@@ -1,12 +1,11 @@
 """What a loop's vector form may not contain."""
 
-from surefold.analysis.aliases import may_alias
 from surefold.analysis.costs import lane_bits
+from surefold.analysis.dependences.subscripts import writes_own_elements
 from surefold.analysis.intervals import width, within
 from surefold.analysis.uniformity import Shapes
 from surefold.ir.nodes import Attempt, For, Kind, Memory, Op, Region
-from surefold.ir.operations import indices
-from surefold.ir.walk import carried_cells, defined, escapes, ops, walk
+from surefold.ir.walk import carried_cells, escapes, ops, walk
 from surefold.transforms.vectorize.side_exits import REPLAY_UNSTORED
 
 
@@ -18,18 +17,7 @@ def owns(threaded: For | None, memory: Memory) -> bool:
     """Whether no other thread writes the elements that an iteration might."""
     if threaded is None or any(op.attr.memory is memory for op in ops(threaded.body, "allocate")):
         return True
-    stores = [op for op in ops(threaded.body, "store") if may_alias(op.args[0].attr, memory)]
-    inside = defined(threaded.body) | {threaded.index}
-
-    def follows(position: Op) -> bool:
-        shifted = position.code in ("add", "sub") and [a for a in position.args if a in inside] == [
-            threaded.index
-        ]
-        return position is threaded.index or shifted
-
-    if any(op.args[0].attr is not memory for op in stores):
-        return False
-    return any(len(set(axis)) == 1 and follows(axis[0]) for axis in zip(*map(indices, stores), strict=True))
+    return writes_own_elements(threaded, memory)
 
 
 def check_control(shapes: Shapes, body: Region) -> None:

@@ -5,8 +5,10 @@ That iteration usually stores what was there. Otherwise scalar code replays its 
 
 from typing import NamedTuple
 
-from surefold.analysis.affine import Affine, recomputed
+from surefold.analysis.affine import AffineForms
 from surefold.analysis.aliases import may_alias
+from surefold.analysis.intervals import INT64, bounds, within
+from surefold.analysis.variance import from_index, pinned, recomputed
 from surefold.ir.attributes import Lane
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, If, Memory, Op, Region
@@ -26,7 +28,7 @@ def find_pivots(loop: For) -> dict[Memory, Pivots] | None:
     """For each array that the loop writes; or None if its iterations may meet in another way."""
     if not is_innermost(loop) or any(ops(loop.body, "pack", "allocate")):
         return None
-    affine, inside = Affine(loop), defined(loop.body)
+    forms, inside = AffineForms([loop]), defined(loop.body)
     found: dict[Memory, Pivots] = {}
     for buffer, store in {op.args[0]: op for op in ops(loop.body, "store")}.items():
         accesses = [op for op in ops(loop.body, "load", "store") if may_alias(op.args[0].attr, buffer.attr)]
@@ -36,11 +38,14 @@ def find_pivots(loop: For) -> dict[Memory, Pivots] | None:
             or any(op.args[0] is not buffer for op in accesses)
         ):
             return None
-        for axis, own in enumerate(map(affine.form, indices(store))):
-            others = [op for op in accesses if affine.form(indices(op)[axis]) != own]
+        for axis, own in enumerate(indices(store)):
+            if forms.step(own, loop) != 1 or not within(bounds(own), INT64):  # Its lanes must not wrap.
+                continue
+            others = [op for op in accesses if forms.of(indices(op)[axis]) != forms.of(own)]
             places = [indices(op)[axis] for op in others]
-            fixed = affine.moving.isdisjoint(places)
-            if own and own[loop.index] == 1 and fixed and all(op.code == "load" for op in others):
+            if all(op.code == "load" for op in others) and (pinned(loop) | from_index(loop)).isdisjoint(
+                places
+            ):
                 found[buffer.attr] = Pivots(axis, list(dict.fromkeys(places)))
         if buffer.attr not in found:
             return None

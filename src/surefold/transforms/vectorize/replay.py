@@ -2,10 +2,12 @@
 
 from itertools import pairwise
 
+from surefold.analysis.affine import AffineForms
 from surefold.analysis.aliases import may_alias, roots
+from surefold.analysis.dependences.subscripts import may_overlap
 from surefold.ir.nodes import For, Loop, Node, Op, Region
 from surefold.ir.operations import can_fail, identity, indices
-from surefold.ir.walk import defined, memory_accesses, ops, regions
+from surefold.ir.walk import memory_accesses, ops, regions
 from surefold.transforms.vectorize.side_exits import REPLAY_UNSTORED
 
 
@@ -67,8 +69,8 @@ def _stores(body: Region) -> tuple[set[Op], set[Op]]:
     """Those that outlast the iteration, and among them those that may overwrite what it read."""
     own = {op.attr.memory for op in ops(body, "allocate")}
     lasting = {op for op in ops(body, "store") if not roots(op.args[0].attr) <= own}
-    read, inside = _read_before_written(body), defined(body)
-    return lasting, {op for op in lasting if any(may_meet(op, load, inside) for load in read)}
+    read, forms = _read_before_written(body), AffineForms(body)
+    return lasting, {op for op in lasting if any(may_overlap(forms, op, load) for load in read)}
 
 
 def _read_before_written(body: Region) -> list[Op]:
@@ -83,25 +85,3 @@ def _read_before_written(body: Region) -> list[Op]:
 
 def place_of(access: Op) -> tuple[object, ...]:
     return access.args[0], *map(identity, indices(access))
-
-
-def may_meet(first: Op, second: Op, inside: set[Op]) -> bool:
-    """Whether two accesses can touch one element in one iteration. The values `inside` it prove nothing."""
-    memory = first.args[0].attr
-    if (
-        memory is second.args[0].attr
-        and not memory.overlaps_itself
-        and "pack" not in (first.code, second.code)
-    ):
-        for (a, shift_a), (b, shift_b) in zip(
-            *(map(_shifted, indices(op)) for op in (first, second)), strict=True
-        ):
-            if a is b and shift_a != shift_b and a not in inside:
-                return False
-    return may_alias(memory, second.args[0].attr)
-
-
-def _shifted(position: Op) -> tuple[Op | None, int]:
-    if position.code in ("add", "sub") and position.args[1].code == "const":
-        return position.args[0], position.args[1].attr * (1 if position.code == "add" else -1)
-    return (None, position.attr) if position.code == "const" else (position, 0)

@@ -5,12 +5,13 @@ A vector step that stores nothing until its end can be abandoned at any point be
 
 from collections.abc import Callable
 
-from surefold.analysis.aliases import may_alias
+from surefold.analysis.affine import AffineForms
+from surefold.analysis.dependences.subscripts import may_overlap, writes_own_elements
 from surefold.ir.builder import Builder
-from surefold.ir.nodes import Cell, Memory, Op, Region
+from surefold.ir.nodes import Cell, For, Memory, Op, Region
 from surefold.ir.operations import const, extents, indices, kind_of
 from surefold.ir.walk import defined, ops
-from surefold.transforms.vectorize.replay import may_meet, place_of
+from surefold.transforms.vectorize.replay import place_of
 from surefold.transforms.vectorize.side_exits import REPLAY
 
 
@@ -34,9 +35,10 @@ def promote_elements(index: Op, body: Region, owns: Callable[[Memory], bool]) ->
         buffer, same = store.args[0], [op for op in accesses if place_of(op) == place]
         if buffer in inside or index not in indices(store) or all(op.code == "store" for op in same):
             continue
-        if not owns(buffer.attr) or any(op not in same and may_meet(op, store, inside) for op in accesses):
+        forms = AffineForms(body)  # Made anew, since each replacement changes the body.
+        if not owns(buffer.attr) or any(op not in same and may_overlap(forms, op, store) for op in accesses):
             continue
-        if not _has_one_writer(store, indices(store).index(index), accesses):
+        if not _has_one_writer(index, body, store.args[0].attr):
             continue
         positions = [found for found in map(early, indices(store)) if found]
         if len(positions) < len(indices(store)):
@@ -57,8 +59,6 @@ def promote_elements(index: Op, body: Region, owns: Callable[[Memory], bool]) ->
     return bool(before.region)
 
 
-def _has_one_writer(store: Op, axis: int, accesses: list[Op]) -> bool:
+def _has_one_writer(index: Op, body: Region, memory: Memory) -> bool:
     """Each lane will store its element even where the loop would not, so no other lane may write that."""
-    memory, place = store.args[0].attr, indices(store)[axis]
-    rivals = (op for op in accesses if op.code == "store" and may_alias(op.args[0].attr, memory))
-    return all(op.args[0].attr is memory and indices(op)[axis] is place for op in rivals)
+    return writes_own_elements(For(index, index, index, body), memory)

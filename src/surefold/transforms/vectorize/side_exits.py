@@ -1,6 +1,7 @@
 """Cuts the unusual paths out of a loop's vector form. Scalar code replays the iterations that take one."""
 
 from surefold.analysis.uniformity import Shapes
+from surefold.analysis.variance import forward_slice
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, Fault, If, Node, Op, Region
 from surefold.ir.operations import const
@@ -22,10 +23,7 @@ class _Cutter:
         self._values: dict[Op, Op] = {}
         self._outside: set[Block] = set(escapes(body))
         self._records: set[Cell] = set(carried_cells(body)) - {op.attr for op in ops(body, "pack")}
-        self._depends: set[Op] = set()  # On a carried cell.
-        for op in ops(body):
-            if self._is_record(op) or not self._depends.isdisjoint(op.args):
-                self._depends.add(op)
+        self._depends = forward_slice(filter(self._is_record, ops(body)), body)  # On a carried cell.
 
     def cut(self, body: Region) -> None:
         self._region(body)

@@ -1,6 +1,6 @@
 """Finds inner loops in which each lane walks along its own row, so that one load can serve several trips."""
 
-from surefold.analysis.affine import Affine
+from surefold.analysis.affine import AffineForms
 from surefold.analysis.aliases import may_alias
 from surefold.analysis.costs import byte_step
 from surefold.analysis.uniformity import Shapes
@@ -31,19 +31,20 @@ def _runs_to_its_end(loop: For, shapes: Shapes) -> bool:
 
 
 def _row_loads(loop: For, shapes: Shapes) -> list[Op]:
-    affine, written = Affine(loop), written_memories(loop.body)
+    forms, written = AffineForms([loop]), written_memories(loop.body)
 
     def walks_along_row(load: Op) -> bool:
         buffer, size = load.args[0], item_size(load.args[0].attr.dtype)
-        if size not in (4, 8) or buffer in affine.moving or any(may_alias(buffer.attr, m) for m in written):
+        if size not in (4, 8) or forms.info.scope(buffer) or any(may_alias(buffer.attr, m) for m in written):
             return False
         if not shapes.varying.isdisjoint(load.args) or byte_step(load, shapes) in (0, size, -size):
             return False
-        forms = [form for form in map(affine.form, indices(load)) if form is not None]
-        steps = [(form[loop.index], stride) for form, stride in zip(forms, strides(buffer), strict=False)]
+        steps = [forms.step(position, loop) for position in indices(load)]
         moves = [
-            factor * stride.attr if stride.code == "const" else None for factor, stride in steps if factor
+            step * stride.attr if step and stride.code == "const" else None
+            for step, stride in zip(steps, strides(buffer), strict=True)
+            if step != 0
         ]
-        return len(forms) == len(indices(load)) and moves == [size]
+        return moves == [size]
 
     return [op for op in loop.body if isinstance(op, Op) and op.code == "load" and walks_along_row(op)]
