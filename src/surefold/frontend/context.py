@@ -65,6 +65,7 @@ class Context(Builder):
         self.flags_are_fixed = False  # Bools from outside are compiled in.
         # Set once the code is seen to depend on the memory order of new arrays. See `arrays.orders`.
         self.store_in_order: Callable[[Context, Array], View] | None = None
+        self.unordered: dict[Memory, bool] = {}  # NumPy's order for it is unknown. True once that matters.
         self.has_conflict = False  # Somewhere, values that share no type have met.
         self.wary = False  # Such an answer was wrong, so arrays that loops carry are taken to alias.
         self.parallel_since: int | None = None  # The clock at the start of the user's innermost prange.

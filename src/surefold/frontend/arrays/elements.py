@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from surefold.analysis.aliases import roots
 from surefold.frontend.context import INT64, MOST_SHOWN, Context, Interval, Unreachable
 from surefold.frontend.values.conversions import (
     COMPLEX,
@@ -169,6 +170,12 @@ def writable(cx: Context, array: Array) -> View:
         )
     if array.locked:
         raise cx.error(f"cannot write to this array: {array.locked}", "write to a .copy() of it")
+    if cx.unordered and any(map(cx.unordered.get, roots(array.storage.memory))):
+        raise cx.error(
+            "cannot write to this array: NumPy does not say in what order it lies, so a reshape of it"
+            " may or may not see the write",
+            "take a .copy() of it before the reshape",
+        )
     message = "the destination is read-only, as broadcasts, diagonals and windows are: write to a .copy()"
     cx.require(cx.op("not", array.read_only), "raise", "ValueError", message)
     if is_const(array.read_only, True):
@@ -184,7 +191,9 @@ def viewed(
     outline: Callable[[View], View] | None = None,
 ) -> Array:
     """The unevaluated result, marked as what `make` gives of the source once that is stored."""
-    viewing = Viewing(source, make, binding or is_binding(source), outline or make)
+    viewing = Viewing(
+        source, make, binding or isinstance(source, View) or is_binding(source), outline or make
+    )
     return replace(result, viewing=viewing, born=clock())
 
 

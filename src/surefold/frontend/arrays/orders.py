@@ -6,18 +6,31 @@ order is quickest. The first question about a new array has the kernel translate
 
 from collections.abc import Callable, Sequence
 
+from surefold.analysis.aliases import roots
 from surefold.frontend.arrays.elements import (
     allocate,
     packed_view,
     placement,
     rearranged_view,
     stored,
+    traits_of,
     view_of,
 )
-from surefold.frontend.arrays.reshaping import is_contiguous, long_axes, view_memory
+from surefold.frontend.arrays.reshaping import as_copy, is_contiguous, long_axes, view_memory
 from surefold.frontend.context import Context
 from surefold.frontend.values.conversions import component
-from surefold.frontend.values.model import FALSE, TRUE, ZERO, Array, Computed, Index, Value, View, whole
+from surefold.frontend.values.model import (
+    FALSE,
+    TRUE,
+    ZERO,
+    Array,
+    Computed,
+    Index,
+    Tuple,
+    Value,
+    View,
+    whole,
+)
 from surefold.ir.nodes import Kind, Memory, Op
 from surefold.ir.operations import const, item_size
 from surefold.support.abi import MAX_EXTENT
@@ -36,6 +49,43 @@ def depend_on_order(cx: Context, view: View) -> None:
         memory = memory.sources[0]
     if memory.origin != "input" and not cx.trusted and not cx.store_in_order:
         raise OrderMatters
+    if cx.unordered and not cx.trusted:
+        cx.unordered.update(dict.fromkeys(roots(memory) & cx.unordered.keys(), True))
+
+
+def from_library(cx: Context, result: Value, arguments: Sequence[Value]) -> Value:
+    """The new array of a function that is not a ufunc. NumPy's is row-major if the arguments are.
+
+    Otherwise its order is undocumented, so no write may depend on it.
+    """
+    if not cx.store_in_order or cx.trusted or not isinstance(result, Array):
+        return result
+    arrays = [a for value in arguments for a in _arrays_in(value)]
+    orders = (known_order(a.rank, [outline(cx, a)], True) for a in arrays)
+    is_row_major = all(order is not None and order == sorted(order) for order in orders)
+    if is_row_major and not any(_is_unordered(cx, array) for array in arrays):
+        return result if is_contiguous(outline(cx, result)) else as_copy(result)
+    if result.rank > 1 and (result.viewing or not isinstance(result, Computed)):
+        result = stored(cx, result)
+        cx.unordered.update(dict.fromkeys(roots(result.storage.memory), False))
+    return result
+
+
+def _arrays_in(value: Value) -> list[Array]:
+    if isinstance(value, Tuple):
+        return [array for item in value.items for array in _arrays_in(item)]
+    return [value] if isinstance(value, Array) else []
+
+
+def _is_unordered(cx: Context, array: Array) -> bool:
+    return array.rank > 1 and any(roots(memory) & cx.unordered.keys() for memory in traits_of(array).reads)
+
+
+def inheriting(cx: Context, made: View, model: Array) -> View:
+    """Notes that the new array's order is as unknown as its model's."""
+    if cx.unordered and _is_unordered(cx, model):
+        cx.unordered.update(dict.fromkeys(roots(made.storage.memory), False))
+    return made
 
 
 def store_in_order(cx: Context, array: Array) -> View:
@@ -48,7 +98,7 @@ def store_in_order(cx: Context, array: Array) -> View:
     else:
         made = copied_like(cx, array, model)
     assert isinstance(made, View)
-    return made
+    return inheriting(cx, made, array)
 
 
 def returned(cx: Context, array: Computed) -> Value:

@@ -54,7 +54,7 @@ def reshape(cx: Context, array: Array, shape: Index, may_copy: bool = True) -> A
     result = reshaped(cx, array, shape)
     if isinstance(result, View):
         return result
-    return viewed(result, array, decided(True), isinstance(array, View), decided(False))
+    return viewed(result, array, decided(True), outline=decided(False))
 
 
 def _reshaped_view(cx: Context, view: View, shape: Index, copies: bool, may_copy: bool) -> View:
@@ -86,9 +86,7 @@ def ravel(cx: Context, array: Array) -> Array:
         depend_on_order(cx, array)
         if is_contiguous(array):
             return decided(True)(array)
-    return viewed(
-        as_copy(flattened(cx, array)), array, decided(True), isinstance(array, View), decided(False)
-    )
+    return viewed(as_copy(flattened(cx, array)), array, decided(True), outline=decided(False))
 
 
 def flat(cx: Context, array: Array) -> Flat:
@@ -109,6 +107,17 @@ def contiguous(cx: Context, view: View, shape: Index, copies: bool = True) -> Vi
     if is_contiguous(view):
         return view if shape is view.shape else stored(cx, reshaped(cx, view, shape))
     return _view_or_copy(cx, view, is_row_major(cx, view), shape, None, copies)
+
+
+def is_same_array(cx: Context, a: View, b: View) -> bool:
+    """`a is b`. An array that was chosen as the code ran keeps its memory, but not its identity."""
+    memories = a.storage.memory, b.storage.memory
+    if a is not b and any(memory.origin == "merge" for memory in memories) and cx.may_alias(*memories):
+        raise cx.error(
+            "`is` cannot compare an array that depends on the path taken",
+            "keep a bool beside it that says which array it is",
+        )
+    return a is b
 
 
 def is_row_major(cx: Context, view: View) -> Op:

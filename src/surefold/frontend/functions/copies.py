@@ -18,7 +18,14 @@ from surefold.frontend.arrays.elements import (
     stored,
 )
 from surefold.frontend.arrays.indexing import assign
-from surefold.frontend.arrays.orders import copied_like, depend_on_order, known_order, laid_out, outline
+from surefold.frontend.arrays.orders import (
+    copied_like,
+    depend_on_order,
+    inheriting,
+    known_order,
+    laid_out,
+    outline,
+)
 from surefold.frontend.arrays.reshaping import is_contiguous, reversed_axes
 from surefold.frontend.context import Context
 from surefold.frontend.functions.array_functions import element_type, new_shape
@@ -110,7 +117,8 @@ def _full_like(
         is_plain = isinstance(array, View) and known_order(array.rank, [array], False) is not None
         keeps = not cx.trusted and len(extents) == array.rank and (is_plain or cx.store_in_order)
         like = outline(cx, array) if keeps else "C"
-    return _new(cx, extents, dtype_named(cx, dtype, array.dtype), fill_value, like)
+    made = _new(cx, extents, dtype_named(cx, dtype, array.dtype), fill_value, like)
+    return inheriting(cx, stored(cx, made), array) if isinstance(like, View) else made
 
 
 def _constant_arrays(fill: Value | None, plain: tuple[Any, ...], like: tuple[Any, ...]) -> None:
@@ -146,7 +154,8 @@ def _copied(cx: Context, array: Array, dtype: str, letter: str) -> Value:
         and not cx.trusted
         and known_order(array.rank, [model := outline(cx, array)], False) is None
     ):
-        return copied_like(cx, values, model)  # A ufunc would order stretched axes in another way.
+        # A ufunc would order stretched axes in another way.
+        return inheriting(cx, copied_like(cx, values, model), array)
     return values
 
 

@@ -19,6 +19,7 @@ from surefold.frontend.arrays.elements import (
     shape_template,
     writable,
 )
+from surefold.frontend.arrays.orders import from_library
 from surefold.frontend.arrays.reshaping import as_copy
 from surefold.frontend.context import Context
 from surefold.frontend.functions.array_functions import element_type
@@ -105,7 +106,9 @@ def _by_library(entry: Entry, path: str, cx: Context, /, *args: Value, **keyword
         result = cx.library("reducing.in_dtype", Constant(entry.function), dtype, *values, **options)
     if out is not NONE:
         return _stored(cx, result, out)
-    return result if entry.view or options.get("out", NONE) is not NONE else _unshared(result, values)
+    if entry.view or options.get("out", NONE) is not NONE:
+        return result
+    return from_library(cx, _unshared(result, values), [*values, *options.values()])
 
 
 def _unshared(result: Value, arguments: list[Value]) -> Value:

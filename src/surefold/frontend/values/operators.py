@@ -11,6 +11,7 @@ import numpy as np
 from surefold.frontend.arrays.broadcasting import elementwise
 from surefold.frontend.arrays.elements import array_of, element, evaluated
 from surefold.frontend.arrays.indexing import checked_index, get_item, sliced
+from surefold.frontend.arrays.sharing import is_same_array
 from surefold.frontend.context import CompileIndexError, Context, Unreachable
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.table import implements
@@ -34,6 +35,7 @@ from surefold.frontend.values.model import (
     Slice,
     Tuple,
     Value,
+    View,
     boolean,
     integer,
     kind_name,
@@ -122,6 +124,7 @@ def _on_objects(cx: Context, syntax: type[ast.AST], a: Value, b: Value) -> Value
         items, count = (a, b) if isinstance(a, Tuple) else (b, a)
         integer_of(cx, count, "the count of a repeated tuple")
         times = constant_of(cx, count, "the count of a repeated tuple")
+        items = items if cx.trusted else evaluated(cx, items)  # Each place holds the same array.
         return Tuple(items.items * times) if isinstance(items, Tuple) and times <= 4096 else None
     if syntax is ast.Mod and isinstance(a, Constant) and isinstance(a.value, str):
         return percent_formatted(cx, a.value, b.items if isinstance(b, Tuple) else (b,))
@@ -167,7 +170,7 @@ def is_same_object(cx: Context, a: Value, b: Value) -> Op:
         return cx.op("eq", a.op, b.op) if a.dtype == b.dtype and a.weak and b.weak else FALSE
     if a in cx.slots and b in cx.slots:
         return const(cx.inputs.are_same(cx.slots[a], cx.slots[b]))
-    return const(a is b)
+    return const(is_same_array(cx, a, b) if isinstance(a, View) and isinstance(b, View) else a is b)
 
 
 def contains(cx: Context, container: Value, item: Value) -> Op:

@@ -91,7 +91,7 @@ def diff(a: Any, n: int = 1, axis: Any = -1, prepend: Any = None, append: Any = 
 def flip(m: Any, axis: Any = None) -> Any:
     for number in axes_of(m.ndim, axis):
         m = along(m, number, slice(None, None, -1))
-    return m
+    return m[:] if m.ndim else m[()]
 
 
 def roll(a: Any, shift: Any, axis: Any = None) -> Any:

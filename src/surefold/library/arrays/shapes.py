@@ -13,7 +13,8 @@ from surefold.library.intrinsics import at_compile_time, converted, extent, gene
 
 
 def _with_rank(rank: int, arrays: Any) -> Any:
-    made = tuple(np.asarray(a)[(*(None,) * max(rank - np.ndim(a), 0), ...)] for a in arrays)
+    given = tuple(np.asarray(a) for a in arrays)
+    made = tuple(a if a.ndim >= rank else a[(*(None,) * (rank - a.ndim), ...)] for a in given)
     return made[0] if len(made) == 1 else made
 
 
@@ -43,7 +44,7 @@ def rot90(m: Any, k: int = 1) -> Any:
         raise ValueError("rot90 needs at least two dimensions")
     for _ in tuple(range(_quarter_turns(k))):
         m = np.swapaxes(np.flip(m, 1), 0, 1)
-    return m
+    return m[:]
 
 
 def fill_diagonal(a: Any, val: Any) -> None:
