@@ -9,6 +9,7 @@ from typing import NamedTuple
 from surefold.analysis.aliases import may_alias
 from surefold.analysis.intervals import INT64, bounds, width
 from surefold.analysis.ranges import analyse
+from surefold.analysis.variance import forward_slice
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import (
     Attempt,
@@ -126,7 +127,8 @@ class _EarlyWork:
         self._late_cells = set(carried_cells(loop.body))
         self._own_cells = {op.attr for op in ops(loop.body, "set")}
         self._late = defined(loop.body)
-        self._moving = {loop.index}
+        merged = (op for op in ops(loop.body, "get") if op.attr in self._own_cells)
+        self._moving = forward_slice([loop.index, *merged], loop.body)
         self._derived: set[Op] = set()  # From data, and not just from the index.
         self._blocks: dict[Block, Block] = {}
         self._ended = False
@@ -167,12 +169,10 @@ class _EarlyWork:
 
     def _take(self, op: Op) -> None:
         self._late.discard(op)
-        chosen = op.code == "get" and op.attr in self._own_cells
-        if not chosen and self._moving.isdisjoint(op.args):
+        if op not in self._moving:
             return
-        self._moving.add(op)
         is_heavy = op.code in _SLOW_INTEGERS or (op.kind in FLOATS and op.code != "load")
-        is_costly = chosen or is_heavy or not self._derived.isdisjoint(op.args)
+        is_costly = op.code == "get" or is_heavy or not self._derived.isdisjoint(op.args)
         if is_costly or op.code == "load":
             self._derived.add(op)
         if is_costly and op.code != "likely" and _dtype(op):

@@ -3,6 +3,7 @@
 import math
 
 from surefold.analysis.costs import USUAL_TRIPS, Vectors, constant_trips, scalar_cost, scalar_work
+from surefold.analysis.variance import from_index
 from surefold.ir.nodes import Exit, For, If, Loop, Region
 from surefold.ir.operations import indices, item_size, strides
 from surefold.ir.walk import (
@@ -118,10 +119,7 @@ def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
 
 def _walks(inner: For | Loop, loop: For | Loop) -> int:
     """How many more of the inner loop's loads follow the loop's index along a row than cross rows with it."""
-    moving = {loop.index} if isinstance(loop, For) else set()
-    for op in ops(loop.body):
-        if op.code != "load" and not moving.isdisjoint(op.args):
-            moving.add(op)
+    moving = from_index(loop) if isinstance(loop, For) else set()
     count = 0
     for load in ops(inner.body, "load"):
         steps = [step for i, step in zip(indices(load), strides(load.args[0]), strict=True) if i in moving]
