@@ -62,6 +62,7 @@ class Slot:
         self.owned = False  # It came as an `sf.Array`.
         self.pinned = False
         self.compared = False
+        self.identified = False  # The code asked whether it is the very object that another slot holds.
         self.ones: dict[int, bool] = {}
         self.consumed: str | None = None
 
@@ -96,7 +97,8 @@ class Inputs:
 
     def read(self, parent: Slot, how: str, key: str | int) -> Slot:
         """`how` is "global" (or builtin), "cell", "default" or "keyword_default" of a function, "item" of a
-        tuple, or "attribute" of anything. Raises TypeError or OverflowError for unsupported data."""
+        tuple, "entry" of a dict, or "attribute" of anything. Raises TypeError or OverflowError for
+        unsupported data."""
         origin = Read(how, parent.number, _normal_key(parent.value, how, key))
         return self._seen.get(origin) or self._add(origin, fetch(parent.original, how, origin.key))
 
@@ -119,6 +121,17 @@ class Inputs:
         first, second = first.same_as or first, second.same_as or second
         first.compared = second.compared = True
         return first is second
+
+    def are_one(self, first: Slot, second: Slot) -> bool:
+        """Whether two slots hold one object; the code will be valid for that answer alone."""
+        if first is not second:
+            first.identified = second.identified = True
+        return first.original is second.original
+
+    def entries(self, slot: Slot) -> dict[str, Slot]:
+        """All that a dict with string keys holds; the code will be valid for those keys alone."""
+        slot.pinned = True
+        return {key: self.read(slot, "entry", key) for key in dict.keys(slot.value)}
 
     def consume(self, slot: Slot, how: str) -> None:
         """Notes that the kernel calls "move", "freeze" or "discard" on an argument."""
@@ -254,6 +267,8 @@ def fetch(parent: Any, how: str, key: Any) -> Any:
         return getattr(parent, key, MISSING)
     if how == "item":
         return tuple.__getitem__(parent, key)
+    if how == "entry":
+        return dict.get(parent, key, MISSING)
     if how == "keyword_default":
         return (parent.__kwdefaults__ or {}).get(key, MISSING)
     if how == "default":

@@ -1,6 +1,7 @@
 """Turns what a compile read into the steps and pairs that `runtime.native.guards` interprets."""
 
 import enum
+import itertools
 import sys
 import weakref
 from collections.abc import Collection, Iterator
@@ -17,7 +18,7 @@ from surefold.runtime.native.language import FIELDS
 from surefold.support.inputs import Inputs, Slot, annotations_of, is_library
 
 _STEADY_MODULES = ("numpy", "math", "cmath", "operator", "builtins", "surefold")
-_COMPARED = (str, bytes, int, np.dtype, BuiltinFunctionType)  # Equal ones may be made afresh for each call.
+_COMPARED = (str, np.str_, bytes, int, BuiltinFunctionType)  # Equal ones may be made afresh for each call.
 _PYTHON_NUMBERS = {"bool": native.BOOL, "int": native.INT, "uint": native.UINT}
 _IN_PARTS = {"float32": native.FLOAT32, "complex64": native.COMPLEX64, "complex128": native.COMPLEX128}
 
@@ -57,15 +58,15 @@ def _has_steady_attributes(value: Any) -> bool:
 def is_known_by_attributes(slot: Slot, inputs: Inputs) -> bool:
     """Whether any object of this constant's class would do, such as a method's `self` or a helper kernel.
 
-    That is so if the compile read its attributes, and could learn nothing from its truth or its identity.
+    That is so if the compile read its attributes or entries. Its identity has guards of its own.
     """
     kind = type(slot.value)
-    if isinstance(slot.value, (FunctionType, ModuleType, type, enum.Enum, *_COMPARED)):
+    if issubclass(kind, (FunctionType, ModuleType, type, enum.Enum, np.dtype, *_COMPARED)):
         return False
-    if hasattr(kind, "__bool__") or hasattr(kind, "__len__") or str(kind.__module__).startswith("numpy"):
+    if str(kind.__module__).partition(".")[0] == "numpy":
         return False
-    is_alone = callable(slot.value) or sum(type(other.value) is kind for other in inputs.slots) == 1
-    return is_alone and any(other.origin[:2] == ("attribute", slot.number) for other in inputs.slots)
+    reads = (("attribute", slot.number), ("entry", slot.number))
+    return slot.pinned or any(other.origin[:2] in reads for other in inputs.slots)
 
 
 def guarded_slots(inputs: Inputs, returned: Collection[int]) -> list[Slot]:
@@ -75,7 +76,7 @@ def guarded_slots(inputs: Inputs, returned: Collection[int]) -> list[Slot]:
     for slot in reversed(inputs.slots):
         if slot.number not in steady:
             needed |= {slot.number} if slot.origin.how == "argument" else {slot.number, slot.origin.parent}
-        elif slot.form == "number":
+        elif slot.form == "number" or slot.identified:
             needed.add(slot.number)
     return [slot for slot in inputs.slots if slot.number in needed]
 
@@ -133,7 +134,9 @@ def _test(slot: Slot, inputs: Inputs, arena: Arena) -> dict[str, int]:
         test = {"test": native.LENGTH, "expected": tuple.__len__(value)}
     elif slot.form == "function" and not (is_library(value) and value.__closure__):
         test = {"test": native.CODE, "expected": arena.pointer_to(value.__code__)}
-    elif isinstance(value, _COMPARED) or slot.origin.key == "__annotations__":
+    elif slot.pinned:
+        test = {"test": native.ENTRIES, "expected": dict.__len__(value)}
+    elif type(value) in _COMPARED or isinstance(value, np.dtype) or slot.origin.key == "__annotations__":
         test = {"test": native.EQUAL, "expected": arena.pointer_to(value)}
     elif is_known_by_attributes(slot, inputs):
         test = {"test": native.TYPE}
@@ -158,6 +161,12 @@ def _number_test(slot: Slot) -> dict[str, int]:
         raise TypeError("a complex number cannot be used where a constant is needed")
     word = np.float64(slot.value).view(np.int64) if dtype is not None and dtype.kind == "f" else slot.value
     return test | {"mask": -1, "masked": int(word)}
+
+
+def identity_pairs(inputs: Inputs) -> Iterator[tuple[int, int, int]]:
+    """A relation and two slots, for each answer that `is` may have given."""
+    for a, b in itertools.combinations((slot for slot in inputs.slots if slot.identified), 2):
+        yield native.SAME_OBJECT if a.original is b.original else native.OTHER_OBJECT, a.number, b.number
 
 
 def memory_pairs(inputs: Inputs, written: Collection[int]) -> Iterator[tuple[int, int, int]]:

@@ -88,7 +88,8 @@ class Specialisation:
         self._arena = arena = Arena()
         self.reporter = reporter = Reporter(compiled.sites, inputs)
         steps = guard_tables.write_steps(inputs, slots, arena)
-        pairs = arena.records(native.Pair.words(relation=r, first=a, second=b) for r, a, b in self._pairs)
+        relations = (*guard_tables.identity_pairs(inputs), *self._pairs)
+        pairs = arena.records(native.Pair.words(relation=r, first=a, second=b) for r, a, b in relations)
         fields = native.Specialisation.words(
             positional_count=len(inputs.positional),
             keyword_names=arena.pointer_to(tuple(map(sys.intern, inputs.keywords))) if inputs.keywords else 0,

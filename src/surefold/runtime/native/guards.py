@@ -11,11 +11,12 @@ from surefold.runtime.native.objects import (
 )
 from surefold.support.abi import MAX_EXTENT, WORD
 
-ARGUMENT, FIXED, GLOBAL, CELL, DEFAULT, KEYWORD_DEFAULT, ITEM, ATTRIBUTE = range(8)
-ARRAY, IDENTICAL, TYPE, EQUAL, CODE, LENGTH, BOOL, INT, UINT, BITS, FLOAT32, COMPLEX64, COMPLEX128 = range(13)
+ARGUMENT, FIXED, GLOBAL, CELL, DEFAULT, KEYWORD_DEFAULT, ITEM, ENTRY, ATTRIBUTE = range(9)
+ARRAY, IDENTICAL, TYPE, EQUAL, CODE, LENGTH, ENTRIES = range(7)
+BOOL, INT, UINT, BITS, FLOAT32, COMPLEX64, COMPLEX128 = range(7, 14)
 LAYOUTS = ("C", "F", "rows", "strided")
 C_ORDER, F_ORDER, ROWS, STRIDED = range(4)
-SAME_VIEW, OTHER_VIEW, APART, OVERLAPPING, WRITTEN = range(5)
+SAME_VIEW, OTHER_VIEW, APART, OVERLAPPING, WRITTEN, SAME_OBJECT, OTHER_OBJECT = range(7)
 MISFIT, FIT, DOUBTFUL = range(3)  # Doubtful: the types fit, but Python must look at the memory.
 BIG_ENDIAN = ord(">")
 
@@ -55,7 +56,7 @@ class Step(Record):
 
 
 class Pair(Record):
-    """What the code assumes about the memory of two arrays, or of one that it writes."""
+    """What the code assumes about two objects' identity, two arrays' memory, or one that it writes."""
 
     relation: Word
     first: Word
@@ -82,6 +83,8 @@ def fetch(step: Word, parent: Word) -> Word:
     elif how == KEYWORD_DEFAULT:
         if parent.func_kwdefaults:
             found = look_up(parent.func_kwdefaults, step.key)
+    elif how == ENTRY:
+        found = look_up(parent, step.key)
     else:
         found = c.PyObject_GetAttr(parent, step.key)
         if found or not int32(c.PyErr_ExceptionMatches(host.attribute_error)):
@@ -121,6 +124,8 @@ def passes(step: Word, value: Word, words: Word) -> Word:
         return unbox_number(step, value, address(words[step.word]))
     if test == LENGTH:
         return value.payload == step.expected
+    if test == ENTRIES:
+        return c.PyDict_Size(value) == step.expected
     if test == EQUAL:
         equal = int32(c.PyObject_RichCompareBool(value, step.expected, 2))
         if equal < 0:
@@ -252,6 +257,9 @@ def check_memory(specialisation: Word, objects: Word) -> Word:
         elif pair.relation == WRITTEN:
             if not first.flags & WRITABLE or may_overlap_itself(first):
                 verdict = DOUBTFUL
+        elif pair.relation >= SAME_OBJECT:
+            if (first == second) != (pair.relation == SAME_OBJECT):
+                return MISFIT
         elif pair.relation == OVERLAPPING or may_overlap(first, second):
             verdict = DOUBTFUL
     return verdict
