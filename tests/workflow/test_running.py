@@ -314,13 +314,18 @@ def test_updates_that_nothing_reads_copy_nothing():
 
 
 def test_a_value_that_cannot_be_copied_is_updated_only_until_it_is_read():
-    wf, guard = Workflow(), threading.Lock()
-    cell = wf.cell(name="guard")
-    updated = wf.update(cell, lambda lock: lock, after=wf.write(cell, guard))
-    assert wf.run()[updated] is guard
-    wf.update(cell, lambda lock: lock, after=wf.read(cell, after=updated))
+    guard = threading.Lock()
+
+    def updated(reads):
+        wf = Workflow()
+        cell = wf.cell(name="guard")
+        written = wf.write(cell, guard)
+        node = wf.update(cell, lambda lock: lock, after=wf.read(cell, after=written) if reads else written)
+        return wf.run()[node]
+
+    assert updated(reads=False) is guard
     with pytest.raises(TypeError, match="cell 'guard'.*cannot be copied"):
-        wf.run()
+        updated(reads=True)
 
 
 def test_a_cell_that_cannot_be_copied_says_so():
