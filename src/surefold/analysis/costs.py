@@ -12,7 +12,20 @@ from surefold.ir.walk import carried_cells, escapes, ops, regions
 
 INSTRUCTIONS_PER_NANOSECOND = 8
 USUAL_TRIPS = 64
-_FREE = {"const", "get", "set", "assume", "likely", "buffer", "open", "total", "lane", "bits", "from_bits"}
+_FREE = {
+    "const",
+    "get",
+    "set",
+    "assume",
+    "likely",
+    "buffer",
+    "open",
+    "total",
+    "lane",
+    "bits",
+    "from_bits",
+    "inlined",
+}
 _SLOW = {"div": 10, "sqrt": 12, "floordiv": 12, "mod": 14, "allocate": 60, "pack": 4, "store": 1.5}
 _INTEGER_UNITS = 0.5  # Processors have about twice as many as they have vector units.
 _MOST_BRANCH_FREE = 8
@@ -152,6 +165,8 @@ def is_branch_free(branch: If) -> bool:
 
 
 def instructions(op: Op) -> float:
+    if op.code == "call":
+        return float(op.attr.size)
     if op.code in ("floordiv", "mod") and op.args[1].code == "const":
         return 4
     return 0 if op.code in _FREE else _SLOW.get(op.code, 1)

@@ -13,6 +13,7 @@ from surefold.prove.obligations import Obligation
 from surefold.prove.prover import prove
 from surefold.support import compiler_options
 from surefold.support.inputs import Inputs
+from surefold.transforms.functions.inlining import inline_calls, outline_cold_calls
 from surefold.transforms.gpu.atomics import use_atomics
 from surefold.transforms.gpu.overwrites import overwritten_slots
 from surefold.transforms.gpu.rewrites import assume_many_workers, buffer_long_terms, deliver_after_loops
@@ -90,6 +91,7 @@ _PRUNE = _on_body("prune", _prune, gives=Has.RANGES)
 
 PASSES: tuple[Pass[Compilation], ...] = (
     # Before the proofs.
+    _on_body("inline_calls", inline_calls, breaks=Has.RANGES),
     _SIMPLIFY,
     _on_body("separate_guards", separate_guards, needs=Has.MOVABLE_TESTS, breaks=Has.RANGES),
     _on_body("recognise_reductions", recognise_folds, gives=Has.REDUCTIONS, breaks=Has.RANGES),
@@ -128,6 +130,7 @@ PASSES: tuple[Pass[Compilation], ...] = (
         steps=STEPS,
     ),
     _on_body("estimate_work", estimate_work, needs=Has.THREADS | Has.LANES, only="cpu"),
+    _on_body("outline_cold_calls", outline_cold_calls, needs=Has.LANES | Has.LIMITS, only="cpu"),
     _on_body("shorten_index_checks", shorten_index_checks, needs=Has.RANGES | Has.LANES, only="cpu"),
 )
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from typing import Any, NamedTuple
 
+from surefold.ir.effects import Effects
+
 serials = itertools.count()  # One clock for ops and memories.
 
 
@@ -84,6 +86,17 @@ class Memory:
     point: object = None
     overlaps_itself: bool = False
     serial: int = field(default_factory=lambda: next(serials))
+
+
+@dataclass(eq=False)
+class Callee:
+    """What a call needs to know of a function. `nodes.Function` adds the body."""
+
+    name: str
+    takes: tuple[Kind, ...]
+    kind: Kind  # Of its result.
+    effects: Effects  # As its callers see them.
+    size: int  # How many operations inlining it would add.
 
 
 class Range(NamedTuple):

@@ -65,6 +65,8 @@ def _known(operation: Operation, kind: Kind, args: tuple[Op, ...], attr: Any) ->
         return first if first.code == "const" and lo <= first.attr <= hi else None
     if code == "select":
         return args[1] if args[1] is last else args[2 - first.attr] if first.code == "const" else None
+    if code == "inlined":
+        return first if first.code == "const" else None
     if code == "to_float" and first.kind is kind:
         return first
     if code == "not" and first.code == "not":

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, NamedTuple, TypeAlias
 
+from surefold.ir.attributes import Callee, serials
 from surefold.ir.attributes import Cell as Cell
 from surefold.ir.attributes import Fault as Fault
 from surefold.ir.attributes import Fold as Fold
 from surefold.ir.attributes import Kind as Kind
 from surefold.ir.attributes import Memory as Memory
-from surefold.ir.attributes import serials
 from surefold.ir.registry import OPERATIONS
 from surefold.support.abi import Result, Span
 
@@ -33,7 +33,7 @@ class Op:
         elif type(attr) is tuple:
             attr = operation.attribute(*attr)
         self.code = code
-        self.effects = operation.effects
+        self.effects = operation.effects_with(attr)
         self.kind = kind
         self.args = args
         self.attr: Any = attr
@@ -47,7 +47,8 @@ class Op:
 
     def become(self, code: str, args: "tuple[Op, ...]", attr: Any) -> None:
         """Turns into another operation, in place, so that its users need not change."""
-        self.code, self.effects, self.args, self.attr = code, OPERATIONS[code].effects, args, attr
+        self.code, self.args, self.attr = code, args, attr
+        self.effects = OPERATIONS[code].effects_with(attr)
 
     def __repr__(self) -> str:
         return repr(self.attr) if self.code == "const" else f"%{self.serial}"
@@ -152,6 +153,15 @@ class Attempt:
 
 Node: TypeAlias = Op | If | Block | Exit | Loop | For | Attempt
 Region: TypeAlias = list[Node]
+
+
+@dataclass(eq=False)
+class Function(Callee):
+    """What a "call" runs. `ir.functions` makes these, and no pass changes one."""
+
+    parameters: tuple[Op, ...]  # Code "parameter"; they stand in no region.
+    body: Region
+    result: Op | None  # Visible at the body's end.
 
 
 @dataclass(eq=False)

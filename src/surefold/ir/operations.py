@@ -109,7 +109,7 @@ def verify_op(op: Op) -> None:
     """Checks it against its entry in the registry."""
     operation = OPERATIONS[op.code]
     assert isinstance(op.attr, operation.attribute), f"{op.code} has the attribute {op.attr!r}"
-    assert op.effects is operation.effects, f"{op.code} has the effects of another operation"
+    assert op.effects is operation.effects_with(op.attr), f"{op.code} has the effects of another operation"
     assert operation.signature.accepts(op.args, op.attr, op.kind), (
         f"{op.code} is `{operation.signature.text}`,"
         f" not `{' '.join(arg.kind.value for arg in op.args)} -> {op.kind.value}`"

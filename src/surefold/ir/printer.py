@@ -4,13 +4,28 @@ from collections.abc import Iterator
 from enum import Enum
 
 from surefold.ir.attributes import Access
-from surefold.ir.nodes import Attempt, Block, Cell, Exit, Fault, Fold, For, If, Kind, Memory, Op, Region
+from surefold.ir.nodes import (
+    Attempt,
+    Block,
+    Cell,
+    Exit,
+    Fault,
+    Fold,
+    For,
+    Function,
+    If,
+    Kind,
+    Memory,
+    Op,
+    Region,
+)
 from surefold.ir.verifier import lanes_of
 from surefold.ir.walk import regions
 
 
 def show(region: Region) -> str:
     names: dict[object, int] = {}
+    called: list[Function] = []
 
     def name(thing: object) -> int:
         return names.setdefault(thing, len(names))
@@ -25,6 +40,8 @@ def show(region: Region) -> str:
             return f"{attr.operator}.{name(attr)}"
         if isinstance(attr, Memory):
             return f"{attr.name}:{attr.dtype}"
+        if isinstance(attr, Function):
+            return attr.name
         if isinstance(attr, Fault):
             return attr.obligation
         if isinstance(attr, Access):
@@ -36,6 +53,8 @@ def show(region: Region) -> str:
         return " ".join(map(attribute, attr)) if isinstance(attr, tuple) else str(attr)
 
     def operation(op: Op) -> str:
+        if op.code == "call" and op.attr not in called:
+            called.append(op.attr)
         text = f"{op.code} {', '.join(map(value, op.args))}"
         text += "" if op.attr in (None, Access()) else f" <{attribute(op.attr)}>"
         text += "" if op.lo is None else f" [{op.lo}, {op.hi}]" + "!" * (op.limit is not None)
@@ -64,4 +83,9 @@ def show(region: Region) -> str:
                     yield from lines(lanes.prologue, indent + "    ", True)
                 yield from lines(lanes.body, indent + "  ", True)
 
-    return "\n".join(lines(region, ""))
+    shown = list(lines(region, ""))
+    for callee in called:  # The list grows, if they make calls of their own.
+        parameters = ", ".join(f"{value(op)}: {op.kind.value}" for op in callee.parameters)
+        shown += [f"function {callee.name}({parameters}):", *lines(callee.body, "  ")]
+        shown += [f"  return {value(callee.result)}"] if callee.result else []
+    return "\n".join(shown)

@@ -12,6 +12,7 @@ from typing import Any
 from surefold.ir.attributes import (
     Access,
     Allocation,
+    Callee,
     Cell,
     Comparison,
     Fault,
@@ -47,6 +48,9 @@ class Operation:
     # The low bits of its result depend on low bits alone. The attribute, if set, is how many are kept.
     modular: bool = False
 
+    def effects_with(self, attr: Any) -> Effects:
+        return attr.effects if self.code == "call" else self.effects  # type: ignore[no-any-return]
+
 
 OPERATIONS: dict[str, Operation] = {}
 
@@ -74,6 +78,13 @@ define("input", "-> any", "an input word; an INT is unsigned if its range passes
 define("index", "-> int", "the index of a For")
 define("workers", "-> int", "how many threads might share a loop here; no result may depend on it",
        attribute=Range)
+
+# Functions.
+define("parameter", "-> any", "an argument of a Function; an INT lies in the range", attribute=Range | None)
+define("call", "taken -> state", "the function's result; the op takes its effects from the function",
+       attribute=Callee, effects=Effects(guarded=True))
+define("inlined", "state taken -> state", "a, which a copy of the function computed from the other operands",
+       attribute=Callee, fold=lambda a, *arguments: a)
 
 # Arithmetic.
 define("add", "T T -> T, number", "a + b", fold=operator.add,

@@ -5,7 +5,8 @@ A word names a kind, or several with `|`. "float", "number" and "any" name sever
     T        one kind, wherever it appears; what follows a comma says which kinds it may be
     element  the kind of the elements of the first operand, which is a buffer
     indices  an INT for each of that buffer's axes
-    state    the kind of the cell or fold that is the attribute
+    state    the kind of the cell, the fold or the function's result that is the attribute
+    taken    the operands that this function takes
     word*    any number of operands, at the end
 """
 
@@ -42,7 +43,7 @@ class Signature:
         return kinds[0]
 
     def accepts(self, args: Sequence[Any], attr: Any, result: Kind) -> bool:
-        words = self._spelt_out(args)
+        words = self._spelt_out(args, attr)
         if len(words) != len(args):
             return False
         if self._generic and args[self._first_generic].kind not in self._kinds(self._generic, args, attr):
@@ -50,12 +51,14 @@ class Signature:
         pairs = zip((*words, self._result), (*(arg.kind for arg in args), result), strict=True)
         return all(kind in self._kinds(word, args, attr) for word, kind in pairs)
 
-    def _spelt_out(self, args: Sequence[Any]) -> list[str]:
+    def _spelt_out(self, args: Sequence[Any], attr: Any) -> list[str]:
         """A word for each operand."""
         words: list[str] = []
         for word in self._operands:
             if word == "indices":
                 words += ["int"] * (len(args[0].args) // 2 if args else 0)
+            elif word == "taken":
+                words += [kind.value for kind in attr.takes]
             else:
                 words += [word[:-1]] * (len(args) - len(words)) if word[-1] == "*" else [word]
         return words

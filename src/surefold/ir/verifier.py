@@ -1,10 +1,13 @@
 """Checks that a program is well formed. The tests run this between passes."""
 
 from typing import Any
+from weakref import WeakSet
 
-from surefold.ir.nodes import Block, Exit, For, If, Kind, Op, Region
+from surefold.ir.nodes import Block, Exit, For, Function, If, Kind, Op, Region
 from surefold.ir.operations import verify_op
 from surefold.ir.walk import operands, regions
+
+_verified: WeakSet[Function] = WeakSet()  # No pass changes a function.
 
 
 def lanes_of(loop: For, in_lanes: bool) -> Any:
@@ -23,6 +26,8 @@ def verify(region: Region, visible: frozenset[object] = frozenset(), in_lanes: b
         if isinstance(node, Op):
             verify_op(node)
             seen.add(node)
+            if isinstance(node.attr, Function) and node.attr not in _verified:
+                verify_function(node.attr)
         elif isinstance(node, Exit):
             assert node.block in seen and node is region[-1], "an exit is misplaced"
         elif isinstance(node, If):
@@ -34,3 +39,11 @@ def verify(region: Region, visible: frozenset[object] = frozenset(), in_lanes: b
             verify(inner, frozenset(seen | scope), in_lanes)
         if isinstance(node, For) and (lanes := lanes_of(node, in_lanes)):
             verify(lanes.prologue + lanes.body, frozenset(seen | {lanes.index}), in_lanes=True)
+
+
+def verify_function(callee: Function) -> None:
+    _verified.add(callee)  # First, since it may call itself.
+    returned = [Op("keep", Kind.VOID, (callee.result,))] if callee.result else []
+    verify([*callee.body, *returned], frozenset(callee.parameters))
+    assert callee.takes == tuple(op.kind for op in callee.parameters), f"{callee.name} takes other kinds"
+    assert callee.kind is (callee.result.kind if callee.result else Kind.VOID), f"{callee.name} gives another"

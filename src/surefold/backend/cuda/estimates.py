@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from surefold.analysis.costs import instructions
 from surefold.backend.llvm.context import Context
 from surefold.backend.llvm.writer import Value, constant
 from surefold.ir.nodes import For, Loop, Op, Region
@@ -93,7 +94,9 @@ class Estimate:
         return f.intrinsic(f"{op.code}num", *args) if len(args) > 1 else args[0]
 
 
-def _cost(op: Op, scattered: set[Op]) -> int:
+def _cost(op: Op, scattered: set[Op]) -> float:
+    if op.code in ("call", "inlined"):
+        return instructions(op)
     return _SCATTERED_ACCESS if op in scattered else _ACCESS if op.code in ("load", "store") else 1
 
 

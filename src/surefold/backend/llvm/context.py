@@ -9,13 +9,14 @@ from surefold.analysis.intervals import Interval, width
 from surefold.backend.llvm.cpu import Processor
 from surefold.backend.llvm.masks import WideMaskFunction
 from surefold.backend.llvm.writer import Function, Module, Slot, Value, constant, constants
+from surefold.ir.attributes import Callee
 from surefold.ir.nodes import Block, Cell, Fault, Fold, Kind, Memory, Op, Region
 from surefold.support.abi import CONTEXT_SITE, CONTEXT_VALUES, MAX_REPORTED, WORD, Site, Span
 from surefold.transforms.vectorize.lane_count import Lanes
 
 CONTEXT = Value("ptr", "%context")
 _FUEL = 300_000  # Instructions between polls.
-_ELEMENTS = {Kind.BOOL: "i1", Kind.F32: "float", Kind.F64: "double", Kind.ADDRESS: "ptr"}
+ELEMENTS = {Kind.BOOL: "i1", Kind.F32: "float", Kind.F64: "double", Kind.ADDRESS: "ptr"}
 
 
 class Spaced(NamedTuple):
@@ -36,6 +37,7 @@ class Unit:
     on_stack: set[Op]  # Allocations.
     sites: dict[Site, int] = field(default_factory=dict)
     stacked_if_small: frozenset[Op] = frozenset()
+    functions: dict[tuple[Callee, int], str] = field(default_factory=dict)  # Names, by lane width.
 
 
 @dataclass
@@ -101,7 +103,7 @@ class Context:
         return width(bounds) if lanes else max(64, width(bounds))
 
     def element(self, thing: Op | Cell | Fold, lanes: int) -> str:
-        return _ELEMENTS.get(thing.kind) or f"i{self.bits((thing.lo, thing.hi), lanes)}"
+        return ELEMENTS.get(thing.kind) or f"i{self.bits((thing.lo, thing.hi), lanes)}"
 
     def read(self, op: Op, lanes: int = 0, bits: int | None = None) -> Value:
         """The value in so many lanes; an integer in so many bits, which may cut it."""

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from surefold.analysis.intervals import within
-from surefold.backend.llvm import control, floats, integers, memory, packing
+from surefold.backend.llvm import calls, control, floats, integers, memory, packing
 from surefold.backend.llvm.context import CONTEXT, Context, Unit
 from surefold.backend.llvm.cpu import Processor
 from surefold.backend.llvm.sums import accumulator
@@ -118,6 +118,8 @@ _OPERATIONS: dict[str, Callable[[Context, Op], Value | None]] = {
     **dict.fromkeys(COMPARISONS, floats.comparison),
     "buffer": lambda c, op: None,  # Each access reads its parts.
     "input": _input,
+    "call": lambda c, op: calls.call(c, op, emit_region),
+    "inlined": lambda c, op: c.read(op.args[0], c.lanes(op)),
     "workers": lambda c, op: c.f.call("sf_workers", [CONTEXT], "i64", traits="nounwind"),
     "result": _result,
     "get": lambda c, op: held(c, op, c.f.get(c.slot(op.attr))),

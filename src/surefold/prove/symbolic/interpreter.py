@@ -144,6 +144,10 @@ class Machine:
         code = op.code
         if code in ("load", "store", "pack", "allocate"):
             return self._touch(op, args)
+        if code == "call":
+            self.values.update(zip(op.attr.parameters, args, strict=True))
+            self._region(op.attr.body)
+            return op.attr.result and self.value(op.attr.result)
         if code in ("get", "total"):
             return self._state.get(op.attr, _TYPES.get(op.kind, int)(0))
         if code in ("set", "open", "fold"):

@@ -109,6 +109,12 @@ def comparison_without_root(build: Builder, comparison: Op) -> Op | None:
     return build.op("and", below, build.op("le", const(0.0, root.kind), square))
 
 
+@pattern("inlined")
+def forget_call(build: Builder, op: Op) -> Op:
+    """Vector code is hot, so it never wants the call back."""
+    return op.args[0]
+
+
 ALWAYS = Rewriter(
     negated_condition, select_as_logic, select_as_min_or_max, float_of_bool, float_identity, exact_reciprocal
 )
@@ -116,3 +122,4 @@ ALWAYS = Rewriter(
 AFTER_PROOFS = Rewriter(
     index_from_the_end, division_by_power_of_two, comparison_without_root, *ALWAYS.patterns
 )
+IN_LANES = Rewriter(forget_call, *AFTER_PROOFS.patterns)

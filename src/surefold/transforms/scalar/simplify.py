@@ -17,7 +17,7 @@ from surefold.ir.walk import (
     replace_operands,
     walk,
 )
-from surefold.transforms.scalar.algebra import AFTER_PROOFS, ALWAYS
+from surefold.transforms.scalar.algebra import AFTER_PROOFS, ALWAYS, IN_LANES
 from surefold.transforms.scalar.dead_code import remove_dead
 from surefold.transforms.scalar.exits import remove_tail_exits
 
@@ -66,7 +66,7 @@ class _Simplifier(Builder):
         super().__init__()
         self._speculative = speculative
         self._late = late
-        self._algebra = AFTER_PROOFS if late else ALWAYS
+        self._algebra = IN_LANES if speculative else AFTER_PROOFS if late else ALWAYS
         self._values: dict[Op, Op] = {}
         self._common: dict[object, Op] = {}  # Insertion order lets a scope drop its own entries.
         self._fixed = _fixed_cells(region)

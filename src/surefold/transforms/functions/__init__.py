@@ -1,0 +1,1 @@
+"""Decides which calls stay calls, and prepares the functions that they reach."""

@@ -1,0 +1,1 @@
+from frontend.conftest import module_from as module_from
