@@ -49,7 +49,7 @@ class Operation:
     modular: bool = False
 
     def effects_with(self, attr: Any) -> Effects:
-        return attr.effects if self.code == "call" else self.effects  # type: ignore[no-any-return]
+        return attr.effects if self.code == "call" else self.effects
 
 
 OPERATIONS: dict[str, Operation] = {}

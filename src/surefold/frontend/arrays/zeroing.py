@@ -27,7 +27,7 @@ def skip_needless_zeroing(region: Region) -> None:
                 _Writes(node).follow(region[k + 1 :], [])
             except _Observed:
                 continue
-            made.attr = node.attr, False
+            made.attr = made.attr._replace(zeroed=False)
 
 
 class _Writes:
