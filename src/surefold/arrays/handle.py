@@ -122,9 +122,21 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
         """A view with that shape where the layout allows one, and otherwise a copy."""
         return self._derived(lambda values: values.reshape(*shape, order=order), order)
 
-    def ravel(self) -> "Array":
-        """The elements in row-major order: a view if they are contiguous, and otherwise a copy."""
-        return self._derived(np.ravel, "C")
+    def ravel(self, order: Any = "C") -> "Array":
+        """The elements in that order: a view if they are contiguous in it, and otherwise a copy."""
+        return self._derived(lambda values: values.ravel(order), order)
+
+    def swapaxes(self, axis1: int, axis2: int) -> "Array":
+        """A view with two axes exchanged."""
+        return self._view(self._live().swapaxes(axis1, axis2))
+
+    def squeeze(self, axis: Any = None) -> "Array":
+        """A view without the given axes of length one, or without any."""
+        return self._view(self._live().squeeze(axis))
+
+    def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> "Array":
+        """A read-only view of a diagonal."""
+        return self._view(self._live().diagonal(offset, axis1, axis2))
 
     def readonly(self) -> "Array":
         """A view that can neither write the storage nor give it away."""
@@ -132,16 +144,18 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
         view._lent = True
         return view
 
-    def copy(self) -> "Array":
+    def copy(self, order: Any = "C") -> "Array":
         """A new, writeable owner of the same numbers."""
-        if self.device != "cpu":
+        if self.device != "cpu" and (order == "C" or (order == "K" and self._live().flags.c_contiguous)):
             return cast(Array, compiled(copy_of, self.device)(self))
-        return adopt(self._read(np.ndarray.copy))
+        return adopt(self._read(lambda values: values.copy(order)))
 
-    def astype(self, dtype: DTypeLike) -> "Array":
-        """A copy in that dtype. An element that does not fit raises OverflowError."""
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> "Array":
+        """A copy in that dtype, laid out alike. An element that does not fit raises OverflowError."""
         target = require_supported(np.dtype(dtype))
-        return self.copy() if target == self.dtype else adopt(self._read(lambda v: checked_cast(v, target)))
+        if target == self.dtype:
+            return self.copy("K") if copy else self
+        return adopt(self._read(lambda values: checked_cast(values, target)))
 
     def tolist(self) -> Any:
         """The elements as nested lists of Python numbers."""
@@ -225,7 +239,7 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
         return self.__copy__()
 
     def __copy__(self) -> "Array":
-        return self.copy() if self.writeable else self.copy().freeze()
+        return self.copy("K") if self.writeable else self.copy("K").freeze()
 
     def __repr__(self) -> str:
         if self._lease.ending:

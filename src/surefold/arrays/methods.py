@@ -94,14 +94,17 @@ class PrimitiveMethods:
     cumprod = _as_in_kernels(np.cumprod)
     clip = _as_in_kernels(np.clip)
     round = _as_in_kernels(np.round)
-    conj = _as_in_kernels(np.conjugate)
     dot = _as_in_kernels(np.dot)
     nonzero = _as_in_kernels(np.nonzero)
     argsort = _as_in_kernels(np.argsort)
 
-    def flatten(self: Any) -> Any:
-        """A copy of the elements in row-major order."""
-        return self.copy().reshape(-1)
+    def conj(self: Any) -> Any:
+        """The complex conjugate. A real array is its own, so it is not copied."""
+        return primitive("map")(np.conjugate, self) if self.dtype.kind == "c" else self
+
+    def flatten(self: Any, order: Any = "C") -> Any:
+        """A copy of the elements in that order, as one line."""
+        return self.copy(order).ravel(order)
 
     def __format__(self: Any, spec: str) -> str:
         return format(self.item(), spec) if spec and self.ndim == 0 else super().__format__(spec)

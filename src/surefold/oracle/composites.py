@@ -106,6 +106,6 @@ COMPOSITES: dict[Any, Function] = {
     math.prod: _product,
     np.astype: lambda x, dtype, **options: x.astype(dtype, **options),
     np.ravel: lambda x, order="C": as_grid(x).ravel(order),
-    np.reshape: lambda x, shape, order="C": as_grid(x).reshape(shape, order=order),
+    np.reshape: lambda x, shape, **options: as_grid(x).reshape(shape, **options),
     np.transpose: lambda x, axes=None: x.transpose(axes),
 }

@@ -12,6 +12,7 @@ from surefold import arrays
 from surefold.arrays.assigning import assign
 from surefold.errors import OwnershipError
 from surefold.oracle.arithmetic import ARITHMETIC, Weak, binary, install_operators, unary
+from surefold.oracle.layouts import as_same_view, as_ufunc_result
 from surefold.oracle.scalars import (
     NUMBERS,
     PYTHON_NUMBERS,
@@ -103,7 +104,11 @@ class Grid:
 
     @property
     def flat(self) -> "Grid":
-        return self.reshape(-1)
+        return Flat(named(self))
+
+    @flat.setter
+    def flat(self, value: Any) -> None:
+        self.flat[...] = value
 
     def __getattr__(self, name: str) -> Any:
         if name in ("shape", "size", "ndim"):
@@ -184,13 +189,14 @@ class Grid:
 
     def settled(self) -> NDArray[Any]:
         """The elements in their own dtype, which a temporary's must now fit."""
-        return self.converted(self.kind.dtype)
+        values = self.converted(self.kind.dtype)
+        return values if values is self.data else as_same_view(values, self.data)
 
     def item(self, *index: int) -> Any:
         return self.data.item(*index)
 
-    def reshape(self, *shape: Any, order: Any = "C") -> "Grid":
-        return self._whole(self.data.reshape(*shape, order=order))
+    def reshape(self, *shape: Any, **options: Any) -> "Grid":
+        return self._whole(self.data.reshape(*shape, **options))
 
     def ravel(self, order: Any = "C") -> "Grid":
         return self._whole(self.data.ravel(order))
@@ -198,8 +204,8 @@ class Grid:
     def squeeze(self, axis: Any = None) -> "Grid":
         return self._whole(self.data.squeeze(axis))
 
-    def diagonal(self, offset: int = 0) -> "Grid":
-        return self.over(self.data.diagonal(offset).copy())
+    def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> "Grid":
+        return self.over(self.data.diagonal(offset, axis1, axis2))
 
     def transpose(self, *axes: Any) -> "Grid":
         return self._whole(self.data.transpose(*axes))
@@ -208,14 +214,18 @@ class Grid:
         return self._whole(self.data.swapaxes(first, second))
 
     def copy(self, order: Any = "C") -> "Grid":
-        return Grid(self.settled().copy("F" if order == "F" else "C"))
+        return Grid(self.settled().copy(order))
 
     def flatten(self, order: Any = "C") -> "Grid":
         return self.ravel(order).copy()
 
-    def astype(self, dtype: Any, order: Any = "C", copy: bool = True) -> "Grid":
-        converted = Grid(self.converted(np.dtype(dtype)))
-        return converted.copy(order) if copy else converted
+    def astype(self, dtype: Any, order: Any = "K", copy: bool = True) -> "Grid":
+        if not copy and self.data.dtype == np.dtype(dtype):
+            kept = self.data.astype(dtype, order, copy=False)
+            return self if kept is self.data else Grid(kept)
+        made = np.empty_like(self.data, np.dtype(dtype), order)
+        made[...] = self.converted(made.dtype)
+        return Grid(made)
 
     def move(self) -> "Grid":
         return self._give_away("move")
@@ -245,6 +255,27 @@ class Grid:
         self.ending = where
         del self.data
         return heir
+
+
+class Flat(Grid):
+    """`whole.flat`. Its subscripts read copies, and write through in any layout."""
+
+    def __init__(self, whole: Grid) -> None:
+        self.whole, self.kind, self.source = whole, whole.kind, None
+
+    @property
+    def data(self) -> NDArray[Any]:  # type: ignore[override]
+        return self.whole.data.ravel()
+
+    def __len__(self) -> int:
+        return int(self.whole.size)
+
+    def __getitem__(self, key: Any) -> Any:
+        found = self.whole.data.flat[_plain_key(key)]
+        return Grid(found) if isinstance(found, np.ndarray) else self.kind(found.item())
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.whole.data.flat[_plain_key(key)] = as_grid(value).converted(self.kind.dtype).copy()[()]
 
 
 def _plain_key(key: Any) -> Any:
@@ -302,6 +333,7 @@ def elementwise(function: Function, *given: Any) -> Any:
         for v in operands
     ]
     result = gathered([function(*row) for row in zip(*columns, strict=True)], shape)
+    result.data = as_ufunc_result(result.data, [v.data for v in operands if isinstance(v, Grid)])
     first, *others = (operand.kept for operand in operands if isinstance(operand, Grid))
     if first is not None and all(other is not None and np.array_equal(first, other) for other in others):
         result.kept = first

@@ -199,22 +199,19 @@ def _like(value: Any) -> Function:
     return make
 
 
-def _array(data: Any, dtype: Any = None, copy: Any = True, order: Any = None) -> Any:
-    if not copy:
-        found = _asarray(data, dtype, order)
-        if copy is not None and not (isinstance(data, Grid) and np.shares_memory(found.data, data.data)):
-            np.array(
-                data.settled() if isinstance(data, Grid) else 0, dtype, order=order, copy=False
-            )  # Raises.
-        return found
+def _array(data: Any, dtype: Any = None, copy: Any = True, order: Any = None, ndmin: int = 0) -> Any:
     grid = as_grid(data)
-    return grid.astype(grid.dtype if dtype is None else dtype, order)
+    if grid is not data or dtype not in (None, grid.dtype):
+        if copy is not None and not copy:
+            raise ValueError("this needs a copy, but copy=False was given")
+        grid, copy = grid.astype(grid.dtype if dtype is None else dtype), None
+    grid = named(grid)
+    made = np.array(grid.data, copy=copy, order=order or "K", ndmin=ndmin)
+    return grid if made is grid.data else Grid(made)
 
 
-def _asarray(data: Any, dtype: Any = None, order: Any = None) -> Any:
-    if not isinstance(data, Grid) or dtype not in (None, data.dtype):
-        return _array(data, dtype, order=order)
-    return named(data) if order is None else Grid(np.asarray(data.settled(), order=order))
+def _asarray(data: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Any:
+    return _array(data, dtype, copy, order)
 
 
 def _arange(*first: Any, dtype: Any = None, **others: Any) -> Grid:
@@ -395,7 +392,7 @@ REPLACEMENTS: dict[Any, Function] = {
     np.ones_like: _like(1),
     np.empty: _zeros,
     np.full_like: lambda x, fill_value, **options: _like(fill_value)(x, **options),
-    arrays.array: _array,
+    arrays.array: lambda data, dtype=None: _array(data, dtype, order="C"),
     arrays.asarray: _asarray,
     arrays.full: _full,
     arrays.zeros: _zeros,

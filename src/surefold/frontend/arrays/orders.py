@@ -14,6 +14,7 @@ from surefold.frontend.arrays.elements import (
     rearranged_view,
     stored,
     traits_of,
+    unit_axis,
     view_of,
 )
 from surefold.frontend.arrays.reshaping import as_copy, is_contiguous, long_axes, view_memory
@@ -96,7 +97,7 @@ def store_in_order(cx: Context, array: Array) -> View:
     elif array.viewing:
         made = array.viewing.make(stored(cx, array.viewing.source))
     else:
-        made = copied_like(cx, array, model)
+        made = copied_like(cx, array, model, is_ufunc=True)
     assert isinstance(made, View)
     return inheriting(cx, made, array)
 
@@ -105,13 +106,15 @@ def returned(cx: Context, array: Computed) -> Value:
     """Evaluates a kernel's result, whose order its caller can see."""
     model = outline(cx, array)
     order = known_order(array.rank, [model], False)
-    if order is None:
+    if order is None and unit_axis(model) != array.rank - 1:
         return cx.library("maps.returned", array)
-    return cx.library("maps.copied", array) if order == sorted(order) else copied_like(cx, array, model)
+    if order is not None and order == sorted(order):
+        return cx.library("maps.copied", array)
+    return copied_like(cx, array, model, is_ufunc=True)
 
 
-def copied_like(cx: Context, array: Array, model: View) -> View:
-    made = laid_out(cx, array.shape, [model], False, lambda shape: allocate(cx, shape, array.dtype))
+def copied_like(cx: Context, array: Array, model: View, is_ufunc: bool = False) -> View:
+    made = laid_out(cx, array.shape, [model], is_ufunc, lambda shape: allocate(cx, shape, array.dtype))
     cx.library("maps.evaluated_into", made, array)
     return made
 
@@ -147,6 +150,8 @@ def laid_out(cx: Context, shape: Index, models: Sequence[View], is_ufunc: bool, 
         return cx.op("assume", size, attr=(0, 16 * MAX_EXTENT))
 
     steps = tuple(map(step, range(len(shape))))
+    if is_ufunc and all(map(_has_packed_rows, models)):
+        steps = (*steps[:-1], const(item_size(made.dtype)))
     return view_of(cx, view_memory(made), made.dtype, placement(cx, made)[0], shape, steps)
 
 
@@ -159,11 +164,19 @@ def known_order(rank: int, models: Sequence[View], is_ufunc: bool) -> list[int] 
     steady = [all(dim.step.code == "const" for dim in view.dims) for view in voters]  # No step can be zero.
     if len(long) < 2 or (is_ufunc and ascending) or (long, True) in zip(orders, steady, strict=True):
         return list(range(rank))  # Where the operands disagree, row-major order wins.
+    if is_ufunc and rank == 2 and all(map(_has_packed_rows, models)):
+        return [0, 1]
     first = orders[0]
     if first is None or sorted(first) != long or any(order != first for order in orders) or not all(steady):
         return None
     rest = iter(first)
     return [next(rest) if axis in long else axis for axis in range(rank)]
+
+
+def _has_packed_rows(view: View) -> bool:
+    """Whether it leaves a ufunc's last axis innermost."""
+    axes = _nesting(view)
+    return unit_axis(view) == view.rank - 1 or (axes is not None and len(axes) < 2)
 
 
 def _nesting(view: View) -> list[int] | None:

@@ -231,7 +231,7 @@ def _at_least(cx: Context, value: Value, rank: int) -> Value:
     return rearranged(cx, array, (ONE,) * missing + array.shape, dims)
 
 
-@implements(np.array, "surefold.arrays.creation.array")
+@implements(np.array)
 def _array(
     cx: Context,
     data: Value,
@@ -244,6 +244,11 @@ def _array(
 ) -> Value:
     made = evaluated(cx, _from_data(cx, data, dtype, order, copy_policy(cx, copy)))
     return _at_least(cx, made, constant_of(cx, ndmin, "ndmin"))
+
+
+@implements("surefold.arrays.creation.array")
+def _owned_array(cx: Context, data: Value, dtype: Value = NONE) -> Value:
+    return _array(cx, data, dtype, order=ROW_MAJOR)
 
 
 @implements(np.asarray, np.asanyarray, "surefold.arrays.creation.asarray")
