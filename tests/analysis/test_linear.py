@@ -6,7 +6,7 @@ import operator
 import random
 
 from surefold.analysis.arithmetic.atoms import Atoms
-from surefold.analysis.arithmetic.linear import Linear
+from surefold.analysis.arithmetic.linear import LinearSolver
 from surefold.analysis.arithmetic.terms import Poly, all_of, at_most, below, equal, within
 
 BOX = range(-3, 5)
@@ -58,7 +58,7 @@ def test_what_it_excludes_has_no_solution():
             atoms.new("unknown", frozenset(), (generator.choice([-math.inf, -3]), 4)).poly for _ in range(3)
         ]
         formulas, tests = zip(*(random_formula(generator, atoms, variables) for _ in range(4)), strict=True)
-        if Linear(atoms).excludes((), all_of(formulas)):
+        if LinearSolver(atoms).excludes((), all_of(formulas)):
             excluded += 1
             assert not any(holds(tests, point) for point in itertools.product(BOX, repeat=3)), seed
     assert excluded > 60
@@ -68,5 +68,5 @@ def test_it_proves_row_major_indices_in_three_dimensions():
     atoms = Atoms()
     n, m, p, i, j, k = (atoms.new("unknown", frozenset()).poly for _ in range(6))
     facts = all_of(within(index, Poly(0), size) for index, size in ((i, n), (j, m), (k, p))).conjuncts()
-    assert Linear(atoms).entails(facts, within((i * m + j) * p + k, Poly(0), n * m * p))
-    assert not Linear(atoms).entails(facts, below((i * m + j) * p + k + 1, n * m * p))
+    assert LinearSolver(atoms).entails(facts, within((i * m + j) * p + k, Poly(0), n * m * p))
+    assert not LinearSolver(atoms).entails(facts, below((i * m + j) * p + k + 1, n * m * p))

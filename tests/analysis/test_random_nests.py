@@ -11,7 +11,7 @@ from surefold.analysis.dependences.graph import DependenceGraph
 from surefold.analysis.dependences.legality import is_parallel, may_fuse, may_permute, may_tile
 from surefold.ir.nodes import Cell, Fold, For, Kind
 from surefold.ir.operations import indices, strides
-from surefold.prove.symbolic.interpreter import Machine
+from surefold.prove.symbolic.interpreter import Interpreter
 
 NESTS = 3000 if os.environ.get("SUREFOLD_TEST_ALL") else 100
 MIDDLE = 300  # Added to every subscript, so that none is negative.
@@ -99,7 +99,7 @@ class RandomNest(Sketch):
             array[where] = value
 
 
-class Tracer(Machine):
+class Tracer(Interpreter):
     def __init__(self, nest):
         super().__init__(nest.words, {}, steps=10**6)
         self.touches = defaultdict(list)

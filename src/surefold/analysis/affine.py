@@ -58,12 +58,11 @@ class AffineForms:
         return self._terms[op]
 
     def _from_operands(self, op: Op) -> Term:
-        if op.code == "const":
-            return constant_term(op)  # type: ignore[no-any-return]
         if op.code == "index":
             own = self.info.enclosing.get(op, ())
             return self.atoms.new("index", frozenset(own), source=own[-1] if own else None).poly
-        term = exact_term(self.atoms, op, [self._terms.get(arg) for arg in op.args])
+        args = [self._terms.get(arg) for arg in op.args]
+        term = constant_term(op) if op.code == "const" else exact_term(self.atoms, op, args)
         if term is not None and not (isinstance(term, Poly) and len(term.terms) > _MOST_TERMS):
             return term
         if op.kind is Kind.BOOL:

@@ -1,4 +1,4 @@
-"""Whether two buffers can share storage at the same moment."""
+"""Alias analysis: whether two buffers can share storage at the same moment."""
 
 from surefold.ir.nodes import Memory
 
@@ -16,18 +16,18 @@ def may_alias(first: Memory, second: Memory) -> bool:
         if older.origin == "view":
             pairs.append((older.sources[0], newer))
         elif older.origin == newer.origin == "merge" and older.point is newer.point:
-            pairs += zip(older.sources, newer.sources, strict=True)  # So swapped arrays stay apart.
+            pairs += zip(older.sources, newer.sources, strict=True)  # So swapped arrays stay distinct.
         elif newer.origin in ("view", "merge"):
             pairs += [(older, source) for source in newer.sources]
         elif newer.origin == "input" and older.origin == "merge":
             pairs += [(source, newer) for source in older.sources]
         elif newer.origin == "input" and (older in newer.sources or newer in older.sources):
             return True
-    return False  # An allocation is apart from everything made before it.
+    return False  # An allocation is distinct from everything made before it.
 
 
 def roots(memory: Memory) -> set[Memory]:
-    """The inputs and allocations whose storage a buffer may show."""
+    """The inputs and allocations whose storage a buffer may refer to."""
     seen = {memory}
     pending = [memory]
     while pending:

@@ -1,4 +1,4 @@
-"""Rough costs, in simple instructions, for choosing lanes and for deciding when threads pay."""
+"""The cost model, in simple instructions: it decides when vectors and threads pay."""
 
 from collections.abc import Container
 from typing import NamedTuple
@@ -32,13 +32,13 @@ _MOST_BRANCH_FREE = 8
 _MOST_SKIPPED = 4
 _LOOP_OVERHEAD = 2
 _BRANCH = 6  # With its share of mispredictions.
-_LEAVING = 2  # A branch that is seldom taken twice.
-_CHASING = 40
-_CHAINED = 9  # A float operation that the next must wait for.
+_EXIT_BRANCH = 2  # A branch that is seldom taken twice.
+_DEPENDENT_LOAD = 40
+_FLOAT_LATENCY = 9  # A float operation that the next must wait for.
 
 
 class Vectors(NamedTuple):
-    """What the planner needs to know of a processor."""
+    """What the cost model needs to know of a processor's vector unit."""
 
     bits: int
     registers: int
@@ -93,16 +93,20 @@ def own_cost(loop: For | Loop) -> float:
 
 def scalar_cost(loop: For | Loop, trips: int) -> float:
     """One iteration in scalar code, if inner loops of unknown length take so many trips."""
-    return max(scalar_work(loop, trips), _CHAINED * _chain(loop), _CHASING * _chases(loop))
+    return max(
+        scalar_work(loop, trips),
+        _FLOAT_LATENCY * _recurrence_length(loop),
+        _DEPENDENT_LOAD * _is_binary_search(loop),
+    )
 
 
 def scalar_work(loop: For | Loop, trips: int) -> float:
-    """The same, if nothing had to wait."""
+    """The same, counting throughput alone and no latency."""
     return _LOOP_OVERHEAD + _scalar(loop.body, trips)
 
 
-def _chain(loop: For | Loop) -> int:
-    """How many float operations an iteration does in a row, on what the one before left."""
+def _recurrence_length(loop: For | Loop) -> int:
+    """The number of float operations in the longest loop-carried dependence chain."""
     carried = {cell for cell in carried_cells(loop.body) if cell.kind is not Kind.INT}
     longest = int(
         any(op.attr.operator == "ordered" or "_" in op.attr.operator for op in ops(loop.body, "fold"))
@@ -117,8 +121,8 @@ def _chain(loop: For | Loop) -> int:
     return longest
 
 
-def _chases(loop: For | Loop) -> bool:
-    """Whether it is a search, in which each address waits for the load before."""
+def _is_binary_search(loop: For | Loop) -> bool:
+    """Whether it looks like one, so that each address must wait for the load before."""
     following = forward_slice(ops(loop.body, "get"), loop.body) if isinstance(loop, Loop) else set()
     return any(op.code == "load" for op in following) and any(
         op.code in ("shr", "floordiv") for op in following
@@ -150,11 +154,11 @@ def _branch(branch: If, then: float, otherwise: float) -> float:
     if branch.condition.code == "likely":
         return 1 + then
     leaves = any(isinstance(node, Exit) for node in branch.then + branch.otherwise)
-    return (_LEAVING if leaves else _BRANCH) + 0.6 * (then + otherwise)
+    return (_EXIT_BRANCH if leaves else _BRANCH) + 0.6 * (then + otherwise)
 
 
 def is_branch_free(branch: If) -> bool:
-    """Whether scalar code computes both arms and picks one, which beats guessing."""
+    """Whether scalar code is if-converted: it computes both arms, to avoid a mispredicted branch."""
     nodes = branch.then + branch.otherwise
     cheap = [
         n
@@ -192,7 +196,7 @@ def byte_step(access: Op, shapes: Shapes) -> int | None:
 
 
 def takes_every(load: Op, shapes: Shapes) -> int:
-    """So many elements lie between the lanes, if it pays to load them all and pick; otherwise zero."""
+    """The stride of a load in elements, if it is best done by wide loads and a shuffle; otherwise zero."""
     size = item_size(load.args[0].attr.dtype)
     count, rest = divmod(byte_step(load, shapes) or 0, size)
     return count if not rest and 2 <= count <= _MOST_SKIPPED and count * size <= 16 else 0
@@ -200,7 +204,7 @@ def takes_every(load: Op, shapes: Shapes) -> int:
 
 class VectorCost:
     def __init__(self, shapes: Shapes, lanes: int, vectors: Vectors, shuffled: Container[Op]) -> None:
-        """The `shuffled` accesses are parts of wide ones."""
+        """The `shuffled` accesses are served by interleaved or transposed loads and stores."""
         self._shuffled = shuffled
         self._shapes, self._lanes, self._vectors = shapes, lanes, vectors
 
@@ -208,7 +212,7 @@ class VectorCost:
         chained = any(
             op.attr.operator == "ordered" for op in ops(body, "fold") if op.attr not in self._shapes.varying
         )
-        return max((_LOOP_OVERHEAD + self._region(body, trips)) / self._lanes, _CHAINED * chained)
+        return max((_LOOP_OVERHEAD + self._region(body, trips)) / self._lanes, _FLOAT_LATENCY * chained)
 
     def _region(self, region: Region, trips: int) -> float:
         return sum(self._node(node, trips) for node in region)

@@ -50,7 +50,7 @@ def multiply(a: Interval, b: Interval) -> Interval:
 
 
 def bit_span(*operands: Interval) -> Interval:
-    """Holds every bitwise combination of the operands."""
+    """Bounds on any bitwise combination of the operands."""
     largest = max(max(-lo - 1, hi, 0) for lo, hi in operands)
     top = math.inf if largest == math.inf else 2 ** largest.bit_length()
     return (0 if all(lo >= 0 for lo, _ in operands) else -top), top - 1

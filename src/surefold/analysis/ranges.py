@@ -1,4 +1,4 @@
-"""Bounds on every integer, by abstract interpretation, and the operations that those bounds decide."""
+"""Range analysis: bounds on every integer, by abstract interpretation, and the operations they decide."""
 
 import math
 from collections import Counter
@@ -12,10 +12,10 @@ from surefold.ir.walk import remove, substitute
 
 Facts = dict[Op, Interval]
 
-_MOST_STEPS = 2**62  # More than a machine can take.
+_MOST_STEPS = 2**62  # No loop runs long enough to take more.
 _SUMS = intervals.machine_range(128, signed=True)
 _THRESHOLDS = (0, 2**31 - 1, 2**49, 2**63 - 1, 2**64 - 1, math.inf)
-_FREE_GROWTHS = 3  # Before a cell's bounds jump to the next threshold.
+_WIDENING_DELAY = 3  # After growing so often, a cell's bounds are widened to the next threshold.
 
 
 def analyse(region: Region) -> None:
@@ -58,6 +58,8 @@ def _declared(op: Op) -> Interval:
 
 
 class Analysis:
+    """Branches and checks refine the bounds of values. A cell has one interval for the whole program."""
+
     def __init__(self) -> None:
         self._cells: dict[Cell, Interval] = {}
         self._growths: Counter[Cell] = Counter()
@@ -172,7 +174,7 @@ class Analysis:
         lo, hi = join(before, value) if before else value
         if before and (lo, hi) != before and cell in self._read:
             self._growths[cell] += 1
-            if self._growths[cell] >= _FREE_GROWTHS:
+            if self._growths[cell] >= _WIDENING_DELAY:
                 lo = lo if lo == before[0] else -1 - next(t for t in (-1, *_THRESHOLDS) if -1 - t <= lo)
                 hi = hi if hi == before[1] else next(t for t in _THRESHOLDS if t >= hi)
         self._cells[cell] = lo, hi
@@ -220,7 +222,7 @@ def _bounds(op: Op, facts: Facts) -> Interval:
 
 
 def _if_chosen(arm: Op, facts: Facts, depth: int = 2) -> Interval:
-    """It was computed before the test, which may have since told more about its operands."""
+    """The bounds of a select's arm, computed again with what the condition says about its operands."""
     if not depth or arm.code not in ("add", "sub", "mul", "neg") or arm.attr is not None:
         return _bounds(arm, facts)
     exact = intervals.apply(arm.code, *(_if_chosen(operand, facts, depth - 1) for operand in arm.args))

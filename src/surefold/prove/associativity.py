@@ -1,4 +1,4 @@
-"""Whether regrouping a fold can change its result."""
+"""Proves that a reduction's combining function is associative, so that its terms may be regrouped."""
 
 import math
 import random
@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from surefold.analysis.arithmetic.atoms import Atoms
-from surefold.analysis.arithmetic.linear import Linear
+from surefold.analysis.arithmetic.linear import LinearSolver
 from surefold.ir.nodes import Kind, Op, Region
 from surefold.ir.operations import FLOATS
 from surefold.prove.combiners import Combiner, Unsupported, differ, is_nan
-from surefold.prove.symbolic.interpreter import GaveUp, Machine, Raised
+from surefold.prove.symbolic.interpreter import GaveUp, Interpreter, Raised
 
 _TRIALS = 24
 _FLOATS = (-2.5, -1.0, -0.0, 0.0, 0.1, 1.0, 3.0, math.inf, math.nan)
@@ -40,11 +40,11 @@ def is_associative(
         return True
     fails = differ(left, right)
     for kind, term in zip(kinds, first, strict=True):
-        if kind in FLOATS and not with_nan:  # Or a later step would meet one after all.
+        if kind in FLOATS and not with_nan:  # The proof assumes no NaN, so no step may make one.
             fails |= is_nan(term)
     if _differs_on_examples(region, [*a, *b], results, list(combine.captured), with_nan):
         return False
-    if Linear(atoms).excludes((), fails):
+    if LinearSolver(atoms).excludes((), fails):
         return True
     from surefold.prove import smt
 
@@ -54,6 +54,7 @@ def is_associative(
 def _differs_on_examples(
     region: Region, parameters: list[Op], results: Sequence[Op], captured: list[Op], with_nan: bool
 ) -> bool:
+    """Looks for a counterexample by running it, which is far cheaper than a proof that fails."""
     generator = random.Random(0)
     given = {*parameters, *captured}
     body = [node for node in region if node not in given]
@@ -66,12 +67,12 @@ def _differs_on_examples(
         return generator.random() < 0.5 if op.kind is Kind.BOOL else generator.randint(-4, 9)
 
     def combine(left: list[Any], right: list[Any]) -> list[Any]:
-        machine = Machine(
+        interpreter = Interpreter(
             {op.attr.word: value for op, value in outside.items() if op.code == "input" and op.attr}, {}
         )
-        machine.values.update([*outside.items(), *zip(parameters, left + right, strict=True)])
-        machine.run(body)
-        return [machine.value(op) for op in results]
+        interpreter.values.update([*outside.items(), *zip(parameters, left + right, strict=True)])
+        interpreter.run(body)
+        return [interpreter.value(op) for op in results]
 
     for _ in range(_TRIALS):
         outside = {op: example(op) for op in captured}

@@ -1,11 +1,14 @@
-"""A fold's function, applied to terms. A float is its rank among all floats, so only its order is known."""
+"""Evaluates a reduction's combining function symbolically.
+
+A float is modelled by its rank among all floats, so comparisons are exact and arithmetic is unknown.
+"""
 
 import struct
 from collections.abc import Sequence
 from typing import Any
 
 from surefold.analysis.arithmetic.atoms import ANYTHING, Atoms, Substitution
-from surefold.analysis.arithmetic.semantics import meaning
+from surefold.analysis.arithmetic.semantics import term_of
 from surefold.analysis.arithmetic.terms import (
     FALSE,
     TRUE,
@@ -72,7 +75,7 @@ class Combiner:
         return self._values.get(op) or self.captured[op]
 
     def _run(self, region: Region, active: Formula) -> Formula:
-        """Runs the region where `active` holds, and says where its end is reached."""
+        """Runs the region under the predicate `active`, and gives the predicate at its end."""
         for node in region:
             if isinstance(node, Op):
                 self._op(node, active)
@@ -115,7 +118,7 @@ class Combiner:
         if op.kind is not Kind.INT and op.kind is not Kind.BOOL:
             raise Unsupported
         bare = Op(op.code, op.kind, op.args, op.attr)  # Without bounds found for one particular use.
-        term = meaning(self._atoms, bare, args, lambda _: frozenset())
+        term = term_of(self._atoms, bare, args, lambda _: frozenset())
         if isinstance(term, Formula):
             return term
         newest = max(term.atoms, default=None)

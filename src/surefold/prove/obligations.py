@@ -1,4 +1,4 @@
-"""What the prover reports about each thing that could go wrong."""
+"""Proof obligations: one for each way in which a kernel could fail, with the prover's verdict."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,11 +1,11 @@
-"""The only module that talks to the SMT solver. Each question has a fresh context and a limit on steps."""
+"""The only module that talks to the SMT solver. Each query has a fresh context and a limit on steps."""
 
 from collections.abc import Iterable
 
 import z3
 
 from surefold.analysis.arithmetic.atoms import Atoms
-from surefold.analysis.arithmetic.terms import Atom, Formula, Poly, underlying
+from surefold.analysis.arithmetic.terms import Atom, Formula, Poly, all_atoms
 from surefold.support import compiler_thread
 
 _STEPS = 400_000
@@ -60,8 +60,8 @@ def always_possible(atoms: Atoms, given: Iterable[Formula], wanted: Formula, loo
 
 def _closure(atoms: Atoms, terms: list[Formula | Poly]) -> tuple[list[Atom], dict[Atom, str]]:
     """Every atom that the terms depend on, and what constrains each."""
-    used = underlying(terms)
-    used = underlying([*terms, *map(atoms.definition, used)])
+    used = all_atoms(terms)
+    used = all_atoms([*terms, *map(atoms.definition, used)])
     constraints = {}
     for atom in used:
         parts = [_formula(atoms.definition(atom))]

@@ -1,4 +1,4 @@
-"""Finds small inputs on which an obligation fails. One counts only once the program has been run on it."""
+"""Finds counterexamples: small inputs on which an obligation fails. Each is confirmed by running the IR."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from surefold.analysis.arithmetic.linear import Facts
-from surefold.analysis.arithmetic.terms import Atom, Formula, Poly, all_of, at_most, equal, underlying, within
+from surefold.analysis.arithmetic.terms import Atom, Formula, Poly, all_atoms, all_of, at_most, equal, within
 from surefold.ir.nodes import For, Op
 from surefold.prove import smt
 from surefold.prove.names import Names
 from surefold.prove.obligations import Witness
 from surefold.prove.races.conflicts import Conflict
-from surefold.prove.symbolic.execution import Explorer
-from surefold.prove.symbolic.interpreter import SPACING, GaveUp, Machine, Raised
-from surefold.prove.symbolic.paths import Goal, Visit
+from surefold.prove.symbolic.execution import SymbolicExecution
+from surefold.prove.symbolic.interpreter import SPACING, GaveUp, Interpreter, Raised
+from surefold.prove.symbolic.paths import Goal, LoopSummary
 from surefold.support.diagnostics import filled, iteration
 from surefold.support.inputs import Slot
 
@@ -42,12 +42,12 @@ def value_of(poly: Poly, values: smt.Values) -> int:
 
 
 class Witnesses:
-    def __init__(self, explorer: Explorer, names: Names) -> None:
-        self._explorer, self._names = explorer, names
+    def __init__(self, execution: SymbolicExecution, names: Names) -> None:
+        self._execution, self._names = execution, names
 
     def of_check(self, goal: Goal) -> Witness | None:
-        def failure(machine: Machine, _: smt.Values) -> str | None:
-            raised = self._run(machine)
+        def failure(interpreter: Interpreter, _: smt.Values) -> str | None:
+            raised = self._run(interpreter)
             check = raised.node if raised else None
             if not (
                 raised
@@ -64,43 +64,45 @@ class Witnesses:
 
         return self._search((*goal.path.facts, ~goal.claim), failure)
 
-    def of_endless_loop(self, visit: Visit) -> Witness | None:
-        def failure(machine: Machine, _: smt.Values) -> str | None:
-            raised = self._run(machine)
-            return _at(raised) + ": the loop never ends" if raised and raised.node is visit.loop else None
+    def of_endless_loop(self, summary: LoopSummary) -> Witness | None:
+        def failure(interpreter: Interpreter, _: smt.Values) -> str | None:
+            raised = self._run(interpreter)
+            return _at(raised) + ": the loop never ends" if raised and raised.node is summary.loop else None
 
-        assert visit.end
-        pairs = [(head, visit.end.values.get(variable)) for variable, head in visit.heads.items()]
-        stuck = all_of(equal(head.poly, value) for head, value in pairs if isinstance(value, Poly))
-        starts = ((head, visit.before.values[variable]) for variable, head in visit.heads.items())
-        at_once = all_of(equal(head.poly, value) for head, value in starts if isinstance(value, Poly))
-        problem = (*visit.end.facts, stuck)
+        assert summary.end
+        pairs = [(phi, summary.end.values.get(variable)) for variable, phi in summary.phis.items()]
+        stuck = all_of(equal(phi.poly, value) for phi, value in pairs if isinstance(value, Poly))
+        starts = ((phi, summary.before.values[variable]) for variable, phi in summary.phis.items())
+        at_once = all_of(equal(phi.poly, value) for phi, value in starts if isinstance(value, Poly))
+        problem = (*summary.end.facts, stuck)
         return self._search((*problem, at_once), failure) or self._search(problem, failure)
 
     def of_conflict(self, conflict: Conflict) -> Witness | None:
         loop = conflict.loop
 
-        def failure(machine: Machine, values: smt.Values) -> str | None:
+        def failure(interpreter: Interpreter, values: smt.Values) -> str | None:
             element = tuple(value_of(index, values) for index in conflict.write.indices)
             iterations = (value_of(iteration, values) for iteration in conflict.iterations)
             awaited = {
                 (a.op, i, element) for a, i in zip((conflict.write, conflict.other), iterations, strict=True)
             }
-            machine.on_access = lambda op, where: awaited.discard((op, machine.loops.get(loop, 0), where))
-            self._run(machine)
+            interpreter.on_access = lambda op, where: awaited.discard(
+                (op, interpreter.loops.get(loop, 0), where)
+            )
+            self._run(interpreter)
             return None if awaited else ": " + _collision(conflict, values)
 
         return self._search((*conflict.facts, conflict.claim), failure, _early(conflict))
 
     def collision(self, conflict: Conflict) -> str:
-        """Two iterations of a conflict that is already known to be certain."""
+        """Describes two iterations that race, for a conflict that is already known to be certain."""
         for values in self._examples((*conflict.facts, conflict.claim), _early(conflict)):
             return _collision(conflict, values)
         return f"two iterations touch the same element of {conflict.write.op.args[0].attr.name}"
 
-    def _run(self, machine: Machine) -> Raised | None:
+    def _run(self, interpreter: Interpreter) -> Raised | None:
         try:
-            machine.run(self._explorer.survey.body)
+            interpreter.run(self._execution.info.body)
         except Raised as raised:
             return raised
         except GaveUp:
@@ -108,46 +110,49 @@ class Witnesses:
         return None
 
     def _search(
-        self, problem: Facts, failure: Callable[[Machine, smt.Values], str | None], wishes: Facts = ()
+        self,
+        problem: Facts,
+        failure: Callable[[Interpreter, smt.Values], str | None],
+        preferences: Facts = (),
     ) -> Witness | None:
         if not self._names.inputs:
             return None
         steps = _STEPS
-        for values in self._examples(problem, wishes):
+        for values in self._examples(problem, preferences):
             for fill in _FILLS:
                 call = _Call(self._names, values, fill)
-                machine = Machine(call.words, dict(call.memory), fill, steps // 2)
-                how = call.fits and failure(machine, values)
-                steps -= steps // 2 - machine.steps
+                interpreter = Interpreter(call.words, dict(call.memory), fill, steps // 2)
+                how = call.fits and failure(interpreter, values)
+                steps -= steps // 2 - interpreter.steps
                 if how:
                     witness = Witness((call.text() + how).lstrip(",: "))
                     witness.arguments = call.arguments()
                     return witness
         return None
 
-    def _examples(self, problem: Facts, wishes: Facts) -> Iterator[smt.Values]:
-        """Solutions, small ones first, and first those that fail in the first iteration of every loop."""
-        explorer = self._explorer
-        atoms = underlying(problem)
+    def _examples(self, problem: Facts, preferences: Facts) -> Iterator[smt.Values]:
+        """Models of the problem. Small ones come first, and so do those that fail in a first iteration."""
+        execution = self._execution
+        atoms = all_atoms(problem)
         inputs = [atom for atom in atoms if atom.form == "input"]
         problem += tuple(self._assumed(inputs))
-        if smt.example(explorer.atoms, problem) is None:
+        if smt.example(execution.atoms, problem) is None:
             return
         indices = [atom for atom in atoms if atom.form == "index"]
-        at_once = all_of(equal(index.poly, explorer.visit_of[index.source].start) for index in indices)
+        at_once = all_of(equal(index.poly, execution.summary_of[index.source].start) for index in indices)
         attempts = 0
         for lo, hi in _SIZES:
             small = [within(atom.poly, Poly(lo or -hi), Poly(hi + 1)) for atom in inputs if atom.hi > 1]
             small += [within(atom.poly, Poly(-hi - 1), Poly(hi + 2)) for atom in atoms if atom.form == "load"]
-            for wish in dict.fromkeys((*wishes, at_once, all_of(()))):
-                if (values := smt.example(explorer.atoms, (*problem, *small, wish))) is not None:
+            for preference in dict.fromkeys((*preferences, at_once, all_of(()))):
+                if (values := smt.example(execution.atoms, (*problem, *small, preference))) is not None:
                     yield values
                     attempts += 1
                     if attempts == _MOST_ATTEMPTS:
                         return
 
     def _assumed(self, inputs: list[Atom]) -> Iterator[Formula]:
-        """What this compilation took for granted about its inputs."""
+        """The facts about its inputs that this compilation is specialised on."""
         by_word = {atom.source.attr.word: atom.poly for atom in inputs}
         for slot in self._names.slots:
             if slot.pinned and slot.word in by_word:
@@ -164,7 +169,7 @@ def _at(raised: Raised) -> str:
 
 def _early(conflict: Conflict) -> Facts:
     first, second = conflict.iterations
-    start = conflict.visit.start
+    start = conflict.summary.start
     return (
         equal(first, start) & equal(second, start + 1),
         at_most(first, start + 2) & at_most(second, start + 2),
@@ -180,7 +185,7 @@ def _collision(conflict: Conflict, values: smt.Values) -> str:
 
 
 class _Call:
-    """Whole inputs that agree with a solution."""
+    """A complete set of arguments that agrees with a model."""
 
     def __init__(self, names: Names, values: smt.Values, fill: int) -> None:
         self._names, self._fill = names, fill

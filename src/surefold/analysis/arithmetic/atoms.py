@@ -1,4 +1,4 @@
-"""Makes atoms, says what each form of atom means, and substitutes one for another.
+"""Creates atoms, defines each form of atom by a formula, and substitutes polynomials for atoms.
 
 Forms: "input", "index" (of the loop `source`), "unknown" (the value of the op `source`, if any),
 "load" (of the Memory `source`; args are the buffer, the last write and the indices), "and" (bitwise), "shr",
@@ -32,7 +32,7 @@ from surefold.analysis.arithmetic.terms import (
 )
 
 FUNCTIONS = ("div", "mod", "min", "max", "choice")
-_DEEPEST = 32  # A longer chain is cut, which keeps recursion shallow and questions small.
+_DEEPEST = 32  # A longer chain is cut, which keeps recursion shallow and queries small.
 Range = tuple[Bound, Bound]
 ANYTHING: Range = (-INFINITY, INFINITY)
 T = TypeVar("T", Poly, Formula)
@@ -59,9 +59,11 @@ class Atoms:
         # An empty range marks code that never runs, and must not contradict the paths that do.
         lo, hi = bounds
         atom.lo, atom.hi = bounds if lo <= hi and lo != INFINITY and hi != -INFINITY else ANYTHING
-        atom.fixed = form == "input" or (form in FUNCTIONS and all(a.fixed for t in args for a in t.atoms))
+        atom.is_parameter = form == "input" or (
+            form in FUNCTIONS and all(a.is_parameter for t in args for a in t.atoms)
+        )
         atom.poly = Poly(0, {(atom,): 1})
-        atom.meaning = None
+        atom.definition = None
         return atom
 
     def flag(self, loops: frozenset[object], source: Any = None) -> Formula:
@@ -69,7 +71,7 @@ class Atoms:
         return nonnegative(self.new("unknown", loops, (0, 1), source).poly - 1)
 
     def applied(self, form: str, args: tuple[Term, ...], bounds: Range, source: Any = None) -> Poly:
-        """The one atom for this function of these arguments."""
+        """The atom for this function of these arguments. Equal arguments give the same atom."""
         key = form, args, source
         if key not in self._shared:
             loops = frozenset[object]().union(*(atom.loops for term in args for atom in term.atoms))
@@ -127,9 +129,10 @@ class Atoms:
         return makers[atom.form](*args)
 
     def definition(self, atom: Atom) -> Formula:
-        if atom.meaning is None:
-            atom.meaning = self._definition(atom.form, atom.poly, atom.args)
-        return atom.meaning
+        """A formula that ties the atom to its arguments."""
+        if atom.definition is None:
+            atom.definition = self._definition(atom.form, atom.poly, atom.args)
+        return atom.definition
 
     def _definition(self, form: str, value: Poly, args: tuple[Any, ...]) -> Formula:
         if form in ("min", "max"):
@@ -162,8 +165,10 @@ def hull(polys: list[Poly]) -> Range:
 
 
 class Substitution:
-    """Replaces atoms by `values`. Given a loop, it also replaces every other atom that varies in that loop
-    by a new one, so that the result speaks of another iteration."""
+    """Replaces atoms by `values`.
+
+    Given a loop, it also renames the other atoms that vary in it, so the result describes another iteration.
+    """
 
     def __init__(self, atoms: Atoms, values: dict[Atom, Poly], loop: object = None) -> None:
         self._atoms = atoms

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from surefold.analysis.arithmetic.terms import Monomial, Poly, monomial_range
 
 Coefficients: TypeAlias = tuple[tuple[Monomial, int], ...]
-# Each row says `coefficients . monomials + constant >= 0`, with a bit for each case split it rests on.
+# Each row says `coefficients . monomials + constant >= 0`, with a bit for each case split behind it.
 Rows: TypeAlias = dict[Coefficients, tuple[int, int]]
 Model: TypeAlias = dict[Monomial, int]
 
@@ -19,7 +19,7 @@ USEFUL_BOUND = 2**40  # Wider bounds are only those of machine words, and would 
 
 
 class Budget:
-    """Counts the rows that one question may still examine, so that no answer depends on a clock."""
+    """Counts the rows that one query may still examine, so that no answer depends on a clock."""
 
     def __init__(self, rows: int) -> None:
         self.left = rows
@@ -45,7 +45,7 @@ def add_poly(rows: Rows, poly: Poly, reasons: int) -> None:
 
 
 def solve(rows: Rows, budget: Budget, last: Monomial | None = None) -> int | Model:
-    """The reasons for a contradiction, or else values that nearly always satisfy the rows.
+    """The case splits that cause a contradiction, as bits; or else a model, which rounding may spoil.
 
     `last` gets its least possible value, or none if that is unknown.
     """

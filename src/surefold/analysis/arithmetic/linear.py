@@ -1,4 +1,4 @@
-"""The quick solver: linear arithmetic with case splits and a few lemmas about products, on a fixed budget."""
+"""Linear integer arithmetic, with case splits and a few lemmas about products, on a fixed budget."""
 
 from collections.abc import Iterable, Sequence
 
@@ -10,38 +10,40 @@ Facts = tuple[Formula, ...]
 _Cases = list[tuple[Formula, int]]
 
 _BUDGET = 12_000
-_HASTY_BUDGET = 500
+_CHEAP_BUDGET = 500
 _MOST_LEMMAS = 48
 _MOST_ATOMS = 64
-_MOST_FACTS = 64  # Kept from each end of a long list, so that a question's cost is bounded.
+_MOST_FACTS = 64  # Kept from each end of a long list, so that a query's cost is bounded.
 
 
-class Linear:
-    """A `hasty` one is for questions that bear only on speed: it ignores products, and gives up early."""
+class LinearSolver:
+    """A `cheap` one is for queries that affect only speed: it ignores products, and gives up early."""
 
-    def __init__(self, atoms: Atoms, hasty: bool = False) -> None:
-        self.atoms, self._hasty = atoms, hasty
+    def __init__(self, atoms: Atoms, cheap: bool = False) -> None:
+        self.atoms, self._cheap = atoms, cheap
         self._verdicts: dict[Facts, bool | None] = {}
 
     def entails(self, facts: Facts, goal: Formula) -> bool:
+        """Whether the goal is proved to follow from the facts."""
         return all(part in facts or self.excludes(facts, ~part) for part in goal.conjuncts())
 
     def excludes(self, facts: Facts, claim: Formula) -> bool:
+        """Whether the claim is proved to contradict the facts."""
         return self.possible(facts, claim) is False
 
     def possible(self, facts: Facts, claim: Formula) -> bool | None:
-        """False is a proof. True means that an example satisfies the nearest facts, and None is no answer."""
+        """False if proved unsatisfiable, True if a model satisfies the relevant facts, and otherwise None."""
         if claim is FALSE:
             return False
         problem = self._relevant(facts, claim)
         if problem not in self._verdicts:
-            search = _Search(self._hasty)
+            search = _Search(self._cheap)
             refuted = search.refute({}, [], [(formula, 0) for formula in problem], 1) is not None
             self._verdicts[problem] = False if refuted else search.satisfied or None
         return self._verdicts[problem]
 
     def _relevant(self, facts: Facts, claim: Formula) -> Facts:
-        """The claim, then the definitions and facts that bear on it, nearest first.
+        """The claim, then the definitions and facts that share atoms with it, nearest first.
 
         Nearly every fact mentions a size, so a size brings in only the facts that are about sizes alone.
         """
@@ -54,9 +56,9 @@ class Linear:
             seen.update(atoms)
             found = [part for atom in atoms if atom.args for part in self.atoms.definition(atom).conjuncts()]
             if not found:
-                bearing = dict.fromkeys(fact for fact in waiting if _bears_on(fact, seen))
-                waiting = [fact for fact in waiting if fact not in bearing]
-                found = _ends(list(bearing), _MOST_FACTS // 2)
+                relevant = dict.fromkeys(fact for fact in waiting if _is_relevant(fact, seen))
+                waiting = [fact for fact in waiting if fact not in relevant]
+                found = _ends(list(relevant), _MOST_FACTS // 2)
             fresh = found
             chosen.update(dict.fromkeys(found))
         return tuple(chosen)
@@ -67,7 +69,7 @@ def _ends(facts: Sequence[Formula], count: int) -> list[Formula]:
     return [*facts[:count], *facts[max(count, len(facts) - count) :]]
 
 
-def _bears_on(fact: Formula, seen: set[Atom]) -> bool:
+def _is_relevant(fact: Formula, seen: set[Atom]) -> bool:
     touched = [
         atom
         for atom in fact.atoms
@@ -78,20 +80,23 @@ def _bears_on(fact: Formula, seen: set[Atom]) -> bool:
             and _closed(atom, seen)
         )
     ]
-    return bool(touched) and (not all(a.fixed for a in touched) or all(a.fixed for a in fact.atoms))
+    return bool(touched) and (
+        not all(a.is_parameter for a in touched) or all(a.is_parameter for a in fact.atoms)
+    )
 
 
 def _closed(atom: Atom, seen: set[Atom]) -> bool:
-    return atom.fixed or (atom.form in ("div", "mod") and atom.args[0].atoms <= seen)
+    """Whether it is a function of the atoms seen and the parameters, and so brings in little that is new."""
+    return atom.is_parameter or (atom.form in ("div", "mod") and atom.args[0].atoms <= seen)
 
 
 class _Search:
-    def __init__(self, hasty: bool) -> None:
-        self._budget, self._hasty = Budget(_HASTY_BUDGET if hasty else _BUDGET), hasty
+    def __init__(self, cheap: bool) -> None:
+        self._budget, self._cheap = Budget(_CHEAP_BUDGET if cheap else _BUDGET), cheap
         self.satisfied = False
 
     def refute(self, rows: Rows, cases: _Cases, assumed: _Cases, bit: int) -> int | None:
-        """The case splits that a contradiction rests on, or None if none is found. `bit` marks the next."""
+        """The case splits behind a contradiction, as bits, or None. `bit` is that of the next split."""
         rows, cases = dict(rows), list(cases)
         for formula, reasons in assumed:
             for part in formula.conjuncts():
@@ -112,11 +117,12 @@ class _Search:
                 constant + sum(c * _product(m, model) for m, c in key) >= 0
                 for key, (constant, _) in rows.items()
             )
-            if self.satisfied or multiplied or self._hasty or not self._multiply(rows, bit - 1):
+            if self.satisfied or multiplied or self._cheap or not self._multiply(rows, bit - 1):
                 break
         return None
 
     def _split(self, rows: Rows, cases: _Cases, case: tuple[Formula, int], bit: int) -> int | None:
+        """Refutes each disjunct, or backjumps if one refutation did not use it."""
         formula, total = case
         for part in formula.parts:
             reasons = self.refute(rows, cases, [(part, bit)], bit << 1)

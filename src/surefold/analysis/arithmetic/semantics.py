@@ -1,4 +1,4 @@
-"""The term that stands for each operation on integers and bools."""
+"""Translates each operation on integers and bools into a polynomial or a formula."""
 
 from collections.abc import Callable
 from typing import Any
@@ -67,7 +67,7 @@ def exact_term(atoms: Atoms, op: Op, args: list[Any]) -> Term | None:
     return _condition(op, args) if op.kind is Kind.BOOL else _integer(atoms, op, args)
 
 
-def meaning(atoms: Atoms, op: Op, args: list[Any], loops: Callable[[Op], frozenset[object]]) -> Term:
+def term_of(atoms: Atoms, op: Op, args: list[Any], loops: Callable[[Op], frozenset[object]]) -> Term:
     """Its exact term, or else a new atom. `args` holds the terms of its operands, and None for floats."""
     term = exact_term(atoms, op, args)
     if term is not None:
@@ -116,7 +116,7 @@ def _integer(atoms: Atoms, op: Op, args: list[Any]) -> Poly | None:
 
 
 def _unary(atoms: Atoms, op: Op, a: Poly) -> Poly | None:
-    # Vector code tests a "fit" late, so its having passed must not narrow the operand.
+    # Vector code may test a "fit" after using its value, so no proof may assume that it passed.
     if op.code in ("fit", "assume"):
         return a
     if op.code in ("neg", "abs"):

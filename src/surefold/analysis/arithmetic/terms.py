@@ -1,4 +1,4 @@
-"""Integer polynomials over atoms, and formulas about them: the language that both solvers read."""
+"""Integer polynomials over atoms, and formulas about them, for the linear solver and the SMT solver."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -9,18 +9,18 @@ INFINITY = math.inf
 
 
 class Atom(int):
-    """An integer that polynomials do not look into. Newer atoms are greater. `atoms` makes them."""
+    """A variable of the polynomials: a symbol, or a function that is not polynomial. Newer ones sort last."""
 
-    form: str
+    form: str  # One of those that `atoms` lists.
     args: "tuple[Term, ...]"
     source: Any  # The op, loop or memory that it stands for, if any.
     lo: Bound
     hi: Bound
     loops: frozenset[object]  # Those whose iterations may give it different values.
-    fixed: bool  # It depends on the call's shapes and scalars alone.
+    is_parameter: bool  # It depends on the call's shapes and scalars alone.
     depth: int  # Of its tree of arguments.
     poly: "Poly"
-    meaning: "Formula | None"  # Its definition, once someone has asked.
+    definition: "Formula | None"  # Cached by `Atoms.definition`.
 
 
 Monomial: TypeAlias = tuple[Atom, ...]
@@ -189,6 +189,7 @@ TRUE, FALSE = Formula("and", ZERO), Formula("or", ZERO)
 
 
 def nonnegative(poly: Poly) -> Formula:
+    """`poly >= 0`, in lowest terms, or TRUE or FALSE if the atoms' bounds decide it."""
     lo, hi = poly.range()
     if lo >= 0 or hi < 0:
         return TRUE if lo >= 0 else FALSE
@@ -211,6 +212,7 @@ def equal(a: Poly, b: Poly) -> Formula:
 
 
 def within(value: Poly, start: Poly, stop: Poly) -> Formula:
+    """`start <= value < stop`."""
     return at_most(start, value) & below(value, stop)
 
 
@@ -234,6 +236,7 @@ def any_of(formulas: Iterable[Formula]) -> Formula:
 
 
 def either(condition: Formula, then: Formula, otherwise: Formula) -> Formula:
+    """If-then-else, on formulas."""
     if then is TRUE or otherwise is FALSE:
         return condition | otherwise if then is TRUE else condition & then
     if then is FALSE or otherwise is TRUE:
@@ -245,7 +248,7 @@ def varies(term: Term, loop: object) -> bool:
     return any(loop in atom.loops for atom in term.atoms)
 
 
-def underlying(terms: Iterable[Term]) -> list[Atom]:
+def all_atoms(terms: Iterable[Term]) -> list[Atom]:
     """The atoms of the terms and, in turn, of their arguments, oldest first."""
     found: set[Atom] = set()
     pending = list(terms)

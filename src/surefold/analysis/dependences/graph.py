@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from surefold.analysis.affine import AffineForms
 from surefold.analysis.arithmetic.atoms import Substitution
-from surefold.analysis.arithmetic.linear import Facts, Linear
+from surefold.analysis.arithmetic.linear import Facts, LinearSolver
 from surefold.analysis.arithmetic.terms import TRUE, Atom, Formula, Poly, all_of, below, equal, within
 from surefold.analysis.dependences.subscripts import (
     Coordinates,
@@ -87,7 +87,7 @@ class DependenceGraph:
         self.forms = AffineForms(region)
         self.info = self.forms.info
         self.accesses = [access for op in ops(region) for access in self._accesses_of(op)]
-        self._solver = Linear(self.forms.atoms)
+        self._solver = LinearSolver(self.forms.atoms)
         self._carried_cells = cache(lambda loop: set(carried_cells(loop.body)))
         self._test = cache(lambda outer: SubscriptTest(self.info, self.forms.term, outer))
         self._shift = cache(self._later_iteration)

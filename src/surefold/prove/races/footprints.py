@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from surefold.analysis.arithmetic.terms import ZERO, Atom, Formula, Poly, all_of, below, nonnegative
 from surefold.prove.races.materialise import Unavailable
-from surefold.prove.symbolic.execution import Explorer
+from surefold.prove.symbolic.execution import SymbolicExecution
 from surefold.prove.symbolic.paths import Access
 
 _MOST_STEPS = 200
 _MOST_BOUNDS = 3
-_NARROW = 2**16  # An element of a wider type says nothing useful about where it points.
+_NARROW = 2**16  # The range of a wider dtype is no useful bound on an index.
 
 
 class Footprint(NamedTuple):
@@ -24,10 +24,10 @@ class Footprint(NamedTuple):
 
 
 def footprint(
-    explorer: Explorer, access: Access, axis: int, keep: Callable[[Atom], bool]
+    execution: SymbolicExecution, access: Access, axis: int, keep: Callable[[Atom], bool]
 ) -> Footprint | None:
     """In terms of the atoms that `keep` accepts, and functions of them."""
-    bounds = _Bounds(explorer, access, keep)
+    bounds = _Bounds(execution, access, keep)
     try:
         lo, hi = -bounds.upper(-access.indices[axis]), bounds.upper(access.indices[axis])
     except Unavailable:
@@ -36,16 +36,17 @@ def footprint(
 
 
 class _Bounds:
-    def __init__(self, explorer: Explorer, access: Access, keep: Callable[[Atom], bool]) -> None:
-        self._explorer, self._atoms, self._access, self._keep = explorer, explorer.atoms, access, keep
+    def __init__(self, execution: SymbolicExecution, access: Access, keep: Callable[[Atom], bool]) -> None:
+        self._execution, self._atoms, self._access, self._keep = execution, execution.atoms, access, keep
         self._steps = _MOST_STEPS
         self.provisos: list[Formula] = []
 
     def upper(self, poly: Poly) -> Poly:
-        moving = [atom for atom in poly.atoms if not self._keep(atom)]
-        if not moving:
+        """A symbolic upper bound, found by eliminating the atoms that are not kept, newest first."""
+        varying = [atom for atom in poly.atoms if not self._keep(atom)]
+        if not varying:
             return poly
-        atom = max(moving)
+        atom = max(varying)
         self._steps -= 1
         if self._steps < 0 or not (parts := poly.split(atom)):
             raise Unavailable
@@ -81,8 +82,8 @@ class _Bounds:
     def _ends(self, atom: Atom, sign: int) -> list[Poly]:
         """Bounds on the atom, from above if `sign` is positive, in terms of older or kept atoms."""
         if atom.form == "index":
-            visit = self._explorer.visit_of[atom.source]
-            return [visit.stop - 1 if sign > 0 else visit.start]
+            summary = self._execution.summary_of[atom.source]
+            return [summary.stop - 1 if sign > 0 else summary.start]
         if atom.form == "mod" and isinstance(divisor := atom.args[1], Poly):
             self.provisos.append(below(ZERO, divisor))
             return [divisor - 1 if sign > 0 else ZERO]

@@ -1,4 +1,4 @@
-"""Computes terms again, as IR in front of a loop, for call-time tests. What it builds is always in bounds."""
+"""Turns terms back into IR in front of a loop, for run-time tests. The loads that it builds are guarded."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,8 +8,8 @@ from surefold.analysis.arithmetic.terms import Atom, Formula, Poly, Term, varies
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, For, If, Kind, Node, Op
 from surefold.ir.operations import const, extents
-from surefold.prove.symbolic.execution import Explorer
-from surefold.prove.symbolic.paths import Visit
+from surefold.prove.symbolic.execution import SymbolicExecution
+from surefold.prove.symbolic.paths import LoopSummary
 
 _DEEPEST = 100
 
@@ -18,29 +18,34 @@ class Unavailable(Exception):
     """The value cannot be known before the loop runs."""
 
 
-class Rebuilder(Builder):
-    def __init__(self, explorer: Explorer, visit: Visit) -> None:
-        super().__init__(span=visit.loop.span)
-        self._explorer, self._visit = explorer, visit
+class Materialiser(Builder):
+    def __init__(self, execution: SymbolicExecution, summary: LoopSummary) -> None:
+        super().__init__(span=summary.loop.span)
+        self._execution, self._summary = execution, summary
         self._depth = 0
         self._built: dict[Op | Term, Op] = {}
-        self._steady = {a.op for a in visit.accesses if not a.writes and not varies(a.last_write, visit.loop)}
-        self._loads = {
-            atom: op for op in self._steady if op in explorer.terms for atom in explorer.terms[op].atoms
+        self._invariant_loads = {
+            a.op for a in summary.accesses if not a.writes and not varies(a.last_write, summary.loop)
         }
-        survey = explorer.survey
-        node: Node | None = visit.loop
+        self._loads = {
+            atom: op
+            for op in self._invariant_loads
+            if op in execution.terms
+            for atom in execution.terms[op].atoms
+        }
+        info = execution.info
+        node: Node | None = summary.loop
         while node:
-            home = survey.home[node]
+            home = info.home[node]
             visible = [op for op in home[: home.index(node)] if isinstance(op, Op)]
-            node = survey.parent[node]
+            node = info.parent[node]
             for op in [*visible, node.index] if isinstance(node, For) else visible:
                 self.bind(op, op)
 
     def bind(self, original: Op, value: Op) -> None:
         self._built[original] = value
-        if original.kind in (Kind.INT, Kind.BOOL) and original in self._explorer.terms:
-            self._built.setdefault(self._explorer.terms[original], value)
+        if original.kind in (Kind.INT, Kind.BOOL) and original in self._execution.terms:
+            self._built.setdefault(self._execution.terms[original], value)
 
     @contextmanager
     def inside(self, region: list[Node]) -> Iterator[None]:
@@ -52,13 +57,15 @@ class Rebuilder(Builder):
             self._built = built
 
     @contextmanager
-    def repeating(self, visit: Visit) -> Iterator[Op]:
-        """Builds the body of a plain loop over the same indices as the visited one."""
-        assert isinstance(visit.loop, For)
-        loop = For(Op("index", Kind.INT), self.term(visit.start), self.term(visit.stop), [], span=self.span)
+    def repeating(self, summary: LoopSummary) -> Iterator[Op]:
+        """Builds the body of a serial loop over the same range as the summarised one."""
+        assert isinstance(summary.loop, For)
+        loop = For(
+            Op("index", Kind.INT), self.term(summary.start), self.term(summary.stop), [], span=self.span
+        )
         self.add(loop)
         with self.inside(loop.body):
-            self.bind(visit.loop.index, loop.index)
+            self.bind(summary.loop.index, loop.index)
             yield loop.index
 
     @contextmanager
@@ -121,7 +128,7 @@ class Rebuilder(Builder):
         if atom.form == "load":
             visible = (op for op in self._built if isinstance(op, Op) and op.code == "load")
             source = next(
-                (op for op in visible if atom in getattr(self._explorer.term(op), "atoms", ())), None
+                (op for op in visible if atom in getattr(self._execution.term(op), "atoms", ())), None
             )
         else:
             source = atom.source
@@ -139,9 +146,9 @@ class Rebuilder(Builder):
         if op.code == "const" or op in self._built:
             return self._built.get(op, op)
         known = op.effects.speculatable or op.code in ("fit", "assume", "floordiv", "mod")
-        if op.code == "index" or self._depth > _DEEPEST or not (known or self._is_steady(op)):
+        if op.code == "index" or self._depth > _DEEPEST or not (known or self._is_invariant_load(op)):
             raise Unavailable
-        if op.code == "buffer" and not self._explorer.survey.is_valid_before(op, self._visit.loop):
+        if op.code == "buffer" and not self._execution.info.is_valid_before(op, self._summary.loop):
             raise Unavailable
         self._depth += 1
         try:
@@ -150,11 +157,11 @@ class Rebuilder(Builder):
             self._depth -= 1
         return self._built[op]
 
-    def _is_steady(self, op: Op) -> bool:
-        survey, loop = self._explorer.survey, self._visit.loop
-        if op.code != "load" or loop not in survey.enclosing.get(op, ()):
+    def _is_invariant_load(self, op: Op) -> bool:
+        info, loop = self._execution.info, self._summary.loop
+        if op.code != "load" or loop not in info.enclosing.get(op, ()):
             return False
-        return not any(survey.may_alias(op.args[0].attr, memory) for memory in survey.written[loop])
+        return not any(info.may_alias(op.args[0].attr, memory) for memory in info.written[loop])
 
     def _copied(self, op: Op, args: list[Op]) -> Op:
         if op.code in ("fit", "assume", "likely"):

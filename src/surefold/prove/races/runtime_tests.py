@@ -1,6 +1,6 @@
-"""Call-time tests that show the iterations of a loop to be apart for these arguments and this data.
+"""Run-time dependence tests, for a loop whose independence depends on its arguments or its data.
 
-Each builds IR that falls through if they are apart, and exits to a given block if it cannot tell.
+Each builds IR that falls through if the iterations are independent, and otherwise exits to a given block.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,13 +13,13 @@ from surefold.analysis.arithmetic.terms import (
     Atom,
     Formula,
     Poly,
+    all_atoms,
     all_of,
     any_of,
     at_most,
     below,
     equal,
     nonnegative,
-    underlying,
     varies,
     within,
 )
@@ -28,9 +28,9 @@ from surefold.ir.operations import FLOATS, const, extents, indices, item_size
 from surefold.ir.walk import clone, free_values, ops, private_state, regions, walk
 from surefold.prove.races.conflicts import Conflict, memory_of
 from surefold.prove.races.footprints import Footprint, footprint
-from surefold.prove.races.materialise import Rebuilder, Unavailable
-from surefold.prove.symbolic.execution import Explorer
-from surefold.prove.symbolic.paths import Access, Visit
+from surefold.prove.races.materialise import Materialiser, Unavailable
+from surefold.prove.symbolic.execution import SymbolicExecution
+from surefold.prove.symbolic.paths import Access, LoopSummary
 
 
 class Test(NamedTuple):
@@ -39,45 +39,57 @@ class Test(NamedTuple):
 
 
 class Spacing(NamedTuple):
-    """Iterations are apart if their `step` is more than the `width` that each covers."""
+    """Iterations are disjoint if their `step` is more than the `width` that each covers."""
 
     step: Poly
     width: Poly
 
 
-class Guards:
-    def __init__(self, explorer: Explorer, visit: Visit) -> None:
-        assert visit.index and isinstance(visit.loop, For)
-        self._explorer, self._visit, self._loop, self._index = explorer, visit, visit.loop, visit.index
-        self._build = Rebuilder(explorer, visit)
-        self._is_fixed = cache(lambda atom: self._loop not in atom.loops and self._build.can_build(atom.poly))
+class RuntimeTests:
+    def __init__(self, execution: SymbolicExecution, summary: LoopSummary) -> None:
+        assert summary.index and isinstance(summary.loop, For)
+        self._execution, self._summary, self._loop, self._index = (
+            execution,
+            summary,
+            summary.loop,
+            summary.index,
+        )
+        self._build = Materialiser(execution, summary)
+        self._is_invariant = cache(
+            lambda atom: self._loop not in atom.loops and self._build.can_build(atom.poly)
+        )
         self.spacings: list[Spacing] = []
 
     def condition(self, conflict: Conflict) -> Formula:
-        """Shapes and scalars for which the conflict cannot happen."""
+        """A condition on loop invariants under which the conflict cannot happen."""
         pair = conflict.write, conflict.other
         options = [
-            ~part for access in pair for part in self._reach(access) if all(map(self._is_fixed, part.atoms))
+            ~part
+            for access in pair
+            for part in self._conditions(access)
+            if all(map(self._is_invariant, part.atoms))
         ]
         for axis in range(len(conflict.write.indices)):
-            a, b = (footprint(self._explorer, access, axis, self._is_fixed) for access in pair)
+            a, b = (footprint(self._execution, access, axis, self._is_invariant) for access in pair)
             if a and b and conflict.write is not conflict.other:
                 options.append(a.valid & b.valid & (below(a.hi, b.lo) | below(b.hi, a.lo)))
             if a and b:
-                options.append(a.valid & b.valid & self._spaced(pair, axis))
-        return any_of([*options, self._from_the_start(conflict)])
+                options.append(a.valid & b.valid & self._strided_apart(pair, axis))
+        return any_of([*options, self._without_wraparound(conflict)])
 
-    def _from_the_start(self, conflict: Conflict) -> Formula:
-        """That no index counts from the end of its axis, if that is all that could make two meet."""
+    def _without_wraparound(self, conflict: Conflict) -> Formula:
+        """That no index is negative, if only counting from the end could make two accesses coincide."""
         ends = []
-        for atom in underlying([*conflict.write.indices, *conflict.other.indices]):
+        for atom in all_atoms([*conflict.write.indices, *conflict.other.indices]):
             index = atom.args[1] if atom.form == "choice" else None
             parts = index.split(self._index) if isinstance(index, Poly) else None
-            if parts and all(map(self._is_fixed, parts[0].atoms | parts[1].atoms)):
-                ends += [parts[0] * end + parts[1] for end in (self._visit.start, self._visit.stop - 1)]
-        hope = all_of(map(nonnegative, ends))
+            if parts and all(map(self._is_invariant, parts[0].atoms | parts[1].atoms)):
+                ends += [parts[0] * end + parts[1] for end in (self._summary.start, self._summary.stop - 1)]
+        assumption = all_of(map(nonnegative, ends))
         return (
-            hope if ends and self._explorer.linear.excludes(conflict.facts, conflict.claim & hope) else FALSE
+            assumption
+            if ends and self._execution.solver.excludes(conflict.facts, conflict.claim & assumption)
+            else FALSE
         )
 
     def tests(self, conflicts: list[Conflict], exhaustive: bool = True) -> list[Test]:
@@ -92,19 +104,30 @@ class Guards:
         found = []
         if spaced or (exhaustive and condition is not FALSE):
             found.append(
-                Test(partial(self._require, condition), "the strides and sizes keep iterations apart")
+                Test(
+                    partial(self._test_condition, condition),
+                    "the strides and sizes make the index ranges disjoint",
+                )
             )
-        if exhaustive and (idle := self._idle_iteration(conflicts)) is not None:
+        if exhaustive and (pivot := self._pivot_iteration(conflicts)) is not None:
             found.append(
-                Test(partial(self._dry_run, idle), "the iteration whose elements others read changes nothing")
+                Test(
+                    partial(self._test_silent_stores, pivot),
+                    "the iteration that writes the shared elements leaves them unchanged",
+                )
             )
         else:
             if not spaced and (axis := self._ragged_axis(accesses, exhaustive)) is not None:
                 found.append(
-                    Test(partial(self._in_order, accesses, axis), "each iteration's range follows the last")
+                    Test(
+                        partial(self._test_ascending, accesses, axis),
+                        "the index ranges ascend without overlapping",
+                    )
                 )
             if exhaustive:
-                found.append(Test(partial(self._marks, accesses), "no index is repeated"))
+                found.append(
+                    Test(partial(self._test_distinct, accesses), "no two iterations use the same index")
+                )
         return list(filter(self._is_buildable, found))
 
     def guard(self, groups: list[list[Test]]) -> tuple[Region, Op]:
@@ -140,31 +163,31 @@ class Guards:
             return False
         return True
 
-    def _reach(self, access: Access) -> tuple[Formula, ...]:
-        return access.path.reach[len(self._visit.before.reach) :]
+    def _conditions(self, access: Access) -> tuple[Formula, ...]:
+        return access.path.conditions[len(self._summary.before.conditions) :]
 
-    def _known_reach(self, access: Access) -> Formula:
-        """Those conditions for the access to happen that can be computed at this point."""
-        loop_runs = self._visit.inside.reach
+    def _known_conditions(self, access: Access) -> Formula:
+        """The part of the access's path condition that can be computed at this point."""
+        loop_runs = self._summary.inside.conditions
         return all_of(
-            part for part in self._reach(access) if part not in loop_runs and self._build.can_build(part)
+            part for part in self._conditions(access) if part not in loop_runs and self._build.can_build(part)
         )
 
     def _fail_if(self, condition: Op, failed: Block) -> None:
         with self._build.when(condition):
             self._build.add(Exit(failed))
 
-    def _require(self, condition: Formula, failed: Block) -> None:
+    def _test_condition(self, condition: Formula, failed: Block) -> None:
         self._fail_if(self._build.term(~condition), failed)
 
-    def _spaced(self, pair: tuple[Access, Access], axis: int) -> Formula:
-        """Both accesses move by one step per iteration, which is wider than they are together."""
-        if not all(map(self._is_fixed, self._visit.start.atoms | self._visit.stop.atoms)):
+    def _strided_apart(self, pair: tuple[Access, Access], axis: int) -> Formula:
+        """That both accesses move by one stride, which exceeds the width of their joint footprint."""
+        if not all(map(self._is_invariant, self._summary.start.atoms | self._summary.stop.atoms)):
             return FALSE  # Then nothing shows that no index counts from the end.
         steps, ends = set(), []
         for access in pair:
             found = footprint(
-                self._explorer, access, axis, lambda atom: atom is self._index or self._is_fixed(atom)
+                self._execution, access, axis, lambda atom: atom is self._index or self._is_invariant(atom)
             )
             for end in (found.lo, found.hi) if found else (None,):
                 parts = end and end.split(self._index)
@@ -175,38 +198,42 @@ class Guards:
         step = steps.pop()
         if steps or step == Poly(0):
             return FALSE
-        width = self._explorer.atoms.maximum(ends[1] - ends[2], ends[3] - ends[0])
+        width = self._execution.atoms.maximum(ends[1] - ends[2], ends[3] - ends[0])
         self.spacings.append(Spacing(step, width))
         return below(width, step) | below(width, -step)
 
     def _footprints(self, accesses: list[Access], axis: int) -> list[Footprint]:
         """Within one iteration. Call it in the body of a copy of the loop."""
         keep = cache(lambda atom: self._build.can_build(atom.poly))
-        found = [footprint(self._explorer, access, axis, keep) for access in accesses]
+        found = [footprint(self._execution, access, axis, keep) for access in accesses]
         if None in found:
             raise Unavailable
         return [one for one in found if one]
 
     def _ragged_axis(self, accesses: list[Access], exhaustive: bool) -> int | None:
+        """An axis on which each iteration covers a computable range, as in a row of a sparse matrix."""
         for axis in range(len(accesses[0].indices)):
             try:
-                with self._build.inside([]), self._build.repeating(self._visit):
+                with self._build.inside([]), self._build.repeating(self._summary):
                     found = self._footprints(accesses, axis)
             except Unavailable:
                 continue
             moves = all(varies(one.lo, self._loop) and varies(one.hi, self._loop) for one in found)
             ragged = any(varies(one.hi - one.lo, self._loop) for one in found)
-            from_data = any(atom.form == "load" for atom in underlying(one.lo for one in found))
+            from_data = any(atom.form == "load" for atom in all_atoms(one.lo for one in found))
             if moves and any(one.lo != one.hi for one in found) and (exhaustive or (ragged and from_data)):
                 return axis
         return None
 
-    def _in_order(self, accesses: list[Access], axis: int, failed: Block) -> None:
+    def _test_ascending(self, accesses: list[Access], axis: int, failed: Block) -> None:
+        """Fails unless each iteration's footprint starts past the end of all the earlier ones."""
         build, reached = self._build, Cell(Kind.INT)
         build.set(reached, -1)
-        with build.repeating(self._visit):
+        with build.repeating(self._summary):
             before = furthest = build.get(reached)
-            covered = zip(map(self._known_reach, accesses), self._footprints(accesses, axis), strict=True)
+            covered = zip(
+                map(self._known_conditions, accesses), self._footprints(accesses, axis), strict=True
+            )
             for happens, (lo, hi, valid) in dict.fromkeys(covered):
                 active = build.term(happens & (~valid | at_most(lo, hi)))
                 clashes = build.op("or", build.term(~valid), build.op("le", build.term(lo), before))
@@ -214,30 +241,32 @@ class Guards:
                 furthest = build.op("max", furthest, build.op("select", active, build.term(hi), -1))
             build.set(reached, furthest)
 
-    def _inner_loops(self, where: list[Poly]) -> list[Visit]:
+    def _inner_loops(self, where: list[Poly]) -> list[LoopSummary]:
         """The loops inside this one that the indices depend on, outermost first."""
         found: set[Atom] = set()
         while True:
-            visits = [self._explorer.visit_of[atom.source] for atom in sorted(found)]
-            atoms = underlying([*where, *(end for visit in visits for end in (visit.start, visit.stop))])
+            summaries = [self._execution.summary_of[atom.source] for atom in sorted(found)]
+            atoms = all_atoms(
+                [*where, *(end for summary in summaries for end in (summary.start, summary.stop))]
+            )
             inner = {a for a in atoms if a.form == "index" and self._loop in a.loops and a is not self._index}
             if inner == found:
-                return visits
+                return summaries
             found = inner
 
     def _enter(self, stack: ExitStack, where: list[Poly]) -> None:
-        for visit in self._inner_loops(where):
-            if visit.loop in self._explorer.survey.escaping:  # Its bounds may be far beyond what it runs.
+        for summary in self._inner_loops(where):
+            if summary.loop in self._execution.info.escaping:  # It may exit long before its bound.
                 raise Unavailable
-            stack.enter_context(self._build.repeating(visit))
+            stack.enter_context(self._build.repeating(summary))
 
-    def _telling_axes(self, accesses: list[Access]) -> list[int]:
-        """The axes whose indices can be computed; if some need no inner loop and tell enough, only those."""
+    def _distinguishing_axes(self, accesses: list[Access]) -> list[int]:
+        """The axes whose indices can be computed early; only those with no inner loop, if they suffice."""
         computable = []
         for axis in range(len(accesses[0].indices)):
             try:
                 for access in accesses:
-                    with self._build.inside([]), self._build.repeating(self._visit), ExitStack() as stack:
+                    with self._build.inside([]), self._build.repeating(self._summary), ExitStack() as stack:
                         self._enter(stack, [access.indices[axis]])
                         self._build.term(access.indices[axis])
                 computable.append(axis)
@@ -253,27 +282,29 @@ class Guards:
                 return axes
         raise Unavailable
 
-    def _marks(self, accesses: list[Access], failed: Block) -> None:
-        """Marks each written element with its iteration, then looks at the marks of the elements read."""
-        build, axes = self._build, self._telling_axes(accesses)
+    def _test_distinct(self, accesses: list[Access], failed: Block) -> None:
+        """An inspector loop: marks each written element with its iteration, then tests the elements read."""
+        build, axes = self._build, self._distinguishing_axes(accesses)
         sizes = [build.value(extents(accesses[0].op.args[0])[axis]) for axis in axes]
         places: dict[object, Access] = {}
-        with build.inside([]), build.repeating(self._visit):
+        with build.inside([]), build.repeating(self._summary):
             for access in sorted(accesses, key=lambda access: not access.writes):
                 where = [access.indices[axis] for axis in axes]
-                conditions = self._reach(access) if self._inner_loops(where) else self._known_reach(access)
+                conditions = (
+                    self._conditions(access) if self._inner_loops(where) else self._known_conditions(access)
+                )
                 places.setdefault((*where, conditions), access)
         once = len(places) == 1 and not self._inner_loops([accesses[0].indices[axis] for axis in axes])
         marks = _zeros(build, sizes, "bool" if once else "int64")
         for access in places.values():
-            with build.repeating(self._visit) as index, ExitStack() as stack:
+            with build.repeating(self._summary) as index, ExitStack() as stack:
                 owner = const(True) if once else build.op("add", build.op("sub", index, self._loop.start), 1)
                 where = [access.indices[axis] for axis in axes]
                 self._enter(stack, where)
-                stack.enter_context(build.when(build.term(self._known_reach(access))))
+                stack.enter_context(build.when(build.term(self._known_conditions(access))))
                 element = [build.term(index) for index in where]
                 inside = build.in_bounds(element, sizes)
-                if self._inner_loops(where):  # A wild bound would make this test endless.
+                if self._inner_loops(where):  # A bound far out of range would make this test endless.
                     self._fail_if(build.op("not", inside), failed)
                 stack.enter_context(build.when(inside))
                 mark = build.op("load", marks, *element)
@@ -284,26 +315,26 @@ class Guards:
                 if access.writes:
                     build.op("store", marks, *element, owner)
 
-    def _idle_iteration(self, conflicts: list[Conflict]) -> Poly | None:
-        """An iteration such that the only conflicts are its writes with others' reads, as of a pivot row."""
+    def _pivot_iteration(self, conflicts: list[Conflict]) -> Poly | None:
+        """The one iteration whose writes the others read, as with a pivot row, if nothing else conflicts."""
         if any(conflict.other.writes for conflict in conflicts):
             return None
         for written, read in zip(conflicts[0].write.indices, conflicts[0].other.indices, strict=True):
-            idle = read - written + self._index.poly
-            if not varies(idle, self._loop) and all(
-                self._explorer.linear.excludes(c.facts, c.claim & ~equal(c.iterations[0], idle))
+            pivot = read - written + self._index.poly
+            if not varies(pivot, self._loop) and all(
+                self._execution.solver.excludes(c.facts, c.claim & ~equal(c.iterations[0], pivot))
                 for c in conflicts
             ):
-                return idle
+                return pivot
         return None
 
-    def _dry_run(self, idle: Poly, failed: Block) -> None:
+    def _test_silent_stores(self, pivot: Poly, failed: Block) -> None:
         """Runs that iteration without its stores, and fails at the first that would change an element."""
         build, loop = self._build, self._loop
-        with build.when(build.term(within(idle, self._visit.start, self._visit.stop))):
+        with build.when(build.term(within(pivot, self._summary.start, self._summary.stop))):
             # The clamp changes nothing here, but lets range analysis see what it saw of the index.
             index = build.op(
-                "max", loop.start, build.op("min", build.term(idle), build.op("sub", loop.stop, 1))
+                "max", loop.start, build.op("min", build.term(pivot), build.op("sub", loop.stop, 1))
             )
             values = {
                 value: build.value(value) for value in free_values(loop.body) if value is not loop.index
@@ -322,7 +353,7 @@ class Guards:
                     nodes, inner[:] = list(inner), []
                     with build.into(inner):
                         self._without_effects(nodes, own_folds, failed)
-            elif node.code == "store" and not self._explorer.survey.is_private(node.args[0].attr, self._loop):
+            elif node.code == "store" and not self._execution.info.is_private(node.args[0].attr, self._loop):
                 values = [build.op("load", node.args[0], *indices(node)), node.args[-1]]
                 if values[0].kind in FLOATS:
                     values = [build.op("bits", value) for value in values]
@@ -333,7 +364,7 @@ class Guards:
             build.add(node)
 
 
-def _zeros(build: Rebuilder, sizes: list[Op], dtype: str) -> Op:
+def _zeros(build: Materialiser, sizes: list[Op], dtype: str) -> Op:
     memory, steps = Memory("marks", dtype, "fresh"), [const(item_size(dtype))]
     for size in reversed(sizes):
         steps.insert(0, build.op("mul", steps[0], size))

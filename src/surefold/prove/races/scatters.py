@@ -1,4 +1,4 @@
-"""Recognises stores that only combine a value into their element, or all store one constant."""
+"""Recognises array reductions, such as `bins[k] += v`, and stores that all write one invariant value."""
 
 from itertools import combinations as pairs
 from typing import NamedTuple
@@ -9,11 +9,13 @@ from surefold.ir.nodes import For, If, Kind, Node, Op, Scatter
 from surefold.ir.operations import FLOATS, dtype_range, in_other_columns
 from surefold.ir.walk import users
 from surefold.prove.symbolic.paths import Access
-from surefold.prove.symbolic.survey import Survey
+from surefold.prove.symbolic.slicing import ProofSlice
 
 
-class Combination(NamedTuple):
-    """Operators: "constant", "add", "and", "or", "xor", "min" and "max".
+class Update(NamedTuple):
+    """A store that combines values into the element that it replaces.
+
+    Operators: "constant", "add", "and", "or", "xor", "min" and "max".
 
     Floats chosen by a comparison have "min" or "max" with "_first" (take the new value if it is better),
     "_ties" (or as good) or "_last" (unless the old one is better, so that a NaN is forgotten).
@@ -25,23 +27,23 @@ class Combination(NamedTuple):
     parts: tuple[tuple[Op, bool], ...]  # The values combined in, and whether each is subtracted.
 
 
-class Combinations:
-    def __init__(self, survey: Survey, loop: For, accesses: list[Access]) -> None:
-        self._survey, self._loop = survey, loop
+class UpdateMatcher:
+    def __init__(self, info: ProofSlice, loop: For, accesses: list[Access]) -> None:
+        self._info, self._loop = info, loop
         self._users = users(loop.body)
         self._accesses = {access.op: access for access in accesses}
 
-    def of_all(self, accesses: list[Access]) -> list[Combination] | None:
+    def of_all(self, accesses: list[Access]) -> list[Update] | None:
         """For all the accesses to one array, if each element is only combined into, by one operator."""
         stores = [access.op for access in accesses if access.writes]
         if len(stores) == len(accesses) and self._is_one_constant([store.args[-1] for store in stores]):
-            return [Combination(store, None, "constant", ((store.args[-1], False),)) for store in stores]
-        found = [combination for store in stores if (combination := self.of_store(store))]
-        covered = {op for combination in found for op in (combination.store, combination.load)}
+            return [Update(store, None, "constant", ((store.args[-1], False),)) for store in stores]
+        found = [update for store in stores if (update := self.of_store(store))]
+        covered = {op for update in found for op in (update.store, update.load)}
         apart = (a.operator == b.operator or in_other_columns(a.store, b.store) for a, b in pairs(found, 2))
         return found if found and covered == {a.op for a in accesses} and all(apart) else None
 
-    def of_store(self, store: Op) -> Combination | None:
+    def of_store(self, store: Op) -> Update | None:
         value = store.args[-1]
         combined = _unconverted(value)
         narrowed = value.code == "fit" and tuple(value.attr.range) != dtype_range(store.args[0].attr.dtype)
@@ -58,7 +60,7 @@ class Combinations:
     def _is_one_constant(self, values: list[Op]) -> bool:
         values = [value.args[0] if value.code == "fit" else value for value in values]
         distinct = {repr(value.attr) if value.code == "const" else value for value in values}
-        return len(distinct) == 1 and self._loop not in self._survey.scope(values[0])
+        return len(distinct) == 1 and self._loop not in self._info.scope(values[0])
 
     def _is_used_once(self, value: Op, inner: Op) -> bool:
         """Whether each value from `value` down to `inner`, through conversions, has a single user."""
@@ -75,7 +77,7 @@ class Combinations:
             return None
         read, write = self._accesses[load], self._accesses[store]
         alone = set(self._users[value]) == set(users) and (load is value or len(self._users[load]) == 1)
-        together = self._survey.enclosing[load] == self._survey.enclosing[store]
+        together = self._info.enclosing[load] == self._info.enclosing[store]
         order = list(self._accesses)
         between = map(self._accesses.__getitem__, order[order.index(load) : order.index(store)])
         fresh = not any(self._may_change(other, read) for other in between)
@@ -84,10 +86,10 @@ class Combinations:
     def _may_change(self, access: Access, read: Access) -> bool:
         memory, other = read.op.args[0].attr, access.op.args[0].attr
         if not access.writes or memory is not other:
-            return access.writes and self._survey.may_alias(memory, other)
+            return access.writes and self._info.may_alias(memory, other)
         return not any(map(always_differ, access.indices, read.indices))
 
-    def _sum(self, store: Op, total: Op) -> Combination | None:
+    def _sum(self, store: Op, total: Op) -> Update | None:
         if total.code == "to_float" and total.args[0].kind in FLOATS and len(self._users[total.args[0]]) == 1:
             return self._sum(store, total.args[0])
         if total.code not in ("add", "sub") or total.args[0] is total.args[1]:
@@ -97,12 +99,12 @@ class Combinations:
         for side in (0, 1) if total.code == "add" else (0,):
             old, part = total.args[side], (total.args[1 - side], total.code == "sub")
             if load := self._old_value(store, old, total):
-                return Combination(store, load, "add", (part,))
+                return Update(store, load, "add", (part,))
             if len(self._users[old]) == 1 and (inner := self._sum(store, old)):
                 return inner._replace(parts=(*inner.parts, part))
         return None
 
-    def _by_operator(self, store: Op, result: Op) -> Combination | None:
+    def _by_operator(self, store: Op, result: Op) -> Update | None:
         if result.code not in ("min", "max", "and", "or", "xor"):
             return None
         for old, new in (result.args, result.args[::-1]):
@@ -112,10 +114,10 @@ class Combinations:
                     lo, hi = dtype_range(store.args[0].attr.dtype)
                     if lo < 0 and not (new.lo is not None and lo <= new.lo and new.hi <= hi):
                         return None
-                return Combination(store, load, result.code, ((new, False),))
+                return Update(store, load, result.code, ((new, False),))
         return None
 
-    def _selection(self, store: Op, result: Op) -> Combination | None:
+    def _selection(self, store: Op, result: Op) -> Update | None:
         if result.code != "select" or self._users[result.args[0]] != [result]:
             return None
         condition, then, otherwise = result.args
@@ -123,9 +125,9 @@ class Combinations:
             store, condition, otherwise, False, then, result
         )
 
-    def _branch(self, store: Op, new: Op) -> Combination | None:
+    def _branch(self, store: Op, new: Op) -> Update | None:
         """`if new > m[k]: m[k] = new`, with nothing else under the `if`."""
-        branch = self._survey.parent[store]
+        branch = self._info.parent[store]
         if not isinstance(branch, If) or self._users[branch.condition] != [branch]:
             return None
         for node in (*branch.then, *branch.otherwise):
@@ -135,9 +137,7 @@ class Combinations:
         compared = next((arg for arg in branch.condition.args if _unconverted(arg) is new), new)
         return self._compared(store, branch.condition, compared, store in branch.then, old)
 
-    def _compared(
-        self, store: Op, condition: Op, new: Op, when: bool, old: Op, *users: Op
-    ) -> Combination | None:
+    def _compared(self, store: Op, condition: Op, new: Op, when: bool, old: Op, *users: Op) -> Update | None:
         """The element becomes `new` when the condition has the value `when`, and otherwise stays `old`."""
         if condition.code not in ("lt", "le") or set(condition.args) != {old, new}:
             return None
@@ -147,17 +147,17 @@ class Combinations:
             rule = {("lt", True): "_first", ("le", True): "_ties", ("lt", False): "_last"}.get(
                 (condition.code, when)
             )
-            return Combination(store, load, operator + rule, ((new, False),)) if rule else None
-        return Combination(store, load, operator, ((new, False),)) if load else None
+            return Update(store, load, operator + rule, ((new, False),)) if rule else None
+        return Update(store, load, operator, ((new, False),)) if load else None
 
 
 def _unconverted(value: Op) -> Op:
     return value.args[0] if value.code in ("fit", "to_float") else value
 
 
-def as_scatter(survey: Survey, combination: Combination) -> Scatter:
+def as_scatter(info: ProofSlice, update: Update) -> Scatter:
     """Adds the parts up, just before the store, if there are several."""
-    store, _, operator, parts = combination
+    store, _, operator, parts = update
     if len(parts) == 1:
         return Scatter(store, operator, *parts[0])
     build = Builder(span=store.span)
@@ -167,6 +167,6 @@ def as_scatter(survey: Survey, combination: Combination) -> Scatter:
         term = build.op("neg", term) if negated else term
         total = build.op("add", total, term) if total else term
     assert total
-    home = survey.home[store]
+    home = info.home[store]
     home[home.index(store) : home.index(store)] = build.region
     return Scatter(store, operator, total)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from surefold.analysis.aliases import overlaps_itself, roots
-from surefold.analysis.arithmetic.terms import all_of, underlying
+from surefold.analysis.arithmetic.terms import all_atoms, all_of
 from surefold.errors import RaceError
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, Fault, For, If, Kind, Op, Order, Region
@@ -11,12 +11,12 @@ from surefold.ir.versioning import fork, insert_before
 from surefold.ir.walk import carried_cells, memory_accesses, ops
 from surefold.prove.names import Names
 from surefold.prove.obligations import Obligation, Witness
-from surefold.prove.races.conflicts import Conflict, Pairs, memory_of
-from surefold.prove.races.runtime_tests import Guards, Test, by_array
-from surefold.prove.races.scatters import Combination, Combinations, as_scatter
-from surefold.prove.symbolic.execution import Explorer
-from surefold.prove.symbolic.invariants import limits_the_index
-from surefold.prove.symbolic.paths import Access, Visit
+from surefold.prove.races.conflicts import Conflict, ConflictFinder, memory_of
+from surefold.prove.races.runtime_tests import RuntimeTests, Test, by_array
+from surefold.prove.races.scatters import Update, UpdateMatcher, as_scatter
+from surefold.prove.symbolic.execution import SymbolicExecution
+from surefold.prove.symbolic.invariants import bounds_the_index
+from surefold.prove.symbolic.paths import Access, LoopSummary
 from surefold.support.diagnostics import describe, excerpt
 
 if TYPE_CHECKING:
@@ -24,147 +24,151 @@ if TYPE_CHECKING:
 
 
 class Obstacle(NamedTuple):
+    """Why a `prange` cannot run in parallel, in the user's terms."""
+
     reason: str
     cure: str
     conflict: Conflict | None = None
 
 
-class Races:
-    """`thorough` asks for witnesses. `forgiving` reports a certain race instead of raising it."""
+class RaceChecker:
+    """`thorough` asks for witnesses. `report_only` reports a certain race instead of raising it."""
 
-    def __init__(self, explorer: Explorer, names: Names, thorough: bool, forgiving: bool) -> None:
-        self._explorer, self._survey, self._names = explorer, explorer.survey, names
-        self._thorough, self._forgiving = thorough, forgiving
-        self._shortcuts: list[tuple[For, Region, Op]] = []
+    def __init__(self, execution: SymbolicExecution, names: Names, thorough: bool, report_only: bool) -> None:
+        self._execution, self._info, self._names = execution, execution.info, names
+        self._thorough, self._report_only = thorough, report_only
+        self._disjoint_versions: list[tuple[For, Region, Op]] = []
 
-    def settle(self) -> list[Obligation]:
-        loops = [loop for loop in self._survey.loops if isinstance(loop, For)]
+    def run(self) -> list[Obligation]:
+        loops = [loop for loop in self._info.loops if isinstance(loop, For)]
         for loop in loops:
-            loop.verdict.one_by_one = loop in self._explorer.visit_of and limits_the_index(
-                self._explorer.visit_of[loop]
+            loop.verdict.one_by_one = loop in self._execution.summary_of and bounds_the_index(
+                self._execution.summary_of[loop]
             )
             if loop.order is Order.SERIAL:
-                loop.verdict.independent = self._is_plainly_independent(loop)
+                loop.verdict.independent = self._is_independent(loop)
             elif loop.order is not Order.PRANGE:
-                self._trust(loop)
-        visits = [self._explorer.visit_of.get(loop) for loop in loops if loop.order is Order.PRANGE]
-        obligations = [self._prange(visit) for visit in visits if visit]
-        for loop, tests, passed in self._shortcuts:
-            insert_before(self._survey.home[loop], loop, tests)
-            fork(self._survey.home[loop], loop, passed)[1].verdict.scatters = []
+                self._accept_library_loop(loop)
+        summaries = [self._execution.summary_of.get(loop) for loop in loops if loop.order is Order.PRANGE]
+        obligations = [self._prange(summary) for summary in summaries if summary]
+        for loop, tests, passed in self._disjoint_versions:
+            insert_before(self._info.home[loop], loop, tests)
+            fork(self._info.home[loop], loop, passed)[1].verdict.scatters = []
         return obligations
 
-    def _is_plainly_independent(self, loop: For) -> bool:
-        if loop in self._survey.in_order and any(op.effects.in_order for op in memory_accesses(loop.body)):
+    def _is_independent(self, loop: For) -> bool:
+        if loop in self._info.in_order and any(op.effects.in_order for op in memory_accesses(loop.body)):
             return False
-        if all(self._survey.is_private(memory, loop) for memory in self._survey.written[loop]):
+        if all(self._info.is_private(memory, loop) for memory in self._info.written[loop]):
             return not self._carries_arrays(loop)
-        visit = self._explorer.visit_of.get(loop)
-        if not visit:
+        summary = self._execution.summary_of.get(loop)
+        if not summary:
             packs_only = not any(ops(loop.body, "store"))
             return packs_only and not self._carries_arrays(loop)
-        return not self._carries_arrays(loop) and not any(Pairs(self._explorer, visit).conflicts())
+        return not self._carries_arrays(loop) and not any(
+            ConflictFinder(self._execution, summary).conflicts()
+        )
 
     def _carries_arrays(self, loop: For) -> bool:
-        assigns = any(variable.kind is Kind.ADDRESS for variable in self._survey.assigned[loop])
+        assigns = any(variable.kind is Kind.ADDRESS for variable in self._info.assigned[loop])
         return assigns and any(cell.kind is Kind.ADDRESS for cell in carried_cells(loop.body))
 
-    def _trust(self, loop: For) -> None:
-        aliased = next(filter(overlaps_itself, self._survey.written[loop]), None)
-        loop.verdict.independent = not (aliased or loop in self._survey.in_order)
+    def _accept_library_loop(self, loop: For) -> None:
+        aliased = next(filter(overlaps_itself, self._info.written[loop]), None)
+        loop.verdict.independent = not (aliased or loop in self._info.in_order)
         if aliased and loop.span:
             self._warn(loop, _overlap(aliased.name, aliased.name), None)
 
     def _is_nested(self, loop: For) -> bool:
-        outer = self._survey.enclosing[loop]
+        outer = self._info.enclosing[loop]
         return any(
             isinstance(o, For) and o.order is not Order.SERIAL and o.verdict.independent for o in outer
         )
 
-    def _prange(self, visit: Visit) -> Obligation:
-        loop = visit.loop
+    def _prange(self, summary: LoopSummary) -> Obligation:
+        loop = summary.loop
         assert isinstance(loop, For)
-        if loop in self._survey.escaping:
+        if loop in self._info.escaping:
             cure = "search with sf.any, sf.argmax or sf.min over all iterations"
-            return self._in_order(loop, Obstacle("it can leave early, by break or return", cure))
-        pairs = Pairs(self._explorer, visit)
-        conflicts = list(pairs.conflicts())
-        scatters: list[Combination] = []
+            return self._serialise(loop, Obstacle("it can leave early, by break or return", cure))
+        finder = ConflictFinder(self._execution, summary)
+        conflicts = list(finder.conflicts())
+        scatters: list[Update] = []
         scattered: list[list[Conflict]] = []
         open_groups: list[list[Conflict]] = []
-        guards = Guards(self._explorer, visit) if conflicts else None
+        runtime = RuntimeTests(self._execution, summary) if conflicts else None
         for group in by_array(conflicts):
-            assert guards
-            combinations = Combinations(self._survey, loop, pairs.shared)
-            accesses = [a for a in pairs.shared if self._survey.may_alias(memory_of(a), group[0].memory)]
+            assert runtime
+            matcher = UpdateMatcher(self._info, loop, finder.shared)
+            accesses = [a for a in finder.shared if self._info.may_alias(memory_of(a), group[0].memory)]
             alone = all(memory_of(access) is group[0].memory for access in accesses)
-            if alone and all(c.comparable for c in group) and (found := combinations.of_all(accesses)):
+            if alone and all(c.comparable for c in group) and (found := matcher.of_all(accesses)):
                 if found[0].operator != "constant" and (obstacle := self._reshaped_inside(loop, accesses)):
-                    return self._in_order(loop, obstacle)
-                scatters += [combination for combination in found if combination.operator != "constant"]
+                    return self._serialise(loop, obstacle)
+                scatters += [update for update in found if update.operator != "constant"]
                 scattered += [group] if found[0].operator != "constant" else []
             elif remaining := [conflict for conflict in group if not self._is_excluded(conflict)]:
                 for conflict in remaining:
-                    if self._is_certain(conflict, pairs, guards, combinations):
+                    if self._is_certain(conflict, finder, runtime, matcher):
                         return self._certain(conflict)
                 open_groups.append(remaining)
         if obstacle := self._carried(loop):
-            return self._in_order(loop, obstacle)
+            return self._serialise(loop, obstacle)
         nested = self._is_nested(loop)
         obligation = Obligation("race", "proved", loop.span)
         if open_groups:
-            assert guards
+            assert runtime
             tests = [
-                guards.tests(g) if all(c.comparable for c in g) and not nested else [] for g in open_groups
+                runtime.tests(g) if all(c.comparable for c in g) and not nested else [] for g in open_groups
             ]
             if not all(tests):
-                return self._in_order(loop, self._undecided(open_groups[tests.index([])], guards))
-            obligation = self._guarded(loop, guards, tests, self._undecided(open_groups[0], guards))
-        elif guards and scattered and not nested:
-            # Ragged or strided sums are usually apart, and then need no private copies.
-            tests = [guards.tests(group, exhaustive=False) for group in scattered]
+                return self._serialise(loop, self._undecided(open_groups[tests.index([])], runtime))
+            obligation = self._guarded(loop, runtime, tests, self._undecided(open_groups[0], runtime))
+        elif runtime and scattered and not nested:
+            # Sums into ragged or strided rows are usually disjoint, and then need no private copies.
+            tests = [runtime.tests(group, exhaustive=False) for group in scattered]
             if all(tests):
-                self._shortcuts.append((loop, *guards.guard(tests)))
+                self._disjoint_versions.append((loop, *runtime.guard(tests)))
         loop.verdict.independent = not (scatters and nested)
         if scatters and not nested:
-            loop.verdict.scatters = [as_scatter(self._survey, combination) for combination in scatters]
+            loop.verdict.scatters = [as_scatter(self._info, update) for update in scatters]
         loop.reason = loop.reason or _parallel_reason(scatters, nested)
         return obligation
 
     def _is_excluded(self, conflict: Conflict) -> bool:
-        explorer = self._explorer
-        moving = (atom for atom in underlying([conflict.claim]) if conflict.loop in atom.loops)
-        hopeless = any(atom.form == "load" for atom in moving)
-        if hopeless or explorer.linear.possible(conflict.facts, conflict.claim):
+        execution = self._execution
+        varying = (atom for atom in all_atoms([conflict.claim]) if conflict.loop in atom.loops)
+        depends_on_data = any(atom.form == "load" for atom in varying)
+        if depends_on_data or execution.solver.possible(conflict.facts, conflict.claim):
             return False
         from surefold.prove import smt
 
-        return smt.excludes(explorer.atoms, (*conflict.facts, conflict.claim))
+        return smt.excludes(execution.atoms, (*conflict.facts, conflict.claim))
 
     def _is_certain(
-        self, conflict: Conflict, pairs: Pairs, guards: Guards, combinations: Combinations
+        self, conflict: Conflict, finder: ConflictFinder, runtime: RuntimeTests, matcher: UpdateMatcher
     ) -> bool:
         for access in (conflict.write, conflict.other):
-            combination = combinations.of_store(access.op) if access.writes else None
-            if combination and combination.operator.startswith(("min", "max")):
+            update = matcher.of_store(access.op) if access.writes else None
+            if update and update.operator.startswith(("min", "max")):
                 return False  # It changes its element only for some data, like a store under an `if`.
-        certainty = pairs.certainty(conflict)
+        certainty = finder.certainty(conflict)
         if not certainty:
             return False
         given, happens = certainty
-        if self._explorer.linear.possible(given, guards.condition(conflict) & all_of(given[-3:])):
+        if self._execution.solver.possible(given, runtime.condition(conflict) & all_of(given[-3:])):
             return False
         from surefold.prove import smt
 
-        atoms = self._explorer.atoms
+        atoms = self._execution.atoms
         return smt.example(atoms, given) is not None and any(
-            smt.always_possible(atoms, given, case(happens), conflict.loop) for case in pairs.cases(conflict)
+            smt.always_possible(atoms, given, case(happens), conflict.loop) for case in finder.cases(conflict)
         )
 
     def _witnesses(self) -> "Witnesses":
         from surefold.prove.witnesses import Witnesses
 
-        return Witnesses(self._explorer, self._names)
+        return Witnesses(self._execution, self._names)
 
     def _certain(self, conflict: Conflict) -> Obligation:
         loop, name = conflict.loop, conflict.memory.name
@@ -177,7 +181,7 @@ class Races:
         else:
             cure = f"read from a copy of {name}, or use sf.cumsum or sf.scan for a running value"
         cure = _or_range(loop, cure)
-        if not self._forgiving:
+        if not self._report_only:
             verb = "also written" if conflict.other.writes else "read"
             other = f"  {verb} here:\n{excerpt(conflict.other.op.span)}"
             problem = f"{_subject(loop)} has a race on {name}: {collision} ({_lines(conflict)})"
@@ -190,7 +194,7 @@ class Races:
         return Obligation("race", "refuted", loop.span, witness, _lines(conflict), cure)
 
     def _carried(self, loop: For) -> Obstacle | None:
-        if loop in self._survey.in_order:
+        if loop in self._info.in_order:
             return Obstacle("it prints, and lines come out in order", "print after the loop")
         for cell in carried_cells(loop.body):
             cure = (
@@ -202,13 +206,13 @@ class Races:
         return None
 
     def _reshaped_inside(self, loop: For, accesses: list[Access]) -> Obstacle | None:
-        """Private copies are merged into the whole array, even if no iteration has checked its shape."""
-        if all(self._survey.is_valid_before(access.op.args[0], loop) for access in accesses):
+        """The merge of private copies writes the whole view, even if no iteration has checked its shape."""
+        if all(self._info.is_valid_before(access.op.args[0], loop) for access in accesses):
             return None
         name = memory_of(accesses[0]).name
         return Obstacle(f"{name} is reshaped inside the loop", "reshape it before the loop")
 
-    def _undecided(self, conflicts: list[Conflict], guards: Guards) -> Obstacle:
+    def _undecided(self, conflicts: list[Conflict], runtime: RuntimeTests) -> Obstacle:
         conflict = next((c for c in conflicts if not c.comparable), conflicts[0])
         name = conflict.memory.name
         if not conflict.comparable:
@@ -221,17 +225,17 @@ class Races:
             return _overlap(name, other.name)
         cure = "assert the bounds that keep each iteration's indices apart"
         counters = {
-            head: v.name
-            for visit in self._explorer.visits
-            for v, head in visit.heads.items()
+            phi: v.name
+            for summary in self._execution.summaries
+            for v, phi in summary.phis.items()
             if isinstance(v, Cell)
         }
-        for atom in underlying(conflict.write.indices):
+        for atom in all_atoms(conflict.write.indices):
             if counters.get(atom) and conflict.loop in atom.loops:
                 loop = conflict.loop.name or ""
                 cure = f"just before the store, assert where {counters[atom]} must stop, as in"
                 cure += f" `assert {counters[atom]} < offsets[{loop if loop.isidentifier() else 'i'} + 1]`"
-        for spacing in guards.spacings:
+        for spacing in runtime.spacings:
             step, width = map(self._names.expression, (spacing.step, spacing.width + 1))
             if step and width:
                 cure = f"`assert {step} >= {width}` keeps them apart"
@@ -240,9 +244,11 @@ class Races:
         reason = f"two iterations may touch the same element of {name} ({_lines(conflict)})"
         return Obstacle(reason, f"{cure}; otherwise {instead}", conflict)
 
-    def _guarded(self, loop: For, guards: Guards, tests: list[list[Test]], obstacle: Obstacle) -> Obligation:
-        region, loop.verdict.guard = guards.guard(tests)
-        insert_before(self._survey.home[loop], loop, region)
+    def _guarded(
+        self, loop: For, runtime: RuntimeTests, tests: list[list[Test]], obstacle: Obstacle
+    ) -> Obligation:
+        region, loop.verdict.guard = runtime.guard(tests)
+        insert_before(self._info.home[loop], loop, region)
         shown = " and ".join(dict.fromkeys(" or ".join(test.shows for test in group) for group in tests))
         self._warn(
             loop,
@@ -252,7 +258,7 @@ class Races:
         loop.reason = f"parallel when a test at call time shows that {shown}"
         return self._unproved(loop, obstacle)
 
-    def _in_order(self, loop: For, obstacle: Obstacle) -> Obligation:
+    def _serialise(self, loop: For, obstacle: Obstacle) -> Obligation:
         loop.reason = obstacle.reason
         self._warn(loop, obstacle, None)
         return self._unproved(loop, obstacle)
@@ -267,17 +273,14 @@ class Races:
 
     def _warn(self, loop: For, obstacle: Obstacle, unless: Op | None) -> None:
         if any(
-            isinstance(outer, For) and outer.order is not Order.SERIAL
-            for outer in self._survey.enclosing[loop]
+            isinstance(outer, For) and outer.order is not Order.SERIAL for outer in self._info.enclosing[loop]
         ):
             return  # The outer loop is parallel, or has its own warning.
         text = f"{_subject(loop)} ran in order: {obstacle.reason}."
         text += f" To make it parallel: {_or_range(loop, obstacle.cure)}"
         build = Builder(span=loop.span)
         build.op("report", attr=Fault("race", "SerialWarning", text.replace("{", "{{").replace("}", "}}")))
-        insert_before(
-            self._survey.home[loop], loop, [If(unless, [], build.region)] if unless else build.region
-        )
+        insert_before(self._info.home[loop], loop, [If(unless, [], build.region)] if unless else build.region)
 
 
 def _subject(loop: For) -> str:
@@ -305,10 +308,12 @@ def _lines(conflict: Conflict) -> str:
     return " and ".join(dict.fromkeys(map(said, (conflict.write, conflict.other))))
 
 
-def _parallel_reason(scatters: list[Combination], nested: bool) -> str:
+def _parallel_reason(scatters: list[Update], nested: bool) -> str:
     if nested:
         return "it runs inside another parallel loop"
-    names = ", ".join(dict.fromkeys(combination.store.args[0].attr.name for combination in scatters))
+    names = ", ".join(dict.fromkeys(update.store.args[0].attr.name for update in scatters))
     return (
-        f"iterations combine into private copies of {names}" if names else "iterations are proved independent"
+        f"it is a reduction into {names}, so iterations update private copies"
+        if names
+        else "iterations are proved independent"
     )

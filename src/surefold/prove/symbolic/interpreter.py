@@ -1,4 +1,4 @@
-"""Runs IR in order, slowly: to confirm that a witness really fails, and to try a combiner on examples."""
+"""A slow interpreter for the IR, which confirms counterexamples and tries combining functions on examples."""
 
 import math
 from collections.abc import Callable
@@ -26,7 +26,7 @@ class Raised(Exception):
 
 
 class GaveUp(Exception):
-    """The run took too many steps, or left what this machine can follow."""
+    """The run took too many steps, or did something that the interpreter does not model."""
 
 
 def _extreme(least: bool, a: Any, b: Any) -> Any:
@@ -66,7 +66,7 @@ def _folded(fold: Fold, state: Any, value: Any) -> Any:
     return challenger if evaluate("lt" if fold.strict else "le", pair) else keeper
 
 
-class Machine:
+class Interpreter:
     """`words` are the inputs, `memory` maps addresses to elements, and other input elements are `fill`."""
 
     def __init__(

@@ -1,4 +1,4 @@
-"""What is known at one point of a program, and how that knowledge joins where paths meet."""
+"""The state of symbolic execution at one point, and how states merge where paths join."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -26,16 +26,16 @@ _LARGEST_FACT = 300
 @dataclass
 class Path:
     facts: Facts = ()  # All are true here.
-    reach: Facts = ()  # Unless something raises, control gets here exactly when all of these are true.
+    conditions: Facts = ()  # The path condition: barring exceptions, exactly when control gets here.
     values: dict[Variable, Term] = field(default_factory=dict)
 
-    def knowing(self, fact: Formula) -> "Path":
+    def assuming(self, fact: Formula) -> "Path":
         new = tuple(part for part in fact.conjuncts() if part not in self.facts)
-        return Path(self.facts + new, self.reach, dict(self.values))
+        return Path(self.facts + new, self.conditions, dict(self.values))
 
-    def taking(self, condition: Formula) -> "Path":
-        path = self.knowing(condition)
-        path.reach += condition.conjuncts()
+    def branching(self, condition: Formula) -> "Path":
+        path = self.assuming(condition)
+        path.conditions += condition.conjuncts()
         return path
 
 
@@ -52,7 +52,7 @@ class Access(NamedTuple):
     op: Op  # A load or a store.
     indices: tuple[Poly, ...]
     path: Path
-    last_write: Poly  # Stands for the last store before it that may have changed its array.
+    last_write: Poly  # The array's version: it stands for the last store that may have changed it.
 
     @property
     def writes(self) -> bool:
@@ -60,14 +60,14 @@ class Access(NamedTuple):
 
 
 @dataclass
-class Visit:
-    """A loop, seen in one arbitrary iteration."""
+class LoopSummary:
+    """A loop, described by one arbitrary iteration."""
 
     loop: For | Loop
     before: Path
     inside: Path  # At the top of the body.
-    heads: dict[Variable, Atom] = field(default_factory=dict)  # Integer variables, at the top of the body.
-    flags: dict[Variable, Atom] = field(default_factory=dict)  # Likewise the bools, as 0 or 1.
+    phis: dict[Variable, Atom] = field(default_factory=dict)  # Integer variables, at the loop's header.
+    bool_phis: dict[Variable, Atom] = field(default_factory=dict)  # Likewise the bools, as 0 or 1.
     end: Path | None = None  # Where the body repeats, if it can.
     accesses: list[Access] = field(default_factory=list)
     index: Atom | None = None
@@ -79,9 +79,9 @@ class Visit:
 def join(
     atoms: Atoms, base: Path, arrivals: list[Path], loops: frozenset[object], condition: Formula | None = None
 ) -> Path | None:
-    """Where paths that all continue `base` meet. Given a condition, it chose between the first and second."""
+    """Merges paths that all extend `base`. A `condition` selects the first of two, if it is true."""
     if len(arrivals) < 2:
-        return arrivals[0].knowing(TRUE) if arrivals else None
+        return arrivals[0].assuming(TRUE) if arrivals else None
     learned = [list(path.facts[len(base.facts) :]) for path in arrivals]
     common = [fact for fact in learned[0] if all(fact in others for others in learned[1:])]
     cases = [[fact for fact in facts if fact not in common] for facts in learned]
@@ -101,9 +101,9 @@ def join(
             case.append(link)
             informative = True
     alternatives = any_of(map(all_of, cases)) if informative else TRUE
-    joined = base.knowing(all_of([*common, alternatives if alternatives.size <= _LARGEST_FACT else TRUE]))
-    reached = any_of(all_of(path.reach[len(base.reach) :]) for path in arrivals)
-    joined.reach += (reached if reached.size <= _LARGEST_FACT else atoms.flag(loops)).conjuncts()
+    joined = base.assuming(all_of([*common, alternatives if alternatives.size <= _LARGEST_FACT else TRUE]))
+    reached = any_of(all_of(path.conditions[len(base.conditions) :]) for path in arrivals)
+    joined.conditions += (reached if reached.size <= _LARGEST_FACT else atoms.flag(loops)).conjuncts()
     joined.values = values
     return None if alternatives is FALSE else joined
 

@@ -1,4 +1,4 @@
-"""One pass over a program, to learn its structure and which of its nodes a proof can depend on."""
+"""Slices a program, so that symbolic execution skips whatever no proof can depend on."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -23,7 +23,7 @@ from surefold.ir.operations import FLOATS, extents, indices
 from surefold.ir.walk import operands
 
 
-class Survey(LoopInfo):
+class ProofSlice(LoopInfo):
     """`needed` is the backward slice of the checks and of the accesses that may race. Only that is run."""
 
     def __init__(self, body: Region) -> None:
@@ -37,14 +37,14 @@ class Survey(LoopInfo):
                 for op in same_code:
                     self._dependents[op.attr].append(op)
         self._need_for_verdicts()
-        self.worth_invariants = {item for item in self.needed if isinstance(item, Cell | Fold)}
-        self._need_for_speed()
+        self.needs_invariant = {item for item in self.needed if isinstance(item, Cell | Fold)}
+        self._need_for_optimisation()
 
-    def is_in_users_loop(self, node: Node) -> bool:
-        return any(map(is_users, self.enclosing[node][-1:]))
+    def is_in_user_loop(self, node: Node) -> bool:
+        return any(map(is_user_loop, self.enclosing[node][-1:]))
 
     def is_valid_before(self, buffer: Op, loop: For | Loop) -> bool:
-        """A view that the loop makes may lie within its array only once a test in the loop has passed."""
+        """Whether it may be hoisted. A view may be in bounds only once a test in the loop has passed."""
         if loop not in self.enclosing.get(buffer, ()):
             return True
         earlier = takewhile(lambda node: node is not buffer, self.parent)
@@ -54,9 +54,9 @@ class Survey(LoopInfo):
             if loop in self.enclosing[node]
             and (isinstance(node, If) or (isinstance(node, Op) and node.code == "check"))
         )
-        # Only a test that is the same in every iteration can be about a view that is.
-        steady = any(test.code != "const" and loop not in self.scope(test) for test in tests)
-        return not steady and loop not in self.scope(buffer)
+        # Only an invariant test can guard an invariant view.
+        invariant = any(test.code != "const" and loop not in self.scope(test) for test in tests)
+        return not invariant and loop not in self.scope(buffer)
 
     def _need_for_verdicts(self) -> None:
         self._need([op for op in self.with_code["check"] if op.attr.obligation != "raise"])
@@ -69,14 +69,14 @@ class Survey(LoopInfo):
         if any(access.args[0].attr.origin == "view" for access in racing):  # Those are compared by address.
             self._need(part for access in racing for part in access.args[0].args)
 
-    def _need_for_speed(self) -> None:
+    def _need_for_optimisation(self) -> None:
         self._need(op for op in self.with_code["check"] if op.span)
         self._need(self._accesses_that_may_race(Order.SERIAL))
         self._need(
             [op for op in self.with_code["select"] if op.kind is Kind.INT and op.args[0].code == "likely"]
         )
         for access in self.with_code["load"] + self.with_code["store"]:
-            if access.span:  # The user's slices have clamps.
+            if access.span:  # The user's slices have clamps, which a proof may remove.
                 self._need([index for index in indices(access) if index.code != "index"])
         self._need([loop.stop for loop in self.loops if isinstance(loop, For) and loop.user])
 
@@ -105,7 +105,7 @@ class Survey(LoopInfo):
                 pending += _sources(item)
 
 
-def is_users(loop: For | Loop) -> bool:
+def is_user_loop(loop: For | Loop) -> bool:
     return loop.user if isinstance(loop, For) else not loop.trusted
 
 
