@@ -172,7 +172,8 @@ define("pack", "buffer int element bool -> void",
 define("get", "-> state", "the cell's value", attribute=Cell, effects=Effects(reads_cell=True))
 define("set", "state -> void", "puts a in the cell", attribute=Cell, effects=Effects(writes_cell=True))
 define("open", "state -> void", "starts the fold at a", attribute=Fold, effects=Effects(writes_fold=True))
-define("fold", "state -> void|state", "combines a into the fold; a prefix gives the running sum",
+define("fold", "state|float32 -> void|state",
+       "combines a into the fold; a prefix gives the running sum. Vector code may keep a narrower float",
        attribute=Fold, effects=Effects(reads_fold=True, writes_fold=True))
 define("total", "-> state", "the fold's value", attribute=Fold, effects=Effects(reads_fold=True))
 
