@@ -2,6 +2,9 @@ import gc
 import os
 import tempfile
 import zlib
+from collections import defaultdict
+
+import pytest
 
 # Before the import, which reads it: the tests neither use nor fill the user's cache.
 _cache = tempfile.TemporaryDirectory(prefix="surefold-tests-")
@@ -12,11 +15,20 @@ gc.set_threshold(50_000)  # Compiles make many objects, and the libraries under 
 
 
 def pytest_collection_modifyitems(config, items):
-    def is_left_out(item):
-        if item.get_closest_marker("cpu_only") and item.nodeid.startswith("tests/gpu/"):
-            return True
-        sampled = None if os.environ.get("SUREFOLD_TEST_ALL") else item.get_closest_marker("sampled")
-        return sampled and (not sampled.kwargs or zlib.crc32(item.name.encode()) % sampled.kwargs["one_in"])
+    left_out = {i for i in items if i.get_closest_marker("cpu_only") and i.nodeid.startswith("tests/gpu/")}
+    left_out |= _not_in_sample([item for item in items if item not in left_out])
+    config.hook.pytest_deselected(items=[item for item in items if item in left_out])
+    items[:] = [item for item in items if item not in left_out]
 
-    config.hook.pytest_deselected(items=[item for item in items if is_left_out(item)])
-    items[:] = [item for item in items if not is_left_out(item)]
+
+def _not_in_sample(items):
+    groups, left_out = defaultdict(list), set()
+    for item in items:
+        if marker := item.get_closest_marker("sampled"):
+            if "one_in" not in marker.kwargs:
+                raise pytest.UsageError(f"{item.nodeid} needs a rate, as in sampled(one_in=4)")
+            groups[id(marker), marker.kwargs["one_in"]].append(item)
+    for (_, rate), group in groups.items():
+        chosen = [item for item in group if zlib.crc32(item.name.encode()) % rate == 0] or group[:1]
+        left_out |= set(group) - set(chosen)
+    return set() if os.environ.get("SUREFOLD_TEST_ALL") else left_out

@@ -67,11 +67,15 @@ def test_a_float_cumsum_of_more_than_one_tile_of_blocks():
     assert_as_on_cpu(sf.cumsum, sample("float32", 257 * 4096 + 5))
 
 
-@pytest.mark.sampled
-def test_pieces_of_more_than_one_block():
+@pytest.mark.sampled(one_in=2)
+@pytest.mark.parametrize(
+    ("ours", "numpys"),
+    [(sf.cumsum, np.cumsum), (lambda x: sf.filter(lambda v: v > 100, x), lambda x: x[x > 100])],
+    ids=["cumsum", "filter"],
+)
+def test_pieces_of_more_than_one_block(ours, numpys):
     x = sample("int8", 4096 * 4096 + 9000)
-    assert_same_bits(sf.cumsum(x), np.cumsum(x))
-    assert_same_bits(sf.filter(lambda v: v > 100, x), x[x > 100])
+    assert_same_bits(ours(x), numpys(x))
 
 
 @pytest.mark.parametrize(
