@@ -279,8 +279,10 @@ class Flat(Grid):
 
 
 def _plain_key(key: Any) -> Any:
+    if type(key) is int and abs(key) < 2**63:  # Most keys, and most of this device's time.
+        return key
     if isinstance(key, tuple):
-        return tuple(_plain_key(list(part) if isinstance(part, tuple) else part) for part in key)
+        return tuple([_plain_key(list(part) if isinstance(part, tuple) else part) for part in key])
     key = as_grid(key) if isinstance(key, list) and key else key
     plain = key.settled() if isinstance(key, Grid) else raw(key)
     largest = int(plain.max(initial=0)) if isinstance(key, Grid) and plain.dtype == np.uint64 else plain
