@@ -1,6 +1,7 @@
 import numpy as np
 
-from fuzz.variants import PATCHES, Variant, difference
+from fuzz.outcomes import difference
+from fuzz.variants import PATCHES, Variant
 
 
 def assert_agree(function, *arguments, variants=tuple(PATCHES)):

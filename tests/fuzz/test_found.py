@@ -5,7 +5,7 @@ import pytest
 
 import surefold as sf
 from fuzz.agreement import assert_agree
-from fuzz.arguments import Parameter, Run, make
+from fuzz.loops.arguments import Parameter, Run, make
 from fuzz.variants import Variant
 from surefold.driver import pipeline
 from surefold.ir.nodes import For
@@ -288,7 +288,9 @@ def test_scratch_arrays_have_room_for_every_lane():
         return best
 
     program, _ = pipeline.plan(Inputs(shifted, (np.ones(9), 2), {}), jit.host_target())
-    (form,) = (node.lanes for node in walk(program.body) if isinstance(node, For) and node.lanes)
+    (form,) = (
+        node.schedule.lanes for node in walk(program.body) if isinstance(node, For) and node.schedule.lanes
+    )
     (scratch,) = ops(form.body, "buffer")
     assert form.width <= extents(scratch)[-1].attr
 

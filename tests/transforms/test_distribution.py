@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from fuzz.variants import Variant, difference
+from fuzz.outcomes import difference
+from fuzz.variants import Variant
 
 import surefold as sf
 

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from fuzz import idioms, statements, vectors
-from fuzz.arguments import Parameter, Run
-from fuzz.drafts import SIZES, Draft
+from fuzz.loops import idioms, statements, vectors
+from fuzz.loops.arguments import Parameter, Run
+from fuzz.loops.drafts import SIZES, Draft
 from fuzz.trees import Tree, statement
 
 _PREAMBLE = "import math\n\nimport numpy as np\n\nimport surefold as sf"
@@ -52,6 +52,10 @@ class Case:
         called = [text for text in map(str, self.helpers) if re.search(r"helper\d+\(", text)[0] in kernel]
         return "\n\n\n".join([_PREAMBLE, *called, kernel])
 
+    def shown(self):
+        parameters = ("  " + " ".join(map(str, filter(None, parameter))) for parameter in self.parameters)
+        return "\n".join([*parameters, self.source[self.source.index("def ") :]])
+
     def _opening(self):
         axes = [(f"{p.name}.shape[{n}]", axis) for p in self.parameters for n, axis in enumerate(p.axes)]
         if "sizes" in self.openings:
@@ -77,8 +81,9 @@ def generate(seed):
         lines.append(statement("return {0}", Tree("items", "", d.results.parts + last)))
     sizes = [Parameter(name, "int") for name in "nmk"]
     openings = ["sizes"] * d.chance(0.75) + ["asserts"] * d.chance(0.5)
-    body, portable = Tree("block", "", lines), d.exact or not d.scatters
-    return Case(seed, d.helpers, body, sizes + d.parameters, openings, _runs(d), d.exact, portable)
+    body, exact = Tree("block", "", lines), not d.regroups
+    portable = exact or not d.scatters
+    return Case(seed, d.helpers, body, sizes + d.parameters, openings, _runs(d), exact, portable)
 
 
 def _runs(d):

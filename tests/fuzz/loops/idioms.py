@@ -1,8 +1,8 @@
 """Shapes of loop that the planner treats specially, which the other rules would seldom hit upon."""
 
-from fuzz.drafts import FLOATS, Index
-from fuzz.expressions import COMPARISONS, constant, expression, real_kind
-from fuzz.statements import add_statement, block, finished_loop, fitted
+from fuzz.loops.drafts import FLOATS, Index
+from fuzz.loops.expressions import COMPARISONS, constant, expression, real_kind
+from fuzz.loops.statements import add_statement, block, finished_loop, fitted
 from fuzz.trees import statement, tree
 
 

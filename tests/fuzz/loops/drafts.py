@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from fuzz.arguments import INTEGERS, LAYOUTS, Parameter
+from fuzz.loops.arguments import INTEGERS, LAYOUTS, Parameter
 from fuzz.trees import Tree, tree
 
 FLOATS = ("float32", "float64")
@@ -70,7 +70,9 @@ class Draft:
             + [("float32",), ("float64",), FLOATS, ("int", "float32"), ("int", "float64"), ("int", *FLOATS)]
             + [rng.choice([("complex64", "float32"), ("complex128", "float64")])]
         )
-        self.exact = rng.random() < 0.88  # Whether the "python" device must give the same bits.
+        self.may_regroup = rng.random() < 0.12  # Whether it may scatter-add floats,
+        self.regroups = False  # and whether it does. The "python" device adds those in another order.
+        self.has_elementary = rng.random() < 0.12  # They are slow to compile.
         self.has_records = rng.random() < 0.12  # Whether it favours rows of a few fields.
         self.parameters = []
         self.helpers = []
@@ -79,7 +81,7 @@ class Draft:
         self.in_helper = None  # Or the kind that it returns.
         self.sums_floats = self.scatters = False
         self.may_be_quadratic = False  # It reads a whole array's sum, perhaps in a loop.
-        self.budget = rng.choice((3, 4, 6, 9, 13))  # Statements.
+        self.budget = rng.choice((2, 2, 3, 3, 4, 4, 6, 9, 13))  # Statements.
         self._unread = set()
         self._count = 0
 

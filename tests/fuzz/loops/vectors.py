@@ -1,9 +1,9 @@
 """Rules for whole arrays: views, expressions, masks, reductions and the primitives."""
 
-from fuzz.arguments import Parameter
-from fuzz.drafts import COMPLEXES, FLOATS, SIZES, Index, rule
-from fuzz.expressions import COMPARISONS, NUMBERS, constant, expression, position, real_kind
-from fuzz.statements import fitted, new_variable
+from fuzz.loops.arguments import Parameter
+from fuzz.loops.drafts import COMPLEXES, FLOATS, SIZES, Index, rule
+from fuzz.loops.expressions import COMPARISONS, NUMBERS, constant, expression, position, real_kind
+from fuzz.loops.statements import fitted, new_variable
 from fuzz.trees import statement, tree
 
 

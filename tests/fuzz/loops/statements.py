@@ -2,9 +2,9 @@
 
 import re
 
-from fuzz.arguments import Parameter
-from fuzz.drafts import FLOATS, SIZES, Accumulator, Index, Scope, kind_of, rule
-from fuzz.expressions import constant, element, expression, narrowed, real_kind
+from fuzz.loops.arguments import Parameter
+from fuzz.loops.drafts import FLOATS, SIZES, Accumulator, Index, Scope, kind_of, rule
+from fuzz.loops.expressions import constant, element, expression, narrowed, real_kind
 from fuzz.trees import Tree, statement, tree
 
 _DEEPEST = 3
@@ -102,8 +102,10 @@ def _store(d):
     if kind == "int" and d.chance(0.6):
         changed = tree(kind, f"({{0}} {d.pick('+', '-', '*', '^')} {{1}})", target.copy(), value)
         return statement("{0} = {1}", target, fitted(d, changed, array.dtype))
-    if kind != "int" and d.exact and not _is_own_element(d, target):
-        return None  # A float scatter-add, which regroups.
+    if kind != "int" and not _is_own_element(d, target):
+        if not d.may_regroup:
+            return None
+        d.regroups = True
     return statement(f"{{0}} {d.pick('+', '+', '-', '*')}= {{1}}", target, value)
 
 
@@ -134,11 +136,13 @@ def _scatter(d):
     target, value = _target(d, array, own=0), expression(d, kind, d.pick(0, 1))
     forms = ["{0} = max({0}, {1})", "{0} = min({1}, {0})", "{0} = np.minimum({0}, {1})", "{0} = 1"]
     forms += ["if {1} > {0}:\n    {0} = {1}", "{0} += 1", "{0} += 1"]
-    if kind == "int" or not d.exact:
+    if kind == "int" or d.may_regroup:
         forms += ["{0} += {1}", "{0} += {1}", "{0} -= {1}"]
     form = d.pick(*forms, *["{0} |= {1}", "{0} ^= {1}", "{0} &= {1}"] * (kind == "int"))
-    if "+= 1" in form and kind != "int" and d.exact:
-        return None
+    if kind != "int" and re.search("[+-]=", form):
+        if not d.may_regroup:
+            return None
+        d.regroups = True
     return statement(form, target, fitted(d, value, array.dtype))
 
 
@@ -204,7 +208,7 @@ def finished_loop(d, made):
     home = d.scope
     if "prange" in made.template and (d.scatters or re.search("break|return", str(made))):
         # Float sums go by slabs beside a scatter, and regroup if an exit is seen to be never taken.
-        d.exact &= not d.sums_floats
+        d.regroups |= d.sums_floats
     for kind, name in home.results:
         d.define(kind, name)
     home.accumulators, home.results = [], []

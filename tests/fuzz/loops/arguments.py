@@ -1,6 +1,7 @@
 """A program's parameters, and values for them. Every array touches a page that may not be accessed."""
 
 import ctypes
+import functools
 import math
 import mmap
 from typing import NamedTuple
@@ -11,6 +12,7 @@ INTEGERS = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uin
 LAYOUTS = ("plain",) * 12 + ("reversed", "strided", "fortran", "padded", "unaligned", "broadcast")
 EDGES = sorted({s * 2**b + d for b in (0, 7, 8, 15, 16, 31, 32, 63, 64) for s in (1, -1) for d in (-1, 0, 1)})
 _ODD_FLOATS = (math.nan, math.inf, -math.inf, 0.0, -0.0, 1e30, -1e-40, 2.0**31, -(2.0**63), 2.0**53)
+_POWERS = 10.0 ** np.arange(-12, 12)
 
 _protect = ctypes.CDLL(None).mprotect
 _protect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
@@ -119,29 +121,39 @@ def _values(dtype, count, temper, rng):
         return rng.random(count) < rng.choice([0.02, 0.5, 0.5, 0.98])
     if dtype.kind == "c":
         return _values(f"f{dtype.itemsize // 2}", 2 * count, temper, rng).view(dtype)
-    calm, odd, wild = (_floats if dtype.kind == "f" else _integers)(dtype, count, rng)
+    values = functools.partial(_floats if dtype.kind == "f" else _integers, dtype, rng)
     if temper == "flat":
-        return np.resize(odd[:1], count)
-    if temper == "wild":
-        return wild
-    share = {"calm": 0, "spiked": 1.5 / (count + 4), "mixed": 0.3}[temper]
-    return np.where(rng.random(count) < share, odd, calm)
+        return np.repeat(values("odd", 1), count)
+    made = values("wild" if temper == "wild" else "calm", count)
+    share = {"spiked": 1.5 / (count + 4), "mixed": 0.3}.get(temper, 0)
+    places = rng.integers(0, max(count, 1), rng.binomial(count, share))
+    made[places] = values("odd", len(places))
+    return made
 
 
-def _integers(dtype, count, rng):
+@functools.cache
+def _edges(dtype):
     low, high = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
-    top = int(rng.choice([3, 10, 10, 100]))
-    calm = rng.integers(-top if low and rng.random() < 0.6 else rng.integers(2), top, count, dtype)
-    edges = [edge for edge in EDGES if low <= edge <= high] + [low, high] * 4
-    wild = rng.integers(low, high, count, dtype, endpoint=True)
-    shift = dtype.type(rng.integers(8 * dtype.itemsize) * rng.integers(2))
-    return calm, rng.choice(np.array(edges, dtype), count), wild >> shift
+    return np.array([edge for edge in EDGES if low <= edge <= high] + [low, high] * 4, dtype)
 
 
-def _floats(dtype, count, rng):
-    calm = rng.normal(0, 4, count)
-    style = rng.integers(4)
-    if style < 2:
-        calm = np.rint(calm / (1 + 7 * style))  # Many ties, and zeros of both signs.
-    wild = calm * 10.0 ** rng.integers(-12, 12, count)
-    return (values.astype(dtype) for values in (calm, rng.choice(_ODD_FLOATS, count), wild))
+def _integers(dtype, rng, style, count):
+    edges = _edges(dtype)
+    low, high = edges[-2:]
+    if style == "odd":
+        return edges[rng.integers(0, len(edges), count)]
+    if style == "wild":
+        shift = dtype.type(rng.integers(8 * dtype.itemsize) * rng.integers(2))
+        return rng.integers(low, high, count, dtype, endpoint=True) >> shift
+    top = (3, 10, 10, 100)[rng.integers(4)]
+    return rng.integers(-top if low and rng.random() < 0.6 else rng.integers(2), top, count, dtype)
+
+
+def _floats(dtype, rng, style, count):
+    if style == "odd":
+        return np.array(_ODD_FLOATS, dtype)[rng.integers(0, len(_ODD_FLOATS), count)]
+    made = rng.standard_normal(count, dtype) * 4
+    coarseness = rng.integers(4)
+    if coarseness < 2:
+        made = np.rint(made / (1 + 7 * int(coarseness)))  # Many ties, and zeros of both signs.
+    return made * _POWERS.astype(dtype)[rng.integers(0, len(_POWERS), count)] if style == "wild" else made

@@ -1,11 +1,12 @@
 """Rules for numbers. Each float has one dtype on every path, as the "python" device requires."""
 
-from fuzz.arguments import EDGES, INTEGERS
-from fuzz.drafts import COMPLEXES, FLOATS, LONG_AXES, SIZES, kind_of, rule
+from fuzz.loops.arguments import EDGES, INTEGERS
+from fuzz.loops.drafts import COMPLEXES, FLOATS, LONG_AXES, SIZES, kind_of, rule
 from fuzz.trees import tree
 
 NUMBERS = ("int", *FLOATS, *COMPLEXES)
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+ELEMENTARY = ("exp", "log", "sin", "tanh", "arctan", "cbrt")
 MASKS = (1, 3, 7, 15, 0xFF, 0xFF, 0x3FF, 0xFFFF, 0x7FFFFFFF, 0xFFFFFFFF, 2**48 - 1, 2**64 - 1)
 MULTIPLIERS = (31, 257, 40503, 16777619, 2654435761, 0x100000001B3, 0x5851F42D4C957F2D)
 _DIVISORS = (1, 2, 3, 4, 7, 10, 16, 64, 100, 255, 256, 1000003, 2**32, 2**61 - 1, -1, -2, -3, -128)
@@ -262,7 +263,7 @@ def _quotient(d, kind, sub):
 @rule(2, *FLOATS)
 def _float_function(d, kind, sub):
     names = ("sqrt", "floor", "ceil", "rint", "trunc")
-    names += () if d.exact else ("exp", "log", "sin", "tanh", "arctan", "cbrt") * 2
+    names += ELEMENTARY * 2 if d.has_elementary else ()
     return tree(kind, f"np.{d.pick(*names)}({{0}})", sub())
 
 

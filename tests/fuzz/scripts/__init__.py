@@ -1,0 +1,12 @@
+"""Short sequences of library calls, views, writes and objects, judged against CPython and NumPy.
+
+To add a feature, list its statements with `forms`, as `views.py` does. `holes.py` says what `$A` and the
+like stand for, and `props.py` holds the classes that programs may name.
+"""
+
+from fuzz.scripts import containers, functions, library, objects, views
+from fuzz.scripts.cases import generate, places, runs_for, smaller
+from fuzz.scripts.examination import ROTATION, examine, summary
+
+RULE_MODULES = containers, functions, library, objects, views  # Importing one registers its rules.
+__all__ = ["ROTATION", "examine", "generate", "places", "runs_for", "smaller", "summary"]

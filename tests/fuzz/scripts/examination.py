@@ -1,0 +1,152 @@
+"""Compares a script's kernel with the undecorated function, on CPython and real NumPy."""
+
+import itertools
+import re
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+
+import surefold as sf
+from fuzz.judge import Disagreement
+from fuzz.outcomes import place_of
+from fuzz.scripts.drafts import setup_of
+from fuzz.scripts.props import Rod
+from fuzz.variants import Variant
+
+# These programs test the front end and the library, so most skip LLVM's optimiser and the lanes.
+ROTATION = ("scalar",) * 15 + ("default",)
+_TOLERANCES = {"f": 1e-5, "F": 1e-5, "e": 1e-2}  # For what is rounded. Small multiples of a half never are.
+
+
+def summary(tally):
+    return (
+        f"{tally['refused']} were refused, not counting {tally['hopeless']} on which NumPy fails too; of"
+        f" {tally['calls']} calls, {tally['raised']} raised, and {tally['shared']} gave a view"
+    )
+
+
+class Call(NamedTuple):
+    error: Exception | None
+    results: dict  # By variable.
+    inputs: dict  # The arrays and containers among the arguments and globals, as the call left them.
+
+
+def examine(case, names, hearing):
+    """The "python" device is judged too, on whatever the compiler accepts."""
+    source = case.source
+    hearing.path.write_text(source)
+    module = {"__name__": hearing.path.stem}
+    exec(compile(source, str(hearing.path), "exec"), module)
+    inputs, parameters, results = case.inputs, case.parameters, list(map(str, case.results.parts))
+    setup = compile(setup_of(inputs), "<inputs>", "exec")
+
+    def call(function, run):
+        module["call"] = run
+        exec(setup, module)
+        given = {each.name: module[each.name] for each in inputs if _holds_numbers(module[each.name])}
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                returned = function(*(module[name] for name in parameters))
+        except Exception as error:
+            return Call(error, {}, given)
+        return Call(None, dict(zip(results, returned, strict=True)), given)
+
+    names = dict.fromkeys([*(name if name != "python" else "scalar" for name in names), "python"])
+    kernels = {name: Variant(module["kernel"], name).builtin() for name in names}
+    for run in case.runs:
+        expected = call(module["kernel"], run)
+        for name, kernel in kernels.items():
+            hearing.starting(name, run)
+            found = call(kernel, run)
+            if _is_refusal(found.error):
+                if name == "python":
+                    continue
+                reason = re.sub(r"\b[a-z]+\d+\b|\d+", "_", str(found.error).partition("\n")[0])[:100]
+                hearing.tally.update(["hopeless"] if expected.error else ["refused", f"refused: {reason}"])
+                return
+            for aspect, subject, details in differences(found, expected):
+                where = ' on the "python" device' * (name == "python")
+                raise Disagreement(f"{aspect}{_label(case, subject)}{where}", name, run, details)
+        shares = any(name in expected.results for pair in _sharing(expected) for name in pair)
+        hearing.tally.update(calls=1, raised=bool(expected.error), shared=shares)
+
+
+def _holds_numbers(value):
+    return not isinstance(value, Rod) and (hasattr(value, "__array__") or hasattr(value, "__setitem__"))
+
+
+def _is_refusal(error):
+    """Labelled arguments that do not match are refused when the call is made."""
+    return isinstance(error, sf.CompileError) or isinstance(error, ValueError) and "label" in str(error)
+
+
+def _label(case, variable):
+    return "".join(f" of `{each.label}`" for each in case.body.parts if variable in each.defines)
+
+
+def differences(found, expected):
+    """Each as what differs, the variable that it is about, and the details."""
+    if found.error or expected.error:
+        if not isinstance(found.error, type(expected.error)) or not found.error:
+            ours, theirs = (
+                type(call.error).__name__ if call.error else "no error" for call in (found, expected)
+            )
+            words = re.sub(r"\d+", "_", str(found.error or expected.error).partition("\n")[0])[:40]
+            place = f" ({place_of(found.error)})" if found.error else ""
+            yield (
+                f"{ours} for {theirs}: {words}",
+                None,
+                f"{found.error!r}{place}, but expected {expected.error!r}",
+            )
+        return  # What a failed kernel leaves in its arrays is judged on the programs of loops.
+    for name, value in expected.inputs.items():
+        if _unequal(found.inputs[name], value):
+            yield "writes to an argument", None, f"{name} is {found.inputs[name]!r}, but expected {value!r}"
+    for name, value in expected.results.items():
+        if problem := _unequal(found.results[name], value):
+            yield problem, name, f"{name} is {found.results[name]!r}, but expected {value!r}"
+    arrays = _arrays(expected).keys() & _arrays(found).keys()
+    ours, theirs = _sharing(found), _sharing(expected)
+    for pair in sorted(ours ^ theirs):
+        if set(pair) <= arrays:
+            how = "a view for a copy" if pair in ours else "a copy for a view"
+            yield how, pair[1], f"np.shares_memory({pair[0]}, {pair[1]}) should be {pair in theirs}"
+
+
+def _arrays(call):
+    found = {}
+    for name, value in (call.inputs | call.results).items():
+        parts = (
+            {f"{name}[{n}]": part for n, part in enumerate(value)}
+            if isinstance(value, tuple)
+            else {name: value}
+        )
+        found |= {key: part for key, part in parts.items() if isinstance(part, np.ndarray)}
+    return found
+
+
+def _sharing(call):
+    pairs = itertools.combinations(_arrays(call).items(), 2)
+    return {(first, second) for (first, x), (second, y) in pairs if np.shares_memory(x, y)}
+
+
+def _unequal(found, expected):
+    """What differs, if anything. A result may be an array where NumPy's is another container."""
+    if isinstance(expected, tuple) or isinstance(found, tuple) and isinstance(expected, list):
+        if not isinstance(found, tuple) or len(found) != len(expected):
+            return "the type"
+        if getattr(found, "_fields", None) != getattr(expected, "_fields", None):
+            return "the type"
+        return next(filter(None, map(_unequal, found, expected)), None)
+    x, y = np.asarray(found), np.asarray(expected)
+    if x.shape != y.shape:
+        return "the shape"
+    is_integer = not y.ndim and x.dtype.kind in "iu" and y.dtype.kind in "iu"  # Returned as a Python int.
+    if x.dtype != y.dtype and not is_integer and (y.size or isinstance(expected, np.ndarray)):
+        return "the dtype"
+    if x.tobytes() == y.tobytes() or np.array_equal(x, y):
+        return None
+    tolerance = _TOLERANCES.get(y.dtype.char, 1e-12)
+    is_close = y.dtype.kind in "fc" and np.allclose(x, y, tolerance, tolerance, equal_nan=True)
+    return None if is_close else "the values"
