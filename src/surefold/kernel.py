@@ -10,6 +10,8 @@ from surefold.driver.calls.dispatch import Dispatcher
 from surefold.language.annotations import resolve_local_names
 from surefold.runtime.capi import inherit_vectorcall
 from surefold.settings import checked_device
+from surefold.support.compiler_thread import on_large_stack
+from surefold.support.declarations import python_function
 from surefold.support.diagnostics import named
 
 if TYPE_CHECKING:
@@ -38,7 +40,7 @@ class Kernel(functools.partial[Any], Generic[P, R]):
     def __new__(
         cls, function: Callable[P, R], device: str | None = None, strict: bool = False
     ) -> "Kernel[P, R]":
-        function = getattr(function, "py_func", function)
+        function = python_function(function)
         if not isinstance(function, FunctionType):
             raise TypeError(
                 f"sf.kernel needs a function written with def or lambda, not {function!r};"
@@ -54,10 +56,14 @@ class Kernel(functools.partial[Any], Generic[P, R]):
     def explain(self, /, *args: P.args, **kwargs: P.kwargs) -> "Report":
         """What would be proved, checked, threaded and vectorised for these arguments. Nothing runs."""
         from surefold.driver.calls.raising import hide_our_frames
-        from surefold.driver.explain import explain
+
+        def report() -> "Report":
+            from surefold.driver.explain import explain
+
+            return explain(self, args, kwargs)
 
         try:
-            return explain(self, args, kwargs)
+            return on_large_stack(report)
         except Exception as error:
             hide_our_frames(error)
             raise

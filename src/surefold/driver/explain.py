@@ -74,7 +74,8 @@ class Report:
                 f"unknown target {name!r}: use 'neon', 'avx2', 'avx512', or None for this machine"
             )
         target = _TARGETS[name] if name else jit.host_target()
-        return pipeline.plan(self._inputs(), target, thorough=self._strict)[0], target
+        with self._inputs() as inputs:
+            return pipeline.plan(inputs, target, thorough=self._strict)[0], target
 
     def __str__(self) -> str:
         return "\n".join(row.text for row in self._rows())
@@ -138,7 +139,8 @@ def explain(kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Repo
     """Compiles for the types of these arguments, and runs nothing."""
     function = kernel.py_func
     inputs = functools.partial(Inputs, function, args, kwargs)
-    program, obligations = pipeline.analyse(inputs())
+    with inputs() as made:
+        program, obligations = pipeline.analyse(made)
     code = function.__code__
     definition = Span(code.co_filename, code.co_firstlineno, 0, 0, function.__name__)
     return Report(

@@ -6,18 +6,19 @@ import functools
 import os
 import sys
 from collections.abc import Iterator
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from surefold import arrays
+from surefold.errors import CompileError
 from surefold.interop import as_numpy
 from surefold.interop.dtypes import SUPPORTED
 from surefold.library import function_named, registry
 from surefold.library.registry.entry import Entry
 from surefold.library.registry.primitives import primitive_for
-from surefold.oracle.grids import METHODS, Cast, Grid, elementwise, same_tuple
+from surefold.oracle.grids import METHODS, Cast, Grid, same_tuple
 from surefold.oracle.library import REPLACEMENTS
 from surefold.oracle.primitives import PRIMITIVES
 from surefold.oracle.reductions import REDUCTIONS
@@ -26,6 +27,7 @@ from surefold.oracle.rewriting import HOOKS, rewritten
 from surefold.oracle.scalars import PYTHON_NUMBERS, Function, Scalar, from_numpy, raw, to_numpy
 from surefold.oracle.shapes import check_arguments
 from surefold.oracle.sums import Prange
+from surefold.support.declarations import declaration_of, path_to_function
 from surefold.support.inputs import is_library
 
 _DTYPE_NAMES = frozenset((*PYTHON_NUMBERS, *(dtype.type for dtype in SUPPORTED)))
@@ -102,11 +104,11 @@ class _Call:
         package = str(getattr(value, "__module__", None)).partition(".")[0]
         if package == "numba" and getattr(value, "__name__", None) == "prange":
             return Prange
-        if type(value).__name__ == "DUFunc":
-            return functools.partial(elementwise, self.carried_in(value._dispatcher.py_func))
-        owner = getattr(value, "__self__", value)
-        if hasattr(owner, "py_func"):
-            return self.carried_in(owner.py_func)
+        if declaration_of(value):
+            return functools.partial(_refuse_declared, value.__name__)
+        owner = value.__self__ if isinstance(value, BuiltinFunctionType) else value
+        if path_to_function(owner) or type(owner).__module__ == "surefold.driver.calls.dispatch":
+            return self.carried_in(owner.py_func)  # type: ignore[union-attr]
         if isinstance(value, type) and issubclass(value, np.generic | np.ndarray | BaseException):
             return value
         if package == "numpy":
@@ -197,6 +199,13 @@ def _version_of(entry: Entry) -> Function:
 
 _VERSIONS = {entry: _version_of(entry) for entry in registry.entries()}  # The library compares them by `is`.
 METHODS.update({name: _VERSIONS[entry] for name, entry in registry.methods().items() if name not in METHODS})
+
+
+def _refuse_declared(name: str, /, *args: Any, **kwargs: Any) -> None:
+    raise CompileError(
+        f'the "python" device cannot run {name}(), which is declared for Numba and has its arithmetic\n'
+        '  help: use device="cpu"; to step through the function by NumPy\'s rules, remove its decorator'
+    )
 
 
 def _carried_out(value: Any) -> Any:

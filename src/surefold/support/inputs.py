@@ -11,6 +11,7 @@ import numpy as np
 
 from surefold.errors import OwnershipError
 from surefold.support.abi import MAX_EXTENT
+from surefold.support.declarations import Declaration, declaration_of, path_to_function
 
 MISSING = object()
 DTYPES = {
@@ -65,6 +66,8 @@ class Slot:
         self.identified = False  # The code asked whether it is the very object that another slot holds.
         self.ones: dict[int, bool] = {}
         self.consumed: str | None = None
+        self.declaration: Declaration | None = None  # What Numba was told about a function.
+        self.holders: list[object] = []  # The front end's values that refer to the object.
 
     def type_name(self) -> str:
         """What a log calls it."""
@@ -101,6 +104,25 @@ class Inputs:
         unsupported data."""
         origin = Read(how, parent.number, _normal_key(parent.value, how, key))
         return self._seen.get(origin) or self._add(origin, fetch(parent.original, how, origin.key))
+
+    def fixed(self, function: FunctionType, declaration: Declaration) -> Slot:
+        """A function that the compile itself chose. What it reads is guarded like anything else."""
+        for slot in self.slots:
+            if slot.origin.how == "fixed" and slot.value is function and slot.declaration == declaration:
+                return slot
+        slot = self._add(Read("fixed", 0, len(self.slots)), function)
+        slot.declaration = declaration
+        return slot
+
+    def __enter__(self) -> "Inputs":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Lets go of the call's objects. A compile leaves cycles that would hold them until a collection."""
+        for slot in self.slots:
+            for holder in (*slot.holders, slot):
+                vars(holder).clear()
+        vars(self).clear()
 
     def signature(self) -> str:
         """The types of the arguments."""
@@ -155,9 +177,17 @@ class Inputs:
             self._add_number(slot)
         elif (array := self._containers.as_array(value)) is not None:
             self._add_array(slot, array)
+        slot.declaration = self._declaration(origin, value)
         self.slots.append(slot)
         self._seen[origin] = slot
         return slot
+
+    def _declaration(self, origin: Read, value: Any) -> Declaration | None:
+        """One of Numba's objects passes its declaration on to the function inside it."""
+        owner = self.slots[origin.parent] if origin.how == "attribute" else None
+        if owner and owner.declaration and origin.key in (*path_to_function(owner.value), "py_func"):
+            return owner.declaration
+        return declaration_of(value)
 
     def _add_number(self, slot: Slot) -> None:
         value = slot.value

@@ -6,7 +6,6 @@ making the same reads now finds things with the same descriptions.
 
 import enum
 import json
-import os
 import sys
 from collections.abc import Callable
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
@@ -84,6 +83,10 @@ def _replay(reads: list[Any], inputs: Inputs) -> bool:
 
 def _outline(slot: Slot) -> str:
     """What is known of a slot as soon as it is read."""
+    return _form_of(slot) + (f" {slot.declaration}" if slot.declaration else "")
+
+
+def _form_of(slot: Slot) -> str:
     value = slot.value
     if slot.form == "array":
         sharing = slot.same_as and slot.same_as.number, [other.number for other in slot.overlaps]
@@ -101,7 +104,9 @@ def _details(slot: Slot, inputs: Inputs) -> str:
         return repr(slot.ones)
     if slot.form == "number":
         return repr(inputs.pin(slot)) if slot.pinned else ""
-    if slot.form != "constant":
+    if slot.declaration and slot.declaration.overloads:  # No one can say what their choices depend on.
+        raise _Nameless
+    if slot.form != "constant" or slot.declaration:
         return ""
     if is_known_by_attributes(slot, inputs):
         return _class_name(type(slot.value))
@@ -148,8 +153,6 @@ def _library_name(function: Any) -> str:
 def _function_digest(function: Any) -> str:
     """Covers all that the source of the function tells a compile: its code, positions and annotations."""
     parts = [_code_parts(function.__code__), function.__module__, annotations_of(function)]
-    if sys.flags.optimize and os.path.exists(function.__code__.co_filename):  # Its asserts have no bytecode.
-        parts.append(os.stat(function.__code__.co_filename).st_mtime_ns)
     return cache.digest(ascii(parts).encode()).hex()
 
 

@@ -1,5 +1,7 @@
 """The dispatcher: a function's table of specialisations, and what happens when the native search misses."""
 
+import contextlib
+import functools
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
@@ -12,6 +14,7 @@ from surefold.runtime import capi, stats
 from surefold.runtime.jit import COMPILE_LOCK
 from surefold.support import compiler_options, log
 from surefold.support.abi import Compiled
+from surefold.support.compiler_thread import on_large_stack
 from surefold.support.inputs import MISSING, Containers, Inputs
 
 if TYPE_CHECKING:
@@ -97,7 +100,7 @@ class Dispatcher(shortcuts.Table):
         return Specialisation(inputs, compiled)
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        route, run, chosen_device = _python_path or _import_python_path()
+        route, run, chosen_device = _python_path or on_large_stack(_import_python_path)
         answer = route(self, args, kwargs)
         if answer is not NotImplemented:
             return answer
@@ -112,10 +115,7 @@ class Dispatcher(shortcuts.Table):
         while True:
             bound = table._search(args, kwargs, containers)
             if bound is None:
-                with COMPILE_LOCK:  # Another thread may have compiled it meanwhile.
-                    bound = table._search(args, kwargs, containers) or table._specialise(
-                        args, kwargs, containers
-                    )
+                bound = on_large_stack(functools.partial(table._search_or_compile, args, kwargs, containers))
             answer = run(*bound, device)
             if answer is not MISSING:  # Otherwise another thread has just reshaped an argument.
                 return answer
@@ -137,10 +137,19 @@ class Dispatcher(shortcuts.Table):
                 return candidate, *bound
         return None
 
-    def _specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any], containers: Containers) -> Any:
+    def _search_or_compile(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], containers: Containers
+    ) -> Any:
+        def start() -> Inputs:
+            return made.enter_context(Inputs(self.py_func, args, kwargs, containers))
+
+        with COMPILE_LOCK, contextlib.ExitStack() as made:  # Another thread may have compiled it meanwhile.
+            return self._search(args, kwargs, containers) or self._specialise(args, kwargs, start)
+
+    def _specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any], start: Callable[[], Inputs]) -> Any:
         from surefold.driver.calls.specialisation import runtime
 
-        inputs, compiled = self.prepare(lambda: Inputs(self.py_func, args, kwargs, containers))
+        inputs, compiled = self.prepare(start)
         made = self.specialisation(inputs, compiled)
         group = _group_of((*args, *kwargs.values()), kwargs)
         self._specialisations.setdefault(group, OrderedDict())[made] = None

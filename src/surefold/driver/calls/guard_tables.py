@@ -38,7 +38,9 @@ def steady_slots(inputs: Inputs) -> set[int]:
         how, parent = slot.origin.how, inputs.slots[slot.origin.parent]
         if how in ("function", "argument") or slot.form == "array":
             continue
-        if parent.form == "function":
+        if how == "fixed":
+            is_steady = True
+        elif parent.form == "function":
             is_steady = is_library(parent.value) and how != "cell"
         elif parent.form == "tuple":
             is_steady = parent.number in steady
@@ -63,7 +65,7 @@ def is_known_by_attributes(slot: Slot, inputs: Inputs) -> bool:
     kind = type(slot.value)
     if issubclass(kind, (FunctionType, ModuleType, type, enum.Enum, np.dtype, *_COMPARED)):
         return False
-    if str(kind.__module__).partition(".")[0] == "numpy":
+    if slot.declaration or str(kind.__module__).partition(".")[0] == "numpy":
         return False
     reads = (("attribute", slot.number), ("entry", slot.number))
     return slot.pinned or any(other.origin[:2] in reads for other in inputs.slots)
@@ -132,6 +134,8 @@ def _test(slot: Slot, inputs: Inputs, arena: Arena) -> dict[str, int]:
         test = _number_test(slot)
     elif slot.form == "tuple":
         test = {"test": native.LENGTH, "expected": tuple.__len__(value)}
+    elif slot.declaration and slot.declaration.overloads:  # They belong to the object, not to its code.
+        return {"test": native.IDENTICAL, "expected": id(value)}
     elif slot.form == "function" and not (is_library(value) and value.__closure__):
         test = {"test": native.CODE, "expected": arena.pointer_to(value.__code__)}
     elif slot.pinned:

@@ -17,6 +17,8 @@ from surefold.frontend.arrays.elements import (
 from surefold.frontend.arrays.fusion import named
 from surefold.frontend.arrays.indexing import assign, element_position, get_item, set_item
 from surefold.frontend.context import CompileValueError, Context
+from surefold.frontend.declared import expressions as declared
+from surefold.frontend.declared.signatures import variable
 from surefold.frontend.statements.expressions import (
     evaluate,
     evaluate_all,
@@ -50,6 +52,7 @@ def assignment(cx: Context, node: ast.Assign | ast.AnnAssign, following: Sequenc
 
 def bind(cx: Context, target: ast.expr, value: Value, following: Sequence[ast.stmt] = ()) -> None:
     if isinstance(target, ast.Name):
+        value = variable(cx, target.id, value)
         value = cx.frame.variables[target.id] = named(cx, value, target.id, following)
         if isinstance(value, View) and value.storage.memory.name == "a new array" and not cx.trusted:
             value.storage.memory.name = target.id
@@ -102,7 +105,7 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
             # Only the operand may stretch, so each element is plainly read where it is written.
             operand = broadcast_to(cx, operand, old.shape) if operand.rank <= old.rank else operand
         own = special_method(cx, f"__i{operators.name_of(type(node.op))}__", old, operand)
-        new = own or operators.apply(type(node.op), cx, release(cx, held), operand)
+        new = own or declared.apply(type(node.op), cx, release(cx, held), operand, in_place=True)
         before, after = (v.values if isinstance(v, Selection) else v for v in (old, new))
         if (
             isinstance(before, Array)

@@ -13,6 +13,8 @@ from surefold.frontend.arrays.broadcasting import converted, within_dtype
 from surefold.frontend.arrays.elements import array_of, evaluated, is_unevaluated, writable
 from surefold.frontend.arrays.fusion import named
 from surefold.frontend.context import CompileTypeError, CompileValueError, Context
+from surefold.frontend.declared import calls as declared_calls
+from surefold.frontend.declared.signatures import implementation, variable
 from surefold.frontend.source.liveness import body_of, parameters
 from surefold.frontend.source.syntax_trees import definition
 from surefold.frontend.statements.blocks import execute
@@ -36,6 +38,7 @@ from surefold.frontend.values.model import (
     Value,
     View,
     clock,
+    kind_name,
 )
 from surefold.frontend.values.objects import (
     ABSENT,
@@ -48,7 +51,7 @@ from surefold.frontend.values.objects import (
 from surefold.frontend.values.text import as_arguments, brace_formatted
 from surefold.frontend.values.unpacking import items_of
 from surefold.ir.nodes import Memory
-from surefold.library.intrinsics import elementwise
+from surefold.support.declarations import path_to_function
 from surefold.support.diagnostics import excerpt
 
 MAX_CALL_DEPTH = 80
@@ -75,8 +78,10 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
     if isinstance(ufunc := getattr(thing, "__self__", None), np.ufunc) and thing.__name__ in _UFUNC_METHODS:
         args = [array_of(cx, a) if isinstance(a, Tuple) and a.listed else a for a in args]
         return cx.library(f"ufunc_methods.{thing.__name__}", Constant(ufunc), *args, **keywords)
-    if (inner := _vectorised(cx, function)) and not keywords:
-        return call(cx, Constant(elementwise), [inner, *args], {})
+    if function.slot and (declaration := function.slot.declaration) and declaration.overloads:
+        return inline(
+            cx, implementation(cx, kind_name(function), declaration, args, keywords), args, keywords
+        )
     if isinstance(thing, types.MethodType) and thing.__name__ == "_make" and len(args) == 1:
         return call(cx, attribute(cx, function, "__self__"), list(items_of(cx, args[0])), keywords)
     if isinstance(thing, types.MethodType) and thing.__module__ != "random":
@@ -122,13 +127,6 @@ def _method(cx: Context, receiver: Value, name: str, args: list[Value], keywords
     return _named_tuple(cx, receiver.named, [], fields | keywords)
 
 
-def _vectorised(cx: Context, function: Constant) -> Value | None:
-    """The function of numbers behind Numba's `@vectorize`."""
-    if type(function.value).__name__ == "DUFunc":
-        return attribute(cx, function, "_dispatcher")
-    return None
-
-
 def _is_scalar_type(thing: Any) -> bool:
     numba_type = type(thing).__module__ == "numba.core.types.scalars"
     return (
@@ -145,9 +143,11 @@ def _number_from(cx: Context, value: Value) -> Value:
 def unwrapped(cx: Context, function: Constant) -> Value | None:
     """The Python function behind a primitive, a kernel or one of Numba's functions."""
     thing = function.value
-    if isinstance(thing, types.BuiltinFunctionType) and hasattr(thing.__self__, "py_func"):
-        return literal(thing.__self__.py_func)
-    return attribute(cx, function, "py_func") if hasattr(thing, "py_func") else None
+    owner = thing.__self__ if isinstance(thing, types.BuiltinFunctionType) else None
+    if type(owner).__module__ == "surefold.driver.calls.dispatch":
+        return literal(owner.py_func)  # type: ignore[union-attr]
+    path = path_to_function(thing)
+    return functools.reduce(functools.partial(attribute, cx), path, function) if path else None  # type: ignore[arg-type]
 
 
 def _partial(cx: Context, function: Constant, args: list[Value], keywords: dict[str, Value]) -> Value:
@@ -228,8 +228,10 @@ def _bound(
 
 def _refuse_recursion(cx: Context, function: Function, args: list[Value]) -> None:
     again = sum(frame.function.node is function.node and not frame.is_generator for frame in cx.frames)
+    spread = (item for value in args for item in (value.items if isinstance(value, Tuple) else (value,)))
+    takes_functions = any(isinstance(value, Function) for value in spread)
     # A function that takes functions may be passed one that calls it.
-    if function.slot and again > (4 if any(isinstance(value, Function) for value in args) else 0):
+    if function.slot and again > (4 if takes_functions else 0):
         raise cx.error(
             f"a kernel cannot use recursion, and {function.name}() calls itself",
             "write a loop, with an array as its stack if it needs one",
@@ -243,15 +245,23 @@ def inline(
     function: Function,
     args: list[Value],
     keywords: dict[str, Value],
-    deliver: Callable[[list[Edge]], list[Edge]] | None = None,
+    deliver: declared_calls.Deliver | None = None,
 ) -> Value:
     """`deliver` may finish the edges that return, before they merge."""
     variant = None if function.enclosing else cx.inputs.variants.get(function.home)
     if variant and cx.frame.function.home is not variant:  # A variant may fall back on the original.
         function = Function(definition(variant), variant, None)
-    _refuse_recursion(cx, function, args)
+    if declared_calls.declaration_of(function):
+        return declared_calls.call(cx, function, args, keywords, deliver, _bound, _run)
+    return _run(cx, function, _bound(cx, function, args, keywords), deliver)
+
+
+def _run(
+    cx: Context, function: Function, variables: dict[str, Value], deliver: declared_calls.Deliver | None
+) -> Value:
+    _refuse_recursion(cx, function, list(variables.values()))
     cx.spend(_CALL_COST)
-    frame = Frame(function, _bound(cx, function, args, keywords), cx.span, function.enclosing)
+    frame = Frame(function, variables, cx.span, function.enclosing)
     body = body_of(function.node)
     with cx.within(frame):
         returns = frame.returns = Junction(cx)
@@ -278,7 +288,7 @@ def _run_user_function(cx: Context, returns: Junction, body: list[ast.stmt]) -> 
     refinements = Refinements(cx, frame)
 
     def run() -> None:
-        frame.variables = {name: named(cx, value, name, body) for name, value in frame.variables.items()}
+        frame.variables = {n: named(cx, variable(cx, n, v), n, body) for n, v in frame.variables.items()}
         refinements.check_parameters()
         execute(cx, body)
 

@@ -8,6 +8,9 @@ from typing import Any
 from surefold.frontend.arrays.elements import hold, release
 from surefold.frontend.arrays.fusion import named
 from surefold.frontend.context import Context
+from surefold.frontend.declared import expressions as declared
+from surefold.frontend.declared import library as declared_library
+from surefold.frontend.declared.signatures import variable
 from surefold.frontend.source.liveness import assigned, parameters
 from surefold.frontend.source.syntax_trees import Definition
 from surefold.frontend.statements.merges import branch
@@ -47,7 +50,8 @@ def evaluate_optional(cx: Context, node: ast.expr) -> Value:
         return rule(cx, node)
     outer, cx.span = cx.span, frame.span(node)
     try:
-        return rule(cx, node)
+        value = rule(cx, node)
+        return declared.as_numba_sees(cx, node, value) if frame.declaration else value
     finally:
         cx.span = outer
 
@@ -132,14 +136,14 @@ def _binary(cx: Context, node: ast.BinOp) -> Value:
         left = hold(cx, value)
         right = evaluate(cx, link.right)
         with cx.at(None if cx.trusted else cx.frame.span(link)):
-            value = operators.apply(type(link.op), cx, release(cx, left), right)
+            value = declared.apply(type(link.op), cx, release(cx, left), right)
     return value
 
 
 def _unary(cx: Context, node: ast.UnaryOp) -> Value:
     if isinstance(node.op, ast.Not):
         return boolean(cx.op("not", condition(cx, node.operand)))
-    return operators.apply(type(node.op), cx, evaluate(cx, node.operand))
+    return declared.apply(type(node.op), cx, evaluate(cx, node.operand))
 
 
 def condition(cx: Context, node: ast.expr) -> Op:
@@ -189,7 +193,7 @@ def _compared(cx: Context, syntax: ast.cmpop, left: Value, right: Value) -> Valu
     elif isinstance(syntax, ast.In | ast.NotIn):
         found = operators.contains(cx, right, left)
     else:
-        return operators.apply(type(syntax), cx, left, right)
+        return declared.apply(type(syntax), cx, left, right)
     return boolean(cx.op("not", found) if isinstance(syntax, ast.IsNot | ast.NotIn) else found)
 
 
@@ -240,15 +244,14 @@ def _call(cx: Context, node: ast.Call) -> Value:
             keywords |= value.items
         else:
             raise cx.error("a kernel cannot pass a dict as keywords", "name each argument")
-    return cx.call(function, *values[:split], **keywords)
+    if cx.frame.declaration:
+        return declared_library.call(cx, function, values[:split], keywords)
+    result = cx.call(function, *values[:split], **keywords)
+    return result if cx.trusted else declared.received(cx, result)
 
 
 def _attribute(cx: Context, node: ast.Attribute) -> Value:
-    name = node.attr
-    if name.startswith("__") and not name.endswith("__"):  # Python adds the name of the class.
-        known = cx.frame.function.home.__code__.co_names
-        name = next((each for each in known if each.endswith(name) and each.startswith("_")), name)
-    return attribute(cx, evaluate(cx, node.value), name)
+    return attribute(cx, evaluate(cx, node.value), node.attr)
 
 
 def subject_of(cx: Context, node: ast.expr) -> str:
@@ -296,8 +299,9 @@ def _joined(cx: Context, node: ast.JoinedStr) -> Value:
 
 
 def _walrus(cx: Context, node: ast.NamedExpr) -> Value:
-    value = cx.frame.variables[node.target.id] = named(
-        cx, evaluate_optional(cx, node.value), node.target.id, ()
+    name = node.target.id
+    value = cx.frame.variables[name] = named(
+        cx, variable(cx, name, evaluate_optional(cx, node.value)), name, ()
     )
     return value
 

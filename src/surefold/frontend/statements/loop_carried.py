@@ -50,7 +50,7 @@ class _Variable:
     def carry(self, cx: Context, top: Value, end: Value, start: int) -> bool:
         """Passes the value at the body's end to the next iteration, unless the guess was too narrow."""
         end = evaluated(cx, end)
-        form = unify([top, end], start, visible_since(cx, start), looped=True)
+        form = unify(cx, [top, end], start, visible_since(cx, start), looped=True)
         stable = form == self.form
         if not stable:
             self.form, self._changing = form, set()
@@ -74,7 +74,7 @@ def _first_guess(cx: Context, entry: Value, earlier: Form | None) -> Form:
     examples = [entry, earlier.filler(cx)]
     if isinstance(earlier, Optional):
         examples.append(earlier.form.filler(cx))
-    form = unify(examples, 0, lambda op: False, looped=True)
+    form = unify(cx, examples, 0, lambda op: False, looped=True)
     return form if form.plain else loosest(entry)
 
 

@@ -175,7 +175,7 @@ def loosest(value: Value) -> Form:
     return Optional(loosest(value.value), value.absent) if isinstance(value, Maybe) else Same(value)
 
 
-def unify(values: Sequence[Value], since: int, visible: Visible, looped: bool) -> Form:
+def unify(cx: Context, values: Sequence[Value], since: int, visible: Visible, looped: bool) -> Form:
     """`visible` says whether an op can be used after the merge, as can any value born before `since`.
 
     If `looped`, the first value is the one that a loop started with.
@@ -196,10 +196,10 @@ def unify(values: Sequence[Value], since: int, visible: Visible, looped: bool) -
                 for value, lacks in zip(values, lacking, strict=True)
                 if value is not absent
             ]
-            inner = unify(present, since, visible, looped)
+            inner = unify(cx, present, since, visible, looped)
             return inner if is_conflict(inner) else Optional(inner, absent)
     if len(numbers := [value for value in values if isinstance(value, Number)]) == len(values):
-        dtype, weak = promote(*numbers)
+        dtype, weak = ("float64", False) if meet_as_floats(cx, *numbers) else promote(*numbers)
         if looped and numbers[0].weak and category(dtype) >= FLOAT:
             dtype = "float64" if category(dtype) == FLOAT else "complex128"
         return Numeric(dtype, weak)
@@ -207,7 +207,7 @@ def unify(values: Sequence[Value], since: int, visible: Visible, looped: bool) -
     if len(tuples) == len(values) and len({len(value.items) for value in tuples}) == 1:
         columns = zip(*(value.items for value in tuples), strict=True)
         classes = {value.named and value.named.value for value in tuples}
-        forms = tuple(unify(column, since, visible, looped) for column in columns)
+        forms = tuple(unify(cx, column, since, visible, looped) for column in columns)
         return next(filter(is_conflict, forms), Group(forms, tuples[0].named if len(classes) == 1 else None))
     views = [value for value in values if isinstance(value, View)]
     if len(views) == len(values) and len({(view.dtype, view.rank) for view in views}) == 1:
@@ -215,6 +215,12 @@ def unify(values: Sequence[Value], since: int, visible: Visible, looped: bool) -
         read_only = not all(is_const(view.read_only, False) for view in views)
         return Stored(views[0].dtype, views[0].rank, all(map(is_contiguous, views)), locked, read_only)
     return Same(_conflict(values))
+
+
+def meet_as_floats(cx: Context, *numbers: Number) -> bool:
+    """For Numba, a variable that holds both signed integers and uint64 is a float."""
+    is_mixed = promote(*numbers)[0] == "int64" and any(number.dtype == "uint64" for number in numbers)
+    return is_mixed and bool(cx.frames) and cx.frame.declaration is not None
 
 
 def is_conflict(form: Form) -> bool:

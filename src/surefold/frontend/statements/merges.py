@@ -6,7 +6,7 @@ from typing import NamedTuple, NoReturn
 
 from surefold.frontend.arrays.elements import evaluated, release
 from surefold.frontend.context import INT64, Context, Unreachable
-from surefold.frontend.statements.merge_forms import Part, Visible, is_conflict, unify
+from surefold.frontend.statements.merge_forms import Part, Visible, is_conflict, meet_as_floats, unify
 from surefold.frontend.values.arithmetic import choose
 from surefold.frontend.values.conversions import category
 from surefold.frontend.values.model import NONE, UNBOUND, Number, Poison, Value, clock, is_const, same
@@ -61,7 +61,7 @@ def merge(cx: Context, edges: Sequence[Edge], start: int, live: Names, looped: b
             for k, edge in enumerate(edges):
                 with cx.into(edge.code):
                     values[k] = evaluated(cx, release(cx, values[k]))
-        form = unify(values, start, visible, looped)
+        form = unify(cx, values, start, visible, looped)
         cx.has_conflict |= is_conflict(form) and not any(isinstance(value, Poison) for value in values)
         splits = []
         for edge, value in zip(edges, values, strict=True):
@@ -102,6 +102,7 @@ def branch(cx: Context, condition: Op, then: Action, otherwise: Action, live: Na
             isinstance(first, Number)
             and isinstance(second, Number)
             and category(first.dtype) == category(second.dtype)
+            and not meet_as_floats(cx, first, second)
         ):
             cx.region += node.then + node.otherwise
             return choose(cx, condition, first, second)

@@ -10,6 +10,7 @@ from surefold.frontend.source.syntax_trees import Definition
 from surefold.ir.nodes import Kind, Memory, Op, Order, Region
 from surefold.ir.operations import PURE, const
 from surefold.support.abi import Span
+from surefold.support.declarations import Declaration
 from surefold.support.diagnostics import NO_TEXT
 from surefold.support.inputs import Slot
 
@@ -52,6 +53,10 @@ class Constant(Value):
 
     value: Any
     slot: Slot | None = None
+
+    def __post_init__(self) -> None:
+        if self.slot:
+            self.slot.holders.append(self)
 
 
 NONE = Constant(None)
@@ -155,6 +160,10 @@ class Function(Value):
     enclosing: "Frame | None" = None
     defaults: dict[str, Value] = field(default_factory=dict)  # Of a nested function.
 
+    def __post_init__(self) -> None:
+        if self.slot:
+            self.slot.holders.append(self)
+
     @property
     def name(self) -> str:
         return getattr(self.node, "name", "<lambda>")
@@ -176,6 +185,11 @@ class Frame:
     @property
     def trusted(self) -> bool:
         return self.function.slot is None
+
+    @property
+    def declaration(self) -> Declaration | None:
+        """What Numba was told about this function, or the one that it is nested in."""
+        return self.function.slot.declaration if self.function.slot else None
 
     def span(self, node: ast.expr | ast.stmt | ast.arg) -> Span:
         end = (node.end_col_offset or 0) if node.end_lineno == node.lineno else 0

@@ -1,0 +1,1 @@
+"""Functions that are declared for Numba, which give Numba's result or an exception."""

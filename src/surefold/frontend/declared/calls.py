@@ -1,0 +1,86 @@
+"""Entering and leaving a declared function."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+
+from surefold.frontend.arrays.broadcasting import elementwise
+from surefold.frontend.arrays.elements import array_of, evaluated
+from surefold.frontend.context import Context, Unreachable
+from surefold.frontend.declared import signatures
+from surefold.frontend.declared.expressions import are_numeric, boxed, each_number, finished, returned
+from surefold.frontend.declared.numbers import fitted
+from surefold.frontend.declared.trees import prepared
+from surefold.frontend.source.liveness import parameters
+from surefold.frontend.statements.merges import Edge
+from surefold.frontend.values.conversions import strong
+from surefold.frontend.values.model import NONE, Function, Tuple, Value
+from surefold.support.declarations import Declaration, Signature
+
+Deliver = Callable[[list[Edge]], list[Edge]]
+Bind = Callable[[Context, Function, list[Value], dict[str, Value]], dict[str, Value]]
+Run = Callable[[Context, Function, dict[str, Value], Deliver], Value]
+
+
+def declaration_of(function: Function) -> Declaration | None:
+    """That of the function itself, not of one that it is nested in."""
+    return function.slot.declaration if function.slot and not function.enclosing else None
+
+
+def call(
+    cx: Context,
+    function: Function,
+    args: list[Value],
+    keywords: dict[str, Value],
+    deliver: Deliver | None,
+    bind: Bind,
+    run: Run,
+) -> Value:
+    """`bind` names the arguments, and `run` inlines the body. Only the outermost call has `deliver`."""
+    declaration = declaration_of(function)
+    assert declaration
+    if declaration.overloads:
+        function = signatures.implementation(cx, function.name, declaration, args, keywords)
+        return call(cx, function, args, keywords, deliver, bind, run)
+    function = replace(function, node=prepared(function.node))
+
+    def enter(variables: dict[str, Value], signature: Signature | None, last: Deliver | None) -> Value:
+        for name, kind in zip(variables, signature.parameters if signature else (), strict=False):
+            variables[name] = signatures.as_declared(cx, variables[name], kind, f"`{name}`")
+        return run(cx, function, variables, functools.partial(_leave, cx, signature, last))
+
+    if not declaration.is_elementwise:
+        variables = bind(cx, function, list(map(finished, args)), keywords)
+        variables = {name: variables[name] for name in parameters(function.node)}
+        signature = None
+        if declaration.signatures:
+            signature = signatures.chosen(cx, function.name, declaration.signatures, [*variables.values()])
+        return returned(enter(variables, signature, deliver))
+    args = [array_of(cx, value) if isinstance(value, Tuple) else finished(value) for value in args]
+    if keywords or len(args) != len(parameters(function.node)) or not are_numeric(args):
+        problem = f"in a kernel, the ufunc {function.name} takes only its operands, by position"
+        raise cx.type_error(problem, "assign its result to the output, as in out[...] = f(x)")
+    loop = signatures.chosen_loop(cx, function.name, declaration.signatures, args)
+
+    def on_numbers(*numbers: Value) -> Value:
+        return each_number(enter(bind(cx, function, list(numbers), {}), loop, None), strong)
+
+    result = elementwise(cx, on_numbers, *args)
+    return evaluated(cx, result) if deliver else result
+
+
+def _leave(
+    cx: Context, signature: Signature | None, deliver: Deliver | None, edges: list[Edge]
+) -> list[Edge]:
+    left = []
+    for edge in edges:
+        with cx.into(edge.code), cx.at(edge.span):
+            value = edge.value
+            if signature and signature.result:
+                try:
+                    value = signatures.as_declared(cx, value, signature.result, "the result")
+                except Unreachable:  # It has raised, so any value will do.
+                    value = next((other.value for other in left), NONE)
+            value = each_number(value, functools.partial(fitted, cx))
+            left.append(edge._replace(value=boxed(cx, value) if deliver else value))
+    return deliver(left) if deliver else left

@@ -1,0 +1,236 @@
+"""Where Numba's builtins, `math` and NumPy differ in type from the real ones."""
+
+import ast
+import cmath
+import functools
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from surefold.frontend.arrays.broadcasting import converted
+from surefold.frontend.context import Context
+from surefold.frontend.declared import expressions
+from surefold.frontend.declared.choosing import resolved
+from surefold.frontend.declared.expressions import are_numeric, dtype_of, each_number, finished
+from surefold.frontend.declared.numbers import (
+    COMPLEXES,
+    INTEGERS,
+    REALS,
+    WORDS,
+    Cases,
+    alike,
+    cast,
+    fitted,
+    operate,
+    typed,
+)
+from surefold.frontend.values.conversions import INTEGER, category, number_of, python_number
+from surefold.frontend.values.model import (
+    Array,
+    Constant,
+    Counted,
+    Method,
+    Number,
+    Scalar,
+    Selection,
+    Tuple,
+    Value,
+    boolean,
+)
+from surefold.frontend.values.operators import name_of, truth
+
+Plain = Callable[..., Value]  # Python's or NumPy's own version of the function.
+Rule = Callable[..., Value]  # Of the context, the plain version and the arguments.
+_RULES: dict[int | str, Rule] = {}  # By the id of a function, or the name of a method.
+_DOUBLES = {"float32": "float64", "complex64": "complex128"}
+
+
+def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
+    """A call that is written in a declared function."""
+    result = _result(cx, function, args, keywords)
+    # A minimum or maximum cannot wrap, and a check would hide that it is a reduction.
+    is_extreme = isinstance(function, Constant) and (function.value is min or function.value is max)
+    return result if is_extreme else each_number(result, functools.partial(fitted, cx))
+
+
+def _result(cx: Context, function: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
+    if isinstance(function, Method) and (rule := _RULES.get(function.name)):
+        name = function.name
+        return rule(
+            cx, lambda a, *rest: cx.call(Method(a, name), *rest, **keywords), function.receiver, *args
+        )
+    thing = function.value if isinstance(function, Constant) else None
+    is_prange = isinstance(thing, type) and (thing.__module__, thing.__name__) == (
+        "numba.misc.special",
+        "prange",
+    )
+    if rule := _RULES.get(id(range if is_prange else thing)):
+        return rule(cx, lambda *given: cx.call(function, *given, **keywords), *args)
+    if isinstance(thing, np.ufunc) and thing is getattr(np, thing.__name__, None) and not thing.signature:
+        operands, rest = args[: thing.nin], args[thing.nin :]
+        if thing.nout == 1 and len(operands) == thing.nin and are_numeric(operands):
+            if not rest and not keywords:
+                return expressions.apply_ufunc(cx, thing, operands)
+            args = [*expressions.loop_operands(cx, thing, operands), *rest]
+    return cx.call(function, *map(finished, args), **keywords)
+
+
+def _models(*functions: Any) -> Callable[[Rule], Rule]:
+    def register(rule: Rule) -> Rule:
+        _RULES.update({each if isinstance(each, str) else id(each): rule for each in functions})
+        return rule
+
+    return register
+
+
+def _case(cx: Context, cases: Cases, args: tuple[Value, ...]) -> list[Number]:
+    """The arguments as the best case takes them; nothing, unless they are numbers that one suits."""
+    numbers = [typed(cx, value) for value in args if isinstance(value, Number)]
+    case = resolved(cases, *(number.dtype for number in numbers)) if len(numbers) == len(args) else None
+    return [cast(cx, number, dtype) for number, dtype in zip(numbers, case, strict=True)] if case else []
+
+
+def _narrowed(cx: Context, value: Value, model: str) -> Value:
+    """Floats in the precision of `model`."""
+    singles = {double: single for single, double in _DOUBLES.items() if model in _DOUBLES}
+    return each_number(value, lambda n: cast(cx, n, singles[n.dtype]) if n.dtype in singles else n)
+
+
+def _in_own_precision(cases: Cases, twin: Any, cx: Context, plain: Plain, *args: Value) -> Value:
+    if not (numbers := _case(cx, cases, args)) or numbers[0].dtype not in _DOUBLES:
+        return plain(*args)
+    return cx.call(Constant(twin), *numbers) if twin else _narrowed(cx, plain(*numbers), numbers[0].dtype)
+
+
+_ONE_REAL, _TWO_REALS = alike(*WORDS, *REALS, count=1), alike(*WORDS, *REALS)
+for _cases, _names in {
+    _ONE_REAL: "exp exp2 expm1 fabs sqrt log log1p log2 log10 sin cos tan sinh cosh tanh asin acos atan asinh"
+    " acosh atanh degrees radians erf erfc gamma lgamma frexp",
+    _TWO_REALS: "atan2 hypot",
+    alike(*REALS): "copysign nextafter",
+    (("float64", "int64"), ("float64", "uint64"), *alike(*REALS)): "pow",
+}.items():
+    for _name in _names.split():
+        _models(getattr(math, _name))(functools.partial(_in_own_precision, _cases, getattr(np, _name, None)))
+_models(math.ldexp)(functools.partial(_in_own_precision, tuple((real, "int64") for real in REALS), np.ldexp))
+for _function in vars(cmath).values():
+    if callable(_function) and not isinstance(_function, type):
+        _cases = alike(*REALS) if _function is cmath.rect else alike(*COMPLEXES, count=1)
+        _models(_function)(functools.partial(_in_own_precision, _cases, None))
+
+
+@_models(float, complex)
+def _float(cx: Context, plain: Plain, *args: Value) -> Value:
+    is_single = args and all(isinstance(value, Scalar) and value.dtype == "float32" for value in args)
+    return _narrowed(cx, plain(*args), "float32") if is_single else plain(*args)
+
+
+@_models(int)
+def _int(cx: Context, plain: Plain, *args: Value) -> Value:
+    is_integer = len(args) == 1 and isinstance(args[0], Scalar) and category(args[0].dtype) == INTEGER
+    return args[0] if is_integer else plain(*args)
+
+
+@_models(math.floor, math.ceil, math.trunc)
+def _floor(cx: Context, plain: Plain, *args: Value) -> Value:
+    numbers = _case(cx, _ONE_REAL, args)
+    return numbers[0] if numbers and numbers[0].dtype in WORDS else plain(*args)
+
+
+@_models(math.gcd)
+def _gcd(cx: Context, plain: Plain, *args: Value) -> Value:
+    numbers = _case(cx, alike(*INTEGERS[3::-1], *INTEGERS[:3:-1]), args)
+    return cast(cx, number_of(cx, plain(*numbers)), numbers[0].dtype) if numbers else plain(*args)
+
+
+@_models(round)
+def _round(cx: Context, plain: Plain, *args: Value) -> Value:
+    if not (numbers := _case(cx, alike(*REALS, count=1), args[:1])):
+        return plain(*args)
+    return _narrowed(cx, plain(cast(cx, numbers[0], "float64"), *args[1:]), numbers[0].dtype)
+
+
+@_models(divmod)
+def _divmod(cx: Context, plain: Plain, *args: Value) -> Value:
+    if not (numbers := _case(cx, _TWO_REALS, args)):
+        return plain(*args)
+    return Tuple(tuple(call(cx, Constant(f), [*numbers], {}) for f in (operator.floordiv, operator.mod)))
+
+
+@_models(min, max)
+def _extreme(cx: Context, plain: Plain, *args: Value) -> Value:
+    items = args[0].items if len(args) == 1 and isinstance(args[0], Tuple) else args
+    numbers = [typed(cx, value) for value in items if isinstance(value, Number)]
+    if len(items) < 2 or len(numbers) < len(items):
+        return plain(*args)
+
+    def better(first: Number, second: Number) -> Number:
+        dtype = np.promote_types(first.dtype, second.dtype).name
+        return number_of(cx, plain(cast(cx, first, dtype), cast(cx, second, dtype)))
+
+    return functools.reduce(better, numbers)
+
+
+@_models(range)
+def _range(cx: Context, plain: Plain, *args: Value) -> Value:
+    """Over unsigned bounds, the index is unsigned."""
+    items = plain(*args)
+    dtypes = [dtype_of(cx, value) for value in args]
+    if not isinstance(items, Counted) or not all(dtype[0] == "u" for dtype in dtypes):
+        return items
+    return replace(items, item=lambda index: cast(cx, number_of(cx, items.item(index)), "uint64"))
+
+
+@_models(isinstance)
+def _isinstance(cx: Context, plain: Plain, *args: Value) -> Value:
+    """Python's types are those of 64 bits."""
+    if (
+        not args
+        or not isinstance(args[0], Number)
+        or args[0].dtype not in ("bool", "int64", *_DOUBLES.values())
+    ):
+        return plain(*args)
+    forms = python_number(cx, args[0]), cast(cx, args[0], args[0].dtype)
+    return boolean(cx.op("or", *(truth(cx, plain(form, *args[1:])) for form in forms)))
+
+
+def _double(cx: Context, value: Value) -> Value:
+    is_single = are_numeric([value]) and dtype_of(cx, value) in _DOUBLES
+    return converted(cx, value, _DOUBLES[dtype_of(cx, value)]) if is_single else value
+
+
+@_models(sum, "var", "std", np.var, np.std, np.nanmean, np.nanvar, np.nanstd, np.median, np.nanmedian)
+@_models(np.percentile, np.quantile, np.nanpercentile, np.nanquantile, np.trapezoid, np.trace)
+@_models(np.linspace, np.logspace, np.histogram)
+def _in_double_precision(cx: Context, plain: Plain, *args: Value) -> Value:
+    return plain(*(_double(cx, value) for value in args))
+
+
+@_models(np.ptp)
+def _ptp(cx: Context, plain: Plain, *args: Value) -> Value:
+    if len(args) != 1 or not isinstance(result := plain(_double(cx, args[0])), Number):
+        return plain(*args)
+    return operate(ast.UAdd, cx, result)
+
+
+@_models("clip", np.clip, np.sinc)
+def _clip(cx: Context, plain: Plain, *args: Value) -> Value:
+    """The result has the array's dtype."""
+    is_plain = not 0 < len(args) < 4 or not isinstance(args[0], Array | Selection)
+    return plain(*args) if is_plain else converted(cx, plain(*args), dtype_of(cx, args[0]))
+
+
+def _operator(syntax: Any, cx: Context, plain: Plain, *args: Value) -> Value:
+    return expressions.apply(syntax, cx, *args) if are_numeric(args) and 0 < len(args) < 3 else plain(*args)
+
+
+for _syntax in expressions.OPERATORS:
+    _name = name_of(_syntax)
+    _models(getattr(operator, _name, None) or getattr(operator, f"{_name}_"))(
+        functools.partial(_operator, _syntax)
+    )
+_models(pow)(_RULES[id(operator.pow)])

@@ -1,0 +1,109 @@
+"""Numba's operators on numbers.
+
+Integers stay exact. Adding, subtracting, multiplying and the bitwise operators agree with Numba's wrapped
+results modulo 2**64, so a value must fit its type only where something else looks at it.
+"""
+
+import ast
+import itertools
+
+from surefold.frontend.context import INT64, Context
+from surefold.frontend.declared.choosing import resolved
+from surefold.frontend.values import operators
+from surefold.frontend.values.conversions import (
+    COMPLEX,
+    FLOAT,
+    INTEGER,
+    category,
+    convert,
+    integer_of,
+    is_nonzero,
+    number_of,
+    strong,
+    widen,
+)
+from surefold.frontend.values.model import Number, Scalar, parts
+from surefold.ir.operations import dtype_range
+
+Cases = tuple[tuple[str, ...], ...]
+MODULAR = (ast.Add, ast.Sub, ast.Mult, ast.BitAnd, ast.BitOr, ast.BitXor, ast.LShift, ast.USub, ast.Invert)
+WORDS, REALS, COMPLEXES = ("int64", "uint64"), ("float32", "float64"), ("complex64", "complex128")
+INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
+
+
+def alike(*dtypes: str, count: int = 2) -> Cases:
+    return tuple((dtype,) * count for dtype in dtypes)
+
+
+_WORD_PAIRS = tuple(itertools.product(WORDS, WORDS))
+_ARITHMETIC = _WORD_PAIRS + alike(*REALS, *COMPLEXES)
+_POWER = _WORD_PAIRS + tuple(itertools.product(REALS, ("int32", *WORDS))) + alike(*REALS, *COMPLEXES)
+_COMPARISON = alike("bool", *INTEGERS, *REALS, *COMPLEXES)
+_UNARY = alike(*WORDS, *REALS, *COMPLEXES, count=1)
+
+
+def typed(cx: Context, number: Number) -> Number:
+    """Numba has no weak numbers: Python's are 64 bits wide."""
+    if not number.weak or number.dtype == "bool":
+        return number
+    if isinstance(number, Scalar) and number.dtype == "int64" and number.op.code in ("const", "input"):
+        low, high = cx.interval(number.op)
+        if low >= 0 and high > INT64[1]:
+            return Scalar(number.op, "uint64")
+    return strong(number)
+
+
+def fitted(cx: Context, number: Number) -> Number:
+    """Raises OverflowError if Numba would have wrapped it."""
+    if not isinstance(number, Scalar) or category(number.dtype) != INTEGER:
+        return number
+    return number if cx.lies_in(number.op, dtype_range(number.dtype)) else convert(cx, number, number.dtype)
+
+
+def _in_word(cx: Context, number: Number) -> Number:
+    """A narrower integer is never the result of arithmetic, so it has not wrapped."""
+    return fitted(cx, number) if number.dtype in WORDS else number
+
+
+def cast(cx: Context, number: Number, dtype: str) -> Number:
+    return number if number.dtype == dtype and not number.weak else convert(cx, _in_word(cx, number), dtype)
+
+
+def operate(syntax: type[ast.AST], cx: Context, *given: Number, checks_zero: bool = False) -> Number:
+    """`checks_zero` is Python's error model, in which floats too raise ZeroDivisionError."""
+    numbers = [typed(cx, number) for number in given]
+    dtypes = [number.dtype for number in numbers]
+    is_logical = set(dtypes) == {"bool"} and syntax in (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Invert)
+    case = None if is_logical else resolved(_cases(syntax, len(numbers)), *dtypes)
+    if case is None:
+        return number_of(cx, operators.apply(syntax, cx, *numbers))
+    if syntax in (ast.LShift, ast.RShift) and category(case[1]) == INTEGER:
+        _require_short_shift(cx, numbers[1])
+        case = case[0], case[0]
+    if all(category(dtype) < FLOAT for dtype in case):
+        numbers = numbers if syntax in MODULAR else [_in_word(cx, number) for number in numbers]
+        dtype = case[0] if len(set(case)) == 1 else "int64"
+        if syntax in (ast.FloorDiv, ast.Mod, ast.Pow) and len(set(case)) > 1:
+            numbers = [cast(cx, number, dtype) for number in numbers]
+        numbers = [widen(cx, number, dtype) for number in numbers]
+    else:
+        if syntax is ast.Pow and checks_zero and category(dtypes[1]) == INTEGER:
+            is_fine = cx.op("or", is_nonzero(cx, numbers[0]), cx.not_negative(integer_of(cx, numbers[1])))
+            cx.require(is_fine, "division", "ZeroDivisionError", "0.0 cannot be raised to a negative power")
+        numbers = [cast(cx, number, case[0]) for number in numbers]
+    if syntax in (ast.Div, ast.FloorDiv, ast.Mod) and (checks_zero or category(case[1]) == COMPLEX):
+        cx.require(is_nonzero(cx, numbers[1]), "division", "ZeroDivisionError", "division by zero")
+    return number_of(cx, operators.apply(syntax, cx, *numbers))
+
+
+def _cases(syntax: type[ast.AST], count: int) -> Cases:
+    if issubclass(syntax, ast.cmpop):
+        return _COMPARISON
+    return _UNARY if count == 1 else _POWER if syntax is ast.Pow else _ARITHMETIC
+
+
+def _require_short_shift(cx: Context, count: Number) -> None:
+    op = integer_of(cx, count) if count.dtype == "bool" else parts(count)[0]
+    if cx.interval(op)[1] >= 64:
+        message = "Numba's result of a shift by {} bits is undefined"
+        cx.require(cx.op("lt", op, 64), "overflow", "OverflowError", message, op)

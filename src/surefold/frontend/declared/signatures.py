@@ -1,0 +1,157 @@
+"""Signatures, `locals=` and overloads."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+
+from surefold.frontend.arrays.reshaping import is_contiguous, transposed
+from surefold.frontend.context import Context, Unreachable
+from surefold.frontend.declared.choosing import cheapest, conversion_cost, first_loop, numbas_loop, number
+from surefold.frontend.declared.expressions import dtype_of, each_number, finished
+from surefold.frontend.declared.numbers import cast, fitted, typed
+from surefold.frontend.source.syntax_trees import definition
+from surefold.frontend.statements.merges import branch
+from surefold.frontend.values.conversions import category
+from surefold.frontend.values.model import (
+    FALSE,
+    NONE,
+    Array,
+    Constant,
+    Function,
+    Maybe,
+    Number,
+    Scalar,
+    Selection,
+    Tuple,
+    Value,
+    View,
+    kind_name,
+)
+from surefold.support.declarations import Declaration, Signature, Type
+
+
+def type_of(cx: Context, value: Value) -> Type:
+    if isinstance(value, Number):
+        is_literal = (
+            isinstance(value, Scalar) and value.op.code == "const" and value.dtype in ("int64", "bool")
+        )
+        constant = value.op.attr if is_literal and isinstance(value, Scalar) else None
+        return number(dtype_of(cx, value))._replace(constant=constant)
+    if isinstance(value, Array | Selection):
+        rank = value.rank if isinstance(value, Array) else 1
+        return Type("array", dtype_of(cx, value), rank, _layout(cx, value))
+    if isinstance(value, Tuple):
+        items = tuple(type_of(cx, item) for item in value.items)
+        return Type("tuple", items=items, constant=value.named.value if value.named else None)
+    if isinstance(value, Maybe):
+        return Type("optional", items=(type_of(cx, value.value),))
+    if isinstance(value, Constant):
+        return Type("none") if value is NONE else Type("object", constant=value.value)
+    return (
+        Type("object", constant=value.home)
+        if isinstance(value, Function)
+        else Type("unknown", kind_name(value))
+    )
+
+
+def _layout(cx: Context, array: Array | Selection) -> str:
+    if not isinstance(array, View) or is_contiguous(array):
+        return "C"
+    reversed_axes = transposed(cx, array, range(array.rank)[::-1])
+    return "F" if isinstance(reversed_axes, View) and is_contiguous(reversed_axes) else "A"
+
+
+def _without_layout(kind: Type) -> Type:
+    return kind._replace(layout="A", items=tuple(map(_without_layout, kind.items)))
+
+
+def chosen(cx: Context, name: str, signatures: Sequence[Signature], args: Sequence[Value]) -> Signature:
+    given = [type_of(cx, value) for value in args]
+    best = cheapest([each.parameters for each in signatures], given)
+    if not best and not any(
+        value in cx.slots and kind.layout == "A" for value, kind in zip(args, given, strict=True)
+    ):
+        # Only the running code could tell whether a slice is contiguous, and no value depends on it.
+        best = cheapest([tuple(map(_without_layout, each.parameters)) for each in signatures], given)
+    if not best:
+        raise _mismatch(cx, name, signatures, given, "matches none")
+    if len(best) > 1 and not (cx.frames and cx.frame.declaration):  # Compiled code takes the first.
+        raise _mismatch(cx, name, [signatures[k] for k in best], given, "is equally near to each")
+    return signatures[best[0]]
+
+
+def chosen_loop(cx: Context, name: str, loops: Sequence[Signature], args: Sequence[Value]) -> Signature:
+    dtypes = [dtype_of(cx, value) for value in args]
+    if not loops:
+        return Signature(tuple(map(number, dtypes)))
+    if cx.frames and cx.frame.declaration:
+        loop = numbas_loop(loops, dtypes)
+    else:  # NumPy chooses, and lets a Python number take the width of the rest.
+        weak = [isinstance(value, Number) and value.weak for value in args]
+        highest = max(
+            (category(d) for d, is_weak in zip(dtypes, weak, strict=True) if not is_weak), default=-1
+        )
+        loop = first_loop(
+            loops, dtypes, [w and category(d) <= highest for d, w in zip(dtypes, weak, strict=True)]
+        )
+    if not loop:
+        raise _mismatch(cx, name, loops, list(map(number, dtypes)), "can be cast safely to none")
+    return loop
+
+
+def _mismatch(
+    cx: Context, name: str, cases: Sequence[Signature], given: Sequence[Type], how: str
+) -> Exception:
+    listed = " and ".join(str(Type("tuple", items=each.parameters)) for each in cases)
+    problem = (
+        f"{name}() is given {Type('tuple', items=tuple(given))}, which {how} of its signatures: {listed}"
+    )
+    return cx.type_error(problem, "convert the arguments to those of a signature, or declare one for them")
+
+
+def as_declared(cx: Context, value: Value, kind: Type, subject: str) -> Value:
+    """Converts an argument, a result or a variable, raising where Numba would wrap."""
+    if isinstance(value, Maybe) and kind.kind == "optional":
+        inner = functools.partial(as_declared, cx, value.value, kind, subject)
+        return branch(cx, value.present, inner, lambda: NONE)
+    if kind.kind == "optional":
+        return value if value is NONE else as_declared(cx, value, kind.items[0], subject)
+    if isinstance(value, Maybe) or (value is NONE and kind.kind != "none"):
+        message = f"{subject} is None, but is declared as {kind}"
+        cx.require(value.present if isinstance(value, Maybe) else FALSE, "raise", "TypeError", message)
+        if not isinstance(value, Maybe):
+            raise Unreachable
+        value = value.value
+    if kind.kind == "tuple" and isinstance(value, Tuple) and len(value.items) == len(kind.items):
+        pairs = zip(value.items, kind.items, strict=True)
+        return replace(value, items=tuple(as_declared(cx, *pair, subject) for pair in pairs))
+    if conversion_cost(type_of(cx, value), _without_layout(kind)) is None:
+        raise cx.type_error(f"{subject} is declared as {kind}, but is {kind_name(value)}")
+    return cast(cx, typed(cx, value), kind.dtype) if isinstance(value, Number) else value
+
+
+def variable(cx: Context, name: str, value: Value) -> Value:
+    """What a variable of the function being translated holds, once it is given the value."""
+    if not (declaration := cx.frame.declaration):
+        return value
+    kind = None if cx.frame.function.enclosing else dict(declaration.locals).get(name)
+    if kind:
+        return each_number(as_declared(cx, finished(value), kind, f"`{name}`"), functools.partial(fitted, cx))
+    return each_number(finished(value), functools.partial(typed, cx))
+
+
+def implementation(
+    cx: Context, name: str, declaration: Declaration, args: Sequence[Value], keywords: dict[str, Value]
+) -> Function:
+    """The function that the first willing overload gives for these arguments."""
+    given = tuple(type_of(cx, value) for value in args)
+    named = {key: type_of(cx, value) for key, value in keywords.items()}
+    shown = Type("tuple", items=(*given, *named.values()))
+    for overload in declaration.overloads:
+        try:
+            found = overload(given, named)
+        except Exception as error:
+            raise cx.type_error(f"an overload of {name}() fails for {shown}: {error!r}") from error
+        if found:
+            return Function(definition(found[0]), found[0], cx.inputs.fixed(*found))
+    raise cx.type_error(f"no overload of {name}() takes {shown}")

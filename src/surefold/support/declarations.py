@@ -1,0 +1,92 @@
+"""What a function was declared with for Numba, as plain records that need no Numba."""
+
+import sys
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, NamedTuple
+
+_ATTRIBUTE = "__surefold_declaration__"
+
+
+class Type(NamedTuple):
+    """A type in a signature, or that of an argument.
+
+    `kind` is "number", "array", "tuple" (of `items`), "optional" (of one item), "none", "object" (a string,
+    dtype or function) or "unknown" (anything else, which matches nothing).
+    """
+
+    kind: str
+    dtype: str = ""
+    rank: int = 0
+    layout: str = "A"  # Or "C" or "F", if it is contiguous in that order.
+    items: tuple["Type", ...] = ()
+    constant: Any = None  # An argument's value, where that is known while compiling.
+
+    def __str__(self) -> str:
+        if self.kind == "array":
+            unit = {"C": self.rank - 1, "F": 0}.get(self.layout)
+            return f"{self.dtype}[{', '.join('::1' if axis == unit else ':' for axis in range(self.rank))}]"
+        inner = ", ".join(map(str, self.items))
+        return {"tuple": f"({inner})", "optional": f"optional({inner})"}.get(
+            self.kind, self.dtype or self.kind
+        )
+
+
+class Signature(NamedTuple):
+    parameters: tuple[Type, ...]
+    result: Type | None = None  # None if it is inferred.
+
+
+# From the types of a call's positional and keyword arguments, the function that serves it, if any.
+Overload = Callable[[tuple[Type, ...], dict[str, Type]], tuple[FunctionType, "Declaration"] | None]
+
+
+class Declaration(NamedTuple):
+    """Its `repr` is part of the disk cache's key. Code that used an overload is not kept there."""
+
+    signatures: tuple[Signature, ...] = ()  # If there are any, a call must match one.
+    locals: tuple[tuple[str, Type], ...] = ()
+    error_model: str | None = None  # "python" or "numpy"; None takes the caller's.
+    is_parallel: bool = False
+    is_elementwise: bool = False  # It is a ufunc, and its signatures are its loops.
+    overloads: tuple[Overload, ...] = ()  # If there are any, the function's own body is never used.
+
+
+def declared(function: FunctionType, declaration: Declaration) -> FunctionType:
+    """A copy of the function that carries the declaration. Guards tell them apart by their code."""
+    code = function.__code__.replace()
+    copy = FunctionType(code, function.__globals__, function.__name__, None, function.__closure__)
+    for name in ("defaults", "kwdefaults", "annotations", "module", "qualname", "doc"):
+        setattr(copy, f"__{name}__", getattr(function, f"__{name}__"))
+    vars(copy).update(vars(function) | {_ATTRIBUTE: (code, declaration)})
+    return copy
+
+
+def declaration_of(thing: Any) -> Declaration | None:
+    if type(thing) is FunctionType:
+        code, found = vars(thing).get(_ATTRIBUTE, (None, None))
+        if code == thing.__code__:  # `functools.wraps` copies the attribute to other functions.
+            return found  # type: ignore[no-any-return]
+    if "numba.core.extending" not in sys.modules or not callable(thing):
+        return None
+    from surefold.support import numba_adapter
+
+    return numba_adapter.declaration_of(thing)
+
+
+def path_to_function(thing: Any) -> tuple[str, ...]:
+    """The attributes that lead from a kernel, or one of Numba's functions, to its Python function."""
+    classes = {(kind.__module__, kind.__name__) for kind in type(thing).__mro__}
+    if ("numba.np.ufunc.dufunc", "DUFunc") in classes:
+        return "_dispatcher", "py_func"
+    wrappers = {("surefold.kernel", "Kernel"), ("numba.core.registry", "CPUDispatcher")}
+    return ("py_func",) if classes & wrappers else ()
+
+
+def python_function(thing: Any) -> Any:
+    """The function behind such an object, with its declaration; anything else as it is."""
+    function = thing
+    for name in path_to_function(thing):
+        function = getattr(function, name)
+    declaration = None if function is thing else declaration_of(thing)
+    return declared(function, declaration) if declaration else function
