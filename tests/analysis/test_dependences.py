@@ -145,6 +145,7 @@ def test_a_fold_allows_what_its_operator_does(operator, parallel, interchange):
     assert {found.reduction for found in graph.carried_by(s.loops[0])} == {fold}
     assert graph.carried_by(s.loops[0])[0].distances == ((1, math.inf), (-math.inf, math.inf))
     assert (is_parallel(graph, s.loops[0]), may_interchange(graph, *s.loops)) == (parallel, interchange)
+    assert may_tile(graph, s.loops[1:]) == (operator != "tree")
 
 
 def test_a_loop_that_breaks_keeps_its_order():

@@ -12,7 +12,17 @@ from typing import NamedTuple
 from surefold.analysis.affine import AffineForms
 from surefold.analysis.arithmetic.atoms import Substitution
 from surefold.analysis.arithmetic.linear import Facts, LinearSolver
-from surefold.analysis.arithmetic.terms import TRUE, Atom, Formula, Poly, all_of, below, equal, within
+from surefold.analysis.arithmetic.terms import (
+    TRUE,
+    Atom,
+    Formula,
+    Poly,
+    all_atoms,
+    all_of,
+    below,
+    equal,
+    within,
+)
 from surefold.analysis.dependences.subscripts import (
     Coordinates,
     SubscriptTest,
@@ -87,7 +97,7 @@ class DependenceGraph:
         self.forms = AffineForms(region)
         self.info = self.forms.info
         self.accesses = [access for op in ops(region) for access in self._accesses_of(op)]
-        self._solver = LinearSolver(self.forms.atoms)
+        self._solver = cache(lambda cheap: LinearSolver(self.forms.atoms, cheap))
         self._carried_cells = cache(lambda loop: set(carried_cells(loop.body)))
         self._test = cache(lambda outer: SubscriptTest(self.info, self.forms.term, outer))
         self._shift = cache(self._later_iteration)
@@ -123,7 +133,7 @@ class DependenceGraph:
             return False
         claim = all_of(equal(a, b) for a, b in self._coordinates(first, second, outer)) & given
         facts = tuple(dict.fromkeys(self._facts(first.op) + self._facts(second.op)))
-        return not self._solver.excludes(facts, claim)
+        return not self._excludes(facts, claim)
 
     def is_private(self, target: Memory | Variable | None, loop: For | Loop) -> bool:
         """Whether no value in it outlives an iteration of the loop."""
@@ -161,6 +171,11 @@ class DependenceGraph:
 
     def _coordinates(self, first: Access, second: Access, outer: Loops) -> Coordinates:
         return self._test(outer).coordinates(first.op, second.op)
+
+    def _excludes(self, facts: Facts, claim: Formula) -> bool:
+        """Only a product, as in `x[i * n + j]`, is worth the solver's full budget."""
+        is_linear = all(poly.degree < 2 for poly in claim.literals())
+        return self._solver(is_linear).excludes(facts, claim)
 
     def _facts_at(self, node: Node) -> Facts:
         """The bounds of the loops around the node, and the conditions of the branches."""
@@ -215,16 +230,16 @@ class DependenceGraph:
         )
         index = self.forms.index(loops[0]) if isinstance(loops[0], For) else None
         cases = [claim & case for case in product_cases(coordinates, later, loops[0], index)]
-        cases = [case for case in cases if not self._solver.excludes(facts, case)]
+        cases = [case for case in cases if not self._excludes(facts, case)]
         if not cases:
             return None
 
         def excludes(formula: Formula) -> bool:
-            return all(self._solver.excludes(facts, case & formula) for case in cases)
+            return all(self._excludes(facts, case & formula) for case in cases)
 
         found: list[Interval] = []
         for d in distances:
-            if d in exact or not rest:
+            if d in exact or d not in all_atoms(rest):  # The subscripts fix it, or say nothing of it.
                 found.append((exact[d], exact[d]) if d in exact else (d.lo, d.hi))
                 continue
             lo, hi = max(d.lo, _least(d.poly, excludes)), -_least(-d.poly, excludes)

@@ -40,7 +40,10 @@ def may_interchange(graph: DependenceGraph, outer: For, inner: For, replays: boo
 def may_tile(graph: DependenceGraph, loops: Sequence[For], replays: bool = False) -> bool:
     """Whether a band of directly nested loops is fully permutable: no distance in it is negative."""
     vectors = _band(graph, loops, replays)
-    return vectors is not None and all(lo >= 0 for vector in vectors for lo, _ in vector)
+    if vectors is None or any(lo < 0 for vector in vectors for lo, _ in vector):
+        return False
+    folds = (found.reduction for loop in loops for found in graph.carried_by(loop))
+    return not any(fold and fold.by_position for fold in folds)  # Cutting such a loop regroups its sum.
 
 
 def may_fuse(graph: DependenceGraph, first: For, second: For, replays: bool = False) -> bool:
