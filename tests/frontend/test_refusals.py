@@ -27,7 +27,7 @@ REFUSED = [
     ("return np.zeros(3, colour=1)", "unexpected keyword argument 'colour'", "np.zeros(3, colour=1)"),
     ("return math.sqrt(x)", "NumPy's function", "math.sqrt(x)"),
     ("return x[0] > 1 & x[1] < 2", "parentheses", "1 & x[1]"),
-    ("return len('abc')", "len() of a string", "len('abc')"),
+    ("return len(...)", "len() of", "len(...)"),
     ("return np.concatenate(x, x)", "one tuple", "np.concatenate(x, x)"),
     ("return x[1:].squeeze()", "needs an axis", "x[1:].squeeze()"),
     ("return x.shape()", "drop the parentheses", "x.shape()"),

@@ -43,6 +43,13 @@ class Unreachable(Exception):
     """The path being translated has ended, by a jump or a raise."""
 
 
+class Retranslate(Exception):
+    """A guess about earlier code was wrong. Translation starts again, with the lesson in `lessons`."""
+
+    def __init__(self, lesson: object) -> None:
+        self.lesson = lesson
+
+
 class Context(Builder):
     def __init__(
         self, inputs: Inputs, associative: Associative, plain_fold: PlainFold, call: "Caller"
@@ -66,6 +73,10 @@ class Context(Builder):
         # Set once the code is seen to depend on the memory order of new arrays. See `arrays.orders`.
         self.store_in_order: Callable[[Context, Array], View] | None = None
         self.unordered: dict[Memory, bool] = {}  # NumPy's order for it is unknown. True once that matters.
+        self.lessons: frozenset[object] = frozenset()
+        self.deferred: dict[
+            Value, object
+        ] = {}  # Named arrays left unevaluated, with the lesson to store each.
         self.has_conflict = False  # Somewhere, values that share no type have met.
         self.wary = False  # Such an answer was wrong, so arrays that loops carry are taken to alias.
         self.parallel_since: int | None = None  # The clock at the start of the user's innermost prange.

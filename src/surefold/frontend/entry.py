@@ -5,7 +5,7 @@ import importlib
 from surefold.errors import CompileError
 from surefold.frontend.arrays.orders import OrderMatters, store_in_order
 from surefold.frontend.arrays.zeroing import skip_needless_zeroing
-from surefold.frontend.context import Associative, Context, PlainFold, Unreachable
+from surefold.frontend.context import Associative, Context, PlainFold, Retranslate, Unreachable
 from surefold.frontend.source.liveness import parameters
 from surefold.frontend.statements.calls import call, inline, unwrapped
 from surefold.frontend.statements.results import Results
@@ -19,6 +19,7 @@ from surefold.support.inputs import Inputs
 for _module in (
     "python_functions",
     "iterators",
+    "reflection",
     "printing",
     "ufuncs",
     "array_functions",
@@ -36,14 +37,18 @@ def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -
     """`associative(region, a, b, results)` says whether a fold by the function in the region may regroup;
     `plain_fold(region)` says whether the planner would regroup the region's loop by itself."""
     flags_are_fixed = keeps_order = False
+    lessons: frozenset[object] = frozenset()
     while True:
         cx = Context(inputs, associative, plain_fold, call)
-        cx.flags_are_fixed = flags_are_fixed
+        cx.flags_are_fixed, cx.lessons = flags_are_fixed, lessons
         cx.store_in_order = store_in_order if keeps_order else None
         try:
             return _program(cx)
         except OrderMatters:
             keeps_order = True
+        except Retranslate as retry:
+            assert retry.lesson not in lessons
+            lessons |= {retry.lesson}
         except CompileError:
             # A flag may be what chooses between the types, as in `(x, steps) if full_output else x`.
             has_flags = any(slot.dtype.endswith("bool") for slot in cx.slots.values())

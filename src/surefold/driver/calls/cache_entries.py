@@ -8,7 +8,7 @@ import enum
 import json
 import sys
 from collections.abc import Callable
-from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,7 @@ def save(key: str, inputs: Inputs, compiled: Compiled) -> None:
                 list(slot.ones),
                 slot.pinned,
                 slot.compared,
+                slot.identified,
                 slot.consumed,
             )
             for slot in inputs.slots
@@ -72,7 +73,7 @@ def _replay(reads: list[Any], inputs: Inputs) -> bool:
             return False
         if _outline(slot) != outline:
             return False
-        slot.pinned, slot.compared, slot.consumed = uses
+        slot.pinned, slot.compared, slot.identified, slot.consumed = uses
         for axis in axes:
             inputs.is_one(slot, axis)
     try:
@@ -95,11 +96,20 @@ def _form_of(slot: Slot) -> str:
         return _library_name(value) if is_library(value) else _function_digest(value)
     if slot.form == "tuple":
         return f"{len(value)} in {_class_name(type(value))}"
+    if slot.form == "number" and type(value).__module__ not in ("builtins", "numpy"):
+        return f"{slot.dtype} as {_class_name(type(value))}"
     return f"{slot.form} {slot.dtype or type(value).__qualname__}"
 
 
 def _details(slot: Slot, inputs: Inputs) -> str:
     """What else the finished compile relied on."""
+    if not slot.identified:
+        return _contents(slot, inputs)
+    twin = next(other for other in inputs.slots if other.identified and other.original is slot.original)
+    return f"{_contents(slot, inputs)} is {twin.number}"
+
+
+def _contents(slot: Slot, inputs: Inputs) -> str:
     if slot.form == "array":
         return repr(slot.ones)
     if slot.form == "number":
@@ -109,7 +119,7 @@ def _details(slot: Slot, inputs: Inputs) -> str:
     if slot.form != "constant" or slot.declaration:
         return ""
     if is_known_by_attributes(slot, inputs):
-        return _class_name(type(slot.value))
+        return _class_name(type(slot.value)) + (repr(list(dict.keys(slot.value))) if slot.pinned else "")
     twin = next(other for other in inputs.slots if other.value is slot.value)
     return _stable_name(slot.value) + (f" {twin.number}" if isinstance(slot.value, type) else "")
 
@@ -124,7 +134,9 @@ def _stable_name(value: Any) -> str:
     if isinstance(value, type):
         return _class_name(value)
     if isinstance(value, enum.Enum):
-        return f"{_class_name(type(value))} {value.name} {value.value!r}"
+        return (
+            f"{_class_name(type(value))} {value._name_} {value._value_ if type(value._value_) is int else ''}"
+        )
     if isinstance(value, np.iinfo | np.finfo):
         return f"{type(value).__name__} {value.dtype}"
     if isinstance(value, BuiltinFunctionType) and isinstance(value.__self__, np.ufunc):
@@ -139,10 +151,20 @@ def _stable_name(value: Any) -> str:
 
 
 def _class_name(kind: type) -> str:
+    """With all that decides how its instances' operators and attributes are found."""
     lineage = [f"{base.__module__}.{base.__qualname__}" for base in kind.__mro__]
-    members = (member for base in kind.__mro__ for member in vars(base).items())
-    lineage += [name for name, value in members if isinstance(value, FunctionType)]  # It may define `+`.
-    return repr((lineage, getattr(kind, "_fields", None), getattr(kind, "_field_defaults", None)))
+    members = [
+        (name, type(value).__name__)
+        for base in kind.__mro__
+        if base.__module__ != "builtins"
+        for name, value in vars(base).items()
+        if hasattr(type(value), "__get__") or (name.startswith("__") and (value is None or callable(value)))
+    ]
+    values = [
+        (name, member._value_ if type(member._value_) in (int, float, str) else None)
+        for name, member in (kind.__members__.items() if issubclass(kind, enum.Enum) else ())
+    ]
+    return repr((lineage, members, values, getattr(kind, "_fields", None)))
 
 
 def _library_name(function: Any) -> str:

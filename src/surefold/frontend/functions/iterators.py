@@ -1,36 +1,152 @@
-"""`map`, `next`, `functools.reduce`, and the parts of `itertools` that stand for plain loops."""
+"""Python's iterators, `next` and `functools.reduce`, with the parts of `itertools` that are plain loops."""
 
+import collections.abc
 import functools
+import inspect
 import itertools
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from surefold.frontend.context import INT64, Context
+from surefold.frontend.arrays.elements import array_of, spilled
+from surefold.frontend.context import INT64, CompileValueError, Context
 from surefold.frontend.table import implements
-from surefold.frontend.values.conversions import integer_of
-from surefold.frontend.values.model import ZERO, Constant, Counted, Generator, Tuple, Value, integer, integers
+from surefold.frontend.values.conversions import integer_of, unknown
+from surefold.frontend.values.model import (
+    NONE,
+    ONE,
+    ZERO,
+    Counted,
+    Generator,
+    Iterator,
+    Tuple,
+    Value,
+    integer,
+    kind_name,
+    parts,
+)
 from surefold.frontend.values.objects import ABSENT, constant_of
-from surefold.frontend.values.unpacking import counted, items_of, length
+from surefold.frontend.values.operators import subscript
+from surefold.frontend.values.unpacking import counted, items_of, iterator, length
 from surefold.ir.nodes import Op
 from surefold.ir.operations import const
+from surefold.ir.walk import ops
 
 _ZERO, _ONE = integer(0), integer(1)
+Items = Callable[..., Counted]
 
 
-@implements(map)
-def _map(cx: Context, function: Value, first: Value, /, *others: Value) -> Value:
-    rows = cx.call(Constant(zip), first, *others)
-    if isinstance(rows, Tuple):
-        return Tuple(tuple(cx.call(function, *items_of(cx, row)) for row in rows.items))
-    items = counted(cx, rows)
-    return replace(items, item=lambda index: cx.call(function, *items_of(cx, items.item(index))))
+def _makes(kind: Any) -> Callable[[Items], Items]:
+    """Registers the items of one of Python's iterator classes."""
+
+    def register(items: Items) -> Items:
+        @functools.wraps(items)
+        def rule(cx: Context, /, *args: Value, **keywords: Value) -> Value:
+            try:
+                inspect.signature(items).bind(cx, *args, **keywords)
+            except TypeError as error:
+                raise cx.type_error(
+                    f"in a kernel, {kind.__name__}() cannot take these arguments: {error}"
+                ) from None
+            return iterator(cx, items(cx, *args, **keywords), kind)
+
+        implements(kind)(rule)
+        return items
+
+    return register
+
+
+@implements(iter)
+def _iter(cx: Context, values: Value, /) -> Value:
+    return (
+        values
+        if isinstance(values, Iterator)
+        else iterator(cx, counted(cx, values), collections.abc.Iterator)
+    )
+
+
+@_makes(enumerate)
+def _enumerate(cx: Context, iterable: Value, start: Value = _ZERO) -> Counted:
+    first = integer_of(cx, start, "the start of enumerate")
+    items = counted(cx, iterable)
+    shift = cx.op("sub", first, items.start)
+    return replace(items, item=lambda index: Tuple((integer(cx.op("add", index, shift)), items.item(index))))
+
+
+@_makes(zip)
+def _zip(cx: Context, /, *iterables: Value, strict: Value = NONE) -> Counted:
+    every = [counted(cx, iterable) for iterable in iterables]
+    counts = [length(cx, items) for items in every]
+    for count in counts[1:] if constant_of(cx, strict, "strict") else ():
+        pair = cx.at_least_zero(counts[0]), cx.at_least_zero(count)
+        cx.require(cx.op("eq", *pair), "shape", "ValueError", "zip() got lengths {} and {}", *pair)
+
+    def item(k: Op) -> Value:
+        return Tuple(tuple(items.item(cx.op("add", k, items.start)) for items in every))
+
+    return Counted(
+        ZERO,
+        functools.reduce(functools.partial(cx.op, "min"), counts or [ZERO]),
+        item,
+        label="element",
+        unrolled=all(items.unrolled for items in every),
+        snapshots=tuple(each for items in every for each in items.snapshots),
+    )
+
+
+@_makes(reversed)
+def _reversed(cx: Context, iterable: Value, /) -> Counted:
+    if isinstance(iterable, Iterator):
+        raise cx.type_error("an iterator cannot be reversed", "reverse what it is made from")
+    items = counted(cx, iterable)
+    last = cx.op("sub", items.stop, 1)
+    return Counted(
+        ZERO, length(cx, items), lambda k: items.item(cx.op("sub", last, k)), unrolled=items.unrolled
+    )
+
+
+@_makes(map)
+def _map(cx: Context, function: Value, first: Value, /, *others: Value) -> Counted:
+    rows = _zip(cx, first, *others)
+    return replace(rows, item=lambda index: cx.call(function, *items_of(cx, rows.item(index))))
+
+
+def _places(cx: Context, extents: list[Op]) -> Counted:
+    def item(k: Op) -> Value:
+        index = []
+        for extent in extents[:0:-1]:
+            index.append(integer(cx.op("mod", k, extent)))
+            k = cx.op("floordiv", k, extent)
+        return Tuple((integer(k), *index[::-1])[: len(extents)])
+
+    count = functools.reduce(functools.partial(cx.op, "mul"), extents, ONE)
+    return Counted(ZERO, count, item, label="element")
+
+
+@_makes(np.ndindex)
+def _ndindex(cx: Context, /, *shape: Value) -> Counted:
+    given = shape[0].items if len(shape) == 1 and isinstance(shape[0], Tuple) else shape
+    extents = [integer_of(cx, extent, "an extent") for extent in given]
+    for extent in extents:
+        cx.require(cx.not_negative(extent), "shape", "ValueError", "negative dimensions are not allowed")
+    return _places(cx, [cx.at_least_zero(extent) for extent in extents])
+
+
+@_makes(np.ndenumerate)
+def _ndenumerate(cx: Context, arr: Value) -> Counted:
+    array = array_of(cx, spilled(cx, arr))
+    places = _places(cx, [cx.at_least_zero(extent) for extent in array.shape])
+    return replace(
+        places, item=lambda k: Tuple((at := places.item(k), subscript(cx, array, at, "the array")))
+    )
 
 
 @implements(next)
 def _next(cx: Context, values: Value, default: Value = ABSENT, /) -> Value:
-    if not isinstance(values, Generator):
-        raise cx.error("in a kernel, next() takes a generator expression", "use a for loop, or an index")
+    if not isinstance(values, Iterator | Generator):
+        raise cx.type_error(f"next() takes an iterator, not {kind_name(values)}", "use iter(), or an index")
     return cx.library("iterables.first", values, *([] if default is ABSENT else [default]))
 
 
@@ -41,14 +157,27 @@ def _reduce(cx: Context, function: Value, values: Value, initial: Value = ABSENT
     return cx.library("iterables.folded", function, values, initial)
 
 
-@implements(itertools.count)
-def _count(cx: Context, start: Value = _ZERO) -> Value:
+@_makes(itertools.count)
+def _count(cx: Context, start: Value = _ZERO) -> Counted:
     return Counted(integer_of(cx, start, "the start of count"), const(INT64[1]), integer)
 
 
-@implements(itertools.pairwise)
-def _pairwise(cx: Context, values: Value, /) -> Value:
+def _remembered(cx: Context, values: Value) -> Counted:
+    """Items that Python takes once and keeps, but that the kernel takes again at each use."""
     items = counted(cx, values)
+    if isinstance(values, Tuple):
+        return items
+    with cx.trial(sketch=True) as region:
+        items.item(parts(unknown("int64"))[0])
+    if any(op.code == "report" or op.args[0].attr.origin != "fresh" for op in ops(region, "store", "report")):
+        raise cx.error("these items would be computed more than once", "store them in an array first")
+    reads = frozenset(op.args[0].attr for op in ops(region, "load"))
+    return replace(items, snapshots=(*items.snapshots, (reads, len(cx.writes)))) if reads else items
+
+
+@_makes(itertools.pairwise)
+def _pairwise(cx: Context, values: Value, /) -> Counted:
+    items = _remembered(cx, values)
     return replace(
         items,
         stop=cx.op("sub", items.stop, 1),
@@ -56,13 +185,16 @@ def _pairwise(cx: Context, values: Value, /) -> Value:
     )
 
 
-@implements(itertools.product)
-def _product(cx: Context, /, *iterables: Value, repeat: Value = _ONE) -> Value:
-    every = [counted(cx, iterable) for iterable in iterables] * constant_of(cx, repeat, "repeat")
-    places = counted(cx, cx.call(Constant(np.ndindex), integers(tuple(length(cx, items) for items in every))))
+@_makes(itertools.product)
+def _product(cx: Context, /, *iterables: Value, repeat: Value = _ONE) -> Counted:
+    times = constant_of(cx, repeat, "repeat")
+    if times < 0:
+        raise cx.error("repeat cannot be negative", kind=CompileValueError)
+    every = [_remembered(cx, iterable) for iterable in iterables] * times
+    places = _places(cx, [cx.at_least_zero(length(cx, items)) for items in every])
 
     def item(index: Op) -> Value:
         steps = (integer_of(cx, step) for step in items_of(cx, places.item(index)))
         return Tuple(tuple(it.item(cx.op("add", k, it.start)) for it, k in zip(every, steps, strict=True)))
 
-    return Counted(ZERO, places.stop, item, label=places.label)
+    return replace(places, item=item, snapshots=tuple(each for items in every for each in items.snapshots))

@@ -31,8 +31,8 @@ def _print(
     file: Value = NONE,
     flush: Value = NONE,
 ) -> None:
-    stream = constant_of(cx, file, "file")
-    if stream not in (None, sys.stdout, sys.stderr):
+    stream = file.value if isinstance(file, Constant) else file
+    if not any(stream is known for known in (None, sys.stdout, sys.stderr)):
         raise cx.error("a kernel can print only to sys.stdout and sys.stderr", "return the values instead")
     action = "print error" if stream is sys.stderr else "print"
     separator = verbatim(" " if sep is NONE else constant_of(cx, sep, "sep"))

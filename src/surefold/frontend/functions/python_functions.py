@@ -7,13 +7,12 @@ import math
 import operator
 from collections.abc import Callable
 from dataclasses import replace
-from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from surefold.frontend.arrays.broadcasting import elementwise
-from surefold.frontend.arrays.elements import array_of, element, spilled
+from surefold.frontend.arrays.elements import array_of, element
 from surefold.frontend.arrays.indexing import range_length
 from surefold.frontend.context import INT64, Context
 from surefold.frontend.functions.ufuncs import LOWERINGS, rounded
@@ -23,7 +22,6 @@ from surefold.frontend.values import arithmetic, operators
 from surefold.frontend.values.classes import special_method
 from surefold.frontend.values.conversions import (
     as_kind,
-    category,
     integer_of,
     number_of,
     promote,
@@ -41,24 +39,26 @@ from surefold.frontend.values.model import (
     Complex,
     Constant,
     Counted,
-    Function,
     Generator,
+    Instance,
+    Keywords,
     Number,
     Scalar,
     Selection,
     Slice,
+    Text,
     Tuple,
     Value,
     boolean,
     integer,
-    integers,
     is_const,
     kind_name,
 )
-from surefold.frontend.values.objects import constant_of, literal
+from surefold.frontend.values.objects import ABSENT, constant_of, literal
 from surefold.frontend.values.operators import truth
+from surefold.frontend.values.python_types import is_string
 from surefold.frontend.values.text import text_of
-from surefold.frontend.values.unpacking import counted, items_of, length
+from surefold.frontend.values.unpacking import items_of, length, opened
 from surefold.ir.nodes import Kind, Op, Order
 from surefold.ir.operations import FLOATS
 
@@ -88,86 +88,28 @@ def _prange(cx: Context, /, *bounds: Value) -> Value:
     return replace(_range(cx, *bounds), order=Order.TRUSTED if cx.trusted else Order.PRANGE)
 
 
-@implements(enumerate)
-def _enumerate(cx: Context, iterable: Value, start: Value = _ZERO) -> Value:
-    first = integer_of(cx, start, "the start of enumerate")
-    if isinstance(iterable, Tuple):
-        return Tuple(tuple(Tuple((integer(cx.op("add", first, k)), v)) for k, v in enumerate(iterable.items)))
-    items = counted(cx, iterable)
-    shift = cx.op("sub", first, items.start)
-    return replace(items, item=lambda index: Tuple((integer(cx.op("add", index, shift)), items.item(index))))
-
-
-@implements(zip)
-def _zip(cx: Context, /, *iterables: Value, strict: Value = NONE) -> Value:
-    exact = constant_of(cx, strict, "strict")
-    tuples = [iterable.items for iterable in iterables if isinstance(iterable, Tuple)]
-    if len(tuples) == len(iterables) and not (exact and len(set(map(len, tuples))) > 1):
-        return Tuple(tuple(map(Tuple, zip(*tuples, strict=False))))
-    every = [counted(cx, iterable) for iterable in iterables]
-    counts = [length(cx, items) for items in every]
-    for count in counts[1:] if exact else ():
-        pair = cx.at_least_zero(counts[0]), cx.at_least_zero(count)
-        cx.require(cx.op("eq", *pair), "shape", "ValueError", "zip() got lengths {} and {}", *pair)
-
-    def item(k: Op) -> Value:
-        return Tuple(tuple(items.item(cx.op("add", k, items.start)) for items in every))
-
-    return Counted(ZERO, functools.reduce(functools.partial(cx.op, "min"), counts), item, label="element")
-
-
-@implements(reversed)
-def _reversed(cx: Context, iterable: Value, /) -> Value:
-    if isinstance(iterable, Tuple):
-        return Tuple(iterable.items[::-1])
-    items = counted(cx, iterable)
-    last = cx.op("sub", items.stop, 1)
-    return Counted(ZERO, length(cx, items), lambda k: items.item(cx.op("sub", last, k)))
-
-
-@implements(np.ndindex)
-def _ndindex(cx: Context, /, *shape: Value) -> Value:
-    given = shape[0].items if len(shape) == 1 and isinstance(shape[0], Tuple) else shape
-    extents = [cx.at_least_zero(integer_of(cx, extent, "an extent")) for extent in given]
-
-    def item(k: Op) -> Value:
-        index = []
-        for extent in extents[:0:-1]:
-            index.append(integer(cx.op("mod", k, extent)))
-            k = cx.op("floordiv", k, extent)
-        return Tuple((integer(k), *index[::-1])[: len(extents)])
-
-    return Counted(
-        ZERO, functools.reduce(functools.partial(cx.op, "mul"), extents, ONE), item, label="element"
-    )
-
-
-@implements(np.ndenumerate)
-def _ndenumerate(cx: Context, arr: Value) -> Value:
-    array = array_of(cx, spilled(cx, arr))
-    places = counted(cx, _ndindex(cx, integers(array.shape)))
-    return replace(
-        places, item=lambda k: Tuple((at := places.item(k), operators.subscript(cx, array, at, "the array")))
-    )
-
-
 @implements(len)
 def _len(cx: Context, value: Value, /) -> Value:
-    if isinstance(value, Tuple):
+    if isinstance(value, Tuple | Keywords):
         return integer(len(value.items))
+    if own := special_method(cx, "__len__", value):
+        size = integer_of(cx, own, "the result of __len__")
+        cx.require(cx.not_negative(size), "raise", "ValueError", "__len__() should return >= 0")
+        return integer(size)
     if isinstance(value, Selection):
         return cx.library("reductions.count_nonzero", value.keep)
     if isinstance(value, Array) and value.rank:
         return integer(value.shape[0])
     if isinstance(value, Counted):
         return integer(cx.at_least_zero(length(cx, value)))
-    if isinstance(value, Constant) and isinstance(value.value, bytes):
+    if isinstance(value, Constant) and (type(value.value) is bytes or is_string(value.value)):
         return integer(len(value.value))
     raise cx.type_error(f"a kernel cannot take the len() of {kind_name(value)}", "pass an array or a tuple")
 
 
 @implements(tuple)
 def _tuple(cx: Context, iterable: Value = Tuple(()), /) -> Value:  # noqa: B008
+    iterable = opened(cx, iterable)
     return unrolled(cx, iterable) if isinstance(iterable, Generator) else Tuple(items_of(cx, iterable))
 
 
@@ -176,8 +118,12 @@ def _slice(cx: Context, first: Value, stop: Value | None = None, step: Value = N
     return Slice(NONE, first, NONE) if stop is None else Slice(first, stop, step)
 
 
+def _string(text: Text) -> Value:
+    return text if text.values else Constant(text.template.format())
+
+
 def _single(cx: Context, value: Value, cast: type) -> Number:
-    if isinstance(value, Constant) and isinstance(value.value, str):
+    if isinstance(value, Constant) and is_string(value.value):
         try:
             value = literal(cast(value.value))
         except ValueError as error:
@@ -209,7 +155,8 @@ implements(bool, operator.truth)(lambda cx, value=_ZERO: boolean(truth(cx, value
 implements(operator.not_)(lambda cx, value: boolean(cx.op("not", truth(cx, value))))
 implements(operator.getitem)(lambda cx, base, index: operators.subscript(cx, base, index, "the array"))
 implements(ord)(lambda cx, letter: literal(ord(constant_of(cx, letter, "the argument of ord()"))))
-implements(str, repr)(lambda cx, value: text_of(cx, value))
+implements(str)(lambda cx, value: _string(text_of(cx, value)))
+implements(repr)(lambda cx, value: _string(text_of(cx, value, quoted=True)))
 implements(abs, operator.abs)(
     lambda cx, value: (
         special_method(cx, "__abs__", value)
@@ -254,20 +201,23 @@ def _pow(cx: Context, base: Value, exp: Value, mod: Value = NONE) -> Value:
 
 
 def _extreme(code: str) -> Rule:
-    def rule(cx: Context, first: Value, /, *rest: Value, key: Value = NONE, default: Value = NONE) -> Value:
+    def rule(cx: Context, first: Value, /, *rest: Value, key: Value = NONE, default: Value = ABSENT) -> Value:
+        if rest and default is not ABSENT:
+            raise cx.type_error(f"{code}() takes a default only with a single iterable")
         values = Tuple((first, *rest)) if rest else first
         if isinstance(values, Tuple) and values.items and key is NONE:
             if any(isinstance(item, Array | Selection) for item in values.items):
                 raise cx.type_error(f"{code}() cannot compare arrays", f"use np.{code}imum(a, b)")
-            if all(isinstance(item, Number) for item in values.items):
+            classed = all(isinstance(item, Instance) for item in values.items)
+            if all(isinstance(item, Number) for item in values.items) and not classed:
                 numbers = [item for item in values.items if isinstance(item, Number)]
                 return functools.reduce(functools.partial(arithmetic.python_extreme, cx, code), numbers)
-        if isinstance(values, Array | Selection) and key is NONE and default is NONE:
+        if isinstance(values, Array | Selection) and key is NONE and default is ABSENT:
             return cx.library(
                 "iterables.extreme_element", Constant(min if code == "min" else max), array_of(cx, values)
             )
         better = Constant(operator.lt if code == "min" else operator.gt)
-        return cx.library("iterables.extreme", better, values, key, default)
+        return cx.library("iterables.extreme", better, values, key, *([] if default is ABSENT else [default]))
 
     return rule
 
@@ -278,6 +228,7 @@ implements(max)(_extreme("max"))
 
 @implements(sum)
 def _sum(cx: Context, values: Value, /, start: Value = _ZERO) -> Value:
+    values = opened(cx, values)
     if isinstance(values, Array | Selection):
         axis = integer(0) if isinstance(values, Array) and values.rank != 1 else NONE
         total = cx.library("reductions.sum", values, axis)
@@ -307,35 +258,6 @@ def _quantifier(name: str) -> Rule:
 
 implements(any)(_quantifier("any"))
 implements(all)(_quantifier("all"))
-
-
-def _class_of(value: Value) -> type:
-    if isinstance(value, Number):
-        return (
-            (bool, int, float, complex)[category(value.dtype)] if value.weak else np.dtype(value.dtype).type
-        )
-    if isinstance(value, Tuple):
-        return value.named.value if value.named else tuple
-    if isinstance(value, Array | Selection):
-        return np.ndarray
-    return (
-        type(value.value)
-        if isinstance(value, Constant)
-        else FunctionType
-        if isinstance(value, Function)
-        else object
-    )
-
-
-@implements(isinstance)
-def _isinstance(cx: Context, value: Value, classes: Value, /) -> Value:
-    return boolean(issubclass(_class_of(value), constant_of(cx, classes, "the class")))
-
-
-implements(type)(lambda cx, value: Constant(_class_of(value)))
-implements(callable)(
-    lambda cx, value: boolean(isinstance(value, Function) or callable(getattr(value, "value", 0)))
-)
 
 
 @implements("surefold.language.annotations.decreases")

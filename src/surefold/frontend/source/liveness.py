@@ -47,6 +47,31 @@ def assigned(root: ast.AST) -> Names:
     return frozenset(found)
 
 
+@functools.lru_cache(maxsize=1024)
+def scope_changer(function: Definition) -> ast.AST | None:
+    """A construct that changes what the whole function means, even in a branch that is never taken."""
+    names = assigned(function) | set(parameters(function))
+    for node in _own_nodes(function):
+        if isinstance(node, ast.Yield | ast.YieldFrom):
+            return node
+        if isinstance(node, ast.Global | ast.Nonlocal) and names.intersection(node.names):
+            return node
+        if isinstance(node, ast.GeneratorExp):  # Its `:=` binds in the function.
+            for inner in ast.walk(node):
+                if isinstance(inner, ast.NamedExpr) and _is_used_outside(inner.target.id, node, function):
+                    return inner
+    return None
+
+
+def _is_used_outside(name: str, generator: ast.GeneratorExp, function: Definition) -> bool:
+    def mentions(root: ast.AST) -> int:
+        return sum(isinstance(node, ast.Name) and node.id == name for node in ast.walk(root))
+
+    generators = (node for node in _own_nodes(function) if isinstance(node, ast.GeneratorExp))
+    binding = [node for node in generators if node is generator or name in assigned(node)]
+    return name in parameters(function) or mentions(function) > sum(map(mentions, binding))
+
+
 def reads(root: ast.AST | None) -> Names:
     if root is None:
         return _NOTHING

@@ -79,7 +79,7 @@ def _unpack(cx: Context, targets: list[ast.expr], value: Value) -> None:
         end = len(items) - (len(targets) - star - 1)
         if end < star:
             raise cx.error(f"cannot unpack {kind_name(value)} into these targets", kind=CompileValueError)
-        items[star:end] = [Tuple(tuple(items[star:end]))]
+        items[star:end] = [Tuple(tuple(items[star:end]), listed=not cx.trusted)]
     for target, held in zip(targets, [hold(cx, item) for item in items], strict=True):
         bind(cx, target.value if isinstance(target, ast.Starred) else target, release(cx, held))
 
@@ -99,6 +99,8 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
     target = node.target
 
     def combined(old: Value) -> Value:
+        if isinstance(old, Tuple) and old.listed and not cx.trusted:
+            raise cx.error("a kernel cannot change a list", "make it a tuple first")
         held = hold(cx, old)
         operand = evaluate(cx, node.value)
         if isinstance(old, View) and isinstance(operand, Array) and not isinstance(node.op, ast.MatMult):

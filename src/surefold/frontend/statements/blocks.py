@@ -6,7 +6,7 @@ from typing import Any
 
 from surefold.frontend.arrays.elements import spilled, traits_of
 from surefold.frontend.context import Context, Unreachable
-from surefold.frontend.source.liveness import assigned, liveness
+from surefold.frontend.source.liveness import liveness
 from surefold.frontend.statements.assignments import assignment, augmented
 from surefold.frontend.statements.expressions import (
     closure,
@@ -74,6 +74,8 @@ def _raise(cx: Context, node: ast.Raise) -> None:
     if node.exc is None:
         raise cx.error("there is no exception to raise again", "name one, as in raise ValueError(...)")
     raised = evaluate(cx, node.exc)
+    if node.cause and evaluate(cx, node.cause) is not NONE:
+        raise cx.error("a kernel cannot give an exception a cause", "drop the `from`")
     if isinstance(raised, Constant) and isinstance(raised.value, type):
         raised = cx.call(raised)
     if not isinstance(raised, Raised):
@@ -137,7 +139,7 @@ def _define(cx: Context, node: ast.FunctionDef) -> None:
 
 
 def _global(cx: Context, node: ast.Global) -> None:
-    if assigned(cx.frame.function.node) & set(node.names) or cx.frame.enclosing:
+    if cx.frame.enclosing:
         refuse(cx, node)
 
 

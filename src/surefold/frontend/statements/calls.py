@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import inspect
 import types
 from collections.abc import Callable
 from typing import Any
@@ -15,16 +16,16 @@ from surefold.frontend.arrays.fusion import named
 from surefold.frontend.context import CompileTypeError, CompileValueError, Context
 from surefold.frontend.declared import calls as declared_calls
 from surefold.frontend.declared.signatures import implementation, variable
-from surefold.frontend.source.liveness import body_of, parameters
+from surefold.frontend.source.liveness import body_of, parameters, scope_changer
 from surefold.frontend.source.syntax_trees import definition
 from surefold.frontend.statements.blocks import execute
 from surefold.frontend.statements.expressions import present
 from surefold.frontend.statements.merges import Edge, Junction
 from surefold.frontend.statements.shape_checks import Refinements
 from surefold.frontend.table import METHODS, Rule, rule_for
-from surefold.frontend.unsupported import refuse_call
+from surefold.frontend.unsupported import refuse, refuse_call
 from surefold.frontend.values.attributes import attribute
-from surefold.frontend.values.classes import member, special_method
+from surefold.frontend.values.classes import NAMED_TUPLE, class_member, own_function, special_method
 from surefold.frontend.values.conversions import zero
 from surefold.frontend.values.model import (
     NONE,
@@ -47,7 +48,10 @@ from surefold.frontend.values.objects import (
     literal,
     read,
     require_plain_tuple,
+    runs_at_compile_time,
+    value_of,
 )
+from surefold.frontend.values.python_types import defined, definer, package_of
 from surefold.frontend.values.text import as_arguments, brace_formatted
 from surefold.frontend.values.unpacking import items_of
 from surefold.ir.nodes import Memory
@@ -70,25 +74,22 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
     thing = function.value
     if rule := rule_for(thing):
         return _apply(cx, rule, getattr(thing, "__name__", "this function"), args, keywords)
-    if hasattr(thing, "at_compile_time"):
+    if runs_at_compile_time(thing):
         constants = {name: constant_of(cx, value, name) for name, value in keywords.items()}
         return _now(cx, thing, [constant_of(cx, value) for value in args], constants)
     if inner := unwrapped(cx, function):
         return call(cx, inner, args, keywords)
-    if isinstance(ufunc := getattr(thing, "__self__", None), np.ufunc) and thing.__name__ in _UFUNC_METHODS:
+    ufunc = thing.__self__ if type(thing) is types.BuiltinFunctionType else None
+    if isinstance(ufunc, np.ufunc) and thing.__name__ in _UFUNC_METHODS:
         args = [array_of(cx, a) if isinstance(a, Tuple) and a.listed else a for a in args]
         return cx.library(f"ufunc_methods.{thing.__name__}", Constant(ufunc), *args, **keywords)
     if function.slot and (declaration := function.slot.declaration) and declaration.overloads:
         return inline(
             cx, implementation(cx, kind_name(function), declaration, args, keywords), args, keywords
         )
-    if isinstance(thing, types.MethodType) and thing.__name__ == "_make" and len(args) == 1:
-        return call(cx, attribute(cx, function, "__self__"), list(items_of(cx, args[0])), keywords)
-    if isinstance(thing, types.MethodType) and thing.__module__ != "random":
-        return call(
-            cx, attribute(cx, function, "__func__"), [attribute(cx, function, "__self__"), *args], keywords
-        )
-    if isinstance(thing, functools.partial):
+    if type(thing) is types.MethodType and package_of(thing) != "random":
+        return _bound_method(cx, function, args, keywords)
+    if definer(type(thing), "__call__") is functools.partial:
         return _partial(cx, function, args, keywords)
     if isinstance(thing, type) and issubclass(thing, tuple) and hasattr(thing, "_fields"):
         return _named_tuple(cx, function, args, keywords)
@@ -119,12 +120,21 @@ def _now(cx: Context, function: Callable[..., Any], args: list[Any], keywords: d
 def _method(cx: Context, receiver: Value, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
     if isinstance(receiver, Constant):
         return brace_formatted(cx, receiver.value, args, keywords)
-    if not isinstance(receiver, Tuple) or not receiver.named:
+    function = own_function(receiver, name)
+    if function is None:
         return _apply(cx, METHODS[name], name, [receiver, *args], keywords)
-    if name != "_replace":
-        return call(cx, member(cx, receiver, name), [receiver, *args], keywords)
-    fields = dict(zip(receiver.named.value._fields, receiver.items, strict=True))
-    return _named_tuple(cx, receiver.named, [], fields | keywords)
+    if isinstance(receiver, Tuple) and receiver.named and function.__code__ is NAMED_TUPLE._replace.__code__:
+        fields = dict(zip(receiver.named.value._fields, receiver.items, strict=True))
+        return _named_tuple(cx, receiver.named, args, fields | keywords)
+    return call(cx, class_member(cx, receiver, name), [receiver, *args], keywords)
+
+
+def _bound_method(cx: Context, method: Constant, args: list[Value], keywords: dict[str, Value]) -> Value:
+    function, receiver = attribute(cx, method, "__func__"), attribute(cx, method, "__self__")
+    is_make = getattr(method.value.__func__, "__code__", None) is NAMED_TUPLE._make.__code__
+    if is_make and isinstance(receiver, Constant) and len(args) == 1 and not keywords:
+        return _named_tuple(cx, receiver, list(items_of(cx, args[0], len(receiver.value._fields))), {})
+    return call(cx, function, [receiver, *args], keywords)
 
 
 def _is_scalar_type(thing: Any) -> bool:
@@ -151,11 +161,14 @@ def unwrapped(cx: Context, function: Constant) -> Value | None:
 
 
 def _partial(cx: Context, function: Constant, args: list[Value], keywords: dict[str, Value]) -> Value:
-    if function.value.keywords:
-        raise cx.error("a kernel cannot call a partial with keywords", "use a lambda")
-    earlier = attribute(cx, function, "args")
-    assert isinstance(earlier, Tuple)
-    return call(cx, attribute(cx, function, "func"), [*earlier.items, *args], keywords)
+    earlier, named = attribute(cx, function, "args"), attribute(cx, function, "keywords")
+    if not (isinstance(earlier, Tuple) and isinstance(named, Constant) and named.slot):
+        refuse_call(cx, function)
+    placeholder = getattr(functools, "Placeholder", ABSENT)
+    if any(isinstance(item, Constant) and item.value is placeholder for item in earlier.items):
+        raise cx.error("a kernel cannot call a partial with a placeholder", "use a lambda")
+    given = {name: value_of(cx, slot, name) for name, slot in cx.inputs.entries(named.slot).items()}
+    return call(cx, attribute(cx, function, "func"), [*earlier.items, *args], given | keywords)
 
 
 def _apply(cx: Context, rule: Rule, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
@@ -174,11 +187,17 @@ def _apply(cx: Context, rule: Rule, name: str, args: list[Value], keywords: dict
 
 def _named_tuple(cx: Context, cls: Constant, args: list[Value], keywords: dict[str, Value]) -> Value:
     require_plain_tuple(cx, cls.value, made_here=True)
-    fields = cls.value._fields
+    fields, new = cls.value._fields, defined(cls.value, "__new__").__func__
+    is_generated = str(new.__globals__.get("__name__")).startswith("namedtuple_")
+    if not is_generated or definer(type(cls.value), "__call__") is not type:
+        raise cx.error(f"a kernel cannot make a {cls.value.__name__}", "use a plain named tuple")
     given = dict(zip(fields, args, strict=False)) | keywords
-    for name in cls.value._field_defaults.keys() - given.keys():
-        given[name] = literal(cls.value._field_defaults[name])
-    if set(given) != set(fields) or len(args) + len(keywords) > len(fields):
+    is_clear = len(given) == len(args) + len(keywords)
+    for position, name in enumerate(fields, -len(fields)):
+        if name not in given:
+            slot = cls.slot and cx.inputs.read(cls.slot, "attribute", "__new__")
+            given[name] = read(cx, new, slot, "default", position)
+    if not is_clear or len(given) != len(fields) or ABSENT in given.values():
         raise cx.type_error(f"{cls.value.__name__} has the fields {', '.join(fields)}")
     return Tuple(tuple(given[name] for name in fields), cls)
 
@@ -207,12 +226,15 @@ def _bound(
     if len(args) > count and not spec.vararg:
         raise mistake(f"takes {count} positional argument{'s' * (count != 1)} but {len(args)} were given")
     bound = dict(zip(names[:count], args, strict=False))
+    others: dict[str, Value] = {}
     for name, value in keywords.items():
-        if name in bound:
-            raise mistake(f"got multiple values for argument '{name}'")
         if name in ordinary[len(spec.posonlyargs) :]:
+            if name in bound:
+                raise mistake(f"got multiple values for argument '{name}'")
             bound[name] = value
-        elif not spec.kwarg:
+        elif spec.kwarg:
+            others[name] = evaluated(cx, value)
+        else:
             raise mistake(f"got an unexpected keyword argument '{name}'")
     for name in ordinary:
         if name not in bound:
@@ -222,7 +244,7 @@ def _bound(
     if spec.vararg:
         bound[spec.vararg.arg] = Tuple(tuple(args[count:]))
     if spec.kwarg:
-        bound[spec.kwarg.arg] = Keywords({n: evaluated(cx, v) for n, v in keywords.items() if n not in bound})
+        bound[spec.kwarg.arg] = Keywords(others)
     return bound
 
 
@@ -285,6 +307,7 @@ def _store_what_is_written(cx: Context, frame: Frame) -> None:
 
 def _run_user_function(cx: Context, returns: Junction, body: list[ast.stmt]) -> list[Edge]:
     frame = cx.frame
+    _refuse_other_kinds(cx, frame)
     refinements = Refinements(cx, frame)
 
     def run() -> None:
@@ -303,6 +326,18 @@ def _run_user_function(cx: Context, returns: Junction, body: list[ast.stmt]) -> 
             refinements.check_result(value)
             edges[k] = edge._replace(value=value)
     return edges
+
+
+def _refuse_other_kinds(cx: Context, frame: Frame) -> None:
+    """One `yield` makes a generator, wherever it stands; a rebuilt tree may have lost it."""
+    function = frame.function
+    if node := scope_changer(function.node):
+        assert isinstance(node, ast.expr | ast.stmt)
+        with cx.at(frame.span(node)):
+            refuse(cx, node)
+    suspends = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+    if not function.enclosing and function.home.__code__.co_flags & suspends:
+        refuse(cx, ast.Yield())
 
 
 def _refuse_captured_writes(cx: Context, writes: list[Memory], given: list[Memory], start: int) -> None:

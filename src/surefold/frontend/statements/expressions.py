@@ -3,10 +3,12 @@
 import ast
 import builtins
 from collections.abc import Callable, Sequence
+from types import GeneratorType
 from typing import Any
 
-from surefold.frontend.arrays.elements import hold, release
+from surefold.frontend.arrays.elements import hold, is_unevaluated, release, spilled
 from surefold.frontend.arrays.fusion import named
+from surefold.frontend.arrays.readers import confirm_reader
 from surefold.frontend.context import Context
 from surefold.frontend.declared import expressions as declared
 from surefold.frontend.declared import library as declared_library
@@ -17,6 +19,7 @@ from surefold.frontend.statements.merges import branch
 from surefold.frontend.unsupported import refuse
 from surefold.frontend.values import operators
 from surefold.frontend.values.attributes import attribute, suggestion
+from surefold.frontend.values.identity import is_same_object
 from surefold.frontend.values.model import (
     NONE,
     UNBOUND,
@@ -37,7 +40,7 @@ from surefold.frontend.values.model import (
 from surefold.frontend.values.objects import ABSENT, constant_of, literal, read
 from surefold.frontend.values.operators import truth
 from surefold.frontend.values.text import joined, text_of, verbatim
-from surefold.frontend.values.unpacking import items_of
+from surefold.frontend.values.unpacking import items_of, iterator, opened
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import const
 
@@ -105,7 +108,8 @@ def _name(cx: Context, node: ast.Name) -> Value:
     name = node.id
     frame: Frame | None = cx.frame
     while frame and name not in frame.variables:
-        if name in assigned(frame.function.node) and not frame.is_generator:
+        is_local = name in assigned(frame.function.node) or name in parameters(frame.function.node)
+        if is_local and not frame.is_generator:
             raise cx.error(f"`{name}` {UNBOUND.problem}", UNBOUND.cure)
         frame = frame.enclosing
     value = release(cx, frame.variables[name]) if frame else _outer_name(cx, name)
@@ -189,7 +193,7 @@ def _logical(cx: Context, node: ast.BoolOp, operand: Callable[[ast.expr], Value]
 
 def _compared(cx: Context, syntax: ast.cmpop, left: Value, right: Value) -> Value:
     if isinstance(syntax, ast.Is | ast.IsNot):
-        found = operators.is_same_object(cx, left, right)
+        found = is_same_object(cx, left, right)
     elif isinstance(syntax, ast.In | ast.NotIn):
         found = operators.contains(cx, right, left)
     else:
@@ -232,22 +236,44 @@ def _call(cx: Context, node: ast.Call) -> Value:
     function = evaluate(cx, node.func)
     receiver = hold(cx, function.receiver) if isinstance(function, Method) else None
     nodes = [*node.args, *(keyword.value for keyword in node.keywords)]
-    values = evaluate_all(cx, nodes, optional=isinstance(function, Function) and function.slot is not None)
+    if len(nodes) == 1 and isinstance(nodes[0], ast.GeneratorExp) and _consumes_at_once(function):
+        with cx.at(None if cx.trusted else cx.frame.span(nodes[0])):
+            values = [_generator(cx, nodes[0], at_once=True)]
+    else:
+        values = evaluate_all(
+            cx, nodes, optional=isinstance(function, Function) and function.slot is not None
+        )
+    confirm_reader(cx, node, function, values)
     if receiver and isinstance(function, Method):
         function = Method(release(cx, receiver), function.name)
     split = len(values) - len(node.keywords)
     keywords: dict[str, Value] = {}
     for keyword, value in zip(node.keywords, values[split:], strict=True):
         if keyword.arg:
-            keywords[keyword.arg] = value
+            more = {keyword.arg: value}
         elif isinstance(value, Keywords):
-            keywords |= value.items
+            more = value.items
         else:
             raise cx.error("a kernel cannot pass a dict as keywords", "name each argument")
+        if repeated := more.keys() & keywords.keys():
+            raise cx.type_error(f"this call has multiple values for the keyword '{min(repeated)}'")
+        keywords |= more
     if cx.frame.declaration:
         return declared_library.call(cx, function, values[:split], keywords)
     result = cx.call(function, *values[:split], **keywords)
     return result if cx.trusted else declared.received(cx, result)
+
+
+def _consumes_at_once(function: Value) -> bool:
+    return isinstance(function, Constant) and any(function.value is f for f in (sum, min, max, any, all))
+
+
+def _generator(cx: Context, node: ast.GeneratorExp, at_once: bool = False) -> Value:
+    """Python evaluates the first iterable now. It may stay unevaluated only if it is consumed `at_once`."""
+    first = opened(cx, evaluate_sequence(cx, node.generators[0].iter))
+    if is_unevaluated(first) and not at_once and not cx.trusted:
+        first = spilled(cx, first)
+    return iterator(cx, Generator(node, cx.frame, first), GeneratorType)
 
 
 def _attribute(cx: Context, node: ast.Attribute) -> Value:
@@ -280,7 +306,7 @@ def closure(cx: Context, node: Definition) -> Function:
     given = node.args
     positional = parameters(node)[: len(given.posonlyargs) + len(given.args)]
     defaults = [
-        *zip(reversed(positional), reversed(given.defaults), strict=False),
+        *zip(positional[len(positional) - len(given.defaults) :], given.defaults, strict=True),
         *zip((parameter.arg for parameter in given.kwonlyargs), given.kw_defaults, strict=True),
     ]
     values = {name: named(cx, evaluate(cx, default), name, ()) for name, default in defaults if default}
@@ -290,7 +316,7 @@ def closure(cx: Context, node: Definition) -> Function:
 
 def _formatted(cx: Context, node: ast.FormattedValue) -> Value:
     spec = constant_of(cx, evaluate(cx, node.format_spec), "a format") if node.format_spec else ""
-    return text_of(cx, evaluate(cx, node.value), spec, quoted=node.conversion == ord("r"))
+    return text_of(cx, evaluate(cx, node.value), spec, quoted=node.conversion in (ord("r"), ord("a")))
 
 
 def _joined(cx: Context, node: ast.JoinedStr) -> Value:
@@ -321,9 +347,7 @@ _RULES: dict[type[ast.expr], Callable[[Context, Any], Value]] = {
     ast.Tuple: _tuple,
     _Listed: _tuple,
     ast.Lambda: closure,
-    ast.GeneratorExp: lambda cx, node: Generator(
-        node, cx.frame, evaluate_sequence(cx, node.generators[0].iter)
-    ),
+    ast.GeneratorExp: _generator,
     ast.JoinedStr: _joined,
     ast.FormattedValue: _formatted,
     ast.NamedExpr: _walrus,

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from surefold.frontend.arrays.elements import is_unevaluated, traits_of
 from surefold.frontend.context import INT64, Context
 from surefold.frontend.source.liveness import Names, assigned, liveness
 from surefold.frontend.statements.assignments import bind
@@ -11,9 +12,10 @@ from surefold.frontend.statements.expressions import condition, conjuncts, evalu
 from surefold.frontend.statements.loop_carried import repeat
 from surefold.frontend.statements.merges import Junction, branch
 from surefold.frontend.values.conversions import fit
-from surefold.frontend.values.model import Counted, Frame, Generator, Tuple, Value, clock
-from surefold.frontend.values.unpacking import counted, items_of
+from surefold.frontend.values.model import Counted, Cursor, Frame, Generator, Tuple, Value, clock, integer
+from surefold.frontend.values.unpacking import counted, drained, items_of, opened, require_unwritten
 from surefold.ir.nodes import For, Kind, Loop, Op, Order, Region
+from surefold.ir.operations import const
 from surefold.ir.walk import ops
 
 Execute = Callable[[Context, Sequence[ast.stmt]], None]
@@ -107,19 +109,46 @@ def _limit_depth(cx: Context) -> None:
 def _iterate(
     cx: Context, iterable: Value, loop: _Iteration, visit: Visit, order: Order | None = None
 ) -> None:
-    if isinstance(iterable, Tuple):
-        for item in iterable.items:
-            visit(item)
+    iterable = opened(cx, iterable)
+    if isinstance(iterable, Cursor) and order:  # A sum takes all that is left.
+        _count(cx, drained(cx, iterable), loop, visit, order)
+    elif isinstance(iterable, Cursor):
+        _resume(cx, iterable, loop, visit)
     elif isinstance(iterable, Generator):
         order = Order.TRUSTED if iterable.regrouped else None
 
         def each(source: Value, target: ast.expr, inner: Visit, frame: Frame) -> None:
+            lazy = is_unevaluated(source) and cx.trusted and not frame.trusted
+            snapshots = [(traits_of(source).reads, len(cx.writes))] if lazy else []
             with cx.at(None if frame.trusted else frame.span(iterable.node)):
                 _iterate(cx, source, loop._replace(target=target), inner, order)
+                require_unwritten(cx, snapshots)
 
         _generate(cx, iterable, visit, each, loop.live)
     else:
-        _count(cx, counted(cx, iterable), loop, visit, order)
+        items = counted(cx, iterable)
+        if items.unrolled:
+            for index in range(items.start.attr, items.stop.attr):
+                visit(items.item(const(index)))
+        else:
+            _count(cx, items, loop, visit, order)
+        require_unwritten(cx, items.snapshots)
+
+
+def _resume(cx: Context, cursor: Cursor, loop: _Iteration, visit: Visit) -> None:
+    """The body may leave early, or take items itself, so each step starts from the cursor's position."""
+    items = cursor.items
+
+    def step(_: Value) -> None:
+        index = cx.op("assume", cx.get(cursor.position), attr=INT64)
+
+        def take() -> None:
+            cx.set(cursor.position, cx.op("add", index, 1))
+            visit(items.item(index))
+
+        branch(cx, cx.op("lt", index, items.stop), take, lambda: None, loop.live)
+
+    _count(cx, Counted(cx.get(cursor.position), items.stop, integer), loop, step, None)
 
 
 def _count(cx: Context, items: Counted, loop: _Iteration, visit: Visit, order: Order | None) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from surefold.frontend.arrays.elements import allocate, packed_view, placement, view_of
 from surefold.frontend.arrays.reshaping import is_contiguous
 from surefold.frontend.context import Context
+from surefold.frontend.source.liveness import reads
 from surefold.frontend.values.conversions import FLOAT, category, promote, share, zero
 from surefold.frontend.values.model import (
     FALSE,
@@ -15,9 +16,11 @@ from surefold.frontend.values.model import (
     ZERO,
     Constant,
     Function,
+    Instance,
     Local,
     Maybe,
     Number,
+    Origin,
     Poison,
     Tuple,
     Value,
@@ -28,6 +31,7 @@ from surefold.frontend.values.model import (
     parts,
     same,
 )
+from surefold.frontend.values.python_types import is_fixed, overridden
 from surefold.ir.nodes import Memory, Op
 from surefold.support.abi import MAX_EXTENT
 
@@ -73,6 +77,7 @@ class Same(Form):
 class Numeric(Form):
     dtype: str
     weak: bool
+    origin: Origin | None = None
     plain = True
 
     def split(self, cx: Context, value: Value) -> list[Part]:
@@ -80,16 +85,19 @@ class Numeric(Form):
         return list(parts(share(cx, value, self.dtype, self.weak)))
 
     def join(self, cx: Context, pieces: Iterator[Part]) -> Value:
+        if self.origin:
+            return Instance(_op(pieces), self.dtype, weak=True, origin=self.origin)
         return from_parts(tuple(_op(pieces) for _ in parts(zero(self.dtype))), self.dtype, self.weak)
 
     def filler(self, cx: Context) -> Value:
-        return zero(self.dtype, self.weak)
+        return self.join(cx, iter(parts(zero(self.dtype))))
 
 
 @dataclass(repr=False)
 class Group(Form):
     forms: tuple[Form, ...]
     named: Constant | None
+    listed: bool
 
     @property
     def plain(self) -> bool:  # type: ignore[override]
@@ -104,10 +112,10 @@ class Group(Form):
         ]
 
     def join(self, cx: Context, pieces: Iterator[Part]) -> Value:
-        return Tuple(tuple(form.join(cx, pieces) for form in self.forms), self.named)
+        return Tuple(tuple(form.join(cx, pieces) for form in self.forms), self.named, self.listed)
 
     def filler(self, cx: Context) -> Value:
-        return Tuple(tuple(form.filler(cx) for form in self.forms), self.named)
+        return Tuple(tuple(form.filler(cx) for form in self.forms), self.named, self.listed)
 
 
 @dataclass(repr=False)
@@ -169,9 +177,9 @@ class Optional(Form):
 def loosest(value: Value) -> Form:
     """The form to try first for a variable that a loop assigns."""
     if isinstance(value, Number):
-        return Numeric(value.dtype, value.weak)
+        return Numeric(value.dtype, value.weak, value.origin if isinstance(value, Instance) else None)
     if isinstance(value, Tuple):
-        return Group(tuple(map(loosest, value.items)), value.named)
+        return Group(tuple(map(loosest, value.items)), value.named, value.listed)
     return Optional(loosest(value.value), value.absent) if isinstance(value, Maybe) else Same(value)
 
 
@@ -202,13 +210,20 @@ def unify(cx: Context, values: Sequence[Value], since: int, visible: Visible, lo
         dtype, weak = ("float64", False) if meet_as_floats(cx, *numbers) else promote(*numbers)
         if looped and numbers[0].weak and category(dtype) >= FLOAT:
             dtype = "float64" if category(dtype) == FLOAT else "complex128"
-        return Numeric(dtype, weak)
+        return Numeric(dtype, weak, _shared_origin(numbers, dtype) if weak else None)
     tuples = [value for value in values if isinstance(value, Tuple)]
     if len(tuples) == len(values) and len({len(value.items) for value in tuples}) == 1:
         columns = zip(*(value.items for value in tuples), strict=True)
-        classes = {value.named and value.named.value for value in tuples}
+        classes = {id(value.named.value): value.named.value for value in tuples if value.named}
+        one_class = len(classes) == 1 and all(value.named for value in tuples)
+        if not one_class and any(overridden(kind, tuple) for kind in classes.values()):
+            problem = "is a tuple whose class, and so whose operators, depend on the path taken"
+            return Same(Poison(problem, "give it one class on every path"))
         forms = tuple(unify(cx, column, since, visible, looped) for column in columns)
-        return next(filter(is_conflict, forms), Group(forms, tuples[0].named if len(classes) == 1 else None))
+        return next(
+            filter(is_conflict, forms),
+            Group(forms, tuples[0].named if one_class else None, all(t.listed for t in tuples)),
+        )
     views = [value for value in values if isinstance(value, View)]
     if len(views) == len(values) and len({(view.dtype, view.rank) for view in views}) == 1:
         locked = max(view.locked for view in views)
@@ -221,6 +236,13 @@ def meet_as_floats(cx: Context, *numbers: Number) -> bool:
     """For Numba, a variable that holds both signed integers and uint64 is a float."""
     is_mixed = promote(*numbers)[0] == "int64" and any(number.dtype == "uint64" for number in numbers)
     return is_mixed and bool(cx.frames) and cx.frame.declaration is not None
+
+
+def _shared_origin(numbers: list[Number], dtype: str) -> Origin | None:
+    origins = [number.origin for number in numbers if isinstance(number, Instance) and number.dtype == dtype]
+    if not origins:
+        return None
+    return origins[0] if len(origins) == len(numbers) and len(set(origins)) == 1 else Origin(None)
 
 
 def is_conflict(form: Form) -> bool:
@@ -244,13 +266,18 @@ def _conflict(values: Sequence[Value]) -> Poison:
 
 def _identical(first: Value, second: Value) -> bool:
     if isinstance(first, Number) and isinstance(second, Number):
+        if Instance in (type(first), type(second)):
+            return first is second
         return (first.dtype, first.weak) == (second.dtype, second.weak) and all(
             map(same, parts(first), parts(second))
         )
     if isinstance(first, Constant) and isinstance(second, Constant):
-        return type(first.value) is type(second.value) and bool(first.value == second.value)
+        if type(first.value) is type(second.value) and is_fixed(first.value):
+            return bool(first.value == second.value)
+        return first.value is second.value and first.slot is second.slot  # Another call may pass two.
     if isinstance(first, Function) and isinstance(second, Function):
-        return (first.node, first.slot, first.enclosing) == (second.node, second.slot, second.enclosing)
+        alike = (first.node, first.slot, first.enclosing) == (second.node, second.slot, second.enclosing)
+        return alike and all(map(_identical, first.defaults.values(), second.defaults.values()))
     return first is second
 
 
@@ -264,4 +291,16 @@ def _outlives(value: Value, since: int, visible: Visible) -> bool:
         return all(_outlives(item, since, visible) for item in value.items)
     if isinstance(value, Maybe):
         return visible(value.present) and _outlives(value.value, since, visible)
+    if isinstance(value, Function):
+        return all(_outlives(held, since, visible) for held in _captured(value, since))
     return not isinstance(value, Local) or value.born < since
+
+
+def _captured(function: Function, since: int) -> Iterator[Value]:
+    """What an inner function holds, apart from variables that take part in the merge themselves."""
+    yield from function.defaults.values()
+    frame = function.enclosing
+    while frame and frame.born > since:
+        names = reads(function.node) & frame.variables.keys()
+        yield from (frame.variables[name] for name in names if frame.variables[name] is not function)
+        frame = frame.enclosing

@@ -9,7 +9,17 @@ from surefold.frontend.context import INT64, Context, Unreachable
 from surefold.frontend.statements.merge_forms import Part, Visible, is_conflict, meet_as_floats, unify
 from surefold.frontend.values.arithmetic import choose
 from surefold.frontend.values.conversions import category
-from surefold.frontend.values.model import NONE, UNBOUND, Number, Poison, Value, clock, is_const, same
+from surefold.frontend.values.model import (
+    NONE,
+    UNBOUND,
+    Instance,
+    Number,
+    Poison,
+    Value,
+    clock,
+    is_const,
+    same,
+)
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, If, Kind, Memory, Op, Region
 from surefold.ir.operations import PURE
 from surefold.ir.walk import regions
@@ -103,6 +113,7 @@ def branch(cx: Context, condition: Op, then: Action, otherwise: Action, live: Na
             and isinstance(second, Number)
             and category(first.dtype) == category(second.dtype)
             and not meet_as_floats(cx, first, second)
+            and Instance not in (type(first), type(second))
         ):
             cx.region += node.then + node.otherwise
             return choose(cx, condition, first, second)

@@ -11,6 +11,7 @@ from surefold.frontend.values.model import (
     NONE,
     Computed,
     Constant,
+    Instance,
     Maybe,
     Number,
     Tuple,
@@ -78,6 +79,10 @@ class Results:
             self._put(word, as_kind(cx, value.present, Kind.INT))
             return Result("choice", word, items=(Result("none"), self._result(value.value)))
         value = present(cx, value, "the result")
+        if isinstance(value, Tuple) and value.listed and not self._from_library:
+            raise cx.error("a kernel cannot return a list", "return a tuple, as tuple(items) makes")
+        if isinstance(value, Instance | Tuple) and value.slot and type(value.slot.value) is not tuple:
+            return Result("input", detail=value.slot.number)  # A copy would lack its attributes.
         if isinstance(value, Number):
             return self._number(value, word)
         if isinstance(value, Tuple):

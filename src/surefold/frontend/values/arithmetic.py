@@ -8,6 +8,7 @@ from surefold.frontend.context import Context
 from surefold.frontend.values.conversions import (
     COMPLEX,
     FLOAT,
+    INTEGER,
     as_kind,
     category,
     component,
@@ -16,6 +17,7 @@ from surefold.frontend.values.conversions import (
     number_of,
     promote,
     real_of,
+    share,
     widen,
 )
 from surefold.frontend.values.model import Complex, Number, Scalar, from_parts, kind_name, parts
@@ -237,7 +239,7 @@ def absolute(cx: Context, a: Number) -> Number:
     if isinstance(a, Complex):
         real, imag = (Scalar(op, component(a.dtype), a.weak) for op in parts(a))
         return elementary(cx, "hypot", real, imag)
-    return a if a.dtype == "bool" else partwise(cx, "abs", a)
+    return a if (a.dtype, a.weak) == ("bool", False) else partwise(cx, "abs", *numeric(cx, a))
 
 
 def choose(cx: Context, condition: Op, a: Number, b: Number) -> Number:
@@ -253,10 +255,28 @@ def extreme(cx: Context, code: str, a: Number, b: Number) -> Number:
 
 def python_extreme(cx: Context, code: str, a: Number, b: Number) -> Number:
     """Python's `min` or `max`, which keeps the first unless the second is better."""
-    a, b = (real_of(cx, number, f"an operand of {code}") for number in common(cx, a, b))
-    if a.op.kind not in FLOATS:
-        return extreme(cx, code, a, b)
-    return choose(cx, cx.op("lt", b.op, a.op) if code == "min" else cx.op("lt", a.op, b.op), b, a)
+    x, y = (real_of(cx, number, f"an operand of {code}") for number in common(cx, a, b))
+    if x.op.kind not in FLOATS:
+        return extreme(cx, code, x, y)
+    if INTEGER in (category(a.dtype), category(b.dtype)):
+        _keep_integer(cx, code, real_of(cx, a), real_of(cx, b), x)
+    return choose(cx, cx.op("lt", y.op, x.op) if code == "min" else cx.op("lt", x.op, y.op), y, x)
+
+
+def _keep_integer(cx: Context, code: str, a: Scalar, b: Scalar, result: Scalar) -> None:
+    """Python would give the integer itself, so as a float it must keep its value."""
+    whole, other = (a, b) if a.op.kind is Kind.INT else (b, a)
+    with cx.into([]) as checks:
+        share(cx, whole, result.dtype, result.weak)
+    if not checks:
+        return
+    # A test of what is chosen would read a loop's running best, and so keep the loop in order.
+    if other.op.code == "get" and whole.op.code != "const":
+        cx.region += checks
+        return
+    second = parts((less if code == "min" else greater)(cx, b, a))[0]
+    chosen = cx.select(second, whole.op, 0) if whole is b else cx.select(second, 0, whole.op)
+    share(cx, Scalar(chosen, whole.dtype, whole.weak), result.dtype, result.weak)
 
 
 def wrap(cx: Context, a: Scalar, dtype: str) -> Scalar:

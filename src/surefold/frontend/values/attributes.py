@@ -1,9 +1,7 @@
 """`value.name`, for every kind of value."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import replace
-from types import FunctionType
 
 from surefold.frontend.arrays import sharing
 from surefold.frontend.arrays.broadcasting import elementwise
@@ -12,13 +10,14 @@ from surefold.frontend.arrays.orders import depend_on_order
 from surefold.frontend.arrays.reshaping import reversed_axes
 from surefold.frontend.context import Context
 from surefold.frontend.table import METHODS
-from surefold.frontend.values.classes import member
+from surefold.frontend.values.classes import NAMED_TUPLE, member
 from surefold.frontend.values.conversions import COMPLEX, category, component, zero
 from surefold.frontend.values.model import (
     Array,
     Complex,
     Constant,
     Dim,
+    Instance,
     Method,
     Number,
     Scalar,
@@ -31,7 +30,8 @@ from surefold.frontend.values.model import (
     kind_name,
     parts,
 )
-from surefold.frontend.values.objects import ABSENT, dtype_value, read
+from surefold.frontend.values.objects import ABSENT, dtype_value
+from surefold.frontend.values.python_types import defined, definer, is_string
 from surefold.ir.operations import const, item_size
 
 
@@ -82,6 +82,9 @@ _OF_TYPES: dict[str, Callable[[Array], Value]] = {
 
 
 def attribute(cx: Context, value: Value, name: str) -> Value:
+    kind = value.origin.kind if isinstance(value, Instance) else None
+    if kind and definer(kind, name) not in (int, float) and (found := member(cx, value, name)) is not ABSENT:
+        return found
     if isinstance(value, Number | Array | Selection):
         if name in ("real", "imag"):
             return complex_part(cx, value, int(name == "imag"))
@@ -93,25 +96,28 @@ def attribute(cx: Context, value: Value, name: str) -> Value:
             return _OF_ARRAYS[name](cx, array_of(cx, value))
         if name in METHODS:
             return Method(value, name)
-        if name == "value" and isinstance(value, Scalar) and value.weak:  # A member of an IntEnum.
-            return value
-    elif isinstance(value, Tuple):
-        if value.named and name in (fields := value.named.value._fields):
-            found: Value = value.items[fields.index(name)]
+    elif isinstance(value, Tuple) and value.named:
+        own = defined(value.named.value, name)
+        if type(own) is type(NAMED_TUPLE.field):
+            item: Value = value.items[own.__reduce__()[1][0]]
+            return item
+        is_own = definer(value.named.value, name) not in (tuple, object)
+        if is_own and (found := member(cx, value, name)) is not ABSENT:
             return found
-        if value.named and name == "_replace":
-            return Method(value, name)
-        if value.named and hasattr(value.named.value, name) and not hasattr(tuple, name):
-            is_method = isinstance(inspect.getattr_static(value.named.value, name), FunctionType)
-            return Method(value, name) if is_method else member(cx, value, name)
     elif isinstance(value, Constant):
-        if isinstance(value.value, str) and name == "format":
+        if name == "format" and is_string(value.value) and definer(type(value.value), name) is str:
             return Method(value, name)
-        if (found := read(cx, value.value, value.slot, "attribute", name)) is not ABSENT:
+        if (found := member(cx, value, name)) is not ABSENT:
             return found
-        raise cx.error(f"{kind_name(value)} has no attribute `{name}`", suggestion(name, dir(value.value)))
+        raise cx.error(
+            f"{kind_name(value)} has no attribute `{name}`", suggestion(name, _names_in(value.value))
+        )
     cure = suggestion(name, [*METHODS, *_OF_ARRAYS, *_OF_TYPES]) or _CURES.get(name, "")
     raise cx.error(f"a kernel cannot use .{name} of {kind_name(value)}", cure)
+
+
+def _names_in(thing: object) -> list[str]:
+    return [*object.__dir__(thing), *(type.__dir__(thing) if isinstance(thing, type) else ())]
 
 
 _CURES = {

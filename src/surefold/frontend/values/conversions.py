@@ -6,7 +6,16 @@ import math
 import numpy as np
 
 from surefold.frontend.context import INT64, Context, Interval
-from surefold.frontend.values.model import Complex, Number, Scalar, Value, from_parts, kind_name, parts
+from surefold.frontend.values.model import (
+    Complex,
+    Instance,
+    Number,
+    Scalar,
+    Value,
+    from_parts,
+    kind_name,
+    parts,
+)
 from surefold.ir.nodes import Fault, If, Kind, Op
 from surefold.ir.operations import FLOATS, const, dtype_range, kind_of
 
@@ -30,6 +39,9 @@ def complex_dtype(dtype: str) -> str:
 
 
 def promote(*numbers: Number) -> NumberType:
+    if Instance in map(type, numbers) and not all(number.weak for number in numbers):
+        # NumPy takes only Python's exact types as weak.
+        numbers = tuple(strong(n) if isinstance(n, Instance) and n.origin.kind else n for n in numbers)
     return functools.reduce(_promoted, ((number.dtype, number.weak) for number in numbers))
 
 

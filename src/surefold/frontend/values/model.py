@@ -3,11 +3,11 @@
 import ast
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from surefold.frontend.source.syntax_trees import Definition
-from surefold.ir.nodes import Kind, Memory, Op, Order, Region
+from surefold.ir.nodes import Cell, Kind, Memory, Op, Order, Region
 from surefold.ir.operations import PURE, const
 from surefold.support.abi import Span
 from surefold.support.declarations import Declaration
@@ -34,6 +34,25 @@ class Scalar(Value):
     op: Op
     dtype: str
     weak: bool = False
+
+
+@dataclass(frozen=True, repr=False)
+class Origin:
+    """The class of an `Instance`, or None where it depends on the path taken."""
+
+    kind: type | None
+    example: Slot | None = field(default=None, compare=False)  # Holds some instance of it.
+
+    def is_a(self, base: type) -> bool:
+        return self.kind is not None and issubclass(self.kind, base)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Instance(Scalar):
+    """A number whose class is a subclass of `int` or `float`, such as a member of an IntEnum."""
+
+    origin: Origin
+    slot: Slot | None = None
 
 
 @dataclass(eq=False, repr=False)
@@ -65,8 +84,9 @@ NONE = Constant(None)
 @dataclass(eq=False, repr=False)
 class Tuple(Value):
     items: tuple[Value, ...]
-    named: Constant | None = None  # The class of a named tuple.
-    listed: bool = False  # It was written as a list.
+    named: Constant | None = None  # Its class, if that is a named tuple's or another subclass.
+    listed: bool = False  # It is a list, which is only read.
+    slot: Slot | None = None  # If it came from outside.
 
 
 @dataclass(eq=False, repr=False)
@@ -133,13 +153,37 @@ class Method(Local):
 
 @dataclass(eq=False, repr=False)
 class Counted(Local):
-    """An iterable of `item(index)` for each index from `start` up to `stop`."""
+    """A range, or the items of an iterator: `item(index)` for each index from `start` up to `stop`."""
 
     start: Op
     stop: Op
     item: Callable[[Op], Value]
     order: Order = Order.SERIAL
     label: str | None = None  # What errors call the index, if no variable holds it.
+    unrolled: bool = False  # Its bounds are constant, and its items may differ in type.
+    # Memory that Python would have read in advance, with the number of writes made by then.
+    snapshots: tuple[tuple[frozenset[Memory], int], ...] = ()
+
+
+@dataclass(eq=False, repr=False)
+class Cursor(Local):
+    """The items from the one at `position` on."""
+
+    items: Counted
+    position: Cell
+
+
+@dataclass(eq=False, repr=False)
+class Iterator(Local):
+    """An iterator in the user's code. `unpacking.opened` gives its source."""
+
+    source: Value  # A Counted, a Cursor or a Generator.
+    kind: type
+    site: Span | None
+    depth: int  # Of the loops around the place where it was made.
+    unordered: object  # Which prange or primitive it was made in.
+    resumes: bool  # Its source keeps a position.
+    used: bool = False
 
 
 @dataclass(eq=False, repr=False)
@@ -181,6 +225,7 @@ class Frame:
     line: int = 0
     returns: Any = None  # The `Junction` where its returns meet.
     loops: list[Any] = field(default_factory=list)  # Where `break` and `continue` go, innermost last.
+    born: int = field(default_factory=clock)
 
     @property
     def trusted(self) -> bool:
@@ -361,14 +406,14 @@ def kind_name(value: Value) -> str:
         case Selection():
             return kind_name(value.values)
         case Tuple():
-            return f"a tuple of {len(value.items)}"
+            return f"a {'list' if value.listed else 'tuple'} of {len(value.items)}"
         case Constant(value=None):
             return "None"
         case Constant(value=str()) | Text():
             return "a string"
         case Constant(value=found):
-            label = getattr(found, "__name__", None)
+            label = getattr(found, "__name__", None) if callable(found) or type(found) is ModuleType else None
             return f"`{label}`" if isinstance(label, str) else f"a {type(found).__name__}"
-    return {Counted: "a range or iterator", Raised: "an exception"}.get(
+    return {Counted: "a range", Iterator: "an iterator", Raised: "an exception"}.get(
         type(value), f"a {type(value).__name__.lower()}"
     )

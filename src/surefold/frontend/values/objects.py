@@ -18,7 +18,9 @@ from surefold.frontend.values.model import (
     Constant,
     Function,
     Index,
+    Instance,
     Number,
+    Origin,
     Scalar,
     Slice,
     Tuple,
@@ -28,6 +30,7 @@ from surefold.frontend.values.model import (
     kind_name,
     parts,
 )
+from surefold.frontend.values.python_types import is_fixed, overridden, package_of
 from surefold.ir.nodes import Kind, Memory, Op
 from surefold.ir.operations import const, dtype_range, evaluate, item_size, kind_of
 from surefold.support.abi import MAX_EXTENT
@@ -47,11 +50,6 @@ _LONGEST_TUPLE = 4096
 _FIXED = ("__new__", "__init__", "__getitem__", "__getattribute__", "__iter__", "__len__", "__contains__")
 
 
-def _package(thing: Any) -> str:
-    name = thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", None)
-    return str(name).partition(".")[0]
-
-
 def literal(thing: Any, slot: Slot | None = None) -> Value:
     """The value of an object that never changes."""
     if thing is None or thing is MISSING:
@@ -62,7 +60,7 @@ def literal(thing: Any, slot: Slot | None = None) -> Value:
         return _constant_number(thing, _PYTHON_DTYPES[type(thing).__name__], weak=True)
     if isinstance(thing, tuple) and not hasattr(thing, "n_fields"):
         return Tuple(tuple(map(literal, thing)), Constant(type(thing)) if hasattr(thing, "_fields") else None)
-    if isinstance(thing, FunctionType) and not rule_for(thing) and not hasattr(thing, "at_compile_time"):
+    if type(thing) is FunctionType and not rule_for(thing) and not runs_at_compile_time(thing):
         if is_library(thing):
             return Function(definition(thing), thing, None)
         if slot and not str(thing.__globals__.get("__name__")).startswith(
@@ -72,6 +70,10 @@ def literal(thing: Any, slot: Slot | None = None) -> Value:
     return Constant(thing, slot)
 
 
+def runs_at_compile_time(thing: Any) -> bool:
+    return type(thing) is FunctionType and is_library(thing) and hasattr(thing, "at_compile_time")
+
+
 def _constant_number(number: Any, dtype: str, weak: bool) -> Number:
     pieces = (number.real, number.imag) if category(dtype) == COMPLEX else (number,)
     return from_parts(tuple(const(piece, kind_of(component(dtype))) for piece in pieces), dtype, weak)
@@ -79,8 +81,10 @@ def _constant_number(number: Any, dtype: str, weak: bool) -> Number:
 
 def read(cx: Context, thing: Any, slot: Slot | None, how: str, key: Any) -> Value:
     """Reads from an object as `Inputs.read` does, with a guard unless the answer cannot change."""
-    steady = isinstance(thing, np.dtype | str) or (
-        isinstance(thing, ModuleType | type | np.ufunc) and _package(thing) in _STEADY_PACKAGES
+    steady = (
+        issubclass(kind := type(thing), np.dtype)
+        or kind is str
+        or (issubclass(kind, ModuleType | type | np.ufunc) and package_of(thing) in _STEADY_PACKAGES)
     )
     if slot is None or steady:
         if how == "cell":
@@ -92,12 +96,15 @@ def read(cx: Context, thing: Any, slot: Slot | None, how: str, key: Any) -> Valu
 def value_of(cx: Context, slot: Slot, name: str) -> Value:
     if slot not in cx.values:
         if slot.form in ("number", "array"):
+            origin = _origin(cx, slot) if slot.form == "number" else None
             start = len(cx.prologue.region)
             with cx.into(cx.prologue.region):
                 span, cx.span = cx.span, None
                 cx.values[slot] = _number(cx, slot) if slot.form == "number" else _array(cx, slot, name)
                 cx.span = span
             cx.everywhere.update(op for op in cx.prologue.region[start:] if isinstance(op, Op))
+            if origin and isinstance(number := cx.values[slot], Scalar):
+                cx.values[slot] = Instance(number.op, number.dtype, weak=True, origin=origin, slot=slot)
         elif slot.form == "tuple" and not hasattr(
             slot.value, "n_fields"
         ):  # `sys.float_info` is read by name.
@@ -113,18 +120,36 @@ def value_of(cx: Context, slot: Slot, name: str) -> Value:
     return cx.values[slot]
 
 
+def _origin(cx: Context, slot: Slot) -> Origin | None:
+    """The class of a number, unless it is one of Python's or NumPy's own."""
+    kind = type(slot.value)
+    if kind in (bool, int, float, complex) or (
+        issubclass(kind, np.generic) and kind is slot.value.dtype.type
+    ):
+        return None
+    base = next(base for base in (np.generic, int, float, complex) if issubclass(kind, base))
+    name = overridden(kind, base) if base in (int, float) else "scalar type"
+    if name:
+        cast = ".item()" if base is np.generic else f"{base.__name__}()"
+        raise cx.error(
+            f"a kernel cannot use a {kind.__name__}, a number that has its own {name}",
+            f"convert it with {cast} outside the kernel, if plain arithmetic is what you want",
+        )
+    return Origin(kind, slot)
+
+
 def _tuple(cx: Context, slot: Slot, name: str) -> Tuple:
     if len(slot.value) > _LONGEST_TUPLE:
         raise cx.error(f"the tuple `{name}` has more than {_LONGEST_TUPLE} items", "pass an array")
     items = (value_of(cx, cx.inputs.read(slot, "item", k), f"{name}[{k}]") for k in range(len(slot.value)))
     require_plain_tuple(cx, type(slot.value), made_here=False)
-    named = hasattr(slot.value, "_fields")
+    named = type(slot.value) is not tuple
     cls = Constant(type(slot.value), cx.inputs.read(slot, "attribute", "__class__")) if named else None
-    return Tuple(tuple(items), cls)
+    return Tuple(tuple(items), cls, slot=slot)
 
 
 def require_plain_tuple(cx: Context, cls: type, made_here: bool) -> None:
-    for base in cls.__mro__[:-2]:
+    for base in cls.__mro__[: cls.__mro__.index(tuple)]:
         for name in _FIXED[0 if made_here else 2 :]:
             if name in vars(base) and not (name == "__new__" and "_fields" in vars(base)):
                 raise cx.error(
@@ -211,6 +236,8 @@ def _pinned(cx: Context, op: Op) -> Any:
 def constant_of(cx: Context, value: Value, role: str = "an axis or other option") -> Any:
     """The Python object for a value, which is compiled in: another value compiles again."""
     if isinstance(value, Constant):
+        if value.slot and not is_fixed(value.value) and package_of(type(value.value)) != "numba":
+            raise cx.type_error(f"{role} cannot be {kind_name(value)}", "pass a number, a string or a dtype")
         return value.value
     if isinstance(value, Function):
         return value.home
@@ -235,11 +262,11 @@ def dtype_named(cx: Context, value: Value, default: str = "float64") -> str:
         raise cx.type_error(
             f"{kind_name(value)} is not a dtype", "a shape is one tuple, as in np.zeros((n, m))"
         )
-    given = value.value
+    given = constant_of(cx, value, "a dtype")
     if cx.trusted and isinstance(given, str) and given == "int128":
         return given
     try:
-        dtype = np.dtype(str(given) if _package(type(given)) == "numba" else given)
+        dtype = np.dtype(str(given) if package_of(type(given)) == "numba" else given)
     except (TypeError, ValueError):
         raise cx.type_error(f"{given!r} is not a dtype", "use one such as np.float32") from None
     if dtype not in DTYPES:

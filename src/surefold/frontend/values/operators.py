@@ -1,6 +1,7 @@
 """Python's operators, on every kind of value."""
 
 import ast
+import enum
 import functools
 import operator
 from collections.abc import Callable
@@ -11,13 +12,13 @@ import numpy as np
 from surefold.frontend.arrays.broadcasting import elementwise
 from surefold.frontend.arrays.elements import array_of, element, evaluated
 from surefold.frontend.arrays.indexing import checked_index, get_item, sliced
-from surefold.frontend.arrays.sharing import is_same_array
 from surefold.frontend.context import CompileIndexError, Context, Unreachable
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.table import implements
 from surefold.frontend.values import arithmetic
-from surefold.frontend.values.classes import special_method
+from surefold.frontend.values.classes import class_of, own_function, special_method
 from surefold.frontend.values.conversions import integer_of, is_nonzero
+from surefold.frontend.values.identity import is_same_object, tested
 from surefold.frontend.values.model import (
     FALSE,
     NONE,
@@ -27,20 +28,26 @@ from surefold.frontend.values.model import (
     Constant,
     Counted,
     Function,
+    Instance,
+    Iterator,
+    Keywords,
     Maybe,
+    Method,
     Number,
     Poison,
+    Raised,
     Scalar,
     Selection,
     Slice,
+    Text,
     Tuple,
     Value,
-    View,
     boolean,
     integer,
     kind_name,
 )
-from surefold.frontend.values.objects import can_pin, constant_of, literal
+from surefold.frontend.values.objects import ABSENT, can_pin, constant_of, literal, read
+from surefold.frontend.values.python_types import defined, definer, is_fixed, is_string
 from surefold.frontend.values.text import is_text, joined, percent_formatted, text_of
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import const
@@ -81,7 +88,8 @@ def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value) -> Value:
         return cx.library("products.matmul", *(array_of(cx, operand) for operand in operands))
     symbol, _, lower = _OPERATORS[syntax]
     if all(isinstance(operand, Number) for operand in operands):
-        return lower(cx, *operands)
+        result = lower(cx, *operands)
+        return _with_class(cx, syntax, operands, result) if Instance in map(type, operands) else result
     shaped = any(isinstance(operand, Array | Selection) for operand in operands)
     if shaped and all(isinstance(operand, Numeric | Tuple) for operand in operands):
         return elementwise(cx, functools.partial(lower, cx), *operands)
@@ -96,38 +104,97 @@ for _syntax, (_symbol, _function, _lower) in _OPERATORS.items():
 implements(operator.matmul)(functools.partial(apply, ast.MatMult))
 
 
+def _with_class(cx: Context, syntax: type[ast.AST], operands: tuple[Value, ...], result: Number) -> Value:
+    """Arithmetic on a subclass of a number gives a plain number, but flags combine into flags."""
+    if not isinstance(result, Scalar) or not result.weak:
+        return result
+    origins = [n.origin for n in operands if isinstance(n, Instance)]
+    origin = next((each for each in origins if each.kind is None or each.is_a(enum.Flag)), None)
+    op = result.op
+    if origin is None or syntax not in (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Invert):
+        return Scalar(op, result.dtype, weak=True)
+    if syntax is ast.Invert:  # The answer depends on the other members, and on the version of Python.
+        flag = class_of(cx, operands[0])(constant_of(cx, operands[0], "a flag under ~"))
+        op = const(int(~flag))
+    elif origin.kind:
+        cx.require(cx.not_negative(op), "raise", "ValueError", "in a kernel, a flag cannot be {}", op)
+    return Instance(op, result.dtype, weak=True, origin=origin)
+
+
 def name_of(syntax: type[ast.AST]) -> str:
     """As in the name of its special method."""
     return "matmul" if syntax is ast.MatMult else str(_OPERATORS[syntax][1].__name__).rstrip("_")
 
 
 def _own(cx: Context, syntax: type[ast.AST], operands: tuple[Value, ...]) -> Value | None:
-    """The result, if an operand's class gives the operator a meaning of its own."""
+    """The result, if an operand's class gives the operator a meaning of its own, in Python's order."""
     name = name_of(syntax)
-    if found := special_method(cx, f"__{name}__", *operands):
-        return found
-    if len(operands) == 2 and not isinstance(operands[0], Array | Selection):
-        found = special_method(cx, f"__{_MIRRORED.get(name, f'r{name}')}__", *operands[::-1])
-    if not found and name == "ne" and (equal := _own(cx, ast.Eq, operands)):
-        return boolean(cx.op("not", truth(cx, equal)))
-    return found
+    if len(operands) == 1:
+        return special_method(cx, f"__{name}__", *operands)
+    a, b = operands
+    forward, backward = f"__{name}__", f"__{_MIRRORED.get(name, f'r{name}')}__"
+    attempts = [(a, forward, b), (b, backward, a)]
+    if isinstance(a, Array | Selection | Number) and not (isinstance(a, Number) and a.weak):
+        if not _numpy_defers(cx, a, b, backward):
+            return None
+    elif isinstance(a, Constant | Tuple) and isinstance(b, Constant | Tuple):
+        left, right = class_of(cx, a), class_of(cx, b)
+        if left is right and name not in _MIRRORED:
+            del attempts[1]
+        overrides = name in _MIRRORED or defined(left, backward) is not defined(right, backward)
+        if left in right.__mro__[1:] and overrides:
+            attempts.reverse()
+    for receiver, method, other in attempts:
+        if found := special_method(cx, method, receiver, other):
+            return found
+        if name not in _MIRRORED or not isinstance(receiver, Constant | Tuple):
+            continue
+        base = definer(class_of(cx, receiver), method)
+        if base in (tuple, str) and issubclass(class_of(cx, other), base or object):
+            return None
+        if name == "ne" and base is object and (equal := special_method(cx, "__eq__", receiver, other)):
+            return boolean(cx.op("not", truth(cx, equal)))
+    return None
+
+
+def _numpy_defers(cx: Context, a: Value, b: Value, backward: str) -> bool:
+    """Whether a NumPy value on the left leaves the operator to the method of the operand on its right."""
+    if not own_function(b, backward):
+        return False
+    kind = class_of(cx, b)
+    if defined(kind, "__array_ufunc__") is None:
+        return True
+    is_sequence = any(definer(kind, name) for name in ("__getitem__", "__array__", "__array_ufunc__"))
+    if definer(kind, "__array_priority__") or (is_sequence and isinstance(a, Number)):
+        raise cx.error(
+            f"NumPy may take this {kind.__name__} as an array, and not call its {backward}",
+            f"swap the operands, or set `__array_ufunc__ = None` in {kind.__name__}",
+        )
+    return isinstance(a, Number)
 
 
 def _on_objects(cx: Context, syntax: type[ast.AST], a: Value, b: Value) -> Value | None:
     if syntax in (ast.Eq, ast.NotEq):
-        return boolean(equals(cx, a, b) if syntax is ast.Eq else cx.op("not", equals(cx, a, b)))
+        equal = _equals(cx, a, b)
+        return boolean(equal if syntax is ast.Eq else cx.op("not", equal))
     if isinstance(a, Tuple) and isinstance(b, Tuple):
+        if a.listed != b.listed and not cx.trusted:
+            return None
         if syntax is ast.Add:
-            return Tuple(a.items + b.items)
+            return Tuple(a.items + b.items, listed=a.listed and b.listed)
         return boolean(_in_order(cx, syntax, a, b)) if issubclass(syntax, ast.cmpop) else None
     if syntax is ast.Mult and (isinstance(a, Tuple) or isinstance(b, Tuple)):
         items, count = (a, b) if isinstance(a, Tuple) else (b, a)
         integer_of(cx, count, "the count of a repeated tuple")
         times = constant_of(cx, count, "the count of a repeated tuple")
         items = items if cx.trusted else evaluated(cx, items)  # Each place holds the same array.
-        return Tuple(items.items * times) if isinstance(items, Tuple) and times <= 4096 else None
-    if syntax is ast.Mod and isinstance(a, Constant) and isinstance(a.value, str):
-        return percent_formatted(cx, a.value, b.items if isinstance(b, Tuple) else (b,))
+        return (
+            Tuple(items.items * times, listed=items.listed)
+            if isinstance(items, Tuple) and times <= 4096
+            else None
+        )
+    if syntax is ast.Mod and isinstance(a, Constant) and is_string(a.value):
+        return percent_formatted(cx, a.value, b.items if isinstance(b, Tuple) and not b.listed else (b,))
     if syntax is ast.Add and is_text(a) and is_text(b):
         if isinstance(a, Constant) and isinstance(b, Constant):
             return Constant(a.value + b.value)
@@ -137,54 +204,94 @@ def _on_objects(cx: Context, syntax: type[ast.AST], a: Value, b: Value) -> Value
     return None
 
 
-def equals(cx: Context, a: Value, b: Value) -> Op:
-    if isinstance(a, Tuple) and isinstance(b, Tuple) and len(a.items) == len(b.items):
-        return cx.every(*(equals(cx, x, y) for x, y in zip(a.items, b.items, strict=True)))
-    if isinstance(a, Numeric) and isinstance(b, Numeric):
-        return truth(cx, apply(ast.Eq, cx, a, b))
-    if isinstance(a, Constant) and isinstance(b, Constant):
+def _equals(cx: Context, a: Value, b: Value) -> Op:
+    """`==`, where no method written in Python gives the answer."""
+    if isinstance(a, Maybe):
+        return tested(cx, a, lambda value: truth(cx, apply(ast.Eq, cx, value, b)))
+    if isinstance(b, Maybe):
+        return tested(cx, b, lambda value: truth(cx, apply(ast.Eq, cx, a, value)))
+    if isinstance(a, Tuple) and isinstance(b, Tuple):
+        if len(a.items) != len(b.items) or (a.listed != b.listed and not cx.trusted):
+            return FALSE
+        return _search(cx, "and", list(zip(a.items, b.items, strict=True)))
+    if isinstance(a, Constant) and isinstance(b, Constant) and all(map(_is_plain, (a, b))):
         return const(bool(a.value == b.value))
     if is_text(a) and is_text(b):
         raise cx.error("cannot compare a string that has numbers in it", "compare the numbers")
+    for one, other in ((a, b), (b, a)):
+        is_numpy = isinstance(one, Number) and not one.weak and isinstance(other, Tuple)
+        if (is_numpy or not _has_plain_equality(cx, one)) and not (cx.trusted and isinstance(one, Numeric)):
+            cure = "use `is None`" if other is NONE else "compare numbers, arrays, strings or tuples of them"
+            raise cx.type_error(f"a kernel cannot compare {kind_name(a)} with {kind_name(b)}", cure)
     return is_same_object(cx, a, b)
+
+
+def _is_plain(value: Constant) -> bool:
+    return value.slot is None or is_fixed(value.value)
+
+
+def _has_plain_equality(cx: Context, value: Value) -> bool:
+    """Whether it equals no value of another kind."""
+    if isinstance(value, Constant):
+        kind = type(value.value)
+        if own_function(value, "__eq__"):  # It has returned NotImplemented.
+            return not issubclass(kind, str | bytes)
+        return definer(kind, "__eq__") is object or _is_plain(value)
+    return isinstance(value, Number | Tuple | Function | Text)
+
+
+def _matches(cx: Context, a: Value, b: Value) -> Op:
+    """As containers compare their items: an object matches itself, whatever `==` says."""
+    if a is b and not cx.trusted:
+        return TRUE
+    are_objects = all(isinstance(value, Constant) and not _is_plain(value) for value in (a, b))
+    if are_objects and is_same_object(cx, a, b).attr:
+        return TRUE
+    return truth(cx, apply(ast.Eq, cx, a, b))
+
+
+def _search(cx: Context, code: str, pairs: list[tuple[Value, Value]]) -> Op:
+    """Whether all ("and") or any ("or") of the pairs match. Like Python, it stops once that is settled."""
+    settled = code == "or"
+    found = const(not settled)
+    for a, b in pairs:
+        if isinstance(a, Number) and isinstance(b, Number):
+            found = cx.op(code, found, _matches(cx, a, b))
+        else:
+            paths = [lambda: boolean(settled), functools.partial(_matched, cx, a, b)]
+            found = truth(cx, branch(cx, found, paths[not settled], paths[settled]))
+    return found
+
+
+def _matched(cx: Context, a: Value, b: Value) -> Value:
+    return boolean(_matches(cx, a, b))
 
 
 def _in_order(cx: Context, syntax: type[ast.AST], a: Tuple, b: Tuple) -> Op:
     result = const(_OPERATORS[syntax][1](len(a.items), len(b.items)))
     for x, y in reversed(list(zip(a.items, b.items, strict=False))):
-        result = cx.select(equals(cx, x, y), result, truth(cx, apply(syntax, cx, x, y)))
+        result = cx.select(_matches(cx, x, y), result, truth(cx, apply(syntax, cx, x, y)))
     return result
-
-
-def is_same_object(cx: Context, a: Value, b: Value) -> Op:
-    for one, other in ((a, b), (b, a)):
-        if isinstance(one, Maybe) and other is NONE:
-            return cx.op("not", one.present)
-    if isinstance(a, Constant) and isinstance(b, Constant):
-        return const(a.value is b.value)
-    if isinstance(a, Function) and isinstance(b, Function):
-        return const(a.node is b.node and a.home is b.home)
-    if isinstance(a, Scalar) and isinstance(b, Scalar):
-        if "bool" not in (a.dtype, b.dtype):
-            raise cx.error("`is` cannot compare numbers", "use ==")
-        return cx.op("eq", a.op, b.op) if a.dtype == b.dtype and a.weak and b.weak else FALSE
-    if a in cx.slots and b in cx.slots:
-        return const(cx.inputs.are_same(cx.slots[a], cx.slots[b]))
-    return const(is_same_array(cx, a, b) if isinstance(a, View) and isinstance(b, View) else a is b)
 
 
 def contains(cx: Context, container: Value, item: Value) -> Op:
     if isinstance(container, Tuple):
-        return functools.reduce(
-            lambda found, x: cx.op("or", found, equals(cx, item, x)), container.items, FALSE
-        )
+        return _search(cx, "or", [(x, item) for x in container.items])
+    if own := special_method(cx, "__contains__", container, item):
+        return truth(cx, own)
+    if isinstance(container, Instance) and isinstance(item, Instance):
+        are_flags = item.origin == container.origin and container.origin.is_a(enum.Flag)
+        if are_flags and definer(class_of(cx, item), "__contains__") is enum.Flag:
+            return cx.op("eq", cx.op("and", item.op, container.op), item.op)
+    if isinstance(container, Iterator):
+        return truth(cx, cx.library("iterables.contains", container, item))
     if isinstance(container, Counted):
         if container.item is integer and isinstance(item, Scalar) and item.op.kind is Kind.INT:
             return cx.op("and", cx.op("le", container.start, item.op), cx.op("lt", item.op, container.stop))
         return truth(cx, cx.library("iterables.contains", container, item))
     if isinstance(container, Array | Selection):
         return truth(cx, cx.library("reductions.any", apply(ast.Eq, cx, container, item)))
-    if isinstance(container, Constant) and isinstance(container.value, str) and is_text(item):
+    if isinstance(container, Constant) and is_string(container.value) and is_text(item):
         return const(constant_of(cx, item) in container.value)
     raise cx.type_error(
         f"`in` cannot search {kind_name(container)}", "search a tuple or an array, or compare"
@@ -195,7 +302,9 @@ def truth(cx: Context, value: Value) -> Op:
     if isinstance(value, Number):
         return is_nonzero(cx, value)
     if isinstance(value, Maybe):
-        return cx.op("and", value.present, truth(cx, value.value))
+        if isinstance(value.value, Number):
+            return cx.op("and", value.present, truth(cx, value.value))
+        return tested(cx, value, functools.partial(truth, cx))
     if isinstance(value, Array) and value.rank == 0:
         return is_nonzero(cx, element(cx, value, ()))
     if isinstance(value, Array | Selection):
@@ -203,13 +312,30 @@ def truth(cx: Context, value: Value) -> Op:
         message = "the truth of an array of {} elements is ambiguous: use .any(), .all(), & or |"
         cx.require(cx.op("eq", cx.size(array.shape), 1), "shape", "ValueError", message, cx.size(array.shape))
         return is_nonzero(cx, element(cx, array, (ZERO,) * array.rank))
-    if own := special_method(cx, "__bool__", value) or special_method(cx, "__len__", value):
-        return truth(cx, own)
-    if isinstance(value, Tuple):
+    if own := special_method(cx, "__bool__", value):
+        if not isinstance(own, Scalar) or own.dtype != "bool":
+            raise cx.type_error(f"__bool__ must return a bool, not {kind_name(own)}")
+        return own.op
+    if isinstance(value, Tuple | Keywords):
         return const(bool(value.items))
-    if isinstance(value, Constant) and isinstance(value.value, dict | set):
-        raise cx.error(f"a kernel cannot use {kind_name(value)}", "pass what it needs as arguments")
-    return const(bool(value.value)) if isinstance(value, Constant) else TRUE
+    if isinstance(value, Counted):
+        return cx.op("lt", value.start, value.stop)
+    if isinstance(value, Function | Iterator | Method | Slice | Raised):
+        return TRUE
+    if isinstance(value, Constant):
+        return _truth_of_object(cx, value)
+    if isinstance(value, Poison):
+        raise cx.error(f"this condition {value.problem}", value.cure)
+    raise cx.error(f"a kernel cannot test the truth of {kind_name(value)}", "compare numbers")
+
+
+def _truth_of_object(cx: Context, value: Constant) -> Op:
+    kind = type(value.value)
+    if definer(kind, "__bool__") is None and (size := special_method(cx, "__len__", value)):
+        return cx.op("ne", integer_of(cx, size, "the result of __len__"), 0)
+    if _is_plain(value) or not any(definer(kind, name) for name in ("__bool__", "__len__")):
+        return const(bool(value.value))
+    raise cx.error(f"a kernel cannot use {kind_name(value)}", "pass what it needs as arguments")
 
 
 def subscript(cx: Context, base: Value, index: Value, name: str) -> Value:
@@ -217,7 +343,7 @@ def subscript(cx: Context, base: Value, index: Value, name: str) -> Value:
         return get_item(cx, array_of(cx, base), index, name)
     if isinstance(base, Tuple):
         return tuple_item(cx, base, index, name)
-    if isinstance(base, Constant) and isinstance(base.value, bytes):
+    if isinstance(base, Constant) and type(base.value) is bytes:
         position = _constant_index(cx, index, "a string of bytes")
         if isinstance(position, int) and not -len(base.value) <= position < len(base.value):
             raise cx.error(f"{position} is outside a string of {len(base.value)}", kind=CompileIndexError)
@@ -226,7 +352,14 @@ def subscript(cx: Context, base: Value, index: Value, name: str) -> Value:
         return _counted_part(cx, base, index, name)
     if isinstance(base, Constant) and base.value is np.s_:
         return index
+    if own := special_method(cx, "__getitem__", base, index):
+        return own
     if isinstance(base, Constant) and isinstance(base.value, dict):
+        is_named = isinstance(index, Constant) and type(index.value) is str
+        if is_named and base.slot and definer(type(base.value), "__getitem__") is dict:
+            if (found := read(cx, base.value, base.slot, "entry", constant_of(cx, index))) is not ABSENT:
+                return found
+            raise cx.error(f"{name} has no key {constant_of(cx, index)!r}")
         raise cx.error("a kernel cannot use a dict", "pass its values as arguments, or use a named tuple")
     raise cx.type_error(f"cannot index {name}, which is {kind_name(base)}")
 
@@ -253,7 +386,7 @@ def _constant_index(cx: Context, index: Value, of: str = "a tuple whose items di
 def tuple_item(cx: Context, base: Tuple, index: Value, name: str) -> Value:
     items = base.items
     if isinstance(index, Slice):
-        return Tuple(items[_constant_index(cx, index)])
+        return Tuple(items[_constant_index(cx, index)], listed=base.listed)
     op = integer_of(cx, index, "a tuple's index")
     alike = len({kind_name(item) for item in items}) == 1 and isinstance(items[0], Number | Array | Tuple)
     if op.code == "const" or (can_pin(cx, op) and (cx.trusted or not alike)) or not items:

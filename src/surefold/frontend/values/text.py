@@ -1,5 +1,6 @@
 """Messages: templates for `str.format`, whose numbers are filled in as the code runs."""
 
+import enum
 import itertools
 import re
 import string
@@ -11,6 +12,7 @@ from surefold.frontend.values.model import (
     Array,
     Complex,
     Constant,
+    Instance,
     Scalar,
     Text,
     Tuple,
@@ -18,6 +20,7 @@ from surefold.frontend.values.model import (
     integers,
     kind_name,
 )
+from surefold.frontend.values.python_types import defined, has_fixed_text, is_string
 from surefold.support.diagnostics import NUMBER_ARGUMENT, TEXT_ARGUMENT
 
 _PERCENT = re.compile(r"([^%]*)(?:%([-+ #0]*)(\d*(?:\.\d+)?)(.)|$)", re.DOTALL)
@@ -34,11 +37,15 @@ def joined(pieces: Iterable[Text], separator: str = "") -> Text:
 
 
 def is_text(value: Value) -> bool:
-    return isinstance(value, Text) or (isinstance(value, Constant) and isinstance(value.value, str))
+    return isinstance(value, Text) or (isinstance(value, Constant) and is_string(value.value))
 
 
 def text_of(cx: Context, value: Value, spec: str = "", quoted: bool = False) -> Text:
     """What `format(value, spec)` would give."""
+    if isinstance(value, Constant) and value.slot and not has_fixed_text(value.value):
+        raise cx.error(f"cannot show {kind_name(value)} in a message", "show its numbers and strings")
+    if isinstance(value, Instance) and not _shows_as_number(value.origin.kind, spec, quoted):
+        raise cx.error("cannot show a number that has a text of its own", "show int() or float() of it")
     try:
         if isinstance(value, Constant):
             return verbatim(
@@ -55,12 +62,23 @@ def text_of(cx: Context, value: Value, spec: str = "", quoted: bool = False) -> 
         return value
     if isinstance(value, Tuple):
         items = joined((text_of(cx, item, quoted=True) for item in value.items), ", ")
+        if value.listed:
+            return joined((Text("["), items, Text("]")))
         return joined((Text("("), items, Text(",)" if len(value.items) == 1 else ")")))
     if isinstance(value, Array):
         return joined(
             (Text(f"<{value.dtype} array of shape "), text_of(cx, integers(value.shape)), Text(">"))
         )
     raise cx.error(f"cannot show {kind_name(value)} in a message", "show numbers, tuples and strings")
+
+
+def _shows_as_number(kind: type | None, spec: str, quoted: bool) -> bool:
+    if kind is None:
+        return True
+    plain = quoted or defined(kind, "__str__") is object.__str__
+    formats = (int.__format__, float.__format__, *(() if spec else (enum.Enum.__format__,)))
+    shown = defined(kind, "__repr__" if plain else "__str__")
+    return shown in (int.__repr__, float.__repr__) and defined(kind, "__format__") in formats
 
 
 def as_arguments(cx: Context, values: Sequence[Value]) -> Text:

@@ -1,13 +1,23 @@
-"""Taking the items of tuples, arrays, ranges and generators."""
+"""Taking the items of tuples, arrays, ranges and iterators.
+
+Most iterators are used once, and become a plain loop. If one turns out to be used again, the kernel is
+translated afresh, and that iterator keeps its position in a cell.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
 
 from surefold.frontend.arrays.elements import array_of, is_unevaluated, row, spilled
-from surefold.frontend.context import CompileValueError, Context
+from surefold.frontend.context import CompileValueError, Context, Retranslate
+from surefold.frontend.values.conversions import fit
 from surefold.frontend.values.model import (
     ZERO,
     Array,
     Constant,
     Counted,
+    Cursor,
     Generator,
+    Iterator,
     Selection,
     Tuple,
     Value,
@@ -16,27 +26,90 @@ from surefold.frontend.values.model import (
 )
 from surefold.frontend.values.objects import can_pin, constant_of
 from surefold.frontend.values.operators import chosen_item
-from surefold.ir.nodes import Op
+from surefold.ir.nodes import Cell, Kind, Memory, Op
 from surefold.ir.operations import const
 
 MAX_UNROLLED = 1024
+_AFRESH = "make the iterator again for each use, or keep an index"
+
+
+def iterator(cx: Context, source: Value, kind: type) -> Value:
+    """An iterator over a Counted or a Generator. The library uses each of its own once."""
+    if cx.trusted:
+        return source
+    resumes = ("resumed", cx.span) in cx.lessons
+    source = _with_position(cx, source) if resumes else source
+    return Iterator(source, kind, cx.span, len(cx.loop_path), _unordered(cx), resumes)
+
+
+def _with_position(cx: Context, source: Value) -> Value:
+    if isinstance(source, Cursor):
+        return source
+    if isinstance(source, Generator) and len(source.node.generators) == 1:
+        return replace(source, first=_with_position(cx, source.first))
+    if isinstance(source, Generator) or (items := counted(cx, source)).snapshots:
+        raise cx.error("this iterator is used more than once, and a kernel cannot resume it", _AFRESH)
+    cell = Cell(Kind.INT, "position")
+    cx.set(cell, fit(cx, items.start, "int64"))
+    return Cursor(replace(items, stop=fit(cx, items.stop, "int64")), cell)
+
+
+def _unordered(cx: Context) -> tuple[int | None, int]:
+    """Changes on entering a prange, or a function that the library calls in an order of its own."""
+    last = max((k for k, frame in enumerate(cx.frames) if not frame.trusted), default=0)
+    return cx.parallel_since, sum(frame.trusted for frame in cx.frames[:last])
+
+
+def opened(cx: Context, value: Value) -> Value:
+    """What to take the items from. Call it once for each use of an iterable."""
+    if not isinstance(value, Iterator):
+        return value
+    if not value.resumes and (value.used or len(cx.loop_path) > value.depth):
+        raise Retranslate(("resumed", value.site))
+    if value.resumes and _unordered(cx) != value.unordered:
+        raise cx.error("an iterator cannot advance in a prange, a primitive or another's item", _AFRESH)
+    value.used = True
+    return value.source
+
+
+def drained(cx: Context, cursor: Cursor) -> Counted:
+    """All the items that are left."""
+    rest = replace(cursor.items, start=cx.get(cursor.position))
+    cx.set(cursor.position, rest.stop)
+    return rest
 
 
 def counted(cx: Context, value: Value) -> Counted:
+    value = opened(cx, value)
     if isinstance(value, Counted):
         return value
+    # A loop may write what its items are computed from.
+    value = spilled(cx, value) if is_unevaluated(value) and not cx.trusted else value
     if isinstance(value, Tuple):
         items = value
-        return Counted(ZERO, const(len(items.items)), lambda index: chosen_item(cx, items, index))
-    if isinstance(value, Array | Selection):
-        # A loop may write what the array is computed from.
-        array = array_of(cx, spilled(cx, value) if is_unevaluated(value) and not cx.trusted else value)
-        if array.rank:
-            return Counted(ZERO, array.shape[0], lambda index: row(cx, array, index), label="element")
+
+        def item(index: Op) -> Value:
+            return items.items[index.attr] if index.code == "const" else chosen_item(cx, items, index)
+
+        return Counted(ZERO, const(len(items.items)), item, unrolled=True)
+    if isinstance(value, Array | Selection) and (array := array_of(cx, value)).rank:
+        return Counted(ZERO, array.shape[0], lambda index: row(cx, array, index), label="element")
+    if isinstance(value, Cursor):
+        raise cx.error("an iterator that is used more than once cannot be wrapped in another", _AFRESH)
     cure = (
         "loop over it directly" if isinstance(value, Generator) else "loop over a range, an array or a tuple"
     )
     raise cx.type_error(f"cannot iterate over {kind_name(value)} here", cure)
+
+
+def require_unwritten(cx: Context, snapshots: Iterable[tuple[frozenset[Memory], int]]) -> None:
+    """Python read these items in advance, and the kernel reads them late."""
+    for reads, since in snapshots:
+        if any(cx.may_alias(read, write) for write in set(cx.writes[since:]) for read in reads):
+            raise cx.error(
+                "this loop writes an array whose items its iterator has already taken",
+                "iterate over a .copy() of the array",
+            )
 
 
 def length(cx: Context, items: Counted) -> Op:
@@ -46,6 +119,7 @@ def length(cx: Context, items: Counted) -> Op:
 
 def items_of(cx: Context, value: Value, expected: int | None = None) -> tuple[Value, ...]:
     """Each item, where their number is known while compiling, or is checked to be `expected`."""
+    value = opened(cx, value)
     if isinstance(value, Generator):
         value = cx.call(Constant(tuple), value)
     if isinstance(value, Tuple):
@@ -54,7 +128,7 @@ def items_of(cx: Context, value: Value, expected: int | None = None) -> tuple[Va
                 f"cannot unpack {kind_name(value)} into {expected} targets", kind=CompileValueError
             )
         return value.items
-    items = counted(cx, value)
+    items = drained(cx, value) if isinstance(value, Cursor) else counted(cx, value)
     count = length(cx, items)
     if expected is None:
         if not can_pin(cx, count):
@@ -63,9 +137,13 @@ def items_of(cx: Context, value: Value, expected: int | None = None) -> tuple[Va
                 "loop over it, or index it",
             )
         expected = constant_of(cx, integer(count))
-        if expected > MAX_UNROLLED:
+        if expected > MAX_UNROLLED and not items.unrolled:
             raise cx.error(f"a tuple may have at most {MAX_UNROLLED} items, not {expected}", "use an array")
+    elif items.unrolled and max(count.attr, 0) != expected:
+        raise cx.error(f"cannot unpack {count.attr} values into {expected} targets", kind=CompileValueError)
     else:
         message = f"cannot unpack {{}} values into {expected} targets"
         cx.require(cx.op("eq", count, expected), "shape", "ValueError", message, count)
-    return tuple(items.item(cx.op("add", items.start, k)) for k in range(expected))
+    found = tuple(items.item(cx.op("add", items.start, k)) for k in range(expected))
+    require_unwritten(cx, items.snapshots)
+    return found

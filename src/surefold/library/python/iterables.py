@@ -11,7 +11,7 @@ def folded(combine: Any, values: Any, result: Any) -> Any:
     return result
 
 
-def extreme(better: Any, values: Any, key: Any, default: Any) -> Any:
+def extreme(better: Any, values: Any, key: Any, *default: Any) -> Any:
     best: Any = None
     for value in values:
         score = value if key is None else key(value)
@@ -19,9 +19,9 @@ def extreme(better: Any, values: Any, key: Any, default: Any) -> Any:
             best = score, value
     if best is not None:
         return best[1]
-    if default is None:
+    if not default:
         raise ValueError("min() and max() need at least one value")
-    return default
+    return default[0]
 
 
 def extreme_element(choose: Any, x: Any) -> Any:

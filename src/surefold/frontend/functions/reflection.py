@@ -1,0 +1,68 @@
+"""The builtins that ask about an object's class and attributes."""
+
+import abc
+import types
+from typing import Any
+
+from surefold.frontend.context import Context
+from surefold.frontend.table import implements
+from surefold.frontend.values.attributes import attribute
+from surefold.frontend.values.classes import class_of, class_value, member
+from surefold.frontend.values.model import Constant, Value, boolean, kind_name
+from surefold.frontend.values.objects import ABSENT, constant_of
+from surefold.frontend.values.python_types import definer
+
+implements(type)(lambda cx, value: class_value(cx, value))
+implements(callable)(lambda cx, value: boolean(definer(class_of(cx, value), "__call__") is not None))
+
+
+@implements(isinstance)
+def _isinstance(cx: Context, value: Value, classes: Value, /) -> Value:
+    kind = class_of(cx, value)
+    if definer(kind, "__class__") is not object:
+        raise cx.error(f"a kernel cannot tell the class of {kind_name(value)}, which has its own __class__")
+    class_value(cx, value)  # For the disk cache, which must tell apart two classes of one name.
+    return boolean(
+        any(_is_subclass(cx, kind, each) for each in _classes(constant_of(cx, classes, "the class")))
+    )
+
+
+def _classes(given: Any) -> list[Any]:
+    items = given.__args__ if isinstance(given, types.UnionType) else given
+    return [each for item in items for each in _classes(item)] if isinstance(items, tuple) else [given]
+
+
+def _is_subclass(cx: Context, kind: type, base: Any) -> bool:
+    if not isinstance(base, type):
+        raise cx.type_error("isinstance() takes a class, or a tuple or union of classes")
+    if base not in kind.__mro__ and definer(type(base), "__instancecheck__") not in (type, abc.ABCMeta):
+        raise cx.error(f"a kernel cannot run the instance check of {base.__name__}", "test for a plain class")
+    return base in kind.__mro__ or issubclass(kind, base)
+
+
+@implements(getattr)
+def _getattr(cx: Context, value: Value, name: Value, default: Value = ABSENT, /) -> Value:
+    if default is ABSENT:
+        return attribute(cx, value, _attribute_name(cx, name))
+    found = _stored_attribute(cx, value, name)
+    return default if found is ABSENT else found
+
+
+implements(hasattr)(lambda cx, value, name: boolean(_stored_attribute(cx, value, name) is not ABSENT))
+
+
+def _attribute_name(cx: Context, name: Value) -> str:
+    given = constant_of(cx, name, "an attribute's name")
+    if not isinstance(given, str):
+        raise cx.type_error(f"an attribute's name must be a string, not {kind_name(name)}")
+    return given
+
+
+def _stored_attribute(cx: Context, value: Value, name: Value) -> Value:
+    """A getter could raise AttributeError as it runs, and a kernel could not catch that."""
+    key, kind = _attribute_name(cx, name), class_of(cx, value)
+    base = definer(kind, key)
+    is_computed = isinstance(vars(base)[key], property) if base else definer(kind, "__getattr__") is not None
+    if not isinstance(value, Constant) or is_computed:
+        raise cx.error(f"a kernel cannot ask whether {kind_name(value)} has .{key}", "use isinstance")
+    return member(cx, value, key)
