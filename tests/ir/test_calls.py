@@ -20,7 +20,7 @@ from surefold.ir.printer import show
 from surefold.ir.verifier import verify
 from surefold.ir.walk import ops
 from surefold.library import elementary
-from surefold.prove.symbolic.interpreter import Machine
+from surefold.prove.symbolic.interpreter import Interpreter
 from surefold.runtime import jit
 from surefold.support import compiler_options
 from surefold.support.inputs import Inputs
@@ -67,9 +67,9 @@ def test_calls_are_printed_verified_and_interpreted():
     call = build.op("call", const(3.0), attr=FOURTH)
     verify(build.region)
     assert re.findall(r"function (\w+)\(%\d+: float64\):", show(build.region)) == ["fourth", "square"]
-    machine = Machine({}, {})
-    machine.run(build.region)
-    assert machine.value(call) == 81.0
+    interpreter = Interpreter({}, {})
+    interpreter.run(build.region)
+    assert interpreter.value(call) == 81.0
     with pytest.raises(AssertionError, match="call is"):
         verify([Op("call", Kind.F64, (const(3),), SQUARE)])
     with pytest.raises(AssertionError, match="outside its region"):

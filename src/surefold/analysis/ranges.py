@@ -135,8 +135,8 @@ class Analysis:
             _assume(op.args[0], True, facts)
         elif code == "set" and op.attr.kind is Kind.INT:
             self._set(op.attr, _bounds(op.args[0], facts))
-        elif code == "pack":
-            self._set(op.attr, (0, _MOST_STEPS))
+        elif op.effects.writes_cell and op.attr.kind is Kind.INT:
+            self._set(op.attr, (0, _MOST_STEPS) if code == "pack" else intervals.EVERYTHING)
         elif code in ("open", "fold") and op.attr.kind is Kind.INT:
             self._fold(op, _bounds(op.args[0], facts))
         elif code in COMPARISONS and op.args[0].kind is Kind.INT:

@@ -143,7 +143,7 @@ def counters(body: Region) -> set[Cell]:
         for position, node in enumerate(region)
         if isinstance(node, For | Loop)
     ]
-    uses = Counter(op.attr for op in ops(body, "get", "set", "pack")) if loops else Counter()
+    uses = Counter(op.attr for op in ops(body) if isinstance(op.attr, Cell)) if loops else Counter()
     for region, position, loop in loops:
         before, each_trip = (
             Counter(op.attr for op in part if isinstance(op, Op) and op.code == "set")

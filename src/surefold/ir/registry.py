@@ -36,7 +36,7 @@ class Operation:
     attribute: Any = type(None)  # The type of `Op.attr`. A plain tuple is taken for a record's fields.
     default: Any = None  # The attribute of an op that is given none.
     effects: Effects = field(default_factory=Effects)
-    by_element: bool = False  # The dependence tests know which elements of its buffer it touches.
+    modelled: bool = False  # The analyses know just which elements, or what of a cell or fold, it touches.
     # Its value on constant operands, then the ends of its Range if it has one. None leaves it to run time.
     fold: Callable[..., Any] | None = None
     commutative: bool = False
@@ -60,8 +60,10 @@ def define(code: str, kinds: str, meaning: str, **rules: Any) -> None:
     made = OPERATIONS[code] = Operation(code, Signature(kinds), meaning, **rules)
     if made.modular:
         made.attribute = int | None
-    if made.effects.touches_memory and not made.by_element:  # Any two iterations might then conflict.
-        made.effects = replace(made.effects, in_order=True)
+    effects = made.effects
+    has_state = effects.reads_cell or effects.writes_cell or effects.reads_fold or effects.writes_fold
+    if (effects.touches_memory or has_state) and not made.modelled:  # Any two iterations might conflict.
+        made.effects = replace(effects, in_order=True)
 
 
 def _on_integers(function: Callable[..., int]) -> Callable[..., int | None]:
@@ -159,23 +161,26 @@ define("allocate", "int -> address", "a bytes", attribute=Allocation, effects=Ef
 define("offset", "address int -> address", "a plus b bytes", right_identity=0)
 define("buffer", "address int* -> buffer", "(address, *extents, *byte strides)", attribute=Memory)
 define("load", "buffer indices -> element", "the indices are in bounds",
-       attribute=Access, default=Access(), effects=Effects(reads_memory=True, guarded=True), by_element=True)
+       attribute=Access, default=Access(), effects=Effects(reads_memory=True, guarded=True), modelled=True)
 define("store", "buffer indices element -> void", "the indices are in bounds, and the value fits the dtype",
-       attribute=Access, default=Access(), effects=Effects(writes_memory=True), by_element=True)
+       attribute=Access, default=Access(), effects=Effects(writes_memory=True), modelled=True)
 define("pack", "buffer int element bool -> void",
        "(buffer, limit, value, keep): if kept, stores the value at the position in the cell, provided that"
        " is below the limit, and advances the position",
        attribute=Cell, effects=Effects(writes_memory=True, reads_cell=True, writes_cell=True),
-       by_element=True)
+       modelled=True)
 
 # Cells and folds.
-define("get", "-> state", "the cell's value", attribute=Cell, effects=Effects(reads_cell=True))
-define("set", "state -> void", "puts a in the cell", attribute=Cell, effects=Effects(writes_cell=True))
-define("open", "state -> void", "starts the fold at a", attribute=Fold, effects=Effects(writes_fold=True))
+define("get", "-> state", "the cell's value", attribute=Cell, effects=Effects(reads_cell=True), modelled=True)
+define("set", "state -> void", "puts a in the cell",
+       attribute=Cell, effects=Effects(writes_cell=True), modelled=True)
+define("open", "state -> void", "starts the fold at a",
+       attribute=Fold, effects=Effects(writes_fold=True), modelled=True)
 define("fold", "state|float32 -> void|state",
        "combines a into the fold; a prefix gives the running sum. Vector code may keep a narrower float",
-       attribute=Fold, effects=Effects(reads_fold=True, writes_fold=True))
-define("total", "-> state", "the fold's value", attribute=Fold, effects=Effects(reads_fold=True))
+       attribute=Fold, effects=Effects(reads_fold=True, writes_fold=True), modelled=True)
+define("total", "-> state", "the fold's value",
+       attribute=Fold, effects=Effects(reads_fold=True), modelled=True)
 
 # What the caller sees.
 define("check", "bool any* -> void", "(condition, *values): raises the fault unless the condition holds",

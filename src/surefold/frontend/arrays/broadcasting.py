@@ -161,7 +161,7 @@ def examine(cx: Context, compute: Callable[[], Value]) -> tuple[str, Traits]:
     found = list(ops(region))
     return result.dtype, Traits(
         len(found) + left_out,
-        any(op.code in ("check", "fit", "report", "allocate") for op in found),
+        any(op.effects.may_raise or op.effects.in_order or op.effects.allocates for op in found),
         any(op.code in _GROWING and op.kind is Kind.INT and not cx.lies_in(op, INT64) for op in found),
         frozenset(op.args[0].attr for op in found if op.code == "load"),
         limits_of(cx, result),

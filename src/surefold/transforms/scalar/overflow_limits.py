@@ -129,7 +129,7 @@ def _wrapping(exact: Interval, need: int) -> int:
 
 
 def _needs(nodes: list[Node], shared: Collection[Cell]) -> defaultdict[Op | Cell, int]:
-    cursors = [node.attr for node in nodes if isinstance(node, Op) and node.code == "pack"]
+    cursors = [n.attr for n in nodes if isinstance(n, Op) and n.effects.reads_cell and n.code != "get"]
     needs = defaultdict[Op | Cell, int](int, dict.fromkeys([*shared, *cursors], _LIMITED))
     changed = True
     while changed:

@@ -1,7 +1,7 @@
 """Moves what is the same in every vector step to before the first."""
 
 from surefold.analysis.aliases import may_alias
-from surefold.ir.nodes import Op, Region
+from surefold.ir.nodes import Kind, Op, Region
 from surefold.ir.walk import defined, ops, written_memories
 
 
@@ -13,7 +13,7 @@ def split_prologue(index: Op, body: Region) -> Region:
     checks_left_behind = False
     for op in body:
         if not isinstance(op, Op):
-            checks_left_behind |= any(ops([op], "check"))
+            checks_left_behind |= any(map(_protects, ops([op])))
             continue
         movable = op.effects.stateless
         if op.code == "load":
@@ -23,8 +23,13 @@ def split_prologue(index: Op, body: Region) -> Region:
         if movable and changing.isdisjoint(op.args):
             changing.discard(op)
             prologue.append(op)
-        elif op.code == "check":
+        elif _protects(op):
             checks_left_behind = True
     moved = set(prologue)
     body[:] = [node for node in body if node not in moved]
     return prologue
+
+
+def _protects(op: Op) -> bool:
+    """Whether later ops may rely on its having passed, though they do not use its value."""
+    return op.effects.may_raise and op.kind is Kind.VOID
