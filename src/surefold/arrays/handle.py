@@ -195,7 +195,8 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         with borrowed([self], []):
             if copy is not False and (copy or (dtype is not None and dtype != self.dtype)):
-                return np.array(host(self), dtype)
+                fits = dtype is not None and np.dtype(dtype).kind in "iu"
+                return np.array(checked_cast(host(self), np.dtype(dtype)) if fits else host(self), dtype)
             if self._lease.storage.is_lent:  # Only the device's copy follows the other library's writes.
                 if copy is False:
                     raise ValueError(
@@ -231,6 +232,11 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
         from surefold.arrays.ufuncs import apply
 
         return apply(ufunc, method, inputs, options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        from surefold.arrays.functions import apply
+
+        return apply(function, types, args, kwargs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restored, (self._read(np.ndarray.copy), self.writeable)

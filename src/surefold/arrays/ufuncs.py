@@ -1,5 +1,6 @@
 """Operators and NumPy's ufuncs on Arrays. Those in the kernel language run as primitives."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -7,23 +8,19 @@ import numpy as np
 from surefold.arrays.handle import Array, adopt, arrays_among, borrowed, host
 from surefold.arrays.methods import delivered
 from surefold.interop.calling import compiled, primitive
+from surefold.interop.casts import checked_cast, numbers_in
 from surefold.library.primitives.hosted import matrix_product
+from surefold.library.registry import entry_for
 
-# NumPy's own versions of these wrap, or answer 0 for an integer fault.
-_ARITHMETIC = frozenset(
-    (
-        *(np.add, np.subtract, np.multiply, np.negative, np.absolute, np.square, np.power),
-        *(np.floor_divide, np.remainder, np.left_shift, np.right_shift),
-    )
-)
-_MAY_WRAP = _ARITHMETIC | {np.matmul, np.vecdot, np.divmod, np.lcm}
-_COMPILED = _ARITHMETIC | {
+# Beside those that could wrap, these run as kernels, so that their bits are the same on every device.
+_REPEATABLE = {
     *(np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal, np.minimum, np.maximum),
     *(np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert, np.divide, np.sqrt, np.cbrt, np.hypot),
     *(np.exp, np.exp2, np.expm1, np.log, np.log2, np.log10, np.log1p),
     *(np.sin, np.cos, np.tan, np.arcsin, np.arccos, np.arctan, np.arctan2),
     *(np.sinh, np.cosh, np.tanh, np.arcsinh, np.arccosh, np.arctanh),
 }
+_BITWISE = (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert)
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "minimum": "min", "maximum": "max"}
 
 
@@ -36,7 +33,7 @@ def apply(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[s
     out = outputs[0] if outputs else None
     operands: list[Any] = [list(value) if type(value) is tuple else value for value in inputs]
     if method == "__call__" and not options:
-        if ufunc in _COMPILED:
+        if _runs_as_map(ufunc):
             return primitive("map")(ufunc, *operands, out=out)
         if name == "divmod" and not outputs:
             return np.floor_divide(*operands), np.remainder(*operands)
@@ -51,18 +48,61 @@ def apply(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[s
     return _by_numpy(ufunc, method, inputs, outputs, options)
 
 
-def _by_numpy(
+@functools.lru_cache(maxsize=256)
+def _runs_as_map(ufunc: np.ufunc) -> bool:
+    entry = entry_for(ufunc)
+    return ufunc in _REPEATABLE or (
+        entry is not None and entry.wraps and ufunc.nout == 1 and not ufunc.signature
+    )
+
+
+def _refuse_wrapping(
     ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], outputs: tuple[Any, ...], options: dict[str, Any]
-) -> Any:
-    written = arrays_among((*outputs, inputs[0]) if method == "at" else outputs)
-    read = arrays_among((*inputs, *options.values()))
-    if ufunc in _MAY_WRAP and any(array.dtype.kind in "iu" for array in (written or read[:1])):
+) -> None:
+    """Raises unless NumPy's integer results, and its casts to integers, will be exact."""
+    data = (inputs[0], *inputs[2:]) if method in ("at", "reduceat") else inputs
+    operands = [_dtype_of(value) for value in data]
+    signature = options.get("signature", ())
+    loop = signature if isinstance(signature, tuple) else signature.replace("->", "")
+    asked = [np.dtype(each) for each in (options.get("dtype"), *loop) if each is not None]
+    targets = [out.dtype for out in (inputs[:1] if method == "at" else outputs) if out is not None]
+    kinds = {dtype.kind for dtype in asked or operands}
+    counts = method in ("reduce", "accumulate", "reduceat") and any(dtype.kind in "iu" for dtype in targets)
+    is_integral = kinds <= set("biu") and (kinds != {"b"} or counts or ufunc in (np.left_shift, np.power))
+    entry = entry_for(ufunc)
+    may_wrap = entry.wraps if entry else any(types[-1] in np.typecodes["AllInteger"] for types in ufunc.types)
+    truncates = (
+        not kinds <= set("biu") and any(dtype.kind in "iu" for dtype in targets) and _gives_floats(ufunc)
+    )
+    if (may_wrap and is_integral) or truncates:
         call = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
         raise TypeError(
             f"this use of np.{call} on an integer Array could wrap: write it in a kernel, "
             "or pass np.asarray(x) to accept NumPy's arithmetic"
         )
+    # What is left picks among its operands or their bits, so its result fits any dtype that they do.
+    for dtype in (*asked, *targets) if _gives_floats(ufunc) or ufunc in _BITWISE else asked:
+        for value in data if dtype.kind in "iu" else ():
+            checked_cast(numbers_in(value), dtype)
+        if ufunc is np.invert and dtype.kind in "iu" and dtype != operands[0]:
+            checked_cast(np.invert(numbers_in(data[0])), dtype)
+
+
+def _gives_floats(ufunc: np.ufunc) -> bool:
+    return any(types.endswith("d") for types in ufunc.types)
+
+
+def _dtype_of(value: Any) -> np.dtype[Any]:
+    return value.dtype if isinstance(value, Array) else np.asarray(value).dtype
+
+
+def _by_numpy(
+    ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], outputs: tuple[Any, ...], options: dict[str, Any]
+) -> Any:
+    written = arrays_among((*outputs, inputs[0]) if method == "at" else outputs)
+    read = arrays_among((*inputs, *options.values()))
     with borrowed(read, written):
+        _refuse_wrapping(ufunc, method, inputs, outputs, options)
         plain = {key: _plain(value) for key, value in options.items()}
         if outputs:
             plain["out"] = tuple(map(_plain, outputs))
