@@ -304,3 +304,49 @@ def test_later_calls_on_containers_give_what_the_first_did():
 def test_a_long_mask_is_read_to_its_end():
     mask = np.arange(300_000) == 299_999
     assert sf.sum(pd.arrays.IntegerArray(np.ones(len(mask), np.int64), mask)) == 299_999
+
+
+def test_arrow_encodings_are_not_read_as_their_storage():
+    flags = pa.ExtensionArray.from_storage(pa.bool8(), pa.array([2, 0, -1], pa.int8()))
+    periods = pa.array(pd.period_range("2024", periods=2, freq="D"))
+    for column in (
+        flags,
+        pa.chunked_array([flags]),
+        pd.Series(pd.arrays.ArrowExtensionArray(flags)),
+        periods,
+    ):
+        for call in (sf.sum, doubled):
+            with pytest.raises(TypeError, match="extension type"):
+                call(column)
+    with pytest.raises(TypeError, match="run_end_decode"):
+        sf.sum(pa.RunEndEncodedArray.from_arrays([3], [7]))
+
+
+def test_xarray_is_taken_in_memory_and_lazily():
+    xr = pytest.importorskip("xarray")
+    values = np.arange(6.0).reshape(2, 3)
+    grid = xr.DataArray(values, {"x": [10, 20]}, ("x", "y"))
+    for _ in range(2):
+        assert sf.sum(grid) == 15 == sf.kernel(lambda a: np.sum(a))(grid) == sf.sum(grid.variable)
+        assert address(as_numpy(grid)) == address(values)
+        with pytest.raises(ValueError, match="read-only"):
+            sf.fill(grid.x, 0)
+    assert sf.sum(grid.chunk(1)).compute() == 15
+    assert sf.fill(grid, 1) is grid and values.sum() == 6
+    with pytest.raises(TypeError, match="each variable"):
+        sf.sum(grid.to_dataset(name="a"))
+
+
+def test_a_sparse_matrix_is_refused_as_an_array():
+    sparse = pytest.importorskip("scipy.sparse")
+    with pytest.raises(TypeError, match="sparse.*toarray"):
+        sf.sum(sparse.eye_array(3, format="csr"))
+
+
+def test_an_index_is_not_written_even_if_pandas_allows_it(monkeypatch):
+    index = pd.Index([3, 1, 2])
+    monkeypatch.setattr(pd.Index, "values", property(lambda self: self._data))  # As before pandas 3.
+    assert index.values.flags.writeable
+    with pytest.raises(ValueError, match="read-only Index"):
+        sf.fill(index, 0)
+    assert list(index) == [3, 1, 2]

@@ -97,3 +97,34 @@ def test_what_has_no_meaning_or_does_not_fit_raises():
         sf.map(lambda date: date.astype("M8[ns]"), DATES)
     with pytest.raises(TypeError, match="null"):
         sf.filter(lambda date: date > MARCH, pa.array([None, 1], pa.timestamp("s")))
+
+
+FAR = datetime.datetime(9999, 12, 31)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda dates: sf.reduce(min, dates, FAR),
+        lambda dates: sf.reduce(lambda s, v: (min(s[0], v), s[1]), dates, (FAR.date(), 0)),
+        lambda dates: sf.reduce(min, dates - dates, datetime.timedelta(days=200_000)),
+        lambda dates: sf.filter(lambda date: date < FAR, dates),
+        lambda dates: sf.filter(lambda date: date < np.datetime64("9999-01-01", "ns"), dates),
+        lambda dates: sf.map(np.minimum, dates, FAR),
+        lambda dates: sf.fill(dates, FAR),
+        lambda dates: sf.fill(dates, "9999-01-01T00:00:00.000000001"),
+        lambda dates: sf.reduce(min, dates - dates, datetime.timedelta.max),
+    ],
+)
+def test_a_time_that_its_unit_cannot_reach_raises(call):
+    with pytest.raises((OverflowError, sf.CompileError)):
+        call(np.array(["2024"], "M8[ns]"))
+
+
+def test_scalars_keep_their_nanoseconds_zones_and_ends():
+    dates, stamp = np.zeros(1, "M8[ns]"), pd.Timestamp("2024-01-01T09:00:00.000000001", tz="Asia/Tokyo")
+    alike(sf.fill(dates, stamp), np.array(["2024-01-01T00:00:00.000000001"], "M8[ns]"))
+    alike(sf.fill(dates - dates, pd.Timedelta(1)), np.array([1], "m8[ns]"))
+    last = datetime.datetime.max.replace(tzinfo=datetime.timezone(datetime.timedelta(hours=-5)))
+    assert sf.reduce(max, DATES[:1].astype("M8[us]"), last) == np.datetime64("10000-01-01T04:59:59.999999")
+    assert sf.reduce(max, SPANS[:1], datetime.timedelta(days=999_999_999)) == np.timedelta64(999_999_999, "D")

@@ -129,6 +129,15 @@ def _dtype(schema: _Schema) -> np.dtype[Any]:
     code = schema.format.decode(errors="replace")
     if schema.dictionary:
         raise unsupported("dictionary (categorical)", "pass its codes, or cast it to its values' type")
+    if extension := _metadata(schema.metadata).get(
+        b"ARROW:extension:name"
+    ):  # Its storage means something else.
+        name = f"{extension.decode(errors='replace')} (an Arrow extension type)"
+        raise unsupported(
+            name, "cast it to a plain type, or pass its .storage if that holds the numbers meant"
+        )
+    if code == "+r":
+        raise unsupported("run-end encoded", "decode it with pyarrow.compute.run_end_decode")
     if code == "+s":
         raise TypeError(ONE_COLUMN)
     dtype = _DTYPES.get(code.partition(":")[0])  # What follows is a time zone; the ticks are in UTC.
@@ -136,6 +145,18 @@ def _dtype(schema: _Schema) -> np.dtype[Any]:
         name = _OTHERS.get(code[:1], "other")
         raise unsupported(f"{name} (Arrow format {code!r})", "cast the column to an integer or float type")
     return dtype
+
+
+def _metadata(address: int | None) -> dict[bytes, bytes]:
+    """A count of pairs, and then each key and value after its length."""
+    if not address:
+        return {}
+    texts, at = [], address + 4
+    for _ in range(2 * ctypes.c_int32.from_address(address).value):
+        length = ctypes.c_int32.from_address(at).value
+        texts.append(ctypes.string_at(at + 4, length))
+        at += 4 + length
+    return dict(zip(texts[::2], texts[1::2], strict=True))
 
 
 def _chunk(array: _Array, dtype: np.dtype[Any], owner: object) -> Chunk:

@@ -11,7 +11,14 @@ from surefold.interop.calling import public
 from surefold.interop.columns import Chunk, Column, masked, read_only
 from surefold.interop.dtypes import ONE_COLUMN, SUPPORTED, require_supported, unsupported
 from surefold.interop.sequences import from_nested, from_range
-from surefold.interop.views import HOST_DEVICES, loaded, nullable_parts, viewer_for
+from surefold.interop.views import (
+    HOST_DEVICES,
+    loaded,
+    nullable_parts,
+    pandas_values,
+    viewer_for,
+    xarray_data,
+)
 
 Reader = Callable[[Any], NDArray[Any] | Column | None]
 
@@ -67,6 +74,12 @@ def _reader(kind: type) -> Reader:
         return np.asarray
     if hasattr(kind, "__surefold_host__"):
         return kind.__surefold_host__  # type: ignore[no-any-return]
+    if issubclass(kind, loaded("xarray", "DataArray", "Variable")):
+        return lambda labelled: contents(xarray_data(labelled))
+    if issubclass(kind, loaded("xarray", "Dataset")):
+        return _refusing(
+            "a Dataset is not an array: pass each variable as its own argument, such as ds['name']"
+        )
     if hasattr(kind, "__dask_graph__"):  # Its `__array__` would take nullable integers through floats.
         return lambda lazy: _copied(contents(lazy.compute()))
     # pandas comes before Arrow: its own export needs PyArrow, and turns NaN into null.
@@ -87,6 +100,13 @@ def _reader(kind: type) -> Reader:
     if any(hasattr(kind, protocol) for protocol in _ARRAY_PROTOCOLS):
         return _from_protocol
     return _from_buffer
+
+
+def _refusing(message: str) -> Reader:
+    def refuse(_: Any) -> None:
+        raise TypeError(message)
+
+    return refuse
 
 
 def _copied(found: NDArray[Any] | Column | None) -> NDArray[Any] | Column | None:
@@ -110,9 +130,7 @@ def _from_pandas_frame(frame: Any) -> NDArray[Any]:
 
 
 def _from_pandas_column(column: Any) -> NDArray[Any] | Column:
-    return (
-        np.asarray(column.values) if isinstance(column.dtype, np.dtype) else _from_pandas_array(column.array)
-    )
+    return pandas_values(column) if isinstance(column.dtype, np.dtype) else _from_pandas_array(column.array)
 
 
 def _from_pandas_array(array: Any) -> NDArray[Any] | Column:

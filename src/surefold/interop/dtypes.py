@@ -13,6 +13,7 @@ SUPPORTED = frozenset(
 )
 
 ONE_COLUMN = "a table is not an array: pass each column as its own argument, such as table['name']"
+SPARSE = "a sparse matrix, which is not an array: pass x.toarray(), or its .data, .indices and .indptr"
 
 _CURES = {
     "f": "convert it with x.astype(np.float32) or x.astype(np.float64)",

@@ -10,6 +10,8 @@ from surefold.interop import chunked, timed_functions, times
 from surefold.interop.calling import primitive
 from surefold.interop.columns import Chunk, Column
 from surefold.interop.containers import contents, is_on_gpu, native
+from surefold.interop.dtypes import SPARSE
+from surefold.interop.views import is_lazy
 from surefold.library.registry.primitives import primitive_for
 
 
@@ -19,6 +21,8 @@ def route(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
     if (entry := primitive_for(function)) is None:
         return NotImplemented
     name = entry.name
+    if (sparse := sys.modules.get("scipy.sparse")) and any(map(sparse.issparse, (*args, *kwargs.values()))):
+        raise TypeError(f"{name}() was given {SPARSE}")
     if "dask" in sys.modules and _has_lazy((*args, *kwargs.values())):
         from surefold.interop import dask as on_dask
 
@@ -52,7 +56,7 @@ def route(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
 
 
 def _has_lazy(values: tuple[Any, ...]) -> bool:
-    return any(_has_lazy(v) if isinstance(v, tuple) else hasattr(type(v), "__dask_graph__") for v in values)
+    return any(_has_lazy(v) if isinstance(v, tuple) else is_lazy(v) for v in values)
 
 
 def _reduction(name: str, found: NDArray[Any] | Column, axis: Any = None, keepdims: bool = False) -> Any:

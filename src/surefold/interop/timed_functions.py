@@ -12,7 +12,7 @@ from surefold import settings
 from surefold.interop.calling import Function, compiled, primitive
 from surefold.interop.columns import Column
 from surefold.interop.containers import contents
-from surefold.interop.times import stored_in, ticks_of
+from surefold.interop.times import exact_scalar, in_unit, stored_in, ticks_of
 from surefold.library.primitives import times
 from surefold.support.diagnostics import names_in
 
@@ -29,6 +29,8 @@ def has_times(value: Any) -> bool:
     """It reads no container that would have to be copied."""
     if isinstance(value, tuple):
         return any(map(has_times, value))
+    if isinstance(value, _SCALARS):
+        return True
     if hasattr(type(value), "__arrow_c_array__") or hasattr(type(value), "__arrow_c_stream__"):
         value = value if hasattr(getattr(value, "dtype", None), "kind") else contents(value)
     return getattr(getattr(value, "dtype", None), "kind", None) in ("M", "m")
@@ -57,10 +59,14 @@ def scan(fn: Function, x: Any, dtype: Any = None, out: Any = None, associative: 
 def reduce(fn: Function, x: Any, initial: Any, associative: Any = False) -> Any:
     """In order. A time in `initial` starts in the finest unit that it shares with the elements."""
     operands, dtypes = zip(*map(_operand, x if isinstance(x, tuple) else (x,)), strict=True)
-    nothing = sum(0 * times.tick_of(each) for each in dtypes if each.kind in "Mm")
+    ticks = [times.tick_of(each) for each in dtypes if each.kind in "Mm"]
 
     def started(part: Any) -> Any:
-        return _as_time(_scalar(part) + nothing) if isinstance(part, _SCALARS) else part
+        if not isinstance(part, _SCALARS):
+            return part
+        time = exact_scalar(part)
+        zero = np.zeros((), time.dtype)
+        return _as_time(in_unit(time, sum((0 * tick for tick in ticks), zero).dtype))
 
     start = (
         tuple.__new__(type(initial), map(started, initial))
@@ -83,9 +89,9 @@ def _run(function: Function, fn: Function, *args: Any) -> Any:
 
 def _operand(value: Any) -> tuple[Any, np.dtype[Any]]:
     """With ticks in place of times."""
-    if not (isinstance(value, _SCALARS) or has_times(value)):
+    if not has_times(value):
         return value, np.dtype(np.int64)
-    found: Any = np.asarray(_scalar(value)) if isinstance(value, _SCALARS) else contents(value)
+    found: Any = np.asarray(exact_scalar(value)) if isinstance(value, _SCALARS) else contents(value)
     values = found.joined() if isinstance(found, Column) else found
     return ticks_of(values), values.dtype.newbyteorder("=")
 
@@ -107,19 +113,8 @@ def _same(value: Any) -> Any:
     return value
 
 
-def _scalar(value: Any) -> Any:
-    """As NumPy's own. A time with a zone is taken in UTC, as a column's are."""
-    if hasattr(value, "to_numpy"):  # pandas' scalars have nanoseconds.
-        return value.to_numpy()
-    if isinstance(value, datetime.datetime) and value.utcoffset() is not None:
-        value = value.astimezone(datetime.UTC).replace(tzinfo=None)
-    return (np.timedelta64 if isinstance(value, datetime.timedelta | np.timedelta64) else np.datetime64)(
-        value
-    )
-
-
 def _as_time(value: Any) -> times.Time:
-    scalar = _scalar(value)
+    scalar = exact_scalar(value)
     return times.Time(scalar.astype(np.int64), scalar.dtype)
 
 

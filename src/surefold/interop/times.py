@@ -1,5 +1,6 @@
 """`datetime64` and `timedelta64`, computed on their integer ticks. Units and NaT behave as in NumPy."""
 
+import datetime
 from collections.abc import Callable
 from typing import Any
 
@@ -9,13 +10,14 @@ from numpy.typing import NDArray
 from surefold.interop.calling import primitive
 from surefold.interop.chunked import reduce_column
 from surefold.interop.columns import Chunk, Column
-from surefold.library.primitives.times import NAT
+from surefold.library.primitives.times import NAT, parsed_time
 
 ORDERING = frozenset({"min", "max", "nanmin", "nanmax", "argmin", "argmax"})
 ADDING = frozenset({"sum", "mean", "nansum", "nanmean"})  # NumPy's last two do not skip NaT either.
 TESTING = frozenset({"any", "all"})
 
 _LATEST = 2**63 - 1
+_DURATION_UNITS = {"us": datetime.timedelta(microseconds=1), "ms": datetime.timedelta(milliseconds=1)}
 
 
 def reduce_times(name: str, column: Column, axis: Any, keepdims: bool) -> Any:
@@ -89,13 +91,40 @@ def stored_in(out: Any, result: NDArray[Any]) -> Any:
 
 
 def fill_times(values: NDArray[Any], value: Any) -> NDArray[Any]:
-    given = np.asarray(value, values.dtype.kind + "8")
-    stored = given.astype(values.dtype)
-    if not (np.isnat(given) | (stored.astype(given.dtype) == given)).all():
-        raise ValueError(f"{value!r} cannot be held exactly as {values.dtype}: round it with astype first")
+    if isinstance(value, datetime.date | datetime.timedelta):
+        value = exact_scalar(value)
+    elif isinstance(value, str):
+        value = parsed_time(values.dtype.type, value)
+    stored = in_unit(np.asarray(value, values.dtype.kind + "8"), values.dtype)
     # Both are in the same byte order, so their bytes can be copied as they are.
     primitive("fill")(values.view(np.int64), stored.view(np.int64)[()])
     return values
+
+
+def exact_scalar(value: Any) -> Any:
+    """A time of any class as NumPy's own. One with a zone is taken in UTC, as a column's are."""
+    if isinstance(value, np.generic):
+        return value
+    if hasattr(value, "to_numpy"):  # pandas' scalars have nanoseconds.
+        return value.to_numpy()
+    if isinstance(value, datetime.timedelta):
+        for unit, tick in _DURATION_UNITS.items():  # The longest durations do not fit in microseconds.
+            if not value % tick and abs(value // tick) <= _LATEST:
+                return np.timedelta64(value // tick, unit)  # type: ignore[call-overload]
+        raise OverflowError(f"{value!r} does not fit in 64 bits of microseconds: round it to milliseconds")
+    if isinstance(value, datetime.datetime) and (offset := value.utcoffset()) is not None:
+        return np.datetime64(value.replace(tzinfo=None)) - np.timedelta64(offset)
+    return np.datetime64(value)
+
+
+def in_unit(time: Any, dtype: np.dtype[Any]) -> Any:
+    """As `astype`, which would wrap or round."""
+    stored = time.astype(dtype)
+    if np.all(np.isnat(time) | (stored.astype(time.dtype) == time)):
+        return stored
+    if np.result_type(time.dtype, dtype) == dtype.newbyteorder("="):
+        raise OverflowError(f"{time} does not fit {dtype}: use a nearer time, or a coarser unit")
+    raise ValueError(f"{time} cannot be held exactly as {dtype}: round it with astype first")
 
 
 def ticks_of(values: NDArray[Any]) -> NDArray[np.int64]:

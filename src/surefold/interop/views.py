@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefold.interop.columns import has_gaps
+from surefold.interop.columns import has_gaps, read_only
 
 Viewer = Callable[[Any], NDArray[Any] | None]
 
@@ -45,6 +45,8 @@ def viewer_for(kind: type) -> Viewer | None:
         return _polars if name == "Series" else None
     if library == "pandas":
         return _pandas if name in ("Series", "Index") else _nullable if name in _NULLABLE else None
+    if library == "xarray":
+        return _xarray if name == "DataArray" else None
     is_tensor = hasattr(kind, "__dlpack_device__") and not issubclass(kind, np.ndarray)
     others = ("__surefold_host__", "__arrow_c_array__", "__arrow_c_stream__")
     return _tensor if is_tensor and not any(hasattr(kind, other) for other in others) else None
@@ -58,6 +60,14 @@ def nullable_parts(nullable: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         values, mask = nullable.to_numpy(nullable.dtype.numpy_dtype, na_value=0).view(), nullable.isna()
     values.setflags(write=False)
     return values, mask
+
+
+def pandas_values(column: Any) -> NDArray[Any]:
+    """Of a NumPy-backed Series or Index. An Index caches facts about its values, so it is never written."""
+    values = np.asarray(column.values)
+    return (
+        read_only(values.view()) if values.flags.writeable and not hasattr(type(column), "iloc") else values
+    )
 
 
 def _masked(masked: Any) -> NDArray[Any] | None:
@@ -88,7 +98,7 @@ def _polars(series: Any) -> NDArray[Any] | None:
 
 def _pandas(column: Any) -> NDArray[Any] | None:
     if isinstance(column.dtype, np.dtype):
-        return np.asarray(column.values)
+        return pandas_values(column)
     extension = column.array
     name = type(extension).__name__
     if name == "ArrowExtensionArray":
@@ -99,6 +109,24 @@ def _pandas(column: Any) -> NDArray[Any] | None:
 def _nullable(nullable: Any) -> NDArray[Any] | None:
     values, mask = nullable_parts(nullable)
     return None if has_gaps(mask) else values
+
+
+def _xarray(labelled: Any) -> NDArray[Any] | None:
+    values = xarray_data(labelled)
+    return values if type(values) is np.ndarray else None
+
+
+def xarray_data(labelled: Any) -> Any:
+    """The array inside, of whatever library. A coordinate's is a pandas Index's, so is never written."""
+    variable = getattr(labelled, "variable", labelled)
+    return read_only(variable.values.view()) if type(variable).__name__ == "IndexVariable" else variable.data
+
+
+def is_lazy(value: Any) -> bool:
+    """xarray's classes have Dask's protocol even when their data is in memory."""
+    if not hasattr(type(value), "__dask_graph__"):
+        return False
+    return not isinstance(value, loaded("xarray", "DataArray", "Variable", "Dataset")) or bool(value.chunks)
 
 
 def _tensor(tensor: Any) -> NDArray[Any] | None:

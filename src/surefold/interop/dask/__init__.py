@@ -12,6 +12,7 @@ from types import FunctionType
 from typing import Any
 
 from surefold.interop.dask.layouts import as_operand
+from surefold.interop.views import is_lazy
 from surefold.library.registry.primitives import Primitive
 from surefold.support.inputs import fetch
 
@@ -42,6 +43,6 @@ def _refuse_lazy_captures(fn: FunctionType) -> None:
     captured = {name: fetch(fn, "global", name) for name in loaded}
     captured |= {name: fetch(fn, "cell", at) for at, name in enumerate(code.co_freevars)}
     for name, value in captured.items():
-        if hasattr(type(value), "__dask_graph__"):
+        if is_lazy(value):
             cure = "compute() it first, or give it to sf.map as another operand"
             raise TypeError(f"the function captures `{name}`, which is lazy: {cure}")

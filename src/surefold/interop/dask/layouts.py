@@ -14,6 +14,7 @@ from surefold.interop.columns import Column
 from surefold.interop.containers import contents, native
 from surefold.interop.dask.graphs import PYTHON_INTEGER, Graph
 from surefold.interop.dtypes import ONE_COLUMN
+from surefold.interop.views import is_lazy, loaded
 
 UNKNOWN = np.nan  # A chunk's size. Dask compares shapes by the identity of this object.
 
@@ -22,7 +23,9 @@ def as_operand(value: Any) -> Any:
     """A Dask series as an array, whose blocks are masked where it has nulls. Anything else as it is."""
     if type(value) is tuple:
         return tuple(map(as_operand, value))
-    if isinstance(value, da.Array) or not hasattr(type(value), "__dask_graph__"):
+    if isinstance(value, loaded("xarray", "DataArray", "Variable")):
+        return value.data
+    if isinstance(value, da.Array) or not is_lazy(value):
         return value
     if not hasattr(type(value), "map_partitions") or not hasattr(type(value), "ndim"):
         raise TypeError(f"a Dask {type(value).__name__} is not an array: make one with da.from_delayed")

@@ -192,9 +192,19 @@ def maximum(first: Any, second: Any) -> Any:
     return _joined(np.maximum, first, second)
 
 
+def parsed_time(kind: Any, value: Any, *unit: Any) -> Any:
+    """NumPy wraps a date that its unit cannot reach, which then lies in another year."""
+    time = kind(value, *unit)
+    if kind is np.datetime64 and isinstance(value, str) and not np.isnat(time):
+        year = np.datetime64(value, "Y")
+        if abs(time.astype("M8[s]").astype("M8[Y]") - year).astype(int) > 1 and time.dtype != year.dtype:
+            raise OverflowError(f"{value} does not fit {time.dtype}: use a nearer time, or a coarser unit")
+    return time
+
+
 @at_compile_time
 def _parsed(kind: Any, *args: Any) -> tuple[int, Any]:
-    value = kind(*args)
+    value = parsed_time(kind, *args)
     return int(value.astype(np.int64)), value.dtype
 
 
