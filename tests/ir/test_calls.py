@@ -119,6 +119,16 @@ def test_lanes_inline_what_the_scalar_copy_calls():
     assert out.tolist() == [sine(v) + sine(2 * v) for v in x]
 
 
+def test_a_scalar_copy_that_may_do_all_the_work_makes_no_call():
+    def rows(x, out):
+        assert x.shape == out.shape
+        for i in range(len(x)):
+            for j in range(x.shape[1]):
+                out[i, j] = math.sin(x[i, j]) + math.sin(j)
+
+    assert "@sf." not in llvm_text(rows, np.ones((9, 3)), np.ones((9, 3)))
+
+
 @pytest.mark.parametrize("target", [jit.NEON, jit.AVX2])
 def test_a_long_formula_has_one_sine_for_each_width(module_from, target):
     terms = "".join(f"  out[i] += math.sin({k} * x[i])\n" for k in range(2, 42))

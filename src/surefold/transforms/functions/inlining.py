@@ -1,7 +1,7 @@
 """Inlines calls where that is faster, and keeps them where copies would only lengthen the compile.
 
 A call in a loop is inlined before anything else, so that every pass sees the real work, and an "inlined" op
-remembers it. Once the loop has a vector form, its scalar body only takes what the lanes leave, and gets the
+remembers it. A scalar body that turns out to be cold, as when it only takes what the lanes leave, gets the
 call back.
 """
 
@@ -13,7 +13,7 @@ from surefold.ir.functions import expand
 from surefold.ir.nodes import For, Function, Kind, Loop, Op, Region
 from surefold.ir.operations import FLOATS
 from surefold.ir.rewriting import Rewriter, pattern
-from surefold.ir.walk import carried_cells, is_innermost, ops, regions, walk
+from surefold.ir.walk import carried_cells, is_innermost, ops, regions
 from surefold.transforms.scalar.dead_code import remove_dead
 
 # All count operations. LLVM's time grows faster than the length of a loop's body.
@@ -58,7 +58,7 @@ def inline_calls(region: Region) -> None:
 
 def outline_cold_calls(region: Region) -> None:
     """Runs once loops have their vector forms."""
-    cold = [node for node in walk(region) if isinstance(node, For) and _is_cold(node)]
+    cold = list(_cold_loops(region, is_nested=False))
     copies = Counter(op.attr for loop in cold for op in ops(loop.body, "inlined"))
     if not copies:
         return
@@ -89,6 +89,18 @@ def _is_worth_sharing(callee: Function, copies: int) -> bool:
     return (copies - 1) * callee.size >= _LEAST_SAVING
 
 
-def _is_cold(loop: For) -> bool:
-    """A loop around others is not: however few its iterations, each may be long."""
-    return bool(loop.schedule.lanes or loop.schedule.unusual) and is_innermost(loop)
+def _cold_loops(region: Region, is_nested: bool) -> Iterator[For]:
+    """Innermost ones only: however few iterations a loop around others has, each may be long."""
+    for node in region:
+        if isinstance(node, For) and is_innermost(node):
+            yield from [node] * _is_cold(node, is_nested)
+        else:
+            for part in regions(node):
+                yield from _cold_loops(part, is_nested or isinstance(node, For | Loop))
+
+
+def _is_cold(loop: For, is_nested: bool) -> bool:
+    if loop.schedule.unusual:  # It is about to raise, unless an index counts from the end.
+        return {op.code for op in ops(loop.body, "check", "likely")} == {"check"}
+    # Rows that are too short for the lanes would be all remainder, and a failed guard leaves it everything.
+    return bool(loop.schedule.lanes) and not is_nested and not loop.verdict.guard
