@@ -254,9 +254,9 @@ def _shrunk(a: Interval, b: Interval) -> Interval:
 
 
 _STATED: dict[str, Callable[[Op], Interval]] = {
-    "input": lambda op: op.attr[1:],
+    "input": lambda op: (op.attr.lo, op.attr.hi),
     "load": lambda op: dtype_range(op.args[0].attr.dtype),
-    "fit": lambda op: op.attr[0],
+    "fit": lambda op: op.attr.range,
     "from_bool": lambda op: (0, 1),
     **dict.fromkeys(("assume", "to_int", "wrap"), lambda op: op.attr),
 }

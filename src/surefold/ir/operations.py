@@ -10,9 +10,6 @@ from surefold.ir.attributes import kind_of as kind_of
 from surefold.ir.nodes import Kind, Memory, Op
 from surefold.ir.registry import OPERATIONS
 
-PURE = {code for code, operation in OPERATIONS.items() if operation.effects.speculatable}
-EFFECTS = {code for code, operation in OPERATIONS.items() if operation.effects.has_effect}
-GUARDED = OPERATIONS.keys() - PURE - EFFECTS
 EXACTLY = Comparison.EXACT
 COMPARISONS = ("lt", "le", "eq", "ne")
 

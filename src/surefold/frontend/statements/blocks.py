@@ -21,7 +21,6 @@ from surefold.frontend.unsupported import refuse
 from surefold.frontend.values.model import FALSE, NONE, UNBOUND, Constant, Raised, Scalar, Text, kind_name
 from surefold.frontend.values.text import joined, text_of, verbatim
 from surefold.ir.nodes import Op
-from surefold.ir.operations import PURE
 
 _MOST_SHOWN = 4
 
@@ -105,7 +104,7 @@ def _require(cx: Context, node: ast.Assert, holds: Op) -> None:
 
     with cx.into([]) as code:
         text = message()
-    if all(isinstance(op, Op) and op.code in (*PURE, "assume") for op in code):
+    if all(isinstance(op, Op) and (op.effects.speculatable or op.code == "assume") for op in code):
         cx.region += code
         check(holds, text)
     else:  # Python computes a message only once the assert has failed.

@@ -168,7 +168,7 @@ def _count(cx: Context, items: Counted, loop: _Iteration, visit: Visit, order: O
 
     def finished(region: Region) -> For:
         node.body = region
-        if order and next(ops(region, "store", "report"), None) is None:
+        if order and not any(op.code == "store" or op.effects.in_order for op in ops(region)):
             node.order = order
         return node
 

@@ -21,7 +21,6 @@ from surefold.frontend.values.model import (
     same,
 )
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, If, Kind, Memory, Op, Region
-from surefold.ir.operations import PURE
 from surefold.ir.walk import regions
 from surefold.support.abi import Span
 
@@ -125,7 +124,7 @@ def branch(cx: Context, condition: Op, then: Action, otherwise: Action, live: Na
 
 def _is_harmless(cx: Context, region: Region) -> bool:
     return len(region) <= _MOST_SPECULATED and all(
-        isinstance(op, Op) and op.code in PURE and (op.kind is not Kind.INT or cx.lies_in(op, INT64))
+        isinstance(op, Op) and op.effects.speculatable and (op.kind is not Kind.INT or cx.lies_in(op, INT64))
         for op in region
     )
 

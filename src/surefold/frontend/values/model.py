@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from surefold.frontend.source.syntax_trees import Definition
 from surefold.ir.nodes import Cell, Kind, Memory, Op, Order, Region
-from surefold.ir.operations import PURE, const
+from surefold.ir.operations import const
 from surefold.support.abi import Span
 from surefold.support.declarations import Declaration
 from surefold.support.diagnostics import NO_TEXT
@@ -388,7 +388,7 @@ def same(first: Op, second: Op, depth: int = 6) -> bool:
     return (
         depth > 0
         and (first.code, first.kind) == (second.code, second.kind)
-        and (first.code in PURE or first.code in ("assume", "floordiv", "mod"))
+        and (first.effects.speculatable or first.code in ("assume", "floordiv", "mod"))
         and first.code not in ("index", "input")
         and repr(first.attr) == repr(second.attr)  # Tells -0.0 from 0.0.
         and all(same(a, b, depth - 1) for a, b in zip(first.args, second.args, strict=True))
