@@ -1,7 +1,11 @@
-"""Which values would be uniform or evenly spaced, if the lanes agreed about their indices."""
+"""Speculative uniformity: which values would be uniform or evenly spaced in the usual case.
+
+For example, no lane's index is clamped or wraps round. The vectoriser turns each assumption into a check.
+"""
 
 from surefold.analysis.intervals import INT64, bounds, width, within
 from surefold.analysis.uniformity import Shapes, counters
+from surefold.analysis.variance import backward_slice, forward_slice, is_not_a_load
 from surefold.ir.nodes import For, Kind, Op, Region
 from surefold.ir.operations import COMPARISONS, indices
 from surefold.ir.walk import ops, walk
@@ -16,24 +20,17 @@ class Hopeful(Shapes):
 
     def __init__(self, index: Op, body: Region, daring: bool) -> None:
         self.hopes: dict[Op, Op | None] = {}  # With the operand that replaces it, if one does.
-        self.level: set[Op] = set()  # Differences of values that move together, such as a window's length.
+        self.level: set[Op] = set()  # Uniform differences of values with one step, such as a window's length.
         self._daring = daring
         self._inner = {node.index for node in walk(body) if isinstance(node, For)}
         counting = counters(body)
         self._inner.update(op for op in ops(body, "get") if op.attr in counting)
-        self._per_trip = set(self._inner)
-        everything = list(ops(body))
-        for op in everything:
-            if not self._per_trip.isdisjoint(op.args):
-                self._per_trip.add(op)
-        self._addressing = {i for access in ops(body, "load", "store") for i in indices(access)}
-        self._addressing.update(end for n in walk(body) if isinstance(n, For) for end in (n.start, n.stop))
-        self._checked = {op.args[0] for op in everything if op.code == "check"}
-        for op in reversed(everything):
-            if op in self._addressing and op.code != "load":
-                self._addressing.update(op.args)
-            if op in self._checked and op.code == "and":
-                self._checked.update(op.args)
+        self._per_trip = forward_slice(self._inner, body)
+        ends = (end for node in walk(body) if isinstance(node, For) for end in (node.start, node.stop))
+        positions = (position for access in ops(body, "load", "store") for position in indices(access))
+        self._addressing = backward_slice([*positions, *ends], body, through=is_not_a_load)
+        conditions = (check.args[0] for check in ops(body, "check"))
+        self._checked = backward_slice(conditions, body, through=lambda op: op.code == "and")
         super().__init__(index, body)
 
     def classify(self, op: Op) -> None:
@@ -50,7 +47,7 @@ class Hopeful(Shapes):
             self.level.discard(op)
 
     def _has_ends(self, op: Op) -> bool:
-        """Whether each operand lies between its first and last lanes."""
+        """Whether each operand is monotonic across the lanes, so that testing the end lanes tests all."""
         spaced = [a for a in op.args if a in self.steps]
         exact = all(within(bounds(a), INT64) or a in self.hopes for a in spaced)
         known = op not in self.masked or all(self.steps[a] is not None for a in spaced)

@@ -1,4 +1,4 @@
-"""How each value differs between lanes, when consecutive iterations of one loop run side by side."""
+"""Uniformity analysis: how each value differs between lanes that run consecutive iterations of a loop."""
 
 from collections import Counter, defaultdict
 
@@ -18,12 +18,12 @@ class Shapes:
         self.steps: dict[Op, int | None] = {}
         self.varying: set[object] = set()  # Values, cells and folds.
         self.divergent: set[Block] = set()  # Blocks that lanes exit at different times.
-        self.partings: set[Exit] = set()  # Those that some lanes take while others stay in the block.
-        self.masked: set[Node] = set()
+        self.divergent_exits: set[Exit] = set()  # Exits that some lanes take while others stay.
+        self.masked: set[Node] = set()  # Nodes that may run with some lanes switched off.
         self.depths: dict[Node, int] = {}  # How many inner loops enclose each node.
-        self._in_step = counters(body)
+        self._uniform_counters = counters(body)
         size = None
-        while size != (size := len(self.varying) + len(self.partings)):
+        while size != (size := len(self.varying) + len(self.divergent_exits)):
             self.steps = {index: 1}
             self._entries: dict[Block, Scope] = {}
             self._scopes: defaultdict[tuple[Cell, str], set[Scope]] = defaultdict(set)
@@ -34,28 +34,31 @@ class Shapes:
         return op not in self.steps and op not in self.varying
 
     def one_is_consecutive(self, op: Op) -> bool:
-        """Of two operands, the other being uniform."""
+        """Whether one of two operands has a step of one, and the other is uniform."""
         return sorted(0 if self.is_uniform(a) else self.steps.get(a) or 2 for a in op.args) == [0, 1]
 
     def compares_position(self, op: Op) -> bool:
-        """Whether it sets consecutive lanes against one value, which narrow lane numbers can do."""
+        """Whether it compares consecutive values with a uniform one, which needs only the lane numbers."""
         is_so = op.code in COMPARISONS and self.one_is_consecutive(op)
         return is_so and all(within(bounds(a), (-(2**62), 2**62 - 1)) for a in op.args)
 
     def diverges(self, node: Node) -> bool:
         """Whether fewer lanes may be active after the node than before."""
-        return not isinstance(node, Op) and bool(self._parts_for(node))
+        return not isinstance(node, Op) and bool(self._divergent_targets(node))
 
-    def _parts_for(self, node: Node) -> set[Block]:
-        if not self.partings:
+    def _divergent_targets(self, node: Node) -> set[Block]:
+        """The blocks outside the node to which it has a divergent exit."""
+        if not self.divergent_exits:
             return set()
         inside = set(walk([node]))
-        return {parting.block for parting in self.partings & inside} - inside
+        return {leaving.block for leaving in self.divergent_exits & inside} - inside
 
-    def _leaves_others(self, leaving: Exit, scope: Scope) -> bool:
-        """Whether a lane that is idle here may still have work in the block."""
+    def _is_divergent(self, leaving: Exit, scope: Scope) -> bool:
+        """Whether a lane that is masked off at this exit may still have work in its block."""
         narrowing = scope[len(self._entries.get(leaving.block, scope)) :]
-        return any(isinstance(node, Op) or self._parts_for(node) - {leaving.block} for node in narrowing)
+        return any(
+            isinstance(node, Op) or self._divergent_targets(node) - {leaving.block} for node in narrowing
+        )
 
     def _region(self, region: Region, scope: Scope, depth: int) -> None:
         for node in region:
@@ -66,8 +69,8 @@ class Shapes:
                 self._op(node, scope)
                 continue
             narrowed = (*scope, node) if self.diverges(node) else scope
-            if isinstance(node, Exit) and self._leaves_others(node, scope):
-                self.partings.add(node)
+            if isinstance(node, Exit) and self._is_divergent(node, scope):
+                self.divergent_exits.add(node)
                 self.divergent.add(node.block)
             elif isinstance(node, Block):
                 self._entries[node] = scope
@@ -81,7 +84,7 @@ class Shapes:
             scope = narrowed
 
     def _op(self, op: Op, scope: Scope) -> None:
-        if op.code in ("get", "set") and op.attr not in self._in_step:
+        if op.code in ("get", "set") and op.attr not in self._uniform_counters:
             self._scopes[op.attr, op.code].add(scope)
         if op.code == "open" or (op.code == "set" and not self.is_uniform(op.args[0])):
             self.varying.add(op.attr)
@@ -91,13 +94,13 @@ class Shapes:
             self.classify(op)
 
     def classify(self, op: Op) -> None:
-        """Of a value with an operand that is not uniform."""
+        """Records a value that has a non-uniform operand as evenly spaced or varying."""
         fits = op.kind is Kind.INT and (within((op.lo, op.hi), INT64) or within((op.lo, op.hi), UINT64))
         if op.limit or op.code == "fit" or not fits or not self.follow_steps(op):
             self.varying.add(op)
 
     def follow_steps(self, op: Op) -> bool:
-        """Record the op as evenly spaced, or uniform, if its operands make it so."""
+        """Records the op as evenly spaced if its operands make it so, and says whether it did."""
         if not self.varying.isdisjoint(op.args) or op in self.varying:
             return False
         code = "assume" if op.code == "fit" else op.code
@@ -132,7 +135,7 @@ class Shapes:
 
 
 def counters(body: Region) -> set[Cell]:
-    """Cells that are set just before a loop and then on each whole trip, and are read only inside it.
+    """Cells that are set before an inner loop and unconditionally in it, and are read only inside it.
 
     A lane that has left the loop never reads one, so the lanes that remain have all seen the same sets.
     """

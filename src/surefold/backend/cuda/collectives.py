@@ -60,7 +60,7 @@ def running_integers(c: KernelContext, term: Value, signed: bool, before: Slot) 
 
 
 def running_floats(c: KernelContext, term: Value, before: Slot) -> Value:
-    """Likewise, grouped as `backend.llvm.sums` says."""
+    """Likewise, grouped as `support.sum_tree` says."""
     f, own, carry = c.f, _prefixes(c, "fadd", term, PREFIX_LANES), c.f.get(before)
     for end in range(PREFIX_LANES, WARP + 1, PREFIX_LANES):
         f.set(before, f.binary("fadd", f.get(before), c.shuffle("idx", own, end - 1)))
