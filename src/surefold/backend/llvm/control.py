@@ -113,7 +113,7 @@ def block(c: Context, node: Block) -> None:
 
 
 def leave(c: Context, node: Exit) -> None:
-    if not (c.step and node in c.step.lanes.shapes.partings):
+    if not (c.step and node in c.step.lanes.shapes.divergent_exits):
         c.f.jump(c.labels[node.block])
         return
     staying = c.step.staying[node.block]
