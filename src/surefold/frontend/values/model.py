@@ -389,7 +389,7 @@ def same(first: Op, second: Op, depth: int = 6) -> bool:
         depth > 0
         and (first.code, first.kind) == (second.code, second.kind)
         and (first.effects.speculatable or first.code in ("assume", "floordiv", "mod"))
-        and first.code not in ("index", "input")
+        and first.code not in ("index", "input", "parameter")
         and repr(first.attr) == repr(second.attr)  # Tells -0.0 from 0.0.
         and all(same(a, b, depth - 1) for a, b in zip(first.args, second.args, strict=True))
     )
