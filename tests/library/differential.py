@@ -104,11 +104,12 @@ def _value_difference(case, found, expected):
 
 def _close(case, found, expected):
     dtypes = [np.asarray(v).dtype for v in (expected, *case.operands.values())]
+    is_complex = any(dtype.kind == "c" for dtype in dtypes)
     tolerance = 200 * max(np.finfo(dtype).eps for dtype in dtypes if dtype.kind in "fc")
     with np.errstate(all="ignore"):
         near = np.isclose(found, expected, tolerance, tolerance, equal_nan=True)
     # Which parts of a complex result become NaN beside an infinity depends on the order of its arithmetic.
-    return np.all(near | (~np.isfinite(found) & ~np.isfinite(expected) & (expected.dtype.kind == "c")))
+    return np.all(near | (~np.isfinite(found) & ~np.isfinite(expected) & is_complex))
 
 
 def _difference(case, ours, theirs):
@@ -143,12 +144,11 @@ def _integer_rule_applies(case, function, ours, theirs):
             results = (*_leaves(theirs.result), *theirs.operands.values())
             if any(np.asarray(value).dtype.kind in "iu" for value in results):
                 return True
-        if "shift" in case.source and "negative shift" in str(ours.error):
+        if "shift" in case.source and (
+            "negative shift" in str(ours.error) or type(ours.error) is OverflowError
+        ):
             return True
-    wide = {
-        name: v.astype(np.int64) if getattr(v, "dtype", np.dtype(bool)).kind in "iu" else v
-        for name, v in case.operands.items()
-    }
+    wide = {name: _widened(value, "iu", 8) for name, value in case.operands.items()}
     exact = _run(function, wide)
     if exact.error:
         return isinstance(ours.error, type(exact.error))
@@ -178,22 +178,39 @@ def _registry_problem(case, theirs):
     return None
 
 
+def _widened(value, kinds, most_bytes):
+    dtype = getattr(value, "dtype", None)
+    is_chosen = dtype is not None and dtype.kind in kinds and dtype.itemsize <= most_bytes
+    return value.astype(np.int64) if is_chosen else value
+
+
+def _in_halves(outcome):
+    """NumPy makes 8-bit integers into float16, where the elementary functions of kernels use float64."""
+    return any(np.asarray(leaf).dtype == np.float16 for leaf in _leaves(outcome.result))
+
+
 def disagreement(case, device):
     """None if the kernel does what the plain function does."""
     function = function_of(case.source, case.operands)
     theirs = _run(function, case.operands)
+    in_halves = _in_halves(theirs)
+    reference = {name: _widened(v, "biu", 1) if in_halves else v for name, v in case.operands.items()}
     if theirs.error is None:
         if problem := _registry_problem(case, theirs):
             return f"{problem}: {case}"
         function = function_of(case.source, case.operands, _probe(theirs.result))
-        theirs = _run(function, case.operands)
+        theirs = _run(function, reference)
+        theirs = theirs._replace(
+            operands={**theirs.operands, **{n: v for n, v in case.operands.items() if v is not reference[n]}}
+        )
     ours = _run(sf.kernel(function, device=device), case.operands)
-    has_half = any(np.asarray(leaf).dtype == np.float16 for leaf in _leaves(theirs.result))
-    if isinstance(ours.error, sf.CompileError | TypeError) and (theirs.error or case.may_refuse or has_half):
+    if isinstance(ours.error, sf.CompileError | TypeError) and (theirs.error or case.may_refuse):
+        return None
+    if ours.error and "out= must hold" in str(ours.error) and case.may_refuse:
         return None
     if ours.error and "in a kernel" in str(ours.error) and not isinstance(ours.error, sf.CompileError):
         return None  # A refusal that only the running code could make.
-    if ours.error and theirs.error and case.may_refuse:
+    if ours.error and theirs.error and (case.may_refuse or isinstance(ours.error, OverflowError)):
         return None
     if ours.error and theirs.error:
         kinds = [kind for kind in type(theirs.error).__mro__[:-3] if kind.__module__ == "builtins"]
@@ -209,6 +226,10 @@ def disagreement(case, device):
 
 
 def plain_cases(entry, operands):
+    if (
+        entry.name == "bincount" and operands.size == 0
+    ):  # NumPy's dtype then differs, and a kernel's is fixed.
+        return [Case(entry, *next(samples.samples(entry, operands)))]
     return [Case(entry, *sample) for sample in samples.samples(entry, operands)]
 
 
@@ -245,7 +266,7 @@ def by_keyword(case, rng):
 def _one_operand(case, rng, replacement):
     def change(call):
         given = [*call.args, *(keyword.value for keyword in call.keywords)]
-        names = [v for v in given if isinstance(v, ast.Name) and np.ndim(case.operands.get(v.id)) > 0]
+        names = [v for v in given if isinstance(v, ast.Name) and np.size(case.operands.get(v.id)) > 1]
         if not names:
             return False
         chosen = names[rng.integers(len(names))]

@@ -219,7 +219,7 @@ class Grid:
     def flatten(self, order: Any = "C") -> "Grid":
         return self.ravel(order).copy()
 
-    def astype(self, dtype: Any, order: Any = "K", copy: bool = True) -> "Grid":
+    def astype(self, dtype: Any, order: Any = "K", *, copy: bool = True) -> "Grid":
         if not copy and self.data.dtype == np.dtype(dtype):
             kept = self.data.astype(dtype, order, copy=False)
             return self if kept is self.data else Grid(kept)
@@ -304,7 +304,8 @@ def as_grid(value: Any) -> Grid:
         ]
         return gathered(strong, (len(value),), float)
     rows = [as_grid(item) for item in value]
-    return gathered([v for row in rows for v in row.elements()], (len(rows), *rows[0].shape), float)
+    kind = common_type(*(row.kind for row in rows))
+    return gathered([v for row in rows for v in row.elements()], (len(rows), *rows[0].shape), kind)
 
 
 def gathered(numbers: Sequence[Any], shape: tuple[int, ...], if_empty: type = int) -> Grid:

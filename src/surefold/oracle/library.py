@@ -81,12 +81,11 @@ def _strong(*numbers: Any) -> type[Scalar]:
 
 def _ufunc(on_numbers: Function) -> Function:
     def apply(*operands: Any, out: Any = None, dtype: Any = None, where: Any = None) -> Any:
-        if dtype is not None:
-            operands = tuple(Cast(np.dtype(dtype))(operand) for operand in operands)
         if where is not None:
             chosen = elementwise(lambda on, old, *v: on_numbers(*v) if on else old, where, out, *operands)
             return delivered(chosen, out=out)
         result = elementwise(on_numbers, *(v if isinstance(v, NUMBERS) else as_grid(v) for v in operands))
+        result = result if dtype is None else Cast(np.dtype(dtype))(result)
         if not isinstance(result, Grid) and out is None:
             return as_type(result, _strong(result))
         return delivered(as_grid(result), out=out)
@@ -255,6 +254,18 @@ def _sort(x: Grid, axis: Any = -1, **options: Any) -> Grid:
     return Grid(np.sort(x.settled(), axis, kind="stable"))
 
 
+def _angle(z: Grid, deg: Any = False) -> Any:
+    found = np.angle(z.settled() if z.dtype.itemsize > 1 else z.settled().astype(float), bool(deg))
+    return Grid(found) if z.ndim else from_numpy(found)
+
+
+def _pair(ufunc: np.ufunc) -> Function:
+    def item(which: int, number: Any) -> Any:
+        return from_numpy(ufunc(_as_float(number))[which])
+
+    return lambda x: tuple(elementwise(functools.partial(item, which), x) for which in (0, 1))
+
+
 def _fill(x: Grid, value: Any) -> Grid | None:
     """NumPy's returns nothing, and an `sf.Array`'s returns the array."""
     x[...] = value
@@ -381,8 +392,11 @@ REPLACEMENTS: dict[Any, Function] = {
     np.argpartition: _partition(_argsort),
     np.ndarray.partition: _partition(_sort_in_place),
     **dict.fromkeys((np.ndarray.conj, np.ndarray.conjugate), _conjugate),
+    np.angle: _angle,
     np.fromiter: _fromiter,
     np.divmod: _divmod,
+    np.modf: _pair(np.modf),
+    np.frexp: _pair(np.frexp),
     np.arange: _arange,
     np.array: _array,
     np.asarray: _asarray,

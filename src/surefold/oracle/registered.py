@@ -7,13 +7,16 @@ import numpy as np
 
 from surefold.library.arrays.reducing import in_dtype
 from surefold.library.registry.entry import Entry
+from surefold.library.registry.ufunc_loops import chosen_loop
 from surefold.oracle.grids import Cast, Grid, as_grid
 from surefold.oracle.primitives import delivered
-from surefold.oracle.scalars import INT64, TYPES, UINT64, Function
+from surefold.oracle.scalars import INT64, PYTHON_NUMBERS, TYPES, UINT64, Function
 
 
 def registered(entry: Entry, function: Function, carried_in: Callable[[Any], Any]) -> Function:
     """`function` takes its arguments as the entry's implementation does."""
+
+    is_ufunc = isinstance(entry.function, np.ufunc) and not entry.implementation
 
     def call(*args: Any, **keywords: Any) -> Any:
         given, extra = entry.bind(args, keywords, None)
@@ -22,10 +25,12 @@ def registered(entry: Entry, function: Function, carried_in: Callable[[Any], Any
             if is_sequence or (name in entry.array_parameters and given.get(name) is not None):
                 given[name] = as_grid(given[name])
         out = given.pop("out", None) if entry.leaves("out") else None
+        if "dtype" in entry.parameters and given.get("dtype") is None and isinstance(out, Grid):
+            given["dtype"] = entry.accumulator(given[entry.parameters[0]].kind.dtype, out.kind.dtype)
         dtype = given.pop("dtype", None) if entry.leaves("dtype") else None
         values, options = entry.arranged(given, extra)
-        if dtype is None and isinstance(out, Grid) and entry.leaves("dtype"):
-            dtype = entry.accumulator(values[0].kind.dtype, out.kind.dtype)
+        if is_ufunc:
+            values = _for_numpys_loop(entry.function, values, options.get("dtype"))
         if dtype is not None:
             result = carried_in(in_dtype)(
                 carried_in(entry.function), Cast(np.dtype(dtype)), *values, **options
@@ -34,14 +39,22 @@ def registered(entry: Entry, function: Function, carried_in: Callable[[Any], Any
             result = function(*values, **options)
         if entry.implementation and entry.takes_selection and type(result) is int:
             result = TYPES[UINT64 if entry.wraps and values[0].dtype.kind == "u" else INT64](result)
-        return result if out is None else _stored(as_grid(result), out)
+        return result if out is None else _stored(entry, as_grid(result), out)
 
     return call
 
 
-def _stored(result: Grid, out: Any) -> Grid:
+def _for_numpys_loop(ufunc: np.ufunc, operands: list[Any], dtype: Any) -> list[Any]:
+    types = [type(v + 0) if type(v) in PYTHON_NUMBERS else as_grid(v).kind.dtype for v in operands]
+    loop = chosen_loop(ufunc, types, None if dtype is None else np.dtype(dtype))
+    return operands if loop is None else [Cast(wanted)(v) for v, wanted in zip(operands, loop, strict=False)]
+
+
+def _stored(entry: Entry, result: Grid, out: Any) -> Grid:
     if not isinstance(out, Grid):
         raise TypeError("out= must be an array")
+    if not entry.takes_out(result.kind.dtype, out.kind.dtype):
+        raise ValueError(f"out= must hold {result.dtype}, not {out.dtype}")
     if result.shape != out.shape:
         raise ValueError(f"the result has shape {result.shape}, but out= has shape {out.shape}")
     return delivered(result, out=out)

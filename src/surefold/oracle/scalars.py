@@ -58,6 +58,9 @@ class Scalar:
     def view(self, dtype: Any) -> Any:
         return from_numpy(to_numpy(self).view(np.dtype(dtype)))
 
+    def copy(self) -> Any:
+        return self
+
     def item(self) -> Any:
         return self.value
 

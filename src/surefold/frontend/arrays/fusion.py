@@ -9,20 +9,11 @@ from surefold.frontend.context import Context
 from surefold.frontend.source.liveness import liveness, reads
 from surefold.frontend.source.syntax_trees import TEMPORARY
 from surefold.frontend.values.model import Tuple, Value
+from surefold.library import registry
+from surefold.library.registry.primitives import PRIMITIVES
 
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return, ast.Expr, ast.Assert)
 _CONDITIONAL = (ast.IfExp, ast.BoolOp, ast.Lambda, ast.GeneratorExp)
-# Functions and methods that read all of an array, and neither write it nor return a view of it,
-# with how many of their first arguments they treat so.
-_READERS = {
-    **dict.fromkeys(("sum", "min", "max", "amin", "amax", "mean", "prod", "any", "all", "count_nonzero"), 1),
-    **dict.fromkeys(("argmin", "argmax", "nansum", "nanmin", "nanmax", "nanmean", "cumsum", "astype"), 1),
-    **dict.fromkeys(("abs", "absolute", "sqrt", "square", "exp", "log", "log1p", "tanh", "sin", "cos"), 1),
-    **dict.fromkeys(("isnan", "isfinite", "clip", "nonzero", "flatnonzero"), 1),
-    **dict.fromkeys(("dot", "vdot", "minimum", "maximum", "bincount", "filter", "reduce", "scan"), 2),
-    "where": 3,
-    "map": 32,
-}
 _BUILTIN_READERS = ("sum", "min", "max", "abs", "any", "all")
 
 
@@ -91,6 +82,17 @@ def _operands(node: ast.AST) -> list[ast.AST]:
     return list(ast.iter_child_nodes(node))
 
 
+def _arguments_read(callee: ast.Attribute, keywords: list[ast.keyword]) -> int | None:
+    """How many of its first arguments a function of that name only reads, or None if it may do more."""
+    entry = registry.readers().get(callee.attr)
+    if entry is None:
+        return PRIMITIVES[callee.attr].reads or None if callee.attr in PRIMITIVES else None
+    if entry.view and keywords:  # As with `copy=False`.
+        return None
+    may_be_method = entry.method_name and getattr(callee.value, "id", None) not in ("np", "numpy", "sf")
+    return entry.reads - 1 if may_be_method else entry.reads
+
+
 def _only_reads(parent: ast.AST, child: ast.Name) -> bool:
     match parent:
         case ast.BinOp() | ast.UnaryOp() | ast.Compare():
@@ -101,8 +103,9 @@ def _only_reads(parent: ast.AST, child: ast.Name) -> bool:
             return child is parent.value
         case ast.Assign():
             return all(isinstance(target, ast.Subscript) for target in parent.targets)
-        case ast.Call(func=ast.Attribute(attr=method)):
-            return method in _READERS and child not in parent.args[_READERS[method] :]
+        case ast.Call(func=ast.Attribute() as callee):
+            count = _arguments_read(callee, parent.keywords)
+            return count is not None and child not in parent.args[count:]
         case ast.Call(func=ast.Name(id=function)):
             return function in _BUILTIN_READERS
     return False

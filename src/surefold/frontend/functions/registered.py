@@ -21,11 +21,10 @@ from surefold.frontend.arrays.elements import (
 )
 from surefold.frontend.arrays.orders import from_library
 from surefold.frontend.arrays.reshaping import as_copy
-from surefold.frontend.context import Context
+from surefold.frontend.context import CompileValueError, Context
 from surefold.frontend.functions.array_functions import element_type
 from surefold.frontend.functions.ufuncs import mapped
 from surefold.frontend.table import METHODS, Rule, implements, library_rule, method, rule_for
-from surefold.frontend.values.conversions import FLOAT, category
 from surefold.frontend.values.model import (
     NONE,
     Array,
@@ -37,12 +36,10 @@ from surefold.frontend.values.model import (
     Value,
     View,
 )
-from surefold.frontend.values.objects import dtype_named, dtype_value
-from surefold.library import function_named, registry
+from surefold.frontend.values.objects import dtype_named, dtype_value, literal
+from surefold.library import registry
 from surefold.library.registry.entry import Entry
 from surefold.library.registry.primitives import PRIMITIVES
-
-_parameters = functools.cache(inspect.signature)
 
 
 def _is_sequence(value: Value) -> bool:
@@ -80,7 +77,7 @@ def _by_rule(entry: Entry, rule: Rule, cx: Context, /, *args: Value, **keywords:
         return rule(cx, *values, **options)
     except TypeError:
         try:
-            _parameters(rule).bind(cx, *values, **options)
+            inspect.signature(rule).bind(cx, *values, **options)
         except TypeError as error:
             raise cx.type_error(f"{entry.name}() is {error}") from None
         raise
@@ -89,14 +86,14 @@ def _by_rule(entry: Entry, rule: Rule, cx: Context, /, *args: Value, **keywords:
 def _by_library(entry: Entry, path: str, cx: Context, /, *args: Value, **keywords: Value) -> Value:
     values, options = _bound(cx, entry, args, keywords)
     if entry.writes:  # A temporary takes the change, and what it was gathered from does not.
-        values[0] = evaluated(cx, values[0])
-        if isinstance(values[0], View):
-            writable(cx, values[0])
-    own = _parameters(function_named(path)).parameters
-    out = NONE if "out" in own else evaluated(cx, options.pop("out", NONE))
-    dtype = NONE if "dtype" in own else options.pop("dtype", NONE)
-    if dtype is NONE and "dtype" in entry.parameters and isinstance(out, Array):
-        dtype = _wider(cx, values[0], out)
+        written = entry.parameters.index(entry.writes)
+        values[written] = target = evaluated(cx, values[written])
+        if isinstance(target, View):
+            writable(cx, target)
+    out = evaluated(cx, options.pop("out", NONE)) if entry.leaves("out") else NONE
+    if "dtype" in entry.parameters and options.get("dtype", NONE) is NONE and isinstance(out, Array):
+        options["dtype"] = literal(entry.accumulator(element_type(cx, values[0]), out.dtype))
+    dtype = options.pop("dtype", NONE) if entry.leaves("dtype") else NONE
     if dtype is NONE:
         result = cx.library(path, *values, **options)
         if entry.takes_selection and isinstance(result, Scalar) and result.weak:
@@ -105,7 +102,7 @@ def _by_library(entry: Entry, path: str, cx: Context, /, *args: Value, **keyword
         dtype = dtype_value(dtype_named(cx, dtype))
         result = cx.library("reducing.in_dtype", Constant(entry.function), dtype, *values, **options)
     if out is not NONE:
-        return _stored(cx, result, out)
+        return _stored(cx, entry, result, out)
     if entry.view or options.get("out", NONE) is not NONE:
         return result
     return from_library(cx, _unshared(result, values), [*values, *options.values()])
@@ -126,16 +123,11 @@ def _typed_total(cx: Context, entry: Entry, source: Value, total: Scalar) -> Sca
     return Scalar(total.op, "uint64" if is_unsigned else total.dtype)
 
 
-def _wider(cx: Context, source: Value, out: Array) -> Value:
-    """NumPy accumulates floats in the dtype of an `out` that is wider than theirs."""
-    given = element_type(cx, source)
-    is_wider = category(out.dtype) >= FLOAT and given != out.dtype and np.can_cast(given, out.dtype)
-    return dtype_value(out.dtype) if is_wider else NONE
-
-
-def _stored(cx: Context, result: Value, out: Value) -> Value:
+def _stored(cx: Context, entry: Entry, result: Value, out: Value) -> Value:
     if isinstance(out, Array):
         shapes = (result := array_of(cx, result)).shape, out.shape
+        if not entry.takes_out(result.dtype, out.dtype):
+            raise cx.error(f"out= must hold {result.dtype}, not {out.dtype}", kind=CompileValueError)
         same = [cx.op("eq", n, m) for n, m in zip(*shapes, strict=False)]
         message = "the result has shape {}, but out= has shape {}".format(
             *map(shape_template, map(len, shapes))
@@ -164,3 +156,5 @@ for _entry, _rule in [(entry, _rule_of(entry)) for entry in registry.entries()]:
 for _name, _primitive in PRIMITIVES.items():  # An `sf.Array` has these as methods.
     if _primitive.takes_function:
         method(_name)(functools.partial(_with_function_first, library_rule(_primitive.implementation)))
+    elif _name not in METHODS:
+        method(_name)(library_rule(_primitive.implementation))

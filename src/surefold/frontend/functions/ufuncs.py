@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from surefold.frontend.arrays.broadcasting import converted, elementwise
+from surefold.frontend.arrays.broadcasting import elementwise
 from surefold.frontend.arrays.elements import array_of, evaluated
 from surefold.frontend.arrays.indexing import assign
 from surefold.frontend.context import CompileValueError, Context
@@ -53,8 +53,10 @@ from surefold.frontend.values.unpacking import items_of
 from surefold.ir.nodes import Kind
 from surefold.ir.operations import FLOATS, const, dtype_range, item_size
 from surefold.library.intrinsics import float_bits, from_bits
+from surefold.library.registry.ufunc_loops import chosen_loop
 
 Lowering = Callable[..., Number]  # Of the context and numbers.
+_WEAK = (int, int, float, complex)  # How NumPy takes Python's numbers, by category.
 _ALSO_COMPLEX = ("sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh")
 _ELEMENTARY = (
     *_ALSO_COMPLEX,
@@ -193,6 +195,21 @@ def mapped(cx: Context, lower: Lowering, *operands: Value, out: Value = NONE) ->
     return out
 
 
+def _in_numpys_loop(ufunc: np.ufunc, lower: Lowering, dtype: str | None = None) -> Lowering:
+    def in_loop(cx: Context, *numbers: Number) -> Number:
+        types = [_WEAK[category(n.dtype)] if n.weak else np.dtype(n.dtype) for n in numbers]
+        try:
+            loop = chosen_loop(ufunc, types, dtype and np.dtype(dtype))
+        except TypeError as error:
+            raise cx.type_error(str(error)) from None
+        if loop is None:
+            return lower(cx, *numbers)
+        result = lower(cx, *(convert(cx, n, wanted.name) for n, wanted in zip(numbers, loop, strict=False)))
+        return convert(cx, result, dtype) if dtype else result
+
+    return in_loop
+
+
 def _ufunc_rule(ufunc: np.ufunc, lower: Lowering) -> Rule:
     def rule(
         cx: Context, /, *operands: Value, out: Value = NONE, dtype: Value = NONE, where: Value = NONE
@@ -200,19 +217,20 @@ def _ufunc_rule(ufunc: np.ufunc, lower: Lowering) -> Rule:
         if len(operands) != ufunc.nin:
             raise cx.type_error(f"np.{ufunc.__name__} takes {ufunc.nin} operands, not {len(operands)}")
         out = evaluated(cx, out)
-        if dtype is not NONE:
-            operands = tuple(converted(cx, operand, dtype_named(cx, dtype)) for operand in operands)
+        in_loop = _in_numpys_loop(ufunc, lower, None if dtype is NONE else dtype_named(cx, dtype))
         if where is NONE:
-            return mapped(cx, lower, *operands, out=out)
+            return mapped(cx, in_loop, *operands, out=out)
         if not isinstance(out, Array):
             raise cx.type_error("in a kernel, where= needs out=", "pass out=, or use np.where")
-        return mapped(cx, functools.partial(_only_where, lower), where, out, *operands, out=out)
+        return mapped(cx, functools.partial(_only_where, in_loop), where, out, *operands, out=out)
 
     return rule
 
 
 def _only_where(lower: Lowering, cx: Context, wanted: Number, old: Number, *numbers: Number) -> Number:
     """Nothing is computed for the other elements, so they cannot raise."""
+    if wanted.dtype != "bool" and not wanted.weak:
+        raise cx.type_error(f"where= takes bools, not {kind_name(wanted)}", "compare it with zero")
     return number_of(cx, branch(cx, is_nonzero(cx, wanted), lambda: lower(cx, *numbers), lambda: old))
 
 
@@ -286,15 +304,17 @@ def _divmod(cx: Context, a: Value, b: Value) -> Value:
     return Tuple(tuple(mapped(cx, LOWERINGS[name], a, b) for name in ("floor_divide", "remainder")))
 
 
-def _pair_rule(name: str) -> Rule:
+def _pair_rule(ufunc: np.ufunc, name: str) -> Rule:
     def item(which: int) -> Lowering:
-        return lambda cx, a: number_of(cx, items_of(cx, cx.library(name, strong(floating(cx, a))))[which])
+        return _in_numpys_loop(
+            ufunc, lambda cx, a: number_of(cx, items_of(cx, cx.library(name, strong(floating(cx, a))))[which])
+        )
 
     return lambda cx, x: Tuple((mapped(cx, item(0), x), mapped(cx, item(1), x)))
 
 
-implements(np.modf)(_pair_rule("scalars.modf"))
-implements(np.frexp)(_pair_rule("scalars.frexp"))
+implements(np.modf)(_pair_rule(np.modf, "scalars.modf"))
+implements(np.frexp)(_pair_rule(np.frexp, "scalars.frexp"))
 
 
 @implements(np.where)
@@ -334,7 +354,7 @@ def _clip(
 def _round(cx: Context, a: Value, decimals: Value | None = None, out: Value = NONE) -> Value:
     if decimals is None:
         return mapped(cx, _rounding("rint"), a, out=out)
-    return mapped(cx, lambda cx, number: rounded(cx, number, decimals), a, out=out)
+    return mapped(cx, lambda cx, number: rounded(cx, strong(number), decimals), a, out=out)
 
 
 def rounded(cx: Context, number: Number, decimals: Value) -> Number:

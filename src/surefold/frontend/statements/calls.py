@@ -11,7 +11,7 @@ import numpy as np
 
 from surefold.analysis.aliases import roots
 from surefold.frontend.arrays.broadcasting import converted, within_dtype
-from surefold.frontend.arrays.elements import array_of, evaluated, is_unevaluated, writable
+from surefold.frontend.arrays.elements import evaluated, is_unevaluated, writable
 from surefold.frontend.arrays.fusion import named
 from surefold.frontend.context import CompileTypeError, CompileValueError, Context
 from surefold.frontend.declared import calls as declared_calls
@@ -59,8 +59,7 @@ from surefold.support.declarations import path_to_function
 from surefold.support.diagnostics import excerpt
 
 MAX_CALL_DEPTH = 80
-_UFUNC_METHODS = ("at", "outer", "reduce", "accumulate")
-_WRITTEN_PARAMETERS = {"map_rows": "matrix", "fill": "x", "at": "a"}
+_WRITTEN_PARAMETERS = {"map_rows": "matrix", "fill": "x"}
 _CALL_COST = 4  # A call takes about as long to translate as this many operations.
 
 
@@ -80,9 +79,8 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
     if inner := unwrapped(cx, function):
         return call(cx, inner, args, keywords)
     ufunc = thing.__self__ if type(thing) is types.BuiltinFunctionType else None
-    if isinstance(ufunc, np.ufunc) and thing.__name__ in _UFUNC_METHODS:
-        args = [array_of(cx, a) if isinstance(a, Tuple) and a.listed else a for a in args]
-        return cx.library(f"ufunc_methods.{thing.__name__}", Constant(ufunc), *args, **keywords)
+    if isinstance(ufunc, np.ufunc) and (rule := rule_for(getattr(np.ufunc, thing.__name__, None))):
+        return _apply(cx, rule, thing.__name__, [Constant(ufunc), *args], keywords)
     if function.slot and (declaration := function.slot.declaration) and declaration.overloads:
         return inline(
             cx, implementation(cx, kind_name(function), declaration, args, keywords), args, keywords

@@ -73,11 +73,13 @@ def percentile(a: Any, q: Any, axis: Any = None) -> Any:
 
 
 def _of_numbers(function: Any, a: Any, q: Any) -> Any:
-    """With only NaN to go by, the answer is NaN."""
-    if a.dtype.kind != "f":
+    """With only NaN to go by, or nothing, the answer is NaN."""
+    if a.dtype.kind not in "iuf" or (
+        a.dtype.kind != "f" and function is quantile and np.asarray(q).dtype.kind != "f"
+    ):
         return function(a, q)
-    numbers = np.asarray(a[a == a]).copy()
-    return function(numbers if len(numbers) else np.full(1, np.nan, a.dtype), q)
+    numbers = np.asarray(a[a == a]).astype(_float_dtype(a)).copy()
+    return function(numbers if len(numbers) else np.full(1, np.nan, numbers.dtype), q)
 
 
 def nanmedian(a: Any) -> Any:

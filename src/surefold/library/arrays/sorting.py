@@ -105,7 +105,7 @@ def _sort_lines(x: Any) -> None:
 @at_compile_time
 def _check_kind(kind: Any, stable: Any) -> None:
     """Every kind may be stable, so ours is."""
-    if kind not in (None, "quicksort", "mergesort", "heapsort", "stable"):
+    if kind is not None and str(kind)[:1].lower() not in ("q", "m", "h", "s"):  # NumPy reads one letter.
         raise ValueError(f"a sort's kind is 'quicksort', 'mergesort', 'heapsort' or 'stable', not {kind!r}")
     if kind is not None and stable is not None:
         raise ValueError("a sort takes `kind` or `stable`, but not both")

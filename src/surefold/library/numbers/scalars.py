@@ -76,17 +76,19 @@ def bit_length(n: Any) -> Any:
 
 def round_float(x: Any, decimals: Any, as_python: bool) -> Any:
     """Python looks past the rounding of the scaled value, which may make a false tie. NumPy does not."""
-    scale = dtype_of(x).type(1)
+    power = 1.0
     for _ in range(min(abs(decimals), 400)):
-        scale *= 10
+        power *= 10
+    scale = dtype_of(x).type(power)
     scaled = x * scale if decimals >= 0 else x / scale
     whole = np.rint(scaled)
-    if as_python:
-        error = fma(x, scale, -scaled) if decimals >= 0 else fma(-scaled, scale, x)
-        false_tie = (abs(scaled - whole) == 0.5) & (error != 0)
-        whole = where(false_tie, np.copysign(scaled + np.copysign(0.5, error), x), whole)
+    if not as_python:
+        return whole / scale if decimals >= 0 else whole * scale
+    error = fma(x, scale, -scaled) if decimals >= 0 else fma(-scaled, scale, x)
+    false_tie = (abs(scaled - whole) == 0.5) & (error != 0)
+    whole = where(false_tie, np.copysign(scaled + np.copysign(0.5, error), x), whole)
     rounded = whole / scale if decimals >= 0 else whole * scale
-    if as_python and decimals >= 0 and abs(scaled) >= 2.0**53:
+    if decimals >= 0 and abs(scaled) >= 2.0**53:
         return x
     return where(
         np.isfinite(rounded) | ~np.isfinite(x), rounded, where(decimals >= 0, x, np.copysign(0.0, x))

@@ -37,3 +37,12 @@ def entry_for(function: Any) -> "Entry | None":
 def methods() -> "dict[str, Entry]":
     """The methods of arrays, by name."""
     return {entry.method_name: entry for entry in entries() if entry.method_name}
+
+
+@functools.cache
+def readers() -> "dict[str, Entry]":
+    """The entries that take unevaluated arrays, by every name that a call may give them."""
+    reading = [entry for entry in entries() if entry.reads]
+    return {
+        name.rpartition(".")[2]: entry for entry in reading for name in (entry.name, *entry.aliases.split())
+    }

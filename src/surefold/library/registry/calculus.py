@@ -36,7 +36,8 @@ ENTRIES = [
         "diff",
         "joining.diff",
         "a n axis prepend append",
-        "vec; mat, 2, 0; cube, axis=1; vec, prepend=0; mat, append=mat2; vec, 0, prepend=num;few, 4; vec, -1",
+        "vec; mat, 2, 0; cube, axis=1; vec, prepend=0; mat, append=mat2;"
+        "vec[:], 0, prepend=num; few, 4; vec, -1",
         view=True,
         wraps=True,
     ),

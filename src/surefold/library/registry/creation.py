@@ -35,7 +35,7 @@ ENTRIES = [
         "asarray",
         None,
         "a dtype order * -device copy -like",
-        _CONVERSIONS,
+        f"{_CONVERSIONS}; mat, copy=True",
         arrays="",
         aliases="asanyarray",
         view=True,

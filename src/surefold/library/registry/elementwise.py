@@ -36,7 +36,8 @@ def _of_ufuncs(name: str, signature: str, calls: str, **facts: Any) -> Entry:
 
 ENTRIES = [
     *_ufuncs("add subtract negative", "iufc", wraps=True),
-    *_ufuncs("multiply square absolute power reciprocal", "iufc", wraps=True, compare="close"),
+    *_ufuncs("absolute", "biufc", aliases="abs", wraps=True, compare="close"),
+    *_ufuncs("multiply square power reciprocal", "iufc", wraps=True, compare="close"),
     *_ufuncs("floor_divide remainder fmod", "iuf", wraps=True),
     *_ufuncs("left_shift right_shift gcd lcm", "iu", wraps=True),
     *_ufuncs("bitwise_and bitwise_or bitwise_xor invert", "biu"),
@@ -94,13 +95,13 @@ ENTRIES = [
     ),
     _of_ufuncs(
         "reduce",
-        "ufunc array / axis -dtype out keepdims -initial -where",
+        "ufunc array / axis -dtype -out keepdims -initial -where",
         "np.add, mat; np.maximum, cube, -1; np.logical_or, mat, None; np.fmin, mat, 1; np.subtract, vec;"
         "np.bitwise_and, counts; np.logical_xor, vec; np.subtract, mat, None; np.add, mat, keepdims=True",
     ),
     _of_ufuncs(
         "accumulate",
-        "ufunc array / axis -dtype out",
+        "ufunc array / axis -dtype -out",
         "np.maximum, vec; np.add, mat, 1; np.multiply, mat; np.logical_or, vec; np.subtract, mat;np.add, num",
     ),
     _of_ufuncs(

@@ -68,6 +68,8 @@ class Entry:
     """Its implementation takes an unevaluated `x[mask]`."""
     wraps: bool = False
     """NumPy's own version can wrap an integer, or answer 0 for an integer fault."""
+    casts_to_out: bool = True
+    """Its `out` may have another dtype than its result."""
     portable: bool = False
     """Its implementation uses only what any kernel may, and the "python" device runs that same text."""
     compare: Literal["bits", "close", "dtype"] = "bits"
@@ -109,10 +111,14 @@ class Entry:
         return parameter not in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
 
     @staticmethod
-    def accumulator(source: DTypeLike, out: DTypeLike) -> DTypeLike | None:
+    def accumulator(source: DTypeLike, out: DTypeLike) -> np.dtype[Any] | None:
         """NumPy reduces in the dtype of `out`, if that is a float that is wider than the source's."""
         is_wider = np.dtype(out).kind in "fc" and np.dtype(source) != out and np.can_cast(source, out)
-        return out if is_wider else None
+        return np.dtype(out) if is_wider else None
+
+    def takes_out(self, result: DTypeLike, out: DTypeLike) -> bool:
+        are_integers = all(np.dtype(dtype).kind in "iu" for dtype in (result, out))
+        return self.casts_to_out or are_integers or np.dtype(result) == out
 
     def bind(self, args: Sequence[T], keywords: Mapping[str, T], none: T) -> tuple[dict[str, T], list[T]]:
         """The arguments by name, and those that `*args` takes. `none` is what stands for None.

@@ -11,6 +11,7 @@ class Primitive(NamedTuple):
         str  # Its lazy form, in `interop.dask`. One that serves several takes the primitive's name first.
     )
     takes_function: bool = False  # As its first argument, which a method takes after the array.
+    reads: int = 0  # As an entry's.
     is_reduction: bool = False  # Its parameters are an array, `axis` and `keepdims`.
     takes_times: bool = False  # It does, though it neither reduces nor takes a function.
 
@@ -24,11 +25,11 @@ _REDUCTIONS = "sum min max mean any all argmin argmax nansum nanmin nanmax nanme
 PRIMITIVES = {
     primitive.name: primitive
     for primitive in (
-        Primitive("maps.map", "elementwise.map", takes_function=True),
+        Primitive("maps.map", "elementwise.map", takes_function=True, reads=32),
         Primitive("maps.map_rows", "elementwise.map_rows", takes_function=True),
-        Primitive("filters.filter", "elementwise.filter", takes_function=True),
-        Primitive("folds.reduce", "folds.reduce", takes_function=True),
-        Primitive("scans.scan", "scans.scan", takes_function=True),
+        Primitive("filters.filter", "elementwise.filter", takes_function=True, reads=2),
+        Primitive("folds.reduce", "folds.reduce", takes_function=True, reads=2),
+        Primitive("scans.scan", "scans.scan", takes_function=True, reads=2),
         Primitive("maps.fill", "elementwise.fill", takes_times=True),
         Primitive("scans.cumsum", "sums.cumsum", takes_times=True),
         Primitive("counts.bincount", "counts.bincount"),

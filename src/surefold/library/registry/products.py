@@ -13,7 +13,14 @@ def _product(name: str, signature: str, calls: str, **facts: Any) -> Entry:
 
 
 ENTRIES = [
-    _product("dot", "a b out", f"{_PAIRS}; vec, 2; mat, cube.mT; row, cube.mT", method=True, reads=2),
+    _product(
+        "dot",
+        "a b out",
+        f"{_PAIRS}; vec, 2; mat, cube.mT; row, cube.mT",
+        method=True,
+        reads=2,
+        casts_to_out=False,
+    ),
     _product(
         "matmul",
         "x1 x2 / out * -axes -axis -keepdims -casting -order -dtype -subok -signature",

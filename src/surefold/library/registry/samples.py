@@ -22,7 +22,8 @@ class Sample(NamedTuple):
 class Operands:
     """Makes the operands that an entry's `calls` name. The largest have about `size` elements.
 
-    With `special`, some floats are NaN, infinite or zero. Integers are small, so that few results overflow.
+    With `special`, some floats are NaN, infinite or zero. With `extreme`, some numbers lie near the
+    limits of their dtype; otherwise they are small, so that few results overflow.
     """
 
     def __init__(
@@ -32,9 +33,10 @@ class Operands:
         dtype: DTypeLike = np.float64,
         layout: str = "C",
         special: bool = False,
+        extreme: bool = False,
     ) -> None:
         self.rng, self.size, self.dtype = rng, size, np.dtype(dtype)
-        self.layout, self.special = layout, special
+        self.layout, self.special, self.extreme = layout, special, extreme
         self.rows = math.isqrt(size)
         self.columns = self.rows + 1
 
@@ -44,9 +46,15 @@ class Operands:
         return laid_out(made, self.layout) if isinstance(made, np.ndarray) else made
 
     def values(self, *shape: int) -> NDArray[Any]:
+        made = self._ordinary(shape)
+        if self.extreme and self.dtype.kind != "b":
+            np.copyto(made, self.rng.choice(_extremes(self.dtype), shape), where=self.rng.random(shape) < 0.4)
+        return made
+
+    def _ordinary(self, shape: tuple[int, ...]) -> NDArray[Any]:
         if self.dtype.kind in "biu":
             low, high = {"b": (0, 2), "i": (-4, 5), "u": (0, 6)}[self.dtype.kind]
-            return self.integers(low, high, *shape).astype(self.dtype)
+            return np.array(self.integers(low, high, *shape), self.dtype)
         made = np.empty(shape, self.dtype)
         for part in (made.real, made.imag) if self.dtype.kind == "c" else (made,):
             part[...] = self.rng.uniform(-4, 4, shape)
@@ -60,6 +68,17 @@ class Operands:
 
     def integers(self, low: int, high: int, *shape: int) -> NDArray[np.int64]:
         return self.rng.integers(low, max(high, low + 1), shape)
+
+
+def _extremes(dtype: np.dtype[Any]) -> NDArray[Any]:
+    if dtype.kind in "iu":
+        low, high = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
+        return np.array([low, low + 1, high // 2, high - 1, high], dtype)
+    limits = np.finfo(dtype)
+    sizes = np.array(
+        [limits.max, limits.max / 3, limits.tiny, limits.smallest_subnormal, 1 / limits.eps, 0.5, 1]
+    )
+    return np.concatenate([sizes, -sizes]).astype(dtype)
 
 
 OPERANDS: dict[str, Callable[[Operands], Any]] = {

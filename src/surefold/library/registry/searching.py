@@ -3,7 +3,7 @@
 from surefold.library.registry.entry import Entry
 
 _SORT = "axis kind -order * stable"
-_SORTS = "vec, kind='stable'; mat, 0, 'stable'; cube, stable=True; vec, 1; vec, kind='slow'"
+_SORTS = "vec, kind='stable'; mat, 0, 'stable'; cube, stable=True; vec, 1; vec, kind='bubble'"
 _PARTITION = "kth axis -kind -order"
 _PARTITIONS = "vec, 2; mat, -1, 0; vec, [1, 3]; few, 3"
 _TRIANGLE = "side; side, 1; 3, -1, side"
@@ -85,6 +85,7 @@ ENTRIES = [
         "searching.take",
         "a indices axis out -mode",
         "vec, places; mat, columns, 1; mat, 1, 0; mat, -2; vec, [0, 99]; vec, mask; vec, reals",
+        casts_to_out=False,
         method=True,
     ),
     Entry(

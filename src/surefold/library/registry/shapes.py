@@ -3,12 +3,18 @@
 from surefold.library.registry.entry import Entry
 
 ENTRIES = [
-    Entry("reshape", None, "a / shape order * copy", "mat, -1; cube, (2, -1), 'F'; vec, (5, 7)", view=True),
+    Entry(
+        "reshape",
+        None,
+        "a / shape order * copy",
+        "mat, -1; cube, (2, -1), 'F'; vec, (5, 7); mat, -1, copy=True",
+        view=True,
+    ),
     Entry(
         "ndarray.reshape",
         None,
         "a / *shape order copy",
-        "mat, -1; cube, -1, 2; mat, (1, -1), order='F'; point, 1, 1",
+        "mat, -1; cube, -1, 2; mat, (1, -1), order='F'; point, 1, 1; mat, -1, copy=False",
         view=True,
     ),
     Entry("ravel", None, "a order", "mat; cube, 'F'; vec; num", method=True, view=True, takes_selection=True),
