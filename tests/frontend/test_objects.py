@@ -5,6 +5,7 @@ import copy
 import enum
 import functools
 import itertools
+import random
 import types
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -400,6 +401,8 @@ AGREE = [
     (lambda x: (max(x[:0], default=None) is None, (x[0] > 0) is np.True_, isinstance(range(3), range)), (X,)),
     (lambda n, v: (min(n, v), max(v, -n)), (2**60 + 1, 1.5)),
     (latest, (np.array([2**60, 5]),)),
+    (lambda m: (sum(m), sum(m[0]) * np.float32(0.1)), (np.array([[1, 2], [3, 4]], np.uint8),)),
+    (lambda v: isinstance(v, float | int | None), (1,), (None,), (X,)),
 ]
 
 
@@ -455,7 +458,20 @@ def default_by_path(v):
     return f(0)
 
 
+def flat_twice(x):
+    items = x.flat
+    return sum(items), sum(items)
+
+
+def imported_in_a_dead_branch(x):
+    if x.ndim == 5:
+        import math
+    return math.pi
+
+
 REFUSED = [
+    (flat_twice, (X,), "more than once"),
+    (imported_in_a_dead_branch, (X,), "before it has a value"),
     (chosen_rent, (SITE, Site("a", 2.0), -1), "depends on the path"),
     (lambda t: t.total, (Described(1.0),), "which Total computes"),
     (lambda: Described.total, (), "which a descriptor computes"),
@@ -490,6 +506,27 @@ def test_max_refuses_to_round_the_integer_that_it_chooses():
     for function, value in ((latest, np.array([2**60 + 1])), (lambda n: max(0.5, n), 2**60 + 1)):
         with pytest.raises(OverflowError, match="exactly"):
             sf.kernel(function)(value)
+
+
+@pytest.mark.parametrize("device", ["cpu", "python"])
+def test_python_s_integers_divide_with_one_rounding(device):
+    kernel, pick = sf.kernel(lambda a, b: a / b, device=device), random.Random(0)
+    pairs = [
+        (2**53 + 1, 3),
+        (2**54 + 2, 1),
+        (1, 2**63 - 1),
+        (-(2**63), 7),
+        (2**64 - 1, 2**64 - 3),
+        (0, -(2**60)),
+    ]
+    for _ in range(300):
+        pairs.append([pick.choice((1, -1)) * (pick.getrandbits(pick.randint(40, 63)) + 1) for _ in "ab"])
+    assert [repr(kernel(a, b)) for a, b in pairs] == [repr(a / b) for a, b in pairs]
+    assert kernel(2**60, 0) == np.inf
+
+
+def test_an_integer_equals_a_complex_number_only_exactly():
+    check(lambda n, z: (n == z, z != n), (2**53 + 1, complex(2**53)), (2, 2 + 0j), (2, 2 + 1j))
 
 
 def test_two_views_of_the_same_elements_are_two_objects():

@@ -128,6 +128,8 @@ def _rule(name: str, left: type, right: type) -> Function | None:
             TYPES[BOOL] if strong else bool,
         )
         return lambda a, b: truth(test(operand(a), operand(b)))
+    if name == "truediv" and kind is int:  # Python rounds only the quotient.
+        return lambda a, b: a / b if a and b else _ON_FLOATS[name](float(a), float(b))
     if name == "truediv" and stored_dtype(kind).kind in "biu":
         kind = TYPES[FLOAT64] if strong else float
     elif name not in ("and", "or", "xor", "mul"):

@@ -204,7 +204,7 @@ def _extreme(code: str) -> Rule:
     def rule(cx: Context, first: Value, /, *rest: Value, key: Value = NONE, default: Value = ABSENT) -> Value:
         if rest and default is not ABSENT:
             raise cx.type_error(f"{code}() takes a default only with a single iterable")
-        values = Tuple((first, *rest)) if rest else first
+        values = Tuple((first, *rest)) if rest else opened(cx, first)
         if isinstance(values, Tuple) and values.items and key is NONE:
             if any(isinstance(item, Array | Selection) for item in values.items):
                 raise cx.type_error(f"{code}() cannot compare arrays", f"use np.{code}imum(a, b)")
@@ -232,6 +232,9 @@ def _sum(cx: Context, values: Value, /, start: Value = _ZERO) -> Value:
     if isinstance(values, Array | Selection):
         axis = integer(0) if isinstance(values, Array) and values.rank != 1 else NONE
         total = cx.library("reductions.sum", values, axis)
+        dtype = (values.values if isinstance(values, Selection) else values).dtype
+        if dtype[0] in "biu" and not cx.trusted:  # Unlike NumPy's, it keeps the elements' dtype.
+            total = elementwise(cx, lambda n: widen(cx, n, "int64" if dtype == "bool" else dtype), total)
         return total if start is _ZERO else operators.apply(ast.Add, cx, start, total)
     if isinstance(values, Generator):
         numbers = [item for item in (start, *sample(cx, values)) if isinstance(item, Number)]
@@ -248,6 +251,7 @@ def _prod(cx: Context, values: Value, /, start: Value = integer(1)) -> Value:  #
 
 def _quantifier(name: str) -> Rule:
     def rule(cx: Context, values: Value, /) -> Value:
+        values = opened(cx, values)
         whole_array = isinstance(values, Selection) or (isinstance(values, Array) and values.rank == 1)
         return boolean(
             truth(cx, cx.library(f"reductions.{name}" if whole_array else f"iterables.{name}_of", values))

@@ -102,8 +102,10 @@ def _require(cx: Context, node: ast.Assert, holds: Op) -> None:
         check(FALSE, message())
         raise Unreachable
 
+    variables = dict(cx.frame.variables)
     with cx.into([]) as code:
         text = message()
+    cx.frame.variables = variables  # A `:=` in the message binds only on the way to the exception.
     if all(isinstance(op, Op) and (op.effects.speculatable or op.code == "assume") for op in code):
         cx.region += code
         check(holds, text)
@@ -146,6 +148,8 @@ def _delete(cx: Context, node: ast.Delete) -> None:
     for target in node.targets:
         if not isinstance(target, ast.Name):
             refuse(cx, node)
+        if cx.frame.variables.get(target.id) is UNBOUND:
+            raise cx.error(f"`{target.id}` {UNBOUND.problem}", UNBOUND.cure)
         cx.frame.variables[target.id] = UNBOUND
 
 

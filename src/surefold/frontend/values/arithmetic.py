@@ -16,6 +16,7 @@ from surefold.frontend.values.conversions import (
     integer_of,
     number_of,
     promote,
+    python_number,
     real_of,
     share,
     widen,
@@ -75,6 +76,10 @@ def multiply(cx: Context, a: Number, b: Number) -> Number:
 
 def divide(cx: Context, a: Number, b: Number) -> Number:
     by_real = isinstance(b, Scalar)
+    if not cx.trusted and all(n.weak and n.dtype == "int64" for n in (a, b)):
+        limits = -(2**53), 2**53
+        if not all(cx.lies_in(parts(n)[0], limits) for n in (a, b)):  # Python rounds only the quotient.
+            return python_number(cx, number_of(cx, cx.library("powers.integer_ratio", a, b)))
     a, b = (floating(cx, number) for number in common(cx, a, b))
     if by_real:
         return like(a, *(cx.op("div", op, parts(b)[0]) for op in parts(a)))
@@ -203,6 +208,10 @@ def _exactly_comparable(cx: Context, a: Number, b: Number) -> list[Number]:
 
 def _comparison(code: str, swapped: bool = False) -> Binary:
     def lower(cx: Context, a: Number, b: Number) -> Number:
+        if a.weak and b.weak and {a.dtype, b.dtype} == {"int64", "complex128"} and code in ("eq", "ne"):
+            whole, (real, imag) = (a, parts(b)) if isinstance(a, Scalar) else (b, parts(a))
+            first = lower(cx, whole, Scalar(real, "float64", weak=True))
+            return like(first, cx.op("or" if code == "ne" else "and", *parts(first), cx.op(code, imag, 0.0)))
         if a.weak and b.weak and {a.dtype, b.dtype} == {"int64", "float64"}:
             a, b = _exactly_comparable(cx, a, b)
         a, b = common(cx, a, b) if code in ("eq", "ne") else numeric(cx, a, b)

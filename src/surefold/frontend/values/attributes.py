@@ -71,7 +71,9 @@ _OF_ARRAYS: dict[str, Callable[[Context, Array], Value]] = {
     "strides": _strides,
     "T": reversed_axes,
     "mT": lambda cx, array: METHODS["swapaxes"](cx, array, integer(-1), integer(-2)) or array,
-    "flat": sharing.flat,
+    "flat": lambda cx, array: replace(
+        sharing.flat(cx, array), depth=None if cx.trusted else len(cx.loop_path)
+    ),
 }
 # These need no elements, so a selection is not packed for them.
 _OF_TYPES: dict[str, Callable[[Array], Value]] = {

@@ -345,6 +345,8 @@ class Flat(Derived):
     """`source.flat`. It is never evaluated: reads and writes go through it, in any layout."""
 
     source: View = field(kw_only=True)
+    depth: int | None = None  # It is an iterator too: as in `Iterator`, or None once a loop has taken it.
+    used: bool = False
 
 
 @dataclass(eq=False, repr=False)

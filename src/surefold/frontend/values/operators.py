@@ -5,6 +5,7 @@ import enum
 import functools
 import operator
 from collections.abc import Callable
+from types import UnionType
 from typing import Any
 
 import numpy as np
@@ -199,8 +200,10 @@ def _on_objects(cx: Context, syntax: type[ast.AST], a: Value, b: Value) -> Value
         if isinstance(a, Constant) and isinstance(b, Constant):
             return Constant(a.value + b.value)
         return joined((text_of(cx, a), text_of(cx, b)))
-    if syntax is ast.BitOr and all(isinstance(c, Constant) and isinstance(c.value, type) for c in (a, b)):
-        return Tuple((a, b))  # For `isinstance`.
+    if syntax is ast.BitOr and isinstance(a, Constant) and isinstance(b, Constant):
+        kinds = (type, UnionType, type(None))
+        if all(isinstance(c.value, kinds) and is_fixed(c.value) for c in (a, b)) and a is not b:
+            return Constant(type.__or__(a.value, b.value) if isinstance(a.value, type) else a.value | b.value)
     return None
 
 

@@ -16,6 +16,7 @@ from surefold.frontend.values.model import (
     Constant,
     Counted,
     Cursor,
+    Flat,
     Generator,
     Iterator,
     Selection,
@@ -62,6 +63,13 @@ def _unordered(cx: Context) -> tuple[int | None, int]:
 
 def opened(cx: Context, value: Value) -> Value:
     """What to take the items from. Call it once for each use of an iterable."""
+    if isinstance(value, Flat) and value.depth is not None:
+        if value.used or len(cx.loop_path) > value.depth:
+            raise cx.error(
+                "this .flat is an iterator, and is used more than once", "write x.flat at each use"
+            )
+        value.used = True
+        return replace(value, depth=None)
     if not isinstance(value, Iterator):
         return value
     if not value.resumes and (value.used or len(cx.loop_path) > value.depth):

@@ -116,3 +116,19 @@ def _by_products(x: Any, exponent: float) -> Any:
         return plain
     better = high + low if exponent > 0 else fma(plain, fma(-low, plain, fma(-high, plain, 1.0)), plain)
     return np.copysign(where(np.isfinite(better), better, plain), plain)
+
+
+def integer_ratio(a: Any, b: Any) -> Any:
+    """`a / b` for Python's integers: the exact quotient, rounded once."""
+    ratio = float(a) / float(b)
+    if not likely((abs(a) <= 2**53) & (abs(b) <= 2**53)) and a != 0 and b != 0:
+        whole, rest = divmod(abs(a), abs(b))
+        scale = 1.0
+        for _ in range(128):  # Long division, until there are two bits more than a float holds.
+            if whole >= 2**54:
+                break
+            carry = rest >= abs(b) - rest
+            rest = rest - (abs(b) - rest) if carry else 2 * rest
+            whole, scale = 2 * whole + carry, scale / 2
+        ratio = math.copysign(float(whole | (rest != 0)) * scale, ratio)
+    return ratio
