@@ -1,13 +1,14 @@
 """The state of one translation, and the helpers that every part of the front end uses."""
 
 import itertools
-import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from surefold.analysis.aliases import may_alias
+from surefold.analysis.intervals import Interval, within
+from surefold.analysis.ranges import local_bounds
 from surefold.errors import CompileError
 from surefold.frontend.source.syntax_trees import definition
 from surefold.frontend.values.model import TRUE, ZERO, Array, Frame, Function, Index, Value, View, is_const
@@ -24,7 +25,6 @@ MOST_SHOWN = MAX_REPORTED - 8  # The rest are for the indices of loops.
 INT64 = dtype_range("int64")
 Associative = Callable[[Region, list[Op], list[Op], list[Op], bool], bool]
 PlainFold = Callable[[Region], bool]
-Interval = tuple[Any, Any]
 
 
 class CompileTypeError(CompileError, TypeError):
@@ -215,21 +215,11 @@ class Context(Builder):
         return False
 
     def lies_in(self, op: Op, limits: Interval) -> bool:
-        low, high = self.interval(op)
-        return bool(limits[0] <= low and high <= limits[1])
+        return within(self.interval(op), limits)
 
-    def interval(self, op: Op, depth: int = 5) -> Interval:
-        """Bounds that are plain at a glance. They only keep the IR small; `analysis.ranges` does the rest."""
-        code = op.code
-        if code == "const":
-            return op.attr, op.attr
-        if op in self.known:
-            return self.known[op]
-        if code in _STATED:
-            return _STATED[code](op)
-        if not depth or code not in _COMBINED:
-            return -math.inf, math.inf
-        return _COMBINED[code](*(self.interval(a, depth - 1) for a in op.args[-2:]))
+    def interval(self, op: Op) -> Interval:
+        """Rough bounds, which only keep the IR small. The range analysis finds tighter ones later."""
+        return local_bounds(op, self.known)
 
 
 Caller = Callable[[Context, Value, list[Value], dict[str, Value]], Value]
@@ -237,40 +227,3 @@ Caller = Callable[[Context, Value, list[Value], dict[str, Value]], Value]
 
 def _is_merged(memory: Memory) -> bool:
     return _is_merged(memory.sources[0]) if memory.origin == "view" else memory.origin == "merge"
-
-
-def _product(a: Interval, b: Interval) -> Interval:
-    corners = [x * y if x and y else 0 for x in a for y in b]
-    return min(corners), max(corners)
-
-
-def _masked(a: Interval, b: Interval) -> Interval:
-    highs = [high for low, high in (a, b) if low >= 0]
-    return (0, min(highs)) if highs else (-math.inf, math.inf)
-
-
-def _shrunk(a: Interval, b: Interval) -> Interval:
-    return (min(a[0], 0), max(a[1], 0)) if b[0] >= 0 else (-math.inf, math.inf)
-
-
-_STATED: dict[str, Callable[[Op], Interval]] = {
-    "input": lambda op: (op.attr.lo, op.attr.hi),
-    "load": lambda op: dtype_range(op.args[0].attr.dtype),
-    "fit": lambda op: op.attr.range,
-    "from_bool": lambda op: (0, 1),
-    **dict.fromkeys(("assume", "to_int", "wrap"), lambda op: op.attr),
-}
-_COMBINED: dict[str, Callable[..., Interval]] = {
-    "add": lambda a, b: (a[0] + b[0], a[1] + b[1]),
-    "sub": lambda a, b: (a[0] - b[1], a[1] - b[0]),
-    "mul": _product,
-    "neg": lambda a: (-a[1], -a[0]),
-    "abs": lambda a: (0, max(-a[0], a[1])),
-    "min": lambda a, b: (min(a[0], b[0]), min(a[1], b[1])),
-    "max": lambda a, b: (max(a[0], b[0]), max(a[1], b[1])),
-    "select": lambda a, b: (min(a[0], b[0]), max(a[1], b[1])),
-    "mod": lambda a, b: (min(b[0] + 1, 0), max(b[1] - 1, 0)),
-    "and": _masked,
-    "floordiv": _shrunk,
-    "shr": _shrunk,
-}

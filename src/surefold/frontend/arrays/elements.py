@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from surefold.analysis.aliases import roots
-from surefold.frontend.context import INT64, MOST_SHOWN, Context, Interval, Unreachable
+from surefold.analysis.intervals import Interval
+from surefold.frontend.context import INT64, MOST_SHOWN, Context, Unreachable
 from surefold.frontend.values.conversions import (
     COMPLEX,
     INTEGER,

@@ -5,7 +5,8 @@ import math
 
 import numpy as np
 
-from surefold.frontend.context import INT64, Context, Interval
+from surefold.analysis.intervals import Interval
+from surefold.frontend.context import INT64, Context
 from surefold.frontend.values.model import (
     Complex,
     Instance,
