@@ -11,6 +11,10 @@ import numpy as np
 import pytest
 
 import surefold as sf
+from surefold.driver import pipeline
+from surefold.ir.printer import show
+from surefold.runtime import jit
+from surefold.support.inputs import Inputs
 
 SMALL_STACKS = """
 import threading
@@ -60,6 +64,17 @@ def raises(model, f, x, items):
 def races(model, f, x, items):
     for i in sf.prange(len(x)):
         x[0] = f(i) + model.weights[i]
+
+
+@pytest.mark.parametrize("view", [np.s_[:], np.s_[:, :2], np.s_[:, ::2], np.s_[:1, ::-1]])
+def test_a_report_keeps_no_array_alive(view):
+    base = np.ones((3, 4))
+    watched, kernel = weakref.ref(base), sf.kernel(lambda x, pair: x[0, 0] + pair[0][1, 1])
+    with Inputs(kernel.py_func, (base[view], (base[view],))) as inputs:
+        program, _ = pipeline.plan(inputs, jit.host_target())
+    report = kernel.explain(base[view], (base[view],))
+    del base
+    assert watched() is None and report.ir() == show(program.body)
 
 
 @pytest.mark.parametrize("how", ["__call__", "explain"])

@@ -17,8 +17,8 @@ import numpy as np
 from surefold import arrays
 from surefold.driver import pipeline
 from surefold.errors import CompileError, ProofError, RaceError
-from surefold.frontend.statements.shape_checks import annotated_dtypes
 from surefold.kernel import Kernel
+from surefold.language.annotated_dtypes import annotated_dtypes
 from surefold.language.annotations import Shape
 from surefold.support.inputs import DTYPES, Inputs
 

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from surefold.driver import pipeline
 from surefold.ir.nodes import For, Loop, Order, Program, Region
 from surefold.ir.printer import show
@@ -15,7 +17,7 @@ from surefold.prove.obligations import VERDICTS, Obligation, merged
 from surefold.runtime import jit
 from surefold.support.abi import Span
 from surefold.support.diagnostics import file_name, preformatted, source_line
-from surefold.support.inputs import Inputs
+from surefold.support.inputs import Inputs, layout_of
 
 _CONTEXT_LINES = 6  # Longer runs of lines with nothing to say are left out.
 _TARGETS = {"neon": jit.NEON, "avx2": jit.AVX2, "avx512": jit.AVX512}
@@ -52,7 +54,7 @@ class Report:
     obligations: list[Obligation]
     loops: list[LoopReport]
     definition: Span
-    _inputs: Callable[[], Inputs] = field(compare=False)  # It keeps the arguments, to compile them again.
+    _inputs: Callable[[], Inputs] = field(compare=False)  # To compile the call again.
     _strict: bool
 
     def ir(self, target: str | None = None) -> str:
@@ -138,9 +140,12 @@ class Report:
 def explain(kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Report:
     """Compiles for the types of these arguments, and runs nothing."""
     function = kernel.py_func
-    inputs = functools.partial(Inputs, function, args, kwargs)
-    with inputs() as made:
+    with Inputs(function, args, kwargs) as made:
         program, obligations = pipeline.analyse(made)
+        small = _stand_ins(made)
+    inputs = functools.partial(
+        Inputs, function, _replaced(tuple(args), small), {n: _replaced(v, small) for n, v in kwargs.items()}
+    )
     code = function.__code__
     definition = Span(code.co_filename, code.co_firstlineno, 0, 0, function.__name__)
     return Report(
@@ -151,6 +156,41 @@ def explain(kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Repo
         inputs,
         kernel.strict,
     )
+
+
+def _stand_ins(inputs: Inputs) -> dict[int, Any]:
+    """By id, a tiny array that compiles the same, for each NumPy array that overlaps nothing."""
+    arrays = [slot for slot in inputs.slots if slot.form == "array"]
+    shared = {each for slot in arrays for other in slot.overlaps for each in (slot, other)}
+    shared |= {
+        slot.same_as for slot in arrays if slot.same_as and slot.origin.how not in ("argument", "item")
+    }
+    small: dict[int, Any] = {}
+    for slot in arrays:
+        array = slot.original
+        if type(array) is not np.ndarray or array is not slot.value or slot.overlaps_itself or slot in shared:
+            continue
+        if slot.same_as:
+            if (twin := small.get(id(slot.same_as.original))) is not None:
+                small.setdefault(id(array), twin.view())
+            continue
+        shape = [min(extent, 2) for extent in array.shape]
+        made = np.zeros(shape, array.dtype, "F" if slot.layout == "F" else "C")
+        if slot.layout in ("rows", "strided"):
+            steps = [2] * (array.ndim - 1) + [1 if slot.layout == "rows" else 2]
+            made = np.zeros(np.multiply(shape, steps), array.dtype)[
+                tuple(slice(None, None, s) for s in steps)
+            ]
+        made.flags.writeable = array.flags.writeable
+        if layout_of(made) == slot.layout:
+            small[id(array)] = made
+    return small
+
+
+def _replaced(value: Any, small: dict[int, Any]) -> Any:
+    if isinstance(value, tuple) and (type(value) is tuple or hasattr(value, "_fields")):
+        return tuple.__new__(type(value), [_replaced(item, small) for item in value])
+    return small.get(id(value), value)
 
 
 def _overflows(program: Program, definition: Span) -> Iterator[Obligation]:

@@ -5,19 +5,28 @@ import inspect
 from types import FunctionType
 from typing import Any
 
-import numpy as np
-
-from surefold.frontend.statements.shape_checks import annotated_dtypes, hints
+from surefold.frontend.statements.shape_checks import hints
+from surefold.language.annotated_dtypes import annotated_dtypes, mismatch, plain_mismatch
 from surefold.language.annotations import Shape
 from surefold.oracle.grids import Grid
 from surefold.oracle.scalars import raw
+from surefold.support.declarations import declaration_of
+from surefold.support.inputs import annotations_of, is_library
 
 
 def check_arguments(function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    annotated = hints(function)
-    if not annotated:
+    written = annotations_of(function)
+    if not written or is_library(function) or declaration_of(function):
         return
-    given = inspect.signature(function).bind(*args, **kwargs).arguments
+    annotated, signature = hints(function), inspect.signature(function)
+    given = signature.bind(*args, **kwargs).arguments
+    for name in (name for name in written if name in given):
+        is_starred = signature.parameters[name].kind is inspect.Parameter.VAR_POSITIONAL
+        for value in given[name] if is_starred else (given[name],):
+            if found := plain_mismatch(written[name], _dtypes_in(value)):
+                raise TypeError(
+                    f"`{name}` is annotated as {found[0]}, but is {_dtypes_in(value)}: {found[1]}"
+                )
     sizes = {name: raw(value) for name, value in given.items() if type(raw(value)) is int}
     claims: list[tuple[str, Grid, Shape]] = []
     for name in (name for name in annotated if name in given):
@@ -33,12 +42,18 @@ def check_arguments(function: FunctionType, args: tuple[Any, ...], kwargs: dict[
             raise _mismatch(name, grid, shape)
 
 
+def _dtypes_in(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_dtypes_in, value))
+    return value.kind.dtype if isinstance(value, Grid) else None
+
+
 def _of_right_dtype(name: str, value: Any, hint: Any) -> Grid:
     wanted = annotated_dtypes(hint)
     if not isinstance(value, Grid):
         raise TypeError(f"`{name}` is annotated as an array, but is {value!r}")
-    if wanted and not any(np.issubdtype(value.kind.dtype, dtype) for dtype in wanted):
-        raise TypeError(f"`{name}` is annotated as {wanted[0].__name__}, but is {value.dtype}: use astype")
+    if found := mismatch(wanted, value.kind.dtype):
+        raise TypeError(f"`{name}` is annotated as {found[0]}, but is {value.dtype}: {found[1]}")
     return value
 
 

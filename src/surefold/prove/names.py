@@ -12,19 +12,7 @@ class Names:
 
     def of_slot(self, slot: Slot) -> str:
         assert self.inputs
-        how, parent, key = slot.origin.how, self.slots[slot.origin.parent], slot.origin.key
-        if how == "argument":
-            keyword = next((name for name, given in self.inputs.keywords.items() if given is slot), None)
-            code = parent.value.__code__
-            return keyword or (code.co_varnames[key] if key < code.co_argcount else f"argument {key}")
-        if how == "item":
-            fields = getattr(parent.value, "_fields", None)
-            return self.of_slot(parent) + (f".{fields[key]}" if fields else f"[{key}]")
-        if how == "cell":
-            return str(parent.value.__code__.co_freevars[key])
-        if how == "default":
-            return str(parent.value.__code__.co_varnames[parent.value.__code__.co_argcount + key])
-        return f"{self.of_slot(parent)}.{key}" if how == "attribute" else str(key)
+        return self.inputs.name_of(slot.origin)
 
     def of_word(self, word: int) -> str | None:
         for slot in self.slots:

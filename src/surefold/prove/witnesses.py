@@ -104,7 +104,7 @@ class Witnesses:
         try:
             interpreter.run(self._execution.info.body)
         except Raised as raised:
-            return raised
+            return raised.with_traceback(None)  # It would form a cycle with the frames that hold the call.
         except GaveUp:
             pass
         return None

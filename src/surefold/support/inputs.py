@@ -14,6 +14,7 @@ from surefold.support.abi import MAX_EXTENT
 from surefold.support.declarations import Declaration, declaration_of, path_to_function
 
 MISSING = object()
+BAD_DATA = (TypeError, ValueError, OverflowError)  # What converting an argument may raise.
 DTYPES = {
     np.dtype(name): name
     for name in (
@@ -23,6 +24,12 @@ DTYPES = {
 }
 _NEVER_DATA = (type(None), str, dict, set, frozenset, slice, type(...), ModuleType, np.dtype)
 _NEVER_ON_GPUS = (int, float, tuple, list, np.generic, *_NEVER_DATA)
+_SCALAR_CURES = {
+    "f": "convert it with float()",
+    "c": "convert it with complex()",
+    "S": "convert it with bytes()",
+    **dict.fromkeys("Mm", "pass its ticks, t.astype(np.int64), with all your times in one unit"),
+}
 _OVERLAP_EFFORT = 100_000  # Past this many candidates, two arrays are taken to overlap.
 
 
@@ -93,6 +100,7 @@ class Inputs:
         self._containers = containers or Containers()
         self._seen: dict[Read, Slot] = {}
         kwargs = kwargs or {}
+        self._keyword_names = dict(enumerate(kwargs, len(args)))
         self.function = self._add(Read("function", 0, 0), function)  # What is being called.
         given = [self._add(Read("argument", 0, k), v) for k, v in enumerate((*args, *kwargs.values()))]
         self.positional = given[: len(args)]
@@ -164,7 +172,33 @@ class Inputs:
             )
         slot.consumed = how
 
+    def name_of(self, origin: Read) -> str:
+        """What the user calls the object that a read finds."""
+        how, parent, key = origin.how, self.slots[origin.parent], origin.key
+        if how == "argument":
+            code = parent.value.__code__
+            if key in self._keyword_names or key < code.co_argcount:
+                return self._keyword_names.get(key) or str(code.co_varnames[key])
+            return f"argument {key}"
+        if how == "item":
+            fields = getattr(parent.value, "_fields", None)
+            return self.name_of(parent.origin) + (f".{fields[key]}" if fields else f"[{key}]")
+        if how == "cell":
+            return str(parent.value.__code__.co_freevars[key])
+        if how == "default":
+            return str(parent.value.__code__.co_varnames[parent.value.__code__.co_argcount + key])
+        suffix = {"attribute": f".{key}", "entry": f"[{key!r}]"}.get(how)
+        return self.name_of(parent.origin) + suffix if suffix else str(key)
+
     def _add(self, origin: Read, value: Any) -> Slot:
+        try:
+            return self._described(origin, value)
+        except BAD_DATA as error:
+            if type(error) in BAD_DATA and self.slots:
+                error.args = (f"`{self.name_of(origin)}`: {error}",)
+            raise
+
+    def _described(self, origin: Read, value: Any) -> Slot:
         value = self._containers.handle(value)
         slot = Slot(len(self.slots), origin, value, self.words)
         if value is MISSING:
@@ -193,9 +227,8 @@ class Inputs:
         value = slot.value
         if isinstance(value, np.generic):
             if value.dtype not in DTYPES:
-                raise TypeError(
-                    f"a {value.dtype} scalar is not supported: convert it with int(), float() or complex()"
-                )
+                cure = _SCALAR_CURES.get(value.dtype.kind, "pass the numbers in it")
+                raise TypeError(f"a {value.dtype} scalar is not supported: {cure}")
             slot.dtype = f"numpy.{DTYPES[value.dtype]}"
         elif isinstance(value, bool) or not isinstance(value, int):
             slot.dtype = next(kind.__name__ for kind in (bool, float, complex) if isinstance(value, kind))
@@ -203,7 +236,8 @@ class Inputs:
             slot.dtype = "int" if value < 2**63 else "uint"
         elif slot.origin.how == "argument":
             raise OverflowError(
-                f"an integer argument of {value.bit_length()} bits does not fit in 64: pass a float instead"
+                f"an integer argument of {value.bit_length()} bits does not fit in 64: pass a float instead,"
+                " if rounding it is fine"
             )
         else:
             return

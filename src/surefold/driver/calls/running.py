@@ -16,7 +16,7 @@ def run(chosen: Specialisation, found: Sequence[Any], objects: tuple[Any, ...], 
     """`found` and `objects` are each slot's object, before and after conversion."""
     for number in chosen.written:
         if not objects[number].flags.writeable:
-            raise _unwritable(found[number])
+            raise _unwritable(found[number], chosen.names[number])
     if chosen.owned:
         return _run_with_owned(chosen, found, objects, device)
     if device == "cpu":
@@ -88,15 +88,17 @@ def _callers_line() -> str:
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
 
-def _unwritable(given: Any) -> Exception:
+def _unwritable(given: Any, name: str) -> Exception:
     kind = type(given).__name__
     if isinstance(given, np.ndarray) and not given.dtype.isnative:
         return ValueError(
-            "cannot write to a byte-swapped array, since the call works on a read-only copy of it:"
+            f"`{name}`: cannot write to a byte-swapped array, since the call works on a read-only copy of it:"
             " convert it with x.astype(x.dtype.newbyteorder('='))"
         )
     if isinstance(given, list | range):
         return TypeError(
-            f"cannot write to a {kind}, since the call works on a copy of it: pass a NumPy array"
+            f"`{name}`: cannot write to a {kind}, since the call works on a copy of it: pass a NumPy array"
         )
-    return ValueError(f"the call writes to a read-only {kind}: pass a writable copy")
+    return ValueError(
+        f"`{name}`: the call writes to a read-only {kind}: pass a writable copy, np.array({name})"
+    )

@@ -16,6 +16,7 @@ from surefold.runtime.loader import Runtime
 from surefold.runtime.native import guards as native
 from surefold.support.abi import WORD, Compiled
 from surefold.support.inputs import (
+    BAD_DATA,
     MISSING,
     Containers,
     Inputs,
@@ -76,6 +77,7 @@ class Specialisation:
         self.returned = [n for n in results.returned_slots(compiled.result) if n in self.arrays]
         self.owned = [slot.number for slot in arrays if slot.owned]
         self.written = [slot.number for slot in arrays if (slot.same_as or slot).number in targets]
+        self.names = {number: inputs.name_of(inputs.slots[number].origin) for number in self.written}
         self.consumed = {slot.number: slot.consumed for slot in arrays if slot.consumed}
         self.overwritten = _whole_outputs(inputs)
         self._template = [slot.value if slot.number in steady else None for slot in inputs.slots]
@@ -125,8 +127,11 @@ class Specialisation:
         for number in self.arrays:
             if isinstance(found[number], _NOT_CONTAINERS):
                 return None
-            found[number] = containers.handle(found[number])
-            converted[number] = containers.as_array(found[number])
+            try:
+                found[number] = containers.handle(found[number])
+                converted[number] = containers.as_array(found[number])
+            except BAD_DATA:  # A compile will say which argument is wrong.
+                return None
             if is_owned(found[number]):
                 owned.append(number)
         objects = tuple(converted)

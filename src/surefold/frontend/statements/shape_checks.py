@@ -1,10 +1,8 @@
-"""Checks the `Shape` annotations of a function's parameters and result."""
+"""Checks the `Shape` annotations of a function's parameters and result, and a kernel's dtypes."""
 
 import ast
 from types import GenericAlias
 from typing import Any, get_args
-
-import numpy as np
 
 from surefold.frontend.arrays.elements import array_of, release, shape_template
 from surefold.frontend.context import CompileValueError, Context
@@ -22,6 +20,7 @@ from surefold.frontend.values.model import (
 )
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import const
+from surefold.language.annotated_dtypes import annotated_dtypes, mismatch, plain_mismatch
 from surefold.language.annotations import Shape
 from surefold.support.abi import MAX_EXTENT
 from surefold.support.inputs import annotations_of
@@ -41,6 +40,8 @@ class Refinements:
 
     def check_parameters(self) -> None:
         cx, frame = self._cx, self._frame
+        if len(cx.frames) == 1 and not frame.declaration:  # Numba ignores annotations.
+            self._check_dtypes()
         if not self._hints:
             return
         # An integer parameter may be named as a size.
@@ -60,6 +61,17 @@ class Refinements:
         for name, array, shape, span in claims:
             with cx.at(span):
                 self._check(f"`{name}`", array, shape, obligation)
+
+    def _check_dtypes(self) -> None:
+        cx, frame = self._cx, self._frame
+        written, spec = annotations_of(frame.function.home), frame.function.node.args
+        for node in (node for node in ast.walk(spec) if isinstance(node, ast.arg) and node.arg in written):
+            value, hint = frame.variables[node.arg], written[node.arg]
+            hint = GenericAlias(tuple, (hint, ...)) if node is spec.vararg else hint
+            if found := plain_mismatch(hint, _dtypes_in(value)):
+                with cx.at(frame.span(node)):
+                    problem = f"`{node.arg}` is annotated as {found[0]}, but is {kind_name(value)}"
+                    raise cx.type_error(problem, found[1])
 
     def check_result(self, value: Value) -> None:
         if "return" in self._hints:
@@ -89,13 +101,13 @@ class Refinements:
             if not isinstance(value, Array | Selection):
                 raise cx.type_error(f"{subject} is annotated as an array, but is {kind_name(value)}")
             array = array_of(cx, value)
-            if wanted and not any(np.issubdtype(array.dtype, dtype) for dtype in wanted):
-                names = " or ".join(dtype.__name__ for dtype in wanted)
-                cure = f"convert it with .astype(np.{wanted[0].__name__}), or change the annotation"
-                raise cx.type_error(f"{subject} is annotated as {names}, but is {kind_name(array)}", cure)
+            if found := mismatch(wanted, array.dtype):
+                raise cx.type_error(
+                    f"{subject} is annotated as {found[0]}, but is {kind_name(array)}", found[1]
+                )
             if array.rank != len(shape.dims):
                 problem = f"{subject} is annotated with the shape ({shape.text}), but is {kind_name(array)}"
-                raise cx.error(problem, kind=CompileValueError)
+                raise cx.error(problem, "reshape or index it, or change the annotation", CompileValueError)
         return [(array, shape)]
 
     def _learn_plain(self, array: Array, shape: Shape) -> None:
@@ -173,11 +185,7 @@ def _has_shape(hint: Any) -> bool:
     return isinstance(hint, Shape) or any(map(_has_shape, get_args(hint)))
 
 
-def annotated_dtypes(hint: Any) -> list[type]:
-    """The scalar types named inside `NDArray[...]`; none if it takes any."""
-    if isinstance(hint, type) and issubclass(hint, np.generic):
-        return [hint]
-    origin = getattr(hint, "__origin__", None)
-    if isinstance(origin, type) and issubclass(origin, np.generic):
-        return [origin]
-    return [dtype for inner in get_args(hint) for dtype in annotated_dtypes(inner)]
+def _dtypes_in(value: Value) -> Any:
+    if isinstance(value, Tuple):
+        return tuple(map(_dtypes_in, value.items))
+    return value.dtype if isinstance(value, Array) else None
