@@ -368,6 +368,8 @@ AGREE = [
     (lambda: (adder(1) is adder(1), ONE in (TWO, ONE), callable(X.sum), callable(1)), ()),
     (lambda p, v: (p(v), p(v, offset=7)), *((partial, 3) for partial in PARTIALS)),
     (lambda n: (sum(evens(n)), DOUBLED(2, n, offset=1)), (5,)),
+    (capped_total, (X,)),
+    (zeroed_by_an_operator, (X, Zeroing())),
     (settle, (X,), (X[:2],)),
     (
         lambda m: (m is Level.LOW, m.name == "LOW", type(m) is Level, type(+m) is int),
@@ -406,7 +408,7 @@ AGREE = [
 ]
 
 
-@pytest.mark.parametrize("device", ["cpu"])
+@pytest.mark.parametrize("device", ["cpu", "python"])
 @pytest.mark.parametrize("case", AGREE, ids=line_of)
 def test_it_means_what_it_does_in_python(case, device):
     check(*case, device=device)

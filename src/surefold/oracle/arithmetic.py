@@ -153,7 +153,20 @@ def binary(name: str, left: Any, right: Any) -> Any:
         return rule(raw(left), raw(right))
     if isinstance(left, np.generic) or isinstance(right, np.generic):
         return binary(name, *(from_numpy(v) if isinstance(v, np.generic) else v for v in (left, right)))
+    if any(map(_is_subclassed, (left, right))):
+        typed = isinstance(left, Scalar) or isinstance(right, Scalar)
+        return binary(name, *(_as_operand(v, typed) if _is_subclassed(v) else v for v in (left, right)))
     return NotImplemented
+
+
+def _is_subclassed(value: Any) -> bool:
+    return issubclass(type(value), int | float) and type(value) not in (bool, int, float)
+
+
+def _as_operand(number: Any, typed: bool) -> Any:
+    """NumPy takes only Python's exact types as weak."""
+    plain = int.__add__(number, 0) if isinstance(number, int) else float.__mul__(number, 1)
+    return from_numpy(np.asarray(plain)[()]) if typed else plain
 
 
 def unary(name: str, number: Any) -> Any:

@@ -1,5 +1,6 @@
 """Arrays of those numbers. An integer temporary holds unbounded values until it is named or stored."""
 
+import enum
 import functools
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -57,6 +58,12 @@ class Cast:
 
     def __eq__(self, other: Any) -> bool:
         return bool(self.dtype == getattr(other, "dtype", other))
+
+    def __or__(self, other: Any) -> Any:
+        return self.original | (other.original if isinstance(other, Cast) else other)
+
+    def __ror__(self, other: Any) -> Any:
+        return other | self.original
 
     def __hash__(self) -> int:
         return hash(self.dtype)
@@ -359,7 +366,11 @@ def named(value: Any) -> Any:
 
 
 def same_tuple(model: tuple[Any, ...], items: Iterable[Any]) -> tuple[Any, ...]:
-    return type(model)(*items) if hasattr(model, "_fields") else tuple(items)
+    if type(model) is tuple or isinstance(model, enum.Enum):
+        return tuple(items) if type(model) is tuple else model
+    made = tuple.__new__(type(model), items)
+    getattr(made, "__dict__", {}).update(getattr(model, "__dict__", {}))
+    return made
 
 
 def operate(name: str, left: Any, right: Any) -> Any:

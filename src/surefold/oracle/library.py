@@ -297,7 +297,10 @@ def _choosing(best: Function) -> Function:
 
 def _sum(values: Any, start: Any = 0) -> Any:
     if isinstance(values, Grid):
-        return start + REDUCTIONS["sum"](values, 0)
+        total = REDUCTIONS["sum"](values, 0)
+        if values.dtype.kind in "biu":  # Unlike NumPy's, it keeps the elements' dtype.
+            total = elementwise(lambda number: as_type(number, counting(TYPES[values.dtype])), total)
+        return start + total
     if isinstance(values, tuple):
         return in_order([start, *values])
     total = generated_sum(values)

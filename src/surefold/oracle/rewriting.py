@@ -15,9 +15,13 @@ from surefold.errors import CompileError
 from surefold.frontend.source.syntax_trees import Definition, definition
 from surefold.oracle.arithmetic import Weak
 from surefold.oracle.grids import Cast, named
+from surefold.oracle.objects import original_of
 from surefold.oracle.scalars import (
+    BOOL,
     PYTHON_NUMBERS,
+    TYPES,
     strengthened,
+    to_numpy,
     widened,
 )
 from surefold.oracle.sums import close_sum, generated_sum, open_sum
@@ -26,10 +30,17 @@ _RAISE_ON_FLOATS = (ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
 _SCOPES = (ast.FunctionDef, ast.Lambda, ast.GeneratorExp, ast.ListComp)
 
 
+def _itself(value: Any) -> Any:
+    """The object that `is` compares."""
+    if type(value) is TYPES[BOOL]:
+        return to_numpy(value)
+    return value.original if isinstance(value, Cast) else original_of(value)
+
+
 HOOKS = {
     ".named": named,
     ".inverted": lambda value: not value if type(value) is bool else ~value,
-    ".itself": lambda value: value.original if isinstance(value, Cast) else value,
+    ".itself": _itself,
     ".weak": lambda value: Weak(value) if type(value) in PYTHON_NUMBERS else value,
     ".is_python": lambda value: type(value) in PYTHON_NUMBERS,
     ".widened": widened,

@@ -2,6 +2,7 @@
 
 import builtins
 import dis
+import enum
 import functools
 import os
 import sys
@@ -13,6 +14,7 @@ import numpy as np
 
 from surefold import arrays
 from surefold.errors import CompileError
+from surefold.frontend.values.python_types import is_string
 from surefold.interop import as_numpy
 from surefold.interop.dtypes import SUPPORTED
 from surefold.library import function_named, registry
@@ -20,6 +22,7 @@ from surefold.library.registry.entry import Entry
 from surefold.library.registry.primitives import primitive_for
 from surefold.oracle.grids import METHODS, Cast, Grid, same_tuple
 from surefold.oracle.library import REPLACEMENTS
+from surefold.oracle.objects import Proxy, carried_callable, original_of, proxy_for
 from surefold.oracle.primitives import PRIMITIVES
 from surefold.oracle.reductions import REDUCTIONS
 from surefold.oracle.registered import registered
@@ -32,6 +35,7 @@ from surefold.support.inputs import is_library
 
 _DTYPE_NAMES = frozenset((*PYTHON_NUMBERS, *(dtype.type for dtype in SUPPORTED)))
 _OWN_VERSIONS = PRIMITIVES | REDUCTIONS
+_REPLACED = {id(function): replacement for function, replacement in REPLACEMENTS.items()}
 _HOST_PACKAGES = sys.stdlib_module_names | {"numpy", "ipdb", "IPython", "pytest", "_pytest"}
 
 
@@ -81,7 +85,7 @@ class _Call:
     def _translated(self, value: Any) -> Any:
         if isinstance(value, tuple) and not hasattr(value, "n_fields"):  # `sys.float_info` is read by name.
             return same_tuple(value, map(self.carried_in, value))
-        if isinstance(value, Grid | Scalar):
+        if isinstance(value, Grid | Scalar | Proxy):
             return value
         if isinstance(value, np.generic) and value.dtype in SUPPORTED:
             return from_numpy(value)
@@ -92,17 +96,25 @@ class _Call:
         if not isinstance(value, ModuleType) and (data := as_numpy(value)) is not None:
             return Grid(data, source=value)
         is_plain = value is np.s_ or value is ... or isinstance(value, (dict, set, slice, *PYTHON_NUMBERS))
-        return value if is_plain else _Namespace(value, self)
+        if is_plain or value is NotImplemented or isinstance(value, enum.Enum) or is_string(value):
+            return value
+        return proxy_for(value, self.carried_in, self._carried_new)
+
+    def _carried_new(self, value: Any) -> Any:
+        return _new_values(value, self)
 
     def _callable(self, value: Any) -> Any:
         if entry := registry.entry_for(value):
             return _VERSIONS[entry]
         if isinstance(value, np.ufunc):
             return _Ufunc(self._on_host(value), value.identity)
-        if getattr(value, "__hash__", None) and value in REPLACEMENTS:
-            return REPLACEMENTS[value]
-        package = str(getattr(value, "__module__", None)).partition(".")[0]
-        if package == "numba" and getattr(value, "__name__", None) == "prange":
+        if id(value) in _REPLACED:
+            return _REPLACED[id(value)]
+        # A wrapper may have copied the module's name from what it wraps.
+        is_function = type(value) is FunctionType
+        module = value.__globals__.get("__name__") if is_function else getattr(value, "__module__", None)
+        package = str(module).partition(".")[0]
+        if package == "numba" and value is getattr(sys.modules.get("numba"), "prange", None):
             return Prange
         if declaration_of(value):
             return functools.partial(_refuse_declared, value.__name__)
@@ -113,9 +125,11 @@ class _Call:
             return value
         if package == "numpy":
             return self._on_host(value)
-        if not isinstance(value, FunctionType) or package in _HOST_PACKAGES:
+        if not isinstance(value, FunctionType):
+            return carried_callable(value, self.carried_in, self._carried_new)
+        if package in _HOST_PACKAGES:
             return value
-        if value.__module__ == "surefold.library.numbers.random":
+        if module == "surefold.library.numbers.random":
             return _on_python_numbers(value)  # Their definition is plain Python.
         if primitive_for(value):
             return _OWN_VERSIONS[value.__name__]
@@ -160,24 +174,6 @@ class _Ufunc:
         return functools.partial(_VERSIONS[entry], self)
 
 
-class _Namespace:
-    """A module or other object, whose attributes are carried onto the device as they are read."""
-
-    def __init__(self, original: Any, call: _Call) -> None:
-        self._parts = original, call
-
-    def __getattr__(self, name: str) -> Any:
-        original, call = self._parts
-        return call.carried_in(getattr(original, name))
-
-    def __iter__(self) -> Iterator[Any]:
-        original, call = self._parts
-        return (_new_values(item, call) for item in original)
-
-    def __repr__(self) -> str:
-        return repr(self._parts[0])
-
-
 @functools.cache
 def _from_library(function: Any) -> Any:
     """The library never changes, so its functions are carried in once."""
@@ -217,8 +213,7 @@ def _carried_out(value: Any) -> Any:
         return to_numpy(value)
     if isinstance(value, Grid):
         return value.settled()
-    if isinstance(value, _Namespace):
-        return value._parts[0]
+    value = original_of(value)
     return value.original if isinstance(value, Cast) else value
 
 

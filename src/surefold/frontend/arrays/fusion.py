@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from surefold.frontend.arrays.broadcasting import CHEAP, within_dtype
 from surefold.frontend.arrays.elements import Held, evaluated, hold, is_unevaluated, traits_of
-from surefold.frontend.context import Context
+from surefold.frontend.context import Context, Retranslate
 from surefold.frontend.source.liveness import liveness, reads
 from surefold.frontend.source.syntax_trees import TEMPORARY
 from surefold.frontend.values.model import Tuple, Value
@@ -21,16 +21,20 @@ def named(cx: Context, value: Value, name: str, following: Sequence[ast.stmt]) -
     """What a variable holds once it is given the value. `following` is the rest of its block."""
     if cx.trusted or not is_unevaluated(value):
         return value
+    if value in cx.deferred:  # An operator or method of the user's has been handed it.
+        raise Retranslate(cx.deferred[value])
     if name.startswith(TEMPORARY):
         return hold(cx, value)
     if isinstance(value, Tuple):
         return evaluated(cx, value)
-    uses = _uses(cx, name, following)
+    lesson = ("stored", cx.span, name)
+    uses = [] if lesson in cx.lessons else _uses(cx, name, following)
     if uses:
         fitted = within_dtype(cx, value)
         traits = traits_of(fitted)
         at_once = uses[0] == 0 or not (traits.checked or traits.wide)  # Exceptions keep their order.
         if at_once and (len(uses) == 1 or traits.cost <= CHEAP):
+            cx.deferred[fitted] = lesson
             return Held(cx, fitted, evaluated)
     return evaluated(cx, value)
 
