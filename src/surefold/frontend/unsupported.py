@@ -40,12 +40,12 @@ _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
 _FUNCTIONS = {
     "list": _AN_ARRAY,
     "dict": _A_TABLE,
-    "set": "use an array of bools",
-    "sorted": "use np.sort",
+    "set": "use np.unique for the distinct values, np.isin to search them, or an array of bools",
+    "sorted": "use np.sort(x), with [::-1] for reverse=True; for a key, x[np.argsort(keys)]",
     "filter": "use sf.filter",
     "einsum": "write the loops, or use @ and np.sum",
     "tensordot": "write the loops, or use @ and np.sum",
-    "nditer": "loop over x.flat",
+    "nditer": "loop over x.flat, which is in C order, or over np.ndindex(x.shape) to write",
     "combinations": "write nested loops, as in `for j in range(i + 1, n)`",
     "vectorize": "use sf.map",
     "partial": "use a lambda",
@@ -54,8 +54,13 @@ _FUNCTIONS = {
         ("get_num_threads", "get_thread_id"),
         "combine into one shared array with +=, and make scratch arrays inside the prange",
     ),
-    "norm": "write np.sqrt(np.sum(v * v))",
+    "norm": "write np.sqrt(np.sum(np.abs(x * 1.0) ** 2, axis=axis)), with this call's axis or with none;"
+    " that is the default ord, so write any other out from its definition",
 }
+# Another package's function of the same name may do anything.
+_KNOWN_PACKAGES = ("", "builtins", "itertools", "functools", "warnings", "numpy", "numba")
+_DISTRIBUTIONS = ("random", "rand", "uniform", "randn", "normal", "standard_normal", "randint", "integers")
+_SHUFFLES = ("shuffle", "permutation", "permuted", "sample", "choice", "choices")
 
 
 def refuse(cx: Context, node: Any) -> NoReturn:
@@ -73,14 +78,23 @@ def refuse_call(cx: Context, function: Value) -> NoReturn:
     title = f"{owner.__name__}.{name}" if isinstance(owner, np.ufunc) else name
     module = getattr(thing, "__module__", None) or getattr(type(owner), "__module__", "")
     module = ".".join(part for part in str(module).split(".") if not part.startswith("_"))
-    cure = _FUNCTIONS.get(name, _OUTSIDE)
-    if "random" in module:
+    cure = _FUNCTIONS.get(name, _OUTSIDE) if module.partition(".")[0] in _KNOWN_PACKAGES else _OUTSIDE
+    if "random" in module and name in _SHUFFLES:
+        cure = (
+            "index by sf.random.integers to draw with replacement, or by np.argsort of sf.random.uniform keys"
+            " to draw without it"
+        )
+    elif "random" in module and name not in ("seed", "default_rng", *_DISTRIBUTIONS):
+        cure = f"derive it from sf.random.uniform(seed, i) or normal, or {_OUTSIDE}"
+    elif "random" in module:
         cure = (
             "use sf.random.uniform(seed, i), normal or integers, which give the same numbers on any workers"
         )
     elif isinstance(thing, np.ufunc) and hasattr(math, twin := name.replace("gammaln", "lgamma")):
         cure = f"use math.{twin}, with sf.map for an array"
-    elif "linalg" in module and name != "norm":
+    elif "linalg" in module and name == "norm":
+        cure = _FUNCTIONS[name]
+    elif "linalg" in module:
         cure = f"write the loops, use @ for a product, or {_OUTSIDE}"
     elif isinstance(thing, type) and module.partition(".")[0] not in (
         "builtins",

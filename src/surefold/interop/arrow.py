@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefold.interop.columns import Chunk, Column, read_only
-from surefold.interop.dtypes import ONE_COLUMN, unsupported
+from surefold.interop.dtypes import DECIMALS, ONE_COLUMN, STRINGS, unsupported
 
 _CURE = "replace them with fill_null(value), or remove them with drop_null() (drop_nulls() in Polars)"
 _UNITS = {"s": "s", "m": "ms", "u": "us", "n": "ns"}
@@ -23,7 +23,14 @@ _DTYPES = {
     }.items()
 }
 _DAYS = np.dtype("datetime64[D]")
-_OTHERS = {"n": "null", "d": "decimal", "t": "time", "+": "list", **dict.fromkeys("uUvzZw", "string")}
+# By the first letter of a format: its name, and the cure.
+_OTHERS = {
+    "n": ("null", "cast it to a numeric type, and fill its nulls"),
+    "d": ("decimal", DECIMALS),
+    "t": ("time", "cast it to an integer type, which gives its ticks"),
+    "+": ("list", "pass its flattened values and its offsets as two arrays"),
+    **dict.fromkeys("uUvzZw", ("string", STRINGS)),
+}
 
 _Release = ctypes.CFUNCTYPE(None, c_void_p)
 _Getter = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p)
@@ -142,8 +149,8 @@ def _dtype(schema: _Schema) -> np.dtype[Any]:
         raise TypeError(ONE_COLUMN)
     dtype = _DTYPES.get(code.partition(":")[0])  # What follows is a time zone; the ticks are in UTC.
     if dtype is None:
-        name = _OTHERS.get(code[:1], "other")
-        raise unsupported(f"{name} (Arrow format {code!r})", "cast the column to an integer or float type")
+        name, cure = _OTHERS.get(code[:1], ("other", "cast it to float64"))
+        raise unsupported(f"{name} (Arrow format {code!r})", cure)
     return dtype
 
 

@@ -141,7 +141,8 @@ def _from_pandas_array(array: Any) -> NDArray[Any] | Column:
 
         return arrow.from_stream(array.__arrow_array__())._replace(cure=_PANDAS_CURE)
     if array.dtype.kind == "O":
-        raise unsupported(str(array.dtype), "pass its codes, from pd.factorize(x), or convert it with astype")
+        cure = "convert numbers with x.astype(np.float64), or turn labels into codes with pd.factorize(x)"
+        raise unsupported(str(array.dtype), cure)
     return read_only(np.asarray(array, array.dtype.base if array.dtype.kind == "M" else None).view())
 
 

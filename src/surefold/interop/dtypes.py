@@ -15,14 +15,21 @@ SUPPORTED = frozenset(
 ONE_COLUMN = "a table is not an array: pass each column as its own argument, such as table['name']"
 SPARSE = "a sparse matrix, which is not an array: pass x.toarray(), or its .data, .indices and .indptr"
 
+DECIMALS = "cast it to float64 if rounding is fine, or multiply it by 10**scale before casting it to int64"
+STRINGS = (
+    "turn the strings into codes with np.unique(x, return_inverse=True), or cast them if they are numbers"
+)
+
 _CURES = {
-    "f": "convert it with x.astype(np.float32) or x.astype(np.float64)",
+    "f": "convert it with np.asarray(x).astype(np.float64)",
     "c": "convert it with x.astype(np.complex128)",
-    "O": "convert its objects to numbers with x.astype(np.int64) or x.astype(np.float64)",
-    "V": "pass each field as its own array, such as x['name'], or convert it with x.astype(np.float32)",
-    **dict.fromkeys("SUT", "turn the strings into codes with np.unique(x, return_inverse=True)"),
+    "O": "convert it with np.asarray(x).astype(np.float64), or to np.int64 if its objects are all integers",
+    "V": "pass each field as its own array, such as x['name']; if it has none, use x.astype(np.float32)",
+    **dict.fromkeys("SUT", STRINGS),
     **dict.fromkeys(
-        "Mm", "pass its ticks, x.view(np.int64); only primitives, called from Python, take times as they are"
+        "Mm",
+        "pass its ticks, np.asarray(x, '{dtype}').view(np.int64), in which NaT is -2**63;"
+        " only primitives, called from Python, take times as they are",
     ),
 }
 
@@ -31,7 +38,7 @@ def require_supported(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """The dtype in native byte order."""
     native = dtype if dtype.isnative else dtype.newbyteorder("=")
     if native not in SUPPORTED:
-        raise unsupported(str(dtype), _CURES.get(dtype.kind, "convert it with x.astype(np.float64)"))
+        raise unsupported(str(dtype), _CURES.get(dtype.kind, _CURES["f"]).format(dtype=native))
     return native
 
 

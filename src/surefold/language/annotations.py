@@ -66,6 +66,9 @@ def _validate(node: ast.expr, text: str) -> None:
 
 def resolve_local_names(function: FunctionType) -> None:
     """Evaluates string annotations that name variables of the defining function, while those still exist."""
+    with contextlib.suppress(NameError):
+        if not any(isinstance(text, str) for text in function.__annotations__.values()):
+            return  # Reading a frame's variables makes a copy, which keeps their values alive.
     frame: Any = sys._getframe()
     while frame and not any(constant is function.__code__ for constant in frame.f_code.co_consts):
         frame = frame.f_back

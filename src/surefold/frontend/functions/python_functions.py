@@ -131,7 +131,8 @@ def _single(cx: Context, value: Value, cast: type) -> Number:
     if isinstance(value, Array) and value.rank == 0:
         return element(cx, value, ())
     if isinstance(value, Array | Selection):
-        raise cx.type_error(f"{cast.__name__}() takes one number, not an array", "use .astype(dtype)")
+        cure = f"index one element, as in {cast.__name__}(x[0]), or convert all with .astype({cast.__name__})"
+        raise cx.type_error(f"{cast.__name__}() takes one number, not an array", cure)
     return number_of(cx, value, f"the argument of {cast.__name__}()")
 
 

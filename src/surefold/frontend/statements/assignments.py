@@ -116,7 +116,7 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
         ):
             raise cx.type_error(
                 f"cannot update {kind_name(old)} in place with {after.dtype} values",
-                f"assign a new array, as in `a = a + b`, or convert with .astype(np.{before.dtype})",
+                f"make a new array, as in `a = a + b`; `a[...] = a + b` casts the result to {before.dtype}",
             )
         return new
 

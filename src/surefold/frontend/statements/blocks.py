@@ -134,7 +134,8 @@ def _try(cx: Context, node: ast.Try) -> None:
 def _define(cx: Context, node: ast.FunctionDef) -> None:
     if node.decorator_list:
         raise cx.error(
-            "a function inside a kernel cannot have a decorator", "remove it: every call is compiled"
+            "a function inside a kernel cannot have a decorator",
+            "remove it if it only compiles the function; otherwise write `f = decorator(f)` after the def",
         )
     cx.frame.variables[node.name] = closure(cx, node)
 

@@ -253,8 +253,10 @@ def _conflict(values: Sequence[Value]) -> Poison:
     names = list(dict.fromkeys(map(kind_name, values)))
     if len(names) > 1 and not all(isinstance(value, Constant) for value in values):
         cure = "give it one type on every path, or use two variables"
-        if all(isinstance(value, View) for value in values):
-            cure += "; .astype(dtype) converts an array"
+        views = [value for value in values if isinstance(value, View)]
+        if len(views) == len(values):
+            cure += "; .astype(dtype) converts an array" * (len({view.dtype for view in views}) > 1)
+            cure += "; .reshape(shape) or [None] changes its rank" * (len({view.rank for view in views}) > 1)
         elif all(isinstance(value, View | Number) for value in values):
             cure += "; a total of arrays starts as np.zeros(shape)"
         return Poison(f"is {names[0]} on one path and {names[1]} on another", cure)

@@ -167,6 +167,7 @@ def _integral(cx: Context, symbol: str, *numbers: Number) -> None:
     for number in numbers:
         if category(number.dtype) >= FLOAT:
             cure = "put each comparison in parentheses" if symbol in "&|" else "convert it with int()"
+            cure = "a power is written **; for exclusive or, convert it with int()" if symbol == "^" else cure
             raise cx.type_error(f"{symbol} takes integers or bools, not {kind_name(number)}", cure)
 
 
