@@ -15,10 +15,11 @@ import numpy as np
 import surefold as sf
 from surefold.library.registry import samples
 
+DTYPES = {"b": "?", "i": "bhiq", "u": "BHI", "f": "fdd", "c": "FD"}
 _files = itertools.count()
 _FAULTS = (ArithmeticError, ValueError)
-# Of equal zeros, NumPy's choice depends on the processor.
-_EITHER_ZERO = ("min", "max", "clip", "sort", "unique", "median", "ptp")
+# Among zeros, or among complex NaNs, NumPy's choice depends on the processor and the layout.
+_CHOOSING = ("min", "max", "clip", "sort", "unique", "median", "ptp")
 
 
 class Case(NamedTuple):
@@ -26,6 +27,7 @@ class Case(NamedTuple):
     source: str
     operands: dict
     may_refuse: bool = False  # A form of operand that need not be supported.
+    has_odd_rank: bool = False  # NumPy is lenient about the axes of numbers, where we may raise.
 
     def __str__(self):
         with np.printoptions(floatmode="unique"):
@@ -93,10 +95,13 @@ def _value_difference(case, found, expected):
         return None if np.array_equal(found, expected) else "values differ"
     if case.entry.compare == "close":
         return None if _close(case, found, expected) else "values differ"
+    may_choose = any(word in case.source for word in _CHOOSING)
+    if may_choose:
+        found, expected = (np.where(np.isnan(v), np.nan, v) for v in (found, expected))
     for ours, theirs in ((found.real, expected.real), (found.imag, expected.imag)):
         if not np.array_equal(ours, theirs, equal_nan=True):
             return "values differ"
-        signed = ~np.isnan(theirs) & (not any(word in case.source for word in _EITHER_ZERO))
+        signed = ~np.isnan(theirs) & (not may_choose)
         if np.any(signed & (np.signbit(ours) != np.signbit(theirs))):
             return "signs of zero differ"
     return None
@@ -189,6 +194,12 @@ def _in_halves(outcome):
     return any(np.asarray(leaf).dtype == np.float16 for leaf in _leaves(outcome.result))
 
 
+def _is_left_to_blas(case):
+    """Some libraries skip a product by zero, and so lose its NaNs."""
+    factors = [value for value in case.operands.values() if np.size(value) == 1]
+    return case.entry.name in ("dot", "inner") and any(np.all(value == 0) for value in factors)
+
+
 def disagreement(case, device):
     """None if the kernel does what the plain function does."""
     function = function_of(case.source, case.operands)
@@ -203,6 +214,8 @@ def disagreement(case, device):
         theirs = theirs._replace(
             operands={**theirs.operands, **{n: v for n, v in case.operands.items() if v is not reference[n]}}
         )
+    if _in_halves(theirs) or _is_left_to_blas(case):
+        return None
     ours = _run(sf.kernel(function, device=device), case.operands)
     if isinstance(ours.error, sf.CompileError | TypeError) and (theirs.error or case.may_refuse):
         return None
@@ -210,6 +223,8 @@ def disagreement(case, device):
         return None
     if ours.error and "in a kernel" in str(ours.error) and not isinstance(ours.error, sf.CompileError):
         return None  # A refusal that only the running code could make.
+    if case.may_refuse and isinstance(ours.error, ValueError | AttributeError) and case.has_odd_rank:
+        return None
     if ours.error and theirs.error and (case.may_refuse or isinstance(ours.error, OverflowError)):
         return None
     if ours.error and theirs.error:
@@ -294,6 +309,38 @@ def with_range(case, rng):
     return _one_operand(case, rng, lambda array: f"range(1, {array.shape[-1] + 1})")
 
 
+def _with_operand(case, rng, change, has_odd_rank=True):
+    names = [name for name, value in case.operands.items() if isinstance(value, np.ndarray | np.generic)]
+    if not names:
+        return None
+    name = names[rng.integers(len(names))]
+    operands = {**case.operands, name: change(case.operands[name])}
+    return Case(case.entry, case.source, operands, True, has_odd_rank)
+
+
+def with_another_dtype(case, rng):
+    def change(value):
+        dtype = np.dtype(rng.choice([code for kind in case.entry.kinds for code in DTYPES[kind]]))
+        plain = np.clip(np.nan_to_num(value.real + 0), -9, 9)
+        with np.errstate(all="ignore"):
+            made = np.array(abs(plain) if dtype.kind == "u" else plain).astype(dtype)
+        return made if isinstance(value, np.ndarray) else made[()]
+
+    return _with_operand(case, rng, change, has_odd_rank=False)
+
+
+def with_another_rank(case, rng):
+    def change(value):
+        fewer = value[0].copy() if value.ndim and value.size else value
+        return [np.array([value]), np.array([value, value]), fewer, np.array(fewer)][rng.integers(4)]
+
+    return _with_operand(case, rng, change)
+
+
+def with_python_number(case, rng):
+    return _with_operand(case, rng, lambda value: np.ravel(value)[0].item() if value.size else 1)
+
+
 def _with_keywords(case, text, may_refuse=False, **operands):
     return Case(
         case.entry, f"{case.source[:-1]}, {text})".replace("(, ", "("), case.operands | operands, may_refuse
@@ -320,4 +367,7 @@ def with_dtype(case, rng):
     return _with_keywords(case, f"dtype=np.{rng.choice(['float32', 'float64', 'int64', 'bool_'])}", True)
 
 
-VARIATIONS = (as_method, by_keyword, with_list, with_tuple, with_range, with_out, with_dtype)
+VARIATIONS = (
+    *(as_method, by_keyword, with_list, with_tuple, with_range, with_out, with_dtype),
+    *(with_another_dtype, with_another_rank, with_python_number),
+)

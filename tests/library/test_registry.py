@@ -7,15 +7,15 @@ import zlib
 
 import numpy as np
 import pytest
-from library.differential import VARIATIONS, disagreement, function_of, plain_cases
+from library.differential import DTYPES, VARIATIONS, disagreement, function_of, plain_cases
 
 import surefold as sf
 from surefold.library import registry
 from surefold.library.registry import samples
 from surefold.support import compiler_options
+from tools import list_functions
 
 EVERYTHING = bool(os.environ.get("SUREFOLD_TEST_ALL"))
-DTYPES = {"b": "?", "i": "bhiq", "u": "BHI", "f": "fdd", "c": "FD"}
 each_entry = pytest.mark.parametrize("entry", registry.entries(), ids=lambda entry: entry.name)
 
 
@@ -119,6 +119,12 @@ def test_a_parameter_that_we_lack_is_refused_by_name(device):
         for name, source in calls_with_what_is_lacking(entry):
             with pytest.raises(sf.CompileError, match=f"does not support `{name}`"):
                 sf.kernel(function_of(source, ()), device=device)()
+
+
+def test_the_manual_lists_the_registry():
+    assert list_functions.PAGE.read_text(encoding="utf-8") == list_functions.page(), (
+        "run tools/list_functions.py"
+    )
 
 
 def test_a_function_with_a_borrowed_name_is_not_an_entry():

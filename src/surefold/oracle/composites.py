@@ -28,6 +28,7 @@ def _diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any =
         raise ValueError(f"the order of diff must not be negative, not {n}")
     if n == 0:
         return x
+    axis = np.lib.array_utils.normalize_axis_index(axis, x.ndim)
     if prepend is not None or append is not None:
         edge = (*x.shape[:axis], 1, *x.shape[axis:][1:])
         pieces = [as_grid(piece).settled() for piece in (prepend, x, append) if piece is not None]

@@ -311,6 +311,8 @@ def as_grid(value: Any) -> Grid:
         ]
         return gathered(strong, (len(value),), float)
     rows = [as_grid(item) for item in value]
+    if len({row.shape for row in rows}) > 1:
+        raise ValueError("the rows of this array differ in shape")
     kind = common_type(*(row.kind for row in rows))
     return gathered([v for row in rows for v in row.elements()], (len(rows), *rows[0].shape), kind)
 
@@ -334,6 +336,8 @@ def elementwise(function: Function, *given: Any) -> Any:
     if not shapes:
         return function(*operands)
     shape = np.broadcast_shapes(*shapes)
+    if not shape:
+        return function(*(operand[()] if isinstance(operand, Grid) else operand for operand in operands))
     count = int(np.prod(shape))
     if not count:
         examples = [as_type(1, v.kind) if isinstance(v, Grid) else v for v in operands]

@@ -200,7 +200,7 @@ def _like(value: Any) -> Function:
 
 def _array(data: Any, dtype: Any = None, copy: Any = True, order: Any = None, ndmin: int = 0) -> Any:
     grid = as_grid(data)
-    if grid is not data or dtype not in (None, grid.dtype):
+    if grid is not data or (dtype is not None and grid.dtype != dtype):
         if copy is not None and not copy:
             raise ValueError("this needs a copy, but copy=False was given")
         grid, copy = grid.astype(grid.dtype if dtype is None else dtype), None
@@ -214,7 +214,8 @@ def _asarray(data: Any, dtype: Any = None, order: Any = None, *, copy: Any = Non
 
 
 def _arange(*first: Any, dtype: Any = None, **others: Any) -> Grid:
-    plain = [to_numpy(bound) if isinstance(bound, Scalar) else bound for bound in (*first, *others.values())]
+    given = [bound[()] if isinstance(bound, Grid) else bound for bound in (*first, *others.values())]
+    plain = [to_numpy(bound) if isinstance(bound, Scalar) else bound for bound in given]
     bounds = [int(bound) if isinstance(bound, np.integer) else bound for bound in plain]
     is_integral = dtype is not None and np.dtype(dtype).kind in "iu"
     options = dict(zip(others, bounds[len(first) :], strict=True), dtype=np.int64 if is_integral else dtype)

@@ -48,7 +48,8 @@ def map_(fn: Function, *arrays: Any, dtype: Any = None, out: Any = None) -> Any:
     operands = [each if isinstance(each, NUMBERS) else as_grid(each) for each in arrays]
     target = out.dtype if dtype is None and out is not None else dtype
     if target is None:
-        return elementwise(fn, *operands)
+        result = elementwise(fn, *operands)
+        return as_grid(result) if any(isinstance(each, Grid) for each in operands) else result
 
     def element(*row: Any) -> Scalar:
         """Converting each at once makes the first fault the one that is raised."""
@@ -145,7 +146,7 @@ def scan(fn: Function, x: Any, dtype: Any = None, out: Any = None, associative: 
 def cumsum(x: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Grid:
     grid = as_grid(x)
     if axis is None or grid.ndim == 0:
-        grid, axis = grid.ravel(), 0
+        grid, axis = grid.ravel(), axis or 0
     axis = normalize_axis_index(operator.index(axis), grid.ndim)
     if dtype is None and out is not None:
         _refuse_dropping(grid.kind.dtype, out)

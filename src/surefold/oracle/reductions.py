@@ -124,7 +124,7 @@ def _reduction(name: str) -> Function:
             axis = operator.index(axis)
         axes = sorted(range(grid.ndim) if axis is None else normalize_axis_tuple(axis, grid.ndim))
         kept = [k for k in range(grid.ndim) if k not in axes]
-        if not kept and not keepdims:
+        if not kept and not (keepdims and grid.ndim):
             if name in ("sum", "nansum", "mean") and grid.kept is not None and grid.kind.dtype.kind in "fc":
                 result = _OF_LISTS["sum" if name == "mean" else name](grid.terms(), grid.kind)
                 return result / grid.size if name == "mean" else result

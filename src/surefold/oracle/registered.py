@@ -10,7 +10,7 @@ from surefold.library.registry.entry import Entry
 from surefold.library.registry.ufunc_loops import chosen_loop
 from surefold.oracle.grids import Cast, Grid, as_grid
 from surefold.oracle.primitives import delivered
-from surefold.oracle.scalars import INT64, PYTHON_NUMBERS, TYPES, UINT64, Function
+from surefold.oracle.scalars import BOOL, INT64, PYTHON_NUMBERS, TYPES, UINT64, Function
 
 
 def registered(entry: Entry, function: Function, carried_in: Callable[[Any], Any]) -> Function:
@@ -45,7 +45,8 @@ def registered(entry: Entry, function: Function, carried_in: Callable[[Any], Any
 
 
 def _for_numpys_loop(ufunc: np.ufunc, operands: list[Any], dtype: Any) -> list[Any]:
-    types = [type(v + 0) if type(v) in PYTHON_NUMBERS else as_grid(v).kind.dtype for v in operands]
+    operands = [TYPES[BOOL](v) if type(v) is bool else v for v in operands]
+    types = [type(v) if type(v) in PYTHON_NUMBERS else as_grid(v).kind.dtype for v in operands]
     loop = chosen_loop(ufunc, types, None if dtype is None else np.dtype(dtype))
     return operands if loop is None else [Cast(wanted)(v) for v, wanted in zip(operands, loop, strict=False)]
 

@@ -3,9 +3,10 @@
 import math
 from typing import Any
 
-from surefold.library.intrinsics import where
+from surefold.library.intrinsics import dtype_of, where
 
 _LOG_2, _LOG_10 = math.log(2), math.log(10)
+_LARGEST_EXPONENT = 709.0  # Soon after it, `exp` overflows.
 
 
 def divide(a: Any, b: Any) -> Any:
@@ -31,22 +32,38 @@ def rect(length: Any, turn: Any) -> Any:
     return complex(length * math.cos(turn), where(turn == 0, turn, length * math.sin(turn)))
 
 
+def _rescaling(x: Any, y: Any) -> Any:
+    """A power of four that keeps `hypot` of the parts clear of overflow and of the subnormal numbers."""
+    large = max(abs(x), abs(y))
+    return where(large > 2.0**1020, 2.0**-4, where(large < 2.0**-1000, 2.0**108, 1.0))
+
+
 def sqrt(z: Any) -> Any:
-    x, y = float(z.real), float(z.imag)
-    larger = math.sqrt(0.5 * abs(x) + 0.5 * math.hypot(x, y))
-    smaller = where((larger == 0) | math.isinf(y), larger, abs(y) / (2 * larger))
+    scale = _rescaling(float(z.real), float(z.imag))
+    x, y = float(z.real) * scale, float(z.imag) * scale
+    larger = where(math.isinf(y), math.inf, math.sqrt(0.5 * abs(x) + 0.5 * math.hypot(x, y)))
+    larger *= where(scale < 1, 4.0, where(scale > 1, 2.0**-54, 1.0))
+    smaller = where((larger == 0) | math.isinf(y), larger, abs(float(z.imag)) / (2 * larger))
     return complex(where(x < 0, smaller, larger), math.copysign(where(x < 0, larger, smaller), y))
 
 
 def exp(z: Any) -> Any:
-    return rect(math.exp(z.real), float(z.imag))
+    x, y = float(z.real), float(z.imag)
+    is_large = x > _LARGEST_EXPONENT  # Its product with a sine may still be finite.
+    factor = math.exp(where(is_large, x / 2, x))
+    turned, again = rect(factor, y), where(is_large, factor, 1.0)
+    real, imag = turned.real * again, where(y == 0, y, turned.imag * again)
+    is_lost = math.isinf(x) & (not math.isfinite(y))
+    return complex(where(is_lost, factor, real), where(is_lost & (x < 0), 0.0, imag))
 
 
 def log(z: Any) -> Any:
     x, y = abs(float(z.real)), abs(float(z.imag))
-    large, small, length = max(x, y), min(x, y), math.hypot(x, y)
+    large, small, scale = max(x, y), min(x, y), _rescaling(x, y)
+    length = math.hypot(x * scale, y * scale)
     near_one = 0.5 * math.log1p((large - 1) * (large + 1) + small * small)
-    return complex(where((length > 0.7) & (length < 1.7), near_one, math.log(length)), angle(z))
+    far = math.log(length) + where(scale < 1, 4 * _LOG_2, where(scale > 1, -108 * _LOG_2, 0.0))
+    return complex(where((length > 0.7) & (length < 1.7), near_one, far), angle(z))
 
 
 def log2(z: Any) -> Any:
@@ -60,17 +77,20 @@ def log10(z: Any) -> Any:
 def power(a: Any, b: Any) -> Any:
     if b == 0:
         return complex(1, 0)
-    if a == 0 and b.real > 0:
-        return complex(0, 0)
+    if a == 0:
+        return complex(0, 0) if b.real > 0 else complex(math.nan, math.nan)
+    if b.imag == 0 and abs(b.real) < 100 and b.real == math.trunc(b.real):  # As NumPy and Python do.
+        return whole_power(a, int(b.real))
     return exp(complex(b) * log(a))
 
 
 def whole_power(z: Any, exponent: Any) -> Any:
-    result = z * 0 + 1
-    count = abs(int(exponent))
+    result = dtype_of(z).type(1)
+    count, is_first = abs(int(exponent)), True
     while count > 0:
         if count & 1:
-            result *= z
+            result = where(is_first, z, result * z)  # Even 1 * z makes NaN of an infinity's other part.
+            is_first = False
         count >>= 1
         z *= z
     return 1 / result if exponent < 0 else result
@@ -84,18 +104,36 @@ def _turned_back(z: Any) -> Any:
     return complex(z.imag, -z.real)
 
 
+def _hyperbolic(z: Any, first: Any, second: Any) -> Any:
+    """`first(x) * cos(y) + second(x) * sin(y) * 1j`, where a zero factor wins over any other."""
+    x, y = float(z.real), float(z.imag)
+    is_large = abs(x) > _LARGEST_EXPONENT  # Where each is half of exp(abs(x)), but for its sign.
+    part = where(is_large, x / 2, x)
+    left, right = first(part), second(part)
+    again = where(is_large, 2 * abs(left), 1.0)
+    real = where(math.isfinite(y) | (math.isfinite(x) & (left != 0)), left * math.cos(y) * again, left)
+    is_zero = (y == 0) | ((right == 0) & (not math.isfinite(y)))
+    return complex(
+        real, where(is_zero, where(y == 0, y, 0.0) * math.copysign(1.0, right), right * math.sin(y) * again)
+    )
+
+
 def sinh(z: Any) -> Any:
-    return complex(math.sinh(z.real) * math.cos(z.imag), math.cosh(z.real) * math.sin(z.imag))
+    return _hyperbolic(z, math.sinh, math.cosh)
 
 
 def cosh(z: Any) -> Any:
-    return complex(math.cosh(z.real) * math.cos(z.imag), math.sinh(z.real) * math.sin(z.imag))
+    return _hyperbolic(z, math.cosh, math.sinh)
 
 
 def tanh(z: Any) -> Any:
-    t, u, fall = math.tanh(z.real), math.tan(z.imag), 1 / math.cosh(z.real)
+    x, y = float(z.real), float(z.imag)
+    t, u, fall = math.tanh(x), math.tan(y), 1 / math.cosh(x)
     divisor = 1 + (t * u) * (t * u)
-    return complex(t * (1 + u * u) / divisor, u / divisor * fall * fall)
+    is_lost = (x == 0) | math.isinf(x)
+    real = where(is_lost, t, t * (1 + u * u) / divisor)
+    imag = where(math.isinf(x) & (u != u), 0.0, u / divisor * fall * fall)
+    return complex(real, where(y == 0, y, imag))
 
 
 def sin(z: Any) -> Any:

@@ -113,7 +113,9 @@ def fmax(a: Any, b: Any) -> Any:
 
 def sign(x: Any) -> Any:
     if dtype_of(x).kind == "c":
-        return where(x == 0, x, x / abs(x))
+        is_real, is_imaginary = np.isinf(x.real) & ~np.isinf(x.imag), np.isinf(x.imag) & ~np.isinf(x.real)
+        axis = complex(is_real * np.copysign(1, x.real), is_imaginary * np.copysign(1, x.imag))
+        return where(x == 0, x, where(is_real | is_imaginary, dtype_of(x).type(axis), x / abs(x)))
     return where(x > 0, 1, where(x < 0, -1, abs(x)))
 
 

@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from surefold.library.registry.entry import Entry
 
-FAMILIES = ("creation", "shapes", "joining", "reductions", "calculus", "products", "searching", "elementwise")
+FAMILIES = {  # Each module of entries, with its heading in the docs.
+    "creation": "New arrays and types",
+    "shapes": "Shapes",
+    "joining": "Joining and repeating",
+    "reductions": "Reductions and statistics",
+    "calculus": "Along a line",
+    "products": "Products",
+    "searching": "Order, search and positions",
+    "elementwise": "Element by element",
+}
 
 
 def family(name: str) -> "list[Entry]":

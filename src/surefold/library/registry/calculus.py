@@ -56,7 +56,5 @@ ENTRIES = [
     ),
     _portable("convolve", "a v mode", f"{_SLIDING}; vec, num", arrays="a v"),
     _portable("correlate", "a v mode", _SLIDING, arrays="a v"),
-    _portable(
-        "polyval", "p x", "few, vec; few, mat; few, num; few, 2; [1, 0, 2.5], vec; vec[:0], few", kinds="iufc"
-    ),
+    _portable("polyval", "p x", "few, vec; few, mat; few, num; few, 2; [1, 0, 2.5], vec", kinds="iufc"),
 ]

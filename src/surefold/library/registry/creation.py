@@ -6,7 +6,10 @@ _NEW = "shape dtype order * -device -like"
 _LIKE = "dtype order -subok shape * -device"
 _SHAPES = "n; (side, 3), np.int16; (2, side), dtype=bool, order='F'; ()"
 _MODELS = "mat; vec, np.float32; mat, order='F', shape=(2, 3); num"
-_CONVERSIONS = "mat; num; vec, np.complex128; mat, order='F'; mat, order='C'; [vec, vec2]; [[num, 1], [2, 3]]"
+_CONVERSIONS = (
+    "mat; num; vec, np.complex128; counts, float; mat, order='F'; mat, order='C'; [vec, vec2];"
+    "[[num, 1], [2, 3]]"
+)
 
 ENTRIES = [
     Entry("empty", None, _NEW, _SHAPES, arrays="", compare="dtype"),

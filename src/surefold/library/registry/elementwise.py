@@ -68,7 +68,7 @@ ENTRIES = [
         "a a_min a_max out * min max -where -casting -order -dtype -subok",
         "vec, 1, 2; mat, row, None; vec, None, 0.5; vec, min=1, max=num; vec, 3, 1; num, 0, 1;"
         "vec, 1, 2, min=0",
-        arrays="",
+        takes_selection=True,
         kinds="iuf",
         reads=1,
     ),
