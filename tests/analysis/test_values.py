@@ -9,7 +9,7 @@ from analysis.sketching import Sketch
 from surefold.analysis import intervals, ranges
 from surefold.analysis.affine import AffineForms
 from surefold.analysis.loops import LoopInfo
-from surefold.analysis.uniformity import Shapes
+from surefold.analysis.uniformity import Uniformity
 from surefold.analysis.variance import backward_slice, from_index, pinned, recomputed
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, Kind
@@ -108,7 +108,7 @@ def test_values_are_uniform_strided_or_varying_across_lanes():
         with s.when(varying < 0):
             masked = x[0]
     ranges.analyse(s.region)
-    found = Shapes(i.op, s.loops[0].body)
+    found = Uniformity(i.op, s.loops[0].body)
     assert found.is_uniform(uniform.op) and varying.op in found.varying
     assert (found.steps[strided.op], found.steps[by_n.op]) == (3, None)
     assert masked.op in found.masked and varying.op not in found.masked

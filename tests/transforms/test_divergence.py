@@ -19,9 +19,7 @@ def forms(function, *arguments):
     """The vector forms of its loops on NEON, outermost first."""
     program, _ = pipeline.plan(Inputs(function, arguments, {}), jit.NEON)
     return [
-        node.schedule.lanes
-        for node in walk(program.body)
-        if isinstance(node, For) and not node.schedule.unusual
+        node.schedule.lanes for node in walk(program.body) if isinstance(node, For) and not node.schedule.cold
     ]
 
 
@@ -49,7 +47,7 @@ def test_the_lanes_that_remain_share_a_counter():
     for count in (0, 1, 9):
         assert_agree(ranks, x, np.linspace(0, 200, count), np.zeros(150, int), variants=VARIANTS)
     lanes = forms(ranks, x, np.ones(3), np.zeros(150, int))[0]
-    assert sum(op in lanes.shapes.varying for op in ops(lanes.body, "load")) == 1
+    assert sum(op in lanes.uniformity.varying for op in ops(lanes.body, "load")) == 1
 
 
 def test_a_counter_that_only_some_lanes_advance():

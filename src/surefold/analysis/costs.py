@@ -4,7 +4,7 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from surefold.analysis.intervals import join, width
-from surefold.analysis.uniformity import Shapes
+from surefold.analysis.uniformity import Uniformity
 from surefold.analysis.variance import forward_slice
 from surefold.ir.nodes import Exit, For, If, Kind, Loop, Node, Op, Region
 from surefold.ir.operations import FLOATS, can_fail, indices, item_size, needs_no_mask, strides
@@ -183,34 +183,36 @@ def _trips(loop: For | Loop, usual: int) -> int:
     return usual if known is None else known
 
 
-def byte_step(access: Op, shapes: Shapes) -> int | None:
+def byte_step(access: Op, uniformity: Uniformity) -> int | None:
     """The constant distance between the lanes of an access, if it has one."""
     total = 0
     for position, stride in zip(indices(access), strides(access.args[0]), strict=True):
-        if not shapes.is_uniform(position):
-            step = shapes.steps.get(position)
+        if not uniformity.is_uniform(position):
+            step = uniformity.steps.get(position)
             if step is None or stride.code != "const":
                 return None
             total += step * stride.attr
     return total
 
 
-def takes_every(load: Op, shapes: Shapes) -> int:
+def takes_every(load: Op, uniformity: Uniformity) -> int:
     """The stride of a load in elements, if it is best done by wide loads and a shuffle; otherwise zero."""
     size = item_size(load.args[0].attr.dtype)
-    count, rest = divmod(byte_step(load, shapes) or 0, size)
+    count, rest = divmod(byte_step(load, uniformity) or 0, size)
     return count if not rest and 2 <= count <= _MOST_SKIPPED and count * size <= 16 else 0
 
 
 class VectorCost:
-    def __init__(self, shapes: Shapes, lanes: int, vectors: Vectors, shuffled: Container[Op]) -> None:
+    def __init__(self, uniformity: Uniformity, lanes: int, vectors: Vectors, shuffled: Container[Op]) -> None:
         """The `shuffled` accesses are served by interleaved or transposed loads and stores."""
         self._shuffled = shuffled
-        self._shapes, self._lanes, self._vectors = shapes, lanes, vectors
+        self._uniformity, self._lanes, self._vectors = uniformity, lanes, vectors
 
     def iteration(self, body: Region, trips: int) -> float:
         chained = any(
-            op.attr.operator == "ordered" for op in ops(body, "fold") if op.attr not in self._shapes.varying
+            op.attr.operator == "ordered"
+            for op in ops(body, "fold")
+            if op.attr not in self._uniformity.varying
         )
         return max((_LOOP_OVERHEAD + self._region(body, trips)) / self._lanes, _FLOAT_LATENCY * chained)
 
@@ -225,7 +227,7 @@ class VectorCost:
             and not any(ops([node], "store", "set", "fold", "pack"))
             and not escapes([node])
         ):
-            return _BRANCH if self._shapes.is_uniform(node.condition) else 2 * _BRANCH  # It only checks.
+            return _BRANCH if self._uniformity.is_uniform(node.condition) else 2 * _BRANCH  # It only checks.
         if (
             isinstance(node, For)
             and node.schedule.lane_by_lane
@@ -234,28 +236,28 @@ class VectorCost:
             return self._lanes * _scalar([node], trips)
         inner = sum(self._region(part, trips) for part in regions(node))
         if isinstance(node, For | Loop):
-            idle = 1.5 if self._shapes.diverges(node) else 1  # Lanes that finish early wait.
+            idle = 1.5 if self._uniformity.diverges(node) else 1  # Lanes that finish early wait.
             return _trips(node, trips) and _trips(node, trips) * idle * (inner + _LOOP_OVERHEAD)
         return inner + _BRANCH * isinstance(node, If)
 
     def _op(self, op: Op) -> float:
-        shapes, lanes, code = self._shapes, self._lanes, op.code
-        scalar = op.kind is not Kind.VOID or all(map(shapes.is_uniform, op.args))
-        if scalar and code not in ("fold", "pack") and op not in shapes.varying:
+        uniformity, lanes, code = self._uniformity, self._lanes, op.code
+        scalar = op.kind is not Kind.VOID or all(map(uniformity.is_uniform, op.args))
+        if scalar and code not in ("fold", "pack") and op not in uniformity.varying:
             return instructions(op) / 2
-        bits = 32 if shapes.compares_position(op) else lane_bits(op)
+        bits = 32 if uniformity.compares_position(op) else lane_bits(op)
         if bits > 64:
             return 6 * lanes
         registers = max(1, bits * lanes // self._vectors.bits)
         if code in ("load", "store"):
             if op in self._shuffled:
                 return 2 * registers
-            unmasked = op not in shapes.masked or needs_no_mask(op)
-            if unmasked and abs(byte_step(op, shapes) or 0) == bits // 8:
+            unmasked = op not in uniformity.masked or needs_no_mask(op)
+            if unmasked and abs(byte_step(op, uniformity) or 0) == bits // 8:
                 return registers * (3 if needs_no_mask(op) and code == "store" else 1)
-            if unmasked and code == "load" and takes_every(op, shapes):
-                return 2 * registers * takes_every(op, shapes)
-            return lanes * (1.5 if unmasked and shapes.varying.isdisjoint(indices(op)) else 3)
+            if unmasked and code == "load" and takes_every(op, uniformity):
+                return 2 * registers * takes_every(op, uniformity)
+            return lanes * (1.5 if unmasked and uniformity.varying.isdisjoint(indices(op)) else 3)
         if code in ("floordiv", "mod"):
             return (
                 8 * registers if op.args[1].code == "const" and bits < 64 else lanes * (instructions(op) + 2)
@@ -265,10 +267,10 @@ class VectorCost:
             return 2 * registers if narrow else 2.5 * lanes
         if code == "fold":
             return {
-                "ordered": 2 * lanes * (op.attr not in shapes.varying),
+                "ordered": 2 * lanes * (op.attr not in uniformity.varying),
                 "prefix": 3 * registers,
             }.get(op.attr.operator, 0) + registers
         if code == "set":
-            return registers * (op in shapes.masked)
+            return registers * (op in uniformity.masked)
         checking = 3 + registers if can_fail(op) else 0
         return checking + instructions(op) * registers

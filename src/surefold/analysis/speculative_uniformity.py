@@ -4,7 +4,7 @@ For example, no lane's index is clamped or wraps round. The vectoriser turns eac
 """
 
 from surefold.analysis.intervals import INT64, bounds, width, within
-from surefold.analysis.uniformity import Shapes, counters
+from surefold.analysis.uniformity import Uniformity, counters
 from surefold.analysis.variance import backward_slice, forward_slice, is_not_a_load
 from surefold.ir.nodes import For, Kind, Op, Region
 from surefold.ir.operations import COMPARISONS, indices
@@ -15,13 +15,13 @@ CHOICES = ("select", "min", "max")
 _SHORTEST_PERIOD = 64  # A smaller constant divisor would split most vectors.
 
 
-class Hopeful(Shapes):
-    """The shapes that values will have once the assumptions in `hopes` are made."""
+class SpeculativeUniformity(Uniformity):
+    """The uniformity that values will have once its `assumptions` are checked."""
 
-    def __init__(self, index: Op, body: Region, daring: bool) -> None:
-        self.hopes: dict[Op, Op | None] = {}  # With the operand that replaces it, if one does.
+    def __init__(self, index: Op, body: Region, speculative: bool) -> None:
+        self.assumptions: dict[Op, Op | None] = {}  # With the operand that replaces it, if one does.
         self.level: set[Op] = set()  # Uniform differences of values with one step, such as a window's length.
-        self._daring = daring
+        self._speculative = speculative
         self._inner = {node.index for node in walk(body) if isinstance(node, For)}
         counting = counters(body)
         self._inner.update(op for op in ops(body, "get") if op.attr in counting)
@@ -34,13 +34,13 @@ class Hopeful(Shapes):
         super().__init__(index, body)
 
     def classify(self, op: Op) -> None:
-        self.hopes.pop(op, None)
+        self.assumptions.pop(op, None)
         wide = op.kind is Kind.INT and op.code in ARITHMETIC and width(bounds(op)) > 64
         if (op.limit or op.code == "fit" or wide) and self._has_ends(op) and self.follow_steps(op):
-            self.hopes[op] = None
-        elif not (self._has_ends(op) and self._hope(op)):
+            self.assumptions[op] = None
+        elif not (self._has_ends(op) and self._assume(op)):
             super().classify(op)
-        if self.steps.get(op) == 0 and (op in self.hopes or within(bounds(op), INT64)):
+        if self.steps.get(op) == 0 and (op in self.assumptions or within(bounds(op), INT64)):
             del self.steps[op]
             self.level.add(op)
         else:
@@ -49,27 +49,29 @@ class Hopeful(Shapes):
     def _has_ends(self, op: Op) -> bool:
         """Whether each operand is monotonic across the lanes, so that testing the end lanes tests all."""
         spaced = [a for a in op.args if a in self.steps]
-        exact = all(within(bounds(a), INT64) or a in self.hopes for a in spaced)
+        exact = all(within(bounds(a), INT64) or a in self.assumptions for a in spaced)
         known = op not in self.masked or all(self.steps[a] is not None for a in spaced)
         return exact and known and op not in self.varying and self.varying.isdisjoint(op.args)
 
-    def _hope(self, op: Op) -> bool:
+    def _assume(self, op: Op) -> bool:
         if op.code in COMPARISONS:
             agrees = self._inner.isdisjoint(op.args) if op.code in ("lt", "le") else op not in self._per_trip
-            if op in self._checked and op.code != "ne" or (self._daring and agrees):
-                self.hopes[op] = None
-            return op in self.hopes
-        if not self._daring or op not in self._addressing:
+            if op in self._checked and op.code != "ne" or (self._speculative and agrees):
+                self.assumptions[op] = None
+            return op in self.assumptions
+        if not self._speculative or op not in self._addressing:
             return False
         choices = op.args[1:] if op.code == "select" else op.args
         rising = [a for a in choices if self.steps.get(a) == 1]
         if op.code in CHOICES and len(rising) == 1:
-            if op.code == "select" and not any(part in self.hopes for part in (op.args[0], *op.args[0].args)):
+            if op.code == "select" and not any(
+                part in self.assumptions for part in (op.args[0], *op.args[0].args)
+            ):
                 return False
-            self.hopes[op], self.steps[op] = rising[0], 1
+            self.assumptions[op], self.steps[op] = rising[0], 1
         elif op.code in ("mod", "floordiv") and rising == [op.args[0]] and self.is_uniform(op.args[1]):
             if op.args[1].code == "const" and op.args[1].attr < _SHORTEST_PERIOD:
                 return False
-            self.hopes[op] = None
+            self.assumptions[op] = None
             self.steps.update({op: 1} if op.code == "mod" else {})
-        return op in self.hopes
+        return op in self.assumptions

@@ -10,7 +10,7 @@ from surefold.ir.walk import all_regions, ops, regions, walk
 Scope = tuple[Node, ...]  # The nodes that narrowed the set of active lanes; empty when all are active.
 
 
-class Shapes:
+class Uniformity:
     """A value is uniform, evenly spaced (in `steps`; None is a step known only at run time), or varying."""
 
     def __init__(self, index: Op, body: Region) -> None:

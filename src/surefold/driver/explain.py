@@ -208,7 +208,7 @@ def _user_loops(region: Region, around: tuple[For, ...] = ()) -> Iterator[tuple[
 
 
 def _loops(program: Program) -> list[LoopReport]:
-    """One for each of the user's loops, from the best of the versions that the planner made of it."""
+    """One for each of the user's loops, from the best of the versions that the optimiser made of it."""
     versions: defaultdict[Span, list[LoopReport]] = defaultdict(list)
     for loop, around in _user_loops(program.body):
         assert loop.span
@@ -228,8 +228,8 @@ def _loops(program: Program) -> list[LoopReport]:
 
 
 def _reason(loop: For, around: tuple[For, ...]) -> str:
-    """The prover says why a prange is parallel or not, and the planner adds why a loop has no lanes."""
-    threads, mark, lanes = loop.reason.partition("not in lanes: ")
+    """The prover says why a prange is parallel or not, and the optimiser adds why a loop has no lanes."""
+    threads, mark, lanes = loop.reason.partition("not vectorised: ")
     if loop.schedule.threaded or (threads and not loop.verdict.independent):
         threads = threads.removesuffix("; ")
     elif any(outer.schedule.threaded for outer in around):
@@ -239,5 +239,5 @@ def _reason(loop: For, around: tuple[For, ...]) -> str:
             "a range loop keeps its order" if loop.order is Order.SERIAL else "it is too short for threads"
         )
     if not loop.schedule.lanes and any(outer.schedule.lanes for outer in around):
-        return f"{threads}; the lanes are across an outer loop"
+        return f"{threads}; an outer loop is vectorised instead"
     return f"{threads}; {mark}{lanes}" if lanes else threads

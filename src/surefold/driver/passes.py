@@ -18,19 +18,19 @@ from surefold.transforms.gpu.atomics import use_atomics
 from surefold.transforms.gpu.overwrites import overwritten_slots
 from surefold.transforms.gpu.rewrites import assume_many_workers, buffer_long_terms, deliver_after_loops
 from surefold.transforms.loops.guarded_reductions import separate_guards
-from surefold.transforms.loops.predictive_commoning import carry_stores
+from surefold.transforms.loops.predictive_commoning import reuse_stored_values
 from surefold.transforms.loops.reduction_fusion import fuse_reductions
 from surefold.transforms.loops.reductions import recognise_folds
-from surefold.transforms.loops.versioning import hoist_checks
+from surefold.transforms.loops.versioning import version_loops
 from surefold.transforms.parallel.privatisation import privatise
 from surefold.transforms.parallel.threads import choose_threads, estimate_work
 from surefold.transforms.passes import Device, Has, Pass
 from surefold.transforms.scalar.index_checks import shorten_index_checks
 from surefold.transforms.scalar.overflow_limits import place_limits
-from surefold.transforms.scalar.popcount import count_ones_at_once
+from surefold.transforms.scalar.popcount import recognise_popcounts
 from surefold.transforms.scalar.simplify import simplify
 from surefold.transforms.vectorize.vector_form import STEPS
-from surefold.transforms.vectorize.vectoriser import choose_lanes
+from surefold.transforms.vectorize.vectoriser import vectorise
 
 
 @dataclass
@@ -78,7 +78,7 @@ def _simplify_late(body: Region) -> None:
 
 def _vectorise(c: Compilation) -> None:
     assert c.vectors
-    choose_lanes(c.program.body, c.vectors)
+    vectorise(c.program.body, c.vectors)
 
 
 FROM_FRONT_END = Has.SOURCE_FORM | Has.MOVABLE_TESTS
@@ -110,12 +110,12 @@ PASSES: tuple[Pass[Compilation], ...] = (
     _on_body("buffer_long_terms", buffer_long_terms, needs=Has.VERDICTS, breaks=Has.RANGES, only="gpu"),
     # Scalar code.
     _SIMPLIFY_LATE,
-    _on_body("count_ones", count_ones_at_once, needs=Has.REDUCTIONS, breaks=Has.RANGES, only="cpu"),
+    _on_body("count_ones", recognise_popcounts, needs=Has.REDUCTIONS, breaks=Has.RANGES, only="cpu"),
     _PRUNE,
     _SIMPLIFY_LATE,
     # Its tests must never raise, so they may not be merged with equal ones that can.
-    _on_body("version_loops", hoist_checks, breaks=Has.MOVABLE_TESTS | Has.RANGES, only="cpu"),
-    _on_body("predictive_commoning", carry_stores, needs=Has.VERDICTS, breaks=Has.RANGES, only="cpu"),
+    _on_body("version_loops", version_loops, breaks=Has.MOVABLE_TESTS | Has.RANGES, only="cpu"),
+    _on_body("predictive_commoning", reuse_stored_values, needs=Has.VERDICTS, breaks=Has.RANGES, only="cpu"),
     # Threads and lanes.
     _on_body(
         "choose_threads", choose_threads, needs=Has.VERDICTS, gives=Has.THREADS, breaks=Has.RANGES, only="cpu"

@@ -108,7 +108,7 @@ class Schedule:
     threaded: bool = False
     work: Op | None = None  # If threaded: its estimated nanoseconds, computed before the loop.
     lanes: Any = None  # A `transforms.vectorize.lane_count.Lanes`, if it has a vector form.
-    unusual: bool = False  # A quicker copy runs instead, unless a check is about to fail.
+    cold: bool = False  # A quicker copy runs instead, unless a check is about to fail.
     ragged: bool = False  # In a vector form, the few trips that only some lanes take.
     lane_by_lane: bool = False  # In a vector form: if it is long, each lane runs it in lanes of its own.
 

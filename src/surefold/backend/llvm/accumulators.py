@@ -143,7 +143,7 @@ class Accumulator:
         assert c.step
         signed, own = source.lo < 0, width((source.lo, source.hi))
         plain = max(c.step.lanes.bits, own)
-        if is_nested := c.step.lanes.shapes.depths[site]:
+        if is_nested := c.step.lanes.uniformity.depths[site]:
             plain = 64
         elif width(intervals.multiply((source.lo, source.hi), (0, STEPS_PER_BLOCK))) > plain:
             plain = 0

@@ -96,7 +96,7 @@ class Context:
 
     def lanes(self, thing: object) -> int:
         """How many lanes a value, cell or fold has: zero unless it varies."""
-        return self.step.width if self.step and thing in self.step.lanes.shapes.varying else 0
+        return self.step.width if self.step and thing in self.step.lanes.uniformity.varying else 0
 
     def bits(self, bounds: Interval, lanes: int) -> int:
         """Only vectors gain from being narrow."""
@@ -135,7 +135,7 @@ class Context:
         return self.spaced.get(op) or Spaced(self.word(op), constant(0))
 
     def is_consecutive(self, op: Op) -> bool:
-        return self.step is not None and self.step.lanes.shapes.steps.get(op) == 1
+        return self.step is not None and self.step.lanes.uniformity.steps.get(op) == 1
 
     def slot(self, holder: Cell | Fold) -> Slot:
         if holder not in self.slots:

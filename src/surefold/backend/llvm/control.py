@@ -43,9 +43,11 @@ def branch(c: Context, node: If) -> None:
 def _spares_one_lane(c: Context, branch: If, arm: Region) -> bool:
     """As `if i != j` does."""
     assert c.step
-    test, shapes = branch.condition, c.step.lanes.shapes
+    test, uniformity = branch.condition, c.step.lanes.uniformity
     return (
-        not c.mask and test.code == ("ne" if arm is branch.then else "eq") and shapes.one_is_consecutive(test)
+        not c.mask
+        and test.code == ("ne" if arm is branch.then else "eq")
+        and uniformity.one_is_consecutive(test)
     )
 
 
@@ -73,7 +75,7 @@ def _is_harmless(c: Context, node: Node) -> bool:
         return isinstance(node, Exit | Block) or (isinstance(node, If) and c.lanes(node.condition) > 0)
     assert c.step
     if node.code == "load":
-        return needs_no_mask(node) and all(i in c.step.lanes.shapes.steps for i in indices(node))
+        return needs_no_mask(node) and all(i in c.step.lanes.uniformity.steps for i in indices(node))
     if node.code == "check":
         return c.lanes(node.args[0]) > 0
     if can_fail(node):
@@ -106,14 +108,14 @@ def after_exits(c: Context, region: Region, position: int) -> Iterator[None]:
 
 def block(c: Context, node: Block) -> None:
     c.labels[node] = c.f.label()
-    if c.step and node in c.step.lanes.shapes.divergent:
+    if c.step and node in c.step.lanes.uniformity.divergent:
         c.step.staying[node] = c.f.variable(constant(True, "i1", c.step.width))
     c.region(node.body)
     c.f.at(c.labels[node])
 
 
 def leave(c: Context, node: Exit) -> None:
-    if not (c.step and node in c.step.lanes.shapes.divergent_exits):
+    if not (c.step and node in c.step.lanes.uniformity.divergent_exits):
         c.f.jump(c.labels[node.block])
         return
     staying = c.step.staying[node.block]
@@ -123,7 +125,7 @@ def leave(c: Context, node: Exit) -> None:
 @contextmanager
 def _while_any_lane(c: Context, loop: For | Loop, after: str) -> Iterator[None]:
     """One trip of a loop that lanes leave at different times."""
-    if not (c.step and c.step.lanes.shapes.diverges(loop)):
+    if not (c.step and c.step.lanes.uniformity.diverges(loop)):
         yield
         return
     outer, c.step.mask = c.step.mask, still_active(c, loop)
@@ -166,7 +168,7 @@ def repeat(c: Context, loop: Loop) -> None:
 def counted(c: Context, loop: For) -> None:
     if loop.schedule.threaded:
         launch(c, loop)
-    elif c.step and c.step.lanes.shapes.diverges(loop):
+    elif c.step and c.step.lanes.uniformity.diverges(loop):
         after = c.f.label()
         with c.f.count(c.word(loop.start), c.word(loop.stop)) as index, _while_any_lane(c, loop, after):
             c.values[loop.index] = index

@@ -38,9 +38,9 @@ def emit_region(c: Context, region: Region) -> None:
         for position, node in enumerate(region):
             if not isinstance(node, Op):
                 _NODES[type(node)](c, node)
-                if c.step and c.step.lanes.shapes.diverges(node):
+                if c.step and c.step.lanes.uniformity.diverges(node):
                     narrowed.enter_context(control.after_exits(c, region, position))
-            elif c.step and node in c.step.lanes.shapes.steps:
+            elif c.step and node in c.step.lanes.uniformity.steps:
                 c.spaced[node] = integers.spaced(c, node)
             else:
                 rule = _OPERATIONS.get(node.code) or (

@@ -14,7 +14,7 @@ _INTRINSICS = {"abs": "fabs", "min": "minimum", "max": "maximum", "rint": "round
 
 def comparison(c: Context, op: Op) -> Value:
     lanes, code = c.lanes(op), op.code
-    if lanes and c.step and c.step.lanes.shapes.compares_position(op):
+    if lanes and c.step and c.step.lanes.uniformity.compares_position(op):
         return _by_lane_number(c, op, lanes)
     if op.args[0].kind is Kind.INT:
         left, right, signed = common(c, op, lanes)

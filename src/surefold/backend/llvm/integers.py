@@ -256,7 +256,7 @@ _RULES: dict[str, Callable[[Context, Op, int, int], Value]] = {
 def spaced(c: Context, op: Op) -> Spaced:
     """An operation on evenly spaced lanes works on the first lane and the step."""
     assert c.step
-    f, steps = c.f, c.step.lanes.shapes.steps
+    f, steps = c.f, c.step.lanes.uniformity.steps
     parts = [c.spacing(a) for a in op.args if a.kind is Kind.INT]
     if op.code == "assume":
         return parts[0]

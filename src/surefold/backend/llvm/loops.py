@@ -114,9 +114,9 @@ class _Scalar:
         nodes = list(walk(loop.body))
         self.nests = any(isinstance(node, For | Loop) for node in nodes)
         self._mark = iteration_mark(c, loop.body)
-        plain = not (self.nests or c.step or loop.schedule.lanes or loop.schedule.unusual or self._mark)
+        plain = not (self.nests or c.step or loop.schedule.lanes or loop.schedule.cold or self._mark)
         self._unrolls = plain and len(nodes) <= _MOST_UNROLLED and loop.index.hi - loop.index.lo > 4 * _COPIES
-        self._tiled = c.step.lanes.tiles.get(loop, []) if c.step and c.step.width >= _COPIES else []
+        self._tiled = c.step.lanes.transposed.get(loop, []) if c.step and c.step.width >= _COPIES else []
 
     def run(self, start: Value, stop: Value) -> None:
         f = self.c.f
@@ -195,7 +195,9 @@ def _steps(
     with f.when(ready):
         c.step = step = Step(lanes, width, abandon=f.label(), part=part)
         skipped = step.abandon
-        blended = (op.args[-1] for op in ops(lanes.body, "set", "store", "fold") if op in lanes.shapes.masked)
+        blended = (
+            op.args[-1] for op in ops(lanes.body, "set", "store", "fold") if op in lanes.uniformity.masked
+        )
         widths = [lane_bits(op) for op in blended if op.kind is not Kind.BOOL and op.code != "const"]
         f.mask_bits = min(64, max(32, min(widths, default=0)), lanes.bits)
         c.region(lanes.prologue)
@@ -214,7 +216,7 @@ def _steps(
         saved, first = [f.get(slot) for slot in state], f.get(position)
         c.spaced[lanes.index] = Spaced(f.binary("add", first, part * width), constant(1))
         c.depth += 1
-        if any(lanes.shapes.depths.values()):
+        if any(lanes.uniformity.depths.values()):
             c.spend(lanes.own_cost * width)
         with released_after(c, [], mark):
             c.region(lanes.body)
@@ -225,7 +227,7 @@ def _steps(
         f.at(left)
         if overlaps:
             # A long step is worth redoing in part only if much of it is new.
-            least = max(1, width // 4) if any(lanes.shapes.depths.values()) else 1
+            least = max(1, width // 4) if any(lanes.uniformity.depths.values()) else 1
             unfinished = f.compare("sge", f.binary("sub", end, f.get(position)), least)
             with f.when(f.binary("and", unfinished, f.compare("eq", f.get(retreats), 0))):
                 f.set(position, last)
@@ -237,7 +239,7 @@ def _steps(
                 f.set(slot, value)
             for slot in step.doubts.values():
                 f.set(slot, 0)
-        if overlaps and any(ops(lanes.body, "lane")) and not any(lanes.shapes.depths.values()):
+        if overlaps and any(ops(lanes.body, "lane")) and not any(lanes.uniformity.depths.values()):
             # Perhaps only its last lanes are at an edge, and a step that starts sooner avoids them.
             may_retreat = f.compare("slt", f.get(retreats), _MOST_RETREATS)
             with f.when(f.binary("and", may_retreat, f.compare("sgt", first, entry))):
@@ -250,5 +252,5 @@ def _steps(
             run.finish()
         f.at(skipped)
     # The vector form's own variables are made anew for each width.
-    c.slots = {k: slot for k, slot in c.slots.items() if k in slots or k not in lanes.shapes.varying}
+    c.slots = {k: slot for k, slot in c.slots.items() if k in slots or k not in lanes.uniformity.varying}
     c.accumulators = accumulators

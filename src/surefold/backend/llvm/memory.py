@@ -11,7 +11,7 @@ from surefold.ir.nodes import For, Kind, Memory, Op, Region
 from surefold.ir.operations import dtype_range, extents, indices, item_size, kind_of, needs_no_mask, strides
 from surefold.ir.walk import carried_cells, ops, walk
 from surefold.support.abi import WORD
-from surefold.transforms.vectorize.interleaved_accesses import Record
+from surefold.transforms.vectorize.interleaved_accesses import InterleavedGroup
 from surefold.transforms.vectorize.lane_count import Lanes
 from surefold.transforms.vectorize.transposed_loads import TILE_BYTES
 
@@ -138,7 +138,7 @@ class _Access:
             self.first = f.offset(self.first, f.binary("mul", first, stride))
             if position in c.spaced:
                 self._step = f.binary("add", self._step, f.binary("mul", step, stride))
-        self.step = byte_step(op, c.step.lanes.shapes) if c.step and lanes else None
+        self.step = byte_step(op, c.step.lanes.uniformity) if c.step and lanes else None
         self.size = bits_of(self.element) // 8
         self._is_spaced = any(position in c.spaced for position in indices(op))
 
@@ -242,7 +242,7 @@ def _interleaving(lanes: int, group: int, first: int) -> list[int]:
     return [lane - lane % group + first + lane % group // 2 + lane % 2 * lanes for lane in range(lanes)]
 
 
-def _field(c: Context, op: Op, access: _Access, record: Record) -> tuple[Value, Slot]:
+def _field(c: Context, op: Op, access: _Access, record: InterleavedGroup) -> tuple[Value, Slot]:
     assert c.step
     f, lanes, count = c.f, access.lanes, record.fields
     if op is record.accesses[0]:
@@ -258,7 +258,7 @@ def _field(c: Context, op: Op, access: _Access, record: Record) -> tuple[Value, 
     return c.step.fields[op]
 
 
-def _store_record(c: Context, op: Op, access: _Access, record: Record) -> None:
+def _store_record(c: Context, op: Op, access: _Access, record: InterleavedGroup) -> None:
     f, lanes, count = c.f, access.lanes, record.fields
     members = sorted(record.accesses, key=lambda other: indices(other)[-1].attr)
     values = [to_store(c, other.args[0], other.args[-1], lanes) for other in members]
@@ -287,13 +287,15 @@ def _moves_inside(position: Op, form: Lanes) -> bool:
         return position.code == "get" or any(
             isinstance(n, For) and n.index is position for n in walk(form.body)
         )
-    return bool(form.shapes.depths.get(position)) and any(_moves_inside(a, form) for a in position.args)
+    return bool(form.uniformity.depths.get(position)) and any(_moves_inside(a, form) for a in position.args)
 
 
 def _run(c: Context, op: Op, access: _Access) -> Value:
     assert c.step
     f, form = c.f, c.step.lanes
-    goes_down = form.shapes.depths[op] and form.arrays_read == 1 and not _moves_inside(indices(op)[-1], form)
+    goes_down = (
+        form.uniformity.depths[op] and form.arrays_read == 1 and not _moves_inside(indices(op)[-1], form)
+    )
     if goes_down:  # A few columns of a matrix at a time: more rows than a processor fetches ahead along.
         for ahead in range(_FETCH_AHEAD, _FETCH_AHEAD + access.lanes * access.size, 64):
             hints = [constant(hint, "i32") for hint in (0, 3, 1)]  # Data, to be read and kept.
@@ -319,12 +321,12 @@ def load(c: Context, op: Op) -> Value:
         value = access.in_memory_order(_run(c, op, access))
     elif c.step and op in c.step.tiles:
         value, *c.step.tiles[op] = c.step.tiles[op] or access.tile()
-    elif c.step and op in c.step.lanes.records:
-        whole, slot = _field(c, op, access, c.step.lanes.records[op])
+    elif c.step and op in c.step.lanes.interleaved:
+        whole, slot = _field(c, op, access, c.step.lanes.interleaved[op])
         with f.when(f.invert(whole)):
             f.set(slot, access.gather())
         value = f.get(slot)
-    elif c.step and not access.mask and 0 < (every := takes_every(op, c.step.lanes.shapes)) <= lanes:
+    elif c.step and not access.mask and 0 < (every := takes_every(op, c.step.lanes.uniformity)) <= lanes:
         value = access.picked(every)
     elif not access.mask and lanes >= 4 and _goes_along_row(c, op):
         value = access.along_row()
@@ -338,7 +340,7 @@ def load(c: Context, op: Op) -> Value:
 
 def store(c: Context, op: Op) -> None:
     f = c.f
-    lanes = c.step.width if c.step and not all(map(c.step.lanes.shapes.is_uniform, op.args)) else 0
+    lanes = c.step.width if c.step and not all(map(c.step.lanes.uniformity.is_uniform, op.args)) else 0
     if c.step and not roots(op.args[0].attr) <= {
         own.attr.memory for own in ops(c.step.lanes.body, "allocate")
     }:
@@ -346,9 +348,9 @@ def store(c: Context, op: Op) -> None:
     access, value = _Access(c, op, lanes), to_store(c, op.args[0], op.args[-1], lanes)
     if not lanes:
         f.store(access.first, value, access.note)
-    elif c.step and op in c.step.lanes.records:
-        if op is c.step.lanes.records[op].accesses[-1]:
-            _store_record(c, op, access, c.step.lanes.records[op])
+    elif c.step and op in c.step.lanes.interleaved:
+        if op is c.step.lanes.interleaved[op].accesses[-1]:
+            _store_record(c, op, access, c.step.lanes.interleaved[op])
     elif access.is_run and not access.mask:
         if c.mask:
             value = c.blend(

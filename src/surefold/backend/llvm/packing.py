@@ -20,7 +20,7 @@ def _kept_lanes(c: Context, keep: Op, kept: Value) -> Value:
     """A bit for each."""
     if keep.code == "marked" and not c.mask and c.is_consecutive(keep.args[1]):
         assert c.step
-        if c.step.lanes.shapes.is_uniform(keep.args[0]):
+        if c.step.lanes.uniformity.is_uniform(keep.args[0]):
             return c.f.binary("lshr", c.word(keep.args[0]), c.spacing(keep.args[1]).first)
     return c.unit.processor.mask_word(c.f, kept)
 

@@ -59,7 +59,7 @@ def _lines(x: Any) -> Any:
 
 
 def left_fold(fn: Any, state: Any, x: Any, start: Any, stop: Any, keep: Any = None) -> Any:
-    """The planner regroups this loop when it can tell that nothing would change."""
+    """The optimiser regroups this loop when it can tell that nothing would change."""
     for i in elements(start, stop, "exact"):
         if keep is None or keep[i]:
             state = fn(state, _at(x, i))

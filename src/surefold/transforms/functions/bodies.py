@@ -14,7 +14,7 @@ from surefold.transforms.functions.inlining import inline_calls
 from surefold.transforms.scalar.overflow_limits import place_limits
 from surefold.transforms.scalar.simplify import simplify
 from surefold.transforms.vectorize.lane_count import Lanes
-from surefold.transforms.vectorize.vectoriser import choose_lanes
+from surefold.transforms.vectorize.vectoriser import vectorise
 
 
 class VectorBody(NamedTuple):
@@ -46,7 +46,7 @@ def vector_body(callee: Function, vectors: Vectors) -> VectorBody | None:
         values = [build.op("load", buffer, index) for buffer in arguments]
         build.op("store", out, index, expand(build, callee, values))
     _prepare(build.region, callee)
-    choose_lanes(build.region, vectors)
+    vectorise(build.region, vectors)
     *addresses, target = (buffer.args[0] for buffer in buffers)
     return VectorBody(loop.schedule.lanes, addresses, target) if loop.schedule.lanes else None
 

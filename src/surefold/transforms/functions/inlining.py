@@ -100,7 +100,7 @@ def _cold_loops(region: Region, is_nested: bool) -> Iterator[For]:
 
 
 def _is_cold(loop: For, is_nested: bool) -> bool:
-    if loop.schedule.unusual:  # It is about to raise, unless an index counts from the end.
+    if loop.schedule.cold:  # It is about to raise, unless an index counts from the end.
         return {op.code for op in ops(loop.body, "check", "likely")} == {"check"}
     # Rows that are too short for the lanes would be all remainder, and a failed guard leaves it everything.
     return bool(loop.schedule.lanes) and not is_nested and not loop.verdict.guard

@@ -1,4 +1,4 @@
-"""Joins short rows that lie end to end, so that a nest which treats all elements alike can fill its lanes."""
+"""Loop collapsing: a nest over short rows that lie end to end becomes one loop, long enough to fill lanes."""
 
 import dataclasses
 from typing import NamedTuple
@@ -26,7 +26,7 @@ from surefold.support.abi import MAX_EXTENT
 _LONGEST_ROW = 24
 
 
-class Joined(NamedTuple):
+class Collapsed(NamedTuple):
     """`flat` is good only for making a vector form, which then takes `scalar_body` so as to name errors."""
 
     replacement: Region
@@ -34,7 +34,7 @@ class Joined(NamedTuple):
     scalar_body: Region
 
 
-def join_rows(outer: For) -> Joined | None:
+def collapse_rows(outer: For) -> Collapsed | None:
     """The nest's limits are placed, and it is left unchanged."""
     found = _perfect_nest(outer)
     if not found or not (buffers := _row_buffers(outer, found[0])):
@@ -67,13 +67,13 @@ def join_rows(outer: For) -> Joined | None:
     scalar_body = flat.body + clone([one_row], {})
     for loop in walk(scalar_body):
         if isinstance(loop, For):
-            loop.schedule.lanes, loop.user, loop.schedule.unusual = None, False, True
+            loop.schedule.lanes, loop.user, loop.schedule.cold = None, False, True
     flat.body = clone(inner.body, {}, private_state(inner.body))
     for access in ops(flat.body, "load", "store"):
         if inner.index in access.args:
             place, rest = len(indices(access)) - 1, access.args
             access.args = (flattened[rest[0]], *rest[1:place], flat.index, *rest[place + 2 :])
-    return Joined([*build.region, If(fits, [*joined, flat], [outer])], flat, scalar_body)
+    return Collapsed([*build.region, If(fits, [*joined, flat], [outer])], flat, scalar_body)
 
 
 def _perfect_nest(outer: For) -> tuple[For, list[Op]] | None:

@@ -1,4 +1,4 @@
-"""Hands a stored element to the next iteration in a variable, as in `out[i] = out[i - 1] + x[i]`."""
+"""Predictive commoning: in `out[i] = out[i - 1] + x[i]`, a variable takes each element to the next trip."""
 
 from surefold.analysis.affine import AffineForms
 from surefold.analysis.aliases import may_alias
@@ -10,14 +10,14 @@ from surefold.ir.operations import EXACTLY, const, extents, kind_of, memories
 from surefold.ir.walk import defined, is_innermost, memory_writes, ops, regions, remove, substitute
 
 
-def carry_stores(region: Region) -> None:
+def reuse_stored_values(region: Region) -> None:
     build = Builder()
     for node in region:
         for part in regions(node):
-            carry_stores(part)
+            reuse_stored_values(part)
         if (
             isinstance(node, For)
-            and not (node.verdict.independent or node.schedule.unusual or node.verdict.scatters)
+            and not (node.verdict.independent or node.schedule.cold or node.verdict.scatters)
             and is_innermost(node)
         ):
             _carry(build, node)

@@ -1,4 +1,4 @@
-"""Lets reductions that read the same array share one pass over it."""
+"""Loop fusion for reductions: those that read the same array share one pass over it."""
 
 from surefold.ir.nodes import Exit, For, Loop, Node, Op, Order, Region
 from surefold.ir.operations import identity

@@ -1,4 +1,4 @@
-"""Finds variables that a loop only combines into, and makes them folds, which may be regrouped."""
+"""Reduction recognition: a variable that a loop only combines into becomes a `Fold`, and may be regrouped."""
 
 from collections import defaultdict
 from typing import NamedTuple

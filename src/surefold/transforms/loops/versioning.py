@@ -1,4 +1,7 @@
-"""Tests an innermost loop's index checks once, at its two ends, and runs a copy without them if they pass."""
+"""Loop versioning: a copy of an innermost loop runs without its index checks if they pass at both its ends.
+
+The original stays as a cold copy, to raise the error.
+"""
 
 from surefold.analysis.variance import from_index
 from surefold.ir.builder import Builder
@@ -11,17 +14,17 @@ _FIXED, _LINEAR, _MONOTONE = range(3)
 _REBUILT = {"add", "sub", "neg", "mul", "and", "assume", *COMPARISONS}  # `limits` keeps these whole.
 
 
-def hoist_checks(region: Region) -> None:
+def version_loops(region: Region) -> None:
     for node in list(region):
         if isinstance(node, For) and is_innermost(node):
             if any(ops(node.body, "check")):
-                _Hoister(node).hoist(region)
+                _Versioner(node).hoist(region)
         else:
             for part in regions(node):
-                hoist_checks(part)
+                version_loops(part)
 
 
-class _Hoister:
+class _Versioner:
     def __init__(self, loop: For) -> None:
         self._loop = loop
         self._inside = defined(loop.body)
@@ -44,7 +47,7 @@ class _Hoister:
         twins = dict(zip(ops(loop.body), ops(quick.body), strict=True)) | {loop.index: quick.index}
         substitute(quick.body, {twins[op]: twins.get(value, value) for op, value in self._assumed.items()})
         remove(quick.body, (twins[op] for op in (*self._cleared, *self._assumed)))
-        loop.schedule.unusual = True
+        loop.schedule.cold = True
 
     def _region(self, region: Region) -> None:
         """Skips what a test of the index guards, since that is often there to keep it from the ends."""

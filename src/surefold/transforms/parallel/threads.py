@@ -34,7 +34,7 @@ def _can_thread(loop: For) -> bool:
         loop.order is Order.SERIAL
         or not loop.verdict.independent
         or loop.verdict.scatters
-        or loop.schedule.unusual
+        or loop.schedule.cold
     ):
         return False
     trips = constant_trips(loop)
@@ -124,7 +124,7 @@ class _Estimate:
     def _inner_loops(self, region: Region, shared: float) -> Op:
         build, cost = self._build, const(0.0)
         for node in region:
-            if isinstance(node, For) and node.schedule.unusual:
+            if isinstance(node, For) and node.schedule.cold:
                 continue
             if isinstance(node, For | Loop):
                 parts = [self.loop(node, 1 if isinstance(node, For) and node.schedule.lanes else shared)]

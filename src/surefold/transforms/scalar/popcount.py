@@ -1,11 +1,15 @@
-"""Answers a loop that counts the ones in an integer. The loop stays, for negative ones, and is given zero."""
+"""Replaces a loop that counts the set bits of an integer with a population count.
+
+A negative integer has no such count, so the loop stays for those. For any other it now starts from zero, and
+ends at once.
+"""
 
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Exit, If, Kind, Loop, Node, Op, Region
 from surefold.ir.walk import all_regions
 
 
-def count_ones_at_once(body: Region) -> None:
+def recognise_popcounts(body: Region) -> None:
     for region in all_regions(body):
         made: list[Node] = []
         for node in region:

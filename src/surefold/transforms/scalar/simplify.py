@@ -1,4 +1,4 @@
-"""Removes repetition: common values, known cells, constant branches and small constant loops."""
+"""Common subexpression elimination, value forwarding, branch folding, and unrolling of short loops."""
 
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,6 +1,6 @@
-"""Joins the neighbouring checks of a vector form, since asking whether any lane failed is the costly part."""
+"""Merges neighbouring checks in a vector form, since asking whether any lane failed is the costly part."""
 
-from surefold.analysis.uniformity import Shapes
+from surefold.analysis.uniformity import Uniformity
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Node, Op, Region
 from surefold.ir.operations import is_sign_test
@@ -10,12 +10,12 @@ from surefold.transforms.vectorize.side_exits import REPLAY
 _LONGEST_WAIT = 6  # Operations. A check that waits holds registers.
 
 
-def join_checks(body: Region, shapes: Shapes) -> bool:
+def merge_checks(body: Region, uniformity: Uniformity) -> bool:
     """Says whether it joined any."""
     joined = False
     for region in all_regions(body):
         replacements: dict[Node, Region] = {}
-        for checks in _neighbours(region, shapes):
+        for checks in _neighbours(region, uniformity):
             replacements.update((check, []) for check in checks)
             replacements[checks[-1]] = _one_check(checks)
         region[:] = [each for node in region for each in replacements.get(node, [node])]
@@ -23,12 +23,12 @@ def join_checks(body: Region, shapes: Shapes) -> bool:
     return joined
 
 
-def _neighbours(region: Region, shapes: Shapes) -> list[list[Op]]:
+def _neighbours(region: Region, uniformity: Uniformity) -> list[list[Op]]:
     """Runs of checks with only a little between them, which is harmless on any value."""
     runs: list[list[Op]] = []
     patience = -1
     for node in region:
-        if isinstance(node, Op) and node.code == "check" and node.args[0] in shapes.varying:
+        if isinstance(node, Op) and node.code == "check" and node.args[0] in uniformity.varying:
             runs += [[]] if patience < 0 else []
             runs[-1].append(node)
             patience = _LONGEST_WAIT

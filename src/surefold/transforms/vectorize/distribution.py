@@ -1,6 +1,6 @@
-"""Splits a loop that must keep its order, so that the work which does not depend on it can have lanes.
+"""Strip-mining and loop distribution: vectorises the part of a serial loop that is off its dependence chain.
 
-That work runs ahead, a block at a time, and leaves its values in scratch arrays for the rest of the body.
+That part runs ahead, a block at a time, and leaves its values in scratch arrays for the rest of the body.
 If it raises, the loop runs that block as it was written, and so meets the first error.
 """
 
@@ -59,7 +59,7 @@ class Split(NamedTuple):
     rest: For
 
 
-def split_ahead(loop: For) -> Split | None:
+def distribute(loop: For) -> Split | None:
     """The loop's limits are placed, and it is left unchanged."""
     least = 0 if compiler_options.current().always_vectorise else _LEAST_WORK
     if not _may_split(loop) or len(list(ops(loop.body))) < least:
@@ -84,7 +84,7 @@ def split_ahead(loop: For) -> Split | None:
     _fill_scratch(ahead, {twins[op]: buffer for op, buffer in scratch.items()}, first)
 
     unsplit = _copy(loop)
-    unsplit.schedule.unusual, unsplit.user = True, False
+    unsplit.schedule.cold, unsplit.user = True, False
     for part in (rest, unsplit):
         part.start, part.stop = first, end
     build, ready = Builder(blocks.body, loop.span), Cell(Kind.BOOL)
@@ -99,7 +99,7 @@ def split_ahead(loop: For) -> Split | None:
 def _may_split(loop: For) -> bool:
     if (
         loop.schedule.threaded
-        or loop.schedule.unusual
+        or loop.schedule.cold
         or loop.verdict.one_by_one
         or loop.verdict.scatters
         or not is_innermost(loop)

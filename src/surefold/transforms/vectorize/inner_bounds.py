@@ -1,19 +1,19 @@
 """Gives one range to an inner loop whose ends move with the lanes: a sliding window, or a triangle."""
 
-from surefold.analysis.uniformity import Shapes
+from surefold.analysis.uniformity import Uniformity
 from surefold.ir.attributes import Access, IdleLanes, Lane
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, If, Kind, Op, Region
 from surefold.ir.walk import clone, escapes, is_innermost, ops, private_state, regions, substitute
 
 
-def align_inner_loops(region: Region, shapes: Shapes) -> bool:
+def align_inner_loops(region: Region, uniformity: Uniformity) -> bool:
     """Says whether any loop changed."""
     build, changed = Builder(), False
     for node in region:
         for part in regions(node):
-            changed |= align_inner_loops(part, shapes)
-        if isinstance(node, For) and node not in shapes.masked and _align(build, node, shapes):
+            changed |= align_inner_loops(part, uniformity)
+        if isinstance(node, For) and node not in uniformity.masked and _align(build, node, uniformity):
             changed = True
         else:
             build.add(node)
@@ -21,9 +21,9 @@ def align_inner_loops(region: Region, shapes: Shapes) -> bool:
     return changed
 
 
-def _align(build: Builder, loop: For, shapes: Shapes) -> bool:
+def _align(build: Builder, loop: For, uniformity: Uniformity) -> bool:
     start, stop = loop.start, loop.stop
-    steps = [0 if shapes.is_uniform(end) else shapes.steps.get(end) for end in (start, stop)]
+    steps = [0 if uniformity.is_uniform(end) else uniformity.steps.get(end) for end in (start, stop)]
     if steps[0] and steps[0] == steps[1]:
         _slide(build, loop)
         return True

@@ -1,9 +1,9 @@
-"""Which inner loops of a vector form may instead run once for each lane, along that lane's row."""
+"""Inner-loop revectorisation: finds inner loops that are better run once for each lane, along its row."""
 
 from dataclasses import replace
 
 from surefold.analysis.costs import byte_step
-from surefold.analysis.uniformity import Shapes
+from surefold.analysis.uniformity import Uniformity
 from surefold.ir.attributes import Access
 from surefold.ir.nodes import For, If, Node, Op, Region
 from surefold.ir.operations import item_size
@@ -38,15 +38,15 @@ def for_other_lanes(loop: For) -> For:
     return copy
 
 
-def crosses_rows(loop: For, shapes: Shapes) -> bool:
+def crosses_rows(loop: For, uniformity: Uniformity) -> bool:
     """Whether every lane runs it, and stores far from the next."""
-    runs = [_is_run(store, shapes) for store in ops(loop.body, "store")]
-    return loop not in shapes.masked and bool(runs) and not any(runs)
+    runs = [_is_run(store, uniformity) for store in ops(loop.body, "store")]
+    return loop not in uniformity.masked and bool(runs) and not any(runs)
 
 
-def stores_runs(body: Region, shapes: Shapes) -> bool:
-    return all(_is_run(store, shapes) for store in ops(body, "store"))
+def stores_runs(body: Region, uniformity: Uniformity) -> bool:
+    return all(_is_run(store, uniformity) for store in ops(body, "store"))
 
 
-def _is_run(access: Op, shapes: Shapes) -> bool:
-    return byte_step(access, shapes) == item_size(access.args[0].attr.dtype)
+def _is_run(access: Op, uniformity: Uniformity) -> bool:
+    return byte_step(access, uniformity) == item_size(access.args[0].attr.dtype)

@@ -1,4 +1,4 @@
-"""Moves what is the same in every vector step to before the first."""
+"""Loop-invariant code motion: what is the same in every vector step moves to before the first."""
 
 from surefold.analysis.aliases import may_alias
 from surefold.ir.nodes import Kind, Op, Region

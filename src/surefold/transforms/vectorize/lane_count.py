@@ -5,17 +5,17 @@ from functools import cached_property
 from itertools import chain
 
 from surefold.analysis.costs import VectorCost, Vectors, lane_bits
-from surefold.analysis.uniformity import Shapes
+from surefold.analysis.uniformity import Uniformity
 from surefold.ir.nodes import For, Kind, Op, Region
 from surefold.ir.operations import can_fail
 from surefold.ir.walk import ops, users
 from surefold.support.sum_tree import PREFIX_LANES, TREE_LANES
-from surefold.transforms.vectorize.check_merging import join_checks
-from surefold.transforms.vectorize.interleaved_accesses import Record, find_records
+from surefold.transforms.vectorize.check_merging import merge_checks
+from surefold.transforms.vectorize.interleaved_accesses import InterleavedGroup, find_interleaved
 from surefold.transforms.vectorize.invariant_motion import split_prologue
 from surefold.transforms.vectorize.legality import Unsuitable, check_data
 from surefold.transforms.vectorize.replay import is_repeatable
-from surefold.transforms.vectorize.transposed_loads import find_tiles
+from surefold.transforms.vectorize.transposed_loads import find_transposed_loads
 
 _MOST_LANES = 64
 _FEWEST_TREE_LANES = 4
@@ -32,9 +32,9 @@ class Lanes:
     index: Op
     prologue: Region
     body: Region
-    shapes: Shapes
-    records: dict[Op, Record]
-    tiles: dict[For, list[Op]]
+    uniformity: Uniformity
+    interleaved: dict[Op, InterleavedGroup]
+    transposed: dict[For, list[Op]]
     widths: tuple[int, ...]  # The narrower ones take what is left over.
     bits: int  # Of its widest lanes.
     granule: int  # A step must start at a multiple of this from the loop's start.
@@ -50,7 +50,7 @@ class Lanes:
     @cached_property
     def streams(self) -> bool:
         """Whether it does little but go through memory."""
-        plain = len(list(ops(self.body))) <= _SMALL_BODY and not any(self.shapes.depths.values())
+        plain = len(list(ops(self.body))) <= _SMALL_BODY and not any(self.uniformity.depths.values())
         return plain and len(list(ops(self.body, "load"))) <= 2
 
     @cached_property
@@ -65,11 +65,11 @@ def summand(site: Op) -> tuple[Op, int]:
     return (term.args[0], term.args[1].attr) if is_scaled else (term, 1)
 
 
-def _widest(work: list[Op], sites: list[Op], body: Region, shapes: Shapes) -> int:
+def _widest(work: list[Op], sites: list[Op], body: Region, uniformity: Uniformity) -> int:
     scaled = [s for s in sites if s.code == "fold" and s.attr.operator == "add" and summand(s)[1] != 1]
     used = users(body) if scaled else {}
     unneeded = {op for site in scaled if used[site.args[0]] == [site] for op in (site, site.args[0])}
-    widths = (8 if op in unneeded or shapes.compares_position(op) else lane_bits(op) for op in work)
+    widths = (8 if op in unneeded or uniformity.compares_position(op) else lane_bits(op) for op in work)
     return min(64, max(widths, default=8))
 
 
@@ -85,17 +85,17 @@ def _waits_for_one_fold(work: list[Op], sites: list[Op], bits: int) -> bool:
     )
 
 
-def sized(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
-    shapes = Shapes(index, body)
-    check_data(shapes, body)
-    shapes = Shapes(index, body) if join_checks(body, shapes) else shapes
-    sites = [op for op in ops(body, "fold", "pack") if op.attr not in shapes.varying]
+def with_lane_count(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
+    uniformity = Uniformity(index, body)
+    check_data(uniformity, body)
+    uniformity = Uniformity(index, body) if merge_checks(body, uniformity) else uniformity
+    sites = [op for op in ops(body, "fold", "pack") if op.attr not in uniformity.varying]
     operators = {"pack" if op.code == "pack" else op.attr.operator for op in sites}
     fails = any(map(can_fail, ops(body))) or "prefix" in operators
     prologue = split_prologue(index, body)
-    work = [op for op in ops(body) if op in shapes.varying or op.code in ("store", "pack")]
-    bits = _widest(work, sites, body, shapes)
-    nest, scratch = any(shapes.depths.values()), any(ops(body, "allocate"))
+    work = [op for op in ops(body) if op in uniformity.varying or op.code in ("store", "pack")]
+    bits = _widest(work, sites, body, uniformity)
+    nest, scratch = any(uniformity.depths.values()), any(ops(body, "allocate"))
     small = len(work) <= _SMALL_BODY
     registers, most = REGISTERS if small or vectors.registers >= 32 else REGISTERS // 2, _MOST_LANES
     waits = (
@@ -126,9 +126,20 @@ def sized(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
             widths = (widths[0] // 2,)  # So that the sums stay in registers.
     if granule == 1 and small and not nest and lanes >= (32 if (overlaps or sites) and not waits else 8):
         widths += (min(lanes, _MOST_LANES) // 4,)
-    records, tiles = find_records(body, shapes), find_tiles(body, shapes)
-    cost = VectorCost(shapes, widths[0], vectors, {*records, *chain(*tiles.values())})
+    interleaved, transposed = find_interleaved(body, uniformity), find_transposed_loads(body, uniformity)
+    cost = VectorCost(uniformity, widths[0], vectors, {*interleaved, *chain(*transposed.values())})
     costs = cost.iteration(body, trips), cost.iteration(body, 0)
     return Lanes(
-        index, prologue, body, shapes, records, tiles, widths, bits, granule, fails, overlaps, *costs
+        index,
+        prologue,
+        body,
+        uniformity,
+        interleaved,
+        transposed,
+        widths,
+        bits,
+        granule,
+        fails,
+        overlaps,
+        *costs,
     )

@@ -3,7 +3,7 @@
 from surefold.analysis.costs import lane_bits
 from surefold.analysis.dependences.subscripts import writes_own_elements
 from surefold.analysis.intervals import width, within
-from surefold.analysis.uniformity import Shapes
+from surefold.analysis.uniformity import Uniformity
 from surefold.ir.nodes import Attempt, For, Kind, Memory, Op, Region
 from surefold.ir.walk import carried_cells, escapes, ops, walk
 from surefold.transforms.vectorize.side_exits import REPLAY_UNSTORED
@@ -20,7 +20,7 @@ def owns(threaded: For | None, memory: Memory) -> bool:
     return writes_own_elements(threaded, memory)
 
 
-def check_control(shapes: Shapes, body: Region) -> None:
+def check_control(uniformity: Uniformity, body: Region) -> None:
     cursors = {op.attr for op in ops(body, "pack")}
     if escapes(body) or set(carried_cells(body)) - cursors:
         raise Unsuitable("an iteration depends on the one before")
@@ -30,35 +30,45 @@ def check_control(shapes: Shapes, body: Region) -> None:
         ):
             raise Unsuitable("it prints or returns")
         if isinstance(node, Op) and node.code == "check" and node.args[0].attr is False and node in body:
-            raise Unsuitable("it always leaves")
-        if isinstance(node, Op) and node.kind in (Kind.ADDRESS, Kind.BUFFER) and not shapes.is_uniform(node):
+            raise Unsuitable("its first iteration always exits")
+        if (
+            isinstance(node, Op)
+            and node.kind in (Kind.ADDRESS, Kind.BUFFER)
+            and not uniformity.is_uniform(node)
+        ):
             raise Unsuitable("each iteration works on another array")
 
 
-def check_data(shapes: Shapes, body: Region) -> None:
-    sites = [op for op in ops(body, "fold") if op.attr not in shapes.varying]
+def check_data(uniformity: Uniformity, body: Region) -> None:
+    sites = [op for op in ops(body, "fold") if op.attr not in uniformity.varying]
     for node in walk(body):
-        if isinstance(node, For) and not (shapes.is_uniform(node.start) and shapes.is_uniform(node.stop)):
+        if isinstance(node, For) and not (
+            uniformity.is_uniform(node.start) and uniformity.is_uniform(node.stop)
+        ):
             raise Unsuitable("its inner loops differ in length")
         if not isinstance(node, Op):
             continue
-        if node.code == "lane" and node.args[0] in shapes.varying:
+        if node.code == "lane" and node.args[0] in uniformity.varying:
             raise Unsuitable("its inner loops differ in length")
-        nested = shapes.depths[node] > 0
-        if (node.code == "pack" and nested) or (node.attr is REPLAY_UNSTORED and any(shapes.depths.values())):
+        nested = uniformity.depths[node] > 0
+        if (node.code == "pack" and nested) or (
+            node.attr is REPLAY_UNSTORED and any(uniformity.depths.values())
+        ):
             raise Unsuitable("an iteration depends on the one before")
         if node.code == "open" and (node.attr.operator == "prefix" or _is_wide(node)):
-            raise Unsuitable("its inner sums need lanes of their own")
+            raise Unsuitable("an inner loop has a running sum, or a sum wider than 64 bits")
         if node in sites and _needs_order(node, nested, sites):
             raise Unsuitable("a sum must keep its order")
-        if _has_no_wide_form(node, shapes) and lane_bits(node) > 64:
+        if _has_no_wide_form(node, uniformity) and lane_bits(node) > 64:
             raise Unsuitable("it works on integers of more than 64 bits")
 
 
-def _has_no_wide_form(op: Op, shapes: Shapes) -> bool:
+def _has_no_wide_form(op: Op, uniformity: Uniformity) -> bool:
     if op.code == "store":
-        return not all(map(shapes.is_uniform, op.args))
-    return op.code == "fold" or (op.code in ("floordiv", "mod", "to_float", "load") and op in shapes.varying)
+        return not all(map(uniformity.is_uniform, op.args))
+    return op.code == "fold" or (
+        op.code in ("floordiv", "mod", "to_float", "load") and op in uniformity.varying
+    )
 
 
 def _is_wide(opening: Op) -> bool:

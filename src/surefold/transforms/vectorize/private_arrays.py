@@ -1,8 +1,8 @@
-"""Arrays that each lane has to itself, laid out so that one element of every lane is one vector."""
+"""Array privatisation: each lane gets its own scratch, laid out so that one element of each is a vector."""
 
 from surefold.analysis.aliases import may_alias
 from surefold.analysis.costs import byte_step
-from surefold.analysis.uniformity import Shapes
+from surefold.analysis.uniformity import Uniformity
 from surefold.ir.attributes import Lane
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, Kind, Memory, Op, Region
@@ -31,7 +31,7 @@ class LaneArrays:
         buffers = {user for op in scratch for user in using[op]}
         packed = any(op.args[0] in buffers for op in ops(self._body, "pack"))
         if packed or not all(isinstance(user, Op) and user.code == "buffer" for user in buffers):
-            raise Unsuitable("it passes its own arrays around")
+            raise Unsuitable("an array that it allocates is kept in a variable, or filtered into")
         if scratch:
             self._spread(self._body, {*scratch, *buffers})
             self._body[:0] = self._top.region
@@ -58,20 +58,20 @@ class LaneArrays:
 
     def transpose_rows(self) -> bool:
         """Where each lane reads its own row again for every trip of an inner loop, gather the rows once."""
-        shapes, build = Shapes(self._index, self._body), Builder()
+        uniformity, build = Uniformity(self._index, self._body), Builder()
         stores = written_memories(self._body)
         copies: dict[tuple[object, ...], Op] = {}
         for outer in self._body:
             inside = defined([outer])
             for inner in (n for n in outer.body if isinstance(n, For)) if isinstance(outer, For) else ():
                 bounds = inner.start, inner.stop
-                if not (inside.isdisjoint(bounds) and all(map(shapes.is_uniform, bounds))):
+                if not (inside.isdisjoint(bounds) and all(map(uniformity.is_uniform, bounds))):
                     continue
                 for load in ops(inner.body, "load"):
                     rest = [i for i in indices(load) if i is not inner.index and i is not self._index]
                     in_rows = indices(load).count(inner.index) == indices(load).count(self._index) == 1
-                    fixed = inside.isdisjoint([load.args[0], *rest]) and all(map(shapes.is_uniform, rest))
-                    spread = in_rows and byte_step(load, shapes) != item_size(load.args[0].attr.dtype)
+                    fixed = inside.isdisjoint([load.args[0], *rest]) and all(map(uniformity.is_uniform, rest))
+                    spread = in_rows and byte_step(load, uniformity) != item_size(load.args[0].attr.dtype)
                     if fixed and spread and not any(may_alias(load.args[0].attr, m) for m in stores):
                         key = tuple(repr(a) if a is not inner.index else "" for a in (*load.args, *bounds))
                         copies[key] = copies.get(key) or self._gathered(build, load, inner)

@@ -1,4 +1,4 @@
-"""Keeps an element that an iteration updates again and again in a variable, and stores it once at the end.
+"""Scalar replacement: an element that an iteration updates repeatedly stays in a variable until its end.
 
 A vector step that stores nothing until its end can be abandoned at any point before.
 """
@@ -15,7 +15,7 @@ from surefold.transforms.vectorize.replay import place_of
 from surefold.transforms.vectorize.side_exits import REPLAY
 
 
-def promote_elements(index: Op, body: Region, owns: Callable[[Memory], bool]) -> bool:
+def replace_with_scalars(index: Op, body: Region, owns: Callable[[Memory], bool]) -> bool:
     """Says whether there were any."""
     inside, top = defined(body), set(body)
     accesses = list(ops(body, "load", "store"))

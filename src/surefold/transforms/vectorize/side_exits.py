@@ -1,6 +1,6 @@
-"""Cuts the unusual paths out of a loop's vector form. Scalar code replays the iterations that take one."""
+"""Side exits: rare paths leave the vector form, and scalar code replays the iterations that take one."""
 
-from surefold.analysis.uniformity import Shapes
+from surefold.analysis.uniformity import Uniformity
 from surefold.analysis.variance import forward_slice
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, Fault, If, Node, Op, Region
@@ -12,13 +12,13 @@ REPLAY = Fault("replay", "", "")
 REPLAY_UNSTORED = Fault("replay unstored", "", "")
 
 
-def cut_unusual_paths(index: Op, body: Region) -> None:
+def cut_side_exits(index: Op, body: Region) -> None:
     _Cutter(index, body).cut(body)
 
 
 class _Cutter:
     def __init__(self, index: Op, body: Region) -> None:
-        self._shapes = Shapes(index, body)
+        self._uniformity = Uniformity(index, body)
         self._users = users(body)
         self._values: dict[Op, Op] = {}
         self._outside: set[Block] = set(escapes(body))
@@ -71,7 +71,7 @@ class _Cutter:
 
     def _only_picks_uniform(self, likely: Op) -> bool:
         return all(
-            isinstance(user, Op) and user.code == "select" and self._shapes.is_uniform(user)
+            isinstance(user, Op) and user.code == "select" and self._uniformity.is_uniform(user)
             for user in self._users[likely]
         )
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from surefold.analysis import intervals
 from surefold.analysis.aliases import may_alias
 from surefold.analysis.intervals import INT64, Interval, bounds, machine_range, width, within
-from surefold.analysis.speculative_uniformity import ARITHMETIC, CHOICES, Hopeful
+from surefold.analysis.speculative_uniformity import ARITHMETIC, CHOICES, SpeculativeUniformity
 from surefold.ir.attributes import Access, IdleLanes, Lane, Range
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, For, If, Kind, Memory, Op, Region
@@ -24,16 +24,21 @@ _MOST_INNER_TRIPS = 2**22
 
 
 class Speculation:
-    """Unless `daring`, it adds checks only where the scalar code has them, or at the top of the body."""
+    """Unless `speculative`, it adds checks only where the scalar code has them, or at the top of the body."""
 
     def __init__(
-        self, index: Op, body: Region, daring: bool, may_blend: Callable[[Memory], bool], converts_64: bool
+        self,
+        index: Op,
+        body: Region,
+        speculative: bool,
+        may_blend: Callable[[Memory], bool],
+        converts_64: bool,
     ) -> None:
         self._converts_64 = converts_64
         self._body = body
-        self._daring = daring
+        self._speculative = speculative
         self._may_blend = may_blend
-        self._shapes = Hopeful(index, body, daring)
+        self._uniformity = SpeculativeUniformity(index, body, speculative)
         self._users = users(body)
         self._inside = defined(body)
         self._own_folds = {op.attr for op in ops(body, "open")}
@@ -50,7 +55,7 @@ class Speculation:
     def apply(self) -> None:
         for op in reversed(list(ops(self._body))):
             self._pass_goal_back(op)
-            if op.code == "to_int" and op.attr == INT64 and op in self._shapes.varying:
+            if op.code == "to_int" and op.attr == INT64 and op in self._uniformity.varying:
                 self._narrow_conversion(op)
         self._region(self._body)
         self._body[:0] = self._top.region
@@ -71,11 +76,11 @@ class Speculation:
             if (
                 not on_the_way
                 or operand.attr
-                or operand not in self._shapes.varying
+                or operand not in self._uniformity.varying
                 or operand.kind is not Kind.INT
             ):
                 continue
-            always = len(set(self._users[operand])) == 1 or op not in self._shapes.masked
+            always = len(set(self._users[operand])) == 1 or op not in self._uniformity.masked
             if always and not within(bounds(operand), goal):
                 self._goals[operand] = (
                     goal if op.code == "fit" else machine_range(width(goal), operand.lo < 0)
@@ -100,7 +105,7 @@ class Speculation:
             for node in region:
                 if isinstance(node, Op):
                     self._op(node)
-                    if node in self._shapes.level:
+                    if node in self._uniformity.level:
                         first = self._build.op("lane", self._value(node), attr=Lane.FIRST)
                         self._values[node] = self._assumed(first, intervals.meet(bounds(node), INT64))
                     continue
@@ -127,34 +132,36 @@ class Speculation:
         sums = [
             op for op in ops(loop.body, "fold") if op.attr in self._own_folds and op.attr.operator == "add"
         ]
-        if sums and self._daring:  # So that each lane's sum is narrow.
+        if sums and self._speculative:  # So that each lane's sum is narrow.
             loop.start, loop.stop = (
                 self._fit(end, (0, _MOST_INNER_TRIPS)) for end in (loop.start, loop.stop)
             )
 
     def _op(self, op: Op) -> None:
         original, op.args = op.args, tuple(map(self._value, op.args))
-        if op in self._shapes.hopes:
-            made = self._values[op] = self._hoped(op, original)
+        if op in self._uniformity.assumptions:
+            made = self._values[op] = self._under_assumption(op, original)
             if made.kind is Kind.INT and made.lo is None:
                 made.lo, made.hi = intervals.meet(bounds(op), INT64)
             return
-        if op.code == "load" and self._shapes.depths[op] and self._load_early(op, original):
+        if op.code == "load" and self._uniformity.depths[op] and self._load_early(op, original):
             return
-        if op.code in ("load", "store") and op in self._shapes.masked:
+        if op.code in ("load", "store") and op in self._uniformity.masked:
             self._widen_access(op, original)
-        elif op.code == "set" and op.attr in self._shapes.varying and op.attr.kind is Kind.INT:
+        elif op.code == "set" and op.attr in self._uniformity.varying and op.attr.kind is Kind.INT:
             self._narrow_start(op, original[0])
         elif op.code == "fold":
             self._fold(op)
-        elif op.code == "to_float" and original[0] in self._shapes.steps:
+        elif op.code == "to_float" and original[0] in self._uniformity.steps:
             if (
-                self._daring
+                self._speculative
                 and (op.kind is Kind.F32 or not self._converts_64)
                 and within(bounds(original[0]), INT64)
             ):
                 op.args = (self._confined(original[0], _INT32),)
-        elif op in self._shapes.varying and op.args and op.args[-1].kind is Kind.INT and op.code != "load":
+        elif (
+            op in self._uniformity.varying and op.args and op.args[-1].kind is Kind.INT and op.code != "load"
+        ):
             self._narrow_uniform(op, original)
             self._narrow_position(op, original)
             if op.code in ARITHMETIC and op.attr is None:
@@ -164,7 +171,7 @@ class Speculation:
     # Evenly spaced values: what holds for the first and last lanes holds for all.
 
     def _ends(self, op: Op, build: Builder | None = None) -> list[Op]:
-        spaced = op in self._shapes.steps
+        spaced = op in self._uniformity.steps
         return [
             (build or self._build).op("lane", self._value(op), attr=end) if spaced else self._value(op)
             for end in Lane
@@ -176,15 +183,15 @@ class Speculation:
             build.check(build.op(code, *pair), REPLAY)
 
     def _confined(self, op: Op, interval: Interval) -> Op:
-        if op not in self._shapes.steps:
+        if op not in self._uniformity.steps:
             return self._fit(self._value(op), interval)
         if not within(bounds(op), interval):
             self._require("le", [const(interval[0])] * 2, self._ends(op))
             self._require("le", self._ends(op), [const(min(interval[1], INT64[1]))] * 2)
         return self._assumed(self._value(op), intervals.meet(bounds(op), interval))
 
-    def _hoped(self, op: Op, original: tuple[Op, ...]) -> Op:
-        build, chosen = self._build, self._shapes.hopes[op]
+    def _under_assumption(self, op: Op, original: tuple[Op, ...]) -> Op:
+        build, chosen = self._build, self._uniformity.assumptions[op]
         if op.code == "fit":
             return self._confined(original[0], op.attr.range)
         if op.code in COMPARISONS:
@@ -217,7 +224,7 @@ class Speculation:
 
     def _load_early(self, load: Op, original: tuple[Op, ...]) -> bool:
         """An inner loop need not fetch each lane's own element on every trip."""
-        if self._shapes.index not in original or not self._inside.isdisjoint(original):
+        if self._uniformity.index not in original or not self._inside.isdisjoint(original):
             return False
         if any(may_alias(load.args[0].attr, op.args[0].attr) for op in self._stores):
             return False
@@ -232,16 +239,18 @@ class Speculation:
 
     def _widen_access(self, access: Op, original: tuple[Op, ...]) -> None:
         buffer, positions = original[0], original[1 : 1 + len(indices(access))]
-        spaced = [(i, n) for i, n in zip(positions, extents(buffer), strict=True) if i in self._shapes.steps]
-        if not spaced or not self._shapes.varying.isdisjoint(positions):
+        spaced = [
+            (i, n) for i, n in zip(positions, extents(buffer), strict=True) if i in self._uniformity.steps
+        ]
+        if not spaced or not self._uniformity.varying.isdisjoint(positions):
             return
         if access.attr.idle is IdleLanes.OUT_OF_BOUNDS and any(
-            i is not self._shapes.index for i, _ in spaced
+            i is not self._uniformity.index for i, _ in spaced
         ):
             return
-        early = buffer not in self._inside and all(i is self._shapes.index for i, _ in spaced)
-        known = all(self._shapes.steps[i] is not None for i, _ in spaced)
-        if known and (early or self._daring) and (access.code == "load" or self._may_blend(buffer.attr)):
+        early = buffer not in self._inside and all(i is self._uniformity.index for i, _ in spaced)
+        known = all(self._uniformity.steps[i] is not None for i, _ in spaced)
+        if known and (early or self._speculative) and (access.code == "load" or self._may_blend(buffer.attr)):
             build = self._top if early else self._build
             for position, extent in spaced:
                 self._require_in_bounds(position, extent, build)
@@ -261,7 +270,7 @@ class Speculation:
         """A number that meets narrow data is usually as narrow, and so is the bound of a counter."""
         if not ((op.code in intervals.RULES and op.attr is None) or op.code in (*COMPARISONS, "select")):
             return
-        data = [a for a in original if a.kind is Kind.INT and not self._shapes.is_uniform(a)]
+        data = [a for a in original if a.kind is Kind.INT and not self._uniformity.is_uniform(a)]
         bits = max((width(bounds(a)) for a in data), default=64)
         if op.code in ("lt", "le") and self._is_counter(data[0]):
             goal = _INT32
@@ -272,22 +281,30 @@ class Speculation:
         else:
             goal = _INT16 if op.code == "mul" and bits == 8 else _INT32
         op.args = tuple(
-            self._narrowed(value, goal) if value.kind is Kind.INT and self._shapes.is_uniform(value) else new
+            self._narrowed(value, goal)
+            if value.kind is Kind.INT and self._uniformity.is_uniform(value)
+            else new
             for value, new in zip(original, op.args, strict=True)
         )
 
     def _narrow_position(self, op: Op, original: tuple[Op, ...]) -> None:
         """As in `i * x[i]`. No target multiplies 64-bit lanes quickly."""
-        spaced = [a for a in original if a in self._shapes.steps and within(bounds(a), INT64)]
-        if not (self._daring and op.code == "mul" and op.attr is None and op not in self._shapes.masked):
+        spaced = [a for a in original if a in self._uniformity.steps and within(bounds(a), INT64)]
+        if not (
+            self._speculative and op.code == "mul" and op.attr is None and op not in self._uniformity.masked
+        ):
             return
-        if len(spaced) == 1 and self._shapes.steps[spaced[0]] == 1:
+        if len(spaced) == 1 and self._uniformity.steps[spaced[0]] == 1:
             pairs = zip(original, op.args, strict=True)
             op.args = tuple(self._confined(a, _INT32) if a in spaced else new for a, new in pairs)
 
     def _narrowed(self, uniform: Op, goal: Interval) -> Op:
         outside = uniform not in self._inside
-        if uniform.code == "const" or width(bounds(uniform)) <= width(goal) or not (outside or self._daring):
+        if (
+            uniform.code == "const"
+            or width(bounds(uniform)) <= width(goal)
+            or not (outside or self._speculative)
+        ):
             return self._value(uniform)
         narrow = self._fit(self._value(uniform), goal, self._top if outside else None)
         if outside:  # The test is at the top, so later users may rely on it too.
@@ -301,10 +318,10 @@ class Speculation:
 
     def _narrow_start(self, setting: Op, value: Op) -> None:
         """A variable that otherwise holds narrow data usually starts as narrow."""
-        data = [other for other in self._sets[setting.attr] if not self._shapes.is_uniform(other)]
+        data = [other for other in self._sets[setting.attr] if not self._uniformity.is_uniform(other)]
         stored = [other for other in data if any(user in self._fits for user in self._users[other])]
         if (
-            self._shapes.is_uniform(value)
+            self._uniformity.is_uniform(value)
             and all(width(bounds(v)) <= 32 or v in stored for v in data)
             and data
         ):

@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from surefold.analysis.costs import USUAL_TRIPS, Vectors
-from surefold.analysis.speculative_uniformity import Hopeful
-from surefold.analysis.uniformity import Shapes
+from surefold.analysis.speculative_uniformity import SpeculativeUniformity
+from surefold.analysis.uniformity import Uniformity
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, Kind, Loop, Memory, Op, Region
 from surefold.ir.operations import const
@@ -28,13 +28,13 @@ from surefold.transforms.scalar.overflow_limits import Limits
 from surefold.transforms.scalar.simplify import simplify
 from surefold.transforms.vectorize.inner_bounds import align_inner_loops
 from surefold.transforms.vectorize.inner_loops import crosses_rows, for_other_lanes, only_maps, stores_runs
-from surefold.transforms.vectorize.lane_count import REGISTERS, Lanes, sized
+from surefold.transforms.vectorize.lane_count import REGISTERS, Lanes, with_lane_count
 from surefold.transforms.vectorize.legality import Unsuitable, check_control, owns
 from surefold.transforms.vectorize.pivots import find_pivots, watch_pivots
 from surefold.transforms.vectorize.private_arrays import LaneArrays
 from surefold.transforms.vectorize.replay import is_replayable, sink_stores, stores_before_leaving
-from surefold.transforms.vectorize.scalar_replacement import promote_elements
-from surefold.transforms.vectorize.side_exits import REPLAY, cut_unusual_paths
+from surefold.transforms.vectorize.scalar_replacement import replace_with_scalars
+from surefold.transforms.vectorize.side_exits import REPLAY, cut_side_exits
 from surefold.transforms.vectorize.speculation import Speculation
 
 SHORT_TRIPS = 4
@@ -144,19 +144,21 @@ def _limit_inner_loops(region: Region, most: int) -> None:
 
 
 def _cut_side_exits(draft: Draft) -> None:
-    cut_unusual_paths(draft.index, draft.body)
+    cut_side_exits(draft.index, draft.body)
     draft.leaves_late = stores_before_leaving(draft.body)
     draft.tidy()
-    check_control(Shapes(draft.index, draft.body), draft.body)
+    check_control(Uniformity(draft.index, draft.body), draft.body)
 
 
 def _replace_with_scalars(draft: Draft) -> None:
-    if promote_elements(draft.index, draft.body, draft.owns):
+    if replace_with_scalars(draft.index, draft.body, draft.owns):
         draft.tidy()
 
 
 def _align_inner_loops(draft: Draft) -> None:
-    if draft.speculative and align_inner_loops(draft.body, Hopeful(draft.index, draft.body, True)):
+    if draft.speculative and align_inner_loops(
+        draft.body, SpeculativeUniformity(draft.index, draft.body, True)
+    ):
         draft.tidy()
 
 
@@ -184,21 +186,27 @@ def _watch_pivots(draft: Draft) -> None:
 def _make_replayable(draft: Draft) -> None:
     sink_stores(draft.body)
     if not is_replayable(draft.body, draft.leaves_late):
-        raise _NotReplayable("a check follows a store that could not be redone")
+        raise _NotReplayable("it may raise after overwriting an element that it read")
 
 
 def _revectorise_inner_loops(draft: Draft) -> None:
     """An inner loop that only maps each lane's row is better run along the rows than across them."""
     for loop in draft.body:
-        if isinstance(loop, For) and only_maps(loop) and crosses_rows(loop, Shapes(draft.index, draft.body)):
+        if (
+            isinstance(loop, For)
+            and only_maps(loop)
+            and crosses_rows(loop, Uniformity(draft.index, draft.body))
+        ):
             with suppress(Unsuitable):
                 lanes = vector_form(for_other_lanes(loop), draft.vectors, draft.threaded, None)
-                if stores_runs(lanes.body, lanes.shapes):
+                if stores_runs(lanes.body, lanes.uniformity):
                     loop.schedule.lanes, loop.schedule.lane_by_lane = lanes, True
 
 
 def _choose_width(draft: Draft) -> None:
-    draft.lanes = sized(draft.index, draft.body, draft.vectors, SHORT_TRIPS if draft.short else USUAL_TRIPS)
+    draft.lanes = with_lane_count(
+        draft.index, draft.body, draft.vectors, SHORT_TRIPS if draft.short else USUAL_TRIPS
+    )
 
 
 # A step that adds a check, or moves a store, breaks REPLAYABLE.

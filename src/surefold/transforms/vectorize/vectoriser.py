@@ -16,8 +16,8 @@ from surefold.ir.walk import (
 )
 from surefold.support import compiler_options
 from surefold.support.sum_tree import TREE_LANES
-from surefold.transforms.loops.collapsing import join_rows
-from surefold.transforms.vectorize.distribution import split_ahead
+from surefold.transforms.loops.collapsing import collapse_rows
+from surefold.transforms.vectorize.distribution import distribute
 from surefold.transforms.vectorize.lane_count import Lanes
 from surefold.transforms.vectorize.legality import Unsuitable, owns
 from surefold.transforms.vectorize.pivots import find_pivots
@@ -28,7 +28,7 @@ _MOST_ACCESSES = 128  # Each may become one for every lane, and LLVM's time grow
 _LONGEST_WINDOW = 128  # Beyond this, a window is summed sooner in lanes of its own.
 
 
-def choose_lanes(region: Region, vectors: Vectors) -> None:
+def vectorise(region: Region, vectors: Vectors) -> None:
     _choose_within(region, vectors, None)
     _reshape_the_others(region, vectors, None)
 
@@ -47,7 +47,7 @@ def _choose_within(region: Region, vectors: Vectors, threaded: For | None) -> No
             try:
                 node.schedule.lanes = _choose(node, vectors, enclosing)
             except Unsuitable as why:
-                node.reason = "; ".join(filter(None, (node.reason, f"not in lanes: {why}")))
+                node.reason = "; ".join(filter(None, (node.reason, f"not vectorised: {why}")))
 
 
 def _reshape_the_others(region: Region, vectors: Vectors, threaded: For | None) -> None:
@@ -62,7 +62,7 @@ def _reshape_the_others(region: Region, vectors: Vectors, threaded: For | None) 
             _reshape_the_others(part, vectors, enclosing)
         try:
             reshaped = isinstance(node, For) and (
-                _with_rows_joined(node, vectors, enclosing) or _partly_in_lanes(node, vectors)
+                _collapsed(node, vectors, enclosing) or _distributed(node, vectors)
             )
         except Unsuitable:
             reshaped = None
@@ -70,8 +70,8 @@ def _reshape_the_others(region: Region, vectors: Vectors, threaded: For | None) 
     region[:] = made
 
 
-def _with_rows_joined(loop: For, vectors: Vectors, threaded: For | None) -> Region | None:
-    if not (joined := join_rows(loop)):
+def _collapsed(loop: For, vectors: Vectors, threaded: For | None) -> Region | None:
+    if not (joined := collapse_rows(loop)):
         return None
     flat = joined.flat
     is_owner = all(owns(threaded, store.args[0].attr) for store in ops(loop.body, "store"))
@@ -80,18 +80,18 @@ def _with_rows_joined(loop: For, vectors: Vectors, threaded: For | None) -> Regi
     return joined.replacement
 
 
-def _partly_in_lanes(loop: For, vectors: Vectors) -> Region | None:
-    if not (split := split_ahead(loop)):
+def _distributed(loop: For, vectors: Vectors) -> Region | None:
+    if not (split := distribute(loop)):
         return None
     lanes = split.ahead.schedule.lanes = vector_form(split.ahead, vectors, None, None)
     if lanes.cost + scalar_work(split.rest, 0) >= _worthwhile() * scalar_work(loop, 0):
         return None
-    split.rest.reason += f"; the work that need not wait runs ahead, in {lanes.width} lanes"
+    split.rest.reason += f"; the work that no earlier iteration affects runs ahead, in {lanes.width} lanes"
     return split.replacement
 
 
 def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
-    inner = [node for node in walk(loop.body) if isinstance(node, For | Loop) and not _is_unusual(node)]
+    inner = [node for node in walk(loop.body) if isinstance(node, For | Loop) and not _is_cold(node)]
     _screen(loop, inner)
     vectorised = [node for node in inner if isinstance(node, For) and node.schedule.lanes]
     sums = [node for node in vectorised if _reduces(node) and constant_trips(node) is None]
@@ -100,7 +100,7 @@ def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
     well = [node for node in vectorised if node.schedule.lanes.cost * 2 < scalar_cost(node, USUAL_TRIPS)]
     covered = {below for node in well for below in walk([node])}
     if innermost and not (sums or searches) and covered.issuperset(innermost):
-        raise Unsuitable("its inner loops are")
+        raise Unsuitable("its inner loops are vectorised instead")
     trees = [node for node in inner if has_tree(node)]
     in_columns = trees and all(_walks(node, loop) > 0 >= _walks(node, node) for node in trees)
     if in_columns or not trees:
@@ -114,7 +114,9 @@ def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
         if lanes.cost < _worthwhile() * scalar_cost(loop, SHORT_TRIPS):
             lanes.cost, lanes.own_cost = scalar_cost(loop, USUAL_TRIPS), scalar_cost(loop, 0)
             return lanes
-    raise Unsuitable("its inner loops are" if vectorised else "scalar code would be as fast")
+    raise Unsuitable(
+        "its inner loops are vectorised instead" if vectorised else "scalar code would be as fast"
+    )
 
 
 def _walks(inner: For | Loop, loop: For | Loop) -> int:
@@ -133,14 +135,14 @@ def _reduces(loop: For) -> bool:
     return any(op.attr not in own for op in ops(loop.body, "fold"))
 
 
-def _is_unusual(loop: For | Loop) -> bool:
-    return isinstance(loop, For) and loop.schedule.unusual
+def _is_cold(loop: For | Loop) -> bool:
+    return isinstance(loop, For) and loop.schedule.cold
 
 
 def _screen(loop: For, inner: list[For | Loop]) -> None:
     """What can be refused without building anything."""
-    if loop.schedule.unusual:
-        raise Unsuitable("a check is about to fail")
+    if loop.schedule.cold:
+        raise Unsuitable("this copy runs only to raise an error")
     if len(list(ops(loop.body, "load", "store"))) > _MOST_ACCESSES:
         raise Unsuitable("its body is too long")
     if loop.verdict.scatters or not (
@@ -150,7 +152,7 @@ def _screen(loop: For, inner: list[For | Loop]) -> None:
     if _height(loop.body) >= _TALLEST_NEST or any(
         isinstance(node, For) and node.schedule.threaded for node in inner
     ):
-        raise Unsuitable("it is too far out in its nest")
+        raise Unsuitable("too many loops are nested inside it")
     if loop.verdict.one_by_one or (inner and (carried_cells(loop.body) or escapes(loop.body))):
         raise Unsuitable("an iteration depends on the one before")
 
