@@ -39,13 +39,14 @@ def find_pivots(loop: For) -> dict[Memory, Pivots] | None:
         ):
             return None
         for axis, own in enumerate(indices(store)):
-            if forms.step(own, loop) != 1 or not within(bounds(own), INT64):  # Its lanes must not wrap.
-                continue
             others = [op for op in accesses if forms.of(indices(op)[axis]) != forms.of(own)]
             places = [indices(op)[axis] for op in others]
-            if all(op.code == "load" for op in others) and (pinned(loop) | from_index(loop)).isdisjoint(
-                places
-            ):
+            stored = (indices(op)[axis] for op in accesses if op.code == "store")
+            # A subscript that wraps would not lie between its first and last lanes.
+            if forms.step(own, loop) != 1 or not all(within(bounds(place), INT64) for place in stored):
+                continue
+            only_read = all(op.code == "load" for op in others)
+            if only_read and (pinned(loop) | from_index(loop)).isdisjoint(places):
                 found[buffer.attr] = Pivots(axis, list(dict.fromkeys(places)))
         if buffer.attr not in found:
             return None
