@@ -237,7 +237,17 @@ def test_copy_false_raises_where_a_copy_is_needed():
 
 def test_is_tells_an_array_from_its_views():
     def same(m):
-        others = np.asarray(m), m.conj(), m.real, np.atleast_2d(m), m.squeeze(), m[:], np.rot90(m, 0), +m
+        others = (
+            np.asarray(m),
+            m.conj(),
+            np.float64(m),
+            m.real,
+            np.atleast_2d(m),
+            m.squeeze(),
+            m[:],
+            np.rot90(m, 0),
+            +m,
+        )
         return tuple(other is m for other in others)
 
     def chosen(m):
@@ -270,7 +280,26 @@ def test_no_write_may_depend_on_an_order_that_numpy_does_not_state():
         x = argument(layout, float)
         assert observed(sf.kernel(function), x) == observed(function, x)
     with pytest.raises(sf.CompileError, match="in what order"):
+        sf.kernel(lambda m: (columns := m[:, [0, 2]]).ravel().fill(0) or columns)(argument("matrix", float))
+    with pytest.raises(sf.CompileError, match="in what order"):
         sf.kernel(through_a_ravel)(argument("F matrix", float))
+
+
+def test_flat_is_used_up_by_a_loop():
+    def once(m):
+        items = m.flat
+        for i, item in enumerate(items):
+            m.flat[(i + 1) % m.size] += item
+        return (m,)
+
+    def twice(m):
+        items = m.flat
+        return sum(items) + sum(item for item in items)
+
+    expected = observed(once, argument("F matrix", float))
+    assert observed(sf.kernel(once), argument("F matrix", float)) == expected
+    with pytest.raises(sf.CompileError, match="more than once"):
+        sf.kernel(twice)(argument("matrix", float))
 
 
 def test_squeeze_is_compiled_for_the_axes_of_length_one():

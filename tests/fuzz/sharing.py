@@ -29,7 +29,8 @@ np.asarray(v, order="F"); np.asarray(v, np.complex128); np.ascontiguousarray(v);
 v.astype(v.dtype); v.astype(v.dtype, copy=False); v.astype(np.complex128)
 v.astype(v.dtype, order="C", copy=False); np.zeros_like(v); np.full_like(v, 7); (+v); (v + 1); (v + v)
 (v + v[0]); (v + v.copy()); (v * v[..., :1]); np.negative(v); np.take(v, 1, axis=0); np.take(v, [0, 1], -1)
-v[[1, 0]].copy(); v[v.real > 3]; np.meshgrid(v[..., 0], v[..., 0])[0]
+v[[1, 0]].copy(); v[v.real > 3];
+np.repeat(v, 2, -1); np.meshgrid(v[..., 0], v[..., 0])[0]
 """.replace("\n", ";").split(";")
 STEPS = [step.strip() for step in STEPS if step.strip()]
 WRITES = (

@@ -3,7 +3,7 @@
 import importlib
 
 from surefold.errors import CompileError
-from surefold.frontend.arrays.orders import OrderMatters, store_in_order
+from surefold.frontend.arrays.orders import ORDER_MATTERS, store_in_order
 from surefold.frontend.arrays.zeroing import skip_needless_zeroing
 from surefold.frontend.context import Associative, Context, PlainFold, Retranslate, Unreachable
 from surefold.frontend.source.liveness import parameters
@@ -36,16 +36,14 @@ for _module in (
 def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -> Program:
     """`associative(region, a, b, results)` says whether a fold by the function in the region may regroup;
     `plain_fold(region)` says whether the planner would regroup the region's loop by itself."""
-    flags_are_fixed = keeps_order = False
+    flags_are_fixed = False
     lessons: frozenset[object] = frozenset()
     while True:
         cx = Context(inputs, associative, plain_fold, call)
         cx.flags_are_fixed, cx.lessons = flags_are_fixed, lessons
-        cx.store_in_order = store_in_order if keeps_order else None
+        cx.store_in_order = store_in_order if ORDER_MATTERS in lessons else None
         try:
             return _program(cx)
-        except OrderMatters:
-            keeps_order = True
         except Retranslate as retry:
             assert retry.lesson not in lessons
             lessons |= {retry.lesson}

@@ -13,6 +13,7 @@ from surefold.frontend.arrays.elements import (
     traits_of,
     writable,
 )
+from surefold.frontend.arrays.orders import ordered_by, unordered
 from surefold.frontend.arrays.reshaping import as_copy, flattened
 from surefold.frontend.context import CompileIndexError, Context
 from surefold.frontend.values.conversions import INTEGER, category, convert, integer_of
@@ -256,7 +257,10 @@ def get_item(cx: Context, array: Array, index: Value, name: str) -> Value:
     if mask := _whole_mask(items):
         return _masked(cx, array, mask, name)
     part = _part(cx, array, items, name)
-    return as_copy(part) if isinstance(array, Flat) else part
+    if not any(isinstance(item, Array) for item in items):
+        return as_copy(part) if isinstance(array, Flat) else part
+    leads = isinstance(items[0], Scalar | Array)  # NumPy gathers with the indexed axes outermost.
+    return ordered_by(cx, part, [array, *items]) if leads else unordered(cx, part)
 
 
 def set_item(cx: Context, array: Array, index: Value, value: Value, name: str) -> None:

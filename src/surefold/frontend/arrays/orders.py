@@ -5,6 +5,7 @@ order is quickest. The first question about a new array has the kernel translate
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from surefold.analysis.aliases import roots
 from surefold.frontend.arrays.elements import (
@@ -18,7 +19,7 @@ from surefold.frontend.arrays.elements import (
     view_of,
 )
 from surefold.frontend.arrays.reshaping import as_copy, is_contiguous, long_axes, view_memory
-from surefold.frontend.context import Context
+from surefold.frontend.context import Context, Retranslate
 from surefold.frontend.values.conversions import component
 from surefold.frontend.values.model import (
     FALSE,
@@ -27,6 +28,7 @@ from surefold.frontend.values.model import (
     Array,
     Computed,
     Index,
+    Traits,
     Tuple,
     Value,
     View,
@@ -37,10 +39,7 @@ from surefold.ir.operations import const, item_size
 from surefold.support.abi import MAX_EXTENT
 
 Packed = Callable[[Index], View]  # Gives row-major storage of a shape.
-
-
-class OrderMatters(Exception):
-    """The translation must start again, with `Context.store_in_order` set."""
+ORDER_MATTERS = "memory order"  # The lesson that sets `Context.store_in_order`.
 
 
 def depend_on_order(cx: Context, view: View) -> None:
@@ -49,16 +48,13 @@ def depend_on_order(cx: Context, view: View) -> None:
     while memory.origin == "view":
         memory = memory.sources[0]
     if memory.origin != "input" and not cx.trusted and not cx.store_in_order:
-        raise OrderMatters
+        raise Retranslate(ORDER_MATTERS)
     if cx.unordered and not cx.trusted:
         cx.unordered.update(dict.fromkeys(roots(memory) & cx.unordered.keys(), True))
 
 
-def from_library(cx: Context, result: Value, arguments: Sequence[Value]) -> Value:
-    """The new array of a function that is not a ufunc. NumPy's is row-major if the arguments are.
-
-    Otherwise its order is undocumented, so no write may depend on it.
-    """
+def ordered_by(cx: Context, result: Value, arguments: Sequence[Value]) -> Value:
+    """The new array of a function that is not a ufunc. NumPy's is row-major if the arguments are."""
     if not cx.store_in_order or cx.trusted or not isinstance(result, Array):
         return result
     arrays = [a for value in arguments for a in _arrays_in(value)]
@@ -66,10 +62,20 @@ def from_library(cx: Context, result: Value, arguments: Sequence[Value]) -> Valu
     is_row_major = all(order is not None and order == sorted(order) for order in orders)
     if is_row_major and not any(_is_unordered(cx, array) for array in arrays):
         return result if is_contiguous(outline(cx, result)) else as_copy(result)
-    if result.rank > 1 and (result.viewing or not isinstance(result, Computed)):
-        result = stored(cx, result)
+    is_ufunc = isinstance(result, Computed) and not result.viewing
+    return result if is_ufunc else unordered(cx, result)
+
+
+def unordered(cx: Context, result: Value) -> Value:
+    """A new array whose order NumPy does not state, so that no write may depend on it."""
+    if not cx.store_in_order or cx.trusted or not isinstance(result, Array) or result.rank < 2:
+        return result
+    if isinstance(result, View):
         cx.unordered.update(dict.fromkeys(roots(result.storage.memory), False))
-    return result
+        return result
+    mark = Memory("a temporary", component(result.dtype), "fresh")  # What is stored from it inherits this.
+    cx.unordered[mark] = False
+    return replace(as_copy(result), traits=Traits(reads=frozenset([mark])))
 
 
 def _arrays_in(value: Value) -> list[Array]:

@@ -150,7 +150,7 @@ def view_memory(view: View) -> Memory:
     return Memory(source.name, component(view.dtype), "view", [source], overlaps_itself=overlaps)
 
 
-def as_copy(array: Array) -> Array:
+def as_copy(array: Array) -> Derived:
     return Derived(array.shape, array.dtype, array, lambda index: index, unit=unit_axis(array))
 
 

@@ -109,17 +109,6 @@ def contiguous(cx: Context, view: View, shape: Index, copies: bool = True) -> Vi
     return _view_or_copy(cx, view, is_row_major(cx, view), shape, None, copies)
 
 
-def is_same_array(cx: Context, a: View, b: View) -> bool:
-    """`a is b`. An array that was chosen as the code ran keeps its memory, but not its identity."""
-    memories = a.storage.memory, b.storage.memory
-    if a is not b and any(memory.origin == "merge" for memory in memories) and cx.may_alias(*memories):
-        raise cx.error(
-            "`is` cannot compare an array that depends on the path taken",
-            "keep a bool beside it that says which array it is",
-        )
-    return a is b
-
-
 def is_row_major(cx: Context, view: View) -> Op:
     """NumPy's `c_contiguous` flag."""
     packed = packed_strides(cx, view.shape, const(item_size(view.dtype)))

@@ -179,14 +179,6 @@ def _copied_if_needed(cx: Context, array: Array, dtype: str, letter: str, policy
     return reversed_axes(cx, made) if letter == "F" else made
 
 
-@method("copy")
-def _copy(cx: Context, a: Value, order: Value = ROW_MAJOR) -> Value:
-    return a if isinstance(a, Number) else _array(cx, a, order=ROW_MAJOR if order is NONE else order)
-
-
-implements(np.copy)(lambda cx, a, order=_KEEP: _array(cx, a, order=order))
-
-
 @method("astype")
 @implements(np.astype)
 def _astype(cx: Context, a: Value, dtype: Value, order: Value = _KEEP, *, copy: Value = _YES) -> Value:
@@ -244,6 +236,14 @@ def _array(
 ) -> Value:
     made = evaluated(cx, _from_data(cx, data, dtype, order, copy_policy(cx, copy)))
     return _at_least(cx, made, constant_of(cx, ndmin, "ndmin"))
+
+
+@method("copy")
+def _copy(cx: Context, a: Value, order: Value = ROW_MAJOR) -> Value:
+    return a if isinstance(a, Number) else _array(cx, a, order=ROW_MAJOR if order is NONE else order)
+
+
+implements(np.copy)(lambda cx, a, order=_KEEP: _array(cx, a, order=order))
 
 
 @implements("surefold.arrays.creation.array")

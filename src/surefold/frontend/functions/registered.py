@@ -19,7 +19,7 @@ from surefold.frontend.arrays.elements import (
     shape_template,
     writable,
 )
-from surefold.frontend.arrays.orders import from_library
+from surefold.frontend.arrays.orders import ordered_by, unordered
 from surefold.frontend.arrays.reshaping import as_copy
 from surefold.frontend.context import CompileValueError, Context
 from surefold.frontend.functions.array_functions import element_type
@@ -105,7 +105,10 @@ def _by_library(entry: Entry, path: str, cx: Context, /, *args: Value, **keyword
         return _stored(cx, entry, result, out)
     if entry.view or options.get("out", NONE) is not NONE:
         return result
-    return from_library(cx, _unshared(result, values), [*values, *options.values()])
+    result = _unshared(result, values)
+    if entry.order == "unstated":
+        return unordered(cx, result)
+    return ordered_by(cx, result, [] if entry.order == "C" else [*values, *options.values()])
 
 
 def _unshared(result: Value, arguments: list[Value]) -> Value:

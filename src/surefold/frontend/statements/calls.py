@@ -29,6 +29,7 @@ from surefold.frontend.values.classes import NAMED_TUPLE, class_member, own_func
 from surefold.frontend.values.conversions import zero
 from surefold.frontend.values.model import (
     NONE,
+    Array,
     Constant,
     Frame,
     Function,
@@ -98,6 +99,8 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
         return Raised(function.slot.number if function.slot else name, as_arguments(cx, args))
     if _is_scalar_type(thing) and len(args) <= 1 and not keywords:
         dtype = dtype_named(cx, function)
+        if args and isinstance(args[0], Array) and args[0].rank and not cx.trusted:
+            return cx.call(Constant(np.asarray), args[0], function)  # It copies only to convert.
         return converted(cx, _number_from(cx, args[0]), dtype) if args else zero(dtype)
     return special_method(cx, "__call__", function, *args, **keywords) or refuse_call(cx, function)
 

@@ -60,6 +60,8 @@ class Entry:
     """Arrays have it as a method too, with the same parameters."""
     view: bool = False
     """Its result may share memory with an argument, other than `out`."""
+    order: Literal["C", "arguments", "unstated"] = "arguments"
+    """NumPy's new array is row-major always, or if the arguments are, or not even then."""
     writes: str = ""
     """The parameter, other than `out`, that it may change."""
     reads: int = 0

@@ -36,6 +36,7 @@ ENTRIES = [
         "a repeats axis",
         "vec, 2; vec, counts; mat, 2, -1; few, [1, 0, 2]; vec, [2]; num, 3; vec, -1; few, counts",
         method=True,
+        order="C",
     ),
     Entry("tile", "shapes.tile", "A reps", "vec, 2; mat, (2, 1); few, (2, 0, 2); cube, 2; num, 2; vec, -1"),
     Entry(

@@ -20,6 +20,7 @@ ENTRIES = [
         method=True,
         reads=2,
         casts_to_out=False,
+        order="C",
     ),
     _product(
         "matmul",
@@ -29,7 +30,7 @@ ENTRIES = [
     ),
     _product("vdot", "a b /", "vec, vec2; mat, tall; vec, few", reads=2),
     _product("inner", "a b /", "vec, vec2; mat, mat2; cube, row; mat, cube; num, mat; mat, num"),
-    _product("outer", "a b out", "row, col; mat, few; num, few"),
+    _product("outer", "a b out", "row, col; mat, few; num, few", order="C"),
     _product(
         "cross",
         "a b -axisa -axisb -axisc -axis",

@@ -79,7 +79,7 @@ ENTRIES = [
     ),
     Entry("nonzero", "searching.nonzero", "a", "vec; cube; point", method=True, reads=1),
     Entry("flatnonzero", "searching.flatnonzero", "a", "vec; mat; num", reads=1),
-    Entry("argwhere", "searching.argwhere", "a", "mat; vec"),
+    Entry("argwhere", "searching.argwhere", "a", "mat; vec", order="unstated"),
     Entry(
         "take",
         "searching.take",
@@ -87,6 +87,7 @@ ENTRIES = [
         "vec, places; mat, columns, 1; mat, 1, 0; mat, -2; vec, [0, 99]; vec, mask; vec, reals",
         casts_to_out=False,
         method=True,
+        order="C",
     ),
     Entry(
         "take_along_axis",
