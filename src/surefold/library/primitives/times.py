@@ -21,6 +21,8 @@ class Time(NamedTuple):
     ticks: Any
     dtype: Any
 
+    __array_ufunc__ = None  # So that `number * time` is left to the methods below.
+
     def __add__(self, other: Any) -> Any:
         return _joined(np.add, self, other)
 
