@@ -2,18 +2,35 @@
 
 import collections
 import copy
-import enum
 import functools
 import itertools
 import random
 import types
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 import pytest
 import scipy.sparse
 from frontend.agreement import same
+from frontend.sample_classes import (
+    Access,
+    Caseless,
+    Described,
+    Intercepting,
+    Level,
+    Method,
+    Metres,
+    Modular,
+    Option,
+    Options,
+    Pair,
+    Planet,
+    Scaled,
+    Site,
+    Summed,
+    Tank,
+    Wrapper,
+    scaled,
+)
 
 import surefold as sf
 from surefold.runtime import stats
@@ -42,170 +59,6 @@ def check(function, *calls, device="cpu"):
         for found, expected in zip(ours, theirs, strict=True):
             if isinstance(expected, np.ndarray):
                 same(found, expected)
-
-
-class Tank:
-    leak = 0.5
-
-    def __init__(self, *levels):
-        self.levels = np.array(levels)
-        self.__secret = 7
-
-    @property
-    def volume(self):
-        return self.levels.sum()
-
-    @functools.cached_property
-    def first(self):
-        return self.levels[0]
-
-    @staticmethod
-    def twice(v):
-        return 2 * v
-
-    @classmethod
-    def _make(cls, pair):
-        return pair[0] * cls.leak
-
-    def __len__(self):
-        return len(self.levels)
-
-    def __getitem__(self, i):
-        return self.levels[i]
-
-    def __contains__(self, v):
-        return v in self.levels
-
-    def secret(self):
-        return (lambda: self.__secret)()
-
-
-class Wrapper:
-    def __init__(self, inner):
-        self.inner = inner
-        self.options = {"gain": 3}
-
-    def __getattr__(self, name):
-        if name == "inner":
-            raise AttributeError(name)
-        return getattr(self.inner, name)
-
-    @property
-    def gain(self):
-        return self.options["gain"]
-
-    def __deepcopy__(self, memo):
-        return Wrapper(copy.deepcopy(self.inner))
-
-
-class Total:
-    def __get__(self, instance, owner):
-        return 1.0 if instance is None else instance.levels.sum()
-
-
-class Described(Tank):
-    total = Total()
-
-
-class Intercepting(Tank):
-    def __getattribute__(self, name):
-        return super().__getattribute__(name)
-
-
-@dataclass
-class Site:
-    name: str
-    rent: float = field(compare=False)
-
-
-class Level(enum.IntEnum):
-    LOW = 1
-    HIGH = 2
-
-    @property
-    def doubled(self):
-        return self.value * 2
-
-    def above(self, other):
-        return self > other
-
-
-class Access(enum.IntFlag):
-    READ = 1
-    WRITE = 2
-    RUN = 4
-
-
-class Option(enum.Flag):
-    NONE = 0
-    A = 1
-    B = 2
-
-
-class Method(enum.StrEnum):
-    MEAN = "mean"
-    TOP = "top"
-
-
-class Planet(enum.Enum):
-    EARTH = (6.0, 2.0)
-
-    def __init__(self, mass, radius):
-        self.mass, self.radius = mass, radius
-
-    @property
-    def gravity(self):
-        return self.mass / self.radius**2
-
-
-class Metres(float):
-    def feet(self):
-        return self * 3.25
-
-
-class Modular(int):
-    def __add__(self, other):
-        return Modular((int(self) + other) % 7)
-
-
-class Caseless(str):
-    __slots__ = ()
-
-    def __eq__(self, other):
-        return other in ("ab", "AB")
-
-    __hash__ = None
-
-
-class Pair(NamedTuple):
-    a: float
-    b: float = 5.0
-
-    def __eq__(self, other):
-        return bool(self[0] == other[0])
-
-    def __gt__(self, other):
-        return bool(self[1] > other[1])
-
-    def __rmul__(self, k):
-        return Pair(k * self.a, k * self.b)
-
-
-class Summed(tuple):
-    __slots__ = ()
-
-    def __add__(self, other):
-        return self[0] + other[0]
-
-
-class Scaled(collections.namedtuple("Scaled", "v")):
-    scale = 1
-
-
-def scaled(v, scale):
-    made = Scaled(v)
-    made.scale = scale
-    return made
 
 
 def drain(tank):
@@ -403,6 +256,9 @@ AGREE = [
     (lambda x: (max(x[:0], default=None) is None, (x[0] > 0) is np.True_, isinstance(range(3), range)), (X,)),
     (lambda n, v: (min(n, v), max(v, -n)), (2**60 + 1, 1.5)),
     (latest, (np.array([2**60, 5]),)),
+    (lambda v: (round(v, 2), np.float32(1) * round(v, 1)), (2.675,), (0.285,)),
+    (lambda x: functools.reduce(lambda a, b: None if b == 4 else int(a is None), x), (N[:4],), (N[:2],)),
+    (lambda options: options.rate * 2, (Options(rate=2),), (Options(rate=3.5),)),
     (lambda m: (sum(m), sum(m[0]) * np.float32(0.1)), (np.array([[1, 2], [3, 4]], np.uint8),)),
     (lambda v: isinstance(v, float | int | None), (1,), (None,), (X,)),
 ]
@@ -529,6 +385,13 @@ def test_python_s_integers_divide_with_one_rounding(device):
 
 def test_an_integer_equals_a_complex_number_only_exactly():
     check(lambda n, z: (n == z, z != n), (2**53 + 1, complex(2**53)), (2, 2 + 0j), (2, 2 + 1j))
+
+
+def test_round_is_exact_or_raises():
+    kernel = sf.kernel(lambda v, digits: round(v, digits))
+    assert [kernel(2.675, 2), kernel(1.5, 30), kernel(1e-40, 30)] == [2.67, 1.5, 0.0]
+    with pytest.raises(OverflowError, match="22 digits"):
+        kernel(7.77e-21, 25)
 
 
 def test_two_views_of_the_same_elements_are_two_objects():

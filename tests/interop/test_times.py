@@ -21,6 +21,11 @@ def alike(found, expected):
     np.testing.assert_array_equal(found, expected, strict=True)
 
 
+def test_an_element_scales_a_duration_from_the_left():
+    counts = np.arange(len(SPANS))
+    alike(sf.map(lambda count, span: count * span, counts, SPANS), counts * SPANS)
+
+
 def since_march(date):
     return date - MARCH
 

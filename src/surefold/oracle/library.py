@@ -300,7 +300,7 @@ def _sum(values: Any, start: Any = 0) -> Any:
     if isinstance(values, Grid):
         total = REDUCTIONS["sum"](values, 0)
         if values.dtype.kind in "biu":  # Unlike NumPy's, it keeps the elements' dtype.
-            total = elementwise(lambda number: as_type(number, counting(TYPES[values.dtype])), total)
+            total = elementwise(lambda number: as_type(number, counting(values.kind)), total)
         return start + total
     if isinstance(values, tuple):
         return in_order([start, *values])
@@ -321,7 +321,9 @@ def _divmod(a: Any, b: Any) -> tuple[Any, Any]:
 
 
 def _python_round(number: Any, ndigits: int | None = None) -> Any:
-    return round(raw(number)) if ndigits is None else _round(number, ndigits)
+    if ndigits is None or not isinstance(number, Scalar):
+        return round(raw(number), raw(ndigits))
+    return _round(number, ndigits)
 
 
 def _of_doubles(name: str) -> Function:

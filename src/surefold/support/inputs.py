@@ -80,7 +80,8 @@ class Slot:
         """What a log calls it."""
         if self.form == "array":
             return f"{self.value.ndim}-d {self.layout} {self.dtype}"
-        return self.dtype or getattr(self.value, "__name__", type(self.value).__name__)
+        is_named = issubclass(type(self.value), FunctionType | ModuleType | type)
+        return self.dtype or str((self.value if is_named else type(self.value)).__name__)
 
 
 class Inputs:

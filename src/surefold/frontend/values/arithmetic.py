@@ -212,7 +212,9 @@ def _comparison(code: str, swapped: bool = False) -> Binary:
         if a.weak and b.weak and {a.dtype, b.dtype} == {"int64", "complex128"} and code in ("eq", "ne"):
             whole, (real, imag) = (a, parts(b)) if isinstance(a, Scalar) else (b, parts(a))
             first = lower(cx, whole, Scalar(real, "float64", weak=True))
-            return like(first, cx.op("or" if code == "ne" else "and", *parts(first), cx.op(code, imag, 0.0)))
+            return like(
+                first, cx.op("or" if code == "ne" else "and", *parts(first), cx.op(code, imag, const(0.0)))
+            )
         if a.weak and b.weak and {a.dtype, b.dtype} == {"int64", "float64"}:
             a, b = _exactly_comparable(cx, a, b)
         a, b = common(cx, a, b) if code in ("eq", "ne") else numeric(cx, a, b)

@@ -62,7 +62,8 @@ _ORDINARY_LOOKUP = (
     *(types.SimpleNamespace, types.ModuleType, types.MethodType, types.BuiltinFunctionType, FunctionType),
     *(functools.partial, property, threading.local),
 )
-NAMED_TUPLE: Any = collections.namedtuple("NAMED_TUPLE", "field")  # All share its machinery.
+_Example = collections.namedtuple("_Example", "field")
+NAMED_TUPLE: Any = _Example  # All named tuples share its machinery.
 # Descriptors that only bind a function or fetch what is stored.
 _INERT = (
     *(FunctionType, staticmethod, functools.partialmethod, type(NAMED_TUPLE.field)),

@@ -261,7 +261,10 @@ def _search(cx: Context, code: str, pairs: list[tuple[Value, Value]]) -> Op:
         if isinstance(a, Number) and isinstance(b, Number):
             found = cx.op(code, found, _matches(cx, a, b))
         else:
-            paths = [lambda: boolean(settled), functools.partial(_matched, cx, a, b)]
+            paths: list[Callable[[], Value]] = [
+                lambda: boolean(settled),
+                functools.partial(_matched, cx, a, b),
+            ]
             found = truth(cx, branch(cx, found, paths[not settled], paths[settled]))
     return found
 

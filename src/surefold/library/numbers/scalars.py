@@ -84,11 +84,13 @@ def round_float(x: Any, decimals: Any, as_python: bool) -> Any:
     whole = np.rint(scaled)
     if not as_python:
         return whole / scale if decimals >= 0 else whole * scale
+    if abs(decimals) > 22 and 0.25 < abs(scaled) < 2.0**54:  # The scale is not exact.
+        raise OverflowError("round() cannot be exact beyond 22 digits from the point: use np.round")
     error = fma(x, scale, -scaled) if decimals >= 0 else fma(-scaled, scale, x)
     false_tie = (abs(scaled - whole) == 0.5) & (error != 0)
     whole = where(false_tie, np.copysign(scaled + np.copysign(0.5, error), x), whole)
     rounded = whole / scale if decimals >= 0 else whole * scale
-    if decimals >= 0 and abs(scaled) >= 2.0**53:
+    if abs(scaled) >= 2.0**53:
         return x
     return where(
         np.isfinite(rounded) | ~np.isfinite(x), rounded, where(decimals >= 0, x, np.copysign(0.0, x))

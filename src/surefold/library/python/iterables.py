@@ -60,9 +60,9 @@ def first(values: Any, *default: Any) -> Any:
 
 
 def folded_from_first(combine: Any, values: Any) -> Any:
-    result: Any = None
+    held: Any = None  # In a tuple, since the result itself may be None.
     for value in values:
-        result = value if result is None else combine(result, value)
-    if result is None:
+        held = (value,) if held is None else (combine(held[0], value),)
+    if held is None:
         raise TypeError("reduce() of no values needs an initial value")
-    return result
+    return held[0]
