@@ -289,7 +289,7 @@ def test_later_calls_on_containers_give_what_the_first_did():
         buffer, owned = array.array("d", [0]), sf.zeros(2)
         assert copy_into(pa.array([2.0]), buffer) is buffer and copy_into(pl.Series([3.0]), owned) is owned
         assert (buffer[0], owned[0]) == (2, 3)
-        assert isinstance(doubled(owned), sf.Array) and type(doubled(buffer)) is np.ndarray
+        assert isinstance(doubled(owned), sf.Array) and type(itself(buffer)) is np.ndarray
         with pytest.raises(ValueError, match="read-only Series"):
             copy_into(pa.array([2.0]), pl.Series([0.0]))
         with pytest.raises(TypeError, match="1 null"):

@@ -13,7 +13,6 @@ SUPPORTED = frozenset(
 )
 
 ONE_COLUMN = "a table is not an array: pass each column as its own argument, such as table['name']"
-SPARSE = "a sparse matrix, which is not an array: pass x.toarray(), or its .data, .indices and .indptr"
 
 DECIMALS = "cast it to float64 if rounding is fine, or multiply it by 10**scale before casting it to int64"
 STRINGS = (

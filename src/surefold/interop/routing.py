@@ -10,9 +10,9 @@ from surefold.interop import chunked, timed_functions, times
 from surefold.interop.calling import primitive
 from surefold.interop.columns import Chunk, Column
 from surefold.interop.containers import contents, is_on_gpu, native
-from surefold.interop.dtypes import SPARSE
 from surefold.interop.views import is_lazy
 from surefold.library.registry.primitives import primitive_for
+from surefold.support.container_kinds import SPARSE_CURE
 
 
 def route(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -22,7 +22,7 @@ def route(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
         return NotImplemented
     name = entry.name
     if (sparse := sys.modules.get("scipy.sparse")) and any(map(sparse.issparse, (*args, *kwargs.values()))):
-        raise TypeError(f"{name}() was given {SPARSE}")
+        raise TypeError(f"in {name}(), {SPARSE_CURE}")
     if "dask" in sys.modules and _has_lazy((*args, *kwargs.values())):
         from surefold.interop import dask as on_dask
 

@@ -42,6 +42,8 @@ class Cast:
         self.dtype = np.dtype(original)
 
     def __call__(self, *values: Any) -> Any:
+        if self.original is bool:
+            return bool(*values)
         if any(self.original is kind for kind in PYTHON_NUMBERS):
             return self.original(*(v.item() if isinstance(v, Scalar | Grid) else v for v in values))
         value = values[0] if values else 0
@@ -198,6 +200,9 @@ class Grid:
         """The elements in their own dtype, which a temporary's must now fit."""
         values = self.converted(self.kind.dtype)
         return values if values is self.data else as_same_view(values, self.data)
+
+    def named(self) -> "Grid":
+        return Grid(self.settled()) if self.data.dtype == object or self.kept is not None else self
 
     def item(self, *index: int) -> Any:
         return self.data.item(*index)
@@ -365,7 +370,7 @@ def result_type(function: Function, examples: Sequence[Any]) -> type:
 def named(value: Any) -> Any:
     """The value as a variable holds it: a temporary becomes an array of its dtype."""
     if isinstance(value, Grid):
-        return Grid(value.settled()) if value.data.dtype == object or value.kept is not None else value
+        return value.named()
     return same_tuple(value, map(named, value)) if isinstance(value, tuple) else value
 
 

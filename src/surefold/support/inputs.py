@@ -5,12 +5,13 @@ import functools
 import sys
 from collections.abc import Mapping, Sequence
 from types import FunctionType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from surefold.errors import OwnershipError
 from surefold.support.abi import MAX_EXTENT
+from surefold.support.container_kinds import ContainerKind
 from surefold.support.declarations import Declaration, declaration_of, path_to_function
 
 MISSING = object()
@@ -67,6 +68,8 @@ class Slot:
         self.same_as: Slot | None = None  # An earlier array that is the identical view.
         self.overlaps: list[Slot] = []  # Earlier arrays that share memory otherwise.
         self.overlaps_itself = False
+        self.kind: ContainerKind | None = None  # Of an array whose container may give operations a meaning.
+        self.paired: list[list[int]] = []  # An axis, and the slot and axis whose labels it must have.
         self.owned = False  # It came as an `sf.Array`.
         self.pinned = False
         self.compared = False
@@ -164,6 +167,18 @@ class Inputs:
         slot.pinned = True
         return {key: self.read(slot, "entry", key) for key in dict.keys(slot.value)}
 
+    def pair(self, slot: Slot, axis: int, other: Slot | None, other_axis: int) -> None:
+        """Each call checks that two axes have equal labels, or with no `other`, that they are 0, 1..."""
+        claim = [axis, other.number if other else 0, other_axis]
+        if claim not in slot.paired and not (other and [other_axis, slot.number, axis] in other.paired):
+            slot.paired.append(claim)
+
+    def is_operand(self, slot: Slot) -> bool:
+        """Whether it is an argument of a primitive, which takes any container as its elements."""
+        while slot.origin.how == "item":
+            slot = self.slots[slot.origin.parent]
+        return slot.origin.how == "argument" and is_library(self.function.value)
+
     def consume(self, slot: Slot, how: str) -> None:
         """Notes that the kernel calls "move", "freeze" or "discard" on an argument."""
         if not slot.owned:
@@ -200,7 +215,7 @@ class Inputs:
             raise
 
     def _described(self, origin: Read, value: Any) -> Slot:
-        value = self._containers.handle(value)
+        given, value = value, self._containers.handle(value)
         slot = Slot(len(self.slots), origin, value, self.words)
         if value is MISSING:
             slot.form = "missing"
@@ -212,6 +227,7 @@ class Inputs:
             self._add_number(slot)
         elif (array := self._containers.as_array(value)) is not None:
             self._add_array(slot, array)
+            slot.kind = None if self.is_operand(slot) else kind_of(given)
         slot.declaration = self._declaration(origin, value)
         self.slots.append(slot)
         self._seen[origin] = slot
@@ -299,6 +315,10 @@ def _interop() -> Any:
     from surefold import interop
 
     return interop
+
+
+def kind_of(value: Any) -> ContainerKind | None:
+    return None if type(value) is np.ndarray else cast(ContainerKind | None, _interop().kind_of(value))
 
 
 def is_owned(value: Any) -> bool:

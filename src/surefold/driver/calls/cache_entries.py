@@ -53,6 +53,7 @@ def save(key: str, inputs: Inputs, compiled: Compiled) -> None:
                 slot.compared,
                 slot.identified,
                 slot.consumed,
+                slot.paired,
             )
             for slot in inputs.slots
         ]
@@ -73,7 +74,7 @@ def _replay(reads: list[Any], inputs: Inputs) -> bool:
             return False
         if _outline(slot) != outline:
             return False
-        slot.pinned, slot.compared, slot.identified, slot.consumed = uses
+        slot.pinned, slot.compared, slot.identified, slot.consumed, slot.paired = uses
         for axis in axes:
             inputs.is_one(slot, axis)
     try:
@@ -91,7 +92,8 @@ def _form_of(slot: Slot) -> str:
     value = slot.value
     if slot.form == "array":
         sharing = slot.same_as and slot.same_as.number, [other.number for other in slot.overlaps]
-        return repr((slot.dtype, value.ndim, slot.layout, sharing, slot.overlaps_itself, slot.owned))
+        kind = slot.kind and cache.digest(slot.kind.description().encode()).hex()
+        return repr((slot.dtype, value.ndim, slot.layout, sharing, slot.overlaps_itself, slot.owned, kind))
     if slot.form == "function":
         return _library_name(value) if is_library(value) else _function_digest(value)
     if slot.form == "tuple":

@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from surefold import settings
 from surefold.driver.calls import shortcuts
+from surefold.interop.labels import require_equal_labels
 from surefold.runtime import capi, stats
 from surefold.runtime.jit import COMPILE_LOCK
 from surefold.support import compiler_options, log
 from surefold.support.abi import Compiled
 from surefold.support.compiler_thread import on_large_stack
-from surefold.support.inputs import MISSING, Containers, Inputs
+from surefold.support.container_kinds import PAIRING
+from surefold.support.inputs import MISSING, Containers, Inputs, is_library
 
 if TYPE_CHECKING:
     from surefold.driver.calls.specialisation import Specialisation
@@ -50,6 +52,8 @@ class Dispatcher(shortcuts.Table):
         self.py_func: Any = function
         self.device = device
         self.strict = strict
+        self._is_primitive = is_library(function)
+        self._pairs_elements = self._is_primitive and function.__name__ in PAIRING
         self._shortcuts: shortcuts.Shortcuts = {}
         self._specialisations: dict[Hashable, OrderedDict[Specialisation, None]] = {}  # Latest used first.
         self._for_gpus: Dispatcher | None = None
@@ -62,7 +66,13 @@ class Dispatcher(shortcuts.Table):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
-            answer = shortcuts.attempt(self._shortcuts, args, kwargs) if self._shortcuts else MISSING
+            if self._pairs_elements:
+                require_equal_labels((*args, *kwargs.values()))
+            answer = (
+                shortcuts.attempt(self._shortcuts, args, kwargs, self._is_primitive)
+                if self._shortcuts
+                else MISSING
+            )
             return self._call(args, kwargs) if answer is MISSING else answer
         except BaseException as error:
             from surefold.driver.calls.raising import hide_our_frames
@@ -162,7 +172,7 @@ class Dispatcher(shortcuts.Table):
     def _publish(self, made: "Specialisation", count: int) -> None:
         if self.device not in (None, "cpu", "auto"):
             return
-        if not made.owned:
+        if not (made.owned or any(made.kinds.values())):  # Native code takes any array for a plain one.
             self.enter(made.address)
         shortcuts.publish(self._shortcuts, made, count, _KERNEL.bound)
 

@@ -9,11 +9,14 @@ import numpy as np
 
 from surefold import arrays
 from surefold.driver.calls.specialisation import Specialisation
+from surefold.interop.labels import require_paired
 from surefold.support.inputs import Containers, is_owned
 
 
 def run(chosen: Specialisation, found: Sequence[Any], objects: tuple[Any, ...], device: str) -> Any:
     """`found` and `objects` are each slot's object, before and after conversion."""
+    for number, axis, other, other_axis in chosen.paired:
+        require_paired(found[number], axis, found[other] if other else None, other_axis)
     for number in chosen.written:
         if not objects[number].flags.writeable:
             raise _unwritable(found[number], chosen.names[number])

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from surefold.arrays import call_on_host
+from surefold.interop.kinds import kind_of
+from surefold.interop.labels import mismatch
 from surefold.interop.views import viewer_for
 from surefold.support.inputs import MISSING
 
@@ -45,24 +47,27 @@ class Shortcut(NamedTuple):
 
     written: tuple[int, ...]
     returns_argument: bool
+    paired: tuple[tuple[int, ...], ...]  # As the specialisations have it.
     table: Table
     call: Callable[..., Any]
 
 
-Shortcuts = dict[tuple[int, ...], list[Shortcut]]  # By the positions of the Arrays among the arguments.
+# By the positions of the Arrays among the arguments, and then the position and kind of each other container.
+Shortcuts = dict[tuple[Any, ...], list[Shortcut]]
 
 
 def publish(shortcuts: Shortcuts, made: "Specialisation", count: int, bind: Callable[[Table], Any]) -> None:
     """`count` is that of the positional arguments, which are the slots from 1 on."""
     matter = made.arrays if made.owned else made.returned
-    if made.consumed or not all(1 <= number <= count for number in matter):
+    kinds = {number: kind for number, kind in made.kinds.items() if kind}
+    if made.consumed or not all(1 <= number <= count for number in (*matter, *kinds)):
         return
-    kind = tuple(number - 1 for number in made.written if number <= count), bool(made.returned)
-    alike = shortcuts.setdefault(tuple(number - 1 for number in made.owned), [])
-    if not any(each[:2] == kind for each in alike):
+    kind = tuple(number - 1 for number in made.written if number <= count), bool(made.returned), made.paired
+    alike = shortcuts.setdefault((*(n - 1 for n in made.owned), *((n - 1, kinds[n]) for n in kinds)), [])
+    if not any(each[:3] == kind for each in alike):
         table = Table("shortcut")
         alike.append(Shortcut(*kind, table, bind(table)))
-    next(each for each in alike if each[:2] == kind).table.enter(made.address)
+    next(each for each in alike if each[:3] == kind).table.enter(made.address)
 
 
 class _Route(NamedTuple):
@@ -82,18 +87,26 @@ def _route_for(kinds: tuple[type, ...]) -> _Route | None:
     return route
 
 
-def attempt(shortcuts: Shortcuts, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """The call's result, or MISSING."""
+def attempt(shortcuts: Shortcuts, args: tuple[Any, ...], kwargs: dict[str, Any], is_primitive: bool) -> Any:
+    """The call's result, or MISSING. A primitive takes every kind of container alike."""
     kinds = tuple(map(type, args))
     route = _routes[kinds] if kinds in _routes else _route_for(kinds)
-    if route is None or route.owned not in shortcuts:
+    if route is None:
+        return MISSING
+    key: tuple[Any, ...] = route.owned
+    for at, _ in () if is_primitive else route.viewers:
+        if kind := kind_of(args[at]):
+            key = (*key, (at, kind))
+    if not (candidates := shortcuts.get(key)):
         return MISSING
     views = list(args)
     for at, viewer in route.viewers:
         views[at] = view = viewer(args[at])
         if view is None:
             return MISSING
-    for written, returns_argument, _, call in shortcuts[route.owned]:
+    for written, returns_argument, paired, _, call in candidates:
+        if paired and any(mismatch(args[n - 1], a, args[m - 1] if m else None, b) for n, a, m, b in paired):
+            continue
         if route.owned:
             result = call_on_host(call, args, views, kwargs, route.owned, written, returns_argument)
         else:

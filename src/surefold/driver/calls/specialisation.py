@@ -25,6 +25,7 @@ from surefold.support.inputs import (
     is_library,
     is_owned,
     is_same_view,
+    kind_of,
     overlap,
     overlaps_itself,
 )
@@ -79,6 +80,8 @@ class Specialisation:
         self.written = [slot.number for slot in arrays if (slot.same_as or slot).number in targets]
         self.names = {number: inputs.name_of(inputs.slots[number].origin) for number in self.written}
         self.consumed = {slot.number: slot.consumed for slot in arrays if slot.consumed}
+        self.kinds = {slot.number: slot.kind for slot in arrays if not inputs.is_operand(slot)}
+        self.paired = tuple((slot.number, *claim) for slot in arrays for claim in slot.paired)
         self.overwritten = _whole_outputs(inputs)
         self._template = [slot.value if slot.number in steady else None for slot in inputs.slots]
         self._reads = [
@@ -127,10 +130,13 @@ class Specialisation:
         for number in self.arrays:
             if isinstance(found[number], _NOT_CONTAINERS):
                 return None
+            given = found[number]
             try:
                 found[number] = containers.handle(found[number])
                 converted[number] = containers.as_array(found[number])
             except BAD_DATA:  # A compile will say which argument is wrong.
+                return None
+            if number in self.kinds and (converted[number] is None or kind_of(given) != self.kinds[number]):
                 return None
             if is_owned(found[number]):
                 owned.append(number)

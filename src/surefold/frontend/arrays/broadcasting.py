@@ -26,6 +26,7 @@ from surefold.frontend.values.model import (
     ZERO,
     Array,
     Computed,
+    Container,
     Derived,
     Dim,
     Generated,
@@ -218,6 +219,8 @@ def converted(cx: Context, value: Value, dtype: str) -> Value:
 
 def within_dtype(cx: Context, value: Value) -> Value:
     """An unevaluated array whose integers must fit its dtype, as they must once it is named or returned."""
+    if isinstance(value, Container):
+        return value.holding(within_dtype(cx, value.array))
     array = value.values if isinstance(value, Selection) else value
     exact = isinstance(array, Computed | Generated | Derived) and array.dtype[0] in "iu"
     if not exact or not isinstance(array, Array):

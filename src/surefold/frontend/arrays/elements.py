@@ -24,6 +24,8 @@ from surefold.frontend.values.model import (
     ZERO,
     Array,
     Computed,
+    Constant,
+    Container,
     Derived,
     Dim,
     Flat,
@@ -50,6 +52,7 @@ from surefold.ir.builder import Builder
 from surefold.ir.nodes import Memory, Op
 from surefold.ir.operations import const, dtype_range, extents, item_size, strides
 from surefold.support.abi import MAX_EXTENT
+from surefold.support.container_kinds import SPARSE_CURE
 
 _UNEVALUATED = (Computed, Generated, Derived, Selection)
 
@@ -300,6 +303,8 @@ def ingredients(value: Value) -> Iterator[Array]:
             inner = (value.values, value.keep)
         case Tuple():
             inner = value.items
+        case Container():
+            inner = (value.array,)
         case _:
             inner = ()
     for part in inner:
@@ -362,6 +367,8 @@ def is_unevaluated(value: Value) -> bool:
         return any(map(is_unevaluated, value.items))
     if isinstance(value, Method):
         return is_unevaluated(value.receiver)
+    if isinstance(value, Container):
+        return is_unevaluated(value.array)
     return isinstance(value, _UNEVALUATED) and not isinstance(value, Flat)
 
 
@@ -374,6 +381,8 @@ def evaluated(cx: Context, value: Value) -> Value:
         return Tuple(tuple(made[item] for item in value.items), value.named, value.listed)
     if isinstance(value, Method):
         return replace(value, receiver=evaluated(cx, value.receiver))
+    if isinstance(value, Container):
+        return value.holding(evaluated(cx, value.array))
     if isinstance(value, Selection):
         return cx.library("filters.packed", value.values, value.keep)
     assert isinstance(value, Array)
@@ -395,6 +404,8 @@ def stored(cx: Context, array: Array) -> View:
 
 def spilled(cx: Context, value: Value) -> Value:
     """As `evaluated`, for a temporary: its integers stay exact though they may not fit its dtype."""
+    if isinstance(value, Container):
+        return value.holding(spilled(cx, value.array))
     if isinstance(value, Tuple):
         return Tuple(tuple(spilled(cx, item) for item in value.items), value.named, value.listed)
     array = value.values if isinstance(value, Selection) else value
@@ -425,7 +436,10 @@ def array_of(cx: Context, value: Value, role: str = "this") -> Array:
         return Generated((), value.dtype, lambda index: number, Traits(limits=limits_of(cx, value)), cx.span)
     if isinstance(value, Tuple):
         return from_items(cx, value)
-    raise cx.type_error(f"{role} must be an array or a number, not {kind_name(value)}")
+    cure = "pass np.asarray(x)" if isinstance(value, Container) else ""
+    if isinstance(value, Constant) and type(value.value).__module__.startswith("scipy.sparse."):
+        cure = SPARSE_CURE
+    raise cx.type_error(f"{role} must be an array or a number, not {kind_name(value)}", cure)
 
 
 def limits_of(cx: Context, number: Number) -> Interval | None:

@@ -27,11 +27,12 @@ from surefold.frontend.statements.expressions import (
     subject_of,
 )
 from surefold.frontend.unsupported import refuse
-from surefold.frontend.values import operators
+from surefold.frontend.values import containers, operators
 from surefold.frontend.values.classes import special_method
 from surefold.frontend.values.conversions import category, number_of
-from surefold.frontend.values.model import Array, Poison, Selection, Tuple, Value, View, kind_name
+from surefold.frontend.values.model import Array, Container, Poison, Selection, Tuple, Value, View, kind_name
 from surefold.frontend.values.unpacking import items_of
+from surefold.language import containers as rules
 
 
 def assignment(cx: Context, node: ast.Assign | ast.AnnAssign, following: Sequence[ast.stmt]) -> None:
@@ -63,8 +64,8 @@ def bind(cx: Context, target: ast.expr, value: Value, following: Sequence[ast.st
             _unpack(cx, target.elts, value)
         elif isinstance(target, ast.Subscript):
             held = hold(cx, value)
-            array, index = _place(cx, target)
-            set_item(cx, array, index, release(cx, held), subject_of(cx, target.value))
+            base, index = evaluate_all(cx, [target.value, target.slice])
+            _store(cx, base, index, release(cx, held), subject_of(cx, target.value))
         elif isinstance(target, ast.Attribute) and target.attr in ("real", "imag", "flat"):
             everything = ast.copy_location(ast.Constant(...), target)
             bind(cx, ast.copy_location(ast.Subscript(target, everything, ast.Store()), target), value)
@@ -84,15 +85,20 @@ def _unpack(cx: Context, targets: list[ast.expr], value: Value) -> None:
         bind(cx, target.value if isinstance(target, ast.Starred) else target, release(cx, held))
 
 
-def _place(cx: Context, target: ast.Subscript) -> tuple[Array, Value]:
-    array, index = evaluate_all(cx, [target.value, target.slice])
+def _store(cx: Context, base: Value, index: Value, value: Value, name: str) -> None:
+    if containers.among((base, index, value)):
+        base, index, value = rules.stored(containers.Compiler(cx), base, index, value)
+    set_item(cx, _place(cx, base), index, value, name)
+
+
+def _place(cx: Context, array: Value) -> Array:
     if not isinstance(array, Array):
         cure = "write to a named array, with all the indices in one pair of brackets"
         cure = "build a new tuple, or use an array" if isinstance(array, Tuple) else cure
         what = "a temporary array" if isinstance(array, Selection) else kind_name(array)
         raise cx.type_error(f"cannot assign to an item of {what}", cure)
     is_view = is_binding(array) and not cx.trusted
-    return array_of(cx, evaluated(cx, array)) if is_view else array, index
+    return array_of(cx, evaluated(cx, array)) if is_view else array
 
 
 def augmented(cx: Context, node: ast.AugAssign) -> None:
@@ -103,12 +109,19 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
             raise cx.error("a kernel cannot change a list", "make it a tuple first")
         held = hold(cx, old)
         operand = evaluate(cx, node.value)
+        if isinstance(old, Array | Selection):
+            operand = containers.as_array(cx, operand)
         if isinstance(old, View) and isinstance(operand, Array) and not isinstance(node.op, ast.MatMult):
             # Only the operand may stretch, so each element is plainly read where it is written.
             operand = broadcast_to(cx, operand, old.shape) if operand.rank <= old.rank else operand
         own = special_method(cx, f"__i{operators.name_of(type(node.op))}__", old, operand)
         new = own or declared.apply(type(node.op), cx, release(cx, held), operand, in_place=True)
-        before, after = (v.values if isinstance(v, Selection) else v for v in (old, new))
+        if isinstance(old, Container):
+            name = operators.name_of(type(node.op))
+            if not rules.updates_in_place(containers.Compiler(cx), name, old, operand, new):
+                return new
+        plain = [v.array if isinstance(v, Container) else v for v in (old, new)]
+        before, after = (v.values if isinstance(v, Selection) else v for v in plain)
         if (
             isinstance(before, Array)
             and isinstance(after, Array)
@@ -118,6 +131,9 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
                 f"cannot update {kind_name(old)} in place with {after.dtype} values",
                 f"make a new array, as in `a = a + b`; `a[...] = a + b` casts the result to {before.dtype}",
             )
+        if isinstance(old, Container) and isinstance(old.array, View):
+            assign(cx, old.array, plain[1])
+            return old
         return new
 
     if isinstance(target, ast.Name):
@@ -129,7 +145,10 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
     elif isinstance(target, ast.Subscript):
         name = subject_of(cx, target.value)
         with cx.at(None if cx.trusted else cx.frame.span(target)):
-            array, index = _place(cx, target)
+            base, index = evaluate_all(cx, [target.value, target.slice])
+            if isinstance(base, Container):
+                return _store(cx, base, index, combined(operators.subscript(cx, base, index, name)), name)
+            array, index = _place(cx, base), containers.as_array(cx, index)
             at = element_position(cx, array, index, name)
             old = get_item(cx, array, index, name) if at is None else element(cx, array, at)
         if at is not None:
@@ -140,3 +159,4 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
             set_item(cx, array, index, combined(old), name)
     else:
         refuse(cx, target)
+    return None

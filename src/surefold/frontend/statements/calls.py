@@ -24,6 +24,7 @@ from surefold.frontend.statements.merges import Edge, Junction
 from surefold.frontend.statements.shape_checks import Refinements
 from surefold.frontend.table import METHODS, Rule, rule_for
 from surefold.frontend.unsupported import refuse, refuse_call
+from surefold.frontend.values import containers
 from surefold.frontend.values.attributes import attribute
 from surefold.frontend.values.classes import NAMED_TUPLE, class_member, own_function, special_method
 from surefold.frontend.values.conversions import zero
@@ -65,6 +66,8 @@ _CALL_COST = 4  # A call takes about as long to translate as this many operation
 
 
 def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
+    if found := containers.called(cx, function, args, keywords):
+        return found
     if isinstance(function, Function):
         return inline(cx, function, args, keywords)
     if isinstance(function, Method):
@@ -275,6 +278,10 @@ def inline(
     if variant and cx.frame.function.home is not variant:  # A variant may fall back on the original.
         function = Function(definition(variant), variant, None)
     if declared_calls.declaration_of(function):
+        args, keywords = (
+            list(map(containers.for_numba, args)),
+            {n: containers.for_numba(v) for n, v in keywords.items()},
+        )
         return declared_calls.call(cx, function, args, keywords, deliver, _bound, _run)
     return _run(cx, function, _bound(cx, function, args, keywords), deliver)
 

@@ -14,7 +14,9 @@ from surefold.frontend.values.model import (
     TRUE,
     UNBOUND,
     ZERO,
+    Array,
     Constant,
+    Container,
     Function,
     Instance,
     Local,
@@ -22,6 +24,7 @@ from surefold.frontend.values.model import (
     Number,
     Origin,
     Poison,
+    Selection,
     Tuple,
     Value,
     View,
@@ -33,6 +36,7 @@ from surefold.frontend.values.model import (
 )
 from surefold.frontend.values.python_types import is_fixed, overridden
 from surefold.ir.nodes import Memory, Op
+from surefold.language.containers import Tag, merged_tag
 from surefold.support.abi import MAX_EXTENT
 
 Part = Op | Memory
@@ -147,6 +151,25 @@ class Stored(Form):
         return allocate(cx, (ZERO,) * self.rank, self.dtype)
 
 
+@dataclass(repr=False)
+class Tagged(Form):
+    form: Form
+    tag: Tag
+
+    def split(self, cx: Context, value: Value) -> list[Part]:
+        return self.form.split(cx, value.array if isinstance(value, Container) else value)
+
+    def join(self, cx: Context, pieces: Iterator[Part]) -> Value:
+        return self._tagged(self.form.join(cx, pieces))
+
+    def filler(self, cx: Context) -> Value:
+        return self._tagged(self.form.filler(cx))
+
+    def _tagged(self, array: Value) -> Value:
+        assert isinstance(array, Array | Selection)
+        return Container(array, self.tag)
+
+
 def _stride(cx: Context, op: Op) -> Op:
     return cx.op("assume", op, attr=(-16 * MAX_EXTENT, 16 * MAX_EXTENT)) if op.code == "get" else op
 
@@ -224,6 +247,12 @@ def unify(cx: Context, values: Sequence[Value], since: int, visible: Visible, lo
             filter(is_conflict, forms),
             Group(forms, tuples[0].named if one_class else None, all(t.listed for t in tuples)),
         )
+    tags = [value.tag if isinstance(value, Container) else None for value in values]
+    if any(tags) and (tag := merged_tag(tags)):
+        inner = unify(
+            cx, [v.array if isinstance(v, Container) else v for v in values], since, visible, looped
+        )
+        return inner if is_conflict(inner) else Tagged(inner, tag)
     views = [value for value in values if isinstance(value, View)]
     if len(views) == len(values) and len({(view.dtype, view.rank) for view in views}) == 1:
         locked = max(view.locked for view in views)
@@ -257,6 +286,8 @@ def _conflict(values: Sequence[Value]) -> Poison:
         if len(views) == len(values):
             cure += "; .astype(dtype) converts an array" * (len({view.dtype for view in views}) > 1)
             cure += "; .reshape(shape) or [None] changes its rank" * (len({view.rank for view in views}) > 1)
+        elif any(isinstance(value, Container) for value in values):
+            cure += "; np.asarray(x) converts a container"
         elif all(isinstance(value, View | Number) for value in values):
             cure += "; a total of arrays starts as np.zeros(shape)"
         return Poison(f"is {names[0]} on one path and {names[1]} on another", cure)
@@ -291,6 +322,8 @@ def _outlives(value: Value, since: int, visible: Visible) -> bool:
         return all(map(visible, (value.storage.buffer, value.read_only, *value.shape, *placing)))
     if isinstance(value, Tuple):
         return all(_outlives(item, since, visible) for item in value.items)
+    if isinstance(value, Container):
+        return _outlives(value.array, since, visible)
     if isinstance(value, Maybe):
         return visible(value.present) and _outlives(value.value, since, visible)
     if isinstance(value, Function):

@@ -11,6 +11,7 @@ from surefold.frontend.values.model import (
     NONE,
     Computed,
     Constant,
+    Container,
     Instance,
     Maybe,
     Number,
@@ -51,6 +52,7 @@ class Results:
 
     def _stored(self, value: Value) -> Value:
         cx = self._cx
+        value = value.array if isinstance(value, Container) else value
         return (
             returned(cx, value)
             if isinstance(value, Computed) and not is_binding(value)
@@ -78,7 +80,7 @@ class Results:
         if isinstance(value, Maybe):
             self._put(word, as_kind(cx, value.present, Kind.INT))
             return Result("choice", word, items=(Result("none"), self._result(value.value)))
-        value = present(cx, value, "the result")
+        value = present(cx, value.array if isinstance(value, Container) else value, "the result")
         if isinstance(value, Tuple) and value.listed and not self._from_library:
             raise cx.error("a kernel cannot return a list", "return a tuple, as tuple(items) makes")
         if isinstance(value, Instance | Tuple) and value.slot and type(value.slot.value) is not tuple:

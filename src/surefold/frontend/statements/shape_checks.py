@@ -10,6 +10,7 @@ from surefold.frontend.values.conversions import integer_of
 from surefold.frontend.values.model import (
     NONE,
     Array,
+    Container,
     Frame,
     Scalar,
     Selection,
@@ -83,6 +84,7 @@ class Refinements:
 
     def _claims(self, name: str, value: Value, hint: Any, node: Any) -> list[tuple[Array, Shape]]:
         cx = self._cx
+        value = value.array if isinstance(value, Container) else value
         shape = next((extra for extra in getattr(hint, "__metadata__", ()) if isinstance(extra, Shape)), None)
         if shape is None:
             inner = get_args(hint)

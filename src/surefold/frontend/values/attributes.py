@@ -10,12 +10,14 @@ from surefold.frontend.arrays.orders import depend_on_order
 from surefold.frontend.arrays.reshaping import reversed_axes
 from surefold.frontend.context import Context
 from surefold.frontend.table import METHODS
+from surefold.frontend.values import containers
 from surefold.frontend.values.classes import NAMED_TUPLE, member
 from surefold.frontend.values.conversions import COMPLEX, category, component, zero
 from surefold.frontend.values.model import (
     Array,
     Complex,
     Constant,
+    Container,
     Dim,
     Instance,
     Method,
@@ -87,6 +89,10 @@ def attribute(cx: Context, value: Value, name: str) -> Value:
     kind = value.origin.kind if isinstance(value, Instance) else None
     if kind and definer(kind, name) not in (int, float) and (found := member(cx, value, name)) is not ABSENT:
         return found
+    if isinstance(value, Container):
+        if name in METHODS or name == "to_numpy":
+            return Method(value, name)
+        return containers.attribute(cx, value, name, lambda array: attribute(cx, array, name))
     if isinstance(value, Number | Array | Selection):
         if name in ("real", "imag"):
             return complex_part(cx, value, int(name == "imag"))

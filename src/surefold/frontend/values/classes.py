@@ -34,6 +34,7 @@ from surefold.frontend.values.model import (
 )
 from surefold.frontend.values.objects import ABSENT, read, value_of
 from surefold.frontend.values.python_types import defined, definer, package_of
+from surefold.support.container_kinds import SPARSE_CURE
 from surefold.support.inputs import MISSING, Slot
 
 _CLASSES: dict[type[Value], type] = {
@@ -144,6 +145,7 @@ def special_method(cx: Context, name: str, receiver: Value, *args: Value, **keyw
         if kind and definer(kind, name) not in (None, tuple, object):
             raise cx.error(f"a kernel cannot use {kind.__name__}.{name}", "define it with a plain `def`")
         return None
+    _refuse_sparse(cx, _own_class(receiver))
     result = cx.call(class_member(cx, receiver, name), receiver, *args, **keywords)
     return None if isinstance(result, Constant) and result.value is NotImplemented else result
 
@@ -160,6 +162,8 @@ def member(cx: Context, receiver: Value, name: str) -> Value:
     if lookup not in _ORDINARY_LOOKUP and not _is_standard_value(lookup):
         raise _computed(cx, kind, name, "__getattribute__")
     found = defined(kind, name)
+    if type(found) is FunctionType:
+        _refuse_sparse(cx, kind)
     if issubclass(kind, enum.Enum) and name in ("name", "value") and definer(kind, name) is enum.Enum:
         return _enum_part(cx, receiver, kind, name)
     if definer(type(found), "__get__") is property:
@@ -189,6 +193,11 @@ def member(cx: Context, receiver: Value, name: str) -> Value:
     if not (result := special_method(cx, "__getattr__", receiver, Constant(name))):
         raise _computed(cx, kind, name, "__getattr__")
     return result
+
+
+def _refuse_sparse(cx: Context, kind: type | None) -> None:
+    if kind and kind.__module__.startswith("scipy.sparse."):
+        raise cx.type_error(f"a kernel cannot use the methods of a {kind.__name__}", SPARSE_CURE)
 
 
 def _has_fixed_attributes(thing: Any) -> bool:

@@ -16,6 +16,7 @@ from surefold.frontend.values.model import (
     TRUE,
     Array,
     Constant,
+    Container,
     Function,
     Instance,
     Maybe,
@@ -42,6 +43,20 @@ def tested(cx: Context, value: Maybe, test: Callable[[Value], Op]) -> Op:
 
 
 def is_same_object(cx: Context, a: Value, b: Value) -> Op:
+    if isinstance(a, Container) or isinstance(b, Container):
+        if a is b:
+            return const(True)
+        if (
+            isinstance(a, Container)
+            and isinstance(b, Container)
+            and a.array in cx.slots
+            and b.array in cx.slots
+        ):
+            return const(
+                a.tag.kind == b.tag.kind and cx.inputs.are_same(cx.slots[a.array], cx.slots[b.array])
+            )
+        if all(isinstance(value, Container | View) for value in (a, b)):
+            raise cx.error("`is` cannot compare this container", "compare np.asarray(x)")
     for one, other in ((a, b), (b, a)):
         if isinstance(one, Poison):
             raise cx.error(f"this value {one.problem}", one.cure)

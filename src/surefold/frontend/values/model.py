@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from surefold.frontend.source.syntax_trees import Definition
 from surefold.ir.nodes import Cell, Kind, Memory, Op, Order, Region
 from surefold.ir.operations import const
+from surefold.language.containers import Tag
 from surefold.support.abi import Span
 from surefold.support.declarations import Declaration
 from surefold.support.diagnostics import NO_TEXT
@@ -359,6 +360,18 @@ class Selection(Local):
     packed: tuple[Region, Array] | None = field(default=None, init=False)  # Where the library last packed it.
 
 
+@dataclass(eq=False, repr=False)
+class Container(Local):
+    """An array that came as a list, a Series or the like. Code that expects an `Array` refuses it."""
+
+    array: Array | Selection
+    tag: "Tag"
+
+    def holding(self, array: Value) -> "Container":
+        assert isinstance(array, Array | Selection)
+        return self if array is self.array else Container(array, self.tag)
+
+
 def integer(op: Op | int) -> Scalar:
     return Scalar(op if isinstance(op, Op) else const(op), "int64", weak=True)
 
@@ -407,6 +420,8 @@ def kind_name(value: Value) -> str:
             return f"a {value.rank}-d {value.dtype} array"
         case Selection():
             return kind_name(value.values)
+        case Container():
+            return f"{value.tag.name} ({kind_name(value.array)})"
         case Tuple():
             return f"a {'list' if value.listed else 'tuple'} of {len(value.items)}"
         case Constant(value=None):

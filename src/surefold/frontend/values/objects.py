@@ -16,6 +16,7 @@ from surefold.frontend.values.model import (
     NONE,
     Array,
     Constant,
+    Container,
     Function,
     Index,
     Instance,
@@ -33,6 +34,7 @@ from surefold.frontend.values.model import (
 from surefold.frontend.values.python_types import is_fixed, overridden, package_of
 from surefold.ir.nodes import Kind, Memory, Op
 from surefold.ir.operations import const, dtype_range, evaluate, item_size, kind_of
+from surefold.language.containers import tag_for
 from surefold.support.abi import MAX_EXTENT
 from surefold.support.inputs import DTYPES, MISSING, Slot, fetch, is_library
 
@@ -178,20 +180,24 @@ def _number(cx: Context, slot: Slot) -> Number:
     return Scalar(cx.op("ne", op, 0) if kind is Kind.BOOL else op, dtype, weak)
 
 
-def _array(cx: Context, slot: Slot, name: str) -> View:
+def _plain(value: Value) -> Value:
+    return value.array if isinstance(value, Container) else value
+
+
+def _array(cx: Context, slot: Slot, name: str) -> Value:
     if slot.same_as:
-        twin = value_of(cx, slot.same_as, name)
+        twin = _plain(value_of(cx, slot.same_as, name))
         assert isinstance(twin, View)
         view = replace(twin)
     else:
         view = _new_array(cx, slot, name)
     cx.slots[view] = slot
-    return view
+    return Container(view, tag_for(slot.kind, slot, view.rank)) if slot.kind and view.rank else view
 
 
 def _new_array(cx: Context, slot: Slot, name: str) -> View:
     rank, size = slot.value.ndim, const(item_size(slot.dtype))
-    others = [value_of(cx, other, name) for other in slot.overlaps]
+    others = [_plain(value_of(cx, other, name)) for other in slot.overlaps]
     overlapped = [other.storage.memory for other in others if isinstance(other, View)]
     memory = Memory(name, component(slot.dtype), "input", overlapped, slot.number)
     memory.overlaps_itself = slot.overlaps_itself

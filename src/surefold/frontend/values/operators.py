@@ -16,7 +16,7 @@ from surefold.frontend.arrays.indexing import checked_index, get_item, sliced
 from surefold.frontend.context import CompileIndexError, Context, Unreachable
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.table import implements
-from surefold.frontend.values import arithmetic
+from surefold.frontend.values import arithmetic, containers
 from surefold.frontend.values.classes import class_of, own_function, special_method
 from surefold.frontend.values.conversions import integer_of, is_nonzero
 from surefold.frontend.values.identity import is_same_object, tested
@@ -27,6 +27,7 @@ from surefold.frontend.values.model import (
     ZERO,
     Array,
     Constant,
+    Container,
     Counted,
     Function,
     Instance,
@@ -52,6 +53,7 @@ from surefold.frontend.values.python_types import defined, definer, is_fixed, is
 from surefold.frontend.values.text import is_text, joined, percent_formatted, text_of
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import const
+from surefold.language import containers as rules
 from surefold.support.abi import MAX_EXTENT
 
 Numeric = Number | Array | Selection
@@ -85,6 +87,10 @@ _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "
 def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value) -> Value:
     if not all(isinstance(operand, Numeric) for operand in operands) and (own := _own(cx, syntax, operands)):
         return own
+    if any(isinstance(operand, Container) for operand in operands):
+        return containers.operator(cx, name_of(syntax), operands, functools.partial(apply, syntax, cx))
+    if containers.among(operands) and any(isinstance(operand, Array | Selection) for operand in operands):
+        operands = tuple(containers.as_array(cx, operand) for operand in operands)
     if syntax is ast.MatMult:
         return cx.library("products.matmul", *(array_of(cx, operand) for operand in operands))
     symbol, _, lower = _OPERATORS[syntax]
@@ -291,6 +297,10 @@ def contains(cx: Context, container: Value, item: Value) -> Op:
             return cx.op("eq", cx.op("and", item.op, container.op), item.op)
     if isinstance(container, Iterator):
         return truth(cx, cx.library("iterables.contains", container, item))
+    if isinstance(container, Container) or (
+        isinstance(item, Container) and not isinstance(container, Iterator)
+    ):
+        return truth(cx, rules.contains(containers.Compiler(cx), container, item))
     if isinstance(container, Counted):
         if container.item is integer and isinstance(item, Scalar) and item.op.kind is Kind.INT:
             return cx.op("and", cx.op("le", container.start, item.op), cx.op("lt", item.op, container.stop))
@@ -311,6 +321,8 @@ def truth(cx: Context, value: Value) -> Op:
         if isinstance(value.value, Number):
             return cx.op("and", value.present, truth(cx, value.value))
         return tested(cx, value, functools.partial(truth, cx))
+    if isinstance(value, Container):
+        return truth(cx, rules.truth(containers.Compiler(cx), value, lambda plain: plain))
     if isinstance(value, Array) and value.rank == 0:
         return is_nonzero(cx, element(cx, value, ()))
     if isinstance(value, Array | Selection):
@@ -345,6 +357,8 @@ def _truth_of_object(cx: Context, value: Constant) -> Op:
 
 
 def subscript(cx: Context, base: Value, index: Value, name: str) -> Value:
+    if isinstance(base, Container) or (isinstance(base, Array | Selection) and containers.among([index])):
+        return containers.subscript(cx, base, index, lambda array, key: subscript(cx, array, key, name))
     if isinstance(base, Array | Selection):
         return get_item(cx, array_of(cx, base), index, name)
     if isinstance(base, Tuple):
@@ -394,7 +408,9 @@ def tuple_item(cx: Context, base: Tuple, index: Value, name: str) -> Value:
     if isinstance(index, Slice):
         return Tuple(items[_constant_index(cx, index)], listed=base.listed)
     op = integer_of(cx, index, "a tuple's index")
-    alike = len({kind_name(item) for item in items}) == 1 and isinstance(items[0], Number | Array | Tuple)
+    alike = len({kind_name(item) for item in items}) == 1 and isinstance(
+        items[0], Number | Array | Container | Tuple
+    )
     if op.code == "const" or (can_pin(cx, op) and (cx.trusted or not alike)) or not items:
         position = _constant_index(cx, index)
         if not -len(items) <= position < len(items):

@@ -9,11 +9,13 @@ from dataclasses import replace
 
 from surefold.frontend.arrays.elements import array_of, is_unevaluated, row, spilled
 from surefold.frontend.context import CompileValueError, Context, Retranslate
+from surefold.frontend.values import containers
 from surefold.frontend.values.conversions import fit
 from surefold.frontend.values.model import (
     ZERO,
     Array,
     Constant,
+    Container,
     Counted,
     Cursor,
     Flat,
@@ -29,6 +31,7 @@ from surefold.frontend.values.objects import can_pin, constant_of
 from surefold.frontend.values.operators import chosen_item
 from surefold.ir.nodes import Cell, Kind, Memory, Op
 from surefold.ir.operations import const
+from surefold.language import containers as rules
 
 MAX_UNROLLED = 1024
 _AFRESH = "make the iterator again for each use, or keep an index"
@@ -100,6 +103,9 @@ def counted(cx: Context, value: Value) -> Counted:
             return items.items[index.attr] if index.code == "const" else chosen_item(cx, items, index)
 
         return Counted(ZERO, const(len(items.items)), item, unrolled=True)
+    if isinstance(value, Container):
+        plain, own = counted(cx, value.array), rules.item_rule(containers.Compiler(cx), value)
+        return replace(plain, item=lambda index: own(plain.item(index)))
     if isinstance(value, Array | Selection) and (array := array_of(cx, value)).rank:
         return Counted(ZERO, array.shape[0], lambda index: row(cx, array, index), label="element")
     if isinstance(value, Cursor):
