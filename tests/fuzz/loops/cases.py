@@ -99,7 +99,9 @@ def _runs(d):
         run(near(_AROUND_WIDTHS), d.pick(2, 4)),
         run(near(_AROUND_WIDTHS[:5]), near((8, 16, 32))),
         run(d.pick(0, 1, 2, 3, 5), d.pick(0, 1, 2, 70)) if d.chance(0.25) else run(near((16, 64)), 3),
-        *(run(near(_AROUND_BLOCKS[:3]), d.pick(2, 3, 7, 17, 67)) for _ in range(3)),
+        run(near(_AROUND_BLOCKS[:1]), d.pick(2, 3)),
+        run(near(_AROUND_BLOCKS[:2]), d.pick(2, 3, 7)),
+        run(near(_AROUND_BLOCKS[:3]), d.pick(3, 7, 17, 67)),
         run(near(_AROUND_BLOCKS), d.pick(2, 3, 5)),
         run(d.pick(*longest) + d.pick(0, 1, 77), d.pick(2, 3), d.pick("calm", None)),
     ]

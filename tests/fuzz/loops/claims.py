@@ -50,8 +50,11 @@ def truly_left_64_bits(outcome, source, made, path, can_trace):
         return False
     if value is not None and not can_trace:
         return True
-    is_cast = "does not fit in int64" in outcome.message  # Of a float, which the oracle may refuse too.
-    return is_cast or tracing.leaves_64_bits(source, made, path, outcome.lines)
+    lines = outcome.lines
+    if outcome.message.startswith("a sum"):  # A loop's total is blamed on the loop.
+        loops = [n for n in ast.walk(ast.parse(source)) if isinstance(n, ast.For) and n.lineno in lines]
+        lines = lines.union(*(range(loop.lineno, loop.end_lineno + 1) for loop in loops))
+    return tracing.leaves_64_bits(source, made, path, lines)
 
 
 def _stated_value(sketch):

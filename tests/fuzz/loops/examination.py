@@ -130,8 +130,10 @@ class _Examination:
         """Whether it is the overflow that the docs permit. That is believed only once it is confirmed."""
         if not claims.says_it_left_64_bits(outcome):
             return False
-        path, can_trace = self.hearing.path, self.is_traceable
-        if not claims.truly_left_64_bits(outcome, self.source, self.made, path, can_trace):
+        if claims.truly_left_64_bits(outcome, self.source, self.made, self.hearing.path, self.is_traceable):
+            return True
+        expected = self._outcome(self.python)  # The value may be inside a function, which then raises too.
+        if expected.error != "OverflowError" or expected.line not in outcome.lines:
             self._fail(variant, "an overflow of 64 bits with no such value", outcome.message)
         return True
 

@@ -109,6 +109,8 @@ class _Watched:
         self._trace, self._array, self._line, self._is_spoilt = trace, array, line, is_spoilt
 
     def __getitem__(self, key):
+        if self._is_spoilt and isinstance(key, Grid):
+            key = ...  # Some of the positions may be out of bounds.
         addresses = self._trace.addresses(self._array, key)
         if self._is_spoilt and isinstance(addresses, Grid):
             self._trace.unknown.update(_listed(addresses))

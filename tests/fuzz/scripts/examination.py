@@ -59,7 +59,7 @@ def examine(case, names, hearing):
         for name, kernel in kernels.items():
             hearing.starting(name, run)
             found = call(kernel, run)
-            if _is_refusal(found.error):
+            if _is_refusal(found.error) and type(found.error) is not type(expected.error):
                 if name == "python":
                     continue
                 reason = re.sub(r"\b[a-z]+\d+\b|\d+", "_", str(found.error).partition("\n")[0])[:100]
@@ -77,8 +77,9 @@ def _holds_numbers(value):
 
 
 def _is_refusal(error):
-    """Labelled arguments that do not match are refused when the call is made."""
-    return isinstance(error, sf.CompileError) or isinstance(error, ValueError) and "label" in str(error)
+    """Unequal labels, and a read-only argument that may be written, are refused before the call runs."""
+    is_of_call = isinstance(error, ValueError) and re.search("label|the call writes to a read-only", str(error))
+    return isinstance(error, sf.CompileError) or bool(is_of_call)
 
 
 def _label(case, variable):

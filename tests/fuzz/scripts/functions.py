@@ -79,7 +79,7 @@ forms(
     "$R = 0.0\nfor $v in $It:\n    $R = 2 * $R + float($v)",
     "$R = 0\nfor $v in $It:\n    if $v > 1:\n        break\n    $R += 1",
     "$R = 0.0\nfor $u, $v in zip($It, $It2):\n    $R += float($u) - 2 * float($v)",
-    "$g = ($v for $v in $W)\n$W[...] += 1\n$R = sum($g)",
+    "$g = ($v.sum() for $v in $W)\n$W[...] += 1\n$R = float(sum($g).real)",
     "$k = 1\n$g = ($v * $k for $v in $V)\n$k = 2\n$R = float(sum($g).real)",
     "$x = $V\n$g = ($v for $v in $x)\n$x = $x + 1\n$R = float(sum($g).real)",
 )

@@ -5,7 +5,7 @@
 | `$R`, `$Q` | A new variable, which later statements may read |
 | `$u`, or any word in lower case | A new name that only this statement uses |
 | `$A`, `$V`, `$M` | An array of any rank, of one axis, or of two; perhaps a view or an expression |
-| `$W` | An array that is a variable |
+| `$W`, `$D` | An array to write: a variable, or for `$D` perhaps a view of one |
 | `$B`, `$L` | An array with the shape of the statement's first; `$L` has its dtype too |
 | `$P`, `$J`, `$K`, `$X` | A mask, an array of positions, a subscript and an axis, for that first array |
 | `$N`, `$I`, `$S`, `$T`, `$If` | A number, a small index, a slice, a dtype and a condition |
@@ -22,6 +22,7 @@ from fuzz.scripts.props import LAYOUTS
 from fuzz.trees import Tree, tree
 
 _HOLES = {}
+_LEADING = "A", "V", "M", "W", "D", "C"  # These are filled first, and others may depend on them.
 
 
 def hole(*names):
@@ -42,13 +43,13 @@ def forms(weight, *templates):
 def filled(d, template):
     texts, parts, defines, first = {}, [], [], None
     holes = dict.fromkeys(re.findall(r"\$([A-Za-z]+)(\d*)", template))
-    for kind, digits in sorted(holes, key=lambda each: each[0] not in ("A", "V", "M", "W", "C")):
+    for kind, digits in sorted(holes, key=lambda each: each[0] not in _LEADING):
         if kind in ("R", "Q") or kind.islower():
             made = d.name(kind.lower())
             defines += [made] * kind.isupper()
         else:
             made = _HOLES[kind](d, first)
-            if first is None and kind in ("A", "V", "M", "W", "C"):
+            if first is None and kind in _LEADING:
                 first = d.evaluate(made)
         texts[kind + digits] = made if isinstance(made, str) else f"{{{len(parts)}}}"
         parts += [made] * isinstance(made, Tree)
@@ -125,6 +126,7 @@ hole("A")(lambda d, first: _operand(d, named_array(d)))
 hole("V")(lambda d, first: _operand(d, named_array(d, 1)))
 hole("M")(lambda d, first: _operand(d, named_array(d, 2)))
 hole("W")(lambda d, first: named_array(d))
+hole("D")(lambda d, first: named_array(d) + d.pick("", "", "", "", "[::-1]", "[..., ::-1]", ".T"))
 
 
 def array_like(d, shape, dtype=None):

@@ -54,7 +54,7 @@ forms(
     "$R = $Rod.energy\n$Rod.cool($N)\n$Q = $Rod.energy",
     "$Rod.cool()",
     "$Rod.tail[...] = $N",
-    "$Rod.doubled[0] = $N\n$R = $Rod.doubled",
+    "$t = $Rod.doubled\n$t[0] = $N\n$R = $Rod.doubled",
     "$R = 0\nwhile $R < 4 and $Rod.energy.real > 0:\n    $Rod.cool(2)\n    $R += 1",
     "$R = $Rod.scaled($A)",
     "$R = $Rod.scaled($N, shift=$N2)",
