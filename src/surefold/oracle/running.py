@@ -230,6 +230,7 @@ def _on_python_numbers(function: Function) -> Function:
     return lambda *args, **kwargs: function(*map(raw, args), **{name: raw(v) for name, v in kwargs.items()})
 
 
+@functools.lru_cache(maxsize=512)
 def _global_names(code: CodeType) -> set[str]:
     names = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
     return names.union(*(_global_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
