@@ -69,13 +69,14 @@ def is_another_fault_of_several(found, expected, source, trace):
     """The two cases in which the docs let the compiled code and the oracle raise different faults."""
     if not found.error or not expected.error:
         return False
-    return _is_wrong_twice(found, expected) or _fails_before_a_sum_ends(found, expected, source, trace)
+    return is_wrong_twice(found, expected) or _fails_before_a_sum_ends(found, expected, source, trace)
 
 
-def _is_wrong_twice(fused, staged):
+def is_wrong_twice(fused, staged):
     """An array statement whose value overflows at one element, and whose gather strays at a later one."""
-    is_elementwise = re.search(r", (at )?element \d", fused.message) and staged.line in fused.lines
-    return (fused.error, staged.error) == ("OverflowError", "IndexError") and bool(is_elementwise)
+    if (fused.error, staged.error) != ("OverflowError", "IndexError"):
+        return False
+    return bool(re.search(r", (at )?element \d", fused.message)) and staged.line in fused.lines
 
 
 def _fails_before_a_sum_ends(regrouped, stepwise, source, trace):

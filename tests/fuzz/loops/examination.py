@@ -133,7 +133,8 @@ class _Examination:
         if claims.truly_left_64_bits(outcome, self.source, self.made, self.hearing.path, self.is_traceable):
             return True
         expected = self._outcome(self.python)  # The value may be inside a function, which then raises too.
-        if expected.error != "OverflowError" or expected.line not in outcome.lines:
+        is_inside = expected.error == "OverflowError" and expected.line in outcome.lines
+        if not is_inside and not claims.is_wrong_twice(outcome, expected):
             self._fail(variant, "an overflow of 64 bits with no such value", outcome.message)
         return True
 

@@ -44,7 +44,7 @@ forms(  # The same in every container that has the operation.
     "$R = float(sum($C))",
     "$R = float(max($C))",
     "$R = np.dot($C, $B)",
-    "$R = np.asarray($B * $C)",
+    "$R = np.array($B * $C)",
     "$R = 0.0\nfor $v in $C:\n    $R = 2 * $R + $v",
     "$B[:] = $C",
     "$R = int($Bytes[$I]) + len($Bytes)",

@@ -78,7 +78,9 @@ def _holds_numbers(value):
 
 def _is_refusal(error):
     """Unequal labels, and a read-only argument that may be written, are refused before the call runs."""
-    is_of_call = isinstance(error, ValueError) and re.search("label|the call writes to a read-only", str(error))
+    is_of_call = isinstance(error, ValueError) and re.search(
+        "label|the call writes to a read-only", str(error)
+    )
     return isinstance(error, sf.CompileError) or bool(is_of_call)
 
 

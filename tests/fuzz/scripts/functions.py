@@ -40,10 +40,10 @@ forms(
     "$f, $g = adder($N), adder($N2)\n$R = $f(1) - $g(2)\n$Q = $f is $g",
     "def $f($x):\n    $W[...] += $x\n    return $W.sum()\n$R = $f(1) * 2 - $f(2)",
     "def $f():\n    $W[...] += 1\n    return 1\n$R = $W * 2 + $f()",
-    "$R = 0\ndef $f():\n    nonlocal $R\n    $R += 1\n    return $R\n$Q = $R + $f() * 3 + $f()",
     "$R = affine(*($A, $N), shift=$N2)",
     "$R = functools.reduce(lambda $x, $y: $x * 2 - $y, $V)",
 )
+forms(0.03, "$R = 0\ndef $f():\n    nonlocal $R\n    $R += 1\n    return $R\n$Q = $R + $f() * 3")  # Refused.
 
 
 @hole("It")
