@@ -157,9 +157,9 @@ def _number_from(cx: Context, value: Value) -> Value:
 def unwrapped(cx: Context, function: Constant) -> Value | None:
     """The Python function behind a primitive, a kernel or one of Numba's functions."""
     thing = function.value
-    owner = thing.__self__ if isinstance(thing, types.BuiltinFunctionType) else None
+    owner: Any = thing.__self__ if isinstance(thing, types.BuiltinFunctionType) else None
     if type(owner).__module__ == "surefold.driver.calls.dispatch":
-        return literal(owner.py_func)  # type: ignore[union-attr]
+        return literal(owner.py_func)
     path = path_to_function(thing)
     return functools.reduce(functools.partial(attribute, cx), path, function) if path else None  # type: ignore[arg-type]
 
