@@ -2,9 +2,9 @@
 
 import ast
 import cmath
+import enum
 import itertools
 import math
-import operator
 import random
 import warnings
 
@@ -17,7 +17,7 @@ from surefold.support.inputs import DTYPES
 
 numba = pytest.importorskip("numba")
 
-NAMES = {"np": np, "math": math, "cmath": cmath, "operator": operator}
+NAMES = {"np": np, "math": math, "cmath": cmath, "Level": enum.IntEnum("Level", "LOW HIGH")}
 VALUES = {"b": True, "i": 7, "u": 3, "f": 1.1, "c": 1.1 + 0.3j}
 
 
@@ -37,7 +37,7 @@ def compare(expressions, *args, precision=0):
     for text, ours, theirs in zip(expressions, sf.kernel(function)(*args), function(*args), strict=True):
         is_rounded = any(isinstance(node, ast.Call | ast.Pow) for node in ast.walk(ast.parse(text)))
         error = 4 * np.finfo(theirs.dtype).eps if theirs.dtype.kind in "fc" else 0
-        error *= is_rounded or theirs.dtype.kind == "c"
+        error *= is_rounded
         np.testing.assert_allclose(ours, theirs, error + precision, strict=True, err_msg=text)
 
 
@@ -83,7 +83,7 @@ def test_an_array_expression_is_rounded_once():
     compare(["3 * a + a * 7", "2.0 * a", "(b + b) // 2"], x, np.full(50, 200, np.uint8))
 
 
-@pytest.mark.sampled
+@pytest.mark.sampled(one_in=30)
 @pytest.mark.parametrize(
     "text",
     "a.sum();a.mean();a.var();np.std(a);np.median(a);np.nanmean(a);np.nanvar(a);np.percentile(a, 30);sum(a)"
@@ -133,6 +133,15 @@ def test_variables_take_numbas_types():
 
     args = np.array([1.1, 2.2], np.float32), np.uint64(2**60), True
     assert repr(sf.kernel(mixed)(*args)) == repr(mixed(*args))
+
+
+def test_complex_division_and_enums():
+    compare(
+        ["a / b", "b / a", "c / d", "Level.HIGH.value + 1"],
+        1.1 + 2.3j,
+        3.3 - 1.7j,
+        *np.complex64([1 + 2j, 3.3 - 1j]),
+    )
 
 
 def test_reductions_stay_parallel():

@@ -1,5 +1,7 @@
 import functools
+import pickle
 
+import cloudpickle
 import numpy as np
 import pytest
 
@@ -137,6 +139,11 @@ def test_a_ufunc_has_the_dtypes_of_its_loops():
     np.testing.assert_array_equal(sf.kernel(ratio)(x, x), ratio(x, x), strict=True)
     with pytest.raises(TypeError, match="signatures"):
         calling(ratio)(x * 1j, x)
+
+
+def test_a_pickled_kernel_keeps_its_declaration():
+    kernel = sf.kernel(numba.njit("i8(f8)")(lambda v: v))
+    assert pickle.loads(cloudpickle.dumps(kernel))(2.5) == 2
 
 
 def test_the_python_device_refuses():

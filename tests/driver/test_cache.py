@@ -7,6 +7,7 @@ from runtime.handmade import run_python
 
 import surefold as sf
 from surefold.runtime import cache
+from surefold.support import installation
 
 KEY = "0" * 32
 PROGRAM = """
@@ -137,3 +138,13 @@ def test_size_is_bounded_and_other_files_are_left(folder, monkeypatch):
     for number in range(2 * cache.MAX_ENTRIES_PER_KEY):
         cache.store(KEY, bytes([number]))
     assert len(list(cache.entries(KEY))) <= cache.MAX_ENTRIES_PER_KEY
+
+
+def test_another_release_or_a_replaced_file_changes_every_key(monkeypatch):
+    environment = cache._environment.__wrapped__
+    usual = environment()
+    with monkeypatch.context() as patch:
+        patch.setattr(sf, "__version__", "0.0.1")
+        assert environment() != usual
+    monkeypatch.setattr(installation, "IMPORTED_AT", 0)
+    assert len({usual, environment(), environment()}) == 3

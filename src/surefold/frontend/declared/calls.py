@@ -72,7 +72,7 @@ def call(
 def _leave(
     cx: Context, signature: Signature | None, deliver: Deliver | None, edges: list[Edge]
 ) -> list[Edge]:
-    left = []
+    left: list[Edge] = []
     for edge in edges:
         with cx.into(edge.code), cx.at(edge.span):
             value = edge.value

@@ -15,7 +15,7 @@ from surefold.frontend.declared.numbers import cast, fitted, operate, typed
 from surefold.frontend.declared.trees import is_observed
 from surefold.frontend.values import operators
 from surefold.frontend.values.conversions import number_of, python_number
-from surefold.frontend.values.model import Array, Constant, Maybe, Number, Selection, Tuple, Value
+from surefold.frontend.values.model import Array, Constant, Instance, Maybe, Number, Selection, Tuple, Value
 from surefold.support.declarations import Signature
 
 OPERATORS: dict[type[ast.AST], np.ufunc] = {
@@ -58,7 +58,7 @@ def each_number(value: Value, change: Callable[[Number], Number]) -> Value:
 
 def as_numba_sees(cx: Context, node: ast.expr, value: Value) -> Value:
     """The value of an expression in a declared function."""
-    if isinstance(value, Number):
+    if isinstance(value, Number) and not isinstance(value, Instance):  # An enum's member keeps its `.value`.
         return fitted(cx, typed(cx, value)) if is_observed(node) else typed(cx, value)
     return finished(value) if isinstance(node, ast.Name) else value
 

@@ -46,6 +46,7 @@ from surefold.frontend.values.operators import name_of, truth
 Plain = Callable[..., Value]  # Python's or NumPy's own version of the function.
 Rule = Callable[..., Value]  # Of the context, the plain version and the arguments.
 _RULES: dict[int | str, Rule] = {}  # By the id of a function, or the name of a method.
+_NUMPY_UFUNCS = {id(f) for f in vars(np).values() if isinstance(f, np.ufunc) and not f.signature}
 _DOUBLES = {"float32": "float64", "complex64": "complex128"}
 
 
@@ -63,14 +64,14 @@ def _result(cx: Context, function: Value, args: list[Value], keywords: dict[str,
         return rule(
             cx, lambda a, *rest: cx.call(Method(a, name), *rest, **keywords), function.receiver, *args
         )
-    thing = function.value if isinstance(function, Constant) else None
+    thing: Any = function.value if isinstance(function, Constant) else None
     is_prange = isinstance(thing, type) and (thing.__module__, thing.__name__) == (
         "numba.misc.special",
         "prange",
     )
     if rule := _RULES.get(id(range if is_prange else thing)):
         return rule(cx, lambda *given: cx.call(function, *given, **keywords), *args)
-    if isinstance(thing, np.ufunc) and thing is getattr(np, thing.__name__, None) and not thing.signature:
+    if isinstance(thing, np.ufunc) and id(thing) in _NUMPY_UFUNCS:
         operands, rest = args[: thing.nin], args[thing.nin :]
         if thing.nout == 1 and len(operands) == thing.nin and are_numeric(operands):
             if not rest and not keywords:

@@ -22,7 +22,7 @@ from surefold.frontend.values.conversions import (
     strong,
     widen,
 )
-from surefold.frontend.values.model import Number, Scalar, parts
+from surefold.frontend.values.model import Number, Scalar, from_parts, parts
 from surefold.ir.operations import dtype_range
 
 Cases = tuple[tuple[str, ...], ...]
@@ -93,7 +93,22 @@ def operate(syntax: type[ast.AST], cx: Context, *given: Number, checks_zero: boo
         numbers = [cast(cx, number, case[0]) for number in numbers]
     if syntax in (ast.Div, ast.FloorDiv, ast.Mod) and (checks_zero or category(case[1]) == COMPLEX):
         cx.require(is_nonzero(cx, numbers[1]), "division", "ZeroDivisionError", "division by zero")
+    if syntax is ast.Div and category(case[1]) == COMPLEX:
+        return _complex_quotient(cx, *numbers)
     return number_of(cx, operators.apply(syntax, cx, *numbers))
+
+
+def _complex_quotient(cx: Context, top: Number, bottom: Number) -> Number:
+    """Smith's method. Numba divides each part by the scale, where NumPy multiplies by its reciprocal."""
+    (a, b), (c, d) = parts(top), parts(bottom)
+    is_wide = cx.op("le", cx.op("abs", d), cx.op("abs", c))
+    large, small = cx.select(is_wide, c, d), cx.select(is_wide, d, c)
+    ratio = cx.op("div", small, large)
+    scale = cx.op("add", large, cx.op("mul", small, ratio))
+    a_scaled, b_scaled = cx.op("mul", a, ratio), cx.op("mul", b, ratio)
+    real = cx.select(is_wide, cx.op("add", a, b_scaled), cx.op("add", a_scaled, b))
+    imag = cx.select(is_wide, cx.op("sub", b, a_scaled), cx.op("sub", b_scaled, a))
+    return from_parts((cx.op("div", real, scale), cx.op("div", imag, scale)), top.dtype)
 
 
 def _cases(syntax: type[ast.AST], count: int) -> Cases:

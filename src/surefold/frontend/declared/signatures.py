@@ -18,6 +18,7 @@ from surefold.frontend.values.model import (
     Array,
     Constant,
     Function,
+    Instance,
     Maybe,
     Number,
     Scalar,
@@ -137,7 +138,7 @@ def variable(cx: Context, name: str, value: Value) -> Value:
     kind = None if cx.frame.function.enclosing else dict(declaration.locals).get(name)
     if kind:
         return each_number(as_declared(cx, finished(value), kind, f"`{name}`"), functools.partial(fitted, cx))
-    return each_number(finished(value), functools.partial(typed, cx))
+    return each_number(finished(value), lambda n: n if isinstance(n, Instance) else typed(cx, n))
 
 
 def implementation(

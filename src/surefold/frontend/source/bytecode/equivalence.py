@@ -118,7 +118,7 @@ def _is(value: Term, *tags: str) -> bool:
 
 
 def _spread(value: Term) -> tuple[Term, ...]:
-    return value[1:] if _is(value, "tuple") else (("starred", value),)  # type: ignore[no-any-return]
+    return value[1:] if _is(value, "tuple") else (("starred", value),)
 
 
 def _text(*pieces: Term) -> Term:
