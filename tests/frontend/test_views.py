@@ -302,6 +302,24 @@ def test_flat_is_used_up_by_a_loop():
         sf.kernel(twice)(argument("matrix", float))
 
 
+@pytest.mark.parametrize("layout", ["matrix", "F matrix", "reversed matrix"])
+def test_a_copy_of_a_read_only_argument_can_be_written(layout):
+    def transposed(m):
+        line = m.T.reshape(-1)
+        line[0] = -1
+        return (line,)
+
+    def ravelled(m):
+        line = m.ravel()
+        line[0] = -1
+        return (line,)
+
+    m = argument(layout, float)
+    m.flags.writeable = False
+    function = transposed if layout == "matrix" else ravelled
+    assert observed(sf.kernel(function), m) == observed(function, m)
+
+
 def test_squeeze_is_compiled_for_the_axes_of_length_one():
     kernel = sf.kernel(lambda x: x.squeeze())
     for shape in [(1, 3, 2), (2, 3, 2), (1, 1, 1), (2, 1, 2)]:

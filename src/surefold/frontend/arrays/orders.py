@@ -164,8 +164,8 @@ def laid_out(cx: Context, shape: Index, models: Sequence[View], is_ufunc: bool, 
 def known_order(rank: int, models: Sequence[View], is_ufunc: bool) -> list[int] | None:
     """The axes from the outermost, or None if only the running code can tell."""
     long = long_axes(models[0], range(rank)) if models else []
-    voters = [view for view in models if not is_ufunc or (axes := _nesting(view)) is None or len(axes) > 1]
-    orders = [_nesting(view) for view in voters]
+    voters = [view for view in models if not is_ufunc or (axes := nesting(view)) is None or len(axes) > 1]
+    orders = [nesting(view) for view in voters]
     ascending = all(order is not None and order == sorted(order) for order in orders)
     steady = [all(dim.step.code == "const" for dim in view.dims) for view in voters]  # No step can be zero.
     if len(long) < 2 or (is_ufunc and ascending) or (long, True) in zip(orders, steady, strict=True):
@@ -181,11 +181,11 @@ def known_order(rank: int, models: Sequence[View], is_ufunc: bool) -> list[int] 
 
 def _has_packed_rows(view: View) -> bool:
     """Whether it leaves a ufunc's last axis innermost."""
-    axes = _nesting(view)
+    axes = nesting(view)
     return unit_axis(view) == view.rank - 1 or (axes is not None and len(axes) < 2)
 
 
-def _nesting(view: View) -> list[int] | None:
+def nesting(view: View) -> list[int] | None:
     """Its long axes that are not stretched, from the outermost in memory."""
     long = long_axes(view, range(view.rank))
     axes = {

@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from surefold.frontend.arrays.broadcasting import is_one
 from surefold.frontend.arrays.elements import (
+    array_of,
+    is_whole,
     packed_strides,
     packed_view,
     placement,
@@ -12,7 +15,7 @@ from surefold.frontend.arrays.elements import (
     view_of,
     viewed,
 )
-from surefold.frontend.arrays.orders import depend_on_order
+from surefold.frontend.arrays.orders import depend_on_order, nesting
 from surefold.frontend.arrays.reshaping import (
     as_copy,
     flattened,
@@ -62,10 +65,9 @@ def _reshaped_view(cx: Context, view: View, shape: Index, copies: bool, may_copy
     if isinstance(plain := reshaped(cx, view, shape), View):
         return plain
     backwards = tuple(map(whole, reversed(range(view.rank))))
-    if len(shape) == 1 and is_contiguous(rearranged_view(cx, view, view.shape[::-1], backwards)):
-        shares, steps = is_row_major(cx, view), None  # So the result is known to be contiguous.
-    else:
-        shares, steps = _strides_for(cx, view, shape)
+    if may_copy and len(shape) == 1 and is_contiguous(rearranged_view(cx, view, view.shape[::-1], backwards)):
+        return contiguous(cx, view, shape, copies)  # As for a ravel, the result is known to be packed.
+    shares, steps = _strides_for(cx, view, shape)
     if not may_copy:
         require_view(cx, shares)
     return _view_or_copy(cx, view, shares, shape, steps, copies and may_copy)
@@ -106,7 +108,20 @@ def contiguous(cx: Context, view: View, shape: Index, copies: bool = True) -> Vi
     depend_on_order(cx, view)
     if is_contiguous(view):
         return view if shape is view.shape else stored(cx, reshaped(cx, view, shape))
+    if copies and _is_never_row_major(cx, view):  # So a write to the result is no write to the source.
+        return stored(cx, reshaped(cx, array_of(cx, cx.library("maps.copied", view)), shape))
     return _view_or_copy(cx, view, is_row_major(cx, view), shape, None, copies)
+
+
+def _is_never_row_major(cx: Context, view: View) -> bool:
+    """Whether the guards on the arguments rule that out, for an array that has elements."""
+    memory, order = view.storage.memory, nesting(view)
+    if memory.slot is not None and view.dims == tuple(map(whole, range(view.rank))) and is_whole(view):
+        return cx.inputs.slots[memory.slot].layout != "C"
+    if order is None or order == sorted(order):
+        return False
+    long = [axis for axis in order if is_one(cx, view.shape[axis]) is False]
+    return long != sorted(long)
 
 
 def is_row_major(cx: Context, view: View) -> Op:
