@@ -256,6 +256,8 @@ def test_is_tells_an_array_from_its_views():
 
     m = np.ones((2, 3))
     assert sf.kernel(same)(m) == same(m)
+    with sf.options(device="python"):
+        assert sf.kernel(lambda m: np.float64(m))(m) is m
     with pytest.raises(sf.CompileError, match="depends on the path"):
         sf.kernel(chosen)(m)
 

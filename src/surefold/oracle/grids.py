@@ -49,7 +49,11 @@ class Cast:
         value = values[0] if values else 0
         if isinstance(value, str):
             value = self.dtype.type(value).item()
-        return convert(value, self.dtype) if isinstance(value, NUMBERS) else as_grid(value).astype(self.dtype)
+        return (
+            convert(value, self.dtype)
+            if isinstance(value, NUMBERS)
+            else as_grid(value).astype(self.dtype, copy=False)
+        )
 
     @property
     def type(self) -> "Cast":
@@ -274,6 +278,10 @@ class Flat(Grid):
 
     def __init__(self, whole: Grid) -> None:
         self.whole, self.kind, self.source = whole, whole.kind, None
+        self._items = (self[i] for i in range(whole.size))
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._items  # It is an iterator, which a loop uses up.
 
     @property
     def data(self) -> NDArray[Any]:  # type: ignore[override]
