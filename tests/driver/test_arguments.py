@@ -6,6 +6,7 @@ import types
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.typing import ArrayLike, NDArray
 
@@ -68,6 +69,7 @@ def test_an_annotated_dtype_is_enforced(device):
     single, whole = NDArray[np.float32], X.astype(int)
     for hint, given in [
         (single, X),
+        (single, pd.Series(X)),
         (single | None, X),
         ("NDArray[np.float32]", X),
         (NDArray[np.floating[Any]], whole),

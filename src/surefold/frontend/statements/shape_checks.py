@@ -190,4 +190,5 @@ def _has_shape(hint: Any) -> bool:
 def _dtypes_in(value: Value) -> Any:
     if isinstance(value, Tuple):
         return tuple(map(_dtypes_in, value.items))
+    value = value.array if isinstance(value, Container) else value
     return value.dtype if isinstance(value, Array) else None
