@@ -223,6 +223,8 @@ def disagreement(case, device):
         return None
     if ours.error and "in a kernel" in str(ours.error) and not isinstance(ours.error, sf.CompileError):
         return None  # A refusal that only the running code could make.
+    if case.has_odd_rank and isinstance(theirs.error, AttributeError):
+        return None  # In a kernel, Python's numbers have the methods of NumPy's.
     if case.may_refuse and isinstance(ours.error, ValueError | AttributeError) and case.has_odd_rank:
         return None
     if ours.error and theirs.error and (case.may_refuse or isinstance(ours.error, OverflowError)):

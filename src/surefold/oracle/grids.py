@@ -414,6 +414,14 @@ def _in_place(name: str) -> Function:
     return update
 
 
+def _array_method(number: Scalar, name: str) -> Any:
+    """NumPy's scalars have the methods of arrays."""
+    if name not in METHODS:
+        raise AttributeError(f"a {number.dtype} in a kernel has no attribute {name!r}")
+    return getattr(as_grid(number), name)
+
+
+setattr(Scalar, "__getattr__", _array_method)  # noqa: B010
 install_operators(Grid, operate, operate_on_one)
 for _name in ARITHMETIC:
     setattr(Grid, f"__i{_name}__", _in_place(_name))

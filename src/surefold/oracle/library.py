@@ -81,6 +81,8 @@ def _strong(*numbers: Any) -> type[Scalar]:
 
 def _ufunc(on_numbers: Function) -> Function:
     def apply(*operands: Any, out: Any = None, dtype: Any = None, where: Any = None) -> Any:
+        if isinstance(where, Grid) and where.dtype.kind != "b":
+            raise TypeError(f"where= takes bools, not {where.dtype}")
         if where is not None:
             chosen = elementwise(lambda on, old, *v: on_numbers(*v) if on else old, where, out, *operands)
             return delivered(chosen, out=out)
@@ -160,7 +162,7 @@ def _clip(x: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **limit
     if limits and (a_min is not None or a_max is not None):
         raise ValueError("clip takes a_min and a_max, or min and max, but not both")
     a_min, a_max = limits.get("min", a_min), limits.get("max", a_max)
-    raised = x if a_min is None else elementwise(_maximum, x, a_min)
+    raised = elementwise(lambda number: number, x) if a_min is None else elementwise(_maximum, x, a_min)
     return delivered(raised if a_max is None else elementwise(_minimum, raised, a_max), out=out)
 
 

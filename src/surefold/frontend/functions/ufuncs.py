@@ -56,7 +56,7 @@ from surefold.library.intrinsics import float_bits, from_bits
 from surefold.library.registry.ufunc_loops import chosen_loop
 
 Lowering = Callable[..., Number]  # Of the context and numbers.
-_WEAK = (int, int, float, complex)  # How NumPy takes Python's numbers, by category.
+_WEAK = {"int64": int, "float64": float, "complex128": complex}
 _ALSO_COMPLEX = ("sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh")
 _ELEMENTARY = (
     *_ALSO_COMPLEX,
@@ -197,7 +197,9 @@ def mapped(cx: Context, lower: Lowering, *operands: Value, out: Value = NONE) ->
 
 def _in_numpys_loop(ufunc: np.ufunc, lower: Lowering, dtype: str | None = None) -> Lowering:
     def in_loop(cx: Context, *numbers: Number) -> Number:
-        types = [_WEAK[category(n.dtype)] if n.weak else np.dtype(n.dtype) for n in numbers]
+        if all(number.weak for number in numbers):  # They are then NumPy's numbers, with NumPy's rules.
+            numbers = tuple(map(strong, numbers))
+        types = [_WEAK.get(n.dtype) if n.weak and n.dtype != "bool" else np.dtype(n.dtype) for n in numbers]
         try:
             loop = chosen_loop(ufunc, types, dtype and np.dtype(dtype))
         except TypeError as error:

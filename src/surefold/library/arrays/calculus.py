@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from surefold.library.arrays.reducing import as_tuple
 from surefold.library.intrinsics import prange
 
 
@@ -33,7 +34,7 @@ def convolve(a: Any, v: Any, mode: str = "full") -> Any:
 
 
 def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
-    return _slid(a, np.conj(v)[::-1], mode, len(a) < len(v))
+    return _slid(a, v.conj()[::-1], mode, len(a) < len(v))
 
 
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
@@ -62,7 +63,7 @@ def _slopes(f: Any, spacing: Any, axis: int) -> Any:
 
 
 def gradient(f: Any, *spacings: Any, axis: Any = None) -> Any:
-    axes = tuple(range(f.ndim)) if axis is None else axis if isinstance(axis, tuple) else (axis,)
+    axes = tuple(range(f.ndim)) if axis is None else as_tuple(axis)
     if len(spacings) > 1 and len(spacings) != len(axes):
         raise TypeError("gradient takes one spacing, or one for each axis")
     steps = (spacings or (1.0,)) * (1 if len(spacings) > 1 else len(axes))

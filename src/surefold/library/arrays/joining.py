@@ -6,6 +6,7 @@ import numpy as np
 
 from surefold.library.arrays.creation import length
 from surefold.library.arrays.indexing import along, axis_number
+from surefold.library.arrays.reducing import as_tuple
 from surefold.library.axes import axes_of, flat, refuse
 from surefold.library.intrinsics import at_compile_time, extent, generated, is_array, uninitialised
 from surefold.library.primitives.maps import assign
@@ -95,18 +96,18 @@ def flip(m: Any, axis: Any = None) -> Any:
 
 
 def roll(a: Any, shift: Any, axis: Any = None) -> Any:
-    if isinstance(axis, tuple):
-        shifts = shift if isinstance(shift, tuple) else (shift,)
-        refuse("roll needs an axis", unless=len(axis) > 0)
-        if len(axis) == 1:
-            return roll(a, shifts, axis[0])
-        for by, number in zip(shifts * len(axis) if len(shifts) == 1 else shifts, axis, strict=True):
-            a = roll(a, by, number)
-        return a
-    if isinstance(shift, tuple):
-        return roll(a, sum(shift), axis)
+    shifts, axes = as_tuple(shift), as_tuple(axis)
+    refuse("roll needs an axis", unless=len(axes) > 0)
+    if len(axes) == 1:
+        return _rolled(a, sum(int(by) for by in shifts), axes[0])
+    for by, number in zip(shifts * len(axes) if len(shifts) == 1 else shifts, axes, strict=True):
+        a = _rolled(a, int(by), number)
+    return a
+
+
+def _rolled(a: Any, shift: int, axis: Any) -> Any:
     if axis is None and a.ndim != 1:
-        return roll(flat(a), shift).reshape(a.shape)
+        return _rolled(flat(a), shift, None).reshape(a.shape)
     number = 0 if axis is None else axis_number(axis, a.ndim)
     n = a.shape[number]
     cut = extent(-shift % max(n, 1))

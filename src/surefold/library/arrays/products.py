@@ -8,12 +8,14 @@ import numpy as np
 from surefold.library.arrays import matrices
 from surefold.library.arrays.indexing import axis_number
 from surefold.library.axes import flat
-from surefold.library.intrinsics import converted, generated, may_fault
+from surefold.library.intrinsics import converted, generated, may_fault, python_number
 from surefold.library.primitives.scans import scan
 
 
 def _contracted(terms: Any, axis: int) -> Any:
     if terms.ndim == 1:
+        if terms.dtype.kind in "iu":  # It is exact, but has the dtype of its terms.
+            return python_number(np.sum(terms)) + converted(0, terms.dtype)
         return np.any(terms) if terms.dtype == np.bool_ else np.sum(terms)
     total = np.sum(terms, axis)
     return total if total.dtype == terms.dtype else converted(total, terms.dtype)
@@ -46,7 +48,7 @@ def dot(a: Any, b: Any) -> Any:
 
 
 def vdot(a: Any, b: Any) -> Any:
-    return matmul(np.conj(flat(a)), flat(b))
+    return matmul(flat(a).conj(), flat(b))
 
 
 def inner(a: Any, b: Any) -> Any:

@@ -78,6 +78,8 @@ def _of_numbers(function: Any, a: Any, q: Any) -> Any:
         a.dtype.kind != "f" and function is quantile and np.asarray(q).dtype.kind != "f"
     ):
         return function(a, q)
+    if a.size == 0 and np.ndim(q) > 0:  # NumPy's result would lose its axes.
+        raise ValueError("in a kernel, an empty array has only one quantile at a time")
     numbers = np.asarray(a[a == a]).astype(_float_dtype(a)).copy()
     return function(numbers if len(numbers) else np.full(1, np.nan, numbers.dtype), q)
 

@@ -1,4 +1,4 @@
-"""NumPy's conventions for results and `dtype=`. The "python" device runs this same text."""
+"""NumPy's conventions for parameters and results. The "python" device runs this same text."""
 
 from typing import Any
 
@@ -8,6 +8,11 @@ import numpy as np
 def unwrapped(result: Any) -> Any:
     """NumPy gives a scalar in place of an array of rank 0."""
     return result if np.isscalar(result) or result.ndim > 0 else result[()]
+
+
+def as_tuple(given: Any) -> Any:
+    """Many parameters take one integer, or a tuple or list of them."""
+    return tuple(given) if isinstance(given, (tuple, list)) else (given,)
 
 
 def in_dtype(function: Any, dtype: Any, a: Any, **options: Any) -> Any:

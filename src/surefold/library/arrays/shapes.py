@@ -7,7 +7,7 @@ import numpy as np
 
 from surefold.library.arrays.creation import length
 from surefold.library.arrays.indexing import along, axis_number
-from surefold.library.arrays.reducing import unwrapped
+from surefold.library.arrays.reducing import as_tuple, unwrapped
 from surefold.library.axes import axes_of, flat, pinned, refuse
 from surefold.library.intrinsics import at_compile_time, converted, extent, generated, is_array
 
@@ -75,7 +75,7 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
 
 def tile(A: Any, reps: Any) -> Any:
     refuse("in a kernel, tile takes an integer or a tuple of them", unless=not is_array(reps))
-    counts = reps if isinstance(reps, tuple) else (reps,)
+    counts = as_tuple(reps)
     source = A[(*(None,) * max(len(counts) - A.ndim, 0), ...)]
     counts = (1,) * (source.ndim - len(counts)) + counts
     if min(counts) < 0:
@@ -105,14 +105,15 @@ def _source_of(i: int, n: int, mode: str) -> Any:
     return min(i % period, period - i % period - (mode == "symmetric"))
 
 
-def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = None) -> Any:
-    filler = 0 if constant_values is None else constant_values
+def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = ()) -> Any:
+    is_given = not (isinstance(constant_values, tuple) and len(constant_values) == 0)
+    filler = constant_values if is_given else 0
     refuse("in a kernel, constant_values is one number", unless=np.isscalar(filler))
-    if constant_values is not None and mode != "constant":
+    if is_given and mode != "constant":
         raise ValueError("constant_values goes only with the mode 'constant'")
     refuse("pad_width must hold integers", unless=np.asarray(pad_width).dtype.kind in "iu")
     table = np.broadcast_to(pad_width, (array.ndim, 2))
-    if np.any(table < 0):
+    if np.any(np.asarray(pad_width) < 0):
         raise ValueError("pad_width must not be negative")
     axes = axes_of(array.ndim, None)
     shape = tuple(length(array.shape[k] + int(table[k, 0]) + int(table[k, 1])) for k in axes)
@@ -171,7 +172,7 @@ def tril_indices(n: int, k: int = 0, m: Any = None) -> Any:
 
 def unravel_index(indices: Any, shape: Any) -> Any:
     refuse("flat indices are integers", unless=indices.dtype.kind in "biu")
-    extents = shape if isinstance(shape, tuple) else (shape,)
+    extents = as_tuple(shape)
     if np.any((indices < 0) | (indices >= math.prod(extents))) or min(extents) < 0:
         raise ValueError(f"a flat index is outside an array of shape {extents}")
     wide = unwrapped(converted(indices, np.int64))
@@ -200,6 +201,8 @@ def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
 
 def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     refuse("select needs one choice for each condition", unless=len(condlist) == len(choicelist))
+    if len(condlist) == 0:
+        raise ValueError("select needs at least one condition")
     choices = tuple(
         choice if np.isscalar(choice) else np.asarray(choice) for choice in (*choicelist, default)
     )

@@ -44,6 +44,9 @@ def accumulate(ufunc: Any, array: Any, axis: Any = 0) -> Any:
         return np.cumprod(array, axis)
     lines = np.moveaxis(array, axis, 0)
     result = lines.astype(np.asarray(ufunc(lines[:0], lines[:0])).dtype).copy()
+    is_logical = ufunc is np.logical_and or ufunc is np.logical_or or ufunc is np.logical_xor
+    if result.dtype.kind == "b" and array.dtype.kind != "b" and not is_logical:
+        raise TypeError("a comparison can fold only bools")
     for i in range(1, len(result)):
         result[i] = ufunc(result[i - 1], result[i])
     return np.moveaxis(result, 0, axis)

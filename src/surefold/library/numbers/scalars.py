@@ -181,7 +181,7 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any =
         close = (abs(x - y) <= absolute + relative * abs(y)) & np.isfinite(y)
         return close | (x == y) | (np.isnan(x) & np.isnan(y) & bool(equal_nan))
 
-    return elementwise(near, a, b, rtol, atol)
+    return unwrapped(elementwise(near, a, b, rtol, atol))
 
 
 def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:

@@ -13,8 +13,13 @@ def count_numbers(values: Any) -> Any:
     return np.sum(values == values)
 
 
+def _exact(result: Any) -> Any:
+    """An integer is returned as a kernel returns it, and so need not fit its dtype."""
+    return int(result) if isinstance(result, np.integer) else result
+
+
 def matrix_product(a: Any, b: Any) -> Any:
-    return a @ b
+    return _exact(a @ b)
 
 
 def copy_of(x: Any) -> Any:
@@ -22,4 +27,4 @@ def copy_of(x: Any) -> Any:
 
 
 def call_method(x: Any, function: Any, *args: Any, **options: Any) -> Any:
-    return function(x, *args, **options)
+    return _exact(function(x, *args, **options))

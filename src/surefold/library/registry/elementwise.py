@@ -9,7 +9,7 @@ from surefold.library.registry.entry import Entry
 _OPTIONS = "out * where -casting -order dtype -subok -signature"
 _PAIR_OPTIONS = "-out -out2 * -where -casting -order -dtype -subok -signature"
 _UNARY = "vec; mat; num; 2; 0.5"
-_BINARY = "vec, vec2; mat, row; vec, 2; num, num2; 3, vec; vec, counts; vec, few"
+_BINARY = "vec, vec2; mat, row; vec, 2; num, num2; 3, vec; 2, -1; vec, counts; vec, few"
 _CLOSE = "vec, vec2; vec, vec; mat, row, 0.5, 1; vec, vec, equal_nan=True; num, 1; vec, few"
 
 
@@ -37,12 +37,13 @@ def _of_ufuncs(name: str, signature: str, calls: str, **facts: Any) -> Entry:
 ENTRIES = [
     *_ufuncs("add subtract negative", "iufc", wraps=True),
     *_ufuncs("absolute", "biufc", aliases="abs", wraps=True, compare="close"),
-    *_ufuncs("multiply square power reciprocal", "iufc", wraps=True, compare="close"),
-    *_ufuncs("floor_divide remainder fmod", "iuf", wraps=True),
+    *_ufuncs("multiply square power reciprocal", "biufc", wraps=True, compare="close"),
+    *_ufuncs("floor_divide remainder fmod", "biuf", wraps=True),
     *_ufuncs("left_shift right_shift gcd lcm", "iu", wraps=True),
     *_ufuncs("bitwise_and bitwise_or bitwise_xor invert", "biu"),
     *_ufuncs("bitwise_count", "iu"),
-    *_ufuncs("positive conjugate", "iufc"),
+    *_ufuncs("positive", "iufc"),
+    *_ufuncs("conjugate", "biufc"),
     *_ufuncs("equal not_equal isnan isinf isfinite logical_and logical_or logical_xor logical_not", "biufc"),
     *_ufuncs("less less_equal greater greater_equal minimum maximum fmin fmax floor ceil trunc", "biuf"),
     *_ufuncs("rint", "iufc"),

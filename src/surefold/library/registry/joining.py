@@ -38,7 +38,7 @@ ENTRIES = [
         method=True,
         order="C",
     ),
-    Entry("tile", "shapes.tile", "A reps", "vec, 2; mat, (2, 1); few, (2, 0, 2); cube, 2; num, 2; vec, -1"),
+    Entry("tile", "shapes.tile", "A reps", "vec, 2; mat, [2, 1]; few, (2, 0, 2); cube, 2; num, 2; few, -1"),
     Entry(
         "pad",
         "shapes.pad",
@@ -50,7 +50,7 @@ ENTRIES = [
         "roll",
         "joining.roll",
         "a shift axis",
-        "vec, 3; mat, -14; cube, 1, -1; mat, (1, 2), (0, 1); mat, (1, 2), 0; mat, 1, (1, 1);"
+        "vec, 3; mat, -14; cube, 1, -1; mat, [1, 2], [0, 1]; mat, (1, 2), 0; mat, 1, (1, 1);"
         "mat, (1,), (0, 1)",
     ),
 ]

@@ -101,7 +101,7 @@ ENTRIES = [
         "unravel_index",
         "shapes.unravel_index",
         "indices shape -order",
-        "counts, (2, 3); 5, (2, 2, 2); counts, 7; places, (2, 2); reals, (9, 9)",
+        "counts, (2, 3); 5, [2, 2, 2]; counts, 7; places, (2, 2); reals, (9, 9)",
     ),
     Entry(
         "ravel_multi_index",
