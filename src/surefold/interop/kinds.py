@@ -27,7 +27,8 @@ _BY_PACKAGE = {
     "polars": "polars",
     "pyarrow": "arrow",
     "xarray": "xarray",
-    **dict.fromkeys(("torch", "jax", "jaxlib"), "tensor"),
+    "torch": "torch",
+    **dict.fromkeys(("jax", "jaxlib"), "jax"),
     **dict.fromkeys(("h5py", "zarr"), "dataset"),
 }
 _FOLLOWING_NUMPY = ("surefold", "cupy")
@@ -49,7 +50,8 @@ def kind_of(value: Any) -> ContainerKind | None:
 
 
 @functools.lru_cache(maxsize=256)
-def _classifier(cls: type) -> Classifier:
+def _classifier(cls: Any) -> Classifier:
+    base: Any
     if issubclass(cls, list):
         return lambda items: _kind(_list_family(items), cls, list)
     for base in loaded("pandas", "Series"):
@@ -69,7 +71,8 @@ def _classifier(cls: type) -> Classifier:
     return lambda _: kind
 
 
-def _fixed_kind(cls: type) -> ContainerKind | None:
+def _fixed_kind(cls: Any) -> ContainerKind | None:
+    base: Any
     if issubclass(cls, np.ndarray):
         bases = {**dict.fromkeys(loaded("numpy.ma", "MaskedArray"), "masked"), np.matrix: "matrix"}
         base = next((base for base in (*bases, np.memmap) if issubclass(cls, base)), np.ndarray)
@@ -88,7 +91,7 @@ def _package(cls: type) -> str:
 
 
 @functools.lru_cache(maxsize=256)
-def _kind(family: str, cls: type, base: type) -> ContainerKind:
+def _kind(family: str, cls: Any, base: Any) -> ContainerKind:
     added = [each for each in cls.__mro__ if each not in base.__mro__ and _package(each) != _package(base)]
     names = {name for each in added for name in vars(each)} - _HARMLESS
     overridden = (n for n in names if n.startswith("__") or (hasattr(base, n) and not n.startswith("_")))
@@ -118,7 +121,7 @@ def _pandas_family(holder: str, dtype: Any) -> str:
 
 
 @functools.lru_cache(maxsize=64)
-def _frame_kind(cls: type, has_levels: bool) -> ContainerKind:
+def _frame_kind(cls: Any, has_levels: bool) -> ContainerKind:
     pandas = sys.modules["pandas"]
     kind = _kind("frame", cls, pandas.DataFrame)
     unknown = {"__getitem__"} if has_levels else set()  # A pair then names a column.

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 from surefold.interop.views import loaded
@@ -35,8 +35,10 @@ def require_paired(first: Any, first_axis: int, second: Any, second_axis: int) -
         raise ValueError(f"{problem}: {_CURE}")
 
 
-def require_equal_labels(operands: Iterable[Any]) -> None:
+def require_equal_labels(operands: Sequence[Any]) -> None:
     """For a primitive that broadcasts its operands, some of which may be in a tuple."""
+    if not _may_have_labels(tuple(map(type, operands))):
+        return
     labelled = []
     for operand in operands:
         for each in operand if type(operand) is tuple else (operand,):
@@ -46,6 +48,11 @@ def require_equal_labels(operands: Iterable[Any]) -> None:
     for first, second in itertools.combinations(labelled, 2):
         for axis in range(-min(first.ndim, second.ndim), 0):
             require_paired(first, axis, second, axis)
+
+
+@functools.lru_cache(maxsize=256)
+def _may_have_labels(classes: tuple[Any, ...]) -> bool:
+    return tuple in classes or sum(map(_is_labelled, classes)) > 1
 
 
 @functools.lru_cache(maxsize=256)

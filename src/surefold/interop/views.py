@@ -126,7 +126,8 @@ def is_lazy(value: Any) -> bool:
     """xarray's classes have Dask's protocol even when their data is in memory."""
     if not hasattr(type(value), "__dask_graph__"):
         return False
-    return not isinstance(value, loaded("xarray", "DataArray", "Variable", "Dataset")) or bool(value.chunks)
+    is_xarray = isinstance(value, loaded("xarray", "DataArray", "Variable", "Dataset"))
+    return not is_xarray or bool(value.chunks)
 
 
 def _tensor(tensor: Any) -> NDArray[Any] | None:

@@ -20,7 +20,7 @@ from surefold.support.diagnostics import describe
 _FORMS = {list: "list", slice: "slice", bytes: "bytes", type(None): "none", type(...): "..."}
 # What the device itself reads of any Grid.
 _INTERNAL = frozenset(("data", "kind", "source", "kept", "over", "elements", "terms", "converted", "settled"))
-_OWN = _INTERNAL | {"plain", "tag", "host", "named"}
+_OWN = _INTERNAL | {"plain", "tag", "host", "named", "after_updating"}
 
 
 class _Source:
@@ -113,6 +113,9 @@ class Container(Grid):
     def named(self) -> Grid:
         plain = self.plain.named()
         return self if plain is self.plain else Container(plain, self.tag, self.host)
+
+    def after_updating(self, target: Grid) -> Any:
+        return rules.updated_array(self.host, target, self)
 
     def __len__(self) -> int:
         self.host.has(self.tag, "len", "len()")

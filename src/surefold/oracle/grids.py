@@ -205,6 +205,10 @@ class Grid:
         values = self.converted(self.kind.dtype)
         return values if values is self.data else as_same_view(values, self.data)
 
+    def after_updating(self, target: "Grid") -> "Grid":
+        """The value of `target += self`."""
+        return target
+
     def named(self) -> "Grid":
         return Grid(self.settled()) if self.data.dtype == object or self.kept is not None else self
 
@@ -409,7 +413,7 @@ def operate_on_one(name: str, operand: Any) -> Any:
 def _in_place(name: str) -> Function:
     def update(self: Grid, other: Any) -> Grid:
         self[...] = operate(name, self, other.value if type(other) is Weak else other)
-        return self
+        return other.after_updating(self) if isinstance(other, Grid) else self
 
     return update
 

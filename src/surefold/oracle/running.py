@@ -15,11 +15,13 @@ import numpy as np
 from surefold import arrays
 from surefold.errors import CompileError
 from surefold.frontend.values.python_types import is_string
-from surefold.interop import as_numpy
+from surefold.interop import as_numpy, kind_of
 from surefold.interop.dtypes import SUPPORTED
+from surefold.language.containers import strip
 from surefold.library import function_named, registry
 from surefold.library.registry.entry import Entry
 from surefold.library.registry.primitives import primitive_for
+from surefold.oracle.containers import Callee, Device, needs_rules
 from surefold.oracle.grids import METHODS, Cast, Grid, same_tuple
 from surefold.oracle.library import REPLACEMENTS
 from surefold.oracle.objects import Proxy, carried_callable, original_of, proxy_for
@@ -40,7 +42,7 @@ _HOST_PACKAGES = sys.stdlib_module_names | {"numpy", "ipdb", "IPython", "pytest"
 
 
 def run(py_func: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    call = _Call(is_library(py_func))
+    call = _Call(is_library(py_func), meets_containers=True)
     given = list(_leaves((*args, *kwargs.values())))
     # Nothing is known of what the function writes, so it has its arrays to itself.
     with (
@@ -50,6 +52,11 @@ def run(py_func: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         function = call.carried_in(py_func)
         positional = call.carried_in(args)
         keywords = {name: call.carried_in(value) for name, value in kwargs.items()}
+        if is_library(py_func):
+            positional, keywords = (
+                call.plain(positional),
+                {name: call.plain(v) for name, v in keywords.items()},
+            )
         try:
             check_arguments(py_func, positional, keywords)
             return call.result(function(*positional, **keywords), given)
@@ -59,7 +66,8 @@ def run(py_func: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
 
 
 class _Call:
-    def __init__(self, is_primitive: bool) -> None:
+    def __init__(self, is_primitive: bool, meets_containers: bool = False) -> None:
+        self._host = Device(self.carried_in) if meets_containers else None
         self._is_primitive = is_primitive
         self._seen: dict[int, tuple[Any, Any]] = {}  # The original is kept so that its id stays its own.
 
@@ -69,6 +77,9 @@ class _Call:
         if id(value) not in self._seen:
             self._seen[id(value)] = value, self._translated(value)
         return self._seen[id(value)][1]
+
+    def plain(self, value: Any) -> Any:
+        return strip(self._host, value) if self._host else value
 
     def result(self, value: Any, given: list[Any]) -> Any:
         if isinstance(value, tuple):
@@ -92,9 +103,13 @@ class _Call:
         if isinstance(value, np.dtype) or (isinstance(value, type) and value in _DTYPE_NAMES):
             return Cast(value)
         if callable(value):
-            return self._callable(value)
+            version = self._callable(value)
+            return (
+                Callee(value, version, self._host) if self._host and needs_rules(value, version) else version
+            )
         if not isinstance(value, ModuleType) and (data := as_numpy(value)) is not None:
-            return Grid(data, source=value)
+            grid, kind = Grid(data, source=value), kind_of(value)
+            return self._host.argument(grid, kind) if self._host and kind and data.ndim else grid
         is_plain = value is np.s_ or value is ... or isinstance(value, (dict, set, slice, *PYTHON_NUMBERS))
         if is_plain or value is NotImplemented or isinstance(value, enum.Enum) or is_string(value):
             return value

@@ -103,12 +103,13 @@ def _place(cx: Context, array: Value) -> Array:
 
 def augmented(cx: Context, node: ast.AugAssign) -> None:
     target = node.target
+    operands: list[Value] = []
 
     def combined(old: Value) -> Value:
         if isinstance(old, Tuple) and old.listed and not cx.trusted:
             raise cx.error("a kernel cannot change a list", "make it a tuple first")
         held = hold(cx, old)
-        operand = evaluate(cx, node.value)
+        operands.append(operand := evaluate(cx, node.value))
         if isinstance(old, Array | Selection):
             operand = containers.as_array(cx, operand)
         if isinstance(old, View) and isinstance(operand, Array) and not isinstance(node.op, ast.MatMult):
@@ -140,6 +141,8 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
         old = evaluate(cx, ast.copy_location(ast.Name(target.id, ast.Load()), target))
         if isinstance(old, Array) and not is_unevaluated(old):
             assign(cx, old, combined(old))
+            if (updated := rules.updated_array(containers.Compiler(cx), old, *operands)) is not old:
+                bind(cx, target, updated)
         else:
             bind(cx, target, combined(old))
     elif isinstance(target, ast.Subscript):

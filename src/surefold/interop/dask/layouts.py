@@ -14,7 +14,7 @@ from surefold.interop.columns import Column
 from surefold.interop.containers import contents, native
 from surefold.interop.dask.graphs import PYTHON_INTEGER, Graph
 from surefold.interop.dtypes import ONE_COLUMN
-from surefold.interop.views import is_lazy, loaded
+from surefold.interop.views import is_lazy, loaded, xarray_data
 
 UNKNOWN = np.nan  # A chunk's size. Dask compares shapes by the identity of this object.
 
@@ -24,7 +24,7 @@ def as_operand(value: Any) -> Any:
     if type(value) is tuple:
         return tuple(map(as_operand, value))
     if isinstance(value, loaded("xarray", "DataArray", "Variable")):
-        return value.data
+        return xarray_data(value)
     if isinstance(value, da.Array) or not is_lazy(value):
         return value
     if not hasattr(type(value), "map_partitions") or not hasattr(type(value), "ndim"):

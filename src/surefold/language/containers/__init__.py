@@ -15,7 +15,7 @@ from surefold.language.containers.functions import (
     tags_in,
 )
 from surefold.language.containers.host import Host, Operand, Tag, merged_tag, tag_for
-from surefold.language.containers.operators import contains, operator, truth, updates_in_place
+from surefold.language.containers.operators import contains, operator, truth, updated_array, updates_in_place
 from surefold.language.containers.subscripts import item_rule, stored, subscript
 
 __all__ = [
@@ -37,5 +37,6 @@ __all__ = [
     "tag_for",
     "tags_in",
     "truth",
+    "updated_array",
     "updates_in_place",
 ]

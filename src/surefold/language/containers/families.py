@@ -32,7 +32,9 @@ DELEGATING = REDUCTIONS | _names(
     " argpartition searchsorted"
 )
 # Those that give a plain array of any container, and those that do unless it is a subclass of `ndarray`.
-CONVERTING = _names("asarray array ascontiguousarray asfortranarray copy shape ndim size count_nonzero")
+CONVERTING = _names(
+    "asarray array ascontiguousarray asfortranarray copy shape ndim size count_nonzero"
+) | _names("full result_type iscomplexobj isscalar unravel_index ravel_multi_index ix_")
 COMPUTING = _names(
     "asanyarray zeros_like ones_like empty_like full_like ravel atleast_1d atleast_2d flipud fliplr diag"
     " triu tril ptp average median nansum nanprod nanmin nanmax nanmean nanvar nanstd nanargmin nanargmax"
@@ -40,7 +42,7 @@ COMPUTING = _names(
     " trapezoid sort partition unique flatnonzero argwhere nan_to_num sinc angle bincount append convolve"
     " correlate polyval dot vdot inner outer cross kron isin isclose allclose array_equal roll tile pad"
     " concatenate stack vstack hstack dstack column_stack where select interp digitize expand_dims meshgrid"
-    " broadcast_to sliding_window_view copyto norm fromiter"
+    " broadcast_to sliding_window_view copyto norm fromiter rot90 diagonal trace"
 )
 # To NumPy a `bytes` is one string, for which these have no meaning.
 NUMERIC = _names(
@@ -95,7 +97,6 @@ _PYTHON_ITEMS = _names("getitem iter")
 _SEQUENCE = Family(
     members=_FACTS, functions=None, protocols=_ALL_PROTOCOLS, python_items=_PYTHON_ITEMS, is_sequence=True
 )
-# Lists are never written in place, so their slices need not be copied.
 _LIST = replace(_SEQUENCE, members=_each("copy"), slices="copied on write")
 _BUFFER = replace(_SEQUENCE, members=_each("itemsize copy"), slices="copies")
 
@@ -109,6 +110,17 @@ _SUBCLASS = Family(
     protocols=_ALL_PROTOCOLS,
     ufuncs=NaN.AS_NUMPY,
     is_subclass=True,
+    casts_stores=True,
+)
+
+_TENSOR = Family(
+    operators=_each("add sub mul truediv pow neg abs matmul")
+    | _LOGIC
+    | dict.fromkeys(COMPARISONS, NaN.AS_NUMPY),
+    members=_FACTS | _each("T item sum mean min max any all reshape ravel flatten"),
+    protocols=_ALL_PROTOCOLS,
+    ufuncs=NaN.AS_NUMPY,
+    promotes="unmixed",
     casts_stores=True,
 )
 
@@ -181,15 +193,11 @@ FAMILIES = {
         ufuncs=NaN.MASKED,
         scalars="numpy",
     ),
-    "tensor": Family(
-        operators=_each("add sub mul truediv pow neg abs matmul")
-        | _LOGIC
-        | dict.fromkeys(COMPARISONS, NaN.AS_NUMPY),
-        members=_FACTS | _each("T item sum mean min max any all reshape ravel flatten"),
-        protocols=_ALL_PROTOCOLS,
-        ufuncs=NaN.AS_NUMPY,
-        promotes="unmixed",
-        casts_stores=True,
+    "torch": _TENSOR,
+    "jax": replace(
+        _TENSOR,
+        operators={**_TENSOR.operators, **_each("floordiv mod")},
+        members={**_TENSOR.members, **_each("var std argmin argmax copy round clip")},
     ),
     "arrow": Family(
         operators=_each("add sub mul truediv neg abs"),

@@ -145,11 +145,13 @@ def _reduction(
     family, operation = tag.family, f"np.{name}" if by_numpy else f".{name}()"
     options = {**dict(zip(("axis",), args, strict=False)), **keywords}
     takes_axis = bool(family.labels) or (
-        tag.kind.family == "tensor" and name in ("sum", "mean", "any", "all")
+        family.promotes == "unmixed" and name in ("sum", "mean", "any", "all")
     )
     if len(args) > 1 or not set(options) <= {"ddof", *(("axis",) if takes_axis else ())}:
         raise host.refusal(tag, f"{operation} with these arguments")
     given = host.describe(array)
+    if family.promotes == "unmixed" and name in ("mean", "var", "std") and given.kind not in "fc":
+        raise host.refusal(tag, f"{operation} of integers")
     axis = host.constant(options["axis"]) if "axis" in options else None
     if given.rank > 1 and axis is None:
         is_by_column = tag.kind.family == "frame" and not (by_numpy or "axis" in options)
@@ -182,12 +184,7 @@ def called(host: Host, function: Any, args: Sequence[Any], keywords: Keywords, c
     if isinstance(function, np.ufunc):
         return _ufunc(host, function, args, keywords, compute)
     if isinstance(owner, np.ufunc):
-        for tag in (tag for value in (*args, *keywords.values()) for tag in tags_in(host, value)):
-            # `at` writes its first argument, and the others give that container's type.
-            is_index = name == "at" and args and tag is not host.opened(args[0])[1]
-            if (operators.takes_ufuncs(tag) and not is_index) or tag.kind.family == "bytes":
-                raise host.refusal(tag, f"np.{owner.__name__}.{name}")
-        return _with_arrays(host, None, args, keywords, compute)
+        return _ufunc_method(host, f"np.{owner.__name__}.{name}", args, keywords, compute)
     if package == "numpy":
         name = "asarray" if isinstance(function, type) else name  # A cast.
         return _numpy(host, _ALIASES.get(name, name), args, keywords, compute)
@@ -219,6 +216,26 @@ def _ufunc(host: Host, function: Any, args: Sequence[Any], keywords: Keywords, c
     return operators.ufunc(host, function.__name__, operands, applied)
 
 
+def _ufunc_method(
+    host: Host, operation: str, args: Sequence[Any], keywords: Keywords, compute: Compute
+) -> Any:
+    name, first = operation.rpartition(".")[2], host.opened(args[0])[1] if args else None
+    tags = [tag for value in (*args, *keywords.values()) for tag in tags_in(host, value)]
+    owners = [tag for tag in tags if operators.takes_ufuncs(tag)]
+    for tag in tags:
+        is_unknown = tag.kind.overridden or tag.family.ufuncs is None or "nullable" in tag.kind.family
+        if tag.kind.family == "bytes" or (is_unknown and operators.takes_ufuncs(tag)):
+            raise host.refusal(tag, operation)
+    result = _with_arrays(host, None, args, keywords, compute)
+    if not owners or host.describe(result).form != "array":
+        return host.python_item(result, owners[0], "reduce") if owners else result
+    if name == "accumulate" and first and len(owners) == 1 and first.family.ufuncs is NaN.AS_NUMPY:
+        return host.tagged(result, first._replace(is_new=True), operation)
+    if name == "outer" and all(tag.family.labels for tag in owners):
+        return result  # Their own types lack it.
+    raise host.refusal(owners[0], operation)
+
+
 def _numpy(host: Host, name: str, args: Sequence[Any], keywords: Keywords, compute: Compute) -> Any:
     if not args and "a" in keywords:
         args, keywords = [keywords["a"]], {key: value for key, value in keywords.items() if key != "a"}
@@ -232,9 +249,11 @@ def _numpy(host: Host, name: str, args: Sequence[Any], keywords: Keywords, compu
             if name in ("real", "imag"):
                 return attribute(host, args[0], name, compute)
             return _member(host, args[0], name, args[1:], keywords, compute, by_numpy=True)
-        if tag.kind.defines("__array_wrap__") or (tag.kind.defines(name) and name not in REDUCTIONS):
+        result = _with_arrays(host, "asarray", args, keywords, compute)
+        is_own = tag.kind.defines(name) and name not in REDUCTIONS
+        if is_own or (tag.kind.defines("__array_wrap__") and host.describe(result).form != "number"):
             raise host.refusal(tag, f"np.{name}")  # The result may be a container of any kind.
-        return _with_arrays(host, "asarray", args, keywords, compute)
+        return result
     result = _with_arrays(host, name, args, keywords, compute)
     tags = [tag for value in (*args, *keywords.values()) for tag in tags_in(host, value)]
     subclasses = [tag for tag in tags if tag.family.is_subclass]

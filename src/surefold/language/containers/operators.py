@@ -83,7 +83,10 @@ def operator(host: Host, name: str, operands: Sequence[Any], compute: Compute) -
         if special in tag.kind.overridden or (name in COMPARISONS and _redefines_comparisons(tag)):
             raise host.refusal(tag, operation)
         if tag.family.is_sequence:
-            if _is_sequence_operator(name, tag, other, is_numpy or _computes(tags[-1 - position])):
+            by_numpy = is_numpy or _computes(tags[-1 - position])
+            if name in COMPARISONS and not position and tag.kind.family in ("bytearray", "memoryview"):
+                by_numpy = False  # These compare themselves with any buffer.
+            if _is_sequence_operator(name, tag, other, by_numpy):
                 raise host.refusal(tag, operation)
         elif position and is_numpy and not (takes_ufuncs(tag) or tag.kind.defines("__array_priority__")):
             continue  # NumPy converts it.
@@ -118,8 +121,8 @@ def _is_sequence_operator(name: str, tag: Tag, other: Operand, by_numpy: bool) -
         return tag.family.is_bytes
     if name == "add" and tag.family.is_bytes:
         return not other.weak
-    if name in ("eq", "ne"):
-        return not by_numpy
+    if name in ("eq", "ne") or (name in COMPARISONS and tag.family.is_bytes):
+        return not by_numpy and (name in ("eq", "ne") or not other.weak)
     return (name == "add" or name in COMPARISONS) and not (by_numpy or other.form == "number")
 
 
@@ -168,7 +171,7 @@ def _combined(
     if rule is NaN.MASKED:
         result = host.checked(result, rule)
     labels = host.aligned([tags[k] for k in owners])
-    if name == "matmul" and not (family.is_subclass or lead.kind.family == "tensor"):
+    if name == "matmul" and not (family.is_subclass or family.promotes == "unmixed"):
         if any(given[k].rank != 1 for k in owners):
             raise host.refusal(lead, operation)
         return host.python_item(result, lead, "reduce")
@@ -292,6 +295,13 @@ def updates_in_place(host: Host, name: str, target: Any, operand: Any, result: A
         return True  # Python would raise.
     host.depart(tag, operation)
     return False
+
+
+def updated_array(host: Host, array: Any, operand: Any) -> Any:
+    """What `array += operand` leaves in the name: pandas and xarray wrap the array that NumPy has updated."""
+    plain, tag = host.opened(operand)
+    is_wrapped = tag and tag.family.labels and host.describe(plain).rank == host.describe(array).rank
+    return host.with_tag(array, tag._replace(is_new=False)) if tag and is_wrapped else array
 
 
 def truth(host: Host, value: Any, compute: Compute) -> Any:

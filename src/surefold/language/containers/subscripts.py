@@ -24,10 +24,17 @@ def subscript(host: Host, base: Any, index: Any, get: Callable[[Any, Any], Any])
     if host.describe(found).form == "number":
         return host.python_item(found, tag, "getitem")
     is_slice = host.describe(key).form == "slice"
-    if is_slice and (tag.family.slices == "copies" or (tag.family.slices != "views" and tag.is_new)):
+    if is_slice and _slices_are_copies(tag, host.describe(array).rank):
         host.depart(tag, "a slice")
         found, part = host.copied(found), part._replace(is_new=True)
     return host.tagged(found, part, _INDEXING) if is_slice else _row(host, found, part)
+
+
+def _slices_are_copies(tag: Tag, rank: int) -> bool:
+    """An argument that cannot be written may be viewed where its own type would copy."""
+    if tag.family.slices == "copied on write":  # A nested list's slice shares its rows.
+        return tag.is_new or (tag.family.is_sequence and rank == 1 and not tag.kind.or_array)
+    return tag.family.slices == "copies"
 
 
 def _row(host: Host, found: Any, tag: Tag) -> Any:
@@ -78,7 +85,8 @@ def _is_mask(form: Operand) -> bool:
 def _labels_after(
     host: Host, tag: Tag, labels: Sequence[Labels], parts: Sequence[Any], forms: Sequence[Operand]
 ) -> tuple[Labels, ...]:
-    kept, rest = [], list(labels)
+    kept: list[Labels] = []
+    rest = list(labels)
     for position, (part, form) in enumerate(zip(parts, forms, strict=True)):
         if form.form == "...":
             skipped = max(len(rest) - (len(parts) - position - 1), 0)
