@@ -3,6 +3,7 @@ import pickle
 
 import cloudpickle
 import numpy as np
+import pandas as pd
 import pytest
 
 import surefold as sf
@@ -137,6 +138,9 @@ def test_a_ufunc_has_the_dtypes_of_its_loops():
         with np.errstate(all="ignore"):
             np.testing.assert_array_equal(calling(ratio)(*args), ratio(*args), strict=True)
     np.testing.assert_array_equal(sf.kernel(ratio)(x, x), ratio(x, x), strict=True)
+    assert calling(ratio)([1.0, 3.0], 2).tolist() == [0.5, 1.5]
+    with pytest.raises(TypeError, match="np.asarray"):
+        calling(ratio)(pd.Series(x), 2)
     with pytest.raises(TypeError, match="signatures"):
         calling(ratio)(x * 1j, x)
 

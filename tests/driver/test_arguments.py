@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.typing import ArrayLike, NDArray
 
@@ -31,6 +32,8 @@ def test_an_unsupported_argument_is_named():
         kernel(X, half)
     with pytest.raises(OverflowError, match="`weights`: "):
         kernel(X, 2**70)
+    with pytest.raises(TypeError, match="`argument 2`: dtype string"):
+        sf.map(lambda a, b: a, X, pa.array(["a", "b", "c"]))
     with pytest.raises(TypeError, match="`model.bias`: "):
         sf.kernel(lambda model: model.bias[0])(types.SimpleNamespace(bias=half))
 

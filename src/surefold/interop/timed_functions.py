@@ -32,7 +32,8 @@ def has_times(value: Any) -> bool:
     if isinstance(value, _SCALARS):
         return True
     if hasattr(type(value), "__arrow_c_array__") or hasattr(type(value), "__arrow_c_stream__"):
-        value = value if hasattr(getattr(value, "dtype", None), "kind") else contents(value)
+        with contextlib.suppress(TypeError):  # The call itself will say which argument is unsupported.
+            value = value if hasattr(getattr(value, "dtype", None), "kind") else contents(value)
     return getattr(getattr(value, "dtype", None), "kind", None) in ("M", "m")
 
 

@@ -14,7 +14,7 @@ from surefold.frontend.declared.trees import prepared
 from surefold.frontend.source.liveness import parameters
 from surefold.frontend.statements.merges import Edge
 from surefold.frontend.values.conversions import strong
-from surefold.frontend.values.model import NONE, Function, Tuple, Value
+from surefold.frontend.values.model import NONE, Container, Function, Value
 from surefold.support.declarations import Declaration, Signature
 
 Deliver = Callable[[list[Edge]], list[Edge]]
@@ -56,8 +56,8 @@ def call(
         if declaration.signatures:
             signature = signatures.chosen(cx, function.name, declaration.signatures, [*variables.values()])
         return returned(enter(variables, signature, deliver))
-    args = [array_of(cx, value) if isinstance(value, Tuple) else finished(value) for value in args]
-    if keywords or len(args) != len(parameters(function.node)) or not are_numeric(args):
+    args = [_operand(cx, value) for value in args]
+    if keywords or len(args) != len(parameters(function.node)):
         problem = f"in a kernel, the ufunc {function.name} takes only its operands, by position"
         raise cx.type_error(problem, "assign its result to the output, as in out[...] = f(x)")
     loop = signatures.chosen_loop(cx, function.name, declaration.signatures, args)
@@ -67,6 +67,13 @@ def call(
 
     result = elementwise(cx, on_numbers, *args)
     return evaluated(cx, result) if deliver else result
+
+
+def _operand(cx: Context, value: Value) -> Value:
+    """A ufunc converts a list. A container with labels would want them on the result, so it is refused."""
+    if isinstance(value, Container) and value.tag.family.is_sequence and not value.tag.family.is_bytes:
+        return value.array
+    return finished(value) if are_numeric([value]) else array_of(cx, value, "the operand of a ufunc")
 
 
 def _leave(
