@@ -141,13 +141,19 @@ def test_a_written_array_must_be_writable_and_not_a_copy():
             write(given)
 
 
-def test_containers_run_the_same_code(tmp_path):
+def test_each_kind_of_container_compiles_once(tmp_path):
     tail = fixed(echo_vector, Result("array", 0, "int64", 1))
     mapped = np.memmap(tmp_path / "data", np.int64, "w+", shape=3)
     mapped[:] = [1, 2, 3]
-    for given in (np.array([1, 2, 3]), [1, 2, 3], array.array("q", [1, 2, 3]), mapped, mapped.astype(">i8")):
+    for given in (
+        np.array([1, 2, 3]),
+        [1, 2, 3],
+        array.array("q", [1, 2, 3]),
+        mapped,
+        mapped.astype(">i8"),
+    ) * 2:
         assert tail(given).tolist() == [2, 3]
-    assert compiles(tail) == 1
+    assert compiles(tail) == 3  # The last two are NumPy's kind.
     with pytest.raises(TypeError):
         tail(np.ma.array([1, 2, 3], mask=[0, 1, 0]))
     assert fixed(do_nothing, Result("input", detail=1))(mapped) is mapped
@@ -213,7 +219,8 @@ def test_fresh_holders_hit_and_are_not_kept(path, make, native_only):
         alive = weakref.ref(x)
         del x
         assert alive() is None
-    assert read(make([1.0, 2.0])).tolist() == [1, 2] and compiles(read) == 1
+    assert compiles(read) == 1
+    assert read(make([1.0, 2.0])).tolist() == [1, 2] and compiles(read) == 2
 
 
 def test_constants_known_by_identity_are_not_kept_or_confused():

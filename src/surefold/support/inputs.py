@@ -177,7 +177,8 @@ class Inputs:
         """Whether it is an argument of a primitive, which takes any container as its elements."""
         while slot.origin.how == "item":
             slot = self.slots[slot.origin.parent]
-        return slot.origin.how == "argument" and is_library(self.function.value)
+        called = self.function
+        return slot.origin.how == "argument" and called.form == "function" and is_library(called.value)
 
     def consume(self, slot: Slot, how: str) -> None:
         """Notes that the kernel calls "move", "freeze" or "discard" on an argument."""
