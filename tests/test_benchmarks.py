@@ -6,11 +6,11 @@ import re
 import numpy as np
 import pytest
 
-from benchmarks import primitives, programs, report
+from benchmarks import nests, primitives, programs, report
 from benchmarks.measure import Contest, Plan, agree, call
 from benchmarks.results import JAX, NUMBA, NUMPY, SUREFOLD, Result
 
-SMALL_ROWS = [row for row in programs.rows() if row.size == "small"]
+SMALL_ROWS = [row for row in programs.rows() + nests.rows() if row.size == "small"]
 SMALL_ROWS += [row for row in primitives.rows() if row.size == "tiny" and row.dtype == "int32"]
 
 

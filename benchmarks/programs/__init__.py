@@ -18,7 +18,20 @@ _ROWS = []
 _TOLERANCES = {"float32": 1e-4, "float64": 1e-9}
 
 
-def program(name, kernel, inputs, arrays, *, dtype, small, large, jax=None, tolerance=None, in_mean=True):
+def program(
+    name,
+    kernel,
+    inputs,
+    arrays,
+    *,
+    dtype,
+    small,
+    large,
+    jax=None,
+    tolerance=None,
+    in_mean=True,
+    suite="programs",
+):
     """Adds a row for each size.
 
     `inputs(rng, size)` gives the arguments, which `kernel` must leave unchanged. Helpers' names start with
@@ -38,7 +51,7 @@ def program(name, kernel, inputs, arrays, *, dtype, small, large, jax=None, tole
             contenders[JAX] = lambda given=given: jax_call(jax or arrays, *given())
         _ROWS.append(
             Contest(
-                suite="programs",
+                suite=suite,
                 name=name,
                 dtype=dtype,
                 size=size,
@@ -65,7 +78,13 @@ def _arguments(inputs, amount):
     return inputs(np.random.default_rng(0), amount)
 
 
+def rows_of(suite):
+    """Those that the modules of its package add."""
+    package = importlib.import_module(f"benchmarks.{suite}")
+    for module in pkgutil.iter_modules(package.__path__):
+        importlib.import_module(f"{package.__name__}.{module.name}")
+    return [row for row in _ROWS if row.suite == suite]
+
+
 def rows():
-    for module in pkgutil.iter_modules(__path__):
-        importlib.import_module(f"{__name__}.{module.name}")
-    return _ROWS
+    return rows_of("programs")
