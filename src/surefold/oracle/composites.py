@@ -8,9 +8,12 @@ import numpy as np
 from surefold.oracle.grids import Grid, as_grid, elementwise
 from surefold.oracle.reductions import REDUCTIONS, dot, summing_type
 from surefold.oracle.scalars import (
+    NUMBERS,
     PYTHON_NUMBERS,
     Function,
     Scalar,
+    raw,
+    to_numpy,
     widened,
 )
 
@@ -60,6 +63,16 @@ def _repeat(x: Grid, repeats: Any, axis: Any = None) -> Grid:
     return x.over(x.data.repeat(as_grid(repeats).settled(), axis))
 
 
+def _histogram(x: Grid, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
+    """NumPy adds integer weights in their own dtype."""
+    is_integral = weights is not None and weights.dtype.kind in "iu"
+    amounts = weights if weights is None else weights.astype(np.int64 if is_integral else weights.dtype).data
+    limits: Any = None if range is None else [to_numpy(v) if isinstance(v, Scalar) else v for v in range]
+    edges = raw(bins) if isinstance(bins, NUMBERS) else as_grid(bins).settled()
+    totals, edges = map(Grid, np.histogram(x.settled(), edges, limits, bool(density), amounts))
+    return totals.astype(weights.dtype) if is_integral and not density else totals, edges
+
+
 def _product(values: Any, start: Any = 1) -> Any:
     is_wide = not isinstance(start, Scalar)
     return math.prod((widened(is_wide, value) for value in values), start=start)
@@ -97,6 +110,7 @@ COMPOSITES: dict[Any, Function] = {
     np.diff: _diff,
     np.cross: _cross,
     **{f: _in_floats(f) for f in (np.quantile, np.percentile, np.nanquantile, np.nanpercentile)},
+    np.histogram: _histogram,
     np.take: _take,
     np.repeat: _repeat,
     np.copyto: _copyto,

@@ -220,7 +220,9 @@ def _arange(*first: Any, dtype: Any = None, **others: Any) -> Grid:
     plain = [to_numpy(bound) if isinstance(bound, Scalar) else bound for bound in given]
     bounds = [int(bound) if isinstance(bound, np.integer) else bound for bound in plain]
     is_integral = dtype is not None and np.dtype(dtype).kind in "iu"
-    options = dict(zip(others, bounds[len(first) :], strict=True), dtype=np.int64 if is_integral else dtype)
+    options: dict[str, Any] = dict(
+        zip(others, bounds[len(first) :], strict=True), dtype=np.int64 if is_integral else dtype
+    )
     return delivered(Grid(np.arange(*bounds[: len(first)], **options)), dtype)
 
 

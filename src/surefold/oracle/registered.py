@@ -19,6 +19,7 @@ def registered(entry: Entry, function: Function, carried_in: Callable[[Any], Any
     is_ufunc = isinstance(entry.function, np.ufunc) and not entry.implementation
 
     def call(*args: Any, **keywords: Any) -> Any:
+        given: dict[str, Any]
         given, extra = entry.bind(args, keywords, None)
         for position, name in enumerate(entry.parameters):
             is_sequence = position < entry.reads and isinstance(given.get(name), tuple | list | range)

@@ -7,7 +7,7 @@ import numpy as np
 
 from surefold.library.arrays.reducing import unwrapped
 from surefold.library.axes import pinned, refuse
-from surefold.library.intrinsics import converted, dtype_of, extent, generated, where
+from surefold.library.intrinsics import converted, dtype_of, extent, generated, rarely, where
 from surefold.support.abi import MAX_EXTENT
 
 
@@ -46,9 +46,11 @@ def arange(start: Any = 0, stop: Any = None, step: Any = 1, dtype: Any = None) -
     # As in NumPy, the first two elements are cast, and the rest follow from them.
     first = converted(start if count > 0 else 0, target)
     second = converted(start + step if count > 1 else 0, target)
-    rest = generated(
-        count, lambda i: where(i > 1, first + i * (second - first), where(i == 0, first, second))
-    )
+
+    def at(i: Any) -> Any:
+        return where(i == 0, first, second) if rarely(i < 2) else first + i * (second - first)
+
+    rest = generated(count, at)
     return converted(rest, target)
 
 
@@ -64,7 +66,7 @@ def linspace(
     divisor, factor = where(step == 0, gaps, 1), where(step == 0, last - first, step)
 
     def at(i: Any) -> Any:
-        offset = i * factor if divisor == 1 else converted(i, inexact) / divisor * factor
+        offset = converted(i, inexact) / divisor * factor if rarely(divisor != 1) else i * factor
         return where(closed & (i == num - 1) & (i > 0), last, offset + first)
 
     values = generated(length(num), at)

@@ -121,7 +121,7 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     counts = np.broadcast_to(repeats, (source.shape[number],))
     if np.any(counts < 0):
         raise ValueError("the counts of repeat must not be negative")
-    if np.isscalar(repeats):
+    if not is_array(repeats) and np.ndim(repeats) == 0:
         return along(source, number, generated(len(counts) * repeats, lambda k: k // max(repeats, 1)))
     places = np.empty(np.sum(counts), np.int64)
     filled = 0

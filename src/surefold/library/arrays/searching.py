@@ -79,7 +79,7 @@ def digitize(x: Any, bins: Any, right: Any = False) -> Any:
     if bins.ndim != 1:
         raise ValueError("the bins of digitize have one dimension")
     descends, n = _descends(bins), len(bins)
-    edges = bins[::-1].copy() if descends else bins.copy()
+    edges = generated(n, lambda k: bins[extent(where(descends, n - 1 - k, k))])
 
     def place(value: Any) -> Any:
         found = _bisect(edges, value, not right)

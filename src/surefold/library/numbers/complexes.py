@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from surefold.library.intrinsics import dtype_of, where
+from surefold.library.intrinsics import dtype_of, rarely, where
 
 _LOG_2, _LOG_10 = math.log(2), math.log(10)
 _LARGEST_EXPONENT = 709.0  # Soon after it, `exp` overflows.
@@ -51,10 +51,12 @@ def exp(z: Any) -> Any:
     x, y = float(z.real), float(z.imag)
     is_large = x > _LARGEST_EXPONENT  # Its product with a sine may still be finite.
     factor = math.exp(where(is_large, x / 2, x))
-    turned, again = rect(factor, y), where(is_large, factor, 1.0)
-    real, imag = turned.real * again, where(y == 0, y, turned.imag * again)
-    is_lost = math.isinf(x) & (not math.isfinite(y))
-    return complex(where(is_lost, factor, real), where(is_lost & (x < 0), 0.0, imag))
+    turned = rect(factor, y)
+    if rarely(is_large):
+        turned = complex(turned.real * factor, where(y == 0, y, turned.imag * factor))
+    if rarely(math.isinf(x)) and not math.isfinite(y):
+        turned = complex(factor, where(x < 0, 0.0, math.nan))
+    return turned
 
 
 def log(z: Any) -> Any:

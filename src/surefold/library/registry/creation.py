@@ -83,9 +83,10 @@ ENTRIES = [
         "linspace",
         "creation.linspace",
         "start stop num endpoint retstep dtype -axis * -device",
-        "num, num2, n; num, 7, side, False, True; -3, num, 5, dtype=np.int32; num, num2, 1, retstep=True",
+        "num, num2, n; num, 7, side, False, True; -3, num, 5, dtype=np.int32; num, num2, 1, retstep=True;"
+        "1, 2j, 5",
         arrays="",
-        kinds="iufc",
+        kinds="iuf",
     ),
     Entry(
         "logspace",
