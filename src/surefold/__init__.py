@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 from surefold import random, thread_limits
 from surefold.arrays import Array, array, asarray, close_device, full, zeros
+from surefold.arrays.narrowing import saturate, wrap
 from surefold.errors import CompileError, DeviceError, OwnershipError, ProofError, RaceError, SerialWarning
 from surefold.interop.calling import public as _public
 from surefold.kernel import Kernel, kernel
 from surefold.language.annotations import Shape, decreases
-from surefold.language.narrowing import saturate, wrap
 from surefold.library.intrinsics import prange
 from surefold.primitives import (
     all,

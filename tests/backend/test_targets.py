@@ -7,10 +7,10 @@ import pytest
 
 import surefold as sf
 from surefold.driver import pipeline
+from surefold.inputs.slots import Inputs
 from surefold.ir.nodes import For
 from surefold.ir.walk import walk
 from surefold.runtime import jit
-from surefold.support.inputs import Inputs
 
 x = np.arange(100, dtype=np.int32)
 CALLS = {

@@ -13,7 +13,7 @@ import pytest
 
 import surefold as sf
 from surefold.frontend.declared.choosing import conversion_cost, number
-from surefold.support.inputs import DTYPES
+from surefold.inputs.conversion import DTYPES
 
 numba = pytest.importorskip("numba")
 

@@ -12,9 +12,9 @@ import pytest
 
 import surefold as sf
 from surefold.driver import pipeline
+from surefold.inputs.slots import Inputs
 from surefold.ir.printer import show
 from surefold.runtime import jit
-from surefold.support.inputs import Inputs
 
 SMALL_STACKS = """
 import threading

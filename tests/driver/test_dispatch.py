@@ -13,10 +13,11 @@ import pytest
 from runtime.handmade import INT, compiled, do_nothing, first_word, fixed, handmade
 
 from surefold.errors import DeviceError, SerialWarning
+from surefold.inputs.conversion import DTYPES
+from surefold.inputs.slots import Inputs
 from surefold.runtime.native.language import c
 from surefold.settings import options
 from surefold.support.abi import Result, Site, Span
-from surefold.support.inputs import DTYPES, Inputs
 
 SCALE = 2
 

@@ -11,7 +11,7 @@ import surefold as sf
 from surefold.driver import pipeline
 from surefold.frontend.statements.calls import MAX_CALL_DEPTH
 from surefold.frontend.statements.loops import MAX_LOOP_DEPTH
-from surefold.support.inputs import Inputs
+from surefold.inputs.slots import Inputs
 
 X = np.arange(1, 2)
 

@@ -6,8 +6,8 @@ from frontend.agreement import agree, same
 
 import surefold as sf
 from surefold.driver import pipeline
+from surefold.inputs.slots import Inputs
 from surefold.ir.walk import ops
-from surefold.support.inputs import Inputs
 
 RNG = np.random.default_rng(5)
 V = RNG.integers(-20, 20, 41)

@@ -8,11 +8,11 @@ from fuzz.agreement import assert_agree
 from fuzz.loops.arguments import Parameter, Run, make
 from fuzz.variants import Variant
 from surefold.driver import pipeline
+from surefold.inputs.slots import Inputs
 from surefold.ir.nodes import For
 from surefold.ir.operations import extents
 from surefold.ir.walk import ops, walk
 from surefold.runtime import jit
-from surefold.support.inputs import Inputs
 
 BYTES = np.arange(256, dtype=np.uint8)
 OUT = np.zeros(256, np.int64)

@@ -47,7 +47,7 @@ def assemble(kernel, capability, folder):
 def assembled(tmp_path):
     from gpu.devices import DEVICE
     from surefold.driver.calls.offload import DeviceSpecialisation
-    from surefold.support.inputs import is_library
+    from surefold.support.lookups import is_library
 
     made, construct = [], DeviceSpecialisation.__init__
 

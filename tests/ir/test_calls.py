@@ -12,6 +12,7 @@ from samples import assert_same_bits
 import surefold as sf
 from surefold.driver import pipeline
 from surefold.frontend.values import templates
+from surefold.inputs.slots import Inputs
 from surefold.ir.builder import Builder
 from surefold.ir.functions import function, parameter
 from surefold.ir.nodes import Cell, Fault, For, Kind, Op
@@ -23,7 +24,6 @@ from surefold.library import elementary
 from surefold.prove.symbolic.interpreter import Interpreter
 from surefold.runtime import jit
 from surefold.support import compiler_options
-from surefold.support.inputs import Inputs
 from surefold.transforms.functions import inlining
 from surefold.transforms.functions.bodies import scalar_body
 from surefold.transforms.scalar.simplify import simplify

@@ -9,9 +9,9 @@ from samples import FLOATS, INTEGERS, MAX, SIZES, assert_same_bits, layouts, on_
 
 import surefold as sf
 from surefold.driver import pipeline
+from surefold.inputs.slots import Inputs
 from surefold.ir.nodes import For
 from surefold.ir.walk import walk
-from surefold.support.inputs import Inputs
 
 INTEGER_FOLDS = [
     operator.xor,

@@ -14,10 +14,10 @@ from prove.nests import HEADER, INDICES, RANGES, Endless, Run, as_arrays, option
 
 import surefold as sf
 from surefold.driver import pipeline
+from surefold.inputs.slots import Inputs
 from surefold.ir.nodes import For, Order
 from surefold.ir.walk import walk
 from surefold.runtime.jit import host_target
-from surefold.support.inputs import Inputs
 
 SEEDS = range(*map(int, os.environ.get("SUREFOLD_NESTS", "0:30").split(":")))
 ERRORS = {

@@ -6,8 +6,8 @@ from fuzz.agreement import assert_agree
 
 import surefold as sf
 from surefold.driver import pipeline
+from surefold.inputs.slots import Inputs
 from surefold.ir.walk import ops
-from surefold.support.inputs import Inputs
 
 RNG = np.random.default_rng(8)
 

@@ -6,10 +6,10 @@ from fuzz.agreement import assert_agree
 
 import surefold as sf
 from surefold.driver import pipeline
+from surefold.inputs.slots import Inputs
 from surefold.ir.nodes import For
 from surefold.ir.walk import ops, walk
 from surefold.runtime import jit
-from surefold.support.inputs import Inputs
 
 RNG = np.random.default_rng(5)
 VARIANTS = ("default", "eager", "256")

@@ -9,7 +9,7 @@ import numpy as np
 from surefold.arrays.claims import Claim
 from surefold.arrays.handle import Array, adopt, new_handle
 from surefold.arrays.storage import Storage
-from surefold.support.inputs import MISSING
+from surefold.support.lookups import MISSING
 
 
 def call_on_host(

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
-from surefold.support.inputs import overlaps_itself
+from surefold.support.memory_layout import overlaps_itself
 
 if TYPE_CHECKING:
     from surefold.runtime.cuda.device import Device

@@ -17,10 +17,11 @@ import numpy as np
 from surefold import arrays
 from surefold.driver import pipeline
 from surefold.errors import CompileError, ProofError, RaceError
+from surefold.inputs.conversion import DTYPES
+from surefold.inputs.slots import Inputs
 from surefold.kernel import Kernel
 from surefold.language.annotated_dtypes import annotated_dtypes
 from surefold.language.annotations import Shape
-from surefold.support.inputs import DTYPES, Inputs
 
 _EXTENT = 3  # A proof holds for all sizes. Only an extent of one is compiled apart, for broadcasting.
 _RANKS = (1, 2, 3)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surefold.driver import pipeline
+from surefold.inputs.slots import Inputs
 from surefold.ir.nodes import For, Loop, Order, Program, Region
 from surefold.ir.printer import show
 from surefold.ir.walk import ops, regions, walk
@@ -17,7 +18,7 @@ from surefold.prove.obligations import VERDICTS, Obligation, merged
 from surefold.runtime import jit
 from surefold.support.abi import Span
 from surefold.support.diagnostics import file_name, preformatted, source_line
-from surefold.support.inputs import Inputs, layout_of
+from surefold.support.memory_layout import layout_of
 
 _CONTEXT_LINES = 6  # Longer runs of lines with nothing to say are left out.
 _TARGETS = {"neon": jit.NEON, "avx2": jit.AVX2, "avx512": jit.AVX512}

@@ -3,10 +3,10 @@
 from surefold.backend.cuda import host
 from surefold.driver.pipeline import compiled, lower
 from surefold.driver.recursion_limit import with_room
+from surefold.inputs.slots import Inputs
 from surefold.runtime import jit
 from surefold.runtime.cuda.protocol import Package
 from surefold.support.abi import Compiled
-from surefold.support.inputs import Inputs
 
 
 @with_room

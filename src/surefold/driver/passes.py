@@ -6,13 +6,13 @@ from typing import Any
 
 from surefold.analysis import ranges
 from surefold.analysis.costs import Vectors
+from surefold.inputs.slots import Inputs
 from surefold.ir.nodes import Program, Region
 from surefold.ir.printer import show
 from surefold.ir.verifier import verify
 from surefold.prove.obligations import Obligation
 from surefold.prove.prover import prove
 from surefold.support import compiler_options
-from surefold.support.inputs import Inputs
 from surefold.transforms.functions.inlining import inline_calls, outline_cold_calls
 from surefold.transforms.gpu.atomics import use_atomics
 from surefold.transforms.gpu.overwrites import overwritten_slots
@@ -29,6 +29,7 @@ from surefold.transforms.scalar.index_checks import shorten_index_checks
 from surefold.transforms.scalar.overflow_limits import place_limits
 from surefold.transforms.scalar.popcount import recognise_popcounts
 from surefold.transforms.scalar.simplify import simplify
+from surefold.transforms.scalar.zero_fills import skip_needless_zeroing
 from surefold.transforms.vectorize.vector_form import STEPS
 from surefold.transforms.vectorize.vectoriser import vectorise
 
@@ -90,6 +91,7 @@ _SIMPLIFY_LATE = _on_body(
 _PRUNE = _on_body("prune", _prune, gives=Has.RANGES)
 
 PASSES: tuple[Pass[Compilation], ...] = (
+    _on_body("skip_zero_fills", skip_needless_zeroing, needs=Has.SOURCE_FORM),
     # Before the proofs.
     _on_body("inline_calls", inline_calls, breaks=Has.RANGES),
     _SIMPLIFY,

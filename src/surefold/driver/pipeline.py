@@ -9,6 +9,7 @@ from surefold.backend.llvm.emitter import emit
 from surefold.driver.passes import Compilation, passes_for
 from surefold.driver.recursion_limit import with_room
 from surefold.frontend import translate
+from surefold.inputs.slots import Inputs
 from surefold.ir.nodes import For, Loop, Op, Program, Region
 from surefold.ir.operations import can_fail
 from surefold.ir.walk import carried_cells, regions, walk, written_memories
@@ -16,7 +17,6 @@ from surefold.prove.obligations import Obligation
 from surefold.runtime import jit
 from surefold.support import compiler_options
 from surefold.support.abi import Compiled, Site
-from surefold.support.inputs import Inputs
 from surefold.transforms.loops.reductions import recognise_folds
 from surefold.transforms.passes import dump, run_passes
 from surefold.transforms.scalar.simplify import simplify

@@ -11,14 +11,14 @@ from surefold.analysis.intervals import Interval, within
 from surefold.analysis.ranges import local_bounds
 from surefold.errors import CompileError
 from surefold.frontend.source.syntax_trees import definition
-from surefold.frontend.values.model import TRUE, ZERO, Array, Frame, Function, Index, Value, View, is_const
+from surefold.frontend.values.model import TRUE, ZERO, Array, Frame, Function, Index, Value, View
+from surefold.inputs.slots import Inputs, Slot
 from surefold.ir.builder import Builder, Operand
 from surefold.ir.nodes import Fault, Kind, Memory, Op, Region
-from surefold.ir.operations import const, dtype_range
+from surefold.ir.operations import const, dtype_range, is_const
 from surefold.library import function_named
 from surefold.support.abi import MAX_EXTENT, MAX_REPORTED, Span
 from surefold.support.diagnostics import describe
-from surefold.support.inputs import Inputs, Slot
 
 MAX_OPERATIONS = 100_000
 MOST_SHOWN = MAX_REPORTED - 8  # The rest are for the indices of loops.

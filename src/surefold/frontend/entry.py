@@ -4,7 +4,6 @@ import importlib
 
 from surefold.errors import CompileError
 from surefold.frontend.arrays.orders import ORDER_MATTERS, store_in_order
-from surefold.frontend.arrays.zeroing import skip_needless_zeroing
 from surefold.frontend.context import Associative, Context, PlainFold, Retranslate, Unreachable
 from surefold.frontend.source.liveness import parameters
 from surefold.frontend.statements.calls import call, inline, unwrapped
@@ -12,9 +11,9 @@ from surefold.frontend.statements.results import Results
 from surefold.frontend.unsupported import refuse_call
 from surefold.frontend.values.model import Constant, Function
 from surefold.frontend.values.objects import value_of
+from surefold.inputs.slots import Inputs
 from surefold.ir.nodes import Program
 from surefold.support.abi import Result
-from surefold.support.inputs import Inputs
 
 for _module in (
     "python_functions",
@@ -82,5 +81,4 @@ def _program(cx: Context) -> Program:
             f"the expressions, branches and calls of {function.name}() nest too deeply",
             "name some of the inner values, and turn long chains of elif into a table",
         ) from None
-    skip_needless_zeroing(cx.region)
     return Program(function.name, cx.prologue.region + cx.region, result, results.words)

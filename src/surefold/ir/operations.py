@@ -32,6 +32,24 @@ def identity(op: Op) -> object:
     return (op.kind, repr(op.attr)) if op.code == "const" else op
 
 
+def is_const(op: Op, value: int) -> bool:
+    return op.code == "const" and bool(op.attr == value)
+
+
+def same(first: Op, second: Op, depth: int = 6) -> bool:
+    """Whether two ops plainly have one value."""
+    if first is second:
+        return True
+    return (
+        depth > 0
+        and (first.code, first.kind) == (second.code, second.kind)
+        and (first.effects.speculatable or first.code in ("assume", "floordiv", "mod"))
+        and first.code not in ("index", "input", "parameter")
+        and repr(first.attr) == repr(second.attr)  # Tells -0.0 from 0.0.
+        and all(same(a, b, depth - 1) for a, b in zip(first.args, second.args, strict=True))
+    )
+
+
 def is_sign_test(test: Op, value: Op) -> bool:
     """Whether it is `0 <= value`, on integers."""
     return test.code == "le" and test.args[1] is value and identity(test.args[0]) == identity(const(0))

@@ -32,6 +32,11 @@ def bounded(value: int, least: int, most: int) -> int:
     raise NotImplementedError
 
 
+def wrap(value: Any, dtype: Any) -> Any:
+    """As `sf.wrap`."""
+    raise NotImplementedError
+
+
 def workers() -> int:
     """How many threads might share a loop here. No result may depend on it."""
     raise NotImplementedError

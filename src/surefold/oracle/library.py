@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from surefold import arrays
-from surefold.language import narrowing
+from surefold.arrays import narrowing
 from surefold.library.intrinsics import prange
 from surefold.library.registry import primitives
 from surefold.oracle.arithmetic import never_raising

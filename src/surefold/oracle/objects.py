@@ -7,7 +7,7 @@ from typing import Any
 
 from surefold.frontend.values.python_types import defined
 from surefold.oracle.arithmetic import ARITHMETIC, COMPARISONS, UNARY, Weak
-from surefold.support.inputs import MISSING
+from surefold.support.lookups import MISSING
 
 Carry = Callable[[Any], Any]
 _OPERATORS = (*ARITHMETIC, "matmul")

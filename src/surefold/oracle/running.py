@@ -33,7 +33,7 @@ from surefold.oracle.scalars import PYTHON_NUMBERS, Function, Scalar, from_numpy
 from surefold.oracle.shapes import check_arguments
 from surefold.oracle.sums import Prange
 from surefold.support.declarations import declaration_of, path_to_function
-from surefold.support.inputs import is_library
+from surefold.support.lookups import is_library
 
 _DTYPE_NAMES = frozenset((*PYTHON_NUMBERS, *(dtype.type for dtype in SUPPORTED)))
 _OWN_VERSIONS = PRIMITIVES | REDUCTIONS

@@ -11,7 +11,7 @@ from surefold.language.annotations import Shape
 from surefold.oracle.grids import Grid
 from surefold.oracle.scalars import raw
 from surefold.support.declarations import declaration_of
-from surefold.support.inputs import annotations_of, is_library
+from surefold.support.lookups import annotations_of, is_library
 
 
 def check_arguments(function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:

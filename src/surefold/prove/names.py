@@ -1,8 +1,8 @@
 """The user's names for a call's inputs."""
 
 from surefold.analysis.arithmetic.terms import Poly
+from surefold.inputs.slots import Inputs, Slot
 from surefold.ir.nodes import Memory
-from surefold.support.inputs import Inputs, Slot
 
 
 class Names:

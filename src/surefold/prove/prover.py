@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from surefold.analysis.aliases import roots
 from surefold.analysis.arithmetic.linear import Facts
 from surefold.analysis.arithmetic.terms import Formula, all_atoms
+from surefold.inputs.slots import Inputs
 from surefold.ir.nodes import For, Loop, Node, Op, Program
 from surefold.ir.walk import remove, substitute
 from surefold.prove.names import Names
@@ -17,7 +18,6 @@ from surefold.prove.symbolic.execution import SymbolicExecution
 from surefold.prove.symbolic.paths import Goal, LoopSummary
 from surefold.prove.symbolic.slicing import ProofSlice, is_user_loop
 from surefold.support import compiler_options
-from surefold.support.inputs import Inputs
 
 if TYPE_CHECKING:
     from surefold.prove.witnesses import Witnesses

@@ -8,6 +8,7 @@ import numpy as np
 
 from surefold.analysis.arithmetic.linear import Facts
 from surefold.analysis.arithmetic.terms import Atom, Formula, Poly, all_atoms, all_of, at_most, equal, within
+from surefold.inputs.slots import Slot
 from surefold.ir.nodes import For, Op
 from surefold.prove import smt
 from surefold.prove.names import Names
@@ -17,7 +18,6 @@ from surefold.prove.symbolic.execution import SymbolicExecution
 from surefold.prove.symbolic.interpreter import SPACING, GaveUp, Interpreter, Raised
 from surefold.prove.symbolic.paths import Goal, LoopSummary
 from surefold.support.diagnostics import filled, iteration
-from surefold.support.inputs import Slot
 
 _SIZES = (
     (2, 3),

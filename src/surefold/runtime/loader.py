@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from surefold.runtime import cache, capi, cores, jit, stats
+from surefold.runtime import cache, capi, jit, stats
 from surefold.runtime.native import allocator, calls, entry, objects, pool
 from surefold.runtime.native.language import FIELDS, Static
-from surefold.support import abi
+from surefold.support import abi, cores
 
 _EXPORTS: tuple[Any, ...] = (
     *(calls.sf_report, allocator.sf_mark, allocator.sf_release, entry.sf_allocate),

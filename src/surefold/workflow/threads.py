@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from surefold import settings
-from surefold.runtime.cores import busy_threads
+from surefold.support.cores import busy_threads
 
 # How long a stop that must be prompt waits for interrupted kernels to return.
 GRACE_SECONDS = 0.1

@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 
 from surefold.driver.calls.guard_tables import is_known_by_attributes
+from surefold.inputs.slots import Inputs, Slot
 from surefold.runtime import cache
 from surefold.support.abi import Compiled, Result, Site, Span
-from surefold.support.inputs import Inputs, Slot, annotations_of, is_library
+from surefold.support.lookups import annotations_of, is_library
 
 
 class _Nameless(Exception):

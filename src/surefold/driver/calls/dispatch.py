@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from surefold import settings
 from surefold.driver.calls import shortcuts
+from surefold.inputs.conversion import Containers
+from surefold.inputs.slots import Inputs
 from surefold.interop.labels import require_equal_labels
 from surefold.runtime import capi, stats
 from surefold.runtime.jit import COMPILE_LOCK
@@ -17,7 +19,7 @@ from surefold.support import compiler_options, log
 from surefold.support.abi import Compiled
 from surefold.support.compiler_thread import on_large_stack
 from surefold.support.container_kinds import PAIRING
-from surefold.support.inputs import MISSING, Containers, Inputs, is_library
+from surefold.support.lookups import MISSING, is_library
 
 if TYPE_CHECKING:
     from surefold.driver.calls.specialisation import Specialisation

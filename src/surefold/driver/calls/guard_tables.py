@@ -12,10 +12,11 @@ import numpy as np
 
 from surefold.driver.calls.arena import Arena
 from surefold.driver.calls.dispatch import Dispatcher
+from surefold.inputs.slots import Inputs, Slot
 from surefold.runtime.capi import word_at
 from surefold.runtime.native import guards as native
 from surefold.runtime.native.language import FIELDS
-from surefold.support.inputs import Inputs, Slot, annotations_of, is_library
+from surefold.support.lookups import annotations_of, is_library
 
 _STEADY_MODULES = ("numpy", "math", "cmath", "operator", "builtins", "surefold")
 _COMPARED = (str, np.str_, bytes, int, BuiltinFunctionType)  # Equal ones may be made afresh for each call.

@@ -14,13 +14,14 @@ from surefold.arrays.residency import DeviceCopy, span_of, untouched
 from surefold.driver.calls.dispatch import Dispatcher
 from surefold.driver.calls.specialisation import Specialisation
 from surefold.driver.calls.staging import Placed, fetch, staged
+from surefold.inputs.slots import Inputs
 from surefold.library.on_device import VARIANTS
 from surefold.runtime.cuda.bridge import entry_of
 from surefold.runtime.cuda.device import Block, Device, device_named
 from surefold.runtime.cuda.protocol import Package
 from surefold.runtime.cuda.session import Session
 from surefold.support.abi import CONTEXT_SITE, WORD, Compiled, Result
-from surefold.support.inputs import Inputs, address_of
+from surefold.support.memory_layout import address_of
 
 _PYTHON_NUMBERS = {"bool": bool, "int": int, "float": float, "complex": complex}
 

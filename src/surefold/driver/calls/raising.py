@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 
 from surefold import errors
+from surefold.inputs.slots import Inputs
 from surefold.runtime.native.calls import NO_MEMORY
 from surefold.support.abi import CONTEXT_SITE, CONTEXT_VALUES, WORD, Site
 from surefold.support.diagnostics import arguments_of, describe, excerpt, filled, iteration
-from surefold.support.inputs import Inputs
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 _OVERFLOW_CURE = (

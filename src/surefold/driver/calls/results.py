@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from surefold.driver.calls.arena import Arena
+from surefold.inputs.slots import Inputs
 from surefold.runtime.capi import allocator_of
 from surefold.runtime.native import boxing as native
 from surefold.support.abi import Result
-from surefold.support.inputs import Inputs
 
 _PYTHON_NUMBERS = {"int": native.INTEGER, "float": native.FLOAT, "complex": native.COMPLEX}
 _TRUTHS = {"bool": (True, False), "numpy.bool": (np.True_, np.False_)}

@@ -9,8 +9,8 @@ import numpy as np
 
 from surefold import arrays
 from surefold.driver.calls.specialisation import Specialisation
+from surefold.inputs.conversion import Containers, is_owned
 from surefold.interop.labels import require_paired
-from surefold.support.inputs import Containers, is_owned
 
 
 def run(chosen: Specialisation, found: Sequence[Any], objects: tuple[Any, ...], device: str) -> Any:

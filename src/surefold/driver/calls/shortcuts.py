@@ -13,7 +13,7 @@ from surefold.arrays import call_on_host
 from surefold.interop.kinds import kind_of
 from surefold.interop.labels import mismatch
 from surefold.interop.views import viewer_for
-from surefold.support.inputs import MISSING
+from surefold.support.lookups import MISSING
 
 if TYPE_CHECKING:
     from surefold.driver.calls.specialisation import Specialisation

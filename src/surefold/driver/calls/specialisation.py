@@ -12,23 +12,13 @@ from surefold import settings
 from surefold.driver.calls import guard_tables, results
 from surefold.driver.calls.arena import Arena
 from surefold.driver.calls.raising import Reporter
+from surefold.inputs.conversion import Containers, is_owned, kind_of
+from surefold.inputs.slots import BAD_DATA, Inputs
 from surefold.runtime.loader import Runtime
 from surefold.runtime.native import guards as native
 from surefold.support.abi import WORD, Compiled
-from surefold.support.inputs import (
-    BAD_DATA,
-    MISSING,
-    Containers,
-    Inputs,
-    address_of,
-    fetch,
-    is_library,
-    is_owned,
-    is_same_view,
-    kind_of,
-    overlap,
-    overlaps_itself,
-)
+from surefold.support.lookups import MISSING, fetch, is_library
+from surefold.support.memory_layout import address_of, is_same_view, overlap, overlaps_itself
 
 _NOT_CONTAINERS = (tuple, int, float, complex, np.generic)
 _OUTPUTS = {"fill": "x", "map": "out", "scan": "out", "cumsum": "out"}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from surefold.arrays.handle import Array, borrowed, is_overwritten, storage_of
 from surefold.arrays.residency import DeviceCopy, mirror, span_of
 from surefold.runtime.cuda.device import Device
-from surefold.support.inputs import overlaps_itself
+from surefold.support.memory_layout import overlaps_itself
 
 
 class Placed(NamedTuple):

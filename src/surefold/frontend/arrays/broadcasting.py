@@ -36,12 +36,11 @@ from surefold.frontend.values.model import (
     Traits,
     Value,
     View,
-    is_const,
     kind_name,
-    same,
     whole,
 )
 from surefold.ir.nodes import Kind, Op
+from surefold.ir.operations import is_const, same
 from surefold.ir.walk import ops
 
 CHEAP = 12  # Operations per element that cost less to repeat than to store.

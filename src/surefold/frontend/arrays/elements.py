@@ -42,15 +42,13 @@ from surefold.frontend.values.model import (
     Viewing,
     clock,
     from_parts,
-    is_const,
     kind_name,
     parts,
-    same,
     whole,
 )
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Memory, Op
-from surefold.ir.operations import const, dtype_range, extents, item_size, strides
+from surefold.ir.operations import const, dtype_range, extents, is_const, item_size, same, strides
 from surefold.support.abi import MAX_EXTENT
 from surefold.support.container_kinds import SPARSE_CURE
 

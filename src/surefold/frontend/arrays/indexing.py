@@ -35,13 +35,11 @@ from surefold.frontend.values.model import (
     Value,
     View,
     integer,
-    is_const,
     kind_name,
-    same,
     whole,
 )
 from surefold.ir.nodes import Op
-from surefold.ir.operations import const
+from surefold.ir.operations import const, is_const, same
 from surefold.support.abi import MAX_EXTENT
 
 EVERYTHING = Slice(NONE, NONE, NONE)

@@ -9,7 +9,7 @@ import numpy as np
 
 from surefold.frontend.context import Context, Retranslate
 from surefold.frontend.values.model import Array, Constant, Method, Selection, Value
-from surefold.support.inputs import is_library
+from surefold.support.lookups import is_library
 
 
 def confirm_reader(cx: Context, call: ast.Call, callee: Value, args: Sequence[Value]) -> None:

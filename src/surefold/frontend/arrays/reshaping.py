@@ -18,20 +18,9 @@ from surefold.frontend.arrays.elements import (
 )
 from surefold.frontend.context import CompileValueError, Context
 from surefold.frontend.values.conversions import component
-from surefold.frontend.values.model import (
-    ONE,
-    ZERO,
-    Array,
-    Computed,
-    Derived,
-    Index,
-    View,
-    is_const,
-    same,
-    whole,
-)
+from surefold.frontend.values.model import ONE, ZERO, Array, Computed, Derived, Index, View, whole
 from surefold.ir.nodes import Kind, Memory, Op
-from surefold.ir.operations import const, item_size
+from surefold.ir.operations import const, is_const, item_size, same
 from surefold.support.abi import MAX_EXTENT
 
 Groups = Sequence[Sequence[int]]

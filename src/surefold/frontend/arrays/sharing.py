@@ -25,20 +25,9 @@ from surefold.frontend.arrays.reshaping import (
     view_memory,
 )
 from surefold.frontend.context import Context
-from surefold.frontend.values.model import (
-    FALSE,
-    ONE,
-    TRUE,
-    Array,
-    Flat,
-    Index,
-    View,
-    Viewing,
-    is_const,
-    whole,
-)
+from surefold.frontend.values.model import FALSE, ONE, TRUE, Array, Flat, Index, View, Viewing, whole
 from surefold.ir.nodes import Cell, If, Kind, Memory, Op
-from surefold.ir.operations import const, item_size
+from surefold.ir.operations import const, is_const, item_size
 from surefold.support.abi import MAX_EXTENT
 
 _STRIDES = (-16 * MAX_EXTENT, 16 * MAX_EXTENT)

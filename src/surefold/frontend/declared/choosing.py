@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from surefold.inputs.conversion import DTYPES
 from surefold.support.declarations import Signature, Type
-from surefold.support.inputs import DTYPES
 
 
 class Cost(NamedTuple):

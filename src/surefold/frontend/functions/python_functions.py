@@ -51,7 +51,6 @@ from surefold.frontend.values.model import (
     Value,
     boolean,
     integer,
-    is_const,
     kind_name,
 )
 from surefold.frontend.values.objects import ABSENT, constant_of, literal
@@ -60,7 +59,7 @@ from surefold.frontend.values.python_types import is_string
 from surefold.frontend.values.text import text_of
 from surefold.frontend.values.unpacking import items_of, length, opened
 from surefold.ir.nodes import Kind, Op, Order
-from surefold.ir.operations import FLOATS
+from surefold.ir.operations import FLOATS, is_const
 
 _ZERO = integer(0)
 

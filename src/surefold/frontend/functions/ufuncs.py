@@ -374,8 +374,8 @@ def rounded(cx: Context, number: Number, decimals: Value) -> Number:
     )
 
 
-def _narrowing(name: str, lower: Callable[[Context, Scalar, str], Scalar]) -> None:
-    @implements(f"surefold.language.narrowing.{name}")
+def _narrowing(name: str, lower: Callable[[Context, Scalar, str], Scalar], *others: str) -> None:
+    @implements(f"surefold.arrays.narrowing.{name}", *others)
     def rule(cx: Context, value: Value, dtype: Value) -> Value:
         target = dtype_named(cx, dtype)
         if category(target) != INTEGER:
@@ -405,5 +405,5 @@ def _saturate(cx: Context, number: Scalar, dtype: str) -> Scalar:
     )
 
 
-_narrowing("wrap", _wrap)
+_narrowing("wrap", _wrap, "surefold.library.intrinsics.wrap")
 _narrowing("saturate", _saturate)

@@ -16,8 +16,8 @@ from typing import Any
 
 from surefold.frontend.source.private_names import mangled
 from surefold.support.diagnostics import command_text, received_texts
-from surefold.support.inputs import is_library
 from surefold.support.installation import is_replaced
+from surefold.support.lookups import is_library
 
 Definition = ast.FunctionDef | ast.Lambda
 

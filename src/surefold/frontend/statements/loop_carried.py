@@ -8,8 +8,9 @@ from surefold.frontend.arrays.elements import evaluated
 from surefold.frontend.context import Context, Unreachable
 from surefold.frontend.statements.merge_forms import Form, Optional, Part, loosest, unify
 from surefold.frontend.statements.merges import merged_memory, visible_since
-from surefold.frontend.values.model import UNBOUND, Array, Poison, Value, clock, same
+from surefold.frontend.values.model import UNBOUND, Array, Poison, Value, clock
 from surefold.ir.nodes import Cell, Memory, Node, Op, Region
+from surefold.ir.operations import same
 
 _MOST_ATTEMPTS = 50
 

@@ -29,13 +29,12 @@ from surefold.frontend.values.model import (
     Value,
     View,
     from_parts,
-    is_const,
     kind_name,
     parts,
-    same,
 )
 from surefold.frontend.values.python_types import is_fixed, overridden
 from surefold.ir.nodes import Memory, Op
+from surefold.ir.operations import is_const, same
 from surefold.language.containers import Tag, merged_tag
 from surefold.support.abi import MAX_EXTENT
 

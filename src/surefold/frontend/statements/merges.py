@@ -9,18 +9,9 @@ from surefold.frontend.context import INT64, Context, Unreachable
 from surefold.frontend.statements.merge_forms import Part, Visible, is_conflict, meet_as_floats, unify
 from surefold.frontend.values.arithmetic import choose
 from surefold.frontend.values.conversions import category
-from surefold.frontend.values.model import (
-    NONE,
-    UNBOUND,
-    Instance,
-    Number,
-    Poison,
-    Value,
-    clock,
-    is_const,
-    same,
-)
+from surefold.frontend.values.model import NONE, UNBOUND, Instance, Number, Poison, Value, clock
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, If, Kind, Memory, Op, Region
+from surefold.ir.operations import is_const, same
 from surefold.ir.walk import regions
 from surefold.support.abi import Span
 

@@ -18,12 +18,11 @@ from surefold.frontend.values.model import (
     Tuple,
     Value,
     View,
-    is_const,
     kind_name,
     parts,
 )
 from surefold.ir.nodes import Kind, Op
-from surefold.ir.operations import FLOATS, const, dtype_range
+from surefold.ir.operations import FLOATS, const, dtype_range, is_const
 from surefold.support.abi import Result
 
 

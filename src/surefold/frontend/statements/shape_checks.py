@@ -24,7 +24,7 @@ from surefold.ir.operations import const
 from surefold.language.annotated_dtypes import annotated_dtypes, mismatch, plain_mismatch
 from surefold.language.annotations import Shape
 from surefold.support.abi import MAX_EXTENT
-from surefold.support.inputs import annotations_of
+from surefold.support.lookups import annotations_of
 
 _CODES = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.FloorDiv: "floordiv"}
 

@@ -34,8 +34,9 @@ from surefold.frontend.values.model import (
 )
 from surefold.frontend.values.objects import ABSENT, read, value_of
 from surefold.frontend.values.python_types import defined, definer, package_of
+from surefold.inputs.slots import Slot
 from surefold.support.container_kinds import SPARSE_CURE
-from surefold.support.inputs import MISSING, Slot
+from surefold.support.lookups import MISSING
 
 _CLASSES: dict[type[Value], type] = {
     Function: FunctionType,

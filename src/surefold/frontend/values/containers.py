@@ -27,9 +27,9 @@ from surefold.frontend.values.model import (
     Tuple,
     Value,
     kind_name,
-    same,
 )
 from surefold.frontend.values.objects import constant_of, literal
+from surefold.ir.operations import same
 from surefold.language import containers as rules
 from surefold.language.containers import Operand, Tag
 

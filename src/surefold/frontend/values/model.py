@@ -7,13 +7,13 @@ from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from surefold.frontend.source.syntax_trees import Definition
+from surefold.inputs.slots import Slot
 from surefold.ir.nodes import Cell, Kind, Memory, Op, Order, Region
 from surefold.ir.operations import const
 from surefold.language.containers import Tag
 from surefold.support.abi import Span
 from surefold.support.declarations import Declaration
 from surefold.support.diagnostics import NO_TEXT
-from surefold.support.inputs import Slot
 
 ZERO, ONE, TRUE, FALSE = const(0), const(1), const(True), const(False)
 Index = tuple[Op, ...]
@@ -390,24 +390,6 @@ def parts(number: Number) -> Index:
 
 def from_parts(ops: Index, dtype: str, weak: bool = False) -> Number:
     return Scalar(ops[0], dtype, weak) if len(ops) == 1 else Complex(ops[0], ops[1], dtype, weak)
-
-
-def is_const(op: Op, value: int) -> bool:
-    return op.code == "const" and bool(op.attr == value)
-
-
-def same(first: Op, second: Op, depth: int = 6) -> bool:
-    """Whether two ops plainly have one value."""
-    if first is second:
-        return True
-    return (
-        depth > 0
-        and (first.code, first.kind) == (second.code, second.kind)
-        and (first.effects.speculatable or first.code in ("assume", "floordiv", "mod"))
-        and first.code not in ("index", "input", "parameter")
-        and repr(first.attr) == repr(second.attr)  # Tells -0.0 from 0.0.
-        and all(same(a, b, depth - 1) for a, b in zip(first.args, second.args, strict=True))
-    )
 
 
 def kind_name(value: Value) -> str:

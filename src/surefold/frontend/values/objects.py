@@ -32,11 +32,13 @@ from surefold.frontend.values.model import (
     parts,
 )
 from surefold.frontend.values.python_types import is_fixed, overridden, package_of
+from surefold.inputs.conversion import DTYPES
+from surefold.inputs.slots import Slot
 from surefold.ir.nodes import Kind, Memory, Op
 from surefold.ir.operations import const, dtype_range, evaluate, item_size, kind_of
 from surefold.language.containers import tag_for
 from surefold.support.abi import MAX_EXTENT
-from surefold.support.inputs import DTYPES, MISSING, Slot, fetch, is_library
+from surefold.support.lookups import MISSING, fetch, is_library
 
 ABSENT = Constant(MISSING)
 _PYTHON_DTYPES = {

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from surefold.support.inputs import MISSING
+from surefold.support.lookups import MISSING
 
 _ENUM_BASES = (enum.Enum, enum.ReprEnum, enum.IntEnum, enum.StrEnum, enum.Flag, enum.IntFlag)
 # A subclass may define these and still compute as its base does.

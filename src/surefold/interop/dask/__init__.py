@@ -14,7 +14,7 @@ from typing import Any
 from surefold.interop.dask.layouts import as_operand
 from surefold.interop.views import is_lazy
 from surefold.library.registry.primitives import Primitive
-from surefold.support.inputs import fetch
+from surefold.support.lookups import fetch
 
 
 def _lazy_form(entry: Primitive) -> Callable[..., Any]:

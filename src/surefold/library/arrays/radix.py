@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from surefold.language.narrowing import wrap
 from surefold.library.axes import BLOCK, piece, pieces, shares, unsigned_dtype
 from surefold.library.intrinsics import (
     bounded,
@@ -22,6 +21,7 @@ from surefold.library.intrinsics import (
     prange,
     uninitialised,
     where,
+    wrap,
 )
 from surefold.library.primitives.lines import any_true, greatest, least, some
 

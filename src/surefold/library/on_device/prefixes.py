@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from surefold.language.narrowing import wrap
 from surefold.library.axes import BLOCK, is_integral, other_axes, piece, pieces
 from surefold.library.intrinsics import (
     advance,
@@ -22,6 +21,7 @@ from surefold.library.intrinsics import (
     running,
     running_total,
     uninitialised,
+    wrap,
 )
 from surefold.library.primitives import scans
 from surefold.library.primitives.folds import block_folds

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from surefold.language.narrowing import wrap
 from surefold.library.axes import BLOCK, even_size, piece, pieces, shares
 from surefold.library.intrinsics import (
     at_compile_time,
@@ -17,6 +16,7 @@ from surefold.library.intrinsics import (
     likely,
     prange,
     uninitialised,
+    wrap,
 )
 from surefold.library.primitives.lines import beats, extreme, first_same, in_order, total
 from surefold.support.sum_tree import LEAF, TREE_LANES

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from surefold.language.narrowing import wrap
 from surefold.library.axes import BLOCK, is_integral, pinned
 from surefold.library.intrinsics import (
     converted,
@@ -15,6 +14,7 @@ from surefold.library.intrinsics import (
     plain_folds,
     prange,
     uninitialised,
+    wrap,
 )
 from surefold.library.primitives import folds
 from surefold.library.primitives.lines import total

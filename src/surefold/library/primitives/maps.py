@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from surefold.language.narrowing import wrap
 from surefold.library.axes import BLOCK, check_cast, flat, is_integral, is_transposed, piece, pieces, refuse
 from surefold.library.intrinsics import (
     as_array,
@@ -24,6 +23,7 @@ from surefold.library.intrinsics import (
     prange,
     uninitialised,
     uninitialised_like,
+    wrap,
 )
 
 _WIDEST_TILE = 2 * BLOCK

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from surefold.language.narrowing import wrap
 from surefold.library.axes import (
     BLOCK,
     accumulate,
@@ -44,6 +43,7 @@ from surefold.library.intrinsics import (
     running,
     running_total,
     uninitialised,
+    wrap,
 )
 from surefold.library.primitives.folds import block_folds, regrouping
 from surefold.library.primitives.lines import greatest, total

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from surefold.analysis.aliases import roots
+from surefold.inputs.slots import Inputs
 from surefold.ir.nodes import Block, For, Op, Region
 from surefold.ir.operations import extents, indices, memories
 from surefold.ir.walk import escapes, ops
-from surefold.support.inputs import Inputs
 
 
 def overwritten_slots(region: Region, inputs: Inputs) -> tuple[int, ...]:

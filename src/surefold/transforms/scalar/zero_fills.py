@@ -1,8 +1,7 @@
 """A new array need not be zeroed if each element is plainly written before anything can read it."""
 
-from surefold.frontend.values.model import is_const, same
 from surefold.ir.nodes import For, If, Node, Op, Region
-from surefold.ir.operations import const, extents, indices
+from surefold.ir.operations import const, extents, indices, is_const, same
 from surefold.ir.walk import operands, regions
 
 Written = tuple[Op | None, ...]  # An index for each dimension, or None for the whole of it.

@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from surefold.arrays.handle import Array, adopt
+from surefold.interop import as_numpy
+
 _SCALARS = (int, float, np.bool_, np.integer, np.floating)
 
 
@@ -57,8 +60,6 @@ def _integer_dtype(name: str, dtype: DTypeLike) -> np.dtype[Any]:
 
 
 def _real_array(name: str, value: Any) -> NDArray[Any]:
-    from surefold.interop import as_numpy
-
     values = as_numpy(value)
     if values is None or values.dtype.kind == "c":
         found = type(value).__name__ if values is None else values.dtype
@@ -72,6 +73,4 @@ def _refuse_first(values: NDArray[Any], faulty: NDArray[np.bool_]) -> None:
 
 
 def _like(source: Any, values: NDArray[Any]) -> Any:
-    from surefold.arrays import Array, adopt
-
     return adopt(np.asarray(values)) if isinstance(source, Array) else values

@@ -1,37 +1,26 @@
 """What a compile looked at: arguments, globals, captured variables, and what it assumed of each."""
 
-import contextlib
-import functools
-import sys
 from collections.abc import Mapping, Sequence
 from types import FunctionType, ModuleType
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from surefold.errors import OwnershipError
+from surefold.inputs.conversion import DTYPES, Containers, is_owned, kind_of
 from surefold.support.abi import MAX_EXTENT
 from surefold.support.container_kinds import ContainerKind
 from surefold.support.declarations import Declaration, declaration_of, path_to_function
+from surefold.support.lookups import MISSING, fetch, is_library
+from surefold.support.memory_layout import is_same_view, layout_of, overlap, overlaps_itself
 
-MISSING = object()
 BAD_DATA = (TypeError, ValueError, OverflowError)  # What converting an argument may raise.
-DTYPES = {
-    np.dtype(name): name
-    for name in (
-        *("bool", "float32", "float64", "complex64", "complex128"),
-        *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
-    )
-}
-_NEVER_DATA = (type(None), str, dict, set, frozenset, slice, type(...), ModuleType, np.dtype)
-_NEVER_ON_GPUS = (int, float, tuple, list, np.generic, *_NEVER_DATA)
 _SCALAR_CURES = {
     "f": "convert it with float()",
     "c": "convert it with complex()",
     "S": "convert it with bytes()",
     **dict.fromkeys("Mm", "pass its ticks, t.astype(np.int64), with all your times in one unit"),
 }
-_OVERLAP_EFFORT = 100_000  # Past this many candidates, two arrays are taken to overlap.
 
 
 class Read(NamedTuple):
@@ -275,96 +264,6 @@ class Inputs:
         self.words += 1 + 2 * array.ndim
 
 
-class Containers:
-    """Converts each container of one call to a NumPy array, once."""
-
-    __slots__ = ("_converted",)
-
-    def __init__(self) -> None:
-        self._converted: dict[int, tuple[Any, Any]] = {}
-
-    def handle(self, value: Any) -> Any:
-        """An Array in place of another library's GPU array; anything else as it is."""
-        if (
-            type(value) is np.ndarray
-            or isinstance(value, _NEVER_ON_GPUS)
-            or callable(value)
-            or is_owned(value)
-        ):
-            return value
-        if id(value) not in self._converted and _interop().is_on_gpu(value):
-            self._converted[id(value)] = value, sys.modules["surefold.arrays"].asarray(value)
-        converted = self._converted.get(id(value), (value, value))[1]
-        return converted if is_owned(converted) else value
-
-    def as_array(self, value: Any) -> Any:
-        """None if the value is not an array of any kind. An Array's elements may still be on a device."""
-        if type(value) is np.ndarray and value.dtype in DTYPES:
-            return value
-        if is_owned(value):
-            return sys.modules["surefold.arrays"].geometry(value)
-        if isinstance(value, _NEVER_DATA) or callable(value):
-            return None
-        if id(value) not in self._converted:
-            self._converted[id(value)] = value, _interop().as_numpy(value)
-        return self._converted[id(value)][1]
-
-
-@functools.cache
-def _interop() -> Any:
-    """Imported on first use, since the front end needs this module and not that."""
-    from surefold import interop
-
-    return interop
-
-
-def kind_of(value: Any) -> ContainerKind | None:
-    return None if type(value) is np.ndarray else cast(ContainerKind | None, _interop().kind_of(value))
-
-
-def is_owned(value: Any) -> bool:
-    arrays = sys.modules.get("surefold.arrays")
-    return arrays is not None and isinstance(value, arrays.Array)
-
-
-def is_library(function: Any) -> bool:
-    return str(function.__globals__.get("__name__")).startswith("surefold.library.")
-
-
-def annotations_of(function: Any) -> dict[str, Any]:
-    """With strings evaluated where they can be, since one may name an alias whose meaning has changed."""
-    try:
-        found = dict(function.__annotations__)
-    except NameError:
-        return {}
-    for name, annotation in found.items():
-        if isinstance(annotation, str):
-            with contextlib.suppress(Exception):
-                found[name] = eval(annotation, function.__globals__)
-    return found
-
-
-def fetch(parent: Any, how: str, key: Any) -> Any:
-    """The object that a read finds now, or MISSING."""
-    if how == "global":
-        found = parent.__globals__.get(key, MISSING)
-        return parent.__builtins__.get(key, MISSING) if found is MISSING else found
-    if how == "attribute":
-        return getattr(parent, key, MISSING)
-    if how == "item":
-        return tuple.__getitem__(parent, key)
-    if how == "entry":
-        return dict.get(parent, key, MISSING)
-    if how == "keyword_default":
-        return (parent.__kwdefaults__ or {}).get(key, MISSING)
-    if how == "default":
-        return parent.__defaults__[key] if len(parent.__defaults__ or ()) >= -key else MISSING
-    try:
-        return parent.__closure__[key].cell_contents
-    except ValueError:
-        return MISSING
-
-
 def _normal_key(parent: Any, how: str, key: Any) -> Any:
     """Cells and items are counted from the start, and defaults from the end, as Python binds them."""
     if how == "cell" and isinstance(key, str):
@@ -374,43 +273,3 @@ def _normal_key(parent: Any, how: str, key: Any) -> Any:
     if how == "default" and key >= 0:
         return key - len(parent.__defaults__)
     return key + len(parent) if how == "item" and key < 0 else key
-
-
-def layout_of(array: Any) -> str:
-    if array.flags.c_contiguous:
-        return "C"
-    if array.flags.f_contiguous:
-        return "F"
-    return "rows" if array.strides[-1] == array.itemsize else "strided"
-
-
-def address_of(array: Any) -> int:
-    return int(array.__array_interface__["data"][0])
-
-
-def is_same_view(first: Any, second: Any) -> bool:
-    return first is second or (
-        (first.shape, first.strides, first.dtype) == (second.shape, second.strides, second.dtype)
-        and first.flags.writeable == second.flags.writeable
-        and address_of(first) == address_of(second)
-    )
-
-
-def overlap(first: Any, second: Any) -> bool:
-    """Whether two arrays may share memory without being the identical view."""
-    if not np.may_share_memory(first, second) or is_same_view(first, second):
-        return False
-    try:
-        return np.shares_memory(first, second, max_work=_OVERLAP_EFFORT)  # type: ignore[arg-type]
-    except (np.exceptions.TooHardError, OverflowError):
-        return True
-
-
-def overlaps_itself(array: Any) -> bool:
-    """False if each axis steps over all that the axes with shorter strides span."""
-    span = array.itemsize
-    for stride, extent in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
-        if extent > 1 and stride < span:
-            return bool(array.size)
-        span += stride * (extent - 1)
-    return False

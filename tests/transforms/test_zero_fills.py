@@ -2,8 +2,8 @@ import pytest
 from frontend.agreement import agree
 
 from surefold.driver import pipeline
+from surefold.inputs.slots import Inputs
 from surefold.ir.walk import ops
-from surefold.support.inputs import Inputs
 
 ROWS = "for i in range(n):\n  "
 CASES = [
