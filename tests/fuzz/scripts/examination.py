@@ -77,11 +77,10 @@ def _holds_numbers(value):
 
 
 def _is_refusal(error):
-    """Unequal labels, and a read-only argument that may be written, are refused before the call runs."""
-    is_of_call = isinstance(error, ValueError) and re.search(
-        "label|the call writes to a read-only", str(error)
-    )
-    return isinstance(error, sf.CompileError) or bool(is_of_call)
+    """Unequal labels, and an argument that may be written and cannot be, are refused before the call runs."""
+    if type(error) in (ValueError, TypeError):
+        return bool(re.search("label|the call writes to a read-only|cannot write to a list", str(error)))
+    return isinstance(error, sf.CompileError)
 
 
 def _label(case, variable):

@@ -6,7 +6,7 @@ import numpy as np
 
 from fuzz.scripts.drafts import Statement, rule
 from fuzz.scripts.holes import array_input, array_like, escaped, is_array
-from fuzz.trees import Tree, tree
+from fuzz.trees import Tree
 from surefold.library import registry
 from surefold.library.registry import samples
 
@@ -37,10 +37,10 @@ def _call(d):
             part = array_like(d, shapes.setdefault(stem, sample.shape), sample.dtype.name)
         if entry.writes and part.parts:
             part = part.parts[0]  # A write to a temporary is refused.
-        if entry.name.endswith("_shift"):
-            part = tree("magnitude", "abs({0})", part)  # The docs have a negative count raise.
         text = re.sub(rf"(?<![.'])\b{name}\b(?!=)", f"{{{len(parts)}}}", text)
         parts.append(part)
+    if entry.name.endswith("_shift"):  # The docs have a negative count raise.
+        text = re.sub(r", (.*)\)$", r", abs(\1))", text)
     result = d.name("r")
     return Statement("statement", f"{result} = {text}", parts, source, [result])
 
