@@ -90,6 +90,7 @@ OPERATIONS = [
     *"np.add(x, a).std(); np.zeros_like(x) * 2.5; np.add.reduce(x); isinstance(x, np.ndarray)".split("; "),
     *("x ** 2", "-x", "np.where(a > 0, x, 0)", "x == a", "x < a", "np.maximum.accumulate(x).std()"),
     "a += x\nreturn a.std()",
+    "return divmod(x, 2)[0].sum() + pow(x, 2).sum()",
     "y = x[:2]\ny[0] = 1\nreturn x",
     "y = x[:2]\nx[0] = 1\nreturn y",
     "y = x.copy()\ny[0] = 1.5\nreturn y",

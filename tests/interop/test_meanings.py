@@ -52,6 +52,7 @@ def test_a_sample_of_operations_on_each_kind(device, count):
             xr.DataArray([[1.0, np.nan]], dims=("r", "c")),
             xr.DataArray([1, 2], dims="c"),
         ),
+        ("sum(byte in b'GC' for byte in x)", b"CATGATG", None),
         ("x[a]", pd.Series([5, 6, 7]), np.array([2, 0])),
         ("y = x\nfor _ in range(a):\n    y = np.sort(y)\nreturn y.sum(), y[0]", pd.Series([2.0, 1.0]), 2),
         ("(np.asarray(x) * 2)[1], np.asarray(a).std()", [1, 2], pl.Series([1.0, 2.0])),

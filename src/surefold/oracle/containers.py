@@ -175,6 +175,10 @@ class Callee:
             result = rules.called(host, self.original, args, keywords, self._version)
             if result is not NotImplemented:
                 return result
+            if self.original is divmod:
+                return args[0] // args[1], args[0] % args[1]
+            if self.original is pow and len(args) == 2:
+                return args[0] ** args[1]
             if self.original in rules.FOLDS and type(args[0]) is Container:
                 args = (tuple(args[0]), *args[1:]) if len(args) == 1 or self.original is sum else args
         return self._version(*args, **keywords)
@@ -195,6 +199,8 @@ def _holds_container(value: Any) -> bool:
 def needs_rules(function: Any, version: Any) -> bool:
     """Whether a callee is one that `rules.called` knows."""
     package = str(getattr(function, "__module__", None)).partition(".")[0]
-    if isinstance(function, np.ufunc) or any(function is each for each in (*rules.FOLDS, isinstance)):
+    if isinstance(function, np.ufunc) or any(
+        function is each for each in (*rules.FOLDS, isinstance, divmod, pow)
+    ):
         return True
     return package in ("numpy", "surefold") and not isinstance(version, type)

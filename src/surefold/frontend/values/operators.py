@@ -301,6 +301,11 @@ def contains(cx: Context, container: Value, item: Value) -> Op:
         isinstance(item, Container) and not isinstance(container, Iterator)
     ):
         return truth(cx, rules.contains(containers.Compiler(cx), container, item))
+    if isinstance(container, Constant) and type(container.value) is bytes and isinstance(item, Scalar):
+        code = integer_of(cx, item, "a byte")
+        is_byte = cx.every(cx.not_negative(code), cx.op("lt", code, 256))
+        cx.require(is_byte, "raise", "ValueError", "a byte must be in 0..255, not {}", code)
+        return contains(cx, literal(tuple(set(container.value))), item)
     if isinstance(container, Counted):
         if container.item is integer and isinstance(item, Scalar) and item.op.kind is Kind.INT:
             return cx.op("and", cx.op("le", container.start, item.op), cx.op("lt", item.op, container.stop))
