@@ -22,9 +22,7 @@ def large():
     [
         "np.diff(x)",
         "np.ediff1d(x)",
-        "np.ptp(x)",
         "np.dot(y, y)",
-        "np.nansum(y)",
         "np.einsum('i,i', x, x)",
         "np.tensordot(x, x, 1)",
         "np.linalg.matrix_power(x.reshape(2, 2), 3)",
@@ -33,7 +31,6 @@ def large():
         "np.cumulative_sum(y)",
         "np.cumsum(x, out=np.zeros(4, np.int8))",
         "np.vander(y, 3)",
-        "np.dot(y > 0, [BIG] * 4)",
         "np.insert(x, [0], np.array([300]))",
         "np.put(x, [0], np.array([300]))",
         "np.copyto(x, np.array([300]))",
@@ -62,6 +59,8 @@ def test_what_would_wrap_raises_and_writes_nothing(call):
 
 
 def test_a_kernel_gives_the_exact_answer_where_it_can():
+    assert np.nansum(large()) == np.dot(large() > 0, [BIG] * 4) == 4 * BIG
+    assert np.ptp(small()) == 220
     assert np.dot(small(), small()) == 34_449
     assert np.percentile(sf.array([-100, 100], np.int8), 25) == -50
 
