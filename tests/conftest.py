@@ -1,4 +1,6 @@
 import gc
+import importlib.util
+import itertools
 import os
 import tempfile
 import zlib
@@ -32,3 +34,21 @@ def _not_in_sample(items):
         chosen = [item for item in group if zlib.crc32(item.name.encode()) % rate == 0] or group[:1]
         left_out |= set(group) - set(chosen)
     return set() if os.environ.get("SUREFOLD_TEST_ALL") else left_out
+
+
+_numbers = itertools.count()
+
+
+@pytest.fixture
+def module_from(tmp_path):
+    """Imports text as a file of its own."""
+
+    def load(text):
+        path = tmp_path / f"written{next(_numbers)}.py"
+        path.write_text(text, encoding="utf-8")
+        spec = importlib.util.spec_from_file_location(path.stem, path)
+        module = importlib.util.module_from_spec(spec)
+        exec(compile(text, path, "exec"), module.__dict__)
+        return module
+
+    return load

@@ -5,8 +5,8 @@ from workflow.random_graphs import brute_force, build, random_spec
 from workflow.shapes import philosophers
 
 from surefold.workflow import DeadlockError, Workflow, WorkflowError
-from surefold.workflow.search import Budget, Search
-from surefold.workflow.structure import Structure
+from surefold.workflow.deadlocks.search import Budget, Search
+from surefold.workflow.deadlocks.structure import Structure
 
 
 def assert_replays(wf, report):

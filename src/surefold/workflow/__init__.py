@@ -1,6 +1,6 @@
 """Graphs of tasks, channels and locks that finish or say why they cannot, and ordered streams."""
 
-from surefold.workflow.checker import Report
+from surefold.workflow.deadlocks.checker import Report
 from surefold.workflow.errors import DeadlockError, WorkflowError
 from surefold.workflow.graph import Workflow
 from surefold.workflow.handle import Handle, Result, Snapshot

@@ -7,8 +7,8 @@ from typing import Any
 
 from surefold import settings
 from surefold.settings import positive
-from surefold.workflow import checker
 from surefold.workflow.arguments import find_sources, function_name, nodes_in, seconds
+from surefold.workflow.deadlocks import checker
 from surefold.workflow.errors import INVALID, Fault, WorkflowError, error_for
 from surefold.workflow.handle import Handle, Result
 from surefold.workflow.nodes import LOCK_KINDS, SIGNAL_KINDS, Capability, Claim, Node

@@ -3,7 +3,7 @@
 NumPy says which operations have a meaning, and in what unit. Where it would wrap, these raise.
 """
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,8 @@ class Time(NamedTuple):
     ticks: Any
     dtype: Any
 
-    __array_ufunc__ = None  # So that `number * time` is left to the methods below.
+    if not TYPE_CHECKING:  # mypy would take it for a field.
+        __array_ufunc__ = None  # So that `number * time` is left to the methods below.
 
     def __add__(self, other: Any) -> Any:
         return _joined(np.add, self, other)

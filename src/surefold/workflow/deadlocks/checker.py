@@ -4,14 +4,14 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from surefold.workflow import diagnosis
-from surefold.workflow.counting import channels_always_drain
+from surefold.workflow.deadlocks.counting import channels_always_drain
+from surefold.workflow.deadlocks.search import Budget, BudgetSpent, Search
+from surefold.workflow.deadlocks.structure import Structure
 from surefold.workflow.errors import DeadlockError, WorkflowError
 from surefold.workflow.nodes import Node
 from surefold.workflow.pictures import Picture
 from surefold.workflow.plan import Plan
 from surefold.workflow.rules import ReadyQueue, ScriptedQueue, State
-from surefold.workflow.search import Budget, BudgetSpent, Search
-from surefold.workflow.structure import Structure
 
 DEFAULT_BUDGET = 3_000_000
 

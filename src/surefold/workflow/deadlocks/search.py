@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from functools import reduce
 from operator import or_
 
+from surefold.workflow.deadlocks.structure import Structure
 from surefold.workflow.errors import WorkflowError
 from surefold.workflow.plan import GRANTED
 from surefold.workflow.rules import State
-from surefold.workflow.structure import Structure
 
 
 class BudgetSpent(Exception):

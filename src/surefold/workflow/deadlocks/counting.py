@@ -7,10 +7,10 @@ goes for receivers, and each end that is cleared helps to clear others, as along
 
 from collections import Counter, deque
 
+from surefold.workflow.deadlocks.search import Budget
+from surefold.workflow.deadlocks.structure import Structure
 from surefold.workflow.plan import Plan
 from surefold.workflow.rules import State
-from surefold.workflow.search import Budget
-from surefold.workflow.structure import Structure
 
 _End = tuple[int, str]  # A channel's slot, and "send" or "recv".
 _OPPOSITE = {"send": "recv", "recv": "send"}

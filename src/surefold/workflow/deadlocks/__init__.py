@@ -1,0 +1,1 @@
+"""Decides, before a run, whether a graph can deadlock."""
