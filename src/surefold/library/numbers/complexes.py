@@ -47,16 +47,20 @@ def sqrt(z: Any) -> Any:
     return complex(where(x < 0, smaller, larger), math.copysign(where(x < 0, larger, smaller), y))
 
 
+def _extreme_exp(x: Any, y: Any) -> Any:
+    """The product with a sine may be finite where `exp(x)` is not, so it takes two steps."""
+    half = math.exp(x / 2)
+    if math.isinf(x) and not math.isfinite(y):
+        return complex(half, where(x < 0, 0.0, math.nan))
+    turned = rect(half, y)
+    return complex(turned.real * half, where(y == 0, y, turned.imag * half))
+
+
 def exp(z: Any) -> Any:
     x, y = float(z.real), float(z.imag)
-    is_large = x > _LARGEST_EXPONENT  # Its product with a sine may still be finite.
-    factor = math.exp(where(is_large, x / 2, x))
-    turned = rect(factor, y)
-    if rarely(is_large):
-        turned = complex(turned.real * factor, where(y == 0, y, turned.imag * factor))
-    if rarely(math.isinf(x)) and not math.isfinite(y):
-        turned = complex(factor, where(x < 0, 0.0, math.nan))
-    return turned
+    if rarely((x > _LARGEST_EXPONENT) | (x == -math.inf)):
+        return _extreme_exp(x, y)
+    return rect(math.exp(x), y)
 
 
 def log(z: Any) -> Any:
