@@ -183,6 +183,8 @@ def _copied_if_needed(cx: Context, array: Array, dtype: str, letter: str, policy
 @implements(np.astype)
 def _astype(cx: Context, a: Value, dtype: Value, order: Value = _KEEP, *, copy: Value = _YES) -> Value:
     target, letter = dtype_named(cx, dtype), order_letter(cx, order, "CFKA", "K")
+    if isinstance(a, Tuple):
+        raise cx.type_error("astype takes an array, not a list or tuple", "use np.array(values, dtype)")
     if isinstance(a, Number | Selection):
         return converted(cx, a, target)
     array = array_of(cx, a)
