@@ -12,7 +12,7 @@ import pytest
 from interop.on_dask.comparing import assert_alike, computed, of_unknown_length, uneven
 
 import surefold as sf
-from surefold.interop.dask import LAZY
+from surefold.library.registry.primitives import PRIMITIVES
 
 MAX = 2**63 - 1
 Tally = collections.namedtuple("Tally", "n total")
@@ -58,7 +58,8 @@ def succeeds(call, *arrays):
 def test_every_primitive_has_a_lazy_form():
     from surefold import primitives
 
-    assert set(LAZY) == {name for name in sf.__all__ if getattr(primitives, name, None) is getattr(sf, name)}
+    public = {name for name in sf.__all__ if getattr(primitives, name, None) is getattr(sf, name)}
+    assert set(PRIMITIVES) == public  # Each entry names its lazy form.
 
 
 @pytest.mark.parametrize("length", [0, 5, 16, 255, 256, 4096, 4097, 30_011])

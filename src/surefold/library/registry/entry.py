@@ -156,4 +156,7 @@ class Entry:
 
 def _from_numpy(path: str) -> Any:
     """None if this version of NumPy has no such thing."""
-    return functools.reduce(lambda owner, name: getattr(owner, name, None), path.split("."), np)
+    found: Any = np
+    for name in path.split("."):
+        found = getattr(found, name, None)
+    return found
