@@ -30,21 +30,6 @@ CURES = [
     ("return np.einsum('ij,i', m, x)", "use @", "return x @ m"),
     ("return sum(np.nditer(m))", "x.flat", "return sum(m.flat)"),
     (
-        "y = x if x[0] > 0 else m\n return y.sum()",
-        ".reshape(shape) or [None] changes its rank",
-        "y = x[None] if x[0] > 0 else m\n return y.sum()",
-    ),
-    (
-        "y = x if x[0] > 0 else np.arange(3)\n return y.sum()",
-        ".astype(dtype)",
-        "y = x if x[0] > 0 else np.arange(3).astype(float)\n return y.sum()",
-    ),
-    (
-        "t = 0\n for row in m: t = t + row\n return t",
-        "np.zeros(shape)",
-        "t = np.zeros(2)\n for row in m: t = t + row\n return t",
-    ),
-    (
         "def twice(f): return lambda v: 2 * f(v)\n @twice\n def g(v): return v\n return g(x[0])",
         "f = decorator(f)",
         "def twice(f): return lambda v: 2 * f(v)\n def g(v): return v\n g = twice(g)\n return g(x[0])",
@@ -81,7 +66,7 @@ def test_following_the_help(module_from, case):
 
 def test_a_rank_mismatch_is_not_told_to_cast():
     with pytest.raises(sf.CompileError) as caught:
-        sf.kernel(lambda x, m: (x if x[0] else m).sum())(X, M)
+        sf.kernel(lambda x, m: sum(v for v in (x if x[0] else m)))(X, M)
     assert "astype" not in str(caught.value)
 
 

@@ -275,6 +275,10 @@ def chosen_rent(a, b, x):
     return chosen.rent
 
 
+def test_a_branch_may_choose_between_objects():
+    check(chosen_rent, (SITE, Site("a", 2.0), -1))
+
+
 def never_yields(x):
     if x.ndim == 5:
         yield 1
@@ -330,7 +334,6 @@ def imported_in_a_dead_branch(x):
 REFUSED = [
     (flat_twice, (X,), "more than once"),
     (imported_in_a_dead_branch, (X,), "before it has a value"),
-    (chosen_rent, (SITE, Site("a", 2.0), -1), "depends on the path"),
     (lambda t: t.total, (Described(1.0),), "which Total computes"),
     (lambda: Described.total, (), "which a descriptor computes"),
     (lambda t: t.levels, (Intercepting(1.0),), "__getattribute__"),

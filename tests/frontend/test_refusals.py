@@ -19,7 +19,6 @@ REFUSED = [
     ("return x.shpae", "did you mean `shape`", "x.shpae"),
     ("return x[len(x) / 2]", "divide with //", "x[len(x) / 2]"),
     ("return x[0, 1]", "too many indices", "x[0, 1]"),
-    ("y = x if x[0] else 1.0", "on one path", "y = x if x[0] else 1.0"),
     ("x.shape[0] = 1", "build a new tuple", "x.shape[0]"),
     ("(x + 1)[0] = 2", "temporary", "(x + 1)[0]"),
     ("k = np.arange(3); k += x[:3]", "in place", "k += x[:3]"),

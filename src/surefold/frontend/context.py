@@ -11,7 +11,19 @@ from surefold.analysis.intervals import Interval, within
 from surefold.analysis.ranges import local_bounds
 from surefold.errors import CompileError
 from surefold.frontend.source.syntax_trees import definition
-from surefold.frontend.values.model import TRUE, ZERO, Array, Frame, Function, Index, Value, View
+from surefold.frontend.values.model import (
+    FALSE,
+    STATE,
+    TRUE,
+    ZERO,
+    Array,
+    Frame,
+    Function,
+    Index,
+    State,
+    Value,
+    View,
+)
 from surefold.inputs.slots import Inputs, Slot
 from surefold.ir.builder import Builder, Operand
 from surefold.ir.nodes import Fault, Kind, Memory, Op, Region
@@ -22,6 +34,7 @@ from surefold.support.diagnostics import describe
 
 MAX_OPERATIONS = 100_000
 MOST_SHOWN = MAX_REPORTED - 8  # The rest are for the indices of loops.
+FIXED_FLAGS, STATEFUL = "bools from outside are compiled in", "frames pass a state on"  # Lessons.
 INT64 = dtype_range("int64")
 Associative = Callable[[Region, list[Op], list[Op], list[Op], bool], bool]
 PlainFold = Callable[[Region], bool]
@@ -37,6 +50,23 @@ class CompileValueError(CompileError, ValueError):
 
 class CompileIndexError(CompileError, IndexError):
     """What Python reports as an IndexError when it runs, found while compiling."""
+
+
+class CompileAttributeError(CompileError, AttributeError):
+    """What Python reports as an AttributeError when it runs, found while compiling."""
+
+
+class CompileUnboundError(CompileError, UnboundLocalError):
+    """What Python reports as an UnboundLocalError when it runs, found while compiling."""
+
+
+_PYTHONS = (
+    CompileTypeError,
+    CompileValueError,
+    CompileIndexError,
+    CompileAttributeError,
+    CompileUnboundError,
+)
 
 
 class Unreachable(Exception):
@@ -78,11 +108,16 @@ class Context(Builder):
             Value, object
         ] = {}  # Named arrays left unevaluated, with the lesson to store each.
         self.has_conflict = False  # Somewhere, values that share no type have met.
+        self.has_choices = False  # Such values have become a `Choice`.
         self.wary = False  # Such an answer was wrong, so arrays that loops carry are taken to alias.
         self.parallel_since: int | None = None  # The clock at the start of the user's innermost prange.
         self.sketched: int | None = None  # In a sketch, the cost of what it has left out.
         self.loop_path = [0]  # Which loop this is, within each enclosing one.
         self.loop_forms: dict[object, Any] = {}
+        self.has_state = False  # See `values.state`.
+        self.unordered_since = 0  # The clock when a primitive last called the user's function.
+        self.places: dict[CompileError, Span | None] = {}
+        self._deferred_errors: list[CompileError] | None = None
         self._outer_regions: list[Region] = []
         self._operations = 0
 
@@ -93,6 +128,10 @@ class Context(Builder):
     @property
     def trusted(self) -> bool:
         return not self.frames or self.frames[-1].trusted
+
+    @property
+    def has_flags(self) -> bool:
+        return any(slot.dtype.endswith("bool") for slot in self.slots.values())
 
     def call(self, function: Value, /, *args: Value, **keywords: Value) -> Value:
         return self._call(self, function, list(args), keywords)
@@ -108,10 +147,44 @@ class Context(Builder):
             problem = f"in {called.function.name}(): {problem}"
             if os.environ.get("SUREFOLD_TRACEBACK"):
                 problem += f" ({self.frame.function.home.__module__}, line {self.frame.line})"
-        return kind(describe(problem, self.span, cure))
+        error = kind(describe(problem, self.span, cure))
+        self.places[error] = self.span
+        return error
 
     def type_error(self, problem: str, cure: str = "") -> CompileError:
         return self.error(problem, cure, CompileTypeError)
+
+    @contextmanager
+    def deferring(self) -> Iterator[list[CompileError]]:
+        """Collects the errors that other types might cure. Each only ends its path, until it is confirmed."""
+        outer, self._deferred_errors = self._deferred_errors, []
+        try:
+            yield self._deferred_errors
+        finally:
+            self._deferred_errors = outer
+
+    def confirm(self, errors: list[CompileError]) -> None:
+        if errors and self._deferred_errors is None:
+            raise errors[0]
+        if self._deferred_errors is not None:
+            self._deferred_errors += errors
+
+    @contextmanager
+    def path(self) -> Iterator[None]:
+        """Translates code that may end before its last statement."""
+        depth = len(self.loop_path)
+        try:
+            yield
+        except Unreachable:
+            pass
+        except _PYTHONS as error:
+            if self._deferred_errors is None or self.trusted or error not in self.places:
+                raise
+            del self.loop_path[depth:]
+            self._deferred_errors.append(error)
+            problem = str(error).partition("\n")[0].replace("{", "{{").replace("}", "}}")
+            with self.at(self.places[error]):
+                self.require(FALSE, "raise", f"{__name__}:{type(error).__name__}", problem)
 
     @contextmanager
     def at(self, span: Span | None) -> Iterator[None]:
@@ -135,23 +208,30 @@ class Context(Builder):
 
     @contextmanager
     def within(self, frame: Frame) -> Iterator[None]:
+        if self.has_state:
+            frame.variables[STATE] = self.frame.variables[STATE] if self.frames else State({})
         self.frames.append(frame)
         try:
             yield
         finally:
             self.frames.pop()
+        if self.has_state and self.frames:
+            self.frame.variables[STATE] = frame.variables[STATE]
 
     @contextmanager
     def trial(self, sketch: bool = False) -> Iterator[Region]:
         """Translates code only to learn about it. A sketch leaves out the elementary functions."""
         written, sketched = len(self.writes), self.sketched
         self.sketched = 0 if sketch else None
+        state = self.frame.variables.get(STATE) if self.frames else None
         with self.into([]) as region:
             try:
                 yield region
             finally:
                 del self.writes[written:]
                 self.sketched = sketched
+                if state:
+                    self.frame.variables[STATE] = state
 
     def place(self, op: Op) -> Op:
         self.spend(1)

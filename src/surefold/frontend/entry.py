@@ -4,7 +4,15 @@ import importlib
 
 from surefold.errors import CompileError
 from surefold.frontend.arrays.orders import ORDER_MATTERS, store_in_order
-from surefold.frontend.context import Associative, Context, PlainFold, Retranslate, Unreachable
+from surefold.frontend.context import (
+    FIXED_FLAGS,
+    STATEFUL,
+    Associative,
+    Context,
+    PlainFold,
+    Retranslate,
+    Unreachable,
+)
 from surefold.frontend.source.liveness import parameters
 from surefold.frontend.statements.calls import call, inline, unwrapped
 from surefold.frontend.statements.results import Results
@@ -35,11 +43,10 @@ for _module in (
 def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -> Program:
     """`associative(region, a, b, results)` says whether a fold by the function in the region may regroup;
     `plain_fold(region)` says whether the planner would regroup the region's loop by itself."""
-    flags_are_fixed = False
     lessons: frozenset[object] = frozenset()
     while True:
         cx = Context(inputs, associative, plain_fold, call)
-        cx.flags_are_fixed, cx.lessons = flags_are_fixed, lessons
+        cx.flags_are_fixed, cx.has_state, cx.lessons = FIXED_FLAGS in lessons, STATEFUL in lessons, lessons
         cx.store_in_order = store_in_order if ORDER_MATTERS in lessons else None
         try:
             return _program(cx)
@@ -48,10 +55,9 @@ def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -
             lessons |= {retry.lesson}
         except CompileError:
             # A flag may be what chooses between the types, as in `(x, steps) if full_output else x`.
-            has_flags = any(slot.dtype.endswith("bool") for slot in cx.slots.values())
-            if flags_are_fixed or not cx.has_conflict or not has_flags:
+            if cx.flags_are_fixed or not cx.has_conflict or not cx.has_flags:
                 raise
-            flags_are_fixed = True
+            lessons |= {FIXED_FLAGS}
         for slot in inputs.slots:
             slot.consumed = None
 

@@ -32,7 +32,7 @@ _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
     ast.Import: ("import", "import at the top of the file"),
     ast.ImportFrom: ("import", "import at the top of the file"),
     ast.Global: ("global", f"globals can be read as they are; {_RETURN_IT}"),
-    ast.Nonlocal: ("nonlocal", _RETURN_IT),
+    ast.Nonlocal: ("nonlocal for a variable from outside the kernel", _RETURN_IT),
     ast.NamedExpr: ("`:=` in a generator for a variable that is used outside it", "write a for loop"),
     ast.Match: ("match", "use if and elif"),
     ast.Attribute: ("assignment to an attribute", _RETURN_IT),

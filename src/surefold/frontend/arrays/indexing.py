@@ -1,5 +1,7 @@
 """Reading and writing `array[index]`."""
 
+from collections.abc import Callable
+
 from surefold.frontend.arrays.broadcasting import any_index, broadcast, broadcast_to, examine, require_shapes
 from surefold.frontend.arrays.elements import (
     array_of,
@@ -27,6 +29,7 @@ from surefold.frontend.values.model import (
     Dim,
     Flat,
     Index,
+    Maybe,
     Number,
     Scalar,
     Selection,
@@ -67,12 +70,17 @@ def range_length(cx: Context, start: Op, stop: Op, step: Op) -> Op:
     return cx.op("floordiv", cx.op("add", distance, abs(step.attr) - 1), abs(step.attr) or 1)
 
 
+def _bound(cx: Context, bound: Value, default: Callable[[], Op]) -> Op | None:
+    """`default` means what None does, for a bound that is None on some paths."""
+    if isinstance(bound, Maybe):
+        return cx.select(bound.present, integer_of(cx, bound.value, "a slice bound"), default())
+    return None if bound is NONE else integer_of(cx, bound, "a slice bound")
+
+
 def sliced(cx: Context, part: Slice, extent: Op, axis: int) -> tuple[Dim, Op]:
-    start, stop, step = (
-        None if bound is NONE else integer_of(cx, bound, "a slice bound")
-        for bound in (part.start, part.stop, part.step)
-    )
-    step = step or ONE
+    step = _bound(cx, part.step, lambda: ONE) or ONE
+    start = _bound(cx, part.start, lambda: cx.select(cx.op("lt", 0, step), 0, extent))
+    stop = _bound(cx, part.stop, lambda: cx.select(cx.op("lt", 0, step), extent, cx.op("sub", -1, extent)))
     if is_const(step, 1) and stop is None and (start is None or is_const(start, 0)):
         return whole(axis), extent
     if cx.trusted and is_const(step, 1):

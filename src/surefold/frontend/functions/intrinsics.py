@@ -1,5 +1,6 @@
 """The meaning of `library.intrinsics`."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -8,9 +9,9 @@ from surefold.frontend.arrays import elements as arrays
 from surefold.frontend.arrays.elements import array_of, element_dtype, traits_of
 from surefold.frontend.context import Context, Unreachable
 from surefold.frontend.functions.array_functions import new_shape
-from surefold.frontend.statements.expressions import present
+from surefold.frontend.statements.cases import present
 from surefold.frontend.table import R, implements
-from surefold.frontend.values import conversions
+from surefold.frontend.values import conversions, state
 from surefold.frontend.values.arithmetic import choose, common, like, partwise
 from surefold.frontend.values.conversions import (
     as_kind,
@@ -140,31 +141,36 @@ def example(cx: Context, array: Value) -> Value:
     return zero(element_dtype(_elements_of(cx, array)))
 
 
-def _as_it_is_now(function: Value) -> Value:
-    """The function, with what it captures fixed, since it is called later."""
+def _as_it_is_now(cx: Context, function: Value) -> Callable[..., Value]:
+    """Calls the function later, with what it captures fixed."""
 
     def copy(frame: Frame | None) -> Frame | None:
         return frame and replace(frame, variables=dict(frame.variables), enclosing=copy(frame.enclosing))
 
-    return (
+    fixed = (
         replace(function, enclosing=copy(function.enclosing)) if isinstance(function, Function) else function
     )
+    then = state.current(cx)
+
+    def call(*args: Value) -> Value:
+        with state.as_it_was(cx, then):
+            return cx.call(fixed, *args)
+
+    return call
 
 
 @intrinsic
 def elementwise(cx: Context, function: Value, *operands: Value) -> Value:
-    fixed = _as_it_is_now(function)
+    fixed = _as_it_is_now(cx, function)
     return broadcasting.elementwise(
-        cx, lambda *numbers: present(cx, cx.call(fixed, *numbers), "the function's result"), *operands
+        cx, lambda *numbers: present(cx, fixed(*numbers), "the function's result"), *operands
     )
 
 
 @intrinsic
 def generated(cx: Context, shape: Value, function: Value) -> Value:
-    fixed = _as_it_is_now(function)
-    return broadcasting.generated(
-        cx, new_shape(cx, shape), lambda index: cx.call(fixed, *map(integer, index))
-    )
+    fixed = _as_it_is_now(cx, function)
+    return broadcasting.generated(cx, new_shape(cx, shape), lambda index: fixed(*map(integer, index)))
 
 
 @intrinsic

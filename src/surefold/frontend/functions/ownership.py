@@ -8,7 +8,7 @@ from surefold.errors import OwnershipError
 from surefold.frontend.arrays.elements import evaluated, is_whole
 from surefold.frontend.context import Context
 from surefold.frontend.table import method
-from surefold.frontend.values.model import NONE, Maybe, Poison, Tuple, Value, View, kind_name
+from surefold.frontend.values.model import NONE, Choice, Maybe, Poison, Tuple, Value, View, kind_name
 from surefold.support.diagnostics import describe
 
 _PAST = {"move": "moved", "freeze": "frozen", "discard": "discarded"}
@@ -17,6 +17,8 @@ _PAST = {"move": "moved", "freeze": "frozen", "discard": "discarded"}
 def _shows(value: Value, owner: object) -> bool:
     if isinstance(value, Tuple):
         return any(_shows(item, owner) for item in value.items)
+    if isinstance(value, Choice):
+        return any(_shows(case, owner) for case in value.values)
     return _shows(value.value, owner) if isinstance(value, Maybe) else getattr(value, "owner", None) is owner
 
 

@@ -70,8 +70,12 @@ def _range(cx: Context, /, *bounds: Value) -> Counted:
         raise cx.type_error(f"a range takes 1 to 3 arguments, not {len(bounds)}")
     ops = [integer_of(cx, bound, "the bound of a range") for bound in bounds]
     start, stop, step = (ZERO, *ops, ONE) if len(ops) == 1 else (*ops, ONE)[:3]
-    if is_const(step, 1):
-        return Counted(start, stop, integer)
+    items = Counted(start, stop, integer) if is_const(step, 1) else _stepped(cx, start, stop, step)
+    items.bounds = start, stop, step
+    return items
+
+
+def _stepped(cx: Context, start: Op, stop: Op, step: Op) -> Counted:
     cx.require(cx.op("ne", step, 0), "raise", "ValueError", "the step of a range must not be zero")
     between = cx.lies_in(start, INT64) and cx.lies_in(stop, INT64)
 
@@ -84,7 +88,9 @@ def _range(cx: Context, /, *bounds: Value) -> Counted:
 
 @implements("surefold.library.intrinsics.prange", "numba.misc.special.prange")
 def _prange(cx: Context, /, *bounds: Value) -> Value:
-    return replace(_range(cx, *bounds), order=Order.TRUSTED if cx.trusted else Order.PRANGE)
+    items = _range(cx, *bounds)
+    items.order = Order.TRUSTED if cx.trusted else Order.PRANGE
+    return items
 
 
 @implements(len)

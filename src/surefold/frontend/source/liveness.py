@@ -50,13 +50,29 @@ def assigned(root: ast.AST) -> Names:
 
 
 @functools.lru_cache(maxsize=1024)
+def _nonlocals(function: Definition) -> Names:
+    return _NOTHING.union(*(node.names for node in _own_nodes(function) if isinstance(node, ast.Nonlocal)))
+
+
+def is_local(name: str, function: Definition) -> bool:
+    return (name in assigned(function) and name not in _nonlocals(function)) or name in parameters(function)
+
+
+@functools.lru_cache(maxsize=1024)
+def shared(function: Definition) -> Names:
+    """Its variables whose names some function inside it declares `nonlocal`."""
+    declared = (name for node in ast.walk(function) if isinstance(node, ast.Nonlocal) for name in node.names)
+    return frozenset(name for name in declared if is_local(name, function))
+
+
+@functools.lru_cache(maxsize=1024)
 def scope_changer(function: Definition) -> ast.AST | None:
     """A construct that changes what the whole function means, even in a branch that is never taken."""
     names = assigned(function) | set(parameters(function))
     for node in _own_nodes(function):
         if isinstance(node, ast.Yield | ast.YieldFrom):
             return node
-        if isinstance(node, ast.Global | ast.Nonlocal) and names.intersection(node.names):
+        if isinstance(node, ast.Global) and names.intersection(node.names):
             return node
         if isinstance(node, ast.GeneratorExp):  # Its `:=` binds in the function.
             for inner in ast.walk(node):

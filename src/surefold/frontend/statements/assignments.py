@@ -1,6 +1,7 @@
 """Binding names, unpacking, and storing."""
 
 import ast
+import functools
 from collections.abc import Sequence
 
 from surefold.frontend.arrays.broadcasting import broadcast_to
@@ -19,18 +20,28 @@ from surefold.frontend.arrays.indexing import assign, element_position, get_item
 from surefold.frontend.context import CompileValueError, Context
 from surefold.frontend.declared import expressions as declared
 from surefold.frontend.declared.signatures import variable
+from surefold.frontend.statements.cases import each_case, present
 from surefold.frontend.statements.expressions import (
     evaluate,
     evaluate_all,
     evaluate_optional,
-    present,
     subject_of,
 )
 from surefold.frontend.unsupported import refuse
-from surefold.frontend.values import containers, operators
+from surefold.frontend.values import containers, operators, state
 from surefold.frontend.values.classes import special_method
 from surefold.frontend.values.conversions import category, number_of
-from surefold.frontend.values.model import Array, Container, Poison, Selection, Tuple, Value, View, kind_name
+from surefold.frontend.values.model import (
+    Array,
+    Choice,
+    Container,
+    Poison,
+    Selection,
+    Tuple,
+    Value,
+    View,
+    kind_name,
+)
 from surefold.frontend.values.unpacking import items_of
 from surefold.language import containers as rules
 
@@ -54,18 +65,22 @@ def assignment(cx: Context, node: ast.Assign | ast.AnnAssign, following: Sequenc
 def bind(cx: Context, target: ast.expr, value: Value, following: Sequence[ast.stmt] = ()) -> None:
     if isinstance(target, ast.Name):
         value = variable(cx, target.id, value)
-        value = cx.frame.variables[target.id] = named(cx, value, target.id, following)
+        value = named(cx, value, target.id, () if state.holder(cx, target.id) else following)
+        state.assign(cx, target.id, value)
         if isinstance(value, View) and value.storage.memory.name == "a new array" and not cx.trusted:
             value.storage.memory.name = target.id
         return
     with cx.at(None if cx.trusted else cx.frame.span(target)):
-        value = present(cx, value, "the value")
-        if isinstance(target, ast.Tuple | ast.List):
+        value = present(cx, value, "the value", splits=True)
+        if isinstance(target, ast.Tuple | ast.List) and isinstance(value, Choice):
+            each_case(cx, [value], lambda case: _unpack(cx, target.elts, case))
+        elif isinstance(target, ast.Tuple | ast.List):
             _unpack(cx, target.elts, value)
         elif isinstance(target, ast.Subscript):
             held = hold(cx, value)
-            base, index = evaluate_all(cx, [target.value, target.slice])
-            _store(cx, base, index, release(cx, held), subject_of(cx, target.value))
+            base, index = evaluate_all(cx, [target.value, target.slice], splits=True)
+            name = subject_of(cx, target.value)
+            each_case(cx, [base, index, release(cx, held)], functools.partial(_store, cx, name=name))
         elif isinstance(target, ast.Attribute) and target.attr in ("real", "imag", "flat"):
             everything = ast.copy_location(ast.Constant(...), target)
             bind(cx, ast.copy_location(ast.Subscript(target, everything, ast.Store()), target), value)

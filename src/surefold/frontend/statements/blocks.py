@@ -1,13 +1,15 @@
 """The meaning of each kind of statement."""
 
 import ast
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from surefold.frontend.arrays.elements import spilled, traits_of
-from surefold.frontend.context import Context, Unreachable
+from surefold.frontend.context import CompileUnboundError, Context, Unreachable
 from surefold.frontend.source.liveness import liveness
 from surefold.frontend.statements.assignments import assignment, augmented
+from surefold.frontend.statements.cases import split_statement
 from surefold.frontend.statements.expressions import (
     closure,
     condition,
@@ -18,6 +20,7 @@ from surefold.frontend.statements.expressions import (
 from surefold.frontend.statements.loops import for_statement, while_statement
 from surefold.frontend.statements.merges import attempt, branch
 from surefold.frontend.unsupported import refuse
+from surefold.frontend.values import state
 from surefold.frontend.values.model import FALSE, NONE, UNBOUND, Constant, Raised, Scalar, Text, kind_name
 from surefold.frontend.values.text import joined, text_of, verbatim
 from surefold.ir.nodes import Op
@@ -32,12 +35,18 @@ def execute(cx: Context, body: Sequence[ast.stmt]) -> None:
             frame.line = node.lineno
             if not frame.trusted:
                 cx.span = frame.span(node)
-            if isinstance(node, ast.Assign | ast.AnnAssign):
-                assignment(cx, node, () if frame.trusted else body[k + 1 :])
-            else:
-                _RULES.get(type(node), refuse)(cx, node)
+            may_split = cx.has_choices or not frame.trusted
+            if not (may_split and split_statement(cx, node, functools.partial(_statement, cx, node, ()))):
+                _statement(cx, node, () if frame.trusted else body[k + 1 :])
     finally:
         cx.span = outer
+
+
+def _statement(cx: Context, node: ast.stmt, following: Sequence[ast.stmt]) -> None:
+    if isinstance(node, ast.Assign | ast.AnnAssign):
+        assignment(cx, node, following)
+    else:
+        _RULES.get(type(node), refuse)(cx, node)
 
 
 def _expression(cx: Context, node: ast.Expr) -> None:
@@ -137,11 +146,16 @@ def _define(cx: Context, node: ast.FunctionDef) -> None:
             "a function inside a kernel cannot have a decorator",
             "remove it if it only compiles the function; otherwise write `f = decorator(f)` after the def",
         )
-    cx.frame.variables[node.name] = closure(cx, node)
+    state.assign(cx, node.name, closure(cx, node))
 
 
 def _global(cx: Context, node: ast.Global) -> None:
     if cx.frame.enclosing:
+        refuse(cx, node)
+
+
+def _nonlocal(cx: Context, node: ast.Nonlocal) -> None:
+    if not all(state.holder(cx, name) for name in node.names):
         refuse(cx, node)
 
 
@@ -150,8 +164,8 @@ def _delete(cx: Context, node: ast.Delete) -> None:
         if not isinstance(target, ast.Name):
             refuse(cx, node)
         if cx.frame.variables.get(target.id) is UNBOUND:
-            raise cx.error(f"`{target.id}` {UNBOUND.problem}", UNBOUND.cure)
-        cx.frame.variables[target.id] = UNBOUND
+            raise cx.error(f"`{target.id}` {UNBOUND.problem}", UNBOUND.cure, CompileUnboundError)
+        state.assign(cx, target.id, UNBOUND)
 
 
 _RULES: dict[type[ast.stmt], Callable[[Context, Any], None]] = {
@@ -168,6 +182,7 @@ _RULES: dict[type[ast.stmt], Callable[[Context, Any], None]] = {
     ast.Try: _try,
     ast.FunctionDef: _define,
     ast.Global: _global,
+    ast.Nonlocal: _nonlocal,
     ast.Delete: _delete,
     ast.Pass: lambda cx, node: None,
 }

@@ -19,12 +19,12 @@ from surefold.frontend.declared.signatures import implementation, variable
 from surefold.frontend.source.liveness import body_of, parameters, scope_changer
 from surefold.frontend.source.syntax_trees import definition
 from surefold.frontend.statements.blocks import execute
-from surefold.frontend.statements.expressions import present
+from surefold.frontend.statements.cases import present
 from surefold.frontend.statements.merges import Edge, Junction
 from surefold.frontend.statements.shape_checks import Refinements
 from surefold.frontend.table import METHODS, Rule, rule_for
 from surefold.frontend.unsupported import refuse, refuse_call
-from surefold.frontend.values import containers
+from surefold.frontend.values import containers, state
 from surefold.frontend.values.attributes import attribute
 from surefold.frontend.values.classes import NAMED_TUPLE, class_member, own_function, special_method
 from surefold.frontend.values.conversions import zero
@@ -321,12 +321,21 @@ def _run_user_function(cx: Context, returns: Junction, body: list[ast.stmt]) -> 
     def run() -> None:
         frame.variables = {n: named(cx, variable(cx, n, v), n, body) for n, v in frame.variables.items()}
         refinements.check_parameters()
+        state.share_variables(cx)
         execute(cx, body)
 
     start, written = clock(), len(cx.writes)
     given = [value.storage.memory for value in frame.variables.values() if isinstance(value, View)]
-    edges = returns.gather(run)
-    if len(cx.frames) > 1 and cx.frames[-2].trusted:
+    is_called_back, outer = len(cx.frames) > 1 and cx.frames[-2].trusted, cx.unordered_since
+    is_in_order = is_called_back and cx.frames[-2].function.home.__module__.startswith(
+        "surefold.library.python"
+    )
+    cx.unordered_since = frame.born if is_called_back and not is_in_order else outer
+    try:
+        edges = returns.gather(run)
+    finally:
+        cx.unordered_since = outer
+    if is_called_back:
         _refuse_captured_writes(cx, cx.writes[written:], given, start)
     for k, edge in enumerate(edges):
         with cx.into(edge.code), cx.at(edge.span):

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import functools
 from collections.abc import Callable, Sequence
 from types import GeneratorType
 from typing import Any
@@ -9,20 +10,23 @@ from typing import Any
 from surefold.frontend.arrays.elements import hold, is_unevaluated, release, spilled
 from surefold.frontend.arrays.fusion import named
 from surefold.frontend.arrays.readers import confirm_reader
-from surefold.frontend.context import Context
+from surefold.frontend.context import CompileUnboundError, Context
 from surefold.frontend.declared import expressions as declared
 from surefold.frontend.declared import library as declared_library
 from surefold.frontend.declared.signatures import variable
-from surefold.frontend.source.liveness import assigned, parameters
+from surefold.frontend.source.liveness import is_local, parameters
 from surefold.frontend.source.syntax_trees import Definition
+from surefold.frontend.statements.cases import each_case, present, with_nones
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.unsupported import refuse
-from surefold.frontend.values import operators
+from surefold.frontend.values import operators, state
 from surefold.frontend.values.attributes import attribute, suggestion
+from surefold.frontend.values.classes import is_users_callable
 from surefold.frontend.values.identity import is_same_object
 from surefold.frontend.values.model import (
     NONE,
     UNBOUND,
+    Choice,
     Constant,
     Frame,
     Function,
@@ -59,33 +63,26 @@ def evaluate_optional(cx: Context, node: ast.expr) -> Value:
         cx.span = outer
 
 
-def evaluate(cx: Context, node: ast.expr) -> Value:
+def evaluate(cx: Context, node: ast.expr, splits: bool = False) -> Value:
+    """The value, which is not None on some paths only. It is a `Choice` only if the caller `splits` cases."""
     value = evaluate_optional(cx, node)
-    if isinstance(value, Poison | Maybe):
+    if isinstance(value, Poison | Maybe | Choice):
         with cx.at(None if cx.trusted else cx.frame.span(node)):
-            return present(cx, value, f"`{ast.unparse(node)}`")
+            return present(cx, value, f"`{ast.unparse(node)}`", splits)
     return value
 
 
-def present(cx: Context, value: Value, subject: str) -> Value:
-    if isinstance(value, Poison):
-        raise cx.error(f"{subject} {value.problem}", value.cure)
-    if isinstance(value, Maybe):
-        cx.require(value.present, "raise", "TypeError", f"{verbatim(subject).template} is None here")
-        return value.value
-    return value
-
-
-def evaluate_all(cx: Context, nodes: Sequence[ast.expr], optional: bool = False) -> list[Value]:
+def evaluate_all(
+    cx: Context, nodes: Sequence[ast.expr], optional: bool = False, splits: bool = False
+) -> list[Value]:
     """In order, with starred ones spread; an array is read before a later one of them writes it."""
     held: list[Value] = []
     for node in nodes:
         if isinstance(node, ast.Starred):
             held += [hold(cx, item) for item in items_of(cx, evaluate(cx, node.value))]
         else:
-            held.append(
-                hold(cx, (evaluate_optional if optional else evaluate)(cx, _unlisted(node, not optional)))
-            )
+            value = evaluate_optional(cx, node) if optional else evaluate_sequence(cx, node, splits)
+            held.append(hold(cx, value))
     return [release(cx, value) for value in held]
 
 
@@ -93,32 +90,39 @@ class _Listed(ast.Tuple):
     pass
 
 
-def _unlisted(node: ast.expr, allowed: bool = True) -> ast.expr:
+def _unlisted(node: ast.expr) -> ast.expr:
     """A list that is only read, as in `np.array([1, 2])`, is as good as a tuple."""
-    if allowed and isinstance(node, ast.List):
+    if isinstance(node, ast.List):
         return ast.copy_location(_Listed([_unlisted(item) for item in node.elts], ast.Load()), node)
     return node
 
 
-def evaluate_sequence(cx: Context, node: ast.expr) -> Value:
-    return evaluate(cx, _unlisted(node))
+def evaluate_sequence(cx: Context, node: ast.expr, splits: bool = False) -> Value:
+    return evaluate(cx, _unlisted(node), splits)
 
 
 def _name(cx: Context, node: ast.Name) -> Value:
     name = node.id
-    frame: Frame | None = cx.frame
-    while frame and name not in frame.variables:
-        is_local = name in assigned(frame.function.node) or name in parameters(frame.function.node)
-        if is_local and not frame.is_generator:
-            raise cx.error(f"`{name}` {UNBOUND.problem}", UNBOUND.cure)
-        frame = frame.enclosing
-    value = release(cx, frame.variables[name]) if frame else _outer_name(cx, name)
+    value = _variable(cx, name)
+    if value is UNBOUND:
+        raise cx.error(f"`{name}` {UNBOUND.problem}", UNBOUND.cure, CompileUnboundError)
     if isinstance(value, Poison):
         raise cx.error(f"`{name}` {value.problem}", value.cure)
     if isinstance(value, Maybe) and value.absent is UNBOUND:
         cx.require(value.present, "raise", "UnboundLocalError", f"the variable '{name}' has no value yet")
         return value.value
     return value
+
+
+def _variable(cx: Context, name: str) -> Value:
+    if cx.has_state and (sharer := state.holder(cx, name)):
+        return state.load(cx, sharer.owner, name)
+    frame: Frame | None = cx.frame
+    while frame and name not in frame.variables:
+        if not frame.is_generator and is_local(name, frame.function.node):
+            return UNBOUND
+        frame = frame.enclosing
+    return release(cx, frame.variables[name]) if frame else _outer_name(cx, name)
 
 
 def _outer_name(cx: Context, name: str) -> Value:
@@ -135,19 +139,22 @@ def _binary(cx: Context, node: ast.BinOp) -> Value:
     chain = [node]  # A long sum nests to the left; walking it takes no stack.
     while isinstance(chain[-1].left, ast.BinOp):
         chain.append(chain[-1].left)
-    value = evaluate(cx, chain[-1].left)
+    value = evaluate(cx, chain[-1].left, splits=True)
     for link in reversed(chain):
         left = hold(cx, value)
-        right = evaluate(cx, link.right)
+        right = evaluate(cx, link.right, splits=True)
         with cx.at(None if cx.trusted else cx.frame.span(link)):
-            value = declared.apply(type(link.op), cx, release(cx, left), right)
+            value = each_case(
+                cx, (release(cx, left), right), functools.partial(declared.apply, type(link.op), cx)
+            )
     return value
 
 
 def _unary(cx: Context, node: ast.UnaryOp) -> Value:
     if isinstance(node.op, ast.Not):
         return boolean(cx.op("not", condition(cx, node.operand)))
-    return declared.apply(type(node.op), cx, evaluate(cx, node.operand))
+    operand = evaluate(cx, node.operand, splits=True)
+    return each_case(cx, [operand], functools.partial(declared.apply, type(node.op), cx))
 
 
 def condition(cx: Context, node: ast.expr) -> Op:
@@ -155,7 +162,11 @@ def condition(cx: Context, node: ast.expr) -> Op:
         return truth(cx, _logical(cx, node, lambda part: boolean(condition(cx, part))))
     value = evaluate_optional(cx, node)
     with cx.at(None if cx.trusted else cx.frame.span(node)):
-        return truth(cx, present(cx, value, "this condition") if isinstance(value, Poison) else value)
+        return _truth(cx, present(cx, value, "this condition") if isinstance(value, Poison) else value)
+
+
+def _truth(cx: Context, value: Value) -> Op:
+    return truth(cx, each_case(cx, [value], lambda case: boolean(truth(cx, case))))
 
 
 def conjuncts(test: ast.expr) -> list[ast.expr]:
@@ -165,7 +176,7 @@ def conjuncts(test: ast.expr) -> list[ast.expr]:
 
 
 def _short_circuit(cx: Context, code: str, left: Value, right: Callable[[], Value]) -> Value:
-    test = truth(cx, left)
+    test = _truth(cx, left)
     is_bool = isinstance(left, Scalar) and left.op.kind is Kind.BOOL
     settled = Scalar(const(code == "or"), "bool", left.weak) if is_bool and isinstance(left, Scalar) else left
     if code == "or" and isinstance(settled, Maybe):
@@ -209,20 +220,28 @@ def _searched(syntax: ast.cmpop, node: ast.expr) -> ast.expr:
 
 
 def _compare(cx: Context, node: ast.Compare) -> Value:
-    with_none = isinstance(other := node.comparators[0], ast.Constant) and other.value is None
-    compute = (
-        evaluate_optional if with_none or isinstance(node.ops[0], ast.Is | ast.IsNot) else evaluate_sequence
-    )
+    sides = [node.left, *map(_searched, node.ops, node.comparators)]
+
+    def compared(k: int, *pair: Value) -> Value:
+        compare = functools.partial(_compared, cx, node.ops[k])
+        if isinstance(node.ops[k], ast.Is | ast.IsNot):
+            return compare(*pair) if NONE in pair else each_case(cx, pair, compare)
+        return with_nones(cx, pair, compare, lambda n: f"`{ast.unparse(sides[k + n])}`")
 
     def starting_at(k: int, left: Value) -> Value:
         held = hold(cx, left)
-        right = compute(cx, _searched(node.ops[k], node.comparators[k]))
-        result = _compared(cx, node.ops[k], release(cx, held), right)
+        right = _argument(cx, sides[k + 1])
+        result = compared(k, release(cx, held), right)
         if k + 1 == len(node.ops):
             return result
         return _short_circuit(cx, "and", result, lambda: starting_at(k + 1, right))
 
-    return starting_at(0, compute(cx, node.left))
+    return starting_at(0, _argument(cx, node.left))
+
+
+def _argument(cx: Context, node: ast.expr) -> Value:
+    value = evaluate_optional(cx, _unlisted(node))
+    return present(cx, value, f"`{ast.unparse(node)}`") if isinstance(value, Poison) else value
 
 
 def _conditional(cx: Context, node: ast.IfExp) -> Value:
@@ -233,19 +252,32 @@ def _conditional(cx: Context, node: ast.IfExp) -> Value:
 
 
 def _call(cx: Context, node: ast.Call) -> Value:
-    function = evaluate(cx, node.func)
+    function = evaluate(cx, node.func, splits=True)
     receiver = hold(cx, function.receiver) if isinstance(function, Method) else None
     nodes = [*node.args, *(keyword.value for keyword in node.keywords)]
     if len(nodes) == 1 and isinstance(nodes[0], ast.GeneratorExp) and _consumes_at_once(function):
         with cx.at(None if cx.trusted else cx.frame.span(nodes[0])):
             values = [_generator(cx, nodes[0], at_once=True)]
     else:
-        values = evaluate_all(
-            cx, nodes, optional=isinstance(function, Function) and function.slot is not None
-        )
+        is_users = isinstance(function, Function) and function.slot is not None
+        values = evaluate_all(cx, nodes if is_users else list(map(_unlisted, nodes)), optional=True)
     confirm_reader(cx, node, function, values)
     if receiver and isinstance(function, Method):
         function = Method(release(cx, receiver), function.name)
+    if not any(isinstance(value, Poison | Maybe | Choice | Tuple) for value in (function, *values)):
+        return _called(cx, node, function, *values)
+    if is_users_callable(function):
+        return _called(cx, node, function, *values)
+
+    def subject(k: int) -> str:
+        return f"`{ast.unparse(nodes[k - 1])}`" if len(nodes) == len(values) else "an argument"
+
+    values = [present(cx, v, subject(k)) if isinstance(v, Poison) else v for k, v in enumerate(values, 1)]
+    return with_nones(cx, [function, *values], functools.partial(_called, cx, node), subject)
+
+
+def _called(cx: Context, node: ast.Call, function: Value, *given: Value) -> Value:
+    values = list(given)
     split = len(values) - len(node.keywords)
     keywords: dict[str, Value] = {}
     for keyword, value in zip(node.keywords, values[split:], strict=True):
@@ -277,7 +309,18 @@ def _generator(cx: Context, node: ast.GeneratorExp, at_once: bool = False) -> Va
 
 
 def _attribute(cx: Context, node: ast.Attribute) -> Value:
-    return attribute(cx, evaluate(cx, node.value), node.attr)
+    return each_case(cx, [receiver_of(cx, node)], lambda case: attribute(cx, case, node.attr))
+
+
+def receiver_of(cx: Context, node: ast.Attribute) -> Value:
+    value = evaluate_optional(cx, node.value)
+    if not isinstance(value, Maybe | Poison):
+        return value
+    subject = f"`{ast.unparse(node.value)}`"
+    if isinstance(value, Maybe):
+        message = verbatim(f"{subject} is None here, and has no attribute '{node.attr}'").template
+        cx.require(value.present, "raise", "AttributeError", message)
+    return present(cx, value.value if isinstance(value, Maybe) else value, subject, splits=True)
 
 
 def subject_of(cx: Context, node: ast.expr) -> str:
@@ -288,12 +331,12 @@ def subject_of(cx: Context, node: ast.expr) -> str:
 
 
 def _subscript(cx: Context, node: ast.Subscript) -> Value:
-    base, index = evaluate_all(cx, [node.value, node.slice])
-    return operators.subscript(cx, base, index, subject_of(cx, node.value))
+    both = evaluate_all(cx, [node.value, node.slice], splits=True)
+    return each_case(cx, both, functools.partial(operators.subscript, cx, name=subject_of(cx, node.value)))
 
 
 def _slice(cx: Context, node: ast.Slice) -> Value:
-    return Slice(*(evaluate(cx, bound) if bound else NONE for bound in (node.lower, node.upper, node.step)))
+    return Slice(*(_argument(cx, bound) if bound else NONE for bound in (node.lower, node.upper, node.step)))
 
 
 def _tuple(cx: Context, node: ast.Tuple) -> Value:
@@ -309,7 +352,9 @@ def closure(cx: Context, node: Definition) -> Function:
         *zip(positional[len(positional) - len(given.defaults) :], given.defaults, strict=True),
         *zip((parameter.arg for parameter in given.kwonlyargs), given.kw_defaults, strict=True),
     ]
-    values = {name: named(cx, evaluate(cx, default), name, ()) for name, default in defaults if default}
+    values = {
+        name: named(cx, evaluate_optional(cx, default), name, ()) for name, default in defaults if default
+    }
     outer = cx.frame.function
     return Function(node, outer.home, outer.slot, cx.frame, values)
 
@@ -326,9 +371,8 @@ def _joined(cx: Context, node: ast.JoinedStr) -> Value:
 
 def _walrus(cx: Context, node: ast.NamedExpr) -> Value:
     name = node.target.id
-    value = cx.frame.variables[name] = named(
-        cx, variable(cx, name, evaluate_optional(cx, node.value)), name, ()
-    )
+    value = named(cx, variable(cx, name, evaluate_optional(cx, node.value)), name, ())
+    state.assign(cx, name, value)
     return value
 
 

@@ -1,14 +1,13 @@
 """The variables that a loop carries from one iteration to the next."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 
 from surefold.analysis.aliases import may_alias
 from surefold.frontend.arrays.elements import evaluated
 from surefold.frontend.context import Context, Unreachable
 from surefold.frontend.statements.merge_forms import Form, Optional, Part, loosest, unify
 from surefold.frontend.statements.merges import merged_memory, visible_since
-from surefold.frontend.values.model import UNBOUND, Array, Poison, Value, clock
+from surefold.frontend.values.model import STATE, UNBOUND, Array, Poison, Value, clock
 from surefold.ir.nodes import Cell, Memory, Node, Op, Region
 from surefold.ir.operations import same
 
@@ -91,6 +90,7 @@ def repeat(
     Unless it `ends` by itself, only a jump leaves it.
     """
     frame = cx.frame
+    names = {*names, STATE} if cx.has_state else names
     entry = frame.variables | {name: evaluated(cx, frame.variables.get(name, UNBOUND)) for name in names}
     # An outer loop's next attempt starts from what this one found, or deep nests would take too long.
     cx.loop_path[-1] += 1
@@ -104,7 +104,8 @@ def repeat(
                 variable.enter(cx)
         stable = True
         cx.loop_path.append(0)
-        with cx.into([]) as inside, suppress(Unreachable):
+        # The first attempt knows only the types on entry, and later iterations may bring others.
+        with cx.into([]) as inside, cx.deferring() as errors, cx.path():
             top = entry | {variable.name: variable.read(cx, point) for variable in variables}
             frame.variables = dict(top)
             body()
@@ -121,6 +122,7 @@ def repeat(
         del cx.apart[answered:]
     else:
         raise cx.error("the types of this loop's variables never settle", "give each variable one type")
+    cx.confirm(errors)
     cx.loop_forms[key] = {v.name: v.form for v in variables if v.form.plain}
     cx.region += [*before, loop(inside)]
     if not ends:

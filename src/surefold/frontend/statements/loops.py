@@ -8,6 +8,7 @@ from surefold.frontend.arrays.elements import is_unevaluated, traits_of
 from surefold.frontend.context import INT64, Context
 from surefold.frontend.source.liveness import Names, assigned, liveness
 from surefold.frontend.statements.assignments import bind
+from surefold.frontend.statements.cases import each_case
 from surefold.frontend.statements.expressions import condition, conjuncts, evaluate, evaluate_sequence
 from surefold.frontend.statements.loop_carried import repeat
 from surefold.frontend.statements.merges import Junction, branch
@@ -55,7 +56,12 @@ def _body(cx: Context, node: ast.For | ast.While, leaving: Junction, execute: Ex
 
 
 def for_statement(cx: Context, node: ast.For, execute: Execute) -> None:
-    iterable = evaluate_sequence(cx, node.iter)
+    iterable = evaluate_sequence(cx, node.iter, splits=True)
+    live = liveness(cx.frame.function.node).after(node)
+    each_case(cx, [iterable], lambda case: _for(cx, node, case, execute), live)
+
+
+def _for(cx: Context, node: ast.For, iterable: Value, execute: Execute) -> None:
     live, leaving = liveness(cx.frame.function.node), Junction(cx)
     carried = _carried(cx, node)
 

@@ -1,13 +1,13 @@
 """The form that values share where control flow merges, and how each passes through cells."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from surefold.frontend.arrays.elements import allocate, packed_view, placement, view_of
 from surefold.frontend.arrays.reshaping import is_contiguous
 from surefold.frontend.context import Context
 from surefold.frontend.source.liveness import reads
-from surefold.frontend.values.conversions import FLOAT, category, promote, share, zero
+from surefold.frontend.values.conversions import FLOAT, category, integer_of, promote, share, zero
 from surefold.frontend.values.model import (
     FALSE,
     NONE,
@@ -15,31 +15,39 @@ from surefold.frontend.values.model import (
     UNBOUND,
     ZERO,
     Array,
+    Choice,
     Constant,
     Container,
+    Counted,
     Function,
     Instance,
     Local,
     Maybe,
+    Method,
     Number,
     Origin,
+    Owner,
     Poison,
     Selection,
+    Slice,
+    State,
     Tuple,
     Value,
     View,
     from_parts,
+    integer,
     kind_name,
     parts,
 )
 from surefold.frontend.values.python_types import is_fixed, overridden
 from surefold.ir.nodes import Memory, Op
-from surefold.ir.operations import is_const, same
+from surefold.ir.operations import const, is_const, same
 from surefold.language.containers import Tag, merged_tag
 from surefold.support.abi import MAX_EXTENT
 
 Part = Op | Memory
 Visible = Callable[[Op], bool]
+MOST_ALTERNATIVES = 8
 
 
 class Form:
@@ -196,6 +204,118 @@ class Optional(Form):
         return self.absent
 
 
+@dataclass(repr=False)
+class Alternatives(Form):
+    """A tag, and then the pieces of every form, of which all but one are fillers."""
+
+    families: tuple[Hashable, ...]
+    forms: tuple[Form, ...]
+    problem: Poison = field(compare=False)
+
+    def split(self, cx: Context, value: Value) -> list[Part]:
+        places = [self.families.index(_family(case)) for case in _cases(value)]
+        tag = const(places[-1])
+        for k, place in enumerate(places[:-1]):
+            assert isinstance(value, Choice)
+            tag = cx.select(cx.op("eq", value.tag, k), place, tag)
+        if isinstance(value, Choice) and places == list(range(len(places))):
+            tag = value.tag
+        given = dict(zip(places, _cases(value), strict=True))
+        pieces = (form.split(cx, given.get(k) or form.filler(cx)) for k, form in enumerate(self.forms))
+        return [tag, *(piece for each in pieces for piece in each)]
+
+    def join(self, cx: Context, pieces: Iterator[Part]) -> Value:
+        return Choice(_op(pieces), tuple(form.join(cx, pieces) for form in self.forms), self.problem)
+
+    def filler(self, cx: Context) -> Value:
+        return self.forms[0].filler(cx)
+
+
+def _cases(value: Value) -> tuple[Value, ...]:
+    return value.values if isinstance(value, Choice) else (value,)
+
+
+def _family(value: Value) -> Hashable:
+    """Values of one family can share a form, if any can."""
+    value = value.array if isinstance(value, Container) else value
+    if isinstance(value, Array):
+        return value.dtype, value.rank
+    if isinstance(value, Tuple):
+        return Tuple, len(value.items)
+    if isinstance(value, Constant):
+        return (type(value.value), value.value) if is_fixed(value.value) else (id(value.value), value.slot)
+    if isinstance(value, Function):
+        return value.node, value.slot
+    if isinstance(value, Method):
+        return value.name, _family(value.receiver)
+    if isinstance(value, Counted):
+        return Counted, value.order
+    return Number if isinstance(value, Number) else type(value)
+
+
+@dataclass(repr=False)
+class Composite(Form):
+    """A slice, a range or a bound method, which passes as its components do."""
+
+    components: Form
+    example: Value = field(compare=False)
+
+    def split(self, cx: Context, value: Value) -> list[Part]:
+        return self.components.split(cx, Tuple(_components(value)))
+
+    def join(self, cx: Context, pieces: Iterator[Part]) -> Value:
+        return self._made_of(cx, self.components.join(cx, pieces))
+
+    def filler(self, cx: Context) -> Value:
+        return self._made_of(cx, self.components.filler(cx))
+
+    def _made_of(self, cx: Context, group: Value) -> Value:
+        assert isinstance(group, Tuple)
+        if isinstance(self.example, Method):
+            return Method(group.items[0], self.example.name)
+        if not isinstance(self.example, Counted):
+            return Slice(*group.items)
+        start, stop, step = (integer_of(cx, item) for item in group.items)
+        step = cx.select(cx.op("eq", step, 0), 1, step)  # Only a filler's is zero.
+        made = cx.call(Constant(range), integer(start), integer(stop), integer(step))
+        assert isinstance(made, Counted)
+        made.order = self.example.order
+        return made
+
+
+def _components(value: Value) -> tuple[Value, ...]:
+    if isinstance(value, Slice):
+        return value.start, value.stop, value.step
+    if isinstance(value, Counted):
+        return tuple(map(integer, value.bounds or ()))
+    return (value.receiver,) if isinstance(value, Method) else ()
+
+
+@dataclass(repr=False)
+class Entries(Form):
+    """Of a `State`."""
+
+    forms: dict[tuple[Owner, str], Form]
+
+    def split(self, cx: Context, value: Value) -> list[Part]:
+        assert isinstance(value, State)
+        return [piece for key, form in self.forms.items() for piece in form.split(cx, value.get(*key))]
+
+    def join(self, cx: Context, pieces: Iterator[Part]) -> Value:
+        return State({key: form.join(cx, pieces) for key, form in self.forms.items()})
+
+
+def _entries(cx: Context, states: list[State], since: int, visible: Visible) -> Form:
+    forms = {}
+    for owner, name in dict.fromkeys(key for state in states for key in state.entries):
+        if owner.born < since:
+            column = [state.get(owner, name) for state in states]
+            forms[owner, name] = unify(cx, column, since, visible, looped=False)
+        else:
+            owner.is_lost = True
+    return Entries(forms)
+
+
 def loosest(value: Value) -> Form:
     """The form to try first for a variable that a loop assigns."""
     if isinstance(value, Number):
@@ -257,7 +377,24 @@ def unify(cx: Context, values: Sequence[Value], since: int, visible: Visible, lo
         locked = max(view.locked for view in views)
         read_only = not all(is_const(view.read_only, False) for view in views)
         return Stored(views[0].dtype, views[0].rank, all(map(is_contiguous, views)), locked, read_only)
-    return Same(_conflict(values))
+    if isinstance(first, State):
+        return _entries(cx, [value for value in values if isinstance(value, State)], since, visible)
+    return _by_family(cx, [case for value in values for case in _cases(value)], since, visible, looped)
+
+
+def _by_family(cx: Context, values: list[Value], since: int, visible: Visible, looped: bool) -> Form:
+    families: dict[Hashable, list[Value]] = {}
+    for value in values:
+        families.setdefault(_family(value), []).append(value)
+    if len(families) == 1 and all(map(_components, values)):
+        inner = unify(cx, [Tuple(_components(value)) for value in values], since, visible, looped)
+        return inner if is_conflict(inner) else Composite(inner, values[0])
+    is_numbas = bool(cx.frames) and cx.frame.declaration is not None  # It gives a variable one type.
+    if is_numbas or not 1 < len(families) <= MOST_ALTERNATIVES:
+        return Same(_conflict(values))
+    cx.has_conflict = cx.has_choices = True
+    forms = tuple(unify(cx, family, since, visible, looped) for family in families.values())
+    return next(filter(is_conflict, forms), Alternatives(tuple(families), forms, _conflict(values)))
 
 
 def meet_as_floats(cx: Context, *numbers: Number) -> bool:
@@ -292,7 +429,7 @@ def _conflict(values: Sequence[Value]) -> Poison:
         return Poison(f"is {names[0]} on one path and {names[1]} on another", cure)
     return Poison(
         f"holds {names[0]} that depends on the path taken",
-        "only numbers, arrays, None and tuples of them can be chosen as the code runs",
+        "use it on each path, before they meet",
     )
 
 
@@ -325,6 +462,8 @@ def _outlives(value: Value, since: int, visible: Visible) -> bool:
         return _outlives(value.array, since, visible)
     if isinstance(value, Maybe):
         return visible(value.present) and _outlives(value.value, since, visible)
+    if isinstance(value, Choice):
+        return visible(value.tag) and all(_outlives(case, since, visible) for case in value.values)
     if isinstance(value, Function):
         return all(_outlives(held, since, visible) for held in _captured(value, since))
     return not isinstance(value, Local) or value.born < since

@@ -1,7 +1,6 @@
 """Branches and jumps: where paths meet, the values that differ pass through cells."""
 
 from collections.abc import Callable, Container, Sequence
-from contextlib import suppress
 from typing import NamedTuple, NoReturn
 
 from surefold.frontend.arrays.elements import evaluated, release
@@ -9,7 +8,7 @@ from surefold.frontend.context import INT64, Context, Unreachable
 from surefold.frontend.statements.merge_forms import Part, Visible, is_conflict, meet_as_floats, unify
 from surefold.frontend.values.arithmetic import choose
 from surefold.frontend.values.conversions import category
-from surefold.frontend.values.model import NONE, UNBOUND, Instance, Number, Poison, Value, clock
+from surefold.frontend.values.model import NONE, STATE, UNBOUND, Instance, Number, Poison, Value, clock
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, If, Kind, Memory, Op, Region
 from surefold.ir.operations import is_const, same
 from surefold.ir.walk import regions
@@ -69,7 +68,9 @@ def merge(cx: Context, edges: Sequence[Edge], start: int, live: Names, looped: b
                 splits.append(form.split(cx, value))
         return form.join(cx, (through_cell(name, pieces) for pieces in zip(*splits, strict=True)))
 
-    names = dict.fromkeys(name for edge in edges for name in edge.variables if live is None or name in live)
+    names = dict.fromkeys(
+        n for edge in edges for n in edge.variables if live is None or n in live or n == STATE
+    )
     variables = {name: merged(name, [edge.variables.get(name, UNBOUND) for edge in edges]) for name in names}
     value = merged("", [edge.value for edge in edges])
     cx.frame.variables = variables
@@ -82,7 +83,7 @@ def _follow(cx: Context, paths: Sequence[tuple[Region, Action]]) -> list[Edge]:
     before = frame.variables
     for region, action in paths:
         frame.variables = dict(before)
-        with cx.into(region), suppress(Unreachable):
+        with cx.into(region), cx.path():
             value = action() or NONE
             edges.append(Edge(region, frame.variables, value))
     return edges
@@ -172,7 +173,7 @@ class Junction:
     def gather(self, body: Action) -> list[Edge]:
         """Translates the block, and gives the edges to its end. The one that needs no jump is first."""
         fell_through = False
-        with self._cx.into(self._block.body), suppress(Unreachable):
+        with self._cx.into(self._block.body), self._cx.path():
             body()
             fell_through = True
             self.leave()

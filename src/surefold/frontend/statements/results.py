@@ -3,12 +3,13 @@
 from surefold.frontend.arrays.elements import evaluated, is_binding, placement
 from surefold.frontend.arrays.orders import returned
 from surefold.frontend.context import Context
-from surefold.frontend.statements.expressions import present
+from surefold.frontend.statements.cases import present
 from surefold.frontend.statements.merges import Edge
 from surefold.frontend.values.conversions import INTEGER, as_kind, category, convert
 from surefold.frontend.values.model import (
     FALSE,
     NONE,
+    Choice,
     Computed,
     Constant,
     Container,
@@ -79,6 +80,9 @@ class Results:
         if isinstance(value, Maybe):
             self._put(word, as_kind(cx, value.present, Kind.INT))
             return Result("choice", word, items=(Result("none"), self._result(value.value)))
+        if isinstance(value, Choice):
+            self._put(word, value.tag)
+            return Result("choice", word, items=tuple(map(self._result, value.values)))
         value = present(cx, value.array if isinstance(value, Container) else value, "the result")
         if isinstance(value, Tuple) and value.listed and not self._from_library:
             raise cx.error("a kernel cannot return a list", "return a tuple, as tuple(items) makes")

@@ -8,22 +8,24 @@ from surefold.frontend.arrays.broadcasting import elementwise
 from surefold.frontend.arrays.elements import array_of, placement, read_only, stored, viewed
 from surefold.frontend.arrays.orders import depend_on_order
 from surefold.frontend.arrays.reshaping import reversed_axes
-from surefold.frontend.context import Context
+from surefold.frontend.context import CompileAttributeError, Context
 from surefold.frontend.table import METHODS
 from surefold.frontend.values import containers
-from surefold.frontend.values.classes import NAMED_TUPLE, member
+from surefold.frontend.values.classes import NAMED_TUPLE, class_of, member
 from surefold.frontend.values.conversions import COMPLEX, category, component, zero
 from surefold.frontend.values.model import (
     Array,
     Complex,
     Constant,
     Container,
+    Counted,
     Dim,
     Instance,
     Method,
     Number,
     Scalar,
     Selection,
+    Slice,
     Tuple,
     Value,
     View,
@@ -85,10 +87,28 @@ _OF_TYPES: dict[str, Callable[[Array], Value]] = {
 }
 
 
+_BOUNDS = ("start", "stop", "step")
+
+
+def _require_attribute(cx: Context, number: Number, name: str) -> None:
+    """Python's numbers lack most of what NumPy's have."""
+    kind = int if isinstance(number, Instance) and not number.origin.kind else class_of(cx, number)
+    if definer(kind, name) is None and (name in METHODS or name in _OF_ARRAYS or name in _OF_TYPES):
+        is_new = name == "is_integer"  # `int` has it from Python 3.12 on.
+        cure = "convert it with float()" if is_new else f"make it NumPy's first, as in np.{number.dtype}(v)"
+        raise cx.error(f"Python's {kind.__name__} has no attribute `{name}`", cure, CompileAttributeError)
+
+
 def attribute(cx: Context, value: Value, name: str) -> Value:
     kind = value.origin.kind if isinstance(value, Instance) else None
     if kind and definer(kind, name) not in (int, float) and (found := member(cx, value, name)) is not ABSENT:
         return found
+    if isinstance(value, Number) and value.weak and not cx.trusted and not cx.frame.declaration:
+        _require_attribute(cx, value, name)
+    if isinstance(value, Counted) and value.bounds and name in _BOUNDS:
+        return integer(value.bounds[_BOUNDS.index(name)])
+    if isinstance(value, Slice) and name in _BOUNDS:
+        return (value.start, value.stop, value.step)[_BOUNDS.index(name)]
     if isinstance(value, Container):
         if name in METHODS or name == "to_numpy":
             return Method(value, name)
@@ -118,7 +138,9 @@ def attribute(cx: Context, value: Value, name: str) -> Value:
         if (found := member(cx, value, name)) is not ABSENT:
             return found
         raise cx.error(
-            f"{kind_name(value)} has no attribute `{name}`", suggestion(name, _names_in(value.value))
+            f"{kind_name(value)} has no attribute `{name}`",
+            suggestion(name, _names_in(value.value)),
+            CompileAttributeError,
         )
     cure = suggestion(name, [*METHODS, *_OF_ARRAYS, *_OF_TYPES]) or _CURES.get(name, "")
     raise cx.error(f"a kernel cannot use .{name} of {kind_name(value)}", cure)

@@ -132,6 +132,21 @@ def own_function(receiver: Value, name: str) -> FunctionType | None:
     return found if type(found) is FunctionType and package_of(found) not in ("numpy", "numba") else None
 
 
+def is_users_callable(function: Value) -> bool:
+    """Whether calling it runs the user's code or makes their object, so that any value may be passed."""
+    if isinstance(function, Method):
+        return own_function(function.receiver, function.name) is not None
+    if not isinstance(function, Constant):
+        return isinstance(function, Function) and function.slot is not None
+    thing = function.value.__func__ if type(function.value) is types.MethodType else function.value
+    if not isinstance(thing, type | FunctionType) or (
+        isinstance(thing, type) and issubclass(thing, BaseException)
+    ):
+        return False
+    package = package_of(thing)
+    return package not in sys.stdlib_module_names and package not in ("numpy", "numba", "scipy", "surefold")
+
+
 def class_member(cx: Context, receiver: Value, name: str) -> Value:
     cls = class_value(cx, receiver)
     return read(cx, cls.value, cls.slot, "attribute", name)

@@ -119,10 +119,43 @@ class Maybe(Value):
 
 
 @dataclass(eq=False, repr=False)
+class Choice(Value):
+    """One of several values that share no type: the one at position `tag`. See `statements.cases`."""
+
+    tag: Op
+    values: tuple[Value, ...]
+    problem: Poison  # What it is to code that needs one type.
+
+
+@dataclass(eq=False, repr=False)
 class Local(Value):
     """A value that refers to ops in ways that cannot pass through cells."""
 
     born: int = field(default_factory=clock, kw_only=True)
+
+
+@dataclass(eq=False, repr=False)
+class Owner:
+    """A frame or an object, whose parts a `State` holds once they have changed."""
+
+    initial: dict[str, Value] = field(default_factory=dict)
+    born: int = field(default_factory=clock)
+    is_lost: bool = False  # It was made on one path, and its changes did not pass the merge.
+
+
+@dataclass(eq=False, repr=False)
+class State(Local):
+    """See `values.state`."""
+
+    entries: dict[tuple[Owner, str], Value]
+
+    def get(self, owner: Owner, name: str) -> Value:
+        if owner.is_lost:
+            return Poison("belongs to a function that was made on only some paths", "make it before them")
+        return self.entries.get((owner, name)) or owner.initial.get(name, UNBOUND)
+
+
+STATE = "<state>"  # The variable that holds it.
 
 
 @dataclass(eq=False, repr=False)
@@ -164,6 +197,7 @@ class Counted(Local):
     unrolled: bool = False  # Its bounds are constant, and its items may differ in type.
     # Memory that Python would have read in advance, with the number of writes made by then.
     snapshots: tuple[tuple[frozenset[Memory], int], ...] = ()
+    bounds: Index | None = field(default=None, init=False)  # Of a range itself: its start, stop and step.
 
 
 @dataclass(eq=False, repr=False)
@@ -227,6 +261,7 @@ class Frame:
     returns: Any = None  # The `Junction` where its returns meet.
     loops: list[Any] = field(default_factory=list)  # Where `break` and `continue` go, innermost last.
     born: int = field(default_factory=clock)
+    owner: Owner = field(default_factory=Owner)
 
     @property
     def trusted(self) -> bool:
@@ -400,6 +435,10 @@ def kind_name(value: Value) -> str:
             return f"{'an' if name[0] == 'i' else 'a'} {name}"
         case Array():
             return f"a {value.rank}-d {value.dtype} array"
+        case Choice():
+            return " or ".join(dict.fromkeys(map(kind_name, value.values)))
+        case Maybe():
+            return f"{kind_name(value.value)} or None"
         case Selection():
             return kind_name(value.values)
         case Container():

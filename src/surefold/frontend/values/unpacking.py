@@ -29,7 +29,7 @@ from surefold.frontend.values.model import (
 )
 from surefold.frontend.values.objects import can_pin, constant_of
 from surefold.frontend.values.operators import chosen_item
-from surefold.ir.nodes import Cell, Kind, Memory, Op
+from surefold.ir.nodes import Cell, Kind, Memory, Op, Order
 from surefold.ir.operations import const
 from surefold.language import containers as rules
 
@@ -108,6 +108,13 @@ def counted(cx: Context, value: Value) -> Counted:
         return replace(plain, item=lambda index: own(plain.item(index)))
     if isinstance(value, Array | Selection) and (array := array_of(cx, value)).rank:
         return Counted(ZERO, array.shape[0], lambda index: row(cx, array, index), label="element")
+    if isinstance(value, Generator) and len(clauses := value.node.generators) == 1 and not clauses[0].ifs:
+        source, generator = counted(cx, value.first), value
+
+        def computed(index: Op) -> Value:
+            return cx.library("iterables.first", replace(generator, first=Tuple((source.item(index),))))
+
+        return replace(source, item=computed, order=Order.SERIAL)
     if isinstance(value, Cursor):
         raise cx.error("an iterator that is used more than once cannot be wrapped in another", _AFRESH)
     cure = (
