@@ -327,3 +327,21 @@ def test_squeeze_is_compiled_for_the_axes_of_length_one():
     for shape in [(1, 3, 2), (2, 3, 2), (1, 1, 1), (2, 1, 2)]:
         x = np.zeros(shape)
         assert kernel(x).shape == x.squeeze().shape and np.shares_memory(kernel(x), x)
+
+
+def test_no_sharing_between_results_may_depend_on_such_an_order():
+    def both(m):
+        joined = np.dstack((m, m))
+        return joined, joined.ravel()
+
+    with pytest.raises(sf.CompileError, match="in what order"):
+        sf.kernel(both)(argument("F matrix", float))
+    assert np.shares_memory(*sf.kernel(both)(argument("matrix", float)))
+
+
+def test_an_empty_store_needs_a_writable_target():
+    def clear_none(x):
+        x[2:1] = 0
+
+    with pytest.raises(ValueError, match="read-only"):
+        sf.kernel(clear_none)(np.frombuffer(bytes(32)))

@@ -11,9 +11,9 @@ from runtime.jobs import FAIL, HANG, mark, meet, nest, strand
 
 from surefold import settings
 from surefold.errors import Interrupted
-from surefold.runtime import cores
 from surefold.runtime.native.language import c, float_mode, set_float_mode
 from surefold.settings import options
+from surefold.support import cores
 from surefold.support.abi import MAX_TASKS
 
 LONG = 10**9

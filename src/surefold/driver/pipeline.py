@@ -97,7 +97,8 @@ def compile_call(inputs: Inputs, strict: bool = False) -> Compiled:
 
 
 def compiled(program: Program, code: bytes, sites: tuple[Site, ...]) -> Compiled:
-    stored = {root for memory in written_memories(program.body) for root in roots(memory)}
+    targets = *written_memories(program.body), *program.assigned
+    stored = {root for memory in targets for root in roots(memory)}
     written = tuple(sorted(root.slot for root in stored if root.slot is not None))
     return Compiled(code, sites, program.result, program.result_words, written)
 

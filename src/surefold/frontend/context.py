@@ -103,6 +103,7 @@ class Context(Builder):
         # Set once the code is seen to depend on the memory order of new arrays. See `arrays.orders`.
         self.store_in_order: Callable[[Context, Array], View] | None = None
         self.unordered: dict[Memory, bool] = {}  # NumPy's order for it is unknown. True once that matters.
+        self.assigned: set[Memory] = set()  # NumPy refuses a read-only target even for an empty store.
         self.lessons: frozenset[object] = frozenset()
         self.deferred: dict[
             Value, object

@@ -87,4 +87,4 @@ def _program(cx: Context) -> Program:
             f"the expressions, branches and calls of {function.name}() nest too deeply",
             "name some of the inner values, and turn long chains of elif into a table",
         ) from None
-    return Program(function.name, cx.prologue.region + cx.region, result, results.words)
+    return Program(function.name, cx.prologue.region + cx.region, result, results.words, assigned=cx.assigned)

@@ -171,3 +171,4 @@ class Program:
     result: Result
     result_words: int
     user_loops: list[Span] = field(default_factory=list)  # Set by the prover, before any is unrolled.
+    assigned: set[Memory] = field(default_factory=set)  # Must be writable, though no store may remain.

@@ -131,7 +131,7 @@ class _Call:
         package = str(module).partition(".")[0]
         if package == "numba" and value is getattr(sys.modules.get("numba"), "prange", None):
             return Prange
-        if declaration_of(value):
+        if package not in _HOST_PACKAGES and declaration_of(value):
             return functools.partial(_refuse_declared, value.__name__)
         owner = value.__self__ if isinstance(value, BuiltinFunctionType) else value
         if path_to_function(owner) or type(owner).__module__ == "surefold.driver.calls.dispatch":

@@ -54,7 +54,10 @@ def _templates_of(function: Any) -> list[Any]:
     for key, kind in new:
         for template in getattr(kind, "templates", ()):
             author = key if _is_jitable(template) else getattr(template, "_overload_func", None)
-            if author and str(getattr(author, "__module__", "")).partition(".")[0] != "numba":
+            module = getattr(author, "__module__", None)
+            if module is None and not isinstance(key, FunctionType):
+                continue  # Numba writes its overloads of `len` and the like for jitclasses with `exec`.
+            if author and str(module).partition(".")[0] != "numba":
                 _templates.setdefault(id(key), []).append(template)
     return _templates.get(id(function), [])
 

@@ -182,6 +182,8 @@ def writable(cx: Context, array: Array) -> View:
     cx.require(cx.op("not", array.read_only), "raise", "ValueError", message)
     if is_const(array.read_only, True):
         raise Unreachable
+    if not cx.trusted:
+        cx.assigned.add(array.storage.memory)
     return array
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from surefold.analysis.aliases import roots
 from surefold.frontend.arrays.broadcasting import is_one
 from surefold.frontend.arrays.elements import (
     array_of,
@@ -107,7 +108,7 @@ def _is_never_row_major(cx: Context, view: View) -> bool:
     memory, order = view.storage.memory, nesting(view)
     if memory.slot is not None and view.dims == tuple(map(whole, range(view.rank))) and is_whole(view):
         return cx.inputs.slots[memory.slot].layout != "C"
-    if order is None or order == sorted(order):
+    if order is None or order == sorted(order) or roots(memory) & cx.unordered.keys():
         return False
     long = [axis for axis in order if is_one(cx, view.shape[axis]) is False]
     return long != sorted(long)

@@ -1,5 +1,6 @@
 """What the outermost function returns, as result words."""
 
+from surefold.analysis.aliases import roots
 from surefold.frontend.arrays.elements import evaluated, is_binding, placement
 from surefold.frontend.arrays.orders import returned
 from surefold.frontend.context import Context
@@ -22,7 +23,7 @@ from surefold.frontend.values.model import (
     kind_name,
     parts,
 )
-from surefold.ir.nodes import Kind, Op
+from surefold.ir.nodes import Kind, Memory, Op
 from surefold.ir.operations import FLOATS, const, dtype_range, is_const
 from surefold.support.abi import Result
 
@@ -33,6 +34,7 @@ class Results:
         self._choices: list[Result] = []
         self._from_library = False
         self._next = 0
+        self._delivered: set[Memory] = set()
         self.words = 0
 
     def at_returns(self, edges: list[Edge]) -> list[Edge]:
@@ -71,6 +73,7 @@ class Results:
 
     def _deliver(self, value: Value, word: int) -> Result:
         self._next = int(word)
+        self._delivered.clear()
         return self._result(value)
 
     def _result(self, value: Value) -> Result:
@@ -98,6 +101,7 @@ class Results:
         if isinstance(value, Constant) and value.slot:
             return Result("input", detail=value.slot.number)
         if isinstance(value, View):
+            self._require_known_sharing(value)
             address, steps = placement(cx, value)
             for k, op in enumerate((address, *value.shape, *steps)):
                 self._put(word + k, op)
@@ -107,6 +111,16 @@ class Results:
         raise cx.error(
             f"a kernel cannot return {kind_name(value)}", "return numbers, arrays, None or tuples of them"
         )
+
+    def _require_known_sharing(self, view: View) -> None:
+        storage = roots(view.storage.memory)
+        if any(map(self._cx.unordered.get, storage & self._delivered)):
+            raise self._cx.error(
+                "cannot return both this array and a reshape of it: NumPy does not say in what order it lies,"
+                " so they may or may not share memory",
+                "take a .copy() of it before the reshape",
+            )
+        self._delivered |= storage
 
     def _number(self, number: Number, word: int) -> Result:
         cx = self._cx

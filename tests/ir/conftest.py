@@ -1,1 +1,0 @@
-from frontend.conftest import module_from as module_from
