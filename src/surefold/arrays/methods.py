@@ -20,6 +20,9 @@ def _reduction(name: str) -> Function:
     def method(
         self: Any, axis: Axis = None, keepdims: bool = False, *, dtype: Any = None, out: Any = None
     ) -> Any:
+        if not isinstance(keepdims, int | np.integer | np.bool_ | None):
+            # NumPy's methods have `dtype` or `out` in this position.
+            raise TypeError(f"Array.{name} takes keepdims after axis: pass dtype= and out= by keyword")
         result = primitive(name)(self if dtype is None else self.astype(dtype), axis, keepdims)
         return delivered(result, out)
 

@@ -139,6 +139,8 @@ def _fill(cx: Context, a: Value, value: Value) -> Value:
 
 @implements(np.copyto)
 def _copyto(cx: Context, dst: Value, src: Value) -> None:
+    if not isinstance(dst, Array | Selection):
+        raise cx.type_error("copyto writes only to an array", "make one with np.array")
     source, target = element_type(cx, src), element_type(cx, dst)
     is_weak = isinstance(src, Number) and src.weak
     if category(source) > category(target) or not (is_weak or np.can_cast(source, target, "same_kind")):

@@ -100,6 +100,8 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
             raise cx.error("a kernel cannot give an exception keyword arguments", "pass them by position")
         name = thing.__name__ if thing.__module__ == "builtins" else f"{thing.__module__}:{thing.__name__}"
         return Raised(function.slot.number if function.slot else name, as_arguments(cx, args))
+    if isinstance(thing, np.dtype) and not cx.trusted:
+        raise cx.type_error("a dtype is not callable", "call its scalar type, as in x.dtype.type(0)")
     if _is_scalar_type(thing) and len(args) <= 1 and not keywords:
         dtype = dtype_named(cx, function)
         if args and isinstance(args[0], Array) and args[0].rank and not cx.trusted:
