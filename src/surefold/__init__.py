@@ -9,6 +9,7 @@ from surefold.errors import CompileError, DeviceError, OwnershipError, ProofErro
 from surefold.interop.calling import public as _public
 from surefold.kernel import Kernel, kernel
 from surefold.language.annotations import Shape, decreases
+from surefold.language.wrapping import wrapping
 from surefold.library.intrinsics import prange
 from surefold.primitives import (
     all,
@@ -102,6 +103,7 @@ __all__ = [
     "stream",
     "sum",
     "wrap",
+    "wrapping",
     "zeros",
 ]
 vars(_public).update((name, value) for name, value in globals().items() if name in __all__)

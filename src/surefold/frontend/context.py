@@ -1,5 +1,6 @@
 """The state of one translation, and the helpers that every part of the front end uses."""
 
+import ast
 import itertools
 import os
 from collections.abc import Callable, Iterator
@@ -115,6 +116,7 @@ class Context(Builder):
         self.sketched: int | None = None  # In a sketch, the cost of what it has left out.
         self.loop_path = [0]  # Which loop this is, within each enclosing one.
         self.loop_forms: dict[object, Any] = {}
+        self.wrapping_text: set[ast.AST] = set()  # Every node of the `sf.wrapping` blocks seen so far.
         self.has_state = False  # See `values.state`.
         self.unordered_since = 0  # The clock when a primitive last called the user's function.
         self.places: dict[CompileError, Span | None] = {}

@@ -28,7 +28,10 @@ _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
     ast.YieldFrom: ("yield", "write the values to an array"),
     ast.ClassDef: ("a class", "use a named tuple that is defined outside the kernel"),
     ast.Try: ("try", "test the condition with `if`, or catch the exception outside the kernel"),
-    ast.With: ("with", "put the `with` around the call to the kernel; floats in a kernel never warn"),
+    ast.With: (
+        "a `with` other than `with sf.wrapping():`",
+        "put the `with` around the call to the kernel; floats in a kernel never warn",
+    ),
     ast.Import: ("import", "import at the top of the file"),
     ast.ImportFrom: ("import", "import at the top of the file"),
     ast.Global: ("global", f"globals can be read as they are; {_RETURN_IT}"),

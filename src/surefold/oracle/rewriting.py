@@ -13,6 +13,7 @@ from typing import Any
 
 from surefold.errors import CompileError
 from surefold.frontend.source.syntax_trees import Definition, definition
+from surefold.oracle import wrapping
 from surefold.oracle.arithmetic import Weak
 from surefold.oracle.grids import Cast, named
 from surefold.oracle.objects import original_of
@@ -66,7 +67,7 @@ def _compiled(tree: Definition, original: CodeType) -> CodeType:
     tree = copy.deepcopy(tree)
     # Defaults, decorators and annotations were evaluated when the function was defined.
     tree.args.defaults, tree.args.kw_defaults = [], [None] * len(tree.args.kwonlyargs)
-    tree = _Rewriter().visit(tree)
+    tree = wrapping.Rewriter(tree).visit(_Rewriter().visit(tree))
     if isinstance(tree, ast.FunctionDef):
         tree.decorator_list, tree.name = [], ".function"
     # An enclosing function makes the captured names free variables again.

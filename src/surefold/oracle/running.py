@@ -21,6 +21,7 @@ from surefold.language.containers import strip
 from surefold.library import function_named, registry
 from surefold.library.registry.entry import Entry
 from surefold.library.registry.primitives import primitive_for
+from surefold.oracle import wrapping
 from surefold.oracle.containers import Callee, Device, needs_rules
 from surefold.oracle.grids import METHODS, Cast, Grid, same_tuple
 from surefold.oracle.library import REPLACEMENTS
@@ -159,12 +160,12 @@ class _Call:
 
     def _function(self, original: FunctionType) -> FunctionType:
         code = rewritten(original)
-        names = original.__globals__ | HOOKS
+        names = original.__globals__ | HOOKS | wrapping.hooks(self.carried_in)
         cells = {name: CellType() for name in code.co_freevars}
         made = FunctionType(code, names, original.__name__, None, tuple(cells.values()))
         self._seen[id(original)] = original, made  # Before what it names, which may name it.
         for name in _global_names(code):
-            if name not in HOOKS and (name in names or hasattr(builtins, name)):
+            if name[0] != "." and (name in names or hasattr(builtins, name)):
                 names[name] = self.carried_in(names[name] if name in names else getattr(builtins, name))
         for name, cell in zip(original.__code__.co_freevars, original.__closure__ or (), strict=True):
             if name in cells and cell != CellType():

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from surefold.oracle.scalars import (
@@ -99,6 +99,7 @@ class Accumulator:
     def __init__(self, start: Any) -> None:
         self.start = start
         self.iterations: list[list[Any]] = []
+        self.finish: Callable[[Any], Any] = lambda total: total  # A wrapping block reduces an integer.
 
     def __add__(self, term: Any) -> "Accumulator":
         self.iterations[-1].append(term)
@@ -117,7 +118,7 @@ class Accumulator:
         start = self._first_start()
         kind = common_type(type(start), *set(map(type, terms)))
         if stored_dtype(kind).kind not in "fc" or not terms:
-            return in_order([self.start, *terms])
+            return self.finish(in_order([self.start, *terms]))
         if type(start) in PYTHON_NUMBERS and kind not in PYTHON_NUMBERS:
             kind = common_type(kind, TYPES[FLOAT64])
         own_sums = [

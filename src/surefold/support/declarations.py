@@ -50,6 +50,7 @@ class Declaration(NamedTuple):
     is_parallel: bool = False
     is_elementwise: bool = False  # It is a ufunc, and its signatures are its loops.
     overloads: tuple[Overload, ...] = ()  # If there are any, the function's own body is never used.
+    wraps: bool = False  # All its text is as if in `with sf.wrapping():`.
 
 
 def declared(function: FunctionType, declaration: Declaration) -> FunctionType:

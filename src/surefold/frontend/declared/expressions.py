@@ -13,7 +13,7 @@ from surefold.frontend.context import Context
 from surefold.frontend.declared.choosing import loops_of, numbas_loop
 from surefold.frontend.declared.numbers import cast, fitted, operate, typed
 from surefold.frontend.declared.trees import is_observed
-from surefold.frontend.values import operators
+from surefold.frontend.values import operators, wrapping
 from surefold.frontend.values.conversions import number_of, python_number
 from surefold.frontend.values.model import Array, Constant, Instance, Maybe, Number, Selection, Tuple, Value
 from surefold.support.declarations import Signature
@@ -100,10 +100,11 @@ def checks_zero(cx: Context) -> bool:
 def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value, in_place: bool = False) -> Value:
     """An operator that is written in the function being translated, by that function's rules."""
     if not cx.frame.declaration or syntax not in OPERATORS or not are_numeric(operands):
-        return operators.apply(syntax, cx, *operands)
+        return (wrapping if cx.frame.wraps else operators).apply(syntax, cx, *operands)
     numbers = [operand for operand in operands if isinstance(operand, Number)]
     if len(numbers) == len(operands):
-        return operate(syntax, cx, *numbers, checks_zero=checks_zero(cx))
+        result = operate(syntax, cx, *numbers, checks_zero=checks_zero(cx))
+        return wrapping.finished(cx, result) if cx.frame.wraps else result
     if in_place and not isinstance(operands[0], Number):
         operands = loop_operands(cx, OPERATORS[syntax], operands)
     return _array_expression(cx, OPERATORS[syntax], functools.partial(operate, syntax, cx), operands)

@@ -183,6 +183,8 @@ class Liveness:
                 return _NOTHING.union(*(self._block(body, live, jumps, record) for body in bodies))
             case ast.For() | ast.While():
                 return self._loop(node, live, jumps, record)
+            case ast.With():
+                return self._block(node.body, live, jumps, record).union(*map(self._read, node.items))
             case ast.Break():
                 return jumps.at_break
             case ast.Continue():

@@ -28,7 +28,7 @@ from surefold.frontend.statements.expressions import (
     subject_of,
 )
 from surefold.frontend.unsupported import refuse
-from surefold.frontend.values import containers, operators, state
+from surefold.frontend.values import containers, operators, state, wrapping
 from surefold.frontend.values.classes import special_method
 from surefold.frontend.values.conversions import category, number_of
 from surefold.frontend.values.model import (
@@ -101,6 +101,7 @@ def _unpack(cx: Context, targets: list[ast.expr], value: Value) -> None:
 
 
 def _store(cx: Context, base: Value, index: Value, value: Value, name: str) -> None:
+    value = wrapping.for_store(cx, base, value)
     if containers.among((base, index, value)):
         base, index, value = rules.stored(containers.Compiler(cx), base, index, value)
     set_item(cx, _place(cx, base), index, value, name)
@@ -136,6 +137,7 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
             name = operators.name_of(type(node.op))
             if not rules.updates_in_place(containers.Compiler(cx), name, old, operand, new):
                 return new
+        new = wrapping.for_store(cx, old, new)
         plain = [v.array if isinstance(v, Container) else v for v in (old, new)]
         before, after = (v.values if isinstance(v, Selection) else v for v in plain)
         if (
@@ -170,7 +172,12 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
             at = element_position(cx, array, index, name)
             old = get_item(cx, array, index, name) if at is None else element(cx, array, at)
         if at is not None:
-            store(cx, array, at, number_of(cx, combined(old), "the value for one element"))
+            store(
+                cx,
+                array,
+                at,
+                number_of(cx, wrapping.for_store(cx, array, combined(old)), "the value for one element"),
+            )
         elif isinstance(old, View):
             assign(cx, old, combined(old))
         else:

@@ -24,6 +24,7 @@ from surefold.frontend.values import state
 from surefold.frontend.values.model import FALSE, NONE, UNBOUND, Constant, Raised, Scalar, Text, kind_name
 from surefold.frontend.values.text import joined, text_of, verbatim
 from surefold.ir.nodes import Op
+from surefold.language.wrapping import wrapping
 
 _MOST_SHOWN = 4
 
@@ -140,6 +141,23 @@ def _try(cx: Context, node: ast.Try) -> None:
     attempt(cx, lambda: execute(cx, node.body), lambda: execute(cx, node.handlers[0].body), live)
 
 
+def _with(cx: Context, node: ast.With) -> None:
+    match node.items:
+        case [ast.withitem(ast.Call(function, [], []), None)]:
+            manager = evaluate(cx, function)
+        case _:
+            refuse(cx, node)
+    if not isinstance(manager, Constant) or manager.value is not wrapping:
+        refuse(cx, node)
+    cx.wrapping_text.update(ast.walk(node))  # For the functions and generators in it, which may run later.
+    frame, outer = cx.frame, cx.frame.wraps
+    frame.wraps = True
+    try:
+        execute(cx, node.body)
+    finally:
+        frame.wraps = outer
+
+
 def _define(cx: Context, node: ast.FunctionDef) -> None:
     if node.decorator_list:
         raise cx.error(
@@ -180,6 +198,7 @@ _RULES: dict[type[ast.stmt], Callable[[Context, Any], None]] = {
     ast.Raise: _raise,
     ast.Assert: _assert,
     ast.Try: _try,
+    ast.With: _with,
     ast.FunctionDef: _define,
     ast.Global: _global,
     ast.Nonlocal: _nonlocal,

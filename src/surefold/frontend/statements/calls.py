@@ -294,6 +294,7 @@ def _run(
     _refuse_recursion(cx, function, list(variables.values()))
     cx.spend(_CALL_COST)
     frame = Frame(function, variables, cx.span, function.enclosing)
+    frame.wraps = function.node in cx.wrapping_text or bool(frame.declaration and frame.declaration.wraps)
     body = body_of(function.node)
     with cx.within(frame):
         returns = frame.returns = Junction(cx)

@@ -19,7 +19,7 @@ from surefold.frontend.source.syntax_trees import Definition
 from surefold.frontend.statements.cases import each_case, present, with_nones
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.unsupported import refuse
-from surefold.frontend.values import operators, state
+from surefold.frontend.values import operators, state, wrapping
 from surefold.frontend.values.attributes import attribute, suggestion
 from surefold.frontend.values.classes import is_users_callable
 from surefold.frontend.values.identity import is_same_object
@@ -47,6 +47,7 @@ from surefold.frontend.values.text import joined, text_of, verbatim
 from surefold.frontend.values.unpacking import items_of, iterator, opened
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import const
+from surefold.language.wrapping import is_literal
 
 
 def evaluate_optional(cx: Context, node: ast.expr) -> Value:
@@ -135,6 +136,11 @@ def _outer_name(cx: Context, name: str) -> Value:
     return value
 
 
+def _operator(cx: Context, node: ast.BinOp | ast.UnaryOp) -> Callable[..., Value]:
+    is_exact = cx.frame.wraps and not cx.frame.declaration and is_literal(node)
+    return functools.partial(operators.apply if is_exact else declared.apply, type(node.op), cx)
+
+
 def _binary(cx: Context, node: ast.BinOp) -> Value:
     chain = [node]  # A long sum nests to the left; walking it takes no stack.
     while isinstance(chain[-1].left, ast.BinOp):
@@ -144,9 +150,7 @@ def _binary(cx: Context, node: ast.BinOp) -> Value:
         left = hold(cx, value)
         right = evaluate(cx, link.right, splits=True)
         with cx.at(None if cx.trusted else cx.frame.span(link)):
-            value = each_case(
-                cx, (release(cx, left), right), functools.partial(declared.apply, type(link.op), cx)
-            )
+            value = each_case(cx, (release(cx, left), right), _operator(cx, link))
     return value
 
 
@@ -154,7 +158,7 @@ def _unary(cx: Context, node: ast.UnaryOp) -> Value:
     if isinstance(node.op, ast.Not):
         return boolean(cx.op("not", condition(cx, node.operand)))
     operand = evaluate(cx, node.operand, splits=True)
-    return each_case(cx, [operand], functools.partial(declared.apply, type(node.op), cx))
+    return each_case(cx, [operand], _operator(cx, node))
 
 
 def condition(cx: Context, node: ast.expr) -> Op:
@@ -290,9 +294,15 @@ def _called(cx: Context, node: ast.Call, function: Value, *given: Value) -> Valu
         if repeated := more.keys() & keywords.keys():
             raise cx.type_error(f"this call has multiple values for the keyword '{min(repeated)}'")
         keywords |= more
+    if cx.frame.wraps:
+        return wrapping.call(cx, function, values[:split], keywords, functools.partial(_result, cx))
+    return _result(cx, function, values[:split], keywords)
+
+
+def _result(cx: Context, function: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
     if cx.frame.declaration:
-        return declared_library.call(cx, function, values[:split], keywords)
-    result = cx.call(function, *values[:split], **keywords)
+        return declared_library.call(cx, function, args, keywords)
+    result = cx.call(function, *args, **keywords)
     return result if cx.trusted else declared.received(cx, result)
 
 

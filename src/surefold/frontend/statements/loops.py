@@ -204,6 +204,7 @@ def _generate(cx: Context, generator: Generator, visit: Visit, each: Each, live:
     """Visits the generator's items. Its own expressions are evaluated in a frame of their own."""
     home, clauses = generator.frame, generator.node.generators
     frame = Frame(home.function, {}, home.caller, home, is_generator=True)
+    frame.wraps = generator.node.elt in cx.wrapping_text or bool(home.declaration and home.declaration.wraps)
 
     def clause(k: int) -> None:
         if k == len(clauses):

@@ -262,6 +262,7 @@ class Frame:
     loops: list[Any] = field(default_factory=list)  # Where `break` and `continue` go, innermost last.
     born: int = field(default_factory=clock)
     owner: Owner = field(default_factory=Owner)
+    wraps: bool = False  # Integers have fixed widths in the text that it is now translating.
 
     @property
     def trusted(self) -> bool:

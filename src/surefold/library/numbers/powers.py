@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from surefold.library.intrinsics import dtype_of, fma, likely, where
+from surefold.library.intrinsics import dtype_of, fma, likely, where, wrap
 
 
 def integer_power(base: Any, exponent: Any) -> Any:
@@ -17,6 +17,19 @@ def integer_power(base: Any, exponent: Any) -> Any:
         exponent >>= 1
         if exponent > 0:
             base *= base
+    return result
+
+
+def wrapping_power(base: Any, exponent: Any) -> Any:
+    """The low 64 bits of the power."""
+    if exponent < 0:
+        raise ValueError(f"integers to negative powers are not allowed, and the power is {exponent}")
+    result, square = np.uint64(1), wrap(base, np.uint64)
+    while exponent > 0:
+        if exponent & 1:
+            result = wrap(result * square, np.uint64)
+        exponent >>= 1
+        square = wrap(square * square, np.uint64)
     return result
 
 
