@@ -264,6 +264,11 @@ def _angle(z: Grid, deg: Any = False) -> Any:
     return Grid(found) if z.ndim else from_numpy(found)
 
 
+def _bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
+    totals = PRIMITIVES["bincount"](x, weights, minlength)
+    return totals if weights is None else totals.astype(np.float64, copy=False)
+
+
 def _pair(ufunc: np.ufunc) -> Function:
     def item(which: int, number: Any) -> Any:
         return from_numpy(ufunc(_as_float(number))[which])
@@ -391,6 +396,7 @@ REPLACEMENTS: dict[Any, Function] = {
     np.dot: dot,
     np.matmul: matmul,
     np.cumsum: PRIMITIVES["cumsum"],
+    np.bincount: _bincount,
     np.where: _where,
     np.clip: _clip,
     np.round: _round,

@@ -21,6 +21,7 @@ from interop.on_dask.comparing import assert_alike, described, uneven
 
 import surefold as sf
 from examples import ledger
+from surefold.interop.calling import public
 
 MEMORY_LIMIT = 600 * 2**20  # For each worker. Python with NumPy, pandas, Dask and LLVM takes about half.
 
@@ -134,7 +135,7 @@ def test_our_pool_adds_no_threads_to_a_worker(client):
     seen = []
     with sf.options(workers=8), pytest.MonkeyPatch.context() as patch:
         total = sf.sum(da.ones(9, chunks=3))
-        patch.setattr(sf, "sum", lambda *args, local=sf.sum: (seen.append(workers()), local(*args))[1])
+        patch.setattr(public, "sum", lambda *args, local=sf.sum: (seen.append(workers()), local(*args))[1])
         assert total.compute(scheduler="threads") == 9
     assert set(seen) == {1}
 

@@ -3,7 +3,7 @@
 NumPy says which operations have a meaning, and in what unit. Where it would wrap, these raise.
 """
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,9 +20,6 @@ NAT = -(2**63)  # The least tick.
 class Time(NamedTuple):
     ticks: Any
     dtype: Any
-
-    if not TYPE_CHECKING:  # mypy would take it for a field.
-        __array_ufunc__ = None  # So that `number * time` is left to the methods below.
 
     def __add__(self, other: Any) -> Any:
         return _joined(np.add, self, other)
@@ -90,6 +87,9 @@ class Time(NamedTuple):
         if not _is_time(dtype):
             return converted(self.ticks, _as_dtype(dtype))
         return Time(_rescaled(self.ticks, self.dtype, _as_dtype(dtype)), _as_dtype(dtype))
+
+
+Time.__array_ufunc__ = None  # type: ignore[attr-defined]  # NumPy then leaves `number * time` to `Time`.
 
 
 @at_compile_time
