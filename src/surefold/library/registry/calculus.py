@@ -16,6 +16,12 @@ def _portable(name: str, signature: str, calls: str, **facts: Any) -> Entry:
     )
 
 
+def _window(name: str, signature: str = "M", calls: str = "n; 1; 0; -3; 4.5; 0.5; 1.5") -> Entry:
+    return Entry(
+        name, f"windows.{name}", signature, calls, arrays="", kinds="iuf", portable=True, compare="close"
+    )
+
+
 ENTRIES = [
     Entry(
         "cumsum",
@@ -57,4 +63,7 @@ ENTRIES = [
     _portable("convolve", "a v mode", f"{_SLIDING}; vec, num", arrays="a v"),
     _portable("correlate", "a v mode", _SLIDING, arrays="a v"),
     _portable("polyval", "p x", "few, vec; few, mat; few, num; few, 2; [1, 0, 2.5], vec", kinds="iufc"),
+    *map(_window, ("bartlett", "blackman", "hamming", "hanning")),
+    _window("kaiser", "M beta", "n, 14; n, num; 1, 2; 0, 1.5; 5, 80.0; 4.5, 1"),
+    Entry("i0", "windows.i0", "x", "vec; mat; num; 9 * reals", portable=True, compare="close"),
 ]
