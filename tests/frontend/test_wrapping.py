@@ -4,7 +4,7 @@ from frontend.agreement import same
 
 import surefold as sf
 from surefold.support.compiler_options import using
-from surefold.support.declarations import Declaration, declared
+from surefold.support.declarations import Declaration, declaration_of, declared
 
 devices = pytest.mark.parametrize("device", ["cpu", "python"])
 
@@ -114,6 +114,33 @@ def test_a_declaration_can_make_a_whole_function_wrap():
         assert sf.kernel(declared(scramble, Declaration(wraps=True)))(99) == scramble(np.int64(99))
     with pytest.raises(OverflowError):
         sf.kernel(declared(scramble, Declaration()))(99)
+
+
+def numbas_arithmetic(x, y, out):
+    for i in range(len(x)):
+        for j in range(len(y)):
+            a, b = x[i], y[j]
+            narrow = a * b + 12345
+            row = out[i, j]
+            row[0], row[1], row[2], row[3] = a + b, a - b, a * b >> 3, -a
+            row[4], row[5], row[6], row[7] = a << (b & 63), a ** (b & 127), narrow, ~a >> 1
+            row[8], row[9], row[10], row[11] = abs(a), np.add(a, a) // 2, a % (b | 1), np.int16(a * 31) // 3
+    doubled = x * x + x
+    doubled ^= doubled * doubled
+    return doubled, (x - y[0]) // 3
+
+
+@pytest.mark.sampled(one_in=5)
+@pytest.mark.parametrize(
+    "dtypes", ["int8 uint8", "uint32 uint32", "int64 int64", "uint64 int32", "uint64 uint64"]
+)
+def test_a_declared_function_wraps_as_numba_does(dtypes):
+    numba = pytest.importorskip("numba")
+    x, y = map(edges, dtypes.split())
+    ours, theirs = np.zeros((2, len(x), len(y), 12), np.int64)
+    jitted = numba.njit(locals={"narrow": numba.uint32})(numbas_arithmetic)
+    kernel = sf.kernel(declared(numbas_arithmetic, declaration_of(jitted)._replace(wraps=True)))
+    same((kernel(x, y, ours), ours), (jitted(x, y, theirs), theirs))
 
 
 def test_other_context_managers_are_refused():

@@ -41,6 +41,7 @@ OPERATORS: dict[type[ast.AST], np.ufunc] = {
     ast.Gt: np.greater,
     ast.GtE: np.greater_equal,
 }
+_WRAPPING_UFUNCS = (np.add, np.subtract, np.multiply, np.negative, np.square, np.absolute)
 # Numba computes a whole array expression by its rules for numbers, and only then rounds to the array's dtype.
 _unrounded: weakref.WeakKeyDictionary[Value, Value] = weakref.WeakKeyDictionary()
 _results: weakref.WeakSet[Value] = weakref.WeakSet()
@@ -103,11 +104,11 @@ def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value, in_place: boo
         return (wrapping if cx.frame.wraps else operators).apply(syntax, cx, *operands)
     numbers = [operand for operand in operands if isinstance(operand, Number)]
     if len(numbers) == len(operands):
-        result = operate(syntax, cx, *numbers, checks_zero=checks_zero(cx))
-        return wrapping.finished(cx, result) if cx.frame.wraps else result
+        return operate(syntax, cx, *numbers, checks_zero=checks_zero(cx), wraps=cx.frame.wraps)
     if in_place and not isinstance(operands[0], Number):
         operands = loop_operands(cx, OPERATORS[syntax], operands)
-    return _array_expression(cx, OPERATORS[syntax], functools.partial(operate, syntax, cx), operands)
+    on_numbers = functools.partial(operate, syntax, cx, wraps=cx.frame.wraps)
+    return _array_expression(cx, OPERATORS[syntax], on_numbers, operands)
 
 
 def are_numeric(values: Sequence[Value]) -> bool:
@@ -138,12 +139,15 @@ def loop_operands(cx: Context, ufunc: np.ufunc, operands: Sequence[Value]) -> tu
 
 
 def apply_ufunc(cx: Context, ufunc: np.ufunc, operands: Sequence[Value]) -> Value:
+    wraps = cx.frame.wraps and ufunc in _WRAPPING_UFUNCS
+
     def on_numbers(*numbers: Number) -> Number:
         loop = _loop(cx, ufunc, numbers)
         assert loop.result
         given = (fitted(cx, typed(cx, number)) for number in numbers)
         inputs = (cast(cx, number, kind.dtype) for number, kind in zip(given, loop.parameters, strict=True))
-        return cast(cx, fitted(cx, number_of(cx, cx.call(Constant(ufunc), *inputs))), loop.result.dtype)
+        exact = number_of(cx, cx.call(Constant(ufunc), *inputs))
+        return cast(cx, exact if wraps else fitted(cx, exact), loop.result.dtype, wraps)
 
     return _array_expression(cx, ufunc, on_numbers, operands)
 
@@ -156,6 +160,7 @@ def _array_expression(
     exact = elementwise(cx, on_numbers, *(_unrounded.pop(operand, operand) for operand in operands))
     if isinstance(exact, Number):
         return exact
-    rounded = elementwise(cx, lambda number: fitted(cx, cast(cx, number, result.dtype)), exact)
+    wraps = cx.frame.wraps and ufunc is not np.floor_divide
+    rounded = elementwise(cx, lambda number: fitted(cx, cast(cx, number, result.dtype, wraps)), exact)
     _unrounded[rounded] = exact
     return rounded

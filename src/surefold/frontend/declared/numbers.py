@@ -9,7 +9,7 @@ import itertools
 
 from surefold.frontend.context import INT64, Context
 from surefold.frontend.declared.choosing import resolved
-from surefold.frontend.values import operators
+from surefold.frontend.values import arithmetic, operators, wrapping
 from surefold.frontend.values.conversions import (
     COMPLEX,
     FLOAT,
@@ -65,14 +65,24 @@ def _in_word(cx: Context, number: Number) -> Number:
     return fitted(cx, number) if number.dtype in WORDS else number
 
 
-def cast(cx: Context, number: Number, dtype: str) -> Number:
+def cast(cx: Context, number: Number, dtype: str, wraps: bool = False) -> Number:
+    if wraps and isinstance(number, Scalar) and category(number.dtype) == category(dtype) == INTEGER:
+        return arithmetic.wrap(cx, number, dtype)
     return number if number.dtype == dtype and not number.weak else convert(cx, _in_word(cx, number), dtype)
 
 
-def operate(syntax: type[ast.AST], cx: Context, *given: Number, checks_zero: bool = False) -> Number:
+def operate(
+    syntax: type[ast.AST], cx: Context, *given: Number, checks_zero: bool = False, wraps: bool = False
+) -> Number:
     """`checks_zero` is Python's error model, in which floats too raise ZeroDivisionError."""
     numbers = [typed(cx, number) for number in given]
     dtypes = [number.dtype for number in numbers]
+    if syntax in (ast.USub, ast.Invert) and dtypes[0] in INTEGERS and dtypes[0] not in WORDS:
+        # Numba widens only the result. `x & -x` is an idiom on unsigned numbers, so they wrap.
+        narrow = number_of(cx, operators.apply(syntax, cx, *numbers))
+        is_unsigned = dtypes[0][0] == "u"
+        narrow = fitted(cx, cast(cx, narrow, dtypes[0], wraps or is_unsigned))
+        return widen(cx, narrow, WORDS[is_unsigned])
     is_logical = set(dtypes) == {"bool"} and syntax in (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Invert)
     case = None if is_logical else resolved(_cases(syntax, len(numbers)), *dtypes)
     if case is None:
@@ -84,7 +94,7 @@ def operate(syntax: type[ast.AST], cx: Context, *given: Number, checks_zero: boo
         numbers = numbers if syntax in MODULAR else [_in_word(cx, number) for number in numbers]
         dtype = case[0] if len(set(case)) == 1 else "int64"
         if syntax in (ast.FloorDiv, ast.Mod, ast.Pow) and len(set(case)) > 1:
-            numbers = [cast(cx, number, dtype) for number in numbers]
+            numbers = [cast(cx, number, dtype, wraps) for number in numbers]
         numbers = [widen(cx, number, dtype) for number in numbers]
     else:
         if syntax is ast.Pow and checks_zero and category(dtypes[1]) == INTEGER:
@@ -95,7 +105,15 @@ def operate(syntax: type[ast.AST], cx: Context, *given: Number, checks_zero: boo
         cx.require(is_nonzero(cx, numbers[1]), "division", "ZeroDivisionError", "division by zero")
     if syntax is ast.Div and category(case[1]) == COMPLEX:
         return _complex_quotient(cx, *numbers)
-    return number_of(cx, operators.apply(syntax, cx, *numbers))
+    if wraps and syntax is ast.Pow and category(numbers[0].dtype) == INTEGER:
+        message = "Numba computes an integer to the power {} in floating point"
+        exponent = integer_of(cx, numbers[1])
+        cx.require(cx.op("le", exponent, 2**16), "overflow", "OverflowError", message, exponent)
+        return number_of(cx, wrapping.apply(syntax, cx, *numbers))
+    result = number_of(cx, operators.apply(syntax, cx, *numbers))
+    if wraps and syntax not in MODULAR:  # Numba's `-2**63 // -1` is 0.
+        return fitted(cx, result)
+    return cast(cx, result, result.dtype, wraps=True) if wraps else result
 
 
 def _complex_quotient(cx: Context, top: Number, bottom: Number) -> Number:

@@ -111,7 +111,7 @@ def _mismatch(
 
 
 def as_declared(cx: Context, value: Value, kind: Type, subject: str) -> Value:
-    """Converts an argument, a result or a variable, raising where Numba would wrap."""
+    """Converts an argument, a result or a variable, raising where Numba would wrap unless the frame does."""
     if isinstance(value, Maybe) and kind.kind == "optional":
         inner = functools.partial(as_declared, cx, value.value, kind, subject)
         return branch(cx, value.present, inner, lambda: NONE)
@@ -128,7 +128,8 @@ def as_declared(cx: Context, value: Value, kind: Type, subject: str) -> Value:
         return replace(value, items=tuple(as_declared(cx, *pair, subject) for pair in pairs))
     if conversion_cost(type_of(cx, value), _without_layout(kind)) is None:
         raise cx.type_error(f"{subject} is declared as {kind}, but is {kind_name(value)}")
-    return cast(cx, typed(cx, value), kind.dtype) if isinstance(value, Number) else value
+    wraps = bool(cx.frames) and cx.frame.wraps
+    return cast(cx, typed(cx, value), kind.dtype, wraps) if isinstance(value, Number) else value
 
 
 def variable(cx: Context, name: str, value: Value) -> Value:

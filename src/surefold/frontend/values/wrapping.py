@@ -30,6 +30,7 @@ from surefold.frontend.values.model import (
     Value,
 )
 from surefold.frontend.values.objects import dtype_named
+from surefold.frontend.values.python_types import package_of
 from surefold.ir.operations import item_size
 from surefold.language.wrapping import FUNCTIONS
 
@@ -139,10 +140,15 @@ def call(
         if isinstance(thing, np.ufunc) and all(isinstance(a, Scalar) and a.weak for a in args):
             args = [widen(cx, number, number.dtype) for number in args if isinstance(number, Scalar)]
         return apply(_SYNTAX[name], cx, *args)
-    if isinstance(thing, type) and issubclass(thing, np.integer) and len(args) == 1:
+    is_numbas_type = package_of(type(thing)) == "numba" and type(thing).__name__ == "Integer"
+    if (is_numbas_type or (isinstance(thing, type) and issubclass(thing, np.integer))) and len(args) == 1:
         args = [narrowed(cx, args[0], dtype_named(cx, function))]
     if isinstance(function, Method) and function.name == "astype" and (args or "dtype" in keywords):
         dtype = dtype_named(cx, args[0] if args else keywords["dtype"])
         function = Method(narrowed(cx, function.receiver, dtype), function.name)
+    if cx.frame.declaration and thing is abs and len(args) == 1 and _is_integral(args[0]):
+        function = Constant(np.absolute)
     result = plainly(function, args, keywords)
+    if cx.frame.declaration:  # What it cannot wrap exactly as Numba does has raised.
+        return result
     return _reduced(cx, result) if thing is abs and isinstance(result, Scalar) else finished(cx, result)
