@@ -14,13 +14,14 @@ from surefold.ir.walk import walk
 from surefold.prove import prover
 from surefold.support import compiler_options
 
-_SCALAR = {"skip": {"vectorise"}, "optimise": False}
-_EAGER = {"always_vectorise": True, "verify": True}
+_SCALAR = {"skip": {"vectorise", "optimise_nests"}, "optimise": False}
+_EAGER = {"always_vectorise": True, "tiny_tiles": True, "verify": True}
 
 # The compiler's options for each variant. In "checked", a check that was wrongly proved still fires.
 PATCHES = {
     "checked": {**_SCALAR, "keep_checks": True},
     "scalar": _SCALAR,
+    "tiled": {**_SCALAR, "skip": {"vectorise"}, "tiny_tiles": True, "verify": True},
     "default": {},
     "eager": _EAGER,
     "256": {**_EAGER, "vector_bits": 256},
@@ -37,6 +38,7 @@ class Variant(Dispatcher):
         super().__init__(function, None if stem in PATCHES else name)
         self.name, self._options = name, PATCHES.get(stem, {}) | ({"optimise": False} if stem != name else {})
         self.has_lanes = self.has_threads = False
+        self.changes = set()  # What the nest optimiser did, up to each note's first comma.
 
     def prepare(self, start):
         with compiler_options.using(**self._options, observer=self._observe):
@@ -46,6 +48,7 @@ class Variant(Dispatcher):
         verify(program.body)
         loops = [node for node in walk(program.body) if isinstance(node, For)]
         self.has_lanes |= any(loop.schedule.lanes for loop in loops)
+        self.changes |= {note.partition(",")[0] for loop in loops for note in loop.schedule.changes}
         self.has_threads |= any(loop.schedule.threaded for loop in loops)
 
     def outcome(self, arguments, storage, **options):

@@ -31,6 +31,7 @@ class LoopReport:
     parallel: bool  # It runs on several threads when there is enough work, and any call-time test passes.
     lanes: int  # Iterations per vector instruction; 1 if it is scalar.
     reason: str
+    changes: tuple[str, ...] = ()  # What the nest optimiser did to it, for calls that are large enough.
 
     @property
     def line(self) -> int:
@@ -41,7 +42,8 @@ class LoopReport:
 
     def __str__(self) -> str:
         lanes = f"{self.lanes} lanes" if self.lanes > 1 else "scalar"
-        return f"{'parallel' if self.parallel else 'in order'}, {lanes}: {self.reason}"
+        said = "; ".join((self.reason, *self.changes))
+        return f"{'parallel' if self.parallel else 'in order'}, {lanes}: {said}"
 
 
 class _Row(NamedTuple):
@@ -202,20 +204,20 @@ def _overflows(program: Program, definition: Span) -> Iterator[Obligation]:
 
 def _user_loops(region: Region, around: tuple[For, ...] = ()) -> Iterator[tuple[For, tuple[For, ...]]]:
     for node in region:
-        if isinstance(node, For) and node.user and node.span:
+        if isinstance(node, For) and node.span and (node.user or node.schedule.changes):
             yield node, around
         for inner in regions(node):
             yield from _user_loops(inner, (*around, node) if isinstance(node, For) else around)
 
 
 def _loops(program: Program) -> list[LoopReport]:
-    """One for each of the user's loops, from the best of the versions that the optimiser made of it."""
+    """One for each of the user's loops and transformed array statements, from the best of its versions."""
     versions: defaultdict[Span, list[LoopReport]] = defaultdict(list)
     for loop, around in _user_loops(program.body):
         assert loop.span
         lanes = loop.schedule.lanes.width if loop.schedule.lanes else 1
         versions[loop.span].append(
-            LoopReport(loop.span, loop.schedule.threaded, lanes, _reason(loop, around))
+            LoopReport(loop.span, loop.schedule.threaded, lanes, _reason(loop, around), loop.schedule.changes)
         )
     for node in walk(program.body):
         if isinstance(node, Loop) and not node.trusted and node.span:
@@ -224,7 +226,9 @@ def _loops(program: Program) -> list[LoopReport]:
     reports = [LoopReport(span, False, 1, unrolled) for span in set(program.user_loops) - set(versions)]
     for span, found in versions.items():
         best = max(found, key=lambda report: (report.parallel, report.lanes))
-        reports.append(LoopReport(span, best.parallel, max(report.lanes for report in found), best.reason))
+        changes = tuple(dict.fromkeys(change for report in found for change in report.changes))
+        lanes = max(report.lanes for report in found)
+        reports.append(LoopReport(span, best.parallel, lanes, best.reason, changes))
     return sorted(reports, key=lambda report: report.span[:3])
 
 
@@ -232,7 +236,7 @@ def _reason(loop: For, around: tuple[For, ...]) -> str:
     """The prover says why a prange is parallel or not, and the optimiser adds why a loop has no lanes."""
     threads, mark, lanes = loop.reason.partition("not vectorised: ")
     if loop.schedule.threaded or (threads and not loop.verdict.independent):
-        threads = threads.removesuffix("; ")
+        threads = threads.removesuffix("; ") or "iterations are proved independent"
     elif any(outer.schedule.threaded for outer in around):
         threads = "it runs inside a parallel loop"
     else:

@@ -22,6 +22,7 @@ from surefold.transforms.loops.predictive_commoning import reuse_stored_values
 from surefold.transforms.loops.reduction_fusion import fuse_reductions
 from surefold.transforms.loops.reductions import recognise_folds
 from surefold.transforms.loops.versioning import version_loops
+from surefold.transforms.nests.optimiser import optimise_nests
 from surefold.transforms.parallel.privatisation import privatise
 from surefold.transforms.parallel.threads import choose_threads, estimate_work
 from surefold.transforms.passes import Device, Has, Pass
@@ -77,6 +78,11 @@ def _simplify_late(body: Region) -> None:
     simplify(body, late=True)
 
 
+def _optimise_nests(c: Compilation) -> None:
+    assert c.vectors
+    optimise_nests(c.program.body, c.vectors)
+
+
 def _vectorise(c: Compilation) -> None:
     assert c.vectors
     vectorise(c.program.body, c.vectors)
@@ -115,7 +121,14 @@ PASSES: tuple[Pass[Compilation], ...] = (
     _on_body("count_ones", recognise_popcounts, needs=Has.REDUCTIONS, breaks=Has.RANGES, only="cpu"),
     _PRUNE,
     _SIMPLIFY_LATE,
-    # Its tests must never raise, so they may not be merged with equal ones that can.
+    # The tests that these two add must never raise, so they may not be merged with equal ones that can.
+    Pass(
+        "optimise_nests",
+        _optimise_nests,
+        needs=Has.VERDICTS | Has.REDUCTIONS,
+        breaks=Has.MOVABLE_TESTS | Has.RANGES,
+        only="cpu",
+    ),
     _on_body("version_loops", version_loops, breaks=Has.MOVABLE_TESTS | Has.RANGES, only="cpu"),
     _on_body("predictive_commoning", reuse_stored_values, needs=Has.VERDICTS, breaks=Has.RANGES, only="cpu"),
     # Threads and lanes.

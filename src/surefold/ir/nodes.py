@@ -105,6 +105,9 @@ class Verdict:
 class Schedule:
     """How the transformations have chosen to run a loop."""
 
+    wants_threads: bool = False  # Although it is a `range` loop, or is inside a loop that has them.
+    width: int | None = None  # The number of lanes that it was made for, if any.
+    changes: tuple[str, ...] = ()  # What the nest optimiser did, for `explain`.
     threaded: bool = False
     work: Op | None = None  # If threaded: its estimated nanoseconds, computed before the loop.
     lanes: Any = None  # A `transforms.vectorize.lane_count.Lanes`, if it has a vector form.

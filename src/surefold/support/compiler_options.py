@@ -13,6 +13,7 @@ class Options(NamedTuple):
     skip: frozenset[str] = frozenset()  # Names of optional passes that do not run.
     keep_checks: bool = False  # Even those that are proved, so that a wrong proof shows.
     always_vectorise: bool = False  # Wherever it is legal, whatever the cost model says.
+    tiny_tiles: bool = False  # Nests are transformed however short they are, into blocks of a few trips.
     vector_bits: int | None = None  # In place of the processor's own.
     optimise: bool = True  # Without LLVM's optimiser a compile is quicker, and shares none of its faults.
     always_launch: bool = False  # For a GPU, the host runs every outer loop that it can, as for a large job.

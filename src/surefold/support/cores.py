@@ -1,6 +1,7 @@
-"""How many cores this process may use, and how many are taken."""
+"""How many cores this process may use, how many are taken, and how large their caches are."""
 
 import ctypes
+import functools
 import math
 import os
 from pathlib import Path
@@ -29,6 +30,17 @@ def container_quota(root: Path = Path("/")) -> int | None:
         if quota.isdigit() and period.isdigit():
             quotas.append(math.ceil(int(quota) / int(period)))
     return min(quotas, default=None)
+
+
+@functools.cache
+def cache_sizes(root: Path = Path("/")) -> tuple[int, int]:
+    """The bytes in a core's first and second levels of data cache, or usual sizes if the system is silent."""
+    sizes = {"1": 32 * 1024, "2": 1024 * 1024}
+    for folder in (root / "sys/devices/system/cpu/cpu0/cache").glob("index*"):
+        kibibytes = _read(folder / "size").removesuffix("K")
+        if kibibytes.isdigit() and int(kibibytes) and _read(folder / "type") != "Instruction":
+            sizes[_read(folder / "level")] = 1024 * int(kibibytes)
+    return sizes["1"], sizes["2"]
 
 
 def _read(path: Path) -> str:

@@ -53,23 +53,25 @@ class SubscriptTest:
             return [
                 (self._term(a), self._term(b)) for a, b in zip(indices(first), indices(second), strict=True)
             ]
-        (base, a), (other_base, b) = self._address(first), self._address(second)
+        (base, a), (other_base, b) = address_of(first, self._term), address_of(second, self._term)
         same_base = base is other_base and first.args[0].attr.dtype == second.args[0].attr.dtype
         return [(a, b)] if a and b and same_base and self._is_fixed(base) else []
 
-    def _address(self, access: Op) -> tuple[Op, Poly | None]:
-        buffer = access.args[0]
-        base = buffer.args[0]
-        parts = [*zip(map(self._term, indices(access)), map(self._term, strides(buffer)), strict=True)]
-        while base.code == "offset":
-            parts.append((ONE, self._term(base.args[1])))
-            base = base.args[0]
-        if any(step is None for _, step in parts) or overlaps_itself(buffer.attr):
-            return base, None
-        return base, sum((index * step for index, step in parts), ZERO)
-
     def _is_fixed(self, op: Op) -> bool:
         return self._info.scope(op) <= self._outer
+
+
+def address_of(access: Op, term: Callable[[Op], Any]) -> tuple[Op, Poly | None]:
+    """The base of a load's or a store's array, and the element's distance from it in bytes."""
+    buffer = access.args[0]
+    base = buffer.args[0]
+    parts = [*zip(map(term, indices(access)), map(term, strides(buffer)), strict=True)]
+    while base.code == "offset":
+        parts.append((ONE, term(base.args[1])))
+        base = base.args[0]
+    if any(step is None for _, step in parts) or overlaps_itself(buffer.attr):
+        return base, None
+    return base, sum((index * step for index, step in parts), ZERO)
 
 
 def has_subscripts(access: Op) -> bool:

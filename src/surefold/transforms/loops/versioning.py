@@ -17,7 +17,7 @@ _REBUILT = {"add", "sub", "neg", "mul", "and", "assume", *COMPARISONS}  # `limit
 def version_loops(region: Region) -> None:
     for node in list(region):
         if isinstance(node, For) and is_innermost(node):
-            if any(ops(node.body, "check")):
+            if not node.schedule.cold and any(ops(node.body, "check")):
                 _Versioner(node).hoist(region)
         else:
             for part in regions(node):

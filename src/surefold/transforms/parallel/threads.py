@@ -16,26 +16,27 @@ _MIRRORED_TESTS = ("lt", "le", "eq", "and", "or", "not")
 _BYTES_PER_NANOSECOND = 40  # Between one core and its second-level cache.
 
 
-def choose_threads(region: Region) -> None:
+def choose_threads(region: Region, is_in_task: bool = False) -> None:
     build = Builder()
     for node in region:
-        if isinstance(node, For) and _can_thread(node):
+        if isinstance(node, For) and gets_threads(node) and (node.schedule.wants_threads or not is_in_task):
             node.schedule.threaded = True
+            choose_threads(node.body, True)
             node = _batch_tree_sums(build, node)
         else:
             for part in regions(node):
-                choose_threads(part)
+                choose_threads(part, is_in_task)
         build.add(node)
     region[:] = build.region
 
 
-def _can_thread(loop: For) -> bool:
-    if (
-        loop.order is Order.SERIAL
-        or not loop.verdict.independent
-        or loop.verdict.scatters
-        or loop.schedule.cold
-    ):
+def gets_threads(loop: For) -> bool:
+    """Unless a loop around it does."""
+    return (loop.order is not Order.SERIAL or loop.schedule.wants_threads) and could_have_threads(loop)
+
+
+def could_have_threads(loop: For) -> bool:
+    if not loop.verdict.independent or loop.verdict.scatters or loop.schedule.cold:
         return False
     trips = constant_trips(loop)
     if trips is not None and (trips < 2 or (trips < _FEW_TRIPS and is_innermost(loop))):
@@ -92,9 +93,8 @@ def estimate_work(region: Region) -> None:
         if isinstance(node, For) and node.schedule.threaded:
             instructions = _Estimate(build, node).loop(node)
             node.schedule.work = build.op("mul", instructions, const(1 / INSTRUCTIONS_PER_NANOSECOND))
-        else:
-            for part in regions(node):
-                estimate_work(part)
+        for part in regions(node):
+            estimate_work(part)
         build.add(node)
     region[:] = build.region
 

@@ -85,7 +85,7 @@ def _waits_for_one_fold(work: list[Op], sites: list[Op], bits: int) -> bool:
     )
 
 
-def with_lane_count(index: Op, body: Region, vectors: Vectors, trips: int) -> Lanes:
+def with_lane_count(index: Op, body: Region, vectors: Vectors, trips: int, wanted: int | None) -> Lanes:
     uniformity = Uniformity(index, body)
     check_data(uniformity, body)
     uniformity = Uniformity(index, body) if merge_checks(body, uniformity) else uniformity
@@ -113,7 +113,7 @@ def with_lane_count(index: Op, body: Region, vectors: Vectors, trips: int) -> La
         registers *= 2
     if scratch:
         registers = min(registers, REGISTERS)  # `transforms.vectorize.private_arrays` made room for no more.
-    lanes = min(most, registers * vectors.bits // bits)
+    lanes = wanted or min(most, registers * vectors.bits // bits)
     floats = {op.attr.operator for op in sites if op.code == "fold" and op.attr.kind is not Kind.INT}
     granule = TREE_LANES if "tree" in floats else PREFIX_LANES if "prefix" in floats else 1
     if scratch and granule > lanes:
@@ -124,7 +124,12 @@ def with_lane_count(index: Op, body: Region, vectors: Vectors, trips: int) -> La
     if operators.isdisjoint(("ordered", "pack")) and not fails and granule == TREE_LANES:
         while widths[0] > _FEWEST_TREE_LANES and trees * widths[0] > 0.7 * vectors.bits * vectors.registers:
             widths = (widths[0] // 2,)  # So that the sums stay in registers.
-    if granule == 1 and small and not nest and lanes >= (32 if (overlaps or sites) and not waits else 8):
+    if (
+        granule == 1
+        and small
+        and not (nest or wanted)
+        and lanes >= (32 if (overlaps or sites) and not waits else 8)
+    ):
         widths += (min(lanes, _MOST_LANES) // 4,)
     interleaved, transposed = find_interleaved(body, uniformity), find_transposed_loads(body, uniformity)
     cost = VectorCost(uniformity, widths[0], vectors, {*interleaved, *chain(*transposed.values())})

@@ -204,9 +204,8 @@ def _revectorise_inner_loops(draft: Draft) -> None:
 
 
 def _choose_width(draft: Draft) -> None:
-    draft.lanes = with_lane_count(
-        draft.index, draft.body, draft.vectors, SHORT_TRIPS if draft.short else USUAL_TRIPS
-    )
+    trips = SHORT_TRIPS if draft.short else USUAL_TRIPS
+    draft.lanes = with_lane_count(draft.index, draft.body, draft.vectors, trips, draft.loop.schedule.width)
 
 
 # A step that adds a check, or moves a store, breaks REPLAYABLE.

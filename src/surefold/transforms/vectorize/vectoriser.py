@@ -93,6 +93,10 @@ def _distributed(loop: For, vectors: Vectors) -> Region | None:
 def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
     inner = [node for node in walk(loop.body) if isinstance(node, For | Loop) and not _is_cold(node)]
     _screen(loop, inner)
+    if loop.schedule.width:
+        return vector_form(loop, vectors, threaded, None)
+    if any(isinstance(node, For) and node.schedule.width for node in inner):
+        raise Unsuitable("its inner loops are vectorised instead")
     vectorised = [node for node in inner if isinstance(node, For) and node.schedule.lanes]
     sums = [node for node in vectorised if _reduces(node) and constant_trips(node) is None]
     searches = [node for node in vectorised if escapes(node.body)]

@@ -1,0 +1,1 @@
+"""The loop-nest optimiser. `optimiser` chooses among the transformations, which change no bit of a result."""

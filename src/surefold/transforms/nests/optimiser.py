@@ -1,0 +1,120 @@
+"""Chooses a transformation for each nest, outermost first, and gives threads to independent `range` loops."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from surefold.analysis import ranges
+from surefold.analysis.aliases import roots
+from surefold.analysis.costs import Vectors, scalar_work
+from surefold.ir.nodes import Block, For, If, Loop, Node, Order, Region
+from surefold.ir.walk import carried_cells, is_innermost, regions, walk, written_memories
+from surefold.transforms.nests.building import is_proved_parallel
+from surefold.transforms.nests.cache_tiling import lift, may_lift, may_sink, sink
+from surefold.transforms.nests.contractions import distributed, find_contraction, may_hold_one
+from surefold.transforms.nests.expansion import CannotTransform
+from surefold.transforms.nests.register_tiling import RegisterTiler
+from surefold.transforms.nests.versioning import Proposal, Version, safe_version
+from surefold.transforms.parallel.threads import could_have_threads, gets_threads
+
+Transformation = Callable[[Proposal], Region]
+
+_MOST_NODES = 700  # A larger nest is not worth compiling twice.
+_LEAST_THREADED_WORK = 60_000  # Scalar instructions, for a loop that is entered again and again.
+
+
+def optimise_nests(body: Region, vectors: Vectors) -> None:
+    _Optimiser(body, vectors).visit(body, ())
+
+
+class _Optimiser:
+    def __init__(self, body: Region, vectors: Vectors) -> None:
+        self._body, self._vectors, self._has_ranges = body, vectors, False
+
+    def visit(self, home: Region, around: tuple[Node, ...]) -> None:
+        for node in list(home):
+            rest = self._optimise(home, node, around) if isinstance(node, For) else node
+            for part in regions(rest) if rest else ():
+                self.visit(part, (*around, rest))
+
+    def _optimise(self, home: Region, loop: For, around: tuple[Node, ...]) -> For | None:
+        """Gives the version of the loop whose inner nests are still worth a look, if any is."""
+        is_in_task = any(isinstance(node, For) and gets_threads(node) for node in around)
+        wants_threads = not is_in_task and _is_parallel_range(loop, around)
+        candidates = self._candidates(loop, is_in_task)
+        if loop.schedule.cold or not (candidates or wants_threads):
+            return None if loop.schedule.cold else loop
+        is_repeated = any(isinstance(node, For | Loop) for node in around)
+        is_unseen = wants_threads and _hides_a_failure(loop, around)
+        has_rivals = any(isinstance(node, For) and gets_threads(node) for node in walk(loop.body))
+        in_place = is_unseen and not (is_repeated or has_rivals)
+        loop.schedule.wants_threads |= in_place
+        if (in_place and not candidates) or sum(1 for _ in walk(loop.body)) > _MOST_NODES:
+            return loop
+        if not self._has_ranges:
+            ranges.analyse(self._body)
+            self._has_ranges = True
+        version = safe_version(loop)
+        for transform in candidates if version else ():
+            with suppress(CannotTransform):
+                assert version
+                proposal = version.propose()
+                transformed = transform(proposal)
+                version.loop.schedule.wants_threads |= wants_threads and not is_repeated
+                # A library's loop over a stack of matrices may turn out to be one task.
+                version.loop.schedule.wants_threads |= loop.order is Order.TRUSTED
+                loop.schedule.wants_threads |= loop.order is Order.TRUSTED
+                version.install(home, proposal, transformed)
+                return None
+        version = version or (Version(loop) if is_unseen else None)
+        if version and wants_threads and not in_place:
+            with suppress(CannotTransform):
+                return _thread(home, version, is_repeated, has_rivals)
+        return loop
+
+    def _candidates(self, loop: For, is_in_task: bool) -> list[Transformation]:
+        if is_innermost(loop):
+            return []
+        found: list[Transformation] = [partial(_tile_contraction, self._vectors)] * may_hold_one(loop)
+        if loop.user:  # The library has put its own loops in a good order.
+            found += [sink] * may_sink(loop) + [lift] * may_lift(loop, is_in_task)
+        return found
+
+
+def _tile_contraction(vectors: Vectors, proposal: Proposal) -> Region:
+    before, nest, after = distributed(proposal.loop)
+    return [*before, *RegisterTiler(proposal, find_contraction(nest), vectors).run(), *after]
+
+
+def _is_parallel_range(loop: For, around: tuple[Node, ...]) -> bool:
+    """It leaves the workers to a prange inside it, and the lanes to an independent loop around it."""
+    if not (
+        loop.user and loop.order is Order.SERIAL and is_proved_parallel(loop) and could_have_threads(loop)
+    ):
+        return False
+    if any(isinstance(node, For) and node.order is Order.PRANGE for node in walk(loop.body)):
+        return False
+    outer = (node for node in around if isinstance(node, For))
+    return not any(node.verdict.independent and not carried_cells(node.body) for node in outer)
+
+
+def _hides_a_failure(loop: For, around: tuple[Node, ...]) -> bool:
+    """Whether nobody can see which iterations ran before an exception, since it writes only new arrays."""
+    origins = [{root.origin for root in roots(memory)} for memory in written_memories(loop.body)]
+    is_caught = not all(isinstance(node, If | Block | For | Loop) for node in around)
+    return not is_caught and all(found == {"fresh"} for found in origins)
+
+
+def _thread(home: Region, version: Version, is_repeated: bool, has_rivals: bool) -> For:
+    """Array statements inside the loop are its rivals for the workers, and win if it is short."""
+    proposal = version.propose()
+    loop = proposal.loop
+    if has_rivals:
+        proposal.trips(loop.start, loop.stop, proposal.build.op("mul", proposal.build.workers(), 4))
+    if is_repeated:
+        each = max(scalar_work(node, 0) for node in walk([loop]) if isinstance(node, For))
+        proposal.require_trips(int(_LEAST_THREADED_WORK / each))
+    loop.schedule.wants_threads = True
+    loop.schedule.changes = ("versioned for threads",)
+    version.install(home, proposal, [loop])
+    return loop
