@@ -78,11 +78,7 @@ def operate(
     numbers = [typed(cx, number) for number in given]
     dtypes = [number.dtype for number in numbers]
     if syntax in (ast.USub, ast.Invert) and dtypes[0] in INTEGERS and dtypes[0] not in WORDS:
-        # Numba widens only the result. `x & -x` is an idiom on unsigned numbers, so they wrap.
-        narrow = number_of(cx, operators.apply(syntax, cx, *numbers))
-        is_unsigned = dtypes[0][0] == "u"
-        narrow = fitted(cx, cast(cx, narrow, dtypes[0], wraps or is_unsigned))
-        return widen(cx, narrow, WORDS[is_unsigned])
+        return _narrow_unary(syntax, cx, numbers[0], wraps)
     is_logical = set(dtypes) == {"bool"} and syntax in (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Invert)
     case = None if is_logical else resolved(_cases(syntax, len(numbers)), *dtypes)
     if case is None:
@@ -114,6 +110,15 @@ def operate(
     if wraps and syntax not in MODULAR:  # Numba's `-2**63 // -1` is 0.
         return fitted(cx, result)
     return cast(cx, result, result.dtype, wraps=True) if wraps else result
+
+
+def _narrow_unary(syntax: type[ast.AST], cx: Context, number: Number, wraps: bool) -> Number:
+    """Numba widens only the result."""
+    exact, is_unsigned = number_of(cx, operators.apply(syntax, cx, number)), number.dtype[0] == "u"
+    op = integer_of(cx, fitted(cx, cast(cx, exact, number.dtype, wraps or is_unsigned)))
+    if is_unsigned and syntax is ast.USub and not wraps:  # It raises when looked at, but `x & -x` works.
+        op = cx.select(cx.op("eq", op, 0), 0, cx.op("sub", op, 2**64))
+    return Scalar(op, WORDS[is_unsigned])
 
 
 def _complex_quotient(cx: Context, top: Number, bottom: Number) -> Number:
