@@ -157,7 +157,31 @@ def generators_inside_iterators(x):
     return total
 
 
+def chosen_iterators(k):
+    order = range(6) if k > 1 else reversed(range(6))
+    if k == 0:
+        pairs = zip(V, V[1:], strict=False)
+    elif k == 1:
+        pairs = enumerate(V)
+    else:
+        pairs = ((v, k) for v in V)
+    total = sum(a * b for a, b in pairs)
+    for i in order:
+        total = 2 * total + V[i]
+    for i in reversed(range(k)) if k % 2 else range(k):
+        total = 2 * total + i
+    return total
+
+
+def loses_axes(y):
+    while y.size > 1:
+        y = y.sum(axis=0)
+    return y
+
+
 CALLS = {
+    chosen_iterators: [(k,) for k in range(4)],
+    loses_axes: [(M,), (M[:1, :1],)],
     first_set_in_the_loop: [(0,), (1,), (4,)],
     none_until_the_second_step: [(V,), (V[:0],)],
     chosen_ranges: [(3,), (0,), (-2,), (1,)],

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from numpy.exceptions import AxisError
+
 from surefold.analysis.aliases import may_alias
 from surefold.analysis.intervals import Interval, within
 from surefold.analysis.ranges import local_bounds
@@ -53,6 +55,10 @@ class CompileIndexError(CompileError, IndexError):
     """What Python reports as an IndexError when it runs, found while compiling."""
 
 
+class CompileAxisError(CompileError, AxisError):
+    """What NumPy reports as an AxisError when it runs, found while compiling."""
+
+
 class CompileAttributeError(CompileError, AttributeError):
     """What Python reports as an AttributeError when it runs, found while compiling."""
 
@@ -65,6 +71,7 @@ _PYTHONS = (
     CompileTypeError,
     CompileValueError,
     CompileIndexError,
+    CompileAxisError,
     CompileAttributeError,
     CompileUnboundError,
 )

@@ -20,7 +20,7 @@ from surefold.frontend.arrays.indexing import assign, element_position, get_item
 from surefold.frontend.context import CompileValueError, Context
 from surefold.frontend.declared import expressions as declared
 from surefold.frontend.declared.signatures import variable
-from surefold.frontend.statements.cases import each_case, present
+from surefold.frontend.statements.cases import each_case, keep_apart, present
 from surefold.frontend.statements.expressions import (
     evaluate,
     evaluate_all,
@@ -54,6 +54,8 @@ def assignment(cx: Context, node: ast.Assign | ast.AnnAssign, following: Sequenc
         (value,) = evaluate_all(cx, [node.value])
     else:
         value = evaluate_optional(cx, node.value)
+    if isinstance(node, ast.Assign) and isinstance(node.value, ast.IfExp):
+        keep_apart(cx, node, [value])
     if isinstance(value, Poison):
         present(cx, value, "this value")
     if len(targets) > 1 and not cx.trusted:

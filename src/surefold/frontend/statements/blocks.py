@@ -9,7 +9,7 @@ from surefold.frontend.arrays.elements import spilled, traits_of
 from surefold.frontend.context import CompileUnboundError, Context, Unreachable
 from surefold.frontend.source.liveness import liveness
 from surefold.frontend.statements.assignments import assignment, augmented
-from surefold.frontend.statements.cases import split_statement
+from surefold.frontend.statements.cases import UNMERGED, keep_apart, split_statement
 from surefold.frontend.statements.expressions import (
     closure,
     condition,
@@ -36,11 +36,34 @@ def execute(cx: Context, body: Sequence[ast.stmt]) -> None:
             frame.line = node.lineno
             if not frame.trusted:
                 cx.span = frame.span(node)
+            if (UNMERGED, node) in cx.lessons:
+                return _unmerged(cx, node, body[k + 1 :])
             may_split = cx.has_choices or not frame.trusted
             if not (may_split and split_statement(cx, node, functools.partial(_statement, cx, node, ()))):
                 _statement(cx, node, () if frame.trusted else body[k + 1 :])
     finally:
         cx.span = outer
+    return None
+
+
+def _unmerged(cx: Context, node: ast.stmt, following: Sequence[ast.stmt]) -> None:
+    """Tail duplication: each path of a branch runs the rest of the block, so its values need not merge."""
+    live = liveness(cx.frame.function.node).after((node, *following)[-1])
+
+    def assigning(assign: ast.Assign, value: ast.expr) -> None:
+        if isinstance(value, ast.IfExp):
+            paths = (functools.partial(assigning, assign, part) for part in (value.body, value.orelse))
+            branch(cx, condition(cx, value.test), next(paths), next(paths), live)
+        else:
+            assignment(cx, ast.Assign(assign.targets, value), following)
+            execute(cx, following)
+
+    if isinstance(node, ast.Assign):
+        return assigning(node, node.value)
+    assert isinstance(node, ast.If)
+    paths = (functools.partial(execute, cx, [*part, *following]) for part in (node.body, node.orelse))
+    branch(cx, condition(cx, node.test), next(paths), next(paths), live)
+    return None
 
 
 def _statement(cx: Context, node: ast.stmt, following: Sequence[ast.stmt]) -> None:
@@ -63,7 +86,9 @@ def _if(cx: Context, node: ast.If) -> None:
         then = (lambda: nested(*rest)) if rest else (lambda: execute(cx, node.body))
         branch(cx, test, then, lambda: execute(cx, node.orelse), live)
 
+    before = set(cx.frame.variables.values())
     nested(*(conjuncts(node.test) if _keeps_a_best(node) else (node.test,)))
+    keep_apart(cx, node, (value for value in cx.frame.variables.values() if value not in before))
 
 
 def _keeps_a_best(node: ast.If) -> bool:

@@ -13,7 +13,7 @@ from surefold.analysis.aliases import roots
 from surefold.frontend.arrays.broadcasting import converted, within_dtype
 from surefold.frontend.arrays.elements import evaluated, is_unevaluated, writable
 from surefold.frontend.arrays.fusion import named
-from surefold.frontend.context import CompileTypeError, CompileValueError, Context
+from surefold.frontend.context import CompileAxisError, CompileTypeError, CompileValueError, Context
 from surefold.frontend.declared import calls as declared_calls
 from surefold.frontend.declared.signatures import implementation, variable
 from surefold.frontend.source.liveness import body_of, parameters, scope_changer
@@ -62,6 +62,11 @@ from surefold.support.diagnostics import excerpt
 
 MAX_CALL_DEPTH = 80
 _WRITTEN_PARAMETERS = {"map_rows": "matrix", "fill": "x"}
+_COMPILE_ERRORS = {
+    TypeError: CompileTypeError,
+    ValueError: CompileValueError,
+    np.exceptions.AxisError: CompileAxisError,
+}
 _CALL_COST = 4  # A call takes about as long to translate as this many operations.
 
 
@@ -115,7 +120,7 @@ def _now(cx: Context, function: Callable[..., Any], args: list[Any], keywords: d
     try:
         return literal(function(*args, **keywords))
     except (TypeError, ValueError) as error:
-        kind = {TypeError: CompileTypeError, ValueError: CompileValueError}.get(type(error))
+        kind = _COMPILE_ERRORS.get(type(error))
         if cx.span and kind:
             raise cx.error(str(error), kind=kind) from None
         if cx.span:

@@ -9,11 +9,12 @@ from surefold.errors import CompileError
 from surefold.frontend.context import FIXED_FLAGS, Context, Retranslate, Unreachable
 from surefold.frontend.source.liveness import assigned, liveness, reads
 from surefold.frontend.statements.merges import Names, branch
-from surefold.frontend.values.model import NONE, Choice, Maybe, Poison, Tuple, Value
+from surefold.frontend.values.model import NONE, UNBOUND, Choice, Maybe, Poison, Tuple, Value
 from surefold.frontend.values.text import verbatim
 
 Undecided = Choice | Maybe
 Action = Callable[..., Value | None]
+UNMERGED = "the paths of this statement do not meet"  # A lesson, with the statement.
 _SHOWING = (ast.Expr, ast.Raise, ast.Assert)
 _SIMPLE = (ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Return, *_SHOWING)
 
@@ -27,6 +28,15 @@ def present(cx: Context, value: Value, subject: str, splits: bool = False) -> Va
     if isinstance(value, Poison):
         raise cx.error(f"{subject} {value.problem}", value.cure)
     return value
+
+
+def keep_apart(cx: Context, node: ast.stmt, merged: Iterable[Value]) -> None:
+    """Starts again, without the statement's merge, if some value did not pass it, as an iterator cannot."""
+    if cx.trusted or cx.frame.declaration or (UNMERGED, node) in cx.lessons:
+        return
+    is_lost = any(isinstance(value, Poison) and value is not UNBOUND and not value.moved for value in merged)
+    if is_lost and (cx.flags_are_fixed or not cx.has_flags):  # Fixing a flag is tried first.
+        raise Retranslate((UNMERGED, node))
 
 
 def _undecided(values: Iterable[Value], nones: bool) -> Undecided | None:

@@ -56,9 +56,18 @@ def _body(cx: Context, node: ast.For | ast.While, leaving: Junction, execute: Ex
 
 
 def for_statement(cx: Context, node: ast.For, execute: Execute) -> None:
-    iterable = evaluate_sequence(cx, node.iter, splits=True)
     live = liveness(cx.frame.function.node).after(node)
-    each_case(cx, [iterable], lambda case: _for(cx, node, case, execute), live)
+
+    def over(source: ast.expr) -> None:
+        if isinstance(source, ast.IfExp):  # Each path gets a loop, since iterators cannot merge.
+            branch(
+                cx, condition(cx, source.test), lambda: over(source.body), lambda: over(source.orelse), live
+            )
+        else:
+            iterable = evaluate_sequence(cx, source, splits=True)
+            each_case(cx, [iterable], lambda case: _for(cx, node, case, execute), live)
+
+    over(node.iter)
 
 
 def _for(cx: Context, node: ast.For, iterable: Value, execute: Execute) -> None:
