@@ -155,12 +155,3 @@ def test_argmax_finds_the_first_nan():
         x = sample("float32", 20_000)
         x[[place, 15_000]] = np.nan
         assert sf.argmax(x) == place
-
-
-@pytest.mark.cpu_only
-def test_each_element_of_a_matrix_product_is_the_sum_of_its_terms():
-    product = sf.kernel(lambda a, b: a @ b.T)
-    for rows, length, columns in [(4, 48, 16), (7, 531, 70), (70, 61, 150), (3, 100, 20)]:
-        a, b = sample("float32", (rows, length)), sample("float64", (columns, length), 1)
-        expected = sf.sum(a[:, None] * b, axis=2)
-        assert_same_bits(on_every_schedule(lambda a=a, b=b: product(a, b)), expected)

@@ -100,6 +100,21 @@ def unit_axis(array: Any) -> int | None:
     raise NotImplementedError
 
 
+def stored(array: Any) -> Any:
+    """The array if its elements are in memory, and otherwise a copy that has them computed."""
+    raise NotImplementedError
+
+
+def is_constant(value: int) -> bool:
+    """A constant: whether the integer is one."""
+    raise NotImplementedError
+
+
+def is_transpose(first: Any, second: Any) -> bool:
+    """A constant: true only if one is a view of the other, with its last two axes swapped."""
+    raise NotImplementedError
+
+
 def is_flat(array: Any) -> bool:
     """A constant: whether merging all its axes needs no division."""
     raise NotImplementedError

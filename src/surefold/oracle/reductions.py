@@ -1,6 +1,7 @@
 """The reductions, each as a plain function of a list of numbers, applied to a whole array or along axes."""
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Sequence
@@ -20,7 +21,7 @@ from surefold.oracle.scalars import (
     as_type,
     raw,
 )
-from surefold.oracle.sums import tree_sum
+from surefold.oracle.sums import product_sum, tree_sum
 
 Numbers = Sequence[Any]
 Kind = type[Scalar]
@@ -147,13 +148,20 @@ REDUCTIONS = {name: _reduction(name) for name in _OF_LISTS}
 def dot(a: Any, b: Any) -> Any:
     if a.ndim == 0 or b.ndim == 0:
         return (a[()] if a.ndim == 0 else a) * (b[()] if b.ndim == 0 else b)
-    if b.ndim <= 2:
+    if b.ndim <= 2 or a.ndim == 1:
         return matmul(a, b)
     return matmul(a[(..., *(None,) * (b.ndim - 1), slice(None))], b)[..., 0, :]
 
 
 def float_type(kind: Kind) -> Kind:
     return kind if kind.dtype.kind in "fc" else TYPES[FLOAT64]
+
+
+def _lines(x: Any, shape: tuple[int, ...]) -> list[Any]:
+    """The elements along its last axis, for each place of the shape that it broadcasts to."""
+    lead = x.shape[:-1]
+    places = (index[len(index) - len(lead) :] for index in itertools.product(*map(range, shape[:-1])))
+    return [x[tuple(at % size for at, size in zip(index, lead, strict=True))].elements() for index in places]
 
 
 def matmul(a: Any, b: Any) -> Any:
@@ -164,5 +172,8 @@ def matmul(a: Any, b: Any) -> Any:
     kind, shape = rows.kind, rows.shape[:-1]
     if not shape:
         return as_type(total(rows.elements(), kind), kind)
+    if kind.dtype.kind == "f" and min(a.ndim, b.ndim) > 1:
+        lines = (_lines(x, rows.shape) for x in (a[..., None, :], columns))
+        return gathered([product_sum(*pair, kind) for pair in zip(*lines, strict=True)], shape, kind)
     sums = [total(row.elements(), kind) for row in rows.reshape(math.prod(shape), a.shape[-1])]
     return gathered([as_type(value, kind) for value in sums], shape, kind)

@@ -2,8 +2,11 @@
 
 import functools
 import itertools
+import math
 import operator
+import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from fractions import Fraction
 from typing import Any
 
 from surefold.oracle.scalars import (
@@ -11,8 +14,12 @@ from surefold.oracle.scalars import (
     NUMBERS,
     PYTHON_NUMBERS,
     TYPES,
+    Function,
     as_type,
     common_type,
+    double,
+    raw,
+    rounder,
     stored_dtype,
 )
 
@@ -20,6 +27,8 @@ _LANES = 16
 _LEAF = 256
 _GROUP = 8
 _BLOCK = 4096
+_CHAIN = 512
+_SLAB = 32  # Chains.
 
 
 def in_order(values: Sequence[Any]) -> Any:
@@ -41,6 +50,31 @@ def _leaf_sum(values: Sequence[Any]) -> Any:
     while (half := len(lanes) // 2) > 0:
         lanes = [lanes[lane] + lanes[lane + half] for lane in range(half)]
     return lanes[0]
+
+
+def fused(a: float, b: float, c: float, rounded: Function) -> float:
+    """`a * b + c`, rounded once by `single` or `double`."""
+    if not (a and b and math.isfinite(a) and math.isfinite(b)):
+        return float(rounded(a * b + c))
+    if not math.isfinite(c):
+        return c
+    exact = Fraction(a) * Fraction(b) + Fraction(c)
+    nearest = double(exact)
+    if rounded is not double and nearest != exact and not struct.pack("<d", nearest)[0] % 2:
+        # Rounding to odd first keeps the second rounding correct.
+        nearest = math.nextafter(nearest, math.inf if exact > nearest else -math.inf)
+    return float(rounded(nearest))
+
+
+def product_sum(row: Sequence[Any], column: Sequence[Any], kind: type) -> Any:
+    """An element of a product of float matrices."""
+    rounded = rounder(stored_dtype(kind))
+    pairs = [(rounded(raw(a)), rounded(raw(b))) for a, b in zip(row, column, strict=True)]
+    chains = [
+        kind(functools.reduce(lambda total, pair: fused(*pair, total, rounded), pairs[at : at + _CHAIN], 0.0))
+        for at in range(0, max(1, len(pairs)), _CHAIN)
+    ]
+    return in_order([in_order(chains[at : at + _SLAB]) for at in range(0, len(chains), _SLAB)])
 
 
 def generated_sum(terms: Iterable[Any]) -> Any:

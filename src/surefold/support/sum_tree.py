@@ -6,8 +6,14 @@ pairs, level by level. The last n % 16 terms are summed in order and added to th
 
 RUNNING SUM of floats. In each group of 8, the total of the left half is added to the prefixes of the right
 half, for halves of 1, 2 and 4. The sum before the group is added to each. No sum of non-negative terms falls.
+
+PRODUCT of float matrices. An element's terms are cut into slabs of 16,384, and those into chains of 512. A
+chain starts at zero and takes its terms in order, by fused multiply-adds. Chains are added in order, and then
+slabs.
 """
 
 LEAF = 256
 TREE_LANES = 16
 PREFIX_LANES = 8
+CHAIN = 512
+SLAB = 32 * CHAIN

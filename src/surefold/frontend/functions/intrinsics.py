@@ -46,7 +46,7 @@ from surefold.frontend.values.model import (
 from surefold.frontend.values.objects import constant_of, dtype_named, dtype_value, literal
 from surefold.frontend.values.operators import truth
 from surefold.ir.nodes import Cell, Fold, Kind, Op, Order, Region
-from surefold.ir.operations import dtype_range, kind_of
+from surefold.ir.operations import dtype_range, kind_of, same
 from surefold.ir.walk import ops
 
 
@@ -181,6 +181,30 @@ def grouped(cx: Context, array: Value, groups: Value) -> Value:
 @intrinsic
 def unit_axis(cx: Context, array: Value) -> Value:
     return literal(arrays.unit_axis(array_of(cx, array)))
+
+
+@intrinsic
+def stored(cx: Context, array: Value) -> Value:
+    return arrays.stored(cx, array_of(cx, array))
+
+
+@intrinsic
+def is_constant(cx: Context, value: Value) -> Value:
+    return boolean(integer_of(cx, value).code == "const")
+
+
+@intrinsic
+def is_transpose(cx: Context, first: Value, second: Value) -> Value:
+    if not (isinstance(first, View) and isinstance(second, View) and first.rank == second.rank):
+        return boolean(False)
+    order = [*range(first.rank - 2), first.rank - 1, first.rank - 2]
+    alike = first.storage.buffer is second.storage.buffer and all(
+        a.axis == (None if b.axis is None else order[b.axis])
+        and same(a.start, b.start)
+        and same(a.step, b.step)
+        for a, b in zip(first.dims, second.dims, strict=True)
+    )
+    return boolean(alike and all(same(first.shape[n], second.shape[axis]) for n, axis in enumerate(order)))
 
 
 @intrinsic

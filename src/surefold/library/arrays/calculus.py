@@ -98,7 +98,7 @@ def cov(m: Any, y: Any = None, rowvar: Any = True, bias: Any = False, ddof: Any 
         raise ValueError("in a kernel, the covariance of one variable needs it as an array of one dimension")
     gaps = (rows - rows.mean(axis=1, keepdims=True)).copy()
     freedom = max(rows.shape[1] - ((0 if bias else 1) if ddof is None else ddof), 0)
-    result = gaps @ np.conj(gaps.T) / freedom
+    result = gaps @ (np.conj(gaps.T) if gaps.dtype.kind == "c" else gaps.T) / freedom
     return result[0, 0] if m.ndim == 1 and y is None else result
 
 

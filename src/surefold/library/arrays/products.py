@@ -1,4 +1,4 @@
-"""Dot products and their kin. Their sums are the library's, so they regroup in the same fixed tree."""
+"""Dot products and their kin. Except between float matrices, their sums are in the fixed tree."""
 
 import operator
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from surefold.library.arrays import matrices
 from surefold.library.arrays.indexing import axis_number
 from surefold.library.axes import flat
-from surefold.library.intrinsics import converted, generated, may_fault, python_number
+from surefold.library.intrinsics import converted, generated, python_number
 from surefold.library.primitives.scans import scan
 
 
@@ -31,10 +31,9 @@ def matmul(a: Any, b: Any) -> Any:
         return _contracted(a * b[:n], -1)
     if a.ndim == 1:
         return _contracted(a[:, None] * b[..., :n, :], -2)
-    if a.ndim == b.ndim == 2 and a.dtype.kind == b.dtype.kind == "f" and matrices.is_worth_tiling(a, b):
-        dtype = a.dtype if a.dtype.itemsize > b.dtype.itemsize else b.dtype
-        if not (may_fault(a) or may_fault(b)):
-            return matrices.product(converted(a, dtype), converted(b[:n], dtype))
+    dtype = np.result_type(a.dtype, b.dtype)
+    if dtype.kind == "f":
+        return matrices.product(converted(a, dtype), converted(b, dtype))
     return _contracted(a[..., None] * b[..., None, :n, :], -2)
 
 
