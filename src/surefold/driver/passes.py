@@ -67,7 +67,7 @@ def _prune(body: Region) -> None:
 
 
 def _prove(c: Compilation) -> None:
-    c.obligations = prove(c.program, c.strict, c.thorough, inputs=c.inputs)
+    c.obligations = prove(c.program, c.strict, c.thorough, inputs=c.inputs, on_cpu=c.vectors is not None)
 
 
 def _find_overwritten(c: Compilation) -> None:

@@ -3,7 +3,8 @@
 import dataclasses
 
 from surefold.ir.builder import Builder
-from surefold.ir.nodes import Cell, Fold, For, If, Op, Region
+from surefold.ir.nodes import Attempt, Cell, Fold, For, If, Kind, Op, Region
+from surefold.ir.operations import const
 from surefold.ir.walk import clone, ops, private_state
 
 
@@ -44,3 +45,25 @@ def fork(home: Region, loop: For, condition: Op) -> tuple[If, For]:
         if total.attr in folds:
             total.become("get", (), folds[total.attr])
     return branch, next(node for node in branch.then if isinstance(node, For))
+
+
+def can_retry(home: Region, loop: For) -> bool:
+    """Whether running the loop a second time would feed no fold twice."""
+    opened = {op.attr for op in (*own_folds(home, loop), *ops(loop.body, "open"))}
+    return all(op.attr in opened for op in ops(loop.body, "fold"))
+
+
+def try_first(home: Region, loop: For) -> tuple[Region, For, Region]:
+    """Runs a copy of the loop, and the loop itself only if that raises.
+
+    Gives the copy's region, the copy, and the loop's new region.
+    """
+    branch, copy = fork(home, loop, const(True))
+    failed, position = Cell(Kind.BOOL), home.index(branch)
+    build, trial = Builder(span=loop.span), Builder(branch.then, loop.span)
+    build.set(failed, True)
+    trial.set(failed, False)
+    build.add(Attempt(branch.then, []))
+    build.add(If(build.get(failed), branch.otherwise, []))
+    home[position : position + 1] = build.region
+    return branch.then, copy, branch.otherwise

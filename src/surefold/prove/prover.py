@@ -27,12 +27,13 @@ _FOR_DATA = "the index comes from data, so test it first: `if not 0 <= index < s
 
 
 def prove(
-    program: Program, strict: bool, thorough: bool = False, inputs: Inputs | None = None
+    program: Program, strict: bool, thorough: bool = False, inputs: Inputs | None = None, on_cpu: bool = True
 ) -> list[Obligation]:
     """Gives every loop its verdict, and removes the checks and selections whose outcome is proved.
 
     `thorough`, which `strict` implies, asks the SMT solver about all that is left, and looks for witnesses,
     which need `inputs`. A certain race raises RaceError, except when thorough and not strict.
+    Only `on_cpu` is a loop cut into blocks, or tried in parallel and redone in order.
     """
     prover = _Prover(program, Names(inputs), thorough or strict)
     loops = prover.info.loops
@@ -40,7 +41,7 @@ def prove(
     obligations = [*prover.checks(), *prover.loops()]
     prover.apply_proofs()
     obligations += RaceChecker(
-        prover.execution, prover.names, thorough or strict, thorough and not strict
+        prover.execution, prover.names, thorough or strict, thorough and not strict, on_cpu
     ).run()
     obligations = merged(obligations)
     if strict:
@@ -51,7 +52,7 @@ def prove(
 class _Prover:
     def __init__(self, program: Program, names: Names, thorough: bool) -> None:
         self.info = ProofSlice(program.body)
-        self.execution = SymbolicExecution(self.info)
+        self.execution = SymbolicExecution(self.info, thorough)
         self.names = names
         self._thorough = thorough
         self._redundant: list[Op] = list(self.info.with_code["decreases"])
@@ -102,7 +103,7 @@ class _Prover:
     def _follows(self, facts: Facts, claim: Formula) -> bool:
         from surefold.prove import smt
 
-        return smt.excludes(self.execution.atoms, (*facts, ~claim))
+        return smt.excludes(self.execution.atoms, (*facts, ~claim), self.execution.smt_budget)
 
     def _ends(self, summary: LoopSummary) -> bool:
         if not summary.end:

@@ -1,28 +1,45 @@
-"""The only module that talks to the SMT solver. Each query has a fresh context and a limit on steps."""
+"""The only module that talks to the SMT solver.
+
+Each query has a fresh context and a limit on steps, and all those of one kernel share a budget.
+"""
 
 from collections.abc import Iterable
 
 import z3
 
 from surefold.analysis.arithmetic.atoms import Atoms
+from surefold.analysis.arithmetic.elimination import Budget
 from surefold.analysis.arithmetic.terms import Atom, Formula, Poly, all_atoms
 from surefold.support import compiler_thread
 
 _STEPS = 400_000
-_QUANTIFIED_STEPS = 2_000_000
+_QUANTIFIED_STEPS = 1_000_000
+_NONLINEAR_STEPS = 50_000
+_STEPS_TO_START = 10_000  # What making a context costs.
+_SHORT_SCRIPT = 3000  # In characters. The steps of a longer one take longer, and are charged in proportion.
 
 Values = dict[Atom, int]
 
 
 @compiler_thread.sheltered
-def decide(script: str, steps: int = _STEPS, tactic: str = "smt") -> dict[str, int] | bool:
+def decide(
+    script: str, steps: int = _STEPS, tactic: str = "smt", budget: Budget | None = None
+) -> dict[str, int] | bool:
     """For SMT-LIB assertions: values of their integer constants, False if there are none, True if unknown."""
+    steps = min(steps, budget.left) if budget else steps
+    if steps <= 0:
+        return True
     context = z3.Context()
     solver = z3.Tactic(tactic, context).solver()
     solver.set("rlimit", steps)
     solver.set("ctrl_c", False)  # It would take the signal for itself, and answer "unknown".
     solver.from_string(script)
     verdict = solver.check()
+    if budget:
+        statistics = solver.statistics()
+        counted = "rlimit count" in statistics.keys()  # noqa: SIM118 (it is no mapping)
+        taken = int(statistics.get_key_value("rlimit count")) if counted else 0
+        budget.left -= (_STEPS_TO_START + taken) * (1 + len(script) // _SHORT_SCRIPT)
     if verdict != z3.sat:
         return bool(verdict != z3.unsat)
     model = solver.model()
@@ -34,19 +51,23 @@ def integer(value: int) -> str:
     return str(value) if value >= 0 else f"(- {-value})"
 
 
-def excludes(atoms: Atoms, formulas: Iterable[Formula]) -> bool:
+def excludes(atoms: Atoms, formulas: Iterable[Formula], budget: Budget | None = None) -> bool:
     """Whether the formulas are shown to contradict each other."""
-    return decide(_script(atoms, list(formulas))[0]) is False
+    if budget and budget.left <= 0:
+        return False
+    return decide(_script(atoms, list(formulas))[0], budget=budget) is False
 
 
-def example(atoms: Atoms, formulas: Iterable[Formula]) -> Values | None:
+def example(atoms: Atoms, formulas: Iterable[Formula], budget: Budget | None = None) -> Values | None:
     """Values that satisfy the formulas, if any are found."""
     script, used = _script(atoms, list(formulas))
-    found = decide(script)
+    found = decide(script, budget=budget)
     return None if isinstance(found, bool) else {atom: found.get(_name(atom), 0) for atom in used}
 
 
-def always_possible(atoms: Atoms, given: Iterable[Formula], wanted: Formula, loop: object) -> bool:
+def always_possible(
+    atoms: Atoms, given: Iterable[Formula], wanted: Formula, loop: object, budget: Budget
+) -> bool:
     """Whether, whenever `given` holds, some values of the atoms that vary in the loop make `wanted` true."""
     used, constraints = _closure(atoms, [wanted])
     inner = [atom for atom in used if loop in atom.loops]
@@ -55,7 +76,11 @@ def always_possible(atoms: Atoms, given: Iterable[Formula], wanted: Formula, loo
     if inner:
         claim = f"(forall ({' '.join(f'({_name(atom)} Int)' for atom in inner)}) {claim})"
     script += f"(assert {claim})"
-    return any(decide(script, _QUANTIFIED_STEPS, tactic) is False for tactic in ("qsat", "smt"))
+    # Once a quantified value is multiplied, the steps of "qsat" grow ever longer.
+    polys = (poly for formula in (wanted, *map(atoms.definition, used)) for poly in formula.literals())
+    is_linear = not any(len(m) > 1 and any(loop in a.loops for a in m) for poly in polys for m in poly.terms)
+    tactics = {"qsat": _QUANTIFIED_STEPS if is_linear else _NONLINEAR_STEPS, "smt": _QUANTIFIED_STEPS}
+    return any(decide(script, steps, tactic, budget) is False for tactic, steps in tactics.items())
 
 
 def _closure(atoms: Atoms, terms: list[Formula | Poly]) -> tuple[list[Atom], dict[Atom, str]]:

@@ -132,11 +132,11 @@ class Witnesses:
 
     def _examples(self, problem: Facts, preferences: Facts) -> Iterator[smt.Values]:
         """Models of the problem. Small ones come first, and so do those that fail in a first iteration."""
-        execution = self._execution
+        execution, budget = self._execution, self._execution.witness_budget
         atoms = all_atoms(problem)
         inputs = [atom for atom in atoms if atom.form == "input"]
         problem += tuple(self._assumed(inputs))
-        if smt.example(execution.atoms, problem) is None:
+        if budget.left <= 0 or smt.example(execution.atoms, problem, budget) is None:
             return
         indices = [atom for atom in atoms if atom.form == "index"]
         at_once = all_of(equal(index.poly, execution.summary_of[index.source].start) for index in indices)
@@ -145,7 +145,8 @@ class Witnesses:
             small = [within(atom.poly, Poly(lo or -hi), Poly(hi + 1)) for atom in inputs if atom.hi > 1]
             small += [within(atom.poly, Poly(-hi - 1), Poly(hi + 2)) for atom in atoms if atom.form == "load"]
             for preference in dict.fromkeys((*preferences, at_once, all_of(()))):
-                if (values := smt.example(execution.atoms, (*problem, *small, preference))) is not None:
+                values = smt.example(execution.atoms, (*problem, *small, preference), budget)
+                if values is not None:
                     yield values
                     attempts += 1
                     if attempts == _MOST_ATTEMPTS:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from fuzz.loops import idioms, statements, vectors
+from fuzz.loops import carried, idioms, statements, vectors
 from fuzz.loops.arguments import Parameter, Run
 from fuzz.loops.drafts import SIZES, Draft
 from fuzz.trees import Tree, statement
@@ -15,6 +15,7 @@ _TEMPERS = ("calm", "spiked", "spiked", "mixed", "wild", "flat")
 _OPENERS = {
     statements.loop: 24,
     idioms.idiom: 12,
+    carried.seeming_dependence: 4,
     vectors.whole_array: 4,
     statements.nest: 2,
     statements.rows_with_scratch: 2,

@@ -17,10 +17,13 @@ _MOST_FACTS = 64  # Kept from each end of a long list, so that a query's cost is
 
 
 class LinearSolver:
-    """A `cheap` one is for queries that affect only speed: it ignores products, and gives up early."""
+    """A `cheap` one is for queries that affect only speed: it ignores products, and gives up early.
 
-    def __init__(self, atoms: Atoms, cheap: bool = False) -> None:
-        self.atoms, self._cheap = atoms, cheap
+    Any solver becomes cheap once its queries together have spent its `budget`.
+    """
+
+    def __init__(self, atoms: Atoms, cheap: bool = False, budget: Budget | None = None) -> None:
+        self.atoms, self._cheap, self._budget = atoms, cheap, budget
         self._verdicts: dict[Facts, bool | None] = {}
 
     def entails(self, facts: Facts, goal: Formula) -> bool:
@@ -37,8 +40,11 @@ class LinearSolver:
             return False
         problem = self._relevant(facts, claim)
         if problem not in self._verdicts:
-            search = _Search(self._cheap)
+            search = _Search(self._cheap or (self._budget is not None and self._budget.left < 0))
+            allowed = search.budget.left
             refuted = search.refute({}, [], [(formula, 0) for formula in problem], 1) is not None
+            if self._budget:
+                self._budget.left -= allowed - search.budget.left
             self._verdicts[problem] = False if refuted else search.satisfied or None
         return self._verdicts[problem]
 
@@ -92,7 +98,7 @@ def _closed(atom: Atom, seen: set[Atom]) -> bool:
 
 class _Search:
     def __init__(self, cheap: bool) -> None:
-        self._budget, self._cheap = Budget(_CHEAP_BUDGET if cheap else _BUDGET), cheap
+        self.budget, self._cheap = Budget(_CHEAP_BUDGET if cheap else _BUDGET), cheap
         self.satisfied = False
 
     def refute(self, rows: Rows, cases: _Cases, assumed: _Cases, bit: int) -> int | None:
@@ -105,10 +111,10 @@ class _Search:
                 else:
                     cases.append((part, reasons))
         for multiplied in (False, True):
-            model = solve(rows, self._budget)
+            model = solve(rows, self.budget)
             if isinstance(model, int):
                 return model
-            if self._budget.left < 0:
+            if self.budget.left < 0:
                 break
             for case in cases:
                 if not _holds(case[0], model):
@@ -137,7 +143,7 @@ class _Search:
         linear = [Poly(c, dict(key)) for key, (c, _) in rows.items() if all(len(m) == 1 for m, _ in key)]
         excess: dict[Atom, Poly | None] = {}
         for atom in dict.fromkeys(atom for monomial in products for atom in monomial):
-            least = solve(rows, self._budget, (atom,))
+            least = solve(rows, self.budget, (atom,))
             known = least.get((atom,)) if isinstance(least, dict) else None
             excess[atom] = None if known is None else atom.poly - known
         lemmas: dict[Poly, None] = {}

@@ -35,6 +35,16 @@ def footprint(
     return Footprint(lo, hi, all_of(bounds.provisos))
 
 
+def least_index(
+    execution: SymbolicExecution, access: Access, axis: int, keep: Callable[[Atom], bool]
+) -> Poly | None:
+    """Where the index starts, unless it counts from the end."""
+    try:
+        return -_Bounds(execution, access, keep).upper(-access.indices[axis])
+    except Unavailable:
+        return None
+
+
 class _Bounds:
     def __init__(self, execution: SymbolicExecution, access: Access, keep: Callable[[Atom], bool]) -> None:
         self._execution, self._atoms, self._access, self._keep = execution, execution.atoms, access, keep

@@ -31,6 +31,7 @@ from surefold.prove.races.footprints import Footprint, footprint
 from surefold.prove.races.materialise import Materialiser, Unavailable
 from surefold.prove.symbolic.execution import SymbolicExecution
 from surefold.prove.symbolic.paths import Access, LoopSummary
+from surefold.support.abi import MAX_EXTENT
 
 
 class Test(NamedTuple):
@@ -256,7 +257,13 @@ class RuntimeTests:
 
     def _enter(self, stack: ExitStack, where: list[Poly]) -> None:
         for summary in self._inner_loops(where):
-            if summary.loop in self._execution.info.escaping:  # It may exit long before its bound.
+            sized = all(
+                atom.is_parameter and 0 <= atom.lo <= atom.hi <= MAX_EXTENT for atom in summary.stop.atoms
+            )
+            # It may exit long before its bound, which only an array's size keeps within reach.
+            if summary.loop in self._execution.info.escaping and not (
+                sized and summary.start.range()[0] >= 0
+            ):
                 raise Unavailable
             stack.enter_context(self._build.repeating(summary))
 
@@ -295,7 +302,7 @@ class RuntimeTests:
                 )
                 places.setdefault((*where, conditions), access)
         once = len(places) == 1 and not self._inner_loops([accesses[0].indices[axis] for axis in axes])
-        marks = _zeros(build, sizes, "bool" if once else "int64")
+        marks = zeros(build, sizes, "bool" if once else "int64")
         for access in places.values():
             with build.repeating(self._summary) as index, ExitStack() as stack:
                 owner = const(True) if once else build.op("add", build.op("sub", index, self._loop.start), 1)
@@ -364,7 +371,7 @@ class RuntimeTests:
             build.add(node)
 
 
-def _zeros(build: Materialiser, sizes: list[Op], dtype: str) -> Op:
+def zeros(build: Materialiser, sizes: list[Op], dtype: str) -> Op:
     memory, steps = Memory("marks", dtype, "fresh"), [const(item_size(dtype))]
     for size in reversed(sizes):
         steps.insert(0, build.op("mul", steps[0], size))

@@ -1,5 +1,8 @@
 """Decides for every loop whether its iterations are independent, and what a `prange` does if they are not."""
 
+import itertools
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from surefold.analysis.aliases import overlaps_itself, roots
@@ -7,7 +10,7 @@ from surefold.analysis.arithmetic.terms import all_atoms, all_of
 from surefold.errors import RaceError
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, Fault, For, If, Kind, Op, Order, Region
-from surefold.ir.versioning import fork, insert_before
+from surefold.ir.versioning import can_retry, fork, insert_before, try_first
 from surefold.ir.walk import carried_cells, memory_accesses, ops
 from surefold.prove.names import Names
 from surefold.prove.obligations import Obligation, Witness
@@ -20,6 +23,8 @@ from surefold.prove.symbolic.paths import Access, LoopSummary
 from surefold.support.diagnostics import describe, excerpt
 
 if TYPE_CHECKING:
+    from surefold.analysis.carried import Selection
+    from surefold.prove.races.fences import Fence
     from surefold.prove.witnesses import Witnesses
 
 
@@ -34,10 +39,12 @@ class Obstacle(NamedTuple):
 class RaceChecker:
     """`thorough` asks for witnesses. `report_only` reports a certain race instead of raising it."""
 
-    def __init__(self, execution: SymbolicExecution, names: Names, thorough: bool, report_only: bool) -> None:
+    def __init__(
+        self, execution: SymbolicExecution, names: Names, thorough: bool, report_only: bool, on_cpu: bool
+    ) -> None:
         self._execution, self._info, self._names = execution, execution.info, names
-        self._thorough, self._report_only = thorough, report_only
-        self._disjoint_versions: list[tuple[For, Region, Op]] = []
+        self._thorough, self._report_only, self._on_cpu = thorough, report_only, on_cpu
+        self._rewrites: list[Callable[[], None]] = []  # These copy loops, so they wait for every verdict.
 
     def run(self) -> list[Obligation]:
         loops = [loop for loop in self._info.loops if isinstance(loop, For)]
@@ -51,10 +58,13 @@ class RaceChecker:
                 self._accept_library_loop(loop)
         summaries = [self._execution.summary_of.get(loop) for loop in loops if loop.order is Order.PRANGE]
         obligations = [self._prange(summary) for summary in summaries if summary]
-        for loop, tests, passed in self._disjoint_versions:
-            insert_before(self._info.home[loop], loop, tests)
-            fork(self._info.home[loop], loop, passed)[1].verdict.scatters = []
+        for rewrite in reversed(self._rewrites):
+            rewrite()
         return obligations
+
+    def _version_without_scatters(self, loop: For, tests: Region, passed: Op) -> None:
+        insert_before(self._info.home[loop], loop, tests)
+        fork(self._info.home[loop], loop, passed)[1].verdict.scatters = []
 
     def _is_independent(self, loop: For) -> bool:
         if loop in self._info.in_order and any(op.effects.in_order for op in memory_accesses(loop.body)):
@@ -112,10 +122,15 @@ class RaceChecker:
                     if self._is_certain(conflict, finder, runtime, matcher):
                         return self._certain(conflict)
                 open_groups.append(remaining)
-        if obstacle := self._carried(loop):
-            return self._serialise(loop, obstacle)
         nested = self._is_nested(loop)
+        may_rewrite = self._on_cpu and not (nested or scatters)
+        selections = self._untie(summary, may_rewrite)
+        if isinstance(selections, Obstacle):
+            return self._serialise(loop, selections)
         obligation = Obligation("race", "proved", loop.span)
+        fences = self._fences(summary, finder, open_groups) if may_rewrite and not selections else {}
+        fenced = [open_groups[position] for position in fences]
+        open_groups = [group for position, group in enumerate(open_groups) if position not in fences]
         if open_groups:
             assert runtime
             tests = [
@@ -128,7 +143,11 @@ class RaceChecker:
             # Sums into ragged or strided rows are usually disjoint, and then need no private copies.
             tests = [runtime.tests(group, exhaustive=False) for group in scattered]
             if all(tests):
-                self._disjoint_versions.append((loop, *runtime.guard(tests)))
+                self._rewrites.append(partial(self._version_without_scatters, loop, *runtime.guard(tests)))
+        if fenced:
+            obligation = self._fenced(summary, list(fences.values()), fenced[0][0])
+        if selections:
+            self._rewrites.append(partial(self._split, loop, selections))
         loop.verdict.independent = not (scatters and nested)
         if scatters and not nested:
             loop.verdict.scatters = [as_scatter(self._info, update) for update in scatters]
@@ -143,7 +162,7 @@ class RaceChecker:
             return False
         from surefold.prove import smt
 
-        return smt.excludes(execution.atoms, (*conflict.facts, conflict.claim))
+        return smt.excludes(execution.atoms, (*conflict.facts, conflict.claim), execution.smt_budget)
 
     def _is_certain(
         self, conflict: Conflict, finder: ConflictFinder, runtime: RuntimeTests, matcher: UpdateMatcher
@@ -160,9 +179,10 @@ class RaceChecker:
             return False
         from surefold.prove import smt
 
-        atoms = self._execution.atoms
-        return smt.example(atoms, given) is not None and any(
-            smt.always_possible(atoms, given, case(happens), conflict.loop) for case in finder.cases(conflict)
+        atoms, budget = self._execution.atoms, self._execution.smt_budget
+        return smt.example(atoms, given, budget) is not None and any(
+            smt.always_possible(atoms, given, case(happens), conflict.loop, budget)
+            for case in finder.cases(conflict)
         )
 
     def _witnesses(self) -> "Witnesses":
@@ -193,17 +213,98 @@ class RaceChecker:
         witness = self._witnesses().of_conflict(conflict) or Witness(collision)
         return Obligation("race", "refuted", loop.span, witness, _lines(conflict), cure)
 
-    def _carried(self, loop: For) -> Obstacle | None:
+    def _untie(self, summary: LoopSummary, may_split: bool) -> "list[Selection] | Obstacle":
+        """Frees the iterations of the variables that they only seem to pass on, or says what it would take."""
+        loop, info = summary.loop, self._info
+        assert isinstance(loop, For)
         if loop in self._info.in_order:
             return Obstacle("it prints, and lines come out in order", "print after the loop")
-        for cell in carried_cells(loop.body):
+        if not carried_cells(loop.body):
+            return []
+        from surefold.prove.races import carried
+
+        found, tied = carried.selections(info, loop)
+        private = [s for s in found if not (s.rule or carried.is_read_afterwards(info, loop, s.cells[0]))]
+        found = [selection for selection in found if selection not in private]
+        tied += [s.cells[0] for s in found if not (may_split and self._may_split(summary, s))]
+        for cell in tied:
             cure = (
                 "only combine into it, with one of +=, min, max, &=, |= and ^=; or use sf.filter or a mask "
                 "to keep some elements, sf.cumsum or sf.scan for a running value, and sf.argmin, sf.argmax, "
                 "sf.prod or sf.reduce for one result"
             )
             return Obstacle(f"{cell.name or 'a variable'} carries a value between iterations", cure)
-        return None
+        for selection in private:
+            carried.reset_each_iteration(info.home[loop], loop, selection.cells[0])
+        return found
+
+    def _may_split(self, summary: LoopSummary, selection: "Selection") -> bool:
+        loop, info = summary.loop, self._info
+        assert isinstance(loop, For)
+        own = {op.attr for op in ops(loop.body, "open")}
+        if loop.verdict.one_by_one or any(
+            op.attr.by_position and op.attr not in own for op in ops(loop.body, "fold")
+        ):
+            return False
+        if not selection.guarded:
+            return True
+        # A block starts from a worse key than the loop would have there, so it runs more of the guarded code.
+        key = summary.phis.get(selection.cells[0])
+        if key is not None and key in summary.invariant.atoms and summary.index in summary.invariant.atoms:
+            return False
+        writes = any(not info.is_private(memory, loop) for memory in info.written[loop])
+        return not writes and can_retry(info.home[loop], loop)
+
+    def _split(self, loop: For, selections: "list[Selection]") -> None:
+        from surefold.prove.races.carried import split_into_blocks
+
+        home, copy = self._info.home[loop], loop
+        if any(selection.guarded for selection in selections):
+            home, copy, _ = try_first(home, loop)
+            loop.schedule.cold = True
+        split_into_blocks(home, copy, selections)
+
+    def _fences(
+        self, summary: LoopSummary, finder: ConflictFinder, groups: list[list[Conflict]]
+    ) -> "dict[int, Fence]":
+        """By position, for the groups of conflicts that are due to a cursor."""
+        loop, info = summary.loop, self._info
+        assert isinstance(loop, For)
+        if not groups or not can_retry(info.home[loop], loop):
+            return {}
+        read = {memory_of(access) for access in finder.shared if not access.writes}
+        if any(itertools.starmap(info.may_alias, itertools.product(read, info.written[loop]))):
+            return {}
+        from surefold.prove.races.fences import fence
+
+        return {
+            k: found for k, group in enumerate(groups) if (found := fence(self._execution, summary, group))
+        }
+
+    def _fenced(self, summary: LoopSummary, fences: "list[Fence]", conflict: Conflict) -> Obligation:
+        from surefold.prove.races.fences import enforce, find_starts
+
+        loop, name = conflict.loop, conflict.memory.name
+        reason = (
+            f"an iteration may write {name} past the place where the next one starts ({_lines(conflict)})"
+        )
+        obstacle = Obstacle(
+            reason, "give the rows ascending starts, with room for all that each stores", conflict
+        )
+        listed = {found.start: find_starts(self._execution, summary, found) for found in fences}
+
+        def rewrite() -> None:
+            trial, copy, fallback = try_first(self._info.home[loop], loop)
+            twins = dict(zip(ops(loop.body), ops(copy.body), strict=True))
+            insert_before(trial, copy, [node for region, _ in listed.values() for node in region])
+            for found in fences:
+                enforce(copy, found, listed[found.start][1], twins)
+            loop.verdict.independent, loop.user = False, False
+            self._warn(loop, obstacle, None, fallback)
+
+        self._rewrites.append(rewrite)
+        loop.reason = "parallel while each iteration stays short of where the next one starts"
+        return self._unproved(loop, obstacle)
 
     def _reshaped_inside(self, loop: For, accesses: list[Access]) -> Obstacle | None:
         """The merge of private copies writes the whole view, even if no iteration has checked its shape."""
@@ -271,7 +372,7 @@ class RaceChecker:
             "race", "checked", loop.span, witness, obstacle.reason, _or_range(loop, obstacle.cure)
         )
 
-    def _warn(self, loop: For, obstacle: Obstacle, unless: Op | None) -> None:
+    def _warn(self, loop: For, obstacle: Obstacle, unless: Op | None, home: Region | None = None) -> None:
         if any(
             isinstance(outer, For) and outer.order is not Order.SERIAL for outer in self._info.enclosing[loop]
         ):
@@ -280,7 +381,9 @@ class RaceChecker:
         text += f" To make it parallel: {_or_range(loop, obstacle.cure)}"
         build = Builder(span=loop.span)
         build.op("report", attr=Fault("race", "SerialWarning", text.replace("{", "{{").replace("}", "}}")))
-        insert_before(self._info.home[loop], loop, [If(unless, [], build.region)] if unless else build.region)
+        insert_before(
+            home or self._info.home[loop], loop, [If(unless, [], build.region)] if unless else build.region
+        )
 
 
 def _subject(loop: For) -> str:

@@ -6,7 +6,7 @@ It proves the checks that the linear solver can, and records the other checks an
 from typing import Any
 
 from surefold.analysis.arithmetic.atoms import ANYTHING, Atoms, Substitution
-from surefold.analysis.arithmetic.elimination import USEFUL_BOUND
+from surefold.analysis.arithmetic.elimination import USEFUL_BOUND, Budget
 from surefold.analysis.arithmetic.linear import LinearSolver
 from surefold.analysis.arithmetic.semantics import bounds_of, constant_term, term_of, unknown
 from surefold.analysis.arithmetic.terms import (
@@ -31,13 +31,19 @@ from surefold.prove.symbolic.paths import Access, Goal, LoopSummary, Path, join
 from surefold.prove.symbolic.slicing import ProofSlice
 
 _MOST_TRIAL_DEPTH = 4  # Inferring an invariant runs the body once more, so each level doubles the work.
+# For a whole kernel, about a second each. They count steps, so that verdicts do not depend on a clock.
+_LINEAR_BUDGET, _SMT_BUDGET = 400_000, 4_000_000
+_THOROUGH = 10  # How many times as much a report or a strict kernel may spend.
+_WITNESS_BUDGET = 12_000_000  # Kept apart, so that the search for examples never costs a proof.
 
 
 class SymbolicExecution:
-    def __init__(self, info: ProofSlice) -> None:
+    def __init__(self, info: ProofSlice, thorough: bool = False) -> None:
         self.info = info
         self.atoms = Atoms()
-        self.solver = LinearSolver(self.atoms)
+        effort = _THOROUGH if thorough else 1
+        self.smt_budget, self.witness_budget = Budget(effort * _SMT_BUDGET), Budget(_WITNESS_BUDGET)
+        self.solver = LinearSolver(self.atoms, budget=Budget(effort * _LINEAR_BUDGET))
         self.cheap_solver = LinearSolver(self.atoms, cheap=True)
         self.terms: dict[Op, Term] = {}
         self.goals: list[Goal] = []
