@@ -1,4 +1,4 @@
-"""Pranges that seem to pass a variable on, or fill rows through a cursor. Some truly depend on their order."""
+"""Pranges that seem to pass a variable on, or fill rows through a cursor. Some need their order."""
 
 from fuzz.loops.drafts import Index
 from fuzz.loops.expressions import constant, expression, real_kind

@@ -214,7 +214,7 @@ class RaceChecker:
         return Obligation("race", "refuted", loop.span, witness, _lines(conflict), cure)
 
     def _untie(self, summary: LoopSummary, may_split: bool) -> "list[Selection] | Obstacle":
-        """Frees the iterations of the variables that they only seem to pass on, or says what it would take."""
+        """Frees the iterations of variables that they only seem to pass on, or says what stops it."""
         loop, info = summary.loop, self._info
         assert isinstance(loop, For)
         if loop in self._info.in_order:
