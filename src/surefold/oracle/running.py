@@ -160,12 +160,13 @@ class _Call:
 
     def _function(self, original: FunctionType) -> FunctionType:
         code = rewritten(original)
-        names = original.__globals__ | HOOKS | wrapping.hooks(self.carried_in)
+        hooks = HOOKS | wrapping.hooks(self.carried_in)
+        names = original.__globals__ | hooks
         cells = {name: CellType() for name in code.co_freevars}
         made = FunctionType(code, names, original.__name__, None, tuple(cells.values()))
         self._seen[id(original)] = original, made  # Before what it names, which may name it.
         for name in _global_names(code):
-            if name[0] != "." and (name in names or hasattr(builtins, name)):
+            if name not in hooks and (name in names or hasattr(builtins, name)):
                 names[name] = self.carried_in(names[name] if name in names else getattr(builtins, name))
         for name, cell in zip(original.__code__.co_freevars, original.__closure__ or (), strict=True):
             if name in cells and cell != CellType():
