@@ -6,6 +6,7 @@ import math
 import operator
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
@@ -125,6 +126,32 @@ def _carried(before: list[Any], prefixes: list[Any]) -> list[Any]:
     return [before[-1] + prefix for prefix in prefixes] if before else prefixes
 
 
+@dataclass
+class Product:
+    """Under `fastmath`, a product of floats on its way to a sum, which uses its factors."""
+
+    value: Any
+    first: Any
+    second: Any
+
+    def __neg__(self) -> "Product":
+        return Product(-self.value, -self.first, self.second)
+
+
+def _value(term: Any) -> Any:
+    return term.value if type(term) is Product else term
+
+
+def _plus(total: Any, term: Any) -> Any:
+    """In the type of the total."""
+    kind, dtype = type(total), stored_dtype(type(total))
+    if type(term) is not Product or dtype.kind == "c":
+        return total + as_type(_value(term), kind)
+    if dtype.itemsize < stored_dtype(type(term.first)).itemsize:
+        return total + as_type(term.value, kind)
+    return kind(fused(raw(term.first), raw(term.second), raw(total), rounder(dtype)))
+
+
 class Accumulator:
     """Stands in for a variable that the iterations of a `prange` only add to."""
 
@@ -135,29 +162,29 @@ class Accumulator:
         self.iterations: list[list[Any]] = []
         self.finish: Callable[[Any], Any] = lambda total: total  # A wrapping block reduces an integer.
 
-    def __add__(self, term: Any) -> "Accumulator":
+    def __add__(self, term: Any) -> Any:
+        if not isinstance(_value(term), NUMBERS):  # An array, so the variable is no longer a number.
+            return self.total() + term
         self.iterations[-1].append(term)
         return self
 
     __radd__ = __add__
 
-    def __sub__(self, term: Any) -> "Accumulator":
-        return self.__add__(-term)
+    def __sub__(self, term: Any) -> Any:
+        return self.__add__(-term) if isinstance(_value(term), NUMBERS) else self.total() - term
 
     def __repr__(self) -> str:
         return f"<{self._first_start()} plus {sum(map(len, self.iterations))} terms, to be summed>"
 
     def total(self) -> Any:
-        terms = list(itertools.chain.from_iterable(self.iterations))
+        terms = list(map(_value, itertools.chain.from_iterable(self.iterations)))
         start = self._first_start()
         kind = common_type(type(start), *set(map(type, terms)))
         if stored_dtype(kind).kind not in "fc" or not terms:
             return self.finish(in_order([self.start, *terms]))
         if type(start) in PYTHON_NUMBERS and kind not in PYTHON_NUMBERS:
             kind = common_type(kind, TYPES[FLOAT64])
-        own_sums = [
-            in_order([_nothing(kind), *(as_type(term, kind) for term in own)]) for own in self.iterations
-        ]
+        own_sums = [functools.reduce(_plus, own, _nothing(kind)) for own in self.iterations]
         return self.start + tree_sum(own_sums)
 
     def _first_start(self) -> Any:
@@ -168,8 +195,16 @@ class Prange:
     """A `range` that tells its accumulators when each iteration starts."""
 
     def __init__(self, *bounds: int) -> None:
-        self.indices = range(*bounds)
+        self.indices: Any = range(*bounds)
         self.accumulators: list[Accumulator] = []
+        self.sums_all = True
+
+    @classmethod
+    def over(cls, items: Any) -> "Prange":
+        """Under `fastmath`, a plain loop that regroups some of its sums."""
+        made = cls(0)
+        made.indices, made.sums_all = items, False
+        return made
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -181,8 +216,9 @@ class Prange:
             yield index
 
 
-def open_sum(loop: Any, variable: Any) -> Any:
-    if not isinstance(loop, Prange) or not isinstance(variable, (Accumulator, *NUMBERS)):
+def open_sum(loop: Any, variable: Any, is_regrouped: bool = False) -> Any:
+    is_summed = isinstance(loop, Prange) and (loop.sums_all or is_regrouped)
+    if not is_summed or not isinstance(variable, (Accumulator, *NUMBERS)):
         return variable
     loop.accumulators.append(Accumulator(variable))
     return loop.accumulators[-1]
