@@ -157,3 +157,26 @@ def test_reductions_stay_parallel():
     with warnings.catch_warnings(action="error"):
         assert sf.kernel(totals)(x) == (3 * x.sum(), x.max())
     assert sf.kernel(totals).explain(x).loops[0].parallel
+
+
+def test_an_update_in_place_sees_its_own_writes():
+    @numba.njit
+    def running(x, m):
+        x[1:] += x[:-1]
+        np.subtract(x[::-1], 1, x)
+        m -= m[0]
+        x += x[::-1] * 2
+
+    ours, theirs = ((np.arange(40), np.arange(12).reshape(3, 4)) for _ in range(2))
+    sf.kernel(running)(*ours)
+    running(*theirs)
+    np.testing.assert_equal(ours, theirs)
+    with pytest.raises(sf.CompileError, match="overlap"):
+        sf.kernel(numba.njit(lambda m: np.add(m, m.T, m)))(np.eye(2))
+
+
+def test_a_median_with_a_nan_raises():
+    median = sf.kernel(numba.njit(lambda x: np.median(x)))
+    assert median(np.array([3.0, 1, 2])) == 2
+    with pytest.raises(ValueError, match="nanmedian"):
+        median(np.array([3.0, np.nan, 2]))

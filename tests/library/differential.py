@@ -190,7 +190,7 @@ def _widened(value, kinds, most_bytes):
 
 
 def _in_halves(outcome):
-    """NumPy makes 8-bit integers into float16, where the elementary functions of kernels use float64."""
+    """NumPy makes 8-bit integers into float16, which kernels refuse."""
     return any(np.asarray(leaf).dtype == np.float16 for leaf in _leaves(outcome.result))
 
 
@@ -204,17 +204,15 @@ def disagreement(case, device):
     """None if the kernel does what the plain function does."""
     function = function_of(case.source, case.operands)
     theirs = _run(function, case.operands)
-    in_halves = _in_halves(theirs)
-    reference = {name: _widened(v, "biu", 1) if in_halves else v for name, v in case.operands.items()}
+    if _in_halves(theirs):
+        error = _run(sf.kernel(function, device=device), case.operands).error
+        return None if isinstance(error, sf.CompileError | TypeError) else f"float16 is not refused: {case}"
     if theirs.error is None:
         if problem := _registry_problem(case, theirs):
             return f"{problem}: {case}"
         function = function_of(case.source, case.operands, _probe(theirs.result))
-        theirs = _run(function, reference)
-        theirs = theirs._replace(
-            operands={**theirs.operands, **{n: v for n, v in case.operands.items() if v is not reference[n]}}
-        )
-    if _in_halves(theirs) or _is_left_to_blas(case):
+        theirs = _run(function, case.operands)
+    if _is_left_to_blas(case):
         return None
     ours = _run(sf.kernel(function, device=device), case.operands)
     if isinstance(ours.error, sf.CompileError | TypeError) and (theirs.error or case.may_refuse):

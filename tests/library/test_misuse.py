@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import surefold as sf
+from surefold.language.containers.families import VIEWING
+from surefold.library import registry
 
 
 def test_a_dtype_is_not_callable_but_its_scalar_type_is():
@@ -31,3 +33,47 @@ def test_an_arrays_reduction_does_not_take_a_dtype_for_keepdims():
         x.mean(0, np.float32)
     assert x.sum(0, True).tolist() == [3]
     assert x.sum(0, dtype=float) == 3.0
+
+
+@pytest.mark.parametrize("function", [np.sqrt, np.fabs, np.round, np.angle, lambda v: np.arctan2(v, 1)])
+def test_what_would_be_a_float16_is_refused(function):
+    flags = np.array([True, False])
+    if function(flags).dtype != np.float16:
+        flags = flags.astype(np.uint8)
+    with pytest.raises(TypeError, match="float16"):
+        sf.kernel(lambda x: function(x))(flags)
+    assert sf.kernel(lambda x: function(np.float32(x)))(flags).dtype == np.float32
+
+
+@pytest.mark.parametrize("function", [np.sqrt, np.fabs])
+def test_an_array_gives_no_float16(function):
+    with pytest.raises(TypeError, match="float16"):
+        function(sf.array([4], np.uint8))
+
+
+def test_the_parts_of_a_python_bool_are_ints():
+    assert repr(sf.kernel(lambda flag: (flag.real, np.imag(flag)))(True)) == "(1, 0)"
+
+
+def test_an_empty_polynomial_has_the_dtype_of_its_points_or_raises():
+    polyval = sf.kernel(lambda p, x: np.polyval(p, x))
+    assert polyval(np.zeros(0), np.ones(2)).tolist() == [0, 0]
+    with pytest.raises(ValueError, match="coefficient"):
+        polyval(np.zeros(0), np.arange(2))
+
+
+@pytest.mark.parametrize("device", ["cpu", "python"])
+@pytest.mark.parametrize("values", [[3, 1], range(3, 0, -2)])
+def test_each_array_made_from_a_list_is_new(values, device):
+    def changes(values):
+        first, second, third = np.asarray(values), np.reshape(values, (2, 1)), np.asarray(values)
+        first += 1
+        second[0] = 9
+        return first, second, third, values[0]
+
+    np.testing.assert_equal(sf.kernel(changes, device=device)(values), changes(values))
+
+
+def test_the_containers_know_which_functions_give_views():
+    viewing = {entry.name.rpartition(".")[2] for entry in registry.entries() if entry.view}
+    assert viewing - VIEWING <= {"around", "astype", "conj", "conjugate", "histogram"}  # These view no list.

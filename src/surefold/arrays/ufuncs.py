@@ -11,6 +11,7 @@ from surefold.interop.calling import compiled, primitive
 from surefold.interop.casts import checked_cast, numbers_in
 from surefold.library.primitives.hosted import matrix_product
 from surefold.library.registry import entry_for
+from surefold.library.registry.ufunc_loops import refuse_halves
 
 # Beside those that could wrap, these run as kernels, so that their bits are the same on every device.
 _REPEATABLE = {
@@ -109,7 +110,7 @@ def _by_numpy(
         result = getattr(ufunc, method)(*map(_plain, inputs), **plain)
     results = result if isinstance(result, tuple) else (result,)
     wrapped = tuple(
-        given if given is not None else _owned(made)
+        given if given is not None else _owned(ufunc, made)
         for made, given in zip(results, outputs or (None,) * len(results), strict=True)
     )
     return wrapped if isinstance(result, tuple) else wrapped[0]
@@ -119,7 +120,8 @@ def _plain(value: Any) -> Any:
     return host(value) if isinstance(value, Array) else value
 
 
-def _owned(value: Any) -> Any:
+def _owned(ufunc: np.ufunc, value: Any) -> Any:
     if type(value) is not np.ndarray:
         return value
-    return adopt(value.astype(np.float32) if value.dtype == np.float16 else value)
+    refuse_halves(ufunc.__name__, value.dtype)
+    return adopt(value)

@@ -157,7 +157,8 @@ class Grid:
         if isinstance(value, NUMBERS):
             places = _plain_key(key)
             is_list = isinstance(places, np.ndarray) and places.dtype != bool
-            self.data[places.flat[:1] if is_list else places]  # A bad first index comes before a bad value.
+            if self.data.flags.writeable:  # A bad first index comes before a bad value.
+                self.data[places.flat[:1] if is_list else places]
             self.data[places] = stored(value, dtype)
             return
         grid, places = as_grid(value), _plain_key(key)

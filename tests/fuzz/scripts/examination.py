@@ -65,6 +65,8 @@ def examine(case, names, hearing):
                 reason = re.sub(r"\b[a-z]+\d+\b|\d+", "_", str(found.error).partition("\n")[0])[:100]
                 hearing.tally.update(["hopeless"] if expected.error else ["refused", f"refused: {reason}"])
                 return
+            if not expected.error and _numpy_overlooks(found.error):
+                return
             for aspect, subject, details in differences(found, expected):
                 where = ' on the "python" device' * (name == "python")
                 raise Disagreement(f"{aspect}{_label(case, subject)}{where}", name, run, details)
@@ -81,6 +83,13 @@ def _is_refusal(error):
     if type(error) in (ValueError, TypeError):
         return bool(re.search("label|the call writes to a read-only|cannot write to a list", str(error)))
     return isinstance(error, sf.CompileError)
+
+
+def _numpy_overlooks(error):
+    """It lets `ufunc.at` and a copy to itself write what is read-only, and an empty mask fit any shape."""
+    if type(error) is ValueError and "read-only" in str(error):
+        return bool(re.search(r"np\.\w+\.at\(|np\.copyto\((\w+), \1\)", str(error)))
+    return type(error) is IndexError and bool(re.match(r"a mask of shape \((\d+, )*0[,)]", str(error)))
 
 
 def _label(case, variable):

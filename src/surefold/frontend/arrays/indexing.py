@@ -318,6 +318,8 @@ def assign(cx: Context, target: Array, value: Value) -> None:
     """`target[...] = value`."""
     if isinstance(target, View):
         writable(cx, target)  # Even if it is empty.
+        if value is target:
+            return
     numbers = [item for item in value.items if isinstance(item, Number)] if isinstance(value, Tuple) else []
     if (
         target.rank == 1

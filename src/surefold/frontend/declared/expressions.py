@@ -12,6 +12,7 @@ from surefold.frontend.arrays.broadcasting import converted, elementwise
 from surefold.frontend.context import Context
 from surefold.frontend.declared.choosing import loops_of, numbas_loop
 from surefold.frontend.declared.numbers import cast, fitted, operate, typed
+from surefold.frontend.declared.overlaps import stored_in_order
 from surefold.frontend.declared.trees import is_observed
 from surefold.frontend.values import operators, wrapping
 from surefold.frontend.values.conversions import number_of, python_number
@@ -105,10 +106,11 @@ def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value, in_place: boo
     numbers = [operand for operand in operands if isinstance(operand, Number)]
     if len(numbers) == len(operands):
         return operate(syntax, cx, *numbers, checks_zero=checks_zero(cx), wraps=cx.frame.wraps)
-    if in_place and not isinstance(operands[0], Number):
-        operands = loop_operands(cx, OPERATORS[syntax], operands)
-    on_numbers = functools.partial(operate, syntax, cx, wraps=cx.frame.wraps)
-    return _array_expression(cx, OPERATORS[syntax], on_numbers, operands)
+    ufunc, on_numbers = OPERATORS[syntax], functools.partial(operate, syntax, cx, wraps=cx.frame.wraps)
+    if not in_place or isinstance(operands[0], Number):
+        return _array_expression(cx, ufunc, on_numbers, operands)
+    result = _array_expression(cx, ufunc, on_numbers, loop_operands(cx, ufunc, operands))
+    return operands[0] if stored_in_order(cx, operands[0], operands, lambda: result) else result
 
 
 def are_numeric(values: Sequence[Value]) -> bool:

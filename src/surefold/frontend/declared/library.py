@@ -28,6 +28,7 @@ from surefold.frontend.declared.numbers import (
     operate,
     typed,
 )
+from surefold.frontend.declared.overlaps import stored_in_order
 from surefold.frontend.values.conversions import INTEGER, category, number_of, python_number
 from surefold.frontend.values.model import (
     Array,
@@ -76,7 +77,11 @@ def _result(cx: Context, function: Value, args: list[Value], keywords: dict[str,
         if thing.nout == 1 and len(operands) == thing.nin and are_numeric(operands):
             if not rest and not keywords:
                 return expressions.apply_ufunc(cx, thing, operands)
-            args = [*expressions.loop_operands(cx, thing, operands), *rest]
+            inputs, out = expressions.loop_operands(cx, thing, operands), [*rest, *keywords.values()]
+            is_plain = len(out) == 1 and keywords.keys() <= {"out"}
+            if is_plain and stored_in_order(cx, out[0], operands, lambda: cx.call(function, *inputs)):
+                return out[0]
+            args = [*inputs, *rest]
     return cx.call(function, *map(finished, args), **keywords)
 
 
@@ -204,11 +209,20 @@ def _double(cx: Context, value: Value) -> Value:
     return converted(cx, value, _DOUBLES[dtype_of(cx, value)]) if is_single else value
 
 
-@_models(sum, "var", "std", np.var, np.std, np.nanmean, np.nanvar, np.nanstd, np.median, np.nanmedian)
+@_models(sum, "var", "std", np.var, np.std, np.nanmean, np.nanvar, np.nanstd, np.nanmedian)
 @_models(np.percentile, np.quantile, np.nanpercentile, np.nanquantile, np.trapezoid, np.trace)
 @_models(np.linspace, np.logspace, np.histogram)
 def _in_double_precision(cx: Context, plain: Plain, *args: Value) -> Value:
     return plain(*(_double(cx, value) for value in args))
+
+
+@_models(np.median)
+def _median(cx: Context, plain: Plain, *args: Value) -> Value:
+    result = _in_double_precision(cx, plain, *args)
+    if isinstance(result, Scalar):
+        message = "Numba's median of values with a NaN, or of none, is arbitrary: use np.nanmedian"
+        cx.require(cx.op("eq", result.op, result.op), "raise", "ValueError", message)
+    return result
 
 
 @_models(np.ptp)

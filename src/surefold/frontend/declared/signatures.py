@@ -4,11 +4,11 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from surefold.frontend.arrays.reshaping import is_contiguous, transposed
 from surefold.frontend.context import Context, Unreachable
 from surefold.frontend.declared.choosing import cheapest, conversion_cost, first_loop, numbas_loop, number
 from surefold.frontend.declared.expressions import dtype_of, each_number, finished
 from surefold.frontend.declared.numbers import cast, fitted, typed
+from surefold.frontend.declared.overlaps import layout_of
 from surefold.frontend.source.syntax_trees import definition
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.values.conversions import category
@@ -25,7 +25,6 @@ from surefold.frontend.values.model import (
     Selection,
     Tuple,
     Value,
-    View,
     kind_name,
 )
 from surefold.support.declarations import Declaration, Signature, Type
@@ -40,7 +39,7 @@ def type_of(cx: Context, value: Value) -> Type:
         return number(dtype_of(cx, value))._replace(constant=constant)
     if isinstance(value, Array | Selection):
         rank = value.rank if isinstance(value, Array) else 1
-        return Type("array", dtype_of(cx, value), rank, _layout(cx, value))
+        return Type("array", dtype_of(cx, value), rank, layout_of(cx, value))
     if isinstance(value, Tuple):
         items = tuple(type_of(cx, item) for item in value.items)
         return Type("tuple", items=items, constant=value.named.value if value.named else None)
@@ -53,13 +52,6 @@ def type_of(cx: Context, value: Value) -> Type:
         if isinstance(value, Function)
         else Type("unknown", kind_name(value))
     )
-
-
-def _layout(cx: Context, array: Array | Selection) -> str:
-    if not isinstance(array, View) or is_contiguous(array):
-        return "C"
-    reversed_axes = transposed(cx, array, range(array.rank)[::-1])
-    return "F" if isinstance(reversed_axes, View) and is_contiguous(reversed_axes) else "A"
 
 
 def _without_layout(kind: Type) -> Type:

@@ -12,6 +12,7 @@ from surefold.frontend.arrays.broadcasting import elementwise
 from surefold.frontend.arrays.elements import array_of, evaluated
 from surefold.frontend.arrays.indexing import assign
 from surefold.frontend.context import CompileValueError, Context
+from surefold.frontend.functions.array_functions import element_type
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.table import Rule, implements, method
 from surefold.frontend.values import arithmetic
@@ -354,6 +355,10 @@ def _clip(
 @method("round")
 @implements(np.round, np.around)
 def _round(cx: Context, a: Value, decimals: Value | None = None, out: Value = NONE) -> Value:
+    if element_type(cx, a) == "bool":
+        raise cx.type_error(
+            "np.round of bools gives float16, which is not supported", "use astype(float) first"
+        )
     if decimals is None:
         return mapped(cx, _rounding("rint"), a, out=out)
     return mapped(cx, lambda cx, number: rounded(cx, strong(number), decimals), a, out=out)

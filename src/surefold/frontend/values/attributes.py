@@ -12,7 +12,7 @@ from surefold.frontend.context import CompileAttributeError, Context
 from surefold.frontend.table import METHODS
 from surefold.frontend.values import containers
 from surefold.frontend.values.classes import NAMED_TUPLE, class_of, member
-from surefold.frontend.values.conversions import COMPLEX, category, component, zero
+from surefold.frontend.values.conversions import COMPLEX, category, component, widen, zero
 from surefold.frontend.values.model import (
     Array,
     Complex,
@@ -45,6 +45,8 @@ def complex_part(cx: Context, value: Value, which: int) -> Value:
     def part(number: Number) -> Number:
         if isinstance(number, Complex):
             return Scalar(parts(number)[which], component(number.dtype), number.weak)
+        if number.weak and number.dtype == "bool":  # Python's bools have the parts of ints.
+            number = widen(cx, number, "int64", weak=True)
         return zero(number.dtype, number.weak) if which else number
 
     def make(view: View) -> View:

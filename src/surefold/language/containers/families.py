@@ -44,6 +44,12 @@ COMPUTING = _names(
     " concatenate stack vstack hstack dstack column_stack where select interp digitize expand_dims meshgrid"
     " broadcast_to sliding_window_view copyto norm fromiter rot90 diagonal trace"
 )
+# Those whose result may be a view of their first argument.
+VIEWING = _names(
+    "array asarray asanyarray ascontiguousarray asfortranarray reshape ravel transpose swapaxes moveaxis"
+    " expand_dims squeeze atleast_1d atleast_2d flip flipud fliplr diag diagonal broadcast_to"
+    " sliding_window_view rot90 diff ix_ real imag round"
+)
 # To NumPy a `bytes` is one string, for which these have no meaning.
 NUMERIC = _names(
     "sum prod min max mean var std ptp average median percentile quantile nansum nanmin nanmax nanmean"

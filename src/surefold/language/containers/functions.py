@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from surefold.language.containers import operators
-from surefold.language.containers.families import CONVERTING, DELEGATING, REDUCTIONS, NaN
+from surefold.language.containers.families import CONVERTING, DELEGATING, REDUCTIONS, VIEWING, NaN
 from surefold.language.containers.host import Host, Tag
 from surefold.support.container_kinds import PAIRING
 
@@ -17,6 +17,7 @@ PLAIN_MEMBERS = ("values", "to_numpy")  # Each gives the plain array.
 _ALIASES = {"amin": "min", "amax": "max", "around": "round"}
 FOLDS = (sum, min, max, any, all)
 _CHECK_FIRST = (NaN.SKIPPED, NaN.NOT_TAKEN)
+_OF_EACH_ARGUMENT = ("atleast_1d", "atleast_2d", "ix_")
 _RUNNING = ("cumsum", "cumprod")
 _ARGUMENTS = {"astype": ("dtype",), "round": ("decimals",), "clip": ("lower", "upper"), "item": ()}
 
@@ -236,9 +237,19 @@ def _ufunc_method(
     raise host.refusal(owners[0], operation)
 
 
+def _copy_of_list(host: Host, value: Any) -> Any:
+    """A list or a range has no memory to lend, so NumPy makes a new array of it each time."""
+    array, tag = host.opened(value)
+    is_listed = tag and issubclass(tag.kind.cls, list | range) and not tag.kind.or_array
+    return host.with_tag(host.copied(array), tag) if tag and is_listed else value
+
+
 def _numpy(host: Host, name: str, args: Sequence[Any], keywords: Keywords, compute: Compute) -> Any:
     if not args and "a" in keywords:
         args, keywords = [keywords["a"]], {key: value for key, value in keywords.items() if key != "a"}
+    if name in VIEWING:
+        count = len(args) if name in _OF_EACH_ARGUMENT else 1
+        args = [*(_copy_of_list(host, value) for value in args[:count]), *args[count:]]
     tag = host.opened(args[0])[1] if args else None
     if tag and name in DELEGATING and tag.kind.family != "bytes":
         if tag.kind.defines("__array_function__") and not tag.family.is_subclass:

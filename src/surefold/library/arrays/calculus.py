@@ -75,8 +75,10 @@ def polyval(p: Any, x: Any) -> Any:
     coefficients, points = p, np.asarray(x)
     if coefficients.ndim != 1:
         raise ValueError("the coefficients of a polynomial have one dimension")
-    values = points.reshape(-1).copy()
-    result = np.zeros(len(values), np.result_type(coefficients.dtype, points.dtype))
+    values, dtype = points.reshape(-1).copy(), np.result_type(coefficients.dtype, points.dtype)
+    if dtype != points.dtype and len(coefficients) == 0:  # NumPy's zeros would have the dtype of the points.
+        raise ValueError("in a kernel, np.polyval needs a coefficient, or points of the coefficients' dtype")
+    result = np.zeros(len(values), dtype)
     for i in prange(len(values)):
         total = result[i]
         for coefficient in coefficients:

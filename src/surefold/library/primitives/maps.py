@@ -138,6 +138,18 @@ def assign(target: Any, source: Any, all_or_nothing: bool = False) -> None:
         _store(target, values)
 
 
+def store_in_order(target: Any, source: Any) -> None:
+    """Each element is stored before the next is computed, in row-major order."""
+    if target.ndim == 2:
+        for row in range(len(target)):
+            for column in range(target.shape[1]):
+                target[row, column] = source[row, column]
+    else:
+        into, values = flat(target), flat(source)
+        for element in elements(0, len(into)):
+            into[element] = values[element]
+
+
 def map(fn: Any, *arrays: Any, dtype: Any = None, out: Any = None) -> Any:
     """`fn` of each element, with broadcasting. A result that does not fit its dtype raises OverflowError."""
     refuse("map needs at least one array after the function", unless=len(arrays) > 0)

@@ -1,0 +1,40 @@
+"""Numba's ufuncs write each element as they go, where NumPy's first copy an operand that overlaps."""
+
+from collections.abc import Callable, Sequence
+
+from surefold.frontend.arrays.broadcasting import broadcast_to
+from surefold.frontend.arrays.elements import array_of, clashes, is_binding, writable
+from surefold.frontend.arrays.reshaping import is_contiguous, transposed
+from surefold.frontend.context import Context
+from surefold.frontend.values import wrapping
+from surefold.frontend.values.conversions import category
+from surefold.frontend.values.model import Array, Selection, Value, View
+
+
+def layout_of(cx: Context, array: Array | Selection) -> str:
+    """The letter in Numba's type of the array."""
+    if not isinstance(array, View) or is_contiguous(array):
+        return "C"
+    turned = transposed(cx, array, range(array.rank)[::-1])
+    return "F" if isinstance(turned, View) and is_contiguous(turned) else "A"
+
+
+def stored_in_order(
+    cx: Context, target: Value, operands: Sequence[Value], compute: Callable[[], Value]
+) -> bool:
+    """Stores `compute()` as Numba does, if the target may overlap an operand. Otherwise it does nothing."""
+    arrays = [operand for operand in operands if isinstance(operand, Array)]
+    views = [array for array in arrays if isinstance(array, View) or is_binding(array)]
+    if not isinstance(target, View) or not any(clashes(cx, target, view) for view in views):
+        return False
+    values = array_of(cx, wrapping.for_store(cx, target, compute()))
+    if category(values.dtype) > category(target.dtype) or values.rank > target.rank:
+        return False  # The caller reports it.
+    writable(cx, target)
+    if any(layout_of(cx, array) == "F" for array in arrays):  # Numba may then go by rows or by columns.
+        raise cx.error(
+            "Numba's result depends on the order of the elements, since an operand may overlap the target",
+            "use a .copy() of the operand",
+        )
+    cx.library("maps.store_in_order", target, broadcast_to(cx, values, target.shape))
+    return True
