@@ -5,6 +5,7 @@ import itertools
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.exceptions import AxisError
@@ -88,6 +89,18 @@ class Retranslate(Exception):
         self.lesson = lesson
 
 
+@dataclass
+class Parallel:
+    """A user's `prange` that is being translated, and the code that its draws put around and at its top."""
+
+    index: Op
+    born: int
+    streams: dict[object, Any] = field(default_factory=dict)  # See `draws.sources`.
+    before: Region = field(default_factory=list)
+    at_top: Region = field(default_factory=list)
+    after: Region = field(default_factory=list)
+
+
 class Context(Builder):
     def __init__(
         self, inputs: Inputs, associative: Associative, plain_fold: PlainFold, call: "Caller"
@@ -120,6 +133,7 @@ class Context(Builder):
         self.has_choices = False  # Such values have become a `Choice`.
         self.wary = False  # Such an answer was wrong, so arrays that loops carry are taken to alias.
         self.parallel_since: int | None = None  # The clock at the start of the user's innermost prange.
+        self.pranges: list[Parallel] = []  # Those around this point, outermost first.
         self.sketched: int | None = None  # In a sketch, the cost of what it has left out.
         self.loop_path = [0]  # Which loop this is, within each enclosing one.
         self.loop_forms: dict[object, Any] = {}

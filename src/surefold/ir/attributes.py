@@ -112,6 +112,15 @@ class Input(NamedTuple):
     hi: Any = None
 
 
+class External(NamedTuple):
+    """A C function. The first `arity` operands are its arguments, and the rest the buffers it touches."""
+
+    name: str
+    arity: int
+    lo: Any = None  # An integer result's bounds.
+    hi: Any = None
+
+
 class Fit(NamedTuple):
     range: tuple[int, int]
     fault: Fault

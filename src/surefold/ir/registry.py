@@ -15,6 +15,7 @@ from surefold.ir.attributes import (
     Callee,
     Cell,
     Comparison,
+    External,
     Fault,
     Fit,
     Fold,
@@ -85,6 +86,8 @@ define("workers", "-> int", "how many threads might share a loop here; no result
 define("parameter", "-> any", "an argument of a Function; an INT lies in the range", attribute=Range | None)
 define("call", "taken -> state", "the function's result; the op takes its effects from the function",
        attribute=Callee, effects=Effects(guarded=True))
+define("external", "any* -> number", "what a C function returns; it cannot fail", attribute=External,
+       effects=Effects(reads_memory=True, writes_memory=True))
 define("inlined", "state taken -> state", "a, which a copy of the function computed from the other operands",
        attribute=Callee, fold=lambda a, *arguments: a)
 
@@ -159,6 +162,7 @@ define("assume", "int -> int", "a, which is known to lie in the range", attribut
 # Memory.
 define("allocate", "int -> address", "a bytes", attribute=Allocation, effects=Effects(allocates=True))
 define("offset", "address int -> address", "a plus b bytes", right_identity=0)
+define("address_bits", "address -> int", "a, as a number for a C structure", attribute=Range)
 define("buffer", "address int* -> buffer", "(address, *extents, *byte strides)", attribute=Memory)
 define("load", "buffer indices -> element", "the indices are in bounds",
        attribute=Access, default=Access(), effects=Effects(reads_memory=True, guarded=True), modelled=True)

@@ -21,7 +21,7 @@ from surefold.language.containers import strip
 from surefold.library import function_named, registry
 from surefold.library.registry.entry import Entry
 from surefold.library.registry.primitives import primitive_for
-from surefold.oracle import wrapping
+from surefold.oracle import draws, wrapping
 from surefold.oracle.containers import Callee, Device, needs_rules
 from surefold.oracle.grids import METHODS, Cast, Grid, same_tuple
 from surefold.oracle.library import REPLACEMENTS
@@ -122,6 +122,8 @@ class _Call:
     def _callable(self, value: Any) -> Any:
         if entry := registry.entry_for(value):
             return _VERSIONS[entry]
+        if draws.is_draw(value):
+            return self._on_host(functools.partial(draws.draw, value))
         if isinstance(value, np.ufunc):
             return _Ufunc(self._on_host(value), value.identity)
         if id(value) in _REPLACED:

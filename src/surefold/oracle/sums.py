@@ -5,6 +5,7 @@ import itertools
 import math
 import operator
 import struct
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -28,6 +29,7 @@ _LANES = 16
 _LEAF = 256
 _GROUP = 8
 _BLOCK = 4096
+_per_thread = threading.local()
 _CHAIN = 512
 _SLAB = 32  # Chains.
 
@@ -197,6 +199,8 @@ class Prange:
     def __init__(self, *bounds: int) -> None:
         self.indices: Any = range(*bounds)
         self.accumulators: list[Accumulator] = []
+        # For `oracle.draws`, by bit generator: the loop's key, and this iteration's stream.
+        self.index, self.keys, self.streams = 0, dict[Any, int](), dict[Any, Any]()
         self.sums_all = True
 
     @classmethod
@@ -210,10 +214,22 @@ class Prange:
         return len(self.indices)
 
     def __iter__(self) -> Iterator[int]:
-        for index in self.indices:
-            for accumulator in self.accumulators:
-                accumulator.iterations.append([])
-            yield index
+        self.keys, running = {}, running_pranges()
+        running.append(self)
+        try:
+            for index in self.indices:
+                self.index, self.streams = index, {}
+                for accumulator in self.accumulators:
+                    accumulator.iterations.append([])
+                yield index
+        finally:
+            running.remove(self)
+
+
+def running_pranges() -> list[Prange]:
+    """This thread's, outermost first."""
+    found: list[Prange] = vars(_per_thread).setdefault("pranges", [])
+    return found
 
 
 def open_sum(loop: Any, variable: Any, is_regrouped: bool = False) -> Any:

@@ -16,7 +16,7 @@ import numpy as np
 from surefold.runtime import cache, capi, jit, stats
 from surefold.runtime.native import allocator, calls, entry, objects, pool
 from surefold.runtime.native.language import FIELDS, Static
-from surefold.support import abi, cores
+from surefold.support import abi, cores, generators
 
 _EXPORTS: tuple[Any, ...] = (
     *(calls.sf_report, allocator.sf_mark, allocator.sf_release, entry.sf_allocate),
@@ -59,6 +59,7 @@ class Runtime:
         key = cache.digest(code)
         if key not in self._entries:
             imports = {name: self.symbols[name] for name in abi.RUNTIME_FUNCTIONS}
+            imports |= generators.c_functions(code)
             self._entries[key] = jit.load(code, [abi.ENTRY], imports)[abi.ENTRY]
         return self._entries[key]
 

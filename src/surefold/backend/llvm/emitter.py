@@ -106,6 +106,13 @@ def _report(c: Context, op: Op) -> None:
     c.call_runtime("sf_report", traits="nounwind")
 
 
+def _external(c: Context, op: Op) -> Value:
+    args = [c.word(a) if a.kind is Kind.INT else c.read(a) for a in op.args[: op.attr.arity]]
+    # LLVM may not work out a C library's function itself, since its last bit could differ.
+    traits = "nounwind nobuiltin" + " memory(none)" * (len(args) == len(op.args))
+    return c.f.call(op.attr.name, args, "i64" if op.kind is Kind.INT else c.element(op, 0), traits=traits)
+
+
 _NODES: dict[type, Callable[[Context, Any], None]] = {
     If: control.branch,
     Block: control.block,
@@ -120,6 +127,8 @@ _OPERATIONS: dict[str, Callable[[Context, Op], Value | None]] = {
     "input": _input,
     "call": lambda c, op: calls.call(c, op, emit_region),
     "inlined": lambda c, op: c.read(op.args[0], c.lanes(op)),
+    "external": _external,
+    "address_bits": lambda c, op: c.f.cast("ptrtoint", c.read(op.args[0]), "i64"),
     "workers": lambda c, op: c.f.call("sf_workers", [CONTEXT], "i64", traits="nounwind"),
     "result": _result,
     "get": lambda c, op: held(c, op, c.f.get(c.slot(op.attr))),

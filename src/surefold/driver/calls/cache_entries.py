@@ -17,6 +17,7 @@ from surefold.driver.calls.guard_tables import is_known_by_attributes
 from surefold.inputs.slots import Inputs, Slot
 from surefold.runtime import cache
 from surefold.support.abi import Compiled, Result, Site, Span
+from surefold.support.generators import module_of
 from surefold.support.lookups import annotations_of, is_library
 
 
@@ -144,6 +145,8 @@ def _stable_name(value: Any) -> str:
         return f"{type(value).__name__} {value.dtype}"
     if isinstance(value, BuiltinFunctionType) and isinstance(value.__self__, np.ufunc):
         return f"{_stable_name(value.__self__)}.{value.__name__}"
+    if home := module_of(value):
+        return f"{home}.{value.__name__}"
     # A builtin, a ufunc or one of NumPy's functions is known by where its library publishes it.
     module = getattr(value, "__module__", None) or "numpy"
     name = getattr(value, "__name__", "")

@@ -172,7 +172,7 @@ class Dispatcher(shortcuts.Table):
         return made, [slot.original for slot in inputs.slots], tuple(slot.value for slot in inputs.slots)
 
     def _publish(self, made: "Specialisation", count: int) -> None:
-        if self.device not in (None, "cpu", "auto"):
+        if self.device not in (None, "cpu", "auto") or made.generators:  # Python takes their locks.
             return
         if not (made.owned or any(made.kinds.values())):  # Native code takes any array for a plain one.
             self.enter(made.address)

@@ -5,7 +5,7 @@ import itertools
 import sys
 import weakref
 from collections.abc import Collection, Iterator
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from surefold.inputs.slots import Inputs, Slot
 from surefold.runtime.capi import word_at
 from surefold.runtime.native import guards as native
 from surefold.runtime.native.language import FIELDS
+from surefold.support.generators import is_generator, module_of
 from surefold.support.lookups import annotations_of, is_library
 
 _STEADY_MODULES = ("numpy", "math", "cmath", "operator", "builtins", "surefold")
@@ -37,7 +38,7 @@ def steady_slots(inputs: Inputs) -> set[int]:
     steady = {0}
     for slot in inputs.slots:
         how, parent = slot.origin.how, inputs.slots[slot.origin.parent]
-        if how in ("function", "argument") or slot.form == "array":
+        if how in ("function", "argument", "generator") or slot.form == "array":
             continue
         if how == "fixed":
             is_steady = True
@@ -66,6 +67,10 @@ def is_known_by_attributes(slot: Slot, inputs: Inputs) -> bool:
     kind = type(slot.value)
     if issubclass(kind, (FunctionType, ModuleType, type, enum.Enum, np.dtype, *_COMPARED)):
         return False
+    if is_generator(slot.value):  # A compile reads its state, and nothing else.
+        return True
+    if type(slot.value) is MethodType and is_generator(slot.value.__self__) and not module_of(slot.value):
+        return True
     if slot.declaration or str(kind.__module__).partition(".")[0] == "numpy":
         return False
     reads = (("attribute", slot.number), ("entry", slot.number))
@@ -117,6 +122,7 @@ def _source(slot: Slot, is_steady: bool, arena: Arena) -> dict[str, int]:
     if is_steady:
         return {"how": native.FIXED, "key": arena.pointer_to(slot.value)}
     key = arena.pointer_to(sys.intern(key)) if isinstance(key, str) else key
+    how = "attribute" if how == "generator" else how  # Only the Python path finds a generator's parts.
     return {"how": getattr(native, how.upper()), "key": key, "parent": parent}
 
 

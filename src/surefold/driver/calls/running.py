@@ -11,6 +11,7 @@ from surefold import arrays
 from surefold.driver.calls.specialisation import Specialisation
 from surefold.inputs.conversion import Containers, is_owned
 from surefold.interop.labels import require_paired
+from surefold.support import generators
 
 
 def run(chosen: Specialisation, found: Sequence[Any], objects: tuple[Any, ...], device: str) -> Any:
@@ -20,6 +21,13 @@ def run(chosen: Specialisation, found: Sequence[Any], objects: tuple[Any, ...], 
     for number in chosen.written:
         if not objects[number].flags.writeable:
             raise _unwritable(found[number], chosen.names[number])
+    if chosen.generators:
+        with generators.held([(found[number], whose) for number, whose in chosen.generators]):
+            return _run(chosen, found, objects, device)
+    return _run(chosen, found, objects, device)
+
+
+def _run(chosen: Specialisation, found: Sequence[Any], objects: tuple[Any, ...], device: str) -> Any:
     if chosen.owned:
         return _run_with_owned(chosen, found, objects, device)
     if device == "cpu":

@@ -72,6 +72,8 @@ class Specialisation:
         self.consumed = {slot.number: slot.consumed for slot in arrays if slot.consumed}
         self.kinds = {slot.number: slot.kind for slot in arrays if not inputs.is_operand(slot)}
         self.paired = tuple((slot.number, *claim) for slot in arrays for claim in slot.paired)
+        parts = [slot.origin for slot in slots if slot.origin.how == "generator"]
+        self.generators = {(parent, key.partition("/")[0]) for _, parent, key in parts}
         self.overwritten = _whole_outputs(inputs)
         self._template = [slot.value if slot.number in steady else None for slot in inputs.slots]
         self._reads = [

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from surefold.frontend.arrays.elements import is_unevaluated, traits_of
-from surefold.frontend.context import INT64, Context
+from surefold.frontend.context import INT64, Context, Parallel
 from surefold.frontend.source.liveness import Names, assigned, liveness
 from surefold.frontend.statements.assignments import bind
 from surefold.frontend.statements.cases import each_case
@@ -172,10 +172,13 @@ def _count(cx: Context, items: Counted, loop: _Iteration, visit: Visit, order: O
     if start.code == stop.code == "const" and start.attr >= stop.attr and cx.trusted:
         return
     node = For(start, start, stop, [], items.order, items.label, cx.span, user=not cx.trusted)
+    around, place = cx.pranges, len(cx.region)
 
     def body() -> None:
         index = node.index = Op("index", Kind.INT, span=node.span)  # Made here, so it counts as inside.
         cx.known[index] = max(cx.interval(start)[0], INT64[0]), min(cx.interval(stop)[1], INT64[1]) - 1
+        if items.order is Order.PRANGE:
+            cx.pranges = [*around, Parallel(index, clock())]
         item = items.item(index)
         if node.span and (node.user or order):
             node.name = _variable_holding(index, loop.target, item) or node.name or _step_of(loop.target)
@@ -191,8 +194,11 @@ def _count(cx: Context, items: Counted, loop: _Iteration, visit: Visit, order: O
     cx.parallel_since = clock() if items.order is Order.PRANGE else outer
     try:
         repeat(cx, loop.carried, body, finished)
+        for added in cx.pranges[len(around) :]:
+            cx.region[place:place], node.body[:0] = added.before, added.at_top
+            cx.region += added.after
     finally:
-        cx.parallel_since = outer
+        cx.parallel_since, cx.pranges = outer, around
 
 
 def _variable_holding(index: Op, target: ast.expr | None, item: Value) -> str | None:

@@ -70,12 +70,17 @@ def _fraction(high: Any, low: Any) -> Any:
     return ((high << 21) + (low >> 11)) * _UNIT_53
 
 
-def uniform(seed: int, *counters: int) -> Any:
-    """A float64 drawn uniformly from [0, 1). The same arguments always give the same number."""
+def halves(seed: int, *counters: int) -> Any:
+    """The high and low 32 bits of the word that `uniform` cuts to 53."""
     # A block holds two draws, so last counters of 0 and 1 together cost no more than one.
     a, b, c, d = _words(_UNIFORM, seed, counters, shared_bits=1)
     odd = (0, *counters)[-1] & 1 == 1
-    return _fraction(c if odd else a, d if odd else b)
+    return c if odd else a, d if odd else b
+
+
+def uniform(seed: int, *counters: int) -> Any:
+    """A float64 drawn uniformly from [0, 1). The same arguments always give the same number."""
+    return _fraction(*halves(seed, *counters))
 
 
 def normal(seed: int, *counters: int) -> Any:
@@ -100,14 +105,18 @@ def integers(low: int, high: int, seed: int, *counters: int) -> Any:
         raise ValueError(f"integers needs low < high, since high is excluded, but got {low} and {high}")
     if high > 2**64 or low < -(2**63) or (low < 0 and high > 2**63):
         raise OverflowError("integers needs a range that fits in int64 or in uint64")
+    return int(low) + offset(int((high - low) & _LOW_64), seed, *counters)
+
+
+def offset(count: Any, seed: int, *counters: int) -> Any:
+    """An integer below `count`."""
     a, b, c, d = _words(_INTEGERS, seed, counters)
-    count = int((high - low) & _LOW_64)
     leading = a << 32 | b
     # The offset is the floor of `count` times a random binary fraction.
     if count == 0:  # That is, 2**64.
-        return int(low) + leading
+        return leading
     if count <= _LOW_32:
         narrow = count & _LOW_32
-        return int(low) + (a * narrow + (b * narrow >> 32) >> 32)
+        return a * narrow + (b * narrow >> 32) >> 32
     carried = (c << 32 | d) * count >> 64
-    return int(low) + ((leading * count >> 64) + ((leading * count + carried) & _LOW_64 < carried))
+    return (leading * count >> 64) + ((leading * count + carried) & _LOW_64 < carried)

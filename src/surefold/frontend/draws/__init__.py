@@ -1,0 +1,1 @@
+"""Random draws with state. `library.draws` has the algorithms."""

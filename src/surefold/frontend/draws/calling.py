@@ -1,0 +1,140 @@
+"""Calls of a generator's methods, and of the functions of `np.random` and `random`."""
+
+import types
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefold.frontend.arrays.elements import evaluated, writable
+from surefold.frontend.context import Context
+from surefold.frontend.draws.sources import Source, described, from_outside, in_this_iteration, part
+from surefold.frontend.statements.cases import present
+from surefold.frontend.values.model import NONE, Array, Constant, Function, Local, Number, Tuple, Value, View
+from surefold.frontend.values.objects import literal, read
+from surefold.library.draws import bits, seeding
+from surefold.library.draws.names import FUNCTIONS
+from surefold.support.generators import is_generator, module_of
+
+# Numba has a state of its own for each module. These are the functions for which we have its numbers.
+_AS_NUMBA = {
+    "numpy.random": "seed random random_sample ranf sample rand randn standard_normal normal lognormal"
+    " uniform exponential standard_exponential weibull standard_cauchy randint shuffle permutation",
+    "random": "seed random uniform expovariate gauss normalvariate",
+}
+
+
+@dataclass(eq=False, repr=False)
+class _Draw(Local):
+    """A generator's method."""
+
+    generator: Value
+    name: str
+
+
+def _is_generator(value: Value) -> bool:
+    return isinstance(value, Source) or (isinstance(value, Constant) and is_generator(value.value))
+
+
+def attribute(cx: Context, value: Value, name: str) -> Value | None:
+    if not _is_generator(value):
+        return None
+    return value.parts[name] if isinstance(value, Source) and cx.trusted else _Draw(value, name)
+
+
+def called(cx: Context, function: Value, args: list[Value], keywords: dict[str, Value]) -> Value | None:
+    """None if the function has nothing to do with draws."""
+    if isinstance(function, _Draw):
+        return _method(cx, function.generator, function.name, args, keywords)
+    if not isinstance(function, Constant):
+        return None
+    thing = function.value
+    if module := module_of(thing):
+        if thing.__name__ == "default_rng":
+            return _default_rng(cx, *args, *keywords.values())
+        return _of_module(cx, module, thing.__name__, args, keywords)
+    if type(thing) in (types.MethodType, types.BuiltinMethodType) and is_generator(thing.__self__):
+        name = read(cx, thing, function.slot, "attribute", "__name__")
+        owner = read(cx, thing, function.slot, "attribute", "__self__")
+        assert isinstance(name, Constant)
+        return _method(cx, owner, name.value, args, keywords)
+    return None
+
+
+def _method(cx: Context, generator: Value, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
+    if isinstance(generator, Source):
+        return _draw(cx, generator, "Generator", name, args, keywords)
+    if not (isinstance(generator, Constant) and generator.slot):
+        raise cx.error("a kernel cannot reach this generator", "pass it as an argument")
+    family = type(generator.value).__name__
+    return _draw(cx, from_outside(cx, generator.slot, "own", family), family, name, args, keywords)
+
+
+def _of_module(cx: Context, module: str, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
+    family = "random" if module == "random" else "RandomState"
+    if not cx.frame.declaration:
+        source = from_outside(cx, cx.inputs.function, module, "RandomState")
+        return _draw(cx, source, family, name, args, keywords)
+    if name in FUNCTIONS[family] and name not in _AS_NUMBA[module].split() and not cx.pranges:
+        raise cx.error(
+            f"{module}.{name} would not give Numba's numbers, and this function is declared for Numba",
+            "pass a np.random.Generator and call its method, or remove the decorator to get NumPy's numbers",
+        )
+    return _draw(
+        cx, from_outside(cx, cx.inputs.function, f"Numba's {module}", "Numba"), family, name, args, keywords
+    )
+
+
+def _draw(
+    cx: Context, source: Source, family: str, name: str, args: list[Value], keywords: dict[str, Value]
+) -> Value:
+    if name not in FUNCTIONS[family]:
+        raise cx.error(
+            f"a kernel cannot call the random function `{name}`", "call it outside, and pass the result in"
+        )
+    if source.born < cx.unordered_since:
+        raise cx.error(
+            "a primitive's function may not draw from a generator, since it is called in any order",
+            "draw an array first with size=, or write a kernel with a loop",
+        )
+    source = in_this_iteration(cx, source)
+    if name == "seed" and source.kind != "MT19937":
+        raise cx.error(
+            "a kernel can seed only an MT19937, and not in a prange, whose iterations have their own streams",
+            "seed it before the loop, or make a generator with np.random.default_rng(seed)",
+        )
+    keeps_lists = family == "random" or name == "shuffle"
+    args = [_operand(cx, value, keeps_lists) for value in args]
+    keywords = {key: _operand(cx, value, keeps_lists) for key, value in keywords.items()}
+    for target in (*args, *keywords.values()) if name == "shuffle" else ():
+        if isinstance(target, View):
+            writable(cx, target)
+    function = literal(FUNCTIONS[family][name])
+    assert isinstance(function, Function)
+    return evaluated(cx, cx.call(function, source, *args, **keywords))
+
+
+def _operand(cx: Context, value: Value, keeps_lists: bool) -> Value:
+    """Computed now, so that what it raises comes before any draw."""
+    value = evaluated(cx, present(cx, value, "an argument"))
+    if keeps_lists or isinstance(value, Number | Constant | Array | Tuple):
+        return value
+    return evaluated(cx, cx.call(Constant(np.asarray), value))
+
+
+def _default_rng(cx: Context, seed: Value = NONE, *others: Value) -> Value:
+    if others:
+        raise cx.type_error("default_rng() takes one argument, the seed")
+    if isinstance(seed, Source) or (isinstance(seed, Constant) and type(seed.value) is np.random.Generator):
+        return seed
+    holder = cx.inputs.function
+    if seed is NONE:
+        entropy = in_this_iteration(cx, from_outside(cx, holder, "entropy", "Generator"))
+        seed = cx.call(literal(bits.next_64), entropy)
+    made = cx.call(
+        literal(seeding.new_pcg), present(cx, seed, "the seed"), part(cx, holder, "entropy", "handle")
+    )
+    assert isinstance(made, Tuple)
+    parts = dict(zip(("handle", "words", "rest"), made.items, strict=True))
+    return Source(
+        described("PCG64", "Generator", True) | parts | {"layers": part(cx, holder, "entropy", "layers")}
+    )
