@@ -77,3 +77,21 @@ def test_each_array_made_from_a_list_is_new(values, device):
 def test_the_containers_know_which_functions_give_views():
     viewing = {entry.name.rpartition(".")[2] for entry in registry.entries() if entry.view}
     assert viewing - VIEWING <= {"around", "astype", "conj", "conjugate", "histogram"}  # These view no list.
+
+
+def test_a_strict_zip_raises_only_when_it_runs_out():
+    @sf.kernel
+    def copy_until(source, target, stop):
+        for k, (value, _) in enumerate(zip(source, target, strict=True)):
+            if value == stop:
+                return k
+            target[k] = value
+        return -1
+
+    source, target = np.arange(1, 4), np.zeros(5, int)
+    assert copy_until(source, target, 2) == 1
+    with pytest.raises(ValueError, match="lengths 3 and 5"):
+        copy_until(source, target, 9)
+    assert target.tolist() == [1, 2, 3, 0, 0]
+    with pytest.raises(ValueError, match="lengths"):
+        sf.kernel(lambda x, y: sum(a * b for a, b in zip(x, y, strict=True)))(source, target)

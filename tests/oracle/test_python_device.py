@@ -36,7 +36,7 @@ def on_python(function, *args):
             (np.inf, np.nan, np.nan, -np.inf),
         ),
         (lambda a: (a**400, (-a) ** 0.5, math.exp(a * 100)), (10.0,), (np.inf, np.nan, np.inf)),
-        (lambda a: np.sqrt(a), (U8(4),), np.float64(2)),
+        (lambda a: np.sqrt(a), (np.uint16(4),), np.float32(2)),
         (lambda x: (x.min(), x.max()), (np.array([0.0, -0.0, 0.0]),), (np.float64(-0.0), np.float64(0.0))),
         (lambda x: np.sum(x * x), (np.array([2**62] * 2),), 2**125),
         (lambda a: sf.wrap(a * a, np.int8), (2**62 + 3,), 9),

@@ -29,7 +29,7 @@ from surefold.frontend.values.model import (
 )
 from surefold.frontend.values.objects import ABSENT, constant_of
 from surefold.frontend.values.operators import subscript
-from surefold.frontend.values.unpacking import counted, items_of, iterator, length
+from surefold.frontend.values.unpacking import counted, finish, items_of, iterator, length
 from surefold.ir.nodes import Op
 from surefold.ir.operations import const
 from surefold.ir.walk import ops
@@ -79,21 +79,28 @@ def _enumerate(cx: Context, iterable: Value, start: Value = _ZERO) -> Counted:
 def _zip(cx: Context, /, *iterables: Value, strict: Value = NONE) -> Counted:
     every = [counted(cx, iterable) for iterable in iterables]
     counts = [length(cx, items) for items in every]
-    for count in counts[1:] if constant_of(cx, strict, "strict") else ():
-        pair = cx.at_least_zero(counts[0]), cx.at_least_zero(count)
-        cx.require(cx.op("eq", *pair), "shape", "ValueError", "zip() got lengths {} and {}", *pair)
+    if len(every) > 1 and any(items.lengths for items in every):
+        raise cx.error(
+            "a strict zip cannot be zipped with other items", "compare the lengths before the loop"
+        )
+    compared = counts[1:] if constant_of(cx, strict, "strict") else ()
+    lengths = [(cx.at_least_zero(counts[0]), cx.at_least_zero(count)) for count in compared]
 
     def item(k: Op) -> Value:
         return Tuple(tuple(items.item(cx.op("add", k, items.start)) for items in every))
 
-    return Counted(
+    zipped = Counted(
         ZERO,
         functools.reduce(functools.partial(cx.op, "min"), counts or [ZERO]),
         item,
         label="element",
         unrolled=all(items.unrolled for items in every),
         snapshots=tuple(each for items in every for each in items.snapshots),
+        lengths=(*lengths, *(pair for items in every for pair in items.lengths)),
     )
+    if cx.trusted:  # The library checks its arguments before it uses them.
+        finish(cx, zipped)
+    return zipped
 
 
 @_makes(reversed)
@@ -191,6 +198,8 @@ def _product(cx: Context, /, *iterables: Value, repeat: Value = _ONE) -> Counted
     if times < 0:
         raise cx.error("repeat cannot be negative", kind=CompileValueError)
     every = [_remembered(cx, iterable) for iterable in iterables] * times
+    for items in every:
+        finish(cx, items)
     places = _places(cx, [cx.at_least_zero(length(cx, items)) for items in every])
 
     def item(index: Op) -> Value:

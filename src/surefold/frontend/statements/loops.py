@@ -12,6 +12,7 @@ from surefold.frontend.statements.cases import each_case
 from surefold.frontend.statements.expressions import condition, conjuncts, evaluate, evaluate_sequence
 from surefold.frontend.statements.loop_carried import repeat
 from surefold.frontend.statements.merges import Junction, branch
+from surefold.frontend.values import unpacking
 from surefold.frontend.values.conversions import fit
 from surefold.frontend.values.model import Counted, Cursor, Frame, Generator, Tuple, Value, clock, integer
 from surefold.frontend.values.unpacking import counted, drained, items_of, opened, require_unwritten
@@ -148,6 +149,7 @@ def _iterate(
         else:
             _count(cx, items, loop, visit, order)
         require_unwritten(cx, items.snapshots)
+        unpacking.finish(cx, items)
 
 
 def _resume(cx: Context, cursor: Cursor, loop: _Iteration, visit: Visit) -> None:

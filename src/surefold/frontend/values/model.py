@@ -197,6 +197,8 @@ class Counted(Local):
     unrolled: bool = False  # Its bounds are constant, and its items may differ in type.
     # Memory that Python would have read in advance, with the number of writes made by then.
     snapshots: tuple[tuple[frozenset[Memory], int], ...] = ()
+    # Pairs of lengths that a strict `zip` compares once its items have run out.
+    lengths: tuple[tuple[Op, Op], ...] = ()
     bounds: Index | None = field(default=None, init=False)  # Of a range itself: its start, stop and step.
 
 

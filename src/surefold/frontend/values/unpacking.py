@@ -51,7 +51,7 @@ def _with_position(cx: Context, source: Value) -> Value:
         return source
     if isinstance(source, Generator) and len(source.node.generators) == 1:
         return replace(source, first=_with_position(cx, source.first))
-    if isinstance(source, Generator) or (items := counted(cx, source)).snapshots:
+    if isinstance(source, Generator) or (items := counted(cx, source)).snapshots or items.lengths:
         raise cx.error("this iterator is used more than once, and a kernel cannot resume it", _AFRESH)
     cell = Cell(Kind.INT, "position")
     cx.set(cell, fit(cx, items.start, "int64"))
@@ -133,6 +133,12 @@ def require_unwritten(cx: Context, snapshots: Iterable[tuple[frozenset[Memory], 
             )
 
 
+def finish(cx: Context, items: Counted) -> None:
+    """What happens when the items run out."""
+    for pair in items.lengths:
+        cx.require(cx.op("eq", *pair), "shape", "ValueError", "zip() got lengths {} and {}", *pair)
+
+
 def length(cx: Context, items: Counted) -> Op:
     """Zero or less if there are none."""
     return cx.op("sub", items.stop, items.start)
@@ -151,6 +157,7 @@ def items_of(cx: Context, value: Value, expected: int | None = None) -> tuple[Va
         return value.items
     items = drained(cx, value) if isinstance(value, Cursor) else counted(cx, value)
     count = length(cx, items)
+    finish(cx, items)
     if expected is None:
         if not can_pin(cx, count):
             raise cx.error(
