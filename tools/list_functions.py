@@ -19,7 +19,7 @@ too, though only of an `sf.Array` for the `nan` forms.
 
 def _name(entry: Entry) -> str:
     owner, _, name = entry.name.rpartition(".")
-    shown = {"ndarray": f".{name}", "ufunc": entry.name}.get(owner, name)
+    shown = {"ndarray": f".{name}", "": name}.get(owner, entry.name)
     return " ".join((shown + "*" * entry.method, *entry.aliases.split()))
 
 

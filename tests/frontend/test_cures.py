@@ -16,11 +16,6 @@ X, M = np.array([3.0, -1.0, 2.5]), np.array([[3.0, 4.0], [1.0, -2.0], [0.0, 6.0]
 
 # The refused body, words of its help, and the body that follows them.
 CURES = [
-    (
-        "return np.linalg.norm(m * 1j, axis=1)",
-        "np.sqrt(np.sum(np.abs(x * 1.0) ** 2, axis=axis))",
-        "return np.sqrt(np.sum(np.abs(m * 1j * 1.0) ** 2, axis=1))",
-    ),
     ("return sorted(x, reverse=True)", "[::-1]", "return np.sort(x)[::-1]"),
     ("return sorted(x, key=abs)", "x[np.argsort(keys)]", "return x[np.argsort(abs(x))]"),
     ("return len(set(x))", "np.unique", "return len(np.unique(x))"),

@@ -356,7 +356,7 @@ def with_out(case, rng):
     style = rng.choice(["same", "same", "wider", "longer" if checks_shape else "same"])
     dtype = np.result_type(result, np.float64) if style == "wider" else result.dtype
     out = np.ones((2,) * int(style == "longer") + result.shape, dtype)
-    if "where" in case.entry.parameters and rng.random() < 0.5:
+    if isinstance(case.entry.function, np.ufunc) and "where" in case.entry.parameters and rng.random() < 0.5:
         return _with_keywords(case, "out=out, where=wanted", out=out, wanted=rng.random(result.shape) < 0.5)
     return _with_keywords(case, "out=out", style != "same", out=out)
 

@@ -29,7 +29,7 @@ def drawn_cases(entry, rng):
         size=int(rng.choice([0, 1, 6, 12, 12, 20, 20])),
         dtype=dtype,
         layout=rng.choice(samples.LAYOUTS),
-        special=rng.random() < 0.6 and not (dtype.kind == "c" and "power" in entry.name),
+        special=rng.random() < 0.6 and not (entry.finite or (dtype.kind == "c" and "power" in entry.name)),
         extreme=has_limits and entry.name != "arange" and rng.random() < 0.3,
     )
     for case in plain_cases(entry, operands):

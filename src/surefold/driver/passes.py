@@ -30,6 +30,7 @@ from surefold.transforms.scalar.index_checks import shorten_index_checks
 from surefold.transforms.scalar.overflow_limits import place_limits
 from surefold.transforms.scalar.popcount import recognise_popcounts
 from surefold.transforms.scalar.simplify import simplify
+from surefold.transforms.scalar.small_arrays import dissolve_small_arrays
 from surefold.transforms.scalar.zero_fills import skip_needless_zeroing
 from surefold.transforms.vectorize.vector_form import STEPS
 from surefold.transforms.vectorize.vectoriser import vectorise
@@ -83,6 +84,11 @@ def _optimise_nests(c: Compilation) -> None:
     optimise_nests(c.program.body, c.vectors)
 
 
+def _dissolve(body: Region) -> None:
+    if dissolve_small_arrays(body):
+        simplify(body)
+
+
 def _vectorise(c: Compilation) -> None:
     assert c.vectors
     vectorise(c.program.body, c.vectors)
@@ -94,6 +100,7 @@ _SIMPLIFY = _on_body("simplify", simplify, needs=Has.MOVABLE_TESTS, breaks=Has.R
 _SIMPLIFY_LATE = _on_body(
     "simplify_late", _simplify_late, needs=Has.MOVABLE_TESTS, breaks=Has.RANGES | Has.SOURCE_FORM
 )
+_DISSOLVE = _on_body("dissolve_small_arrays", _dissolve, needs=Has.MOVABLE_TESTS, breaks=Has.RANGES)
 _PRUNE = _on_body("prune", _prune, gives=Has.RANGES)
 
 PASSES: tuple[Pass[Compilation], ...] = (
@@ -101,6 +108,7 @@ PASSES: tuple[Pass[Compilation], ...] = (
     # Before the proofs.
     _on_body("inline_calls", inline_calls, breaks=Has.RANGES),
     _SIMPLIFY,
+    _DISSOLVE,
     _on_body("separate_guards", separate_guards, needs=Has.MOVABLE_TESTS, breaks=Has.RANGES),
     _on_body("recognise_reductions", recognise_folds, gives=Has.REDUCTIONS, breaks=Has.RANGES),
     _SIMPLIFY,
@@ -118,6 +126,7 @@ PASSES: tuple[Pass[Compilation], ...] = (
     _on_body("buffer_long_terms", buffer_long_terms, needs=Has.VERDICTS, breaks=Has.RANGES, only="gpu"),
     # Scalar code.
     _SIMPLIFY_LATE,
+    _DISSOLVE,
     _on_body("count_ones", recognise_popcounts, needs=Has.REDUCTIONS, breaks=Has.RANGES, only="cpu"),
     _PRUNE,
     _SIMPLIFY_LATE,

@@ -57,8 +57,6 @@ _FUNCTIONS = {
         ("get_num_threads", "get_thread_id"),
         "combine into one shared array with +=, and make scratch arrays inside the prange",
     ),
-    "norm": "write np.sqrt(np.sum(np.abs(x * 1.0) ** 2, axis=axis)), with this call's axis or with none;"
-    " that is the default ord, so write any other out from its definition",
 }
 # Another package's function of the same name may do anything.
 _KNOWN_PACKAGES = ("", "builtins", "itertools", "functools", "warnings", "numpy", "numba")
@@ -95,10 +93,8 @@ def refuse_call(cx: Context, function: Value) -> NoReturn:
         )
     elif isinstance(thing, np.ufunc) and hasattr(math, twin := name.replace("gammaln", "lgamma")):
         cure = f"use math.{twin}, with sf.map for an array"
-    elif "linalg" in module and name == "norm":
-        cure = _FUNCTIONS[name]
     elif "linalg" in module:
-        cure = f"write the loops, use @ for a product, or {_OUTSIDE}"
+        cure = f"build it from np.linalg's solve, cholesky, qr, eigh or svd, or {_OUTSIDE}"
     elif isinstance(thing, type) and module.partition(".")[0] not in (
         "builtins",
         "numpy",

@@ -8,7 +8,7 @@ import numpy as np
 
 from surefold.errors import OwnershipError
 from surefold.inputs.conversion import DTYPES, Containers, is_owned, kind_of
-from surefold.support.abi import MAX_EXTENT
+from surefold.support.abi import MAX_EXTENT, SIZED_AXES, SMALL_EXTENT
 from surefold.support.container_kinds import ContainerKind
 from surefold.support.declarations import Declaration, declaration_of, path_to_function
 from surefold.support.lookups import MISSING, fetch, is_library
@@ -64,6 +64,7 @@ class Slot:
         self.compared = False
         self.identified = False  # The code asked whether it is the very object that another slot holds.
         self.ones: dict[int, bool] = {}
+        self.sizes: dict[int, int] = {}  # Of some axes: the length, or `SMALL_EXTENT + 1` for any longer.
         self.consumed: str | None = None
         self.declaration: Declaration | None = None  # What Numba was told about a function.
         self.holders: list[object] = []  # The front end's values that refer to the object.
@@ -138,6 +139,13 @@ class Inputs:
     def is_one(self, slot: Slot, axis: int) -> bool:
         """Whether an array's axis has length one; the code will be valid for that answer alone."""
         return slot.ones.setdefault(axis % slot.value.ndim, slot.value.shape[axis] == 1)
+
+    def small_length(self, slot: Slot, axis: int) -> int | None:
+        """The length of an axis if it is small; the code will be valid for that answer alone."""
+        if axis >= SIZED_AXES:
+            return None
+        size = slot.sizes.setdefault(axis, min(slot.value.shape[axis], SMALL_EXTENT + 1))
+        return size if size <= SMALL_EXTENT else None
 
     def are_same(self, first: Slot, second: Slot) -> bool:
         """Whether two arrays are the identical view; the code will be valid for that answer alone."""

@@ -110,6 +110,11 @@ def is_constant(value: int) -> bool:
     raise NotImplementedError
 
 
+def specialised(length: int) -> int:
+    """The length. In a loop, that of an input's axis becomes a constant, up to `abi.SMALL_EXTENT`."""
+    raise NotImplementedError
+
+
 def is_transpose(first: Any, second: Any) -> bool:
     """A constant: true only if one is a view of the other, with its last two axes swapped."""
     raise NotImplementedError

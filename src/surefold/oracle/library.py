@@ -12,11 +12,11 @@ import numpy as np
 
 from surefold import arrays
 from surefold.arrays import narrowing
-from surefold.library.intrinsics import prange
 from surefold.library.registry import primitives
 from surefold.oracle.arithmetic import never_raising
 from surefold.oracle.composites import COMPOSITES
 from surefold.oracle.grids import METHODS, Cast, Grid, as_grid, elementwise, named, operate, operate_on_one
+from surefold.oracle.intrinsics import INTRINSICS
 from surefold.oracle.primitives import PRIMITIVES, delivered
 from surefold.oracle.reductions import REDUCTIONS, dot, extreme, float_type, matmul
 from surefold.oracle.scalars import (
@@ -34,7 +34,7 @@ from surefold.oracle.scalars import (
     stored_dtype,
     to_numpy,
 )
-from surefold.oracle.sums import Prange, generated_sum, in_order
+from surefold.oracle.sums import generated_sum, in_order
 
 _OPERATORS = {
     np.add: "add",
@@ -446,7 +446,7 @@ REPLACEMENTS: dict[Any, Function] = {
     narrowing.wrap: _narrowing(narrowing.wrap),
     narrowing.saturate: _narrowing(narrowing.saturate),
     math.ldexp: lambda x, power: never_raising(math.ldexp, np.ldexp)(float(x), operator.index(power)),
-    prange: Prange,
+    **INTRINSICS,
 }
 
 METHODS.update(  # Those of an `sf.Array`. The registry has the rest.

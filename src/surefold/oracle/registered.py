@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from surefold.library.arrays.masked import reduced
 from surefold.library.arrays.reducing import in_dtype
 from surefold.library.registry.entry import Entry
 from surefold.library.registry.ufunc_loops import chosen_loop
@@ -32,7 +33,9 @@ def registered(entry: Entry, function: Function, carried_in: Callable[[Any], Any
         values, options = entry.arranged(given, extra)
         if is_ufunc:
             values = _for_numpys_loop(entry.function, values, options.get("dtype"))
-        if dtype is not None:
+        if entry.is_masked(options):
+            result = carried_in(reduced)(carried_in(entry.function), *values, dtype=dtype, **options)
+        elif dtype is not None:
             result = carried_in(in_dtype)(
                 carried_in(entry.function), Cast(np.dtype(dtype)), *values, **options
             )

@@ -17,6 +17,7 @@ from surefold.prove.races.conflicts import Conflict
 from surefold.prove.symbolic.execution import SymbolicExecution
 from surefold.prove.symbolic.interpreter import SPACING, GaveUp, Interpreter, Raised
 from surefold.prove.symbolic.paths import Goal, LoopSummary
+from surefold.support.abi import SMALL_EXTENT
 from surefold.support.diagnostics import filled, iteration
 
 _SIZES = (
@@ -161,6 +162,9 @@ class Witnesses:
             for axis, is_one in slot.ones.items():
                 if extent := by_word.get(slot.word + 1 + axis):
                     yield equal(extent, Poly(1)) if is_one else ~equal(extent, Poly(1))
+            for axis, size in slot.sizes.items():
+                if size <= SMALL_EXTENT and (extent := by_word.get(slot.word + 1 + axis)):
+                    yield equal(extent, Poly(size))
 
 
 def _at(raised: Raised) -> str:
@@ -217,7 +221,7 @@ class _Call:
 
     def _array(self, slot: Slot) -> None:
         owner, rank = slot.same_as or slot, slot.value.ndim
-        free = (1 if owner.ones.get(axis) else _FREE_EXTENT for axis in range(rank))
+        free = (1 if owner.ones.get(axis) else owner.sizes.get(axis, _FREE_EXTENT) for axis in range(rank))
         shape = tuple(self._chosen.get(owner.word + 1 + axis, size) for axis, size in enumerate(free))
         outer = [shape[:axis] if slot.layout == "F" else shape[axis + 1 :] for axis in range(rank)]
         steps = [slot.value.itemsize * math.prod(sizes) for sizes in outer]

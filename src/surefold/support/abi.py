@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 WORD = 8
 MAX_EXTENT = 2**48  # No dimension, element count or stride is larger.
+SMALL_EXTENT = 8  # Code may be specialised on the exact length of an axis that is no longer.
+SIZED_AXES = 15  # How many axes of an array its guard can test for that, with four bits for each.
 MAX_TASKS = 1024  # Per launch, so that partial results fit on the stack.
 MAX_REPORTED = 24  # Values that one site may report.
 
@@ -62,7 +64,8 @@ class Result(NamedTuple):
     """How to make the returned object from the result words, starting at `word`.
 
     "none"; "input" (the object in slot `detail`); "tuple" (of `items`; `detail` is the slot of a named
-    tuple's class, if any); "choice" (the item whose position is in the word);
+    tuple's class, or "module:name" for one of NumPy's);
+    "choice" (the item whose position is in the word);
     "scalar" (`detail` is "bool", "int", "float" or "complex" for Python's, or "numpy." and a dtype's name;
     two words: a 128-bit integer, or one or two doubles);
     "array" (`detail` is the dtype's name; the words are its address, `rank` extents and `rank` strides;

@@ -51,6 +51,7 @@ def save(key: str, inputs: Inputs, compiled: Compiled) -> None:
                 _outline(slot),
                 _details(slot, inputs),
                 list(slot.ones),
+                list(slot.sizes),
                 slot.pinned,
                 slot.compared,
                 slot.identified,
@@ -65,7 +66,7 @@ def save(key: str, inputs: Inputs, compiled: Compiled) -> None:
 
 
 def _replay(reads: list[Any], inputs: Inputs) -> bool:
-    for number, ((how, parent, key), outline, _, axes, *uses) in enumerate(reads):
+    for number, ((how, parent, key), outline, _, axes, sized, *uses) in enumerate(reads):
         try:
             slot = (
                 inputs.slots[number]
@@ -79,6 +80,8 @@ def _replay(reads: list[Any], inputs: Inputs) -> bool:
         slot.pinned, slot.compared, slot.identified, slot.consumed, slot.paired = uses
         for axis in axes:
             inputs.is_one(slot, axis)
+        for axis in sized:
+            inputs.small_length(slot, axis)
     try:
         return all(_details(slot, inputs) == read[2] for slot, read in zip(inputs.slots, reads, strict=True))
     except _Nameless:
@@ -115,7 +118,7 @@ def _details(slot: Slot, inputs: Inputs) -> str:
 
 def _contents(slot: Slot, inputs: Inputs) -> str:
     if slot.form == "array":
-        return repr(slot.ones)
+        return repr((slot.ones, slot.sizes))
     if slot.form == "number":
         return repr(inputs.pin(slot)) if slot.pinned else ""
     if slot.declaration and slot.declaration.overloads:  # No one can say what their choices depend on.

@@ -136,6 +136,8 @@ def _test(slot: Slot, inputs: Inputs, arena: Arena) -> dict[str, int]:
             "layout": native.LAYOUTS.index(slot.layout),
             "mask": sum(1 << axis for axis in slot.ones),
             "masked": sum(is_one << axis for axis, is_one in slot.ones.items()),
+            "size_mask": sum(15 << 4 * axis for axis in slot.sizes),
+            "masked_sizes": sum(size << 4 * axis for axis, size in slot.sizes.items()),
         }
     elif slot.form == "number":
         test = _number_test(slot)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from pkgutil import resolve_name
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def _fields(result: Result, inputs: Inputs, arena: Arena) -> dict[str, int]:
         return _scalar_fields(str(detail), arena)
     fields = {"length": len(result.items), "items": write_boxes(result.items, inputs, arena)}
     if result.form == "tuple" and detail is not None:
-        value = inputs.slots[int(detail)].value
+        value = resolve_name(detail) if isinstance(detail, str) else inputs.slots[detail].value
         fields["thing"] = arena.pointer_to(
             partial(tuple.__new__, value if isinstance(value, type) else type(value))
         )

@@ -194,6 +194,13 @@ def is_constant(cx: Context, value: Value) -> Value:
 
 
 @intrinsic
+def specialised(cx: Context, length: Value) -> Value:
+    source = cx.input_extents.get(integer_of(cx, length)) if cx.loop_path[1:] else None
+    small = source and cx.inputs.small_length(*source)
+    return length if small is None else integer(small)
+
+
+@intrinsic
 def is_transpose(cx: Context, first: Value, second: Value) -> Value:
     if not (isinstance(first, View) and isinstance(second, View) and first.rank == second.rank):
         return boolean(False)

@@ -94,7 +94,9 @@ def _by_library(entry: Entry, path: str, cx: Context, /, *args: Value, **keyword
     if "dtype" in entry.parameters and options.get("dtype", NONE) is NONE and isinstance(out, Array):
         options["dtype"] = literal(entry.accumulator(element_type(cx, values[0]), out.dtype))
     dtype = options.pop("dtype", NONE) if entry.leaves("dtype") else NONE
-    if dtype is NONE:
+    if entry.is_masked(options):
+        result = cx.library("masked.reduced", Constant(entry.function), *values, dtype=dtype, **options)
+    elif dtype is NONE:
         result = cx.library(path, *values, **options)
         if entry.takes_selection and isinstance(result, Scalar) and result.weak:
             result = _typed_total(cx, entry, values[0], result)

@@ -94,8 +94,7 @@ class Results:
         if isinstance(value, Number):
             return self._number(value, word)
         if isinstance(value, Tuple):
-            cls = value.named.slot.number if value.named and value.named.slot else None
-            return Result("tuple", detail=cls, items=tuple(map(self._result, value.items)))
+            return Result("tuple", detail=_class_of(value), items=tuple(map(self._result, value.items)))
         if value in cx.slots:
             return Result("input", detail=cx.slots[value].number)
         if isinstance(value, Constant) and value.slot:
@@ -134,3 +133,13 @@ class Results:
                 op = const(0)
             self._put(word + k, as_kind(cx, op, Kind.F64) if op.kind in FLOATS else op, wide=True)
         return Result("scalar", word, detail)
+
+
+def _class_of(value: Tuple) -> int | str | None:
+    """The slot of a named tuple's class, or the name of one of NumPy's."""
+    if not value.named:
+        return None
+    if value.named.slot:
+        return value.named.slot.number
+    cls = value.named.value
+    return f"{cls.__module__}:{cls.__name__}" if cls.__module__.startswith("numpy.") else None

@@ -18,6 +18,7 @@ FAMILIES = {  # Each module of entries, with its heading in the docs.
     "reductions": "Reductions and statistics",
     "calculus": "Along a line",
     "products": "Products",
+    "linalg": "Linear algebra",
     "searching": "Order, search and positions",
     "elementwise": "Element by element",
 }

@@ -1,7 +1,7 @@
 """What is known of one of NumPy's functions."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -12,6 +12,7 @@ from surefold.errors import CompileError
 from surefold.library import function_named
 
 T = TypeVar("T")
+_MASKING = ("where", "initial", "mean")
 _NONE_BY_DEFAULT = ("out", "dtype", "like", "device", "order", "kind", "sorter", "weights")
 
 
@@ -55,6 +56,8 @@ class Entry:
     """The parameters that are made into arrays, as `np.asarray` would. By default, the first."""
     kinds: str = "biufc"
     """The kinds of dtype that its samples may have."""
+    finite: bool = False
+    """Its samples have no NaN or infinity, for which NumPy's answer depends on its LAPACK."""
     aliases: str = ""
     method: bool = False
     """Arrays have it as a method too, with the same parameters."""
@@ -111,6 +114,10 @@ class Entry:
             return False
         code = function_named(self.implementation).__code__
         return parameter not in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+
+    def is_masked(self, given: Iterable[str]) -> bool:
+        """Whether a call with these parameters goes through `masked.reduced`."""
+        return "keepdims" in self.parameters and any(name in _MASKING and self.leaves(name) for name in given)
 
     @staticmethod
     def accumulator(source: DTypeLike, out: DTypeLike) -> np.dtype[Any] | None:

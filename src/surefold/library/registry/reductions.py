@@ -6,15 +6,18 @@ from surefold.library.registry.entry import Entry
 
 _ONE_AXIS = "vec; mat, 0; cube, axis=-1, keepdims=True; mat; mat, keepdims=True; num; vec, 1"
 _AXES = f"{_ONE_AXIS}; cube, (0, 2)"
-_DTYPES = f"{_AXES}; mat, 1, complex; reals, dtype=np.float32"
-_TOTALS = f"{_DTYPES}; reals, dtype=int; mat, 0, bool"
-_SPREADS = f"{_DTYPES}; mat, 0, ddof=1; few, ddof=3"
+_MASKS = f"{_AXES}; vec, where=mask; mat, 0, where=row.real > 0"
+_DTYPES = f"{_MASKS}; mat, 1, complex; reals, dtype=np.float32"
+_MEANS = f"{_DTYPES}; reals, dtype=int; mat, 0, bool"
+_TOTALS = f"{_MEANS}; vec, initial=2; mat, 1, initial=3, where=mat2.real > 0"
+_EXTREMES = f"{_MASKS}; vec, initial=1; vec, initial=0, where=mask; mat, 1, keepdims=True, initial=2"
+_SPREADS = f"{_DTYPES}; mat, 0, ddof=1; few, ddof=3; reals, mean=np.full(1, 0.5)"
 
-_TOTAL = "a axis dtype out keepdims -initial -where"
-_EXTREME = "a axis out keepdims -initial -where"
-_MEAN = "a axis dtype out keepdims * -where"
-_SPREAD = "a axis dtype out ddof keepdims * -where -mean -correction"
-_TEST = "a axis out keepdims * -where"
+_TOTAL = "a axis dtype out keepdims initial where"
+_EXTREME = "a axis out keepdims initial where"
+_MEAN = "a axis dtype out keepdims * where"
+_SPREAD = "a axis dtype out ddof keepdims * where mean -correction"
+_TEST = "a axis out keepdims * where"
 _POSITION = "a axis out * keepdims"
 _QUANTILE = "a q axis out -overwrite_input -method -keepdims * -weights"
 _NAN_QUANTILE = "a q -axis out -overwrite_input -method -keepdims * -weights"
@@ -39,16 +42,16 @@ ENTRIES = [
     _basic("sum", _TOTAL, _TOTALS, wraps=True, compare="close"),
     _basic("nansum", _TOTAL, _TOTALS, wraps=True, compare="close"),
     _basic("prod", _TOTAL, _TOTALS, wraps=True, compare="close"),
-    _basic("mean", _MEAN, _TOTALS, compare="close"),
+    _basic("mean", _MEAN, _MEANS, compare="close"),
     _basic("nanmean", _MEAN, _DTYPES, compare="close"),
     _basic("var", _SPREAD, _SPREADS, reads=0, compare="close"),
     _basic("std", _SPREAD, _SPREADS, reads=0, compare="close"),
-    _basic("min", _EXTREME, _AXES, aliases="amin"),
-    _basic("max", _EXTREME, _AXES, aliases="amax"),
-    _basic("nanmin", _EXTREME, _AXES),
-    _basic("nanmax", _EXTREME, _AXES),
-    _basic("any", _TEST, _AXES),
-    _basic("all", _TEST, _AXES),
+    _basic("min", _EXTREME, _EXTREMES, aliases="amin"),
+    _basic("max", _EXTREME, _EXTREMES, aliases="amax"),
+    _basic("nanmin", _EXTREME, _EXTREMES),
+    _basic("nanmax", _EXTREME, _EXTREMES),
+    _basic("any", _TEST, _MASKS),
+    _basic("all", _TEST, _MASKS),
     _basic("argmin", _POSITION, _ONE_AXIS, casts_to_out=False),
     _basic("argmax", _POSITION, _ONE_AXIS, casts_to_out=False),
     _basic("count_nonzero", "a axis * keepdims", _AXES, method=False),

@@ -66,6 +66,13 @@ class Operands:
     def positive(self, *shape: int) -> NDArray[Any]:
         return (self.rng.uniform(1, 5, shape)).astype(self.dtype)
 
+    def dominant(self, *shape: int) -> NDArray[Any]:
+        """Well-conditioned matrices. Either triangle of a square one defines a positive definite matrix."""
+        diagonal = np.eye(*shape[-2:], dtype=self.dtype)
+        if self.dtype.kind == "b":
+            return np.broadcast_to(diagonal, shape).copy()
+        return self.values(*shape) + diagonal * self.dtype.type(6 * max(shape[-2:]))
+
     def integers(self, low: int, high: int, *shape: int) -> NDArray[np.int64]:
         return self.rng.integers(low, max(high, low + 1), shape)
 
@@ -93,6 +100,9 @@ OPERANDS: dict[str, Callable[[Operands], Any]] = {
     "tall": lambda o: o.values(o.columns, o.rows),
     "triples": lambda o: o.values(o.size // 3, 3),
     "cube": lambda o: o.values(2, (o.rows + 1) // 2, o.columns),
+    "square": lambda o: o.dominant(o.rows, o.rows),
+    "squares": lambda o: o.dominant(2, o.rows, o.rows),
+    "upright": lambda o: o.dominant(o.columns, o.rows),
     "positive": lambda o: o.positive(o.size),
     "weights": lambda o: o.positive(o.columns),
     "ascending": lambda o: np.sort(o.values(o.size)),

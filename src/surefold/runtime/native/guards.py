@@ -9,7 +9,7 @@ from surefold.runtime.native.objects import (
     WRITABLE,
     host,
 )
-from surefold.support.abi import MAX_EXTENT, WORD
+from surefold.support.abi import MAX_EXTENT, SIZED_AXES, SMALL_EXTENT, WORD
 
 ARGUMENT, FIXED, GLOBAL, CELL, DEFAULT, KEYWORD_DEFAULT, ITEM, ENTRY, ATTRIBUTE = range(9)
 ARRAY, IDENTICAL, TYPE, EQUAL, CODE, LENGTH, ENTRIES = range(7)
@@ -50,6 +50,8 @@ class Step(Record):
     word: Word
     mask: Word  # Of a number, the bits that are pinned. Of an array, the axes that were compared with one.
     masked: Word  # What those were.
+    size_mask: Word  # Four bits for each axis whose small length the code relies on.
+    masked_sizes: Word
     rank: Word
     layout: Word
     signed: Word
@@ -189,14 +191,18 @@ def unbox_array(step: Word, array: Word, words: Word) -> Word:
         return 0
     words[0] = array.data
     ones = 0
+    sizes = 0
     size = 1
     for axis in range(rank):
         extent = words[1 + axis] = array.dimensions[axis]
         stride = array.strides[axis]
         words[1 + rank + axis] = stride if abs(stride) <= MAX_EXTENT else 0  # Such an axis has one element.
         ones |= (extent == 1) << axis
+        sizes |= min(extent, SMALL_EXTENT + 1) << 4 * min(axis, SIZED_AXES)
         size *= max(extent, 1)
-    return ones & step.mask == step.masked and size <= MAX_EXTENT
+    return (
+        ones & step.mask == step.masked and sizes & step.size_mask == step.masked_sizes and size <= MAX_EXTENT
+    )
 
 
 def find_bounds(array: Word, bounds: Word) -> Word:

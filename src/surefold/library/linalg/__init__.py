@@ -1,0 +1,1 @@
+"""`np.linalg`. The "python" device runs this same text, and so gets the same bits."""
