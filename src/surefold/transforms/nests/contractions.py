@@ -22,6 +22,7 @@ from surefold.ir.walk import (
 )
 from surefold.support import compiler_options
 from surefold.transforms.nests.building import copy_of, is_proved_parallel, outer_folds
+from surefold.transforms.nests.depths import chain_from, coalesce, hoist_invariant_totals
 from surefold.transforms.nests.expansion import (
     CannotTransform,
     State,
@@ -39,6 +40,7 @@ from surefold.transforms.nests.interchange import (
     only_inner_loop,
     stays_in_place,
 )
+from surefold.transforms.nests.versioning import Proposal
 
 _MOST_WORK = 16  # Instructions for one term. A longer formula waits for arithmetic, and not for its loads.
 _MOST_TOTALS = 4
@@ -60,6 +62,7 @@ class Contraction:
     The parts share only cells and folds. The term uses each row operand with many columns, and vice versa.
     """
 
+    tables: Region  # It runs first, and computes the totals that need only a row or a column.
     rows: For
     columns: For
     depth: For
@@ -89,14 +92,19 @@ def may_hold_one(loop: For) -> bool:
             for op in ops(loop.body, "fold", "set", "store")
         )
 
-    nests = ((middle, inner) for middle in inner_loops(loop) for inner in inner_loops(middle))
-    return any(all(map(is_long, (loop, *pair))) and accumulates(pair[1]) for pair in nests)
+    nests = ((middle, chain_from(inner)) for middle in inner_loops(loop) for inner in inner_loops(middle))
+    return any(
+        is_long(loop) and is_long(middle) and any(map(is_long, depth)) and accumulates(depth[-1])
+        for middle, depth in nests
+    )
 
 
-def find_contraction(nest: For) -> Contraction:
+def find_contraction(proposal: Proposal, nest: For) -> Contraction:
     """Rearranges a copy of a nest that cannot fail."""
     _move_depth_inwards(nest)
     columns = _columns(nest)
+    if len(chain := chain_from(columns)) > 2:
+        coalesce(proposal, nest, chain[1])
     depths = [loop for loop in inner_loops(columns) if is_innermost(loop)]
     if not depths or not (is_proved_parallel(nest) or is_parallel(DependenceGraph([nest]), nest)):
         raise CannotTransform
@@ -106,6 +114,7 @@ def find_contraction(nest: For) -> Contraction:
     if outer_folds(nest):
         raise CannotTransform
     keep_in_variables(columns.body, depth, nest)
+    tables = hoist_invariant_totals(proposal, nest, columns, depth)
     slopes, in_order = _slopes(nest, columns), _must_keep_order(nest, columns, depth)
 
     written = written_memories(nest.body)
@@ -127,7 +136,7 @@ def find_contraction(nest: For) -> Contraction:
         raise CannotTransform
     core, by_row, by_column = _classify(term, nest, columns, kept)
     parts = before, prologue, term, epilogue, after
-    return Contraction(nest, columns, depth, *parts, kept, core, by_row, by_column, slopes, in_order)
+    return Contraction(tables, nest, columns, depth, *parts, kept, core, by_row, by_column, slopes, in_order)
 
 
 def distributed(nest: For) -> tuple[Region, For, Region]:

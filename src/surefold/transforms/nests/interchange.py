@@ -1,5 +1,6 @@
 """Loop interchange, and the scalar replacement that it makes possible."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from surefold.analysis.aliases import may_alias
@@ -7,9 +8,10 @@ from surefold.analysis.dependences.graph import DependenceGraph
 from surefold.analysis.dependences.legality import may_interchange
 from surefold.analysis.variance import backward_slice, forward_slice
 from surefold.ir.builder import Builder
-from surefold.ir.nodes import Cell, For, Op, Region, Verdict
+from surefold.ir.nodes import Cell, For, If, Op, Region, Verdict
 from surefold.ir.operations import indices, is_atomic, kind_of
-from surefold.ir.walk import defined, memory_accesses, ops, written_memories
+from surefold.ir.walk import defined, is_innermost, memory_accesses, ops, walk, written_memories
+from surefold.transforms.nests.building import is_proved_parallel, outer_folds
 from surefold.transforms.nests.expansion import CannotTransform
 
 
@@ -51,6 +53,36 @@ def stays_in_place(store: Op, loop: For) -> bool:
     """Whether it stores to one element on every trip of the loop."""
     moving = forward_slice([loop.index, *(op for op in ops(loop.body) if not op.effects.pure)], loop.body)
     return moving.isdisjoint(store.args[:-1])
+
+
+def _updating_loops(loop: For) -> list[For]:
+    """Its innermost loops whose stores stay in place, unless its own lanes will keep those elements."""
+    return [
+        inner
+        for inner in inner_loops(loop)
+        if not is_proved_parallel(loop) and is_innermost(inner) and (stores := list(ops(inner.body, "store")))
+        if not outer_folds(inner)
+        and all(store in inner.body and stays_in_place(store, inner) for store in stores)
+    ]
+
+
+def updates_an_element(loop: For) -> bool:
+    return bool(_updating_loops(loop)) and all(map(is_innermost, inner_loops(loop)))
+
+
+def keep_elements(nest: For) -> bool:
+    """Says whether it kept any in variables, so that each term need not wait for the store before it."""
+    found = False
+    for outer in [node for node in walk([nest]) if isinstance(node, For)]:
+        for loop in _updating_loops(outer):
+            with suppress(CannotTransform):
+                home: Region = [loop]
+                keep_in_variables(home, loop, nest)
+                build, position = Builder(span=loop.span), outer.body.index(loop)
+                build.add(If(build.op("lt", loop.start, loop.stop), home, []))
+                outer.body[position : position + 1] = build.region
+                loop.schedule.changes, found = ("the element that it updates stays in a register",), True
+    return found
 
 
 def keep_in_variables(home: Region, loop: For, nest: For) -> None:

@@ -13,6 +13,7 @@ from surefold.transforms.nests.building import is_proved_parallel
 from surefold.transforms.nests.cache_tiling import lift, may_lift, may_sink, sink
 from surefold.transforms.nests.contractions import distributed, find_contraction, may_hold_one
 from surefold.transforms.nests.expansion import CannotTransform
+from surefold.transforms.nests.interchange import keep_elements, updates_an_element
 from surefold.transforms.nests.register_tiling import RegisterTiler
 from surefold.transforms.nests.versioning import Proposal, Version, safe_version
 from surefold.transforms.parallel.threads import could_have_threads, gets_threads
@@ -60,6 +61,7 @@ class _Optimiser:
                 assert version
                 proposal = version.propose()
                 transformed = transform(proposal)
+                version.is_quicker |= loop.user and keep_elements(version.loop)
                 version.loop.schedule.wants_threads |= wants_threads and not is_repeated
                 # A library's loop over a stack of matrices may turn out to be one task.
                 version.loop.schedule.wants_threads |= loop.order is Order.TRUSTED
@@ -78,12 +80,19 @@ class _Optimiser:
         found: list[Transformation] = [partial(_tile_contraction, self._vectors)] * may_hold_one(loop)
         if loop.user:  # The library has put its own loops in a good order.
             found += [sink] * may_sink(loop) + [lift] * may_lift(loop, is_in_task)
+            found += [_keep_elements] * updates_an_element(loop)
         return found
 
 
 def _tile_contraction(vectors: Vectors, proposal: Proposal) -> Region:
     before, nest, after = distributed(proposal.loop)
-    return [*before, *RegisterTiler(proposal, find_contraction(nest), vectors).run(), *after]
+    return [*before, *RegisterTiler(proposal, find_contraction(proposal, nest), vectors).run(), *after]
+
+
+def _keep_elements(proposal: Proposal) -> Region:
+    if not keep_elements(proposal.loop):
+        raise CannotTransform
+    return [proposal.loop]
 
 
 def _is_parallel_range(loop: For, around: tuple[Node, ...]) -> bool:

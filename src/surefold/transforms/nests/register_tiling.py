@@ -6,6 +6,7 @@ whose columns are vector lanes, so that the tile's totals stay in registers. Eve
 terms one at a time, in their order.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -74,10 +75,15 @@ class _Band(NamedTuple):
     count: Op
 
 
+_Panel = Callable[
+    [Op | int, Op], dict[Op, Op]
+]  # The operands at a place in a group, and a step of the depth.
+
+
 class RegisterTiler:
     def __init__(self, proposal: Proposal, found: Contraction, vectors: Vectors) -> None:
         self._proposal, self._found, self._tiles = proposal, found, choose_tiles(found, vectors)
-        self._build = NestBuilder(span=found.rows.span)
+        self._build = NestBuilder(list(found.tables), found.rows.span)
         self._is_triangle = any(found.slopes)
         self._row_states = shared_states([found.before, found.epilogue, found.after])
 
@@ -107,11 +113,11 @@ class RegisterTiler:
         found, proposal, build = self._found, self._proposal, self._proposal.build
         is_tiny = compiler_options.current().tiny_tiles
         least = FEWEST_TRIPS
-        start, count = found.rows.start, proposal.trips(found.rows.start, found.rows.stop, least)
+        start, count = found.rows.start, proposal.trips(found.rows.start, found.rows.stop, 2)
         growth = found.slopes[1] - found.slopes[0]
         widest = build.op("add", start, build.op("sub", count, 1)) if growth > 0 else start
         first, last = recomputed(build, found.rows, [found.columns.start, found.columns.stop], widest)
-        columns = _Band(found.columns, first, proposal.trips(first, last, max(least, self._tiles.lanes // 2)))
+        columns = _Band(found.columns, first, proposal.trips(first, last, self._tiles.lanes // 4))
         depth = _Band(
             found.depth, found.depth.start, proposal.trips(found.depth.start, found.depth.stop, least)
         )
@@ -178,7 +184,8 @@ class RegisterTiler:
             by_row = _Panels(build, found, found.row_operands, rows, tiles.rows, down, deepest, tiles.depth)
             by_column = _Panels(build, found, found.column_operands, columns, tiles.lanes, across, deepest, 0)
             with build.loop(0, build.pieces(self._depth.count, tiles.depth), like=found.depth) as stretches:
-                stretches.schedule.changes = (f"tiled for the cache, {tiles.depth} at a time",)
+                note = f"tiled for the cache, {tiles.depth} at a time"
+                stretches.schedule.changes = (*found.depth.schedule.changes, note)
                 depth = self._part(self._depth, stretches.index, tiles.depth, tiles.depth)
                 by_row.pack(depth)
                 by_column.pack(depth)
@@ -189,7 +196,12 @@ class RegisterTiler:
                     )
                     with build.when(self._is_used(rows, top, columns, left)):
                         self._tile(
-                            depth, by_row.at(group.index), by_column.at(panel.index), totals, top, left
+                            depth,
+                            by_row.at(group.index, depth),
+                            by_column.at(panel.index, depth),
+                            totals,
+                            top,
+                            left,
                         )
             self._each_element(found.epilogue, rows, columns, totals, carried)
 
@@ -249,7 +261,7 @@ class RegisterTiler:
                 build.op("store", carried[state], row.index, current(build, copies[state]))
 
     def _tile(
-        self, depth: _Band, by_row: "_Panel", by_column: "_Panel", totals: dict[State, Op], top: Op, left: Op
+        self, depth: _Band, by_row: _Panel, by_column: _Panel, totals: dict[State, Op], top: Op, left: Op
     ) -> None:
         found, tiles, build = self._found, self._tiles, self._build
         changed = changed_states(found.term)
@@ -269,11 +281,9 @@ class RegisterTiler:
                 build.region += clone(
                     [op for op in found.term if op in needed and op not in found.core], values
                 )
-                values |= by_column.loaded(lane.index, step.index)
+                values |= by_column(lane.index, step.index)
                 for row, copies in enumerate(own):
-                    build.region += clone(
-                        list(found.core), values | by_row.loaded(row, step.index), dict(copies)
-                    )
+                    build.region += clone(list(found.core), values | by_row(row, step.index), dict(copies))
             for copies, place in zip(own, places, strict=True):
                 for state in (state for state in kept if state in changed):
                     build.op("store", totals[state], *place, current(build, copies[state]))
@@ -285,17 +295,6 @@ def _only_clears(prologue: Region) -> bool:
     return all(
         isinstance(op, Op) and op.code in ("set", "open") and repr(op.args[0]) == "0.0" for op in effects
     )
-
-
-class _Panel(NamedTuple):
-    build: NestBuilder
-    buffers: dict[Op, Op]
-    group: Op
-
-    def loaded(self, place: Op | int, step: Op) -> dict[Op, Op]:
-        return {
-            op: self.build.op("load", buffer, self.group, place, step) for op, buffer in self.buffers.items()
-        }
 
 
 class _Panels:
@@ -312,12 +311,18 @@ class _Panels:
         deepest: Op,
         row_length: int,
     ) -> None:
-        """Given a `row_length`, rows that lie along the depth are copied as they lie."""
+        """Given a `row_length`, rows that lie along the depth are copied as they lie, or not at all."""
         self._build, self._band, self._size, self._groups = build, band, size, groups
         needed = backward_slice(operands, found.term)
         self._code: Region = [op for op in found.term if op in needed]
         self._lies_across = _runs(self._code, band.loop) > _runs(self._code, found.depth)
         self._is_as_it_lies = bool(row_length) and not self._lies_across
+        self._operands, loads = operands, list(ops(self._code, "load"))
+        self._is_in_place = (
+            self._is_as_it_lies and loads == operands and _runs(self._code, found.depth) == len(loads)
+        )
+        if self._is_in_place:
+            return
         shape, nesting = (
             ([groups, size, row_length + _PADDING], (0, 1, 2))
             if self._is_as_it_lies
@@ -331,12 +336,24 @@ class _Panels:
             for op, buffer in self._buffers.items():
                 build.op("store", buffer, last, place.index, step.index, const(0.0, op.kind))
 
-    def at(self, group: Op) -> _Panel:
-        return _Panel(self._build, self._buffers, group)
+    def at(self, group: Op, depth: _Band) -> _Panel:
+        build = self._build
+
+        def packed(place: Op | int, step: Op) -> dict[Op, Op]:
+            return {op: build.op("load", buffer, group, place, step) for op, buffer in self._buffers.items()}
+
+        def in_place(place: Op | int, step: Op) -> dict[Op, Op]:
+            line = build.op("add", build.count("mul", group, self._size), place)
+            last = build.op("sub", self._band.count, 1)  # It stands in for the padding.
+            return self._computed(depth, build.count("min", line, last), step)
+
+        return in_place if self._is_in_place else packed
 
     def pack(self, depth: _Band) -> None:
         """In the order in which the operands lie."""
         build, size = self._build, self._size
+        if self._is_in_place:
+            return
         if self._lies_across:
             with build.loop(0, depth.count) as step, build.loop(0, self._groups) as group:
                 first, count = build.piece(group.index, size, self._band.count, size)
@@ -352,14 +369,17 @@ class _Panels:
                 self._copy(depth, group_number, place_number, line.index, step.index)
 
     def _copy(self, depth: _Band, group: Op, place: Op, line: Op, step: Op) -> None:
+        for op, value in self._computed(depth, line, step).items():
+            self._build.op("store", self._buffers[op], group, place, step, value)
+
+    def _computed(self, depth: _Band, line: Op, step: Op) -> dict[Op, Op]:
         build, band = self._build, self._band
         values = {
             band.loop.index: build.index_of(band.loop, band.start, line),
             depth.loop.index: build.index_of(depth.loop, depth.start, step),
         }
         build.region += clone(self._code, values)
-        for op, buffer in self._buffers.items():
-            build.op("store", buffer, group, place, step, values[op])
+        return {op: values[op] for op in self._operands}
 
 
 def _runs(code: Region, loop: For) -> int:

@@ -96,6 +96,7 @@ class Version:
         self.build = NestBuilder(span=original.span)
         self.holds = const(True)
         self.is_exact = True  # Whether the test fails only when the original is about to raise.
+        self.is_quicker = False  # Whether the copy has had more done to it than losing its checks.
 
     def propose(self) -> Proposal:
         return Proposal(copy_of(self.loop))
@@ -111,7 +112,7 @@ class Version:
         if pays.code != "const":
             # Where it does not pay, the plain copy serves if that spares the original, or has threads.
             gains_threads = self.loop.schedule.wants_threads and not original.schedule.wants_threads
-            if (is_cold or gains_threads) and not outer_folds(original):
+            if (is_cold or gains_threads or self.is_quicker) and not outer_folds(original):
                 transformed = [If(pays, transformed, [self.loop])]
             else:
                 holds, is_cold = build.op("and", holds, pays), False

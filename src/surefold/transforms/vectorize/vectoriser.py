@@ -24,6 +24,7 @@ from surefold.transforms.vectorize.pivots import find_pivots
 from surefold.transforms.vectorize.vector_form import SHORT_TRIPS, has_tree, vector_form
 
 _TALLEST_NEST = 3
+_TALLEST_SUM = 5  # Of inner loops that store nothing, and have no lanes of their own.
 _MOST_ACCESSES = 128  # Each may become one for every lane, and LLVM's time grows as their square.
 _LONGEST_WINDOW = 128  # Beyond this, a window is summed sooner in lanes of its own.
 
@@ -153,7 +154,9 @@ def _screen(loop: For, inner: list[For | Loop]) -> None:
         loop.verdict.independent or _stores_only_to_leave(loop) or find_pivots(loop)
     ):
         raise Unsuitable("an iteration may touch what another writes")
-    if _height(loop.body) >= _TALLEST_NEST or any(
+    has_other_lanes = any(isinstance(node, For) and node.schedule.lanes for node in inner)
+    only_sums = not (has_other_lanes or any(memory_writes(list(inner))))
+    if _height(loop.body) >= (_TALLEST_SUM if only_sums else _TALLEST_NEST) or any(
         isinstance(node, For) and node.schedule.threaded for node in inner
     ):
         raise Unsuitable("too many loops are nested inside it")
