@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from surefold import random, thread_limits
 from surefold.arrays import Array, array, asarray, close_device, full, zeros
+from surefold.arrays.fused import fma
 from surefold.arrays.narrowing import saturate, wrap
 from surefold.errors import CompileError, DeviceError, OwnershipError, ProofError, RaceError, SerialWarning
 from surefold.interop.calling import public as _public
@@ -81,6 +82,7 @@ __all__ = [
     "decreases",
     "fill",
     "filter",
+    "fma",
     "full",
     "kernel",
     "map",

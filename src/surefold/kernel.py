@@ -11,8 +11,9 @@ from surefold.language.annotations import resolve_local_names
 from surefold.runtime.capi import inherit_vectorcall
 from surefold.settings import checked_device
 from surefold.support.compiler_thread import on_large_stack
-from surefold.support.declarations import python_function
+from surefold.support.declarations import copied, python_function
 from surefold.support.diagnostics import named
+from surefold.support.fastmath import mark_as_fast, unmarked
 
 if TYPE_CHECKING:
     from surefold.driver.explain import Report
@@ -30,6 +31,7 @@ class Kernel(functools.partial[Any], Generic[P, R]):
     py_func: Any
     device: str | None
     strict: bool
+    fastmath: bool
     __name__: str
     __qualname__: str
 
@@ -38,9 +40,9 @@ class Kernel(functools.partial[Any], Generic[P, R]):
         def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R: ...
 
     def __new__(
-        cls, function: Callable[P, R], device: str | None = None, strict: bool = False
+        cls, function: Callable[P, R], device: str | None = None, strict: bool = False, fastmath: bool = False
     ) -> "Kernel[P, R]":
-        function = python_function(function)
+        function = unmarked(python_function(function))
         if not isinstance(function, FunctionType):
             raise TypeError(
                 f"sf.kernel needs a function written with def or lambda, not {function!r};"
@@ -48,10 +50,15 @@ class Kernel(functools.partial[Any], Generic[P, R]):
             )
         resolve_local_names(function)
         device = None if device is None else checked_device(device)
-        self = super().__new__(cls, Dispatcher(function, device, bool(strict)).builtin())
+        own = mark_as_fast(copied(function), function) if fastmath else function
+        self = super().__new__(cls, Dispatcher(own, device, bool(strict)).builtin())
         functools.update_wrapper(self, function)
-        self.py_func, self.device, self.strict = function, device, bool(strict)
+        self.py_func, self.device, self.strict, self.fastmath = own, device, bool(strict), bool(fastmath)
         return self
+
+    def as_made(self) -> tuple[Any, str | None, bool, bool]:
+        """The function and options that would make it again."""
+        return unmarked(self.py_func), self.device, self.strict, self.fastmath
 
     def explain(self, /, *args: P.args, **kwargs: P.kwargs) -> "Report":
         """What would be proved, checked, threaded and vectorised for these arguments. Nothing runs."""
@@ -78,6 +85,7 @@ class Kernel(functools.partial[Any], Generic[P, R]):
 
     def __repr__(self) -> str:
         options = f", device={self.device!r}" * (self.device is not None) + ", strict=True" * self.strict
+        options += ", fastmath=True" * self.fastmath
         code = self.py_func.__code__  # From Python 3.13 on, this is all that `help` shows of the parameters.
         parameters = ", ".join(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
         return f"<kernel {self.__module__}.{self.__qualname__}({parameters}){options}>"
@@ -90,8 +98,8 @@ class Kernel(functools.partial[Any], Generic[P, R]):
         """
         module, name = self.__module__, self.__qualname__
         is_named = named(module, name) is self
-        plain = name if is_named else (Kernel, (self.py_func, self.device, self.strict))
-        is_importable = is_named or named(module, name) is self.py_func
+        plain = name if is_named else (Kernel, self.as_made())
+        is_importable = is_named or named(module, name) is unmarked(self.py_func)
         if is_importable and "cloudpickle" not in sys.modules:
             return plain
         from surefold.shipping import by_name_or_value, by_value
@@ -117,29 +125,39 @@ class _Inside:
 
     def __dask_tokenize__(self) -> Any:
         kernel = self.__wrapped__
-        return sys.modules["dask.tokenize"].normalize_token((kernel.py_func, kernel.device, kernel.strict))
+        return sys.modules["dask.tokenize"].normalize_token(kernel.as_made())
 
 
 @overload
 def kernel(
-    function: Callable[P, R], /, *, device: str | None = None, strict: bool = False
+    function: Callable[P, R], /, *, device: str | None = None, strict: bool = False, fastmath: bool = False
 ) -> Kernel[P, R]: ...
 @overload
 def kernel(
-    *, device: str | None = None, strict: bool = False
+    *, device: str | None = None, strict: bool = False, fastmath: bool = False
 ) -> Callable[[Callable[P, R]], Kernel[P, R]]: ...
-def kernel(function: Any = None, /, *, device: str | None = None, strict: bool = False, **others: Any) -> Any:
-    """Compile a function on its first call: `@kernel`, or `@kernel(device=..., strict=...)`.
+def kernel(
+    function: Any = None,
+    /,
+    *,
+    device: str | None = None,
+    strict: bool = False,
+    fastmath: bool = False,
+    **others: Any,
+) -> Any:
+    """Compile a function on its first call: `@kernel`, or `@kernel(device=..., strict=..., fastmath=...)`.
 
-    `device` overrides the one in `sf.options`. With `strict`, anything unproved is a `ProofError`.
+    `device` overrides the one in `sf.options`. With `strict`, anything unproved is a `ProofError`. With
+    `fastmath`, floats are fused, regrouped and inverted, by rules that give the same bits on every device.
     """
     if others:
         raise TypeError(
-            f"sf.kernel takes only device= and strict=, not {next(iter(others))}=. Numba's options are not"
-            " needed: kernels are always cached, release the GIL, and run each sf.prange in parallel"
+            f"sf.kernel takes only device=, strict= and fastmath=, not {next(iter(others))}=. Numba's other"
+            " options are not needed: kernels are always cached, release the GIL,"
+            " and run each sf.prange in parallel"
         )
     if function is not None:
-        return Kernel(function, device, strict)
+        return Kernel(function, device, strict, fastmath)
     if device is not None:
         checked_device(device)
-    return functools.partial(Kernel, device=device, strict=strict)
+    return functools.partial(Kernel, device=device, strict=strict, fastmath=fastmath)

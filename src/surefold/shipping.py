@@ -145,7 +145,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             return _received_code, (marshal.dumps(_interned(value), 2), text)
         if isinstance(value, functools.partial) and hasattr(value, "py_func"):
             kernel: Any = value
-            return type(kernel), (kernel.py_func, kernel.device, kernel.strict)
+            return type(kernel), kernel.as_made()
         if isinstance(value, ModuleType):
             return by_name_or_value(value.__name__, "", _StandIn(value, self._names)) or NotImplemented
         if isinstance(value, type) and not isinstance(self._root, type):

@@ -11,6 +11,7 @@ from surefold.inputs.conversion import DTYPES, Containers, is_owned, kind_of
 from surefold.support.abi import MAX_EXTENT, SIZED_AXES, SMALL_EXTENT
 from surefold.support.container_kinds import ContainerKind
 from surefold.support.declarations import Declaration, declaration_of, path_to_function
+from surefold.support.fastmath import EXACT, FAST, Rules, unmarked
 from surefold.support.lookups import MISSING, fetch, is_library
 from surefold.support.memory_layout import is_same_view, layout_of, overlap, overlaps_itself
 
@@ -67,6 +68,7 @@ class Slot:
         self.sizes: dict[int, int] = {}  # Of some axes: the length, or `SMALL_EXTENT + 1` for any longer.
         self.consumed: str | None = None
         self.declaration: Declaration | None = None  # What Numba was told about a function.
+        self.fastmath = EXACT  # For a function, and for the plain ones that are reached through it.
         self.holders: list[object] = []  # The front end's values that refer to the object.
 
     def type_name(self) -> str:
@@ -114,6 +116,7 @@ class Inputs:
                 return slot
         slot = self._add(Read("fixed", 0, len(self.slots)), function)
         slot.declaration = declaration
+        slot.fastmath = declaration.fastmath or EXACT
         return slot
 
     def __enter__(self) -> "Inputs":
@@ -227,6 +230,7 @@ class Inputs:
             self._add_array(slot, array)
             slot.kind = None if self.is_operand(slot) else kind_of(given)
         slot.declaration = self._declaration(origin, value)
+        slot.fastmath = self._fastmath(slot)
         self.slots.append(slot)
         self._seen[origin] = slot
         return slot
@@ -237,6 +241,15 @@ class Inputs:
         if owner and owner.declaration and origin.key in (*path_to_function(owner.value), "py_func"):
             return owner.declaration
         return declaration_of(value)
+
+    def _fastmath(self, slot: Slot) -> Rules:
+        """A kernel has its own. Anything else that has not chosen has those of what names it."""
+        if unmarked(slot.value) is not slot.value:
+            return FAST
+        if slot.declaration and slot.declaration.fastmath is not None:
+            return slot.declaration.fastmath
+        is_kernel = not slot.declaration and path_to_function(slot.value)
+        return EXACT if is_kernel or not self.slots else self.slots[slot.origin.parent].fastmath
 
     def _add_number(self, slot: Slot) -> None:
         value = slot.value

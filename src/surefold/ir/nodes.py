@@ -129,6 +129,7 @@ class For:
     span: Span | None = None
     user: bool = False  # Written by the user, so `explain` lists it.
     reason: str = ""  # What `explain` says of it.
+    regrouped: frozenset[str] = frozenset()  # Variables that `fastmath` sums as a prange would.
     verdict: Verdict = field(default_factory=Verdict)
     schedule: Schedule = field(default_factory=Schedule)
 

@@ -127,7 +127,8 @@ define("marked", "int int -> bool", "whether bit b, from 0 to 63, of the word a 
 # Floats.
 define("div", "T T -> T, float", "a / b", fold=lambda a, b: a / b if b else None)
 define("sqrt", "T -> T, float", "correctly rounded", fold=lambda a: math.sqrt(a) if a >= 0 else None)
-define("fma", "T T T -> T, float", "a * b + c, rounded once")
+define("fma", "T T T -> T, float", "a * b + c, rounded once; with the attribute, it was written as a sum",
+       attribute=bool | None)
 define("floor", "T -> T, float", "rounds down")
 define("ceil", "T -> T, float", "rounds up")
 define("trunc", "T -> T, float", "rounds towards zero")

@@ -12,7 +12,10 @@ import numpy as np
 
 from surefold import arrays
 from surefold.arrays import narrowing
+from surefold.arrays.fused import fma
+from surefold.library import intrinsics
 from surefold.library.registry import primitives
+from surefold.oracle import fastmath
 from surefold.oracle.arithmetic import never_raising
 from surefold.oracle.composites import COMPOSITES
 from surefold.oracle.grids import METHODS, Cast, Grid, as_grid, elementwise, named, operate, operate_on_one
@@ -443,6 +446,8 @@ REPLACEMENTS: dict[Any, Function] = {
     builtins.divmod: _divmod,
     builtins.round: _python_round,
     math.log: _log,
+    **dict.fromkeys((fma, intrinsics.fma), fastmath.fma),
+    **({math.fma: lambda *v: fastmath.fma(*map(float, v))} if hasattr(math, "fma") else {}),
     narrowing.wrap: _narrowing(narrowing.wrap),
     narrowing.saturate: _narrowing(narrowing.saturate),
     math.ldexp: lambda x, power: never_raising(math.ldexp, np.ldexp)(float(x), operator.index(power)),

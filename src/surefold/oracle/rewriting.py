@@ -7,13 +7,14 @@ import ast
 import copy
 import functools
 import itertools
-from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
 from surefold.errors import CompileError
+from surefold.frontend.source.fastmath import marked, regrouped_in
+from surefold.frontend.source.sums import is_name, only_added_to, own_nodes
 from surefold.frontend.source.syntax_trees import Definition, definition
-from surefold.oracle import wrapping
+from surefold.oracle import fastmath, wrapping
 from surefold.oracle.arithmetic import Weak
 from surefold.oracle.grids import Cast, named
 from surefold.oracle.objects import original_of
@@ -26,9 +27,9 @@ from surefold.oracle.scalars import (
     widened,
 )
 from surefold.oracle.sums import close_sum, generated_sum, open_sum
+from surefold.support.fastmath import Rules
 
 _RAISE_ON_FLOATS = (ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
-_SCOPES = (ast.FunctionDef, ast.Lambda, ast.GeneratorExp, ast.ListComp)
 
 
 def _itself(value: Any) -> Any:
@@ -50,16 +51,17 @@ HOOKS = {
     ".close_sum": close_sum,
     ".generated_sum": generated_sum,
     ".Unbound": NameError,
+    **fastmath.HOOKS,
 }
 
 
-def rewritten(function: FunctionType) -> CodeType:
+def rewritten(function: FunctionType, rules: Rules) -> CodeType:
     """The function's code under those rules, or its own code if it has no source."""
     try:
         tree = definition(function)
     except CompileError:
         return function.__code__
-    return _compiled(tree, function.__code__)
+    return _compiled(marked(tree, rules) if rules else tree, function.__code__)
 
 
 @functools.lru_cache(maxsize=512)
@@ -68,6 +70,7 @@ def _compiled(tree: Definition, original: CodeType) -> CodeType:
     # Defaults, decorators and annotations were evaluated when the function was defined.
     tree.args.defaults, tree.args.kw_defaults = [], [None] * len(tree.args.kwonlyargs)
     tree = wrapping.Rewriter(tree).visit(_Rewriter().visit(tree))
+    tree = fastmath.Rewriter().visit(tree)
     if isinstance(tree, ast.FunctionDef):
         tree.decorator_list, tree.name = [], ".function"
     # An enclosing function makes the captured names free variables again.
@@ -127,7 +130,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
-        if _is_name(node.func, "sum") and node.args and isinstance(terms := node.args[0], ast.GeneratorExp):
+        if is_name(node.func, "sum") and node.args and isinstance(terms := node.args[0], ast.GeneratorExp):
             node.args[0] = _one_term_each(terms.elt, terms.generators)
         return node
 
@@ -139,9 +142,9 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
         value = node.value
         if isinstance(value, ast.BinOp) and isinstance(node.targets[0], ast.Name):
-            if _is_name(value.left, node.targets[0].id):
+            if is_name(value.left, node.targets[0].id):
                 value.right = self._term_of(value.left, value.right)
-            elif _is_name(value.right, node.targets[0].id):
+            elif is_name(value.right, node.targets[0].id):
                 value.left = self._term_of(value.right, value.left)
         self.generic_visit(node)
         if not any(isinstance(part, ast.Subscript) for target in node.targets for part in ast.walk(target)):
@@ -160,7 +163,7 @@ class _Rewriter(ast.NodeTransformer):
         updated = sorted(
             _assigned(loop.body) & self._bound - _assigned([getattr(loop, "target", ast.Pass())])
         )
-        summed = [name for name in updated if _only_added_to(name, loop)]
+        summed = [name for name in updated if only_added_to(name, loop)]
         typed = _given_elements(loop)
         hooks = {name: ".strengthened" if name in typed else ".widened" for name in updated}
         outer = self._wide
@@ -182,9 +185,15 @@ class _Rewriter(ast.NodeTransformer):
         loop.body[:0] = [_placed(statement, loop.body[0]) for statement in widening()]
         if summed and isinstance(loop, ast.For):
             indices = f".indices{next(self._numbers)}"
-            before.append(_assign(indices, loop.iter))
+            regrouped = regrouped_in(loop)
+            before.append(_assign(indices, _call(".regrouped", loop.iter) if regrouped else loop.iter))
             loop.iter = ast.copy_location(_load(indices), loop.iter)
-            before += [_assign(name, _call(".open_sum", _load(indices), _load(name))) for name in summed]
+            before += [
+                _assign(
+                    name, _call(".open_sum", _load(indices), _load(name), ast.Constant(name in regrouped))
+                )
+                for name in summed
+            ]
             closing = [_assign(name, _call(".close_sum", _load(indices), _load(name))) for name in summed]
             loop.orelse[:0] = at_loop(closing)
         return [*at_loop(before), loop, *at_loop(widening())]
@@ -222,21 +231,14 @@ def _noting_python_number(name: str, flag: str) -> ast.stmt:
     return ast.Try([_assign(flag, _call(".is_python", _load(name)))], [unbound], [], [])
 
 
-def _own_nodes(nodes: list[Any], skipping: tuple[type, ...] = _SCOPES) -> Iterator[ast.AST]:
-    for node in nodes:
-        yield node
-        if not isinstance(node, skipping):
-            yield from _own_nodes(list(ast.iter_child_nodes(node)), skipping)
-
-
 def _assigned(nodes: list[Any]) -> set[str]:
-    return {n.id for n in _own_nodes(nodes) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    return {n.id for n in own_nodes(nodes) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
 
 
 def _given_elements(loop: ast.For | ast.While) -> set[str]:
     """Variables that the loop plainly computes from an array's elements."""
     typed: set[str] = set()
-    for node in _own_nodes([loop]):
+    for node in own_nodes([loop]):
         if isinstance(node, ast.For) and not isinstance(node.iter, ast.Call | ast.Tuple):
             typed |= _assigned([node.target])
         elif isinstance(node, ast.Assign | ast.AugAssign) and _reads_element(node.value, typed):
@@ -251,38 +253,6 @@ def _reads_element(value: ast.expr, typed: set[str]) -> bool:
     if isinstance(value, ast.Subscript):
         return isinstance(value.value, ast.Name)
     return isinstance(value, ast.Name) and value.id in typed
-
-
-def _breaks(body: list[ast.stmt]) -> bool:
-    """A `break` in an inner loop's `else` leaves the outer one."""
-    return any(
-        isinstance(node, ast.Break) or (isinstance(node, ast.For | ast.While) and _breaks(node.orelse))
-        for node in _own_nodes(body, (*_SCOPES, ast.For, ast.While))
-    )
-
-
-def _only_added_to(name: str, loop: ast.For | ast.While) -> bool:
-    """Whether the loop always runs to its end, and mentions the name only to add to it."""
-    if any(isinstance(node, ast.Return) for node in _own_nodes(loop.body)) or _breaks(loop.body):
-        return False
-    mentions = sum(_is_name(node, name) for node in _own_nodes(loop.body, ()))
-    for node in _own_nodes(loop.body):
-        if isinstance(node, ast.AugAssign) and isinstance(node.op, ast.Add | ast.Sub):
-            mentions -= _is_name(node.target, name)
-        elif isinstance(node, ast.Assign) and _is_name(node.targets[0], name) and _adds_to(name, node.value):
-            mentions -= 2
-    return mentions == 0
-
-
-def _adds_to(name: str, value: ast.expr) -> bool:
-    if not isinstance(value, ast.BinOp) or not isinstance(value.op, ast.Add | ast.Sub):
-        return False
-    sides = (value.left, value.right) if isinstance(value.op, ast.Add) else (value.left,)
-    return any(_is_name(side, name) or _adds_to(name, side) for side in sides)
-
-
-def _is_name(node: ast.AST, name: str) -> bool:
-    return isinstance(node, ast.Name) and node.id == name
 
 
 def _load(name: str) -> ast.Name:

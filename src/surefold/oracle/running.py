@@ -1,6 +1,7 @@
 """One call: carries the arguments, and all that the function names, onto the device, and the result back."""
 
 import builtins
+import copy
 import dis
 import enum
 import functools
@@ -8,7 +9,7 @@ import os
 import sys
 from collections.abc import Iterator
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -34,6 +35,7 @@ from surefold.oracle.scalars import PYTHON_NUMBERS, Function, Scalar, from_numpy
 from surefold.oracle.shapes import check_arguments
 from surefold.oracle.sums import Prange
 from surefold.support.declarations import declaration_of, path_to_function
+from surefold.support.fastmath import EXACT, FAST, Rules, unmarked
 from surefold.support.lookups import is_library
 
 _DTYPE_NAMES = frozenset((*PYTHON_NUMBERS, *(dtype.type for dtype in SUPPORTED)))
@@ -43,7 +45,7 @@ _HOST_PACKAGES = sys.stdlib_module_names | {"numpy", "ipdb", "IPython", "pytest"
 
 
 def run(py_func: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    call = _Call(is_library(py_func), meets_containers=True)
+    call = _Call(is_library(py_func), meets_containers=True).under(_own_rules(py_func))
     given = list(_leaves((*args, *kwargs.values())))
     # Nothing is known of what the function writes, so it has its arrays to itself.
     with (
@@ -70,14 +72,22 @@ class _Call:
     def __init__(self, is_primitive: bool, meets_containers: bool = False) -> None:
         self._host = Device(self.carried_in) if meets_containers else None
         self._is_primitive = is_primitive
-        self._seen: dict[int, tuple[Any, Any]] = {}  # The original is kept so that its id stays its own.
+        self._seen: dict[object, tuple[Any, Any]] = {}  # The original is kept so that its id stays its own.
+        self._rules = EXACT
+
+    def under(self, rules: Rules) -> "_Call":
+        """The same call, for what a function with those rules names."""
+        made = copy.copy(self)
+        made._rules = rules
+        return made
 
     def carried_in(self, value: Any) -> Any:
         if value is None or type(value) in (*PYTHON_NUMBERS, str):
             return value
-        if id(value) not in self._seen:
-            self._seen[id(value)] = value, self._translated(value)
-        return self._seen[id(value)][1]
+        key = id(value), EXACT if isinstance(value, np.ndarray | arrays.Array | list) else self._rules
+        if key not in self._seen:
+            self._seen[key] = value, self._translated(value)
+        return self._seen[key][1]
 
     def plain(self, value: Any) -> Any:
         return strip(self._host, value) if self._host else value
@@ -138,7 +148,7 @@ class _Call:
             return functools.partial(_refuse_declared, value.__name__)
         owner = value.__self__ if isinstance(value, BuiltinFunctionType) else value
         if path_to_function(owner) or type(owner).__module__ == "surefold.driver.calls.dispatch":
-            return self.carried_in(owner.py_func)  # type: ignore[union-attr]
+            return self.under(_own_rules(owner.py_func)).carried_in(owner.py_func)  # type: ignore[union-attr]
         if isinstance(value, type) and issubclass(value, np.generic | np.ndarray | BaseException):
             return value
         if package == "numpy":
@@ -161,12 +171,14 @@ class _Call:
         return call
 
     def _function(self, original: FunctionType) -> FunctionType:
-        code = rewritten(original)
+        if not self._rules and _own_rules(original):
+            return cast(FunctionType, self.under(FAST).carried_in(original))
+        code = rewritten(original, EXACT if is_library(original) else self._rules)
         hooks = HOOKS | wrapping.hooks(self.carried_in)
         names = original.__globals__ | hooks
         cells = {name: CellType() for name in code.co_freevars}
         made = FunctionType(code, names, original.__name__, None, tuple(cells.values()))
-        self._seen[id(original)] = original, made  # Before what it names, which may name it.
+        self._seen[id(original), self._rules] = original, made  # Before what it names, which may name it.
         for name in _global_names(code):
             if name not in hooks and (name in names or hasattr(builtins, name)):
                 names[name] = self.carried_in(names[name] if name in names else getattr(builtins, name))
@@ -178,6 +190,10 @@ class _Call:
             name: self.carried_in(v) for name, v in (original.__kwdefaults__ or {}).items()
         }
         return made
+
+
+def _own_rules(function: FunctionType) -> Rules:
+    return EXACT if unmarked(function) is function else FAST
 
 
 class _Ufunc:

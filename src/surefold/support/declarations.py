@@ -5,6 +5,8 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, NamedTuple
 
+from surefold.support.fastmath import Rules
+
 _ATTRIBUTE = "__surefold_declaration__"
 
 
@@ -50,16 +52,24 @@ class Declaration(NamedTuple):
     is_parallel: bool = False
     is_elementwise: bool = False  # It is a ufunc, and its signatures are its loops.
     overloads: tuple[Overload, ...] = ()  # If there are any, the function's own body is never used.
+    fastmath: Rules | None = None  # None takes the caller's.
     wraps: bool = False  # All its text is as if in `with sf.wrapping():`.
 
 
-def declared(function: FunctionType, declaration: Declaration) -> FunctionType:
-    """A copy of the function that carries the declaration. Guards tell them apart by their code."""
+def copied(function: FunctionType) -> FunctionType:
+    """Guards tell it from the original by its code."""
     code = function.__code__.replace()
     copy = FunctionType(code, function.__globals__, function.__name__, None, function.__closure__)
     for name in ("defaults", "kwdefaults", "annotations", "module", "qualname", "doc"):
         setattr(copy, f"__{name}__", getattr(function, f"__{name}__"))
-    vars(copy).update(vars(function) | {_ATTRIBUTE: (code, declaration)})
+    vars(copy).update(vars(function))
+    return copy
+
+
+def declared(function: FunctionType, declaration: Declaration) -> FunctionType:
+    """A copy of the function that carries the declaration."""
+    copy = copied(function)
+    vars(copy)[_ATTRIBUTE] = copy.__code__, declaration
     return copy
 
 

@@ -13,6 +13,7 @@ from numba.np.numpy_support import as_dtype, from_dtype
 from numba.np.ufunc.dufunc import DUFunc
 
 from surefold.support.declarations import Declaration, Signature, Type
+from surefold.support.fastmath import rules_named
 
 _templates: dict[int, list[Any]] = {}  # By the id of the overloaded function, which Numba keeps alive.
 _scanned = 0
@@ -44,6 +45,7 @@ def _declaration(options: Mapping[str, Any], variables: Any = None, signatures: 
         tuple(sorted((name, _ours(kind)) for name, kind in variables.items())),
         options.get("error_model"),
         is_parallel=bool(options.get("parallel")),
+        fastmath=rules_named(options["fastmath"]) if "fastmath" in options else None,
     )
 
 

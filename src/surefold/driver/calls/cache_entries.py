@@ -90,7 +90,7 @@ def _replay(reads: list[Any], inputs: Inputs) -> bool:
 
 def _outline(slot: Slot) -> str:
     """What is known of a slot as soon as it is read."""
-    return _form_of(slot) + (f" {slot.declaration}" if slot.declaration else "")
+    return _form_of(slot) + "".join(f" {part}" for part in (slot.declaration, slot.fastmath) if part)
 
 
 def _form_of(slot: Slot) -> str:

@@ -9,6 +9,7 @@ from surefold.frontend.declared.choosing import cheapest, conversion_cost, first
 from surefold.frontend.declared.expressions import dtype_of, each_number, finished
 from surefold.frontend.declared.numbers import cast, fitted, typed
 from surefold.frontend.declared.overlaps import layout_of
+from surefold.frontend.source.fastmath import marked
 from surefold.frontend.source.syntax_trees import definition
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.values.conversions import category
@@ -147,5 +148,6 @@ def implementation(
         except Exception as error:
             raise cx.type_error(f"an overload of {name}() fails for {shown}: {error!r}") from error
         if found:
-            return Function(definition(found[0]), found[0], cx.inputs.fixed(*found))
+            tree, slot = definition(found[0]), cx.inputs.fixed(*found)
+            return Function(marked(tree, slot.fastmath) if slot.fastmath else tree, found[0], slot)
     raise cx.type_error(f"no overload of {name}() takes {shown}")

@@ -12,7 +12,7 @@ from surefold.frontend.functions.array_functions import new_shape
 from surefold.frontend.statements.cases import present
 from surefold.frontend.table import R, implements
 from surefold.frontend.values import conversions, state
-from surefold.frontend.values.arithmetic import choose, common, like, partwise
+from surefold.frontend.values.arithmetic import choose, like
 from surefold.frontend.values.conversions import (
     as_kind,
     convert,
@@ -404,11 +404,6 @@ def plain_folds(cx: Context, function: Value, state: Value, example: Value) -> V
         values = Tuple(tuple(stored)) if isinstance(example, Tuple) else stored[0]
         evaluate(cx, cx.library("folds.left_fold", function, _unknowns(state), values, integer(0), count))
     return literal(tuple(op.attr.operator for op in ops(region, "open")) if cx.plain_fold(region) else ())
-
-
-@intrinsic
-def fma(cx: Context, a: Value, b: Value, c: Value) -> Value:
-    return partwise(cx, "fma", *common(cx, *(real_of(cx, value) for value in (a, b, c))))
 
 
 @intrinsic

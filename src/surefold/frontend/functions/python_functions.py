@@ -332,4 +332,5 @@ for _other, _name in {
     implements(_other)(_python_rule(_name, _float_argument))
 implements(cmath.phase)(_python_rule("complexes.angle", _complex))
 implements(cmath.polar)(_python_rule("complexes.polar", _complex))
-implements("math.fma")(_python_rule("scalars.fused", _float_argument))
+if hasattr(math, "fma"):  # From Python 3.13.
+    implements(math.fma)(_python_rule("scalars.fused", _float_argument))

@@ -25,10 +25,11 @@ from surefold.frontend.statements.expressions import (
     evaluate,
     evaluate_all,
     evaluate_optional,
+    evaluate_term,
     subject_of,
 )
 from surefold.frontend.unsupported import refuse
-from surefold.frontend.values import containers, operators, state, wrapping
+from surefold.frontend.values import containers, fastmath, operators, state, wrapping
 from surefold.frontend.values.classes import special_method
 from surefold.frontend.values.conversions import category, number_of
 from surefold.frontend.values.model import (
@@ -127,14 +128,17 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
         if isinstance(old, Tuple) and old.listed and not cx.trusted:
             raise cx.error("a kernel cannot change a list", "make it a tuple first")
         held = hold(cx, old)
-        operands.append(operand := evaluate(cx, node.value))
+        operand, *factors = evaluate_term(cx, node.value)
+        operands.append(given := operand)
         if isinstance(old, Array | Selection):
             operand = containers.as_array(cx, operand)
         if isinstance(old, View) and isinstance(operand, Array) and not isinstance(node.op, ast.MatMult):
             # Only the operand may stretch, so each element is plainly read where it is written.
             operand = broadcast_to(cx, operand, old.shape) if operand.rank <= old.rank else operand
         own = special_method(cx, f"__i{operators.name_of(type(node.op))}__", old, operand)
-        new = own or declared.apply(type(node.op), cx, release(cx, held), operand, in_place=True)
+        left = release(cx, held)
+        new = own or declared.apply(type(node.op), cx, left, operand, in_place=True)
+        new = fastmath.rewritten(cx, node, new, left, given, *factors)
         if isinstance(old, Container):
             name = operators.name_of(type(node.op))
             if not rules.updates_in_place(containers.Compiler(cx), name, old, operand, new):

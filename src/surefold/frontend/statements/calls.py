@@ -5,6 +5,7 @@ import functools
 import inspect
 import types
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from surefold.frontend.arrays.fusion import named
 from surefold.frontend.context import CompileAxisError, CompileTypeError, CompileValueError, Context
 from surefold.frontend.declared import calls as declared_calls
 from surefold.frontend.declared.signatures import implementation, variable
+from surefold.frontend.source.fastmath import marked
 from surefold.frontend.source.liveness import body_of, parameters, scope_changer
 from surefold.frontend.source.syntax_trees import definition
 from surefold.frontend.statements.blocks import execute
@@ -284,6 +286,8 @@ def inline(
     variant = None if function.enclosing else cx.inputs.variants.get(function.home)
     if variant and cx.frame.function.home is not variant:  # A variant may fall back on the original.
         function = Function(definition(variant), variant, None)
+    if function.slot and function.slot.fastmath and not function.enclosing:
+        function = replace(function, node=marked(function.node, function.slot.fastmath))
     if declared_calls.declaration_of(function):
         args, keywords = (
             list(map(containers.for_numba, args)),

@@ -14,12 +14,13 @@ from surefold.frontend.context import CompileUnboundError, Context
 from surefold.frontend.declared import expressions as declared
 from surefold.frontend.declared import library as declared_library
 from surefold.frontend.declared.signatures import variable
+from surefold.frontend.source.fastmath import Mark, mark_of
 from surefold.frontend.source.liveness import is_local, parameters
 from surefold.frontend.source.syntax_trees import Definition
 from surefold.frontend.statements.cases import each_case, present, with_nones
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.unsupported import refuse
-from surefold.frontend.values import operators, state, wrapping
+from surefold.frontend.values import fastmath, operators, state, wrapping
 from surefold.frontend.values.attributes import attribute, suggestion
 from surefold.frontend.values.classes import is_users_callable
 from surefold.frontend.values.identity import is_same_object
@@ -142,16 +143,33 @@ def _operator(cx: Context, node: ast.BinOp | ast.UnaryOp) -> Callable[..., Value
 
 
 def _binary(cx: Context, node: ast.BinOp) -> Value:
+    return _with_factors(cx, node)[0]
+
+
+def evaluate_term(cx: Context, node: ast.expr, splits: bool = False) -> list[Value]:
+    """The value, followed by its two factors if it is a product that `fastmath` fuses into a sum."""
+    if isinstance(node, ast.BinOp) and mark_of(node) in (Mark.PRODUCT, Mark.SQUARE):
+        value, *factors = _with_factors(cx, node)
+        return [present(cx, value, "this product", splits), *factors]
+    return [evaluate(cx, node, splits)]
+
+
+def _with_factors(cx: Context, node: ast.BinOp) -> list[Value]:
+    def result(link: ast.BinOp, *operands: Value) -> Value:
+        return fastmath.rewritten(cx, link, _operator(cx, link)(*operands[:2]), *operands)
+
     chain = [node]  # A long sum nests to the left; walking it takes no stack.
     while isinstance(chain[-1].left, ast.BinOp):
         chain.append(chain[-1].left)
-    value = evaluate(cx, chain[-1].left, splits=True)
+    term = [evaluate(cx, chain[-1].left, splits=True)]
     for link in reversed(chain):
-        left = hold(cx, value)
-        right = evaluate(cx, link.right, splits=True)
+        held = [hold(cx, value) for value in term]
+        right, *factors = evaluate_term(cx, link.right, splits=True)
         with cx.at(None if cx.trusted else cx.frame.span(link)):
-            value = each_case(cx, (release(cx, left), right), _operator(cx, link))
-    return value
+            left, *own = (release(cx, value) for value in held)
+            term = [each_case(cx, (left, right, *own, *factors), functools.partial(result, link))]
+        term += {Mark.PRODUCT: [left, right], Mark.SQUARE: [left, left], None: []}.get(mark_of(link), [])
+    return term
 
 
 def _unary(cx: Context, node: ast.UnaryOp) -> Value:

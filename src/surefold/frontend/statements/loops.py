@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from surefold.frontend.arrays.elements import is_unevaluated, traits_of
 from surefold.frontend.context import INT64, Context, Parallel
+from surefold.frontend.source.fastmath import regrouped_in
 from surefold.frontend.source.liveness import Names, assigned, liveness
 from surefold.frontend.statements.assignments import bind
 from surefold.frontend.statements.cases import each_case
@@ -14,7 +15,18 @@ from surefold.frontend.statements.loop_carried import repeat
 from surefold.frontend.statements.merges import Junction, branch
 from surefold.frontend.values import unpacking
 from surefold.frontend.values.conversions import fit
-from surefold.frontend.values.model import Counted, Cursor, Frame, Generator, Tuple, Value, clock, integer
+from surefold.frontend.values.model import (
+    Array,
+    Counted,
+    Cursor,
+    Frame,
+    Generator,
+    Selection,
+    Tuple,
+    Value,
+    clock,
+    integer,
+)
 from surefold.frontend.values.unpacking import counted, drained, items_of, opened, require_unwritten
 from surefold.ir.nodes import For, Kind, Loop, Op, Order, Region
 from surefold.ir.operations import const
@@ -36,6 +48,7 @@ class _Iteration(NamedTuple):
     carried: Names
     live: Names
     target: ast.expr | None
+    regrouped: Names = frozenset()
 
 
 def _carried(cx: Context, node: ast.For | ast.While) -> Names:
@@ -74,6 +87,7 @@ def for_statement(cx: Context, node: ast.For, execute: Execute) -> None:
 def _for(cx: Context, node: ast.For, iterable: Value, execute: Execute) -> None:
     live, leaving = liveness(cx.frame.function.node), Junction(cx)
     carried = _carried(cx, node)
+    is_plain = isinstance(iterable, Array | Selection | Counted)
 
     def visit(item: Value) -> None:
         bind(cx, node.target, item)
@@ -83,7 +97,9 @@ def _for(cx: Context, node: ast.For, iterable: Value, execute: Execute) -> None:
         _iterate(
             cx,
             iterable,
-            _Iteration(carried, live.at_top(node), node.target),
+            _Iteration(
+                carried, live.at_top(node), node.target, regrouped_in(node) if is_plain else frozenset()
+            ),
             visit,
         )
         execute(cx, node.orelse)
@@ -174,6 +190,7 @@ def _count(cx: Context, items: Counted, loop: _Iteration, visit: Visit, order: O
     if start.code == stop.code == "const" and start.attr >= stop.attr and cx.trusted:
         return
     node = For(start, start, stop, [], items.order, items.label, cx.span, user=not cx.trusted)
+    node.regrouped = loop.regrouped
     around, place = cx.pranges, len(cx.region)
 
     def body() -> None:

@@ -92,12 +92,9 @@ class UpdateMatcher:
     def _sum(self, store: Op, total: Op) -> Update | None:
         if total.code == "to_float" and total.args[0].kind in FLOATS and len(self._users[total.args[0]]) == 1:
             return self._sum(store, total.args[0])
-        if total.code not in ("add", "sub") or total.args[0] is total.args[1]:
-            return None
         if (total.kind in FLOATS) != (store.args[-1].kind in FLOATS):
             return None
-        for side in (0, 1) if total.code == "add" else (0,):
-            old, part = total.args[side], (total.args[1 - side], total.code == "sub")
+        for old, part in _summands(total):
             if load := self._old_value(store, old, total):
                 return Update(store, load, "add", (part,))
             if len(self._users[old]) == 1 and (inner := self._sum(store, old)):
@@ -151,6 +148,16 @@ class UpdateMatcher:
         return Update(store, load, operator, ((new, False),)) if load else None
 
 
+def _summands(total: Op) -> list[tuple[Op, tuple[Op, bool]]]:
+    """Each way to see it as an old value and a part. A fused sum's product stands in no region yet."""
+    if total.code == "fma" and total.attr and total.args[2] not in total.args[:2]:
+        return [(total.args[2], (Op("mul", total.kind, total.args[:2], span=total.span), False))]
+    if total.code not in ("add", "sub") or total.args[0] is total.args[1]:
+        return []
+    sides = (0, 1) if total.code == "add" else (0,)
+    return [(total.args[side], (total.args[1 - side], total.code == "sub")) for side in sides]
+
+
 def _unconverted(value: Op) -> Op:
     return value.args[0] if value.code in ("fit", "to_float") else value
 
@@ -158,6 +165,9 @@ def _unconverted(value: Op) -> Op:
 def as_scatter(info: ProofSlice, update: Update) -> Scatter:
     """Adds the parts up, just before the store, if there are several."""
     store, _, operator, parts = update
+    home = info.home[store]
+    products = [part for part, _ in parts if part.code == "mul" and part not in info.home]
+    home[home.index(store) : home.index(store)] = products
     if len(parts) == 1:
         return Scatter(store, operator, *parts[0])
     build = Builder(span=store.span)
@@ -167,6 +177,5 @@ def as_scatter(info: ProofSlice, update: Update) -> Scatter:
         term = build.op("neg", term) if negated else term
         total = build.op("add", total, term) if total else term
     assert total
-    home = info.home[store]
     home[home.index(store) : home.index(store)] = build.region
     return Scatter(store, operator, total)

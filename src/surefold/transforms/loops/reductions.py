@@ -48,8 +48,10 @@ def _try_cell(loop: For, cell: Cell, carried: list[Cell], before: Builder, after
         return
     operator, strict = kinds.pop()
     if operator == "add" and cell.kind in FLOATS:
-        operator = "tree" if loop.order in (Order.PRANGE, Order.TRUSTED) else "ordered"
-    if operator == "ordered" and any(isinstance(node, For | Loop) for node in walk(loop.body)):
+        regroups = loop.order in (Order.PRANGE, Order.TRUSTED) or cell.name in loop.regrouped
+        operator = "tree" if regroups else "ordered"
+    is_fused = any(step.code == "fma" for step in chain.steps)
+    if operator == "ordered" and (is_fused or any(isinstance(node, For | Loop) for node in walk(loop.body))):
         return
     if operator.startswith("becomes"):
         fold = Fold("or", Kind.BOOL)
@@ -187,6 +189,8 @@ def _step(op: Op, state: Op | Cell, compared: bool) -> _Step | None:
         return _Step(f"{best}_{'last' if kept_if_true else 'first'}", other, strict=condition.code == "lt")
     if compared:
         return None
+    if op.code == "fma" and op.attr and op.args[2] is state:
+        return _Step("add", op)  # Only a tree takes it, and that leaves its steps as they are.
     if op.code == "sub" and op.args[0] is state:
         return _Step("add", op.args[1], negated=True)
     if op.code in ("add", "min", "max", "and", "or", "xor"):

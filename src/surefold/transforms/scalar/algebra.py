@@ -57,6 +57,12 @@ def float_identity(build: Builder, op: Op) -> Op | None:
     return op.args[0] if repr(op.args[1].attr) == neutral else None
 
 
+@pattern("fma")
+def nothing_to_add(build: Builder, op: Op) -> Op | None:
+    first, second, addend = op.args
+    return build.op("mul", first, second) if addend.code == "const" and repr(addend.attr) == "-0.0" else None
+
+
 @pattern("div")
 def exact_reciprocal(build: Builder, op: Op) -> Op | None:
     value, by = op.args
@@ -120,6 +126,6 @@ ALWAYS = Rewriter(
 )
 # The others would hide indices and divisions from the prover.
 AFTER_PROOFS = Rewriter(
-    index_from_the_end, division_by_power_of_two, comparison_without_root, *ALWAYS.patterns
+    nothing_to_add, index_from_the_end, division_by_power_of_two, comparison_without_root, *ALWAYS.patterns
 )
 IN_LANES = Rewriter(forget_call, *AFTER_PROOFS.patterns)
