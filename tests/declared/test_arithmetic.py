@@ -180,3 +180,19 @@ def test_a_median_with_a_nan_raises():
     assert median(np.array([3.0, 1, 2])) == 2
     with pytest.raises(ValueError, match="nanmedian"):
         median(np.array([3.0, np.nan, 2]))
+
+
+def test_numba_copies_where_numpy_views():
+    @numba.njit
+    def scribble(m):
+        diagonal, same, conjugate = np.diag(m), np.diff(m, 0), m.conj()
+        diagonal[0] = same[0, 1] = conjugate[1, 0] = 9
+        return diagonal, same, conjugate, m
+
+    np.testing.assert_equal(sf.kernel(scribble)(np.eye(2)), scribble(np.eye(2)))
+
+
+def test_numbas_select_ptp_and_clip():
+    compare(["np.select([a > 0], [a], 0)", "np.ptp(b)"], np.float32([1, -2]), np.uint8([1, 4]))
+    with pytest.raises(ValueError, match="NaN"):
+        sf.kernel(numba.njit(lambda x, low: np.clip(x, low, 1.0)))(np.ones(2), np.nan)

@@ -95,3 +95,20 @@ def test_a_strict_zip_raises_only_when_it_runs_out():
     assert target.tolist() == [1, 2, 3, 0, 0]
     with pytest.raises(ValueError, match="lengths"):
         sf.kernel(lambda x, y: sum(a * b for a, b in zip(x, y, strict=True)))(source, target)
+
+
+def test_an_empty_range_is_floats_or_raises():
+    assert sf.kernel(lambda: np.array(range(0)))().dtype == np.array(range(0)).dtype
+    made = sf.kernel(lambda n: np.array(range(n)))
+    assert made(2).tolist() == [0, 1]
+    with pytest.raises(ValueError, match="dtype="):
+        made(0)
+    assert sf.kernel(lambda n: len(np.array(range(n), int)) + np.sum(range(n)))(0) == 0
+
+
+@pytest.mark.parametrize("measure", [np.zeros_like])
+def test_a_fault_is_raised_though_only_the_shape_is_used(measure):
+    kernel, x = sf.kernel(lambda x, places: measure(x[places])), np.ones(2)
+    np.testing.assert_equal(kernel(x, np.array([1])), measure(x[:1]))
+    with pytest.raises(IndexError):
+        kernel(x, np.array([2]))

@@ -254,6 +254,13 @@ def element_position(cx: Context, array: Array, index: Value, name: str) -> Inde
     return tuple(_positions(cx, array, _items(cx, array, index, name), name).values())
 
 
+def measured(cx: Context, array: Array) -> Array:
+    """An array of which only the shape or dtype is wanted. Its elements may still raise."""
+    if not cx.trusted and array not in cx.deferred and traits_of(array).checked:  # A named one is read too.
+        cx.library("maps.rehearse", array)
+    return array
+
+
 def get_item(cx: Context, array: Array, index: Value, name: str) -> Value:
     if not cx.trusted and traits_of(array).checked:
         cx.library("maps.rehearse", array)  # The elements left out may raise too.

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from surefold.frontend.arrays.broadcasting import converted
+from surefold.frontend.arrays.elements import is_binding
+from surefold.frontend.arrays.reshaping import as_copy
 from surefold.frontend.context import Context
 from surefold.frontend.declared import expressions
 from surefold.frontend.declared.choosing import resolved
@@ -40,6 +42,7 @@ from surefold.frontend.values.model import (
     Selection,
     Tuple,
     Value,
+    View,
     boolean,
 )
 from surefold.frontend.values.operators import name_of, truth
@@ -216,12 +219,16 @@ def _in_double_precision(cx: Context, plain: Plain, *args: Value) -> Value:
     return plain(*(_double(cx, value) for value in args))
 
 
+def _refuse_nan(cx: Context, value: Value, message: str) -> None:
+    found = cx.call(Constant(np.isnan), value)
+    found = found if isinstance(found, Number) else cx.call(Constant(np.any), found)
+    cx.require(cx.op("not", truth(cx, found)), "raise", "ValueError", message)
+
+
 @_models(np.median)
 def _median(cx: Context, plain: Plain, *args: Value) -> Value:
     result = _in_double_precision(cx, plain, *args)
-    if isinstance(result, Scalar):
-        message = "Numba's median of values with a NaN, or of none, is arbitrary: use np.nanmedian"
-        cx.require(cx.op("eq", result.op, result.op), "raise", "ValueError", message)
+    _refuse_nan(cx, result, "Numba's median of values with a NaN, or of none, is arbitrary: use np.nanmedian")
     return result
 
 
@@ -229,12 +236,33 @@ def _median(cx: Context, plain: Plain, *args: Value) -> Value:
 def _ptp(cx: Context, plain: Plain, *args: Value) -> Value:
     if len(args) != 1 or not isinstance(result := plain(_double(cx, args[0])), Number):
         return plain(*args)
-    return operate(ast.UAdd, cx, result)
+    return cast(cx, result, "float64") if result.dtype[0] == "u" else operate(ast.UAdd, cx, result)
+
+
+@_models("conj", "conjugate", np.diag, np.diff)
+def _copying(cx: Context, plain: Plain, *args: Value) -> Value:
+    """Where NumPy may give a view, Numba gives a new array."""
+    result = plain(*args)
+    may_share = isinstance(result, View) or is_binding(result)
+    return as_copy(result) if may_share and isinstance(result, Array) else result
+
+
+@_models(np.select)
+def _select(cx: Context, plain: Plain, *args: Value) -> Value:
+    """The result starts as the default times an array of the first choice's dtype."""
+    first = args[1].items[:1] if len(args) == 3 and isinstance(args[1], Tuple) else ()
+    if not first or not are_numeric([*first, args[2]]):
+        return plain(*args)
+    model = expressions.loop_operands(cx, np.multiply, (args[2], *first))[1]
+    return converted(cx, plain(*args), dtype_of(cx, model))
 
 
 @_models("clip", np.clip, np.sinc)
 def _clip(cx: Context, plain: Plain, *args: Value) -> Value:
     """The result has the array's dtype."""
+    for bound in args[1:3]:
+        if are_numeric([bound]) and dtype_of(cx, bound) in REALS:
+            _refuse_nan(cx, bound, "Numba's clip is arbitrary for a bound that is NaN: pass an infinity")
     is_plain = not 0 < len(args) < 4 or not isinstance(args[0], Array | Selection)
     return plain(*args) if is_plain else converted(cx, plain(*args), dtype_of(cx, args[0]))
 

@@ -17,7 +17,7 @@ from surefold.frontend.arrays.elements import (
     store,
     stored,
 )
-from surefold.frontend.arrays.indexing import assign
+from surefold.frontend.arrays.indexing import assign, measured
 from surefold.frontend.arrays.orders import (
     copied_like,
     depend_on_order,
@@ -49,6 +49,8 @@ from surefold.frontend.values.model import (
     whole,
 )
 from surefold.frontend.values.objects import constant_of, dtype_named
+from surefold.frontend.values.unpacking import length
+from surefold.ir.operations import is_const
 
 ROW_MAJOR, _KEEP, _YES, _ZERO = Constant("C"), Constant("K"), boolean(True), integer(0)
 
@@ -110,7 +112,7 @@ def _full_like(
     *,
     shape: Value = NONE,
 ) -> Value:
-    array = array_of(cx, a)
+    array = measured(cx, array_of(cx, a))
     extents = array.shape if shape is NONE else new_shape(cx, shape)
     like: View | str = _c_or_f(cx, array, order_letter(cx, order, "CFKA", "K"))
     if like == "K":
@@ -201,8 +203,13 @@ def _from_data(cx: Context, data: Value, dtype: Value, order: Value, policy: boo
     if isinstance(data, Selection):
         target = dtype_named(cx, dtype, data.values.dtype)
         return data if target == data.values.dtype else converted(cx, data, target)
+    if isinstance(data, Counted) and is_const(cx.at_least_zero(length(cx, data)), 0):
+        data = Tuple(())
     if isinstance(items := data, Counted):
         count = new_shape(cx, cx.call(Constant(len), items))
+        if dtype is NONE and not cx.trusted:
+            message = "NumPy makes float64 of an empty range: in a kernel, pass dtype= or use np.arange"
+            cx.require(cx.op("lt", 0, count[0]), "raise", "ValueError", message)
         data, policy = (
             generated(cx, count, lambda index: items.item(cx.op("add", index[0], items.start))),
             True,

@@ -48,7 +48,8 @@ def _is_sequence(value: Value) -> bool:
 
 def _as_array(cx: Context, entry: Entry, name: str, value: Value) -> Value:
     if _is_sequence(value):
-        return cx.call(Constant(np.asarray), value)
+        dtype = dtype_value("int64") if isinstance(value, Counted) else NONE
+        return cx.call(Constant(np.asarray), value, dtype)
     if isinstance(value, Selection) and entry.takes_selection:
         return value
     return array_of(cx, value, f"the argument `{name}`")
