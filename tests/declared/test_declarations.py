@@ -156,3 +156,13 @@ def test_the_python_device_refuses():
         with pytest.raises(sf.CompileError, match="declared for Numba"):
             sf.kernel(function, device="python")(1)
         assert sf.kernel(function, device="cpu")(1) == 1
+
+
+def test_an_overload_that_comes_after_the_first_call_is_used():
+    def stub(v):
+        return v
+
+    kernel = sf.kernel(numba.njit(lambda v: stub(v)))
+    assert kernel(1) == 1
+    overload(stub)(lambda v: lambda v: v + 1)
+    assert kernel(1) == 2

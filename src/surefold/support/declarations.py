@@ -78,11 +78,17 @@ def declaration_of(thing: Any) -> Declaration | None:
         code, found = vars(thing).get(_ATTRIBUTE, (None, None))
         if code == thing.__code__:  # `functools.wraps` copies the attribute to other functions.
             return found  # type: ignore[no-any-return]
-    if "numba.core.extending" not in sys.modules or not callable(thing):
+    adapter = loaded_adapter() if callable(thing) else None
+    return adapter.declaration_of(thing) if adapter else None
+
+
+def loaded_adapter() -> Any:
+    """`numba_adapter`, if the program has imported Numba."""
+    if "numba.core.extending" not in sys.modules:
         return None
     from surefold.support import numba_adapter
 
-    return numba_adapter.declaration_of(thing)
+    return numba_adapter
 
 
 def path_to_function(thing: Any) -> tuple[str, ...]:

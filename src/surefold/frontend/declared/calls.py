@@ -15,7 +15,8 @@ from surefold.frontend.source.liveness import parameters
 from surefold.frontend.statements.merges import Edge
 from surefold.frontend.values.conversions import strong
 from surefold.frontend.values.model import NONE, Container, Function, Value
-from surefold.support.declarations import Declaration, Signature
+from surefold.support.declarations import Declaration, Signature, loaded_adapter
+from surefold.support.lookups import is_library
 
 Deliver = Callable[[list[Edge]], list[Edge]]
 Bind = Callable[[Context, Function, list[Value], dict[str, Value]], dict[str, Value]]
@@ -25,6 +26,15 @@ Run = Callable[[Context, Function, dict[str, Value], Deliver], Value]
 def declaration_of(function: Function) -> Declaration | None:
     """That of the function itself, not of one that it is nested in."""
     return function.slot.declaration if function.slot and not function.enclosing else None
+
+
+def watch_overloads(cx: Context, callee: Function) -> None:
+    """Numba can call a plain function once it has an overload, so a new one must compile the caller again."""
+    is_plain = callee.slot and not (callee.enclosing or callee.slot.declaration or is_library(callee.home))
+    if is_plain and (adapter := loaded_adapter()):
+        # Like any code that depends on overloads, this is not kept in the disk cache.
+        slot = cx.inputs.fixed(adapter.registrations, Declaration(overloads=(adapter.registrations,)))
+        cx.inputs.pin(cx.inputs.read(cx.inputs.read(slot, "global", "REGISTRATIONS"), "attribute", "count"))
 
 
 def call(

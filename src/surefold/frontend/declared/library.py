@@ -16,6 +16,7 @@ from surefold.frontend.arrays.elements import is_binding
 from surefold.frontend.arrays.reshaping import as_copy
 from surefold.frontend.context import Context
 from surefold.frontend.declared import expressions
+from surefold.frontend.declared.calls import watch_overloads
 from surefold.frontend.declared.choosing import resolved
 from surefold.frontend.declared.expressions import are_numeric, dtype_of, each_number, finished
 from surefold.frontend.declared.numbers import (
@@ -36,6 +37,7 @@ from surefold.frontend.values.model import (
     Array,
     Constant,
     Counted,
+    Function,
     Method,
     Number,
     Scalar,
@@ -56,6 +58,8 @@ _DOUBLES = {"float32": "float64", "complex64": "complex128"}
 
 def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
     """A call that is written in a declared function."""
+    if isinstance(function, Function):
+        watch_overloads(cx, function)
     result = _result(cx, function, args, keywords)
     # A minimum or maximum cannot wrap, and a check would hide that it is a reduction.
     is_extreme = isinstance(function, Constant) and (function.value is min or function.value is max)

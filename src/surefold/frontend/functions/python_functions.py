@@ -13,7 +13,7 @@ import numpy as np
 
 from surefold.frontend.arrays.broadcasting import elementwise
 from surefold.frontend.arrays.elements import array_of, element
-from surefold.frontend.arrays.indexing import range_length
+from surefold.frontend.arrays.indexing import measured, range_length
 from surefold.frontend.context import INT64, Context
 from surefold.frontend.functions.ufuncs import LOWERINGS, rounded
 from surefold.frontend.statements.loops import sample, unrolled
@@ -104,7 +104,7 @@ def _len(cx: Context, value: Value, /) -> Value:
     if isinstance(value, Selection):
         return cx.library("reductions.count_nonzero", value.keep)
     if isinstance(value, Array) and value.rank:
-        return integer(value.shape[0])
+        return integer(measured(cx, value).shape[0])
     if isinstance(value, Counted):
         return integer(cx.at_least_zero(length(cx, value)))
     if isinstance(value, Constant) and (type(value.value) is bytes or is_string(value.value)):

@@ -48,7 +48,7 @@ COMPUTING = _names(
 VIEWING = _names(
     "array asarray asanyarray ascontiguousarray asfortranarray reshape ravel transpose swapaxes moveaxis"
     " expand_dims squeeze atleast_1d atleast_2d flip flipud fliplr diag diagonal broadcast_to"
-    " sliding_window_view rot90 diff ix_ real imag round"
+    " sliding_window_view rot90 diff ix_ real imag round matrix_power"
 )
 # To NumPy a `bytes` is one string, for which these have no meaning.
 NUMERIC = _names(
