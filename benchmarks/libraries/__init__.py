@@ -104,7 +104,8 @@ def hot(place, public_call, *, through=(), **fields):
         function, arguments = caught(place, public_call, through)
         return function, kernels(function), arguments
 
-    row(f"{place.partition('.')[0]} {place.partition(':')[2]}", find, **fields)
+    module, name = place.split(":")
+    row(f"{module.partition('.')[0]} {name}", find, **fields)
 
 
 def rows():
