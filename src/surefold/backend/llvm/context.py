@@ -1,7 +1,7 @@
 """The state of one function's emission. A value is one for all lanes, evenly spaced, or a vector."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -186,9 +186,9 @@ class Context:
             bad = self.any(self.active(bad)) if bad.lanes else bad
             f.leave_unless(f.invert(bad), self.step.abandon, usually=True)
             return
-        if self.predicate:  # Or LLVM would branch on the predicate after all.
-            bad = f.new(f"freeze {f.select(self.predicate, bad, 0)}", "i1")
-        with f.when(bad, usually=False):
+        with f.when(bad, usually=False), ExitStack() as taken:
+            if self.predicate:  # Frozen, or LLVM would branch on the predicate first.
+                taken.enter_context(f.when(f.new(f"freeze {self.predicate}", "i1")))
             self.describe(fault, span, reported, self.named_loops)
             f.jump(self.failed)
 
