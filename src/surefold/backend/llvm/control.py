@@ -9,9 +9,9 @@ from surefold.backend.llvm.launch import launch
 from surefold.backend.llvm.loops import run, run_lane_by_lane
 from surefold.backend.llvm.memory import iteration_mark, released_after
 from surefold.backend.llvm.writer import Value, constant
-from surefold.ir.nodes import Attempt, Block, Exit, For, If, Kind, Loop, Node, Op, Region
-from surefold.ir.operations import can_fail, indices, needs_no_mask
-from surefold.ir.walk import escapes, ops, walk
+from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, If, Kind, Loop, Node, Op, Region
+from surefold.ir.operations import FLOATS, can_fail, indices, needs_no_mask
+from surefold.ir.walk import escapes, ops, regions, walk
 from surefold.support.abi import CONTEXT_SITE
 
 _MOST_TRIPS = 2**27  # Then scalar code takes over from lanes that may be waiting in vain.
@@ -26,11 +26,11 @@ def branch(c: Context, node: If) -> None:
                 with masked(c, c.active(taken), arm, _spares_one_lane(c, node, arm)):
                     c.region(arm)
         return
-    if not c.step and is_branch_free(node) and any(op.limit for op in ops(node.then + node.otherwise)):
-        for arm, c.predicate in ((node.then, condition), (node.otherwise, f.invert(condition))):
-            c.region(arm)
-        c.predicate = None
-        return
+    if not c.step and is_branch_free(node):
+        sums = _conditional_sums(node)
+        if sums or any(op.limit for op in ops(node.then + node.otherwise)):
+            _predicated(c, node, condition, sums)
+            return
     then, otherwise, after = f.label(), f.label(), f.label()
     f.branch(condition, then, otherwise, _usually(node.condition))
     for label, arm in ((then, node.then), (otherwise, node.otherwise)):
@@ -38,6 +38,38 @@ def branch(c: Context, node: If) -> None:
         c.region(arm)
         f.jump(after)
     f.at(after)
+
+
+def _conditional_sums(node: If) -> dict[Cell, Op]:
+    """Each float variable that one arm sets to `s + x` or `s - x` and the other to `s`, with that sum."""
+    both = node.then + node.otherwise
+    sets = [op.attr for op in ops(both, "set")]
+    then, otherwise = ({op.attr: op.args[0] for op in ops(arm, "set")} for arm in regions(node))
+    return {
+        cell: total
+        for cell in then
+        if cell in otherwise and cell.kind in FLOATS and sets.count(cell) == 2 and not any(ops(both, "get"))
+        for total, old in ((then[cell], otherwise[cell]), (otherwise[cell], then[cell]))
+        if total in both and total.code in ("add", "sub") and total.args[0] is old and old not in both
+    }
+
+
+def _predicated(c: Context, node: If, condition: Value, sums: dict[Cell, Op]) -> None:
+    """Both arms run. No choice is made that would lengthen a chain from one iteration to the next."""
+    f, inverse = c.f, c.f.invert(condition)
+    read_later = {op.attr for op in ops(node.otherwise, "get")}
+    overwritten = {op.attr for op in ops(node.otherwise, "set")} - read_later
+    for arm, taken in ((node.then, condition), (node.otherwise, inverse)):
+        for op in ops(arm):
+            is_free = arm is node.then and op.code == "set" and op.attr in overwritten
+            c.predicate = None if is_free else taken
+            c.region([op])
+    c.predicate = None
+    for cell, total in sums.items():
+        old, term = map(c.read, total.args)
+        nothing = -0.0 if total.code == "add" else 0.0  # It leaves even the sign of a zero alone.
+        term = f.select(condition if total in node.then else inverse, term, nothing)
+        f.set(c.slot(cell), f.binary(f"f{total.code}", old, term))
 
 
 def _spares_one_lane(c: Context, branch: If, arm: Region) -> bool:

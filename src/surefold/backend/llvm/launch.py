@@ -11,10 +11,26 @@ from surefold.support.abi import MAX_TASKS
 from surefold.support.sum_tree import LEAF
 
 _ENVIRONMENT = Value("ptr", "%environment")
+_MOST_IN_LINE = 24  # Nodes.
+_SHORT_JOB = 500.0  # Nanoseconds.
 _SUBTREES_PER_TASK = 8  # Their size is a power of two, so it takes several each to share work evenly.
 
 
 def launch(c: Context, loop: For) -> None:
+    f = c.f
+    # An array statement in a loop is often so short that even a call would cost as much.
+    if not (c.depth and not loop.user and sum(1 for _ in walk(loop.body)) <= _MOST_IN_LINE):
+        return _in_tasks(c, loop)
+    assert loop.schedule.work
+    done = f.label()
+    with f.when(f.compare("olt", c.read(loop.schedule.work), _SHORT_JOB)):
+        run(c, loop, c.word(loop.start), c.word(loop.stop))
+        f.jump(done)
+    _in_tasks(c, loop)
+    return f.at(done)
+
+
+def _in_tasks(c: Context, loop: For) -> None:
     f = c.f
     start, stop = c.word(loop.start), c.word(loop.stop)
     folds: list[Fold] = list(dict.fromkeys(site.attr for site in outer_sites(loop.body)))
