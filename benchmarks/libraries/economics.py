@@ -52,7 +52,12 @@ hot(
 hot("quantecon.markov.approximation:_fill_tauchen", lambda rng: _library().tauchen(300, 0.9, 0.1))
 hot("quantecon.markov.ddp:_s_wise_max_argmax", _bellman)
 hot("quantecon._lss:simulate_linear_model", _state_space)
-hot("quantecon.optimize.linprog_simplex:solve_tableau", _linear_program, through=["solve_phase_1"], restore=(0, 1))
+hot(
+    "quantecon.optimize.linprog_simplex:solve_tableau",
+    _linear_program,
+    through=["solve_phase_1"],
+    restore=(0, 1),
+)
 hot("quantecon._gridtools:_cartesian_nearest_indices", _nearest)
 hot("quantecon.quad:_qnwlege1", lambda rng: _library().quad.qnwlege(600, 0.0, 1.0))
 hot("quantecon:gini_coefficient", lambda rng: _library().gini_coefficient(rng.random(3000)))
