@@ -14,6 +14,7 @@ class Program:
     make: Callable  # Of a random generator: the arguments.
     indirect: tuple = ()  # Text of the lines whose indices come from data, and so stay checked.
     tolerance: float = 0.0  # Against the "python" device, for elementary functions and float scatter-adds.
+    on_gpu: bool = True
 
     @property
     def name(self):

@@ -12,7 +12,7 @@ from gpu.devices import DEVICE, any_shape, assert_as_on_cpu
 
 
 @pytest.mark.sampled(one_in=6)
-@pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.name)
+@pytest.mark.parametrize("program", [p for p in PROGRAMS if p.on_gpu], ids=lambda program: program.name)
 def test_a_program_has_the_cpus_bits_whichever_way_it_is_launched(program):
     expected = program.outcome(device="cpu")
     assert_same(program.outcome(device=DEVICE), expected)

@@ -21,6 +21,7 @@ from surefold.transforms.loops.guarded_reductions import separate_guards
 from surefold.transforms.loops.predictive_commoning import reuse_stored_values
 from surefold.transforms.loops.reduction_fusion import fuse_reductions
 from surefold.transforms.loops.reductions import recognise_folds
+from surefold.transforms.loops.state_promotion import promote_state
 from surefold.transforms.loops.versioning import version_loops
 from surefold.transforms.nests.optimiser import optimise_nests
 from surefold.transforms.parallel.privatisation import privatise
@@ -140,6 +141,7 @@ PASSES: tuple[Pass[Compilation], ...] = (
     ),
     _on_body("version_loops", version_loops, breaks=Has.MOVABLE_TESTS | Has.RANGES, only="cpu"),
     _on_body("predictive_commoning", reuse_stored_values, needs=Has.VERDICTS, breaks=Has.RANGES, only="cpu"),
+    _on_body("promote_state", promote_state, needs=Has.VERDICTS, breaks=Has.RANGES, only="cpu"),
     # Threads and lanes.
     _on_body(
         "choose_threads", choose_threads, needs=Has.VERDICTS, gives=Has.THREADS, breaks=Has.RANGES, only="cpu"

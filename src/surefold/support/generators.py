@@ -2,11 +2,12 @@
 
 import ctypes
 import functools
+import operator
 import os
 import re
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -58,6 +59,40 @@ def _stand_in() -> Any:
     return np.random.RandomState()
 
 
+class Holding:
+    """Holds a bit generator's lock until it is dropped, as the native dispatcher does when a call ends."""
+
+    __slots__ = ("_bits", "_release")
+    __del__ = property(operator.attrgetter("_release"))  # It runs no bytecode, so no signal can skip it.
+
+    def __init__(self, bits: Any = None) -> None:
+        self._bits, self._release = bits, tuple
+        if bits is not None:
+            bits.lock.acquire()
+            self._release = bits.lock.release
+
+
+_NOT_HOLDING = Holding()
+
+
+def can_hold_natively(uses: Collection[tuple[int, str]]) -> bool:
+    """Whether the locks may be taken in any order, and no state has to be moved."""
+    whose = [each for _, each in uses]
+    return "random" not in whose and whose.count("own") + whose.count("numpy.random") <= 1
+
+
+def finder(key: str) -> Callable[[Any], Any]:
+    """`part`, for the native dispatcher. Finding the lock takes it."""
+    whose, _, name = key.partition("/")
+
+    def find(holder: Any) -> Any:
+        generator = holder if whose == "own" else generator_of(holder, whose)
+        bits = generator._bit_generator
+        return Holding(bits) if name == "lock" else _parts(generator, bits).get(name)
+
+    return find
+
+
 def part(holder: Any, key: str) -> Any:
     """`key` is whose generator it is, a slash, and which part. None if the generator has no such part."""
     whose, _, name = key.partition("/")
@@ -78,7 +113,7 @@ def _parts(generator: Any, bits: Any) -> dict[str, Any]:
 def _unchecked_parts(generator: Any, bits: Any) -> dict[str, Any]:
     handle = _array_at(_capsule_pointer(bits.capsule, b"BitGenerator"), ctypes.c_uint64, 5)
     state = int(handle[0])
-    found: dict[str, Any] = {"kind": "other", "handle": handle}
+    found: dict[str, Any] = {"kind": "other", "handle": handle, "lock": _NOT_HOLDING}
     if type(bits) is np.random.PCG64:  # Its state and increment, low words first; and an unused half word.
         found["kind"] = "PCG64"
         found["words"] = _array_at(ctypes.c_uint64.from_address(state).value, ctypes.c_uint64, 4)

@@ -3,6 +3,8 @@
 import contextlib
 from typing import Any
 
+from surefold.support import generators
+
 MISSING = object()
 
 
@@ -30,6 +32,8 @@ def fetch(parent: Any, how: str, key: Any) -> Any:
         return parent.__builtins__.get(key, MISSING) if found is MISSING else found
     if how == "attribute":
         return getattr(parent, key, MISSING)
+    if how == "generator":
+        return generators.part(parent, key)
     if how == "item":
         return tuple.__getitem__(parent, key)
     if how == "entry":

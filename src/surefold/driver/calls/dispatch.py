@@ -15,7 +15,7 @@ from surefold.inputs.slots import Inputs
 from surefold.interop.labels import require_equal_labels
 from surefold.runtime import capi, stats
 from surefold.runtime.jit import COMPILE_LOCK
-from surefold.support import compiler_options, log
+from surefold.support import compiler_options, generators, log
 from surefold.support.abi import Compiled
 from surefold.support.compiler_thread import on_large_stack
 from surefold.support.container_kinds import PAIRING
@@ -172,7 +172,7 @@ class Dispatcher(shortcuts.Table):
         return made, [slot.original for slot in inputs.slots], tuple(slot.value for slot in inputs.slots)
 
     def _publish(self, made: "Specialisation", count: int) -> None:
-        if self.device not in (None, "cpu", "auto") or made.generators:  # Python takes their locks.
+        if self.device not in (None, "cpu", "auto") or not generators.can_hold_natively(made.generators):
             return
         if not (made.owned or any(made.kinds.values())):  # Native code takes any array for a plain one.
             self.enter(made.address)

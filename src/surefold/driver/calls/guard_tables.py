@@ -16,7 +16,7 @@ from surefold.inputs.slots import Inputs, Slot
 from surefold.runtime.capi import word_at
 from surefold.runtime.native import guards as native
 from surefold.runtime.native.language import FIELDS
-from surefold.support.generators import is_generator, module_of
+from surefold.support.generators import Holding, finder, is_generator, module_of
 from surefold.support.lookups import annotations_of, is_library
 
 _STEADY_MODULES = ("numpy", "math", "cmath", "operator", "builtins", "surefold")
@@ -67,7 +67,7 @@ def is_known_by_attributes(slot: Slot, inputs: Inputs) -> bool:
     kind = type(slot.value)
     if issubclass(kind, (FunctionType, ModuleType, type, enum.Enum, np.dtype, *_COMPARED)):
         return False
-    if is_generator(slot.value):  # A compile reads its state, and nothing else.
+    if is_generator(slot.value) or kind is Holding:  # A compile reads only a generator's state.
         return True
     if type(slot.value) is MethodType and is_generator(slot.value.__self__) and not module_of(slot.value):
         return True
@@ -121,8 +121,8 @@ def _source(slot: Slot, is_steady: bool, arena: Arena) -> dict[str, int]:
     how, parent, key = slot.origin
     if is_steady:
         return {"how": native.FIXED, "key": arena.pointer_to(slot.value)}
+    key = arena.pointer_to(finder(key)) if how == "generator" else key
     key = arena.pointer_to(sys.intern(key)) if isinstance(key, str) else key
-    how = "attribute" if how == "generator" else how  # Only the Python path finds a generator's parts.
     return {"how": getattr(native, how.upper()), "key": key, "parent": parent}
 
 

@@ -15,12 +15,7 @@ from surefold.library.draws import bits, seeding
 from surefold.library.draws.names import FUNCTIONS
 from surefold.support.generators import is_generator, module_of
 
-# Numba has a state of its own for each module. These are the functions for which we have its numbers.
-_AS_NUMBA = {
-    "numpy.random": "seed random random_sample ranf sample rand randn standard_normal normal lognormal"
-    " uniform exponential standard_exponential weibull standard_cauchy randint shuffle permutation",
-    "random": "seed random uniform expovariate gauss normalvariate",
-}
+_UNLIKE_NUMBA = ("standard_t", "pareto")  # Numba rounds these in other ways.
 
 
 @dataclass(eq=False, repr=False)
@@ -74,7 +69,7 @@ def _of_module(cx: Context, module: str, name: str, args: list[Value], keywords:
     if not cx.frame.declaration:
         source = from_outside(cx, cx.inputs.function, module, "RandomState")
         return _draw(cx, source, family, name, args, keywords)
-    if name in FUNCTIONS[family] and name not in _AS_NUMBA[module].split() and not cx.pranges:
+    if name in _UNLIKE_NUMBA and not cx.pranges:
         raise cx.error(
             f"{module}.{name} would not give Numba's numbers, and this function is declared for Numba",
             "pass a np.random.Generator and call its method, or remove the decorator to get NumPy's numbers",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from surefold.frontend.arrays.elements import placement
+from surefold.frontend.arrays.elements import packed_view, placement
 from surefold.frontend.context import Context, Parallel
 from surefold.frontend.table import implements
 from surefold.frontend.values.conversions import as_kind, integer_of, real_of
@@ -12,10 +12,11 @@ from surefold.frontend.values.objects import dtype_named, literal, value_of
 from surefold.inputs.slots import Slot
 from surefold.ir.attributes import External
 from surefold.ir.nodes import Cell, Kind, Op
-from surefold.ir.operations import dtype_range, kind_of
+from surefold.ir.operations import const, dtype_range, kind_of
 from surefold.library.draws import bits
 from surefold.support.generators import fuses
 
+GENERATOR = "the random generator"  # The name of its arrays.
 _ARRAYS = {"PCG64": ("handle", "words", "rest", "layers"), "MT19937": ("handle", "words", "rest")}
 
 
@@ -36,11 +37,22 @@ def described(kind: str, style: str, is_fused: bool) -> dict[str, Value]:
 
 
 def part(cx: Context, holder: Slot, whose: str, name: str) -> Value:
-    return value_of(cx, cx.inputs.read(holder, "generator", f"{whose}/{name}"), "the generator")
+    """One of a generator's arrays, whose shape its kind settles."""
+    slot = cx.inputs.read(holder, "generator", f"{whose}/{name}")
+    view = value_of(cx, slot, GENERATOR)
+    assert isinstance(view, View)
+    if view.shape[0].code != "const":
+        shape, address = tuple(map(const, slot.value.shape)), view.storage.buffer.args[0]
+        start = len(cx.prologue.region)
+        with cx.into(cx.prologue.region):
+            view = cx.values[slot] = packed_view(cx, view.storage.memory, view.dtype, address, shape)
+        cx.everywhere.update(op for op in cx.prologue.region[start:] if isinstance(op, Op))
+    return view
 
 
 def from_outside(cx: Context, holder: Slot, whose: str, style: str) -> Source:
     """`holder` and `whose` are as `support.generators` has them."""
+    cx.inputs.read(holder, "generator", f"{whose}/lock")
     kind = cx.inputs.read(holder, "generator", f"{whose}/kind").value
     names = (*_ARRAYS.get(kind, ("handle",)), *(() if style == "Generator" else ("has_spare", "spare")))
     is_fused = whose != "random" and not cx.frame.declaration

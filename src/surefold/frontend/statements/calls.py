@@ -17,6 +17,7 @@ from surefold.frontend.arrays.fusion import named
 from surefold.frontend.context import CompileAxisError, CompileTypeError, CompileValueError, Context
 from surefold.frontend.declared import calls as declared_calls
 from surefold.frontend.declared.signatures import implementation, variable
+from surefold.frontend.draws import calling as draws
 from surefold.frontend.source.fastmath import marked
 from surefold.frontend.source.liveness import body_of, parameters, scope_changer
 from surefold.frontend.source.syntax_trees import definition
@@ -73,6 +74,8 @@ _CALL_COST = 4  # A call takes about as long to translate as this many operation
 
 
 def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
+    if drawn := draws.called(cx, function, args, keywords):
+        return drawn
     if found := containers.called(cx, function, args, keywords):
         return found
     if isinstance(function, Function):

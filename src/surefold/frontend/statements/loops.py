@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from surefold.frontend.arrays.elements import is_unevaluated, traits_of
 from surefold.frontend.context import INT64, Context, Parallel
+from surefold.frontend.draws.sources import GENERATOR
 from surefold.frontend.source.fastmath import regrouped_in
 from surefold.frontend.source.liveness import Names, assigned, liveness
 from surefold.frontend.statements.assignments import bind
@@ -191,12 +192,14 @@ def _count(cx: Context, items: Counted, loop: _Iteration, visit: Visit, order: O
         return
     node = For(start, start, stop, [], items.order, items.label, cx.span, user=not cx.trusted)
     node.regrouped = loop.regrouped
-    around, place = cx.pranges, len(cx.region)
+    around, place, written = cx.pranges, len(cx.region), len(cx.writes)
+    # Without `parallel=True`, Numba's prange draws as a range does.
+    draws_in_order = bool(cx.frame.declaration and not cx.frame.declaration.is_parallel)
 
     def body() -> None:
         index = node.index = Op("index", Kind.INT, span=node.span)  # Made here, so it counts as inside.
         cx.known[index] = max(cx.interval(start)[0], INT64[0]), min(cx.interval(stop)[1], INT64[1]) - 1
-        if items.order is Order.PRANGE:
+        if items.order is Order.PRANGE and not draws_in_order:
             cx.pranges = [*around, Parallel(index, clock())]
         item = items.item(index)
         if node.span and (node.user or order):
@@ -205,6 +208,8 @@ def _count(cx: Context, items: Counted, loop: _Iteration, visit: Visit, order: O
 
     def finished(region: Region) -> For:
         node.body = region
+        if draws_in_order and any(memory.name == GENERATOR for memory in cx.writes[written:]):
+            node.order = Order.SERIAL
         if order and not any(op.code == "store" or op.effects.in_order for op in ops(region)):
             node.order = order
         return node

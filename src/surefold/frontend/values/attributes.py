@@ -9,6 +9,7 @@ from surefold.frontend.arrays.elements import array_of, placement, read_only, st
 from surefold.frontend.arrays.orders import depend_on_order
 from surefold.frontend.arrays.reshaping import reversed_axes
 from surefold.frontend.context import CompileAttributeError, Context
+from surefold.frontend.draws import calling as draws
 from surefold.frontend.table import METHODS
 from surefold.frontend.values import containers
 from surefold.frontend.values.classes import NAMED_TUPLE, class_of, member
@@ -102,6 +103,8 @@ def _require_attribute(cx: Context, number: Number, name: str) -> None:
 
 
 def attribute(cx: Context, value: Value, name: str) -> Value:
+    if drawing := draws.attribute(cx, value, name):
+        return drawing
     kind = value.origin.kind if isinstance(value, Instance) else None
     if kind and definer(kind, name) not in (int, float) and (found := member(cx, value, name)) is not ABSENT:
         return found

@@ -1,11 +1,10 @@
 """Words, fractions and bounded integers from a source."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from surefold.library.intrinsics import bounded, fma
+from surefold.library.intrinsics import bounded, float_bits, fma, from_bits
 from surefold.library.numbers import random as counted
 from surefold.support.generators import MT_WORDS, PCG_MULTIPLIER
 
@@ -143,7 +142,7 @@ def ziggurat(source: Any, is_normal: bool) -> Any:
         if size < source.layers[layer, 1]:
             source.words[0], source.words[1] = low, high
             value = size * source.layers[layer, 0]
-            return math.copysign(value, float(-(word & 256))) * np.float64(1) if is_normal else value
+            return from_bits(float_bits(value) | (word & 256) << 55, np.float64) if is_normal else value
     name = "random_standard_normal" if is_normal else "random_standard_exponential"
     return in_numpy(name, np.float64, source)
 

@@ -29,6 +29,7 @@ FUNCTIONS = {
     },
     "random": {
         **_of(standard, "random uniform expovariate gauss normalvariate randrange randint choice shuffle"),
+        **_of(standard, "gammavariate betavariate"),
         "seed": seeding.standard,
     },
 }

@@ -79,7 +79,7 @@ def _weighted_distinct(source: Any, weights: Any, out: Any) -> None:
 
 
 def _distinct(source: Any, count: Any, out: Any, shuffles: Any) -> None:
-    if source.style == "RandomState":
+    if source.style in ("RandomState", "Numba"):
         out[:] = permutation(source, count)[: len(out)]
     elif count > 10000 and len(out) > count // (50 if shuffles else 20):
         order = stored(np.arange(count))

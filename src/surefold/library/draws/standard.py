@@ -44,6 +44,14 @@ def normalvariate(source: Any, mu: Any = 0.0, sigma: Any = 1.0) -> Any:
             return mu + z * sigma
 
 
+def gammavariate(source: Any, alpha: Any, beta: Any) -> Any:
+    return float(variates.python_gamma(source, np.float64(alpha), np.float64(beta)))
+
+
+def betavariate(source: Any, alpha: Any, beta: Any) -> Any:
+    return float(variates.python_beta(source, np.float64(alpha), np.float64(beta)))
+
+
 def _below(source: Any, count: Any) -> Any:
     """Python takes a word's high bits, as many as `count` has, and puts the first word lowest."""
     if source.style == "stream":

@@ -11,6 +11,7 @@ import numpy as np
 from surefold.library.draws.bits import exp, fraction, in_numpy, log, mul_add, power, tick, ziggurat
 from surefold.library.numbers import random as counted
 
+_LOG_4, _SQUEEZE = math.log(4.0), 1.0 + math.log(4.5)
 _BINOMIAL_WORDS = 18  # Room for NumPy's `binomial_t`.
 
 
@@ -72,8 +73,12 @@ def laplace(source: Any, loc: Any, scale: Any) -> Any:
 
 
 def gamma(source: Any, shape: Any, scale: Any) -> Any:
-    if source.style == "Generator":
+    if source.style == "Generator" and (source.kind != "PCG64" or not shape > 1):
         return in_numpy("random_gamma", np.float64, source, shape, scale)
+    if source.style == "Generator":
+        return scale * _large_gamma(source, shape)
+    if source.style == "Numba":
+        return python_gamma(source, shape, scale)
     if shape == 0 or shape != shape:
         return scale * abs(shape)
     if shape == 1:
@@ -107,6 +112,33 @@ def _large_gamma(source: Any, shape: Any) -> Any:
                 return b * v
 
 
+def python_gamma(source: Any, shape: Any, scale: Any) -> Any:
+    """As Python's `random` and Numba draw it: by Cheng's method above one, and Ahrens and Dieter's below."""
+    if not (shape > 0 and scale > 0):
+        raise ValueError("gammavariate: alpha and beta must be > 0.0")
+    if shape == 1:
+        return exponential(source, scale)
+    while shape > 1:
+        root, u = np.sqrt(2.0 * shape - 1.0), fraction(source)
+        if 1e-7 < u < 0.9999999:
+            z, v = u * u * (1.0 - fraction(source)), log(source, u / (1.0 - u)) / root
+            x = shape * exp(source, v)
+            r = shape - _LOG_4 + (shape + root) * v - x
+            if r + _SQUEEZE - 4.5 * z >= 0 or r >= log(source, z):
+                return x * scale
+    while True:
+        reach = (math.e + shape) / math.e
+        p = reach * fraction(source)
+        x = power(source, p, 1.0 / shape) if p <= 1 else -log(source, (reach - p) / shape)
+        if fraction(source) <= (exp(source, -x) if p <= 1 else power(source, x, shape - 1.0)):
+            return x * scale
+
+
+def python_beta(source: Any, a: Any, b: Any) -> Any:
+    first = python_gamma(source, a, 1.0)
+    return first / (first + python_gamma(source, b, 1.0)) if first else first
+
+
 def chisquare(source: Any, df: Any) -> Any:
     return gamma(source, df / 2.0, 2.0)
 
@@ -118,6 +150,8 @@ def standard_t(source: Any, df: Any) -> Any:
 def beta(source: Any, a: Any, b: Any) -> Any:
     if source.style == "Generator":
         return in_numpy("random_beta", np.float64, source, a, b)
+    if source.style == "Numba":
+        return python_beta(source, a, b)
     while a <= 1 and b <= 1:  # Jöhnk's method.
         u = fraction(source)
         v = fraction(source)
@@ -169,7 +203,9 @@ def binomial(source: Any, n: Any, p: Any) -> Any:
     if source.style == "Generator":
         return in_numpy("random_binomial", np.int64, source, p, n, np.zeros(_BINOMIAL_WORDS))
     chance = p if p <= 0.5 else 1.0 - p
-    if chance * n <= 30:
+    if source.style == "Numba" and chance == 0:
+        count = np.int64(0)
+    elif chance * n <= 30:
         count = _small_binomial(source, n, chance)
     elif source.style == "stream":
         count = _large_binomial(source, n, chance)

@@ -11,7 +11,7 @@ from surefold.runtime.native.objects import (
 )
 from surefold.support.abi import MAX_EXTENT, SIZED_AXES, SMALL_EXTENT, WORD
 
-ARGUMENT, FIXED, GLOBAL, CELL, DEFAULT, KEYWORD_DEFAULT, ITEM, ENTRY, ATTRIBUTE = range(9)
+ARGUMENT, FIXED, GLOBAL, CELL, DEFAULT, KEYWORD_DEFAULT, ITEM, ENTRY, ATTRIBUTE, GENERATOR = range(10)
 ARRAY, IDENTICAL, TYPE, EQUAL, CODE, LENGTH, ENTRIES = range(7)
 BOOL, INT, UINT, BITS, FLOAT32, COMPLEX64, COMPLEX128 = range(7, 14)
 LAYOUTS = ("C", "F", "rows", "strided")
@@ -87,6 +87,10 @@ def fetch(step: Word, parent: Word) -> Word:
             found = look_up(parent.func_kwdefaults, step.key)
     elif how == ENTRY:
         found = look_up(parent, step.key)
+    elif how == GENERATOR:  # The key is a function of the parent.
+        arguments = stack(WORD)
+        arguments[0] = parent
+        return c.PyObject_Vectorcall(step.key, arguments, 1, 0)
     else:
         found = c.PyObject_GetAttr(parent, step.key)
         if found or not int32(c.PyErr_ExceptionMatches(host.attribute_error)):
