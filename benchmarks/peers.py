@@ -39,10 +39,16 @@ def with_numba(function, parallel=False):
         return value
 
     names = function.__globals__
-    used = {name: translated(names[name]) for name in function.__code__.co_names if name in names}
+    others = (name for name in function.__code__.co_names if name in names and name != function.__name__)
+    used = {name: translated(names[name]) for name in others}
     copy = types.FunctionType(function.__code__, names | used, function.__name__, function.__defaults__)
     copy.__qualname__ += "_parallel" if parallel else "_serial"  # Numba's disk cache ignores the options.
-    return numba.njit(parallel=parallel, fastmath=True, error_model="numpy", cache=True)(copy)
+    # Numba's cache is not reliable for a recursive function, or for one that calls it.
+    called = [function, *(names[name] for name in used if isinstance(names[name], types.FunctionType))]
+    cache = not any(each.__name__ in each.__code__.co_names for each in called)
+    compiled = numba.njit(parallel=parallel, fastmath=True, error_model="numpy", cache=cache)(copy)
+    copy.__globals__[function.__name__] = compiled
+    return compiled
 
 
 @functools.cache

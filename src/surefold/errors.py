@@ -1,5 +1,7 @@
 """The exceptions and warnings that are Surefold's own."""
 
+import importlib
+
 
 class CompileError(Exception):
     """The code is outside the kernel language, or cannot be right."""
@@ -27,3 +29,11 @@ class SerialWarning(UserWarning):
 
 class Interrupted(BaseException):
     """A kernel stopped early, because the workflow or stream that ran it was stopped."""
+
+
+def exception_named(name: str) -> type[BaseException]:
+    """One of ours, Python's or NumPy's by its name alone, or any other as "module:name"."""
+    module, _, name = name.rpartition(":")
+    homes = map(importlib.import_module, [module] if module else [__name__, "builtins", "numpy.exceptions"])
+    found: type[BaseException] = next(getattr(home, name) for home in homes if hasattr(home, name))
+    return found

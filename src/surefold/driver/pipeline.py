@@ -8,15 +8,17 @@ from surefold.backend.llvm.cpu import Processor, processor
 from surefold.backend.llvm.emitter import emit
 from surefold.driver.passes import Compilation, passes_for
 from surefold.driver.recursion_limit import with_room
+from surefold.errors import CompileError
 from surefold.frontend import translate
 from surefold.inputs.slots import Inputs
 from surefold.ir.nodes import For, Loop, Op, Program, Region
 from surefold.ir.operations import can_fail
-from surefold.ir.walk import carried_cells, regions, walk, written_memories
+from surefold.ir.walk import carried_cells, recursive_loops, regions, walk, written_memories
 from surefold.prove.obligations import Obligation
 from surefold.runtime import jit
 from surefold.support import compiler_options
 from surefold.support.abi import Compiled, Site
+from surefold.support.diagnostics import describe
 from surefold.transforms.loops.reductions import recognise_folds
 from surefold.transforms.passes import dump, run_passes
 from surefold.transforms.scalar.simplify import simplify
@@ -42,6 +44,9 @@ def lower(inputs: Inputs, vectors: Vectors | None, strict: bool, thorough: bool)
     """The front end and the passes. With no `vectors`, it is for a GPU."""
     began = time.perf_counter()
     program = translate(inputs, associative=_is_associative, plain_fold=_is_plain_fold)
+    if not vectors and (loop := next(recursive_loops(program.body), None)):
+        cure = 'use device="cpu", or write a loop with an array as its stack'
+        raise CompileError(describe("a GPU cannot run a recursive function", loop.span, cure))
     compilation = Compilation(program, inputs, vectors, strict, thorough)
     dump("translate", program.name, began, compilation.text)
     run_passes(passes_for("cpu" if vectors else "gpu"), compilation)

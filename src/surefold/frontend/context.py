@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 from numpy.exceptions import AxisError
 
@@ -138,6 +138,10 @@ class Context(Builder):
         self.loop_path = [0]  # Which loop this is, within each enclosing one.
         self.loop_forms: dict[object, Any] = {}
         self.wrapping_text: set[ast.AST] = set()  # Every node of the `sf.wrapping` blocks seen so far.
+        self.calls: list[Any] = []  # To the user's functions, in progress. See `control.recursion`.
+        # See `control.handlers`. The last is the innermost, and no check gets past a None.
+        self.handlers: list[Any] = []
+        self.caught: list[Any] = []  # The exceptions whose handlers are being translated.
         self.has_state = False  # See `values.state`.
         self.unordered_since = 0  # The clock when a primitive last called the user's function.
         self.places: dict[CompileError, Span | None] = {}
@@ -248,7 +252,7 @@ class Context(Builder):
         written, sketched = len(self.writes), self.sketched
         self.sketched = 0 if sketch else None
         state = self.frame.variables.get(STATE) if self.frames else None
-        with self.into([]) as region:
+        with self.into([]) as region, self.unhandled():
             try:
                 yield region
             finally:
@@ -256,6 +260,26 @@ class Context(Builder):
                 self.sketched = sketched
                 if state:
                     self.frame.variables[STATE] = state
+
+    @contextmanager
+    def unhandled(self) -> Iterator[None]:
+        """For code whose checks must stay checks."""
+        outer, self.handlers = self.handlers, [*self.handlers, None] if self.handlers else []
+        try:
+            yield
+        finally:
+            self.handlers = outer
+
+    def check(self, condition: Op, fault: Fault, *values: Operand) -> None:
+        ops = [value if isinstance(value, Op) else const(value) for value in values]
+        handlers = itertools.takewhile(bool, reversed(self.handlers))
+        if not any(handler.take(self, condition, fault, ops) for handler in handlers):
+            super().check(condition, fault, *ops)
+
+    def never(self) -> NoReturn:
+        """Ends a path that cannot be taken."""
+        super().check(FALSE, Fault("raise", "SystemError", "this path cannot be taken"))
+        raise Unreachable
 
     def place(self, op: Op) -> Op:
         self.spend(1)

@@ -99,6 +99,25 @@ class Callee:
     size: int  # How many operations inlining it would add.
 
 
+class Recursion:
+    """Names a recursive `Loop`, for the operations that call it and return from it."""
+
+    def __str__(self) -> str:
+        return "recursion"
+
+
+@dataclass(eq=False)
+class Descent:
+    """A recursive call."""
+
+    recursion: Recursion
+    calls: int  # How many of Python's frames it stands for.
+    written: Memory  # A merge of all that it may write.
+
+    def __str__(self) -> str:
+        return f"{self.calls} deep"
+
+
 class Range(NamedTuple):
     """Integers from `lo` to `hi`, both included."""
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, NamedTuple, TypeAlias
 
-from surefold.ir.attributes import Callee, serials
+from surefold.ir.attributes import Callee, Recursion, serials
 from surefold.ir.attributes import Cell as Cell
 from surefold.ir.attributes import Fault as Fault
 from surefold.ir.attributes import Fold as Fold
@@ -82,6 +82,7 @@ class Loop:
     body: "Region"
     span: Span | None = None
     trusted: bool = False  # The library's: known to end.
+    recursion: Recursion | None = None  # Each iteration is a call. See `frontend.control.recursion`.
 
 
 class Order(Enum):

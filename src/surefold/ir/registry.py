@@ -15,6 +15,7 @@ from surefold.ir.attributes import (
     Callee,
     Cell,
     Comparison,
+    Descent,
     External,
     Fault,
     Fit,
@@ -23,6 +24,7 @@ from surefold.ir.attributes import (
     Lane,
     Memory,
     Range,
+    Recursion,
     ResultWord,
 )
 from surefold.ir.effects import Effects
@@ -90,6 +92,17 @@ define("external", "any* -> number", "what a C function returns; it cannot fail"
        effects=Effects(reads_memory=True, writes_memory=True))
 define("inlined", "state taken -> state", "a, which a copy of the function computed from the other operands",
        attribute=Callee, fold=lambda a, *arguments: a)
+
+# Recursion. Where "descend" is true, the path goes straight to the loop's next iteration.
+define("has_room", "-> bool", "whether the calls in progress are few enough", attribute=Recursion,
+       effects=Effects(pinned=True))
+define("descend", "-> bool", "saves the caller's values and is true; is false when an ascend comes back",
+       attribute=Descent, effects=Effects(writes_memory=True, pinned=True), modelled=True)
+define("ascend", "address* -> void",
+       "frees what the call allocated, but for its operands, and goes back to the latest descend, if any",
+       attribute=Recursion, effects=Effects(pinned=True))
+define("forget", "-> void", "the call may have set the cell, which the caller therefore did not save",
+       attribute=Cell, effects=Effects(writes_cell=True), modelled=True)
 
 # Arithmetic.
 define("add", "T T -> T, number", "a + b", fold=operator.add,

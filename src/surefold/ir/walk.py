@@ -72,6 +72,10 @@ def all_regions(region: Region) -> list[Region]:
     return [region, *(part for node in walk(region) for part in regions(node))]
 
 
+def recursive_loops(region: Region) -> Iterator[Loop]:
+    return (node for node in walk(region) if isinstance(node, Loop) and node.recursion)
+
+
 def is_innermost(loop: For | Loop) -> bool:
     return not any(isinstance(node, For | Loop) for node in walk(loop.body))
 

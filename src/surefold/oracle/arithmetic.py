@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from surefold.oracle.handlers import raise_if_awaited
 from surefold.oracle.scalars import (
     BOOL,
     FLOAT64,
@@ -191,6 +192,13 @@ class Weak:
         self.value = value
 
 
+def _of_pythons(name: str, left: Any, right: Any) -> Any:
+    is_integer_power = name == "pow" and isinstance(left, int) and isinstance(right, int) and left != 0
+    if isinstance(left, int | float | complex) and not is_integer_power:
+        raise_if_awaited(getattr(operator, name), left, right)
+    return binary(name, left, right)
+
+
 def install_operators(owner: type, of_two: Function, of_one: Function) -> None:
     def forward(name: str) -> Function:
         return lambda self, other: of_two(name, self, other.value if type(other) is Weak else other)
@@ -208,4 +216,4 @@ def install_operators(owner: type, of_two: Function, of_one: Function) -> None:
 
 install_operators(Scalar, binary, unary)
 for _name in ("truediv", "floordiv", "mod", "pow"):
-    setattr(Weak, f"__r{_name}__", lambda self, other, name=_name: binary(name, other, self.value))
+    setattr(Weak, f"__r{_name}__", lambda self, other, name=_name: _of_pythons(name, other, self.value))

@@ -19,6 +19,7 @@ from surefold.oracle import fastmath
 from surefold.oracle.arithmetic import never_raising
 from surefold.oracle.composites import COMPOSITES
 from surefold.oracle.grids import METHODS, Cast, Grid, as_grid, elementwise, named, operate, operate_on_one
+from surefold.oracle.handlers import raise_if_awaited
 from surefold.oracle.intrinsics import INTRINSICS
 from surefold.oracle.primitives import PRIMITIVES, delivered
 from surefold.oracle.reductions import REDUCTIONS, dot, extreme, float_type, matmul
@@ -339,7 +340,11 @@ def _python_round(number: Any, ndigits: int | None = None) -> Any:
 
 
 def _of_doubles(name: str) -> Function:
-    return lambda *numbers: _ON_DOUBLES[name](*(double(raw(number)) for number in numbers))
+    def compute(*numbers: Any) -> Any:
+        raise_if_awaited(getattr(math, name), *map(raw, numbers))
+        return _ON_DOUBLES[name](*(double(raw(number)) for number in numbers))
+
+    return compute
 
 
 def _of_complex(name: str) -> Function:

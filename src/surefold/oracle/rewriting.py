@@ -16,7 +16,9 @@ from surefold.frontend.source.sums import is_name, only_added_to, own_nodes
 from surefold.frontend.source.syntax_trees import Definition, definition
 from surefold.oracle import fastmath, wrapping
 from surefold.oracle.arithmetic import Weak
+from surefold.oracle.depth import counted
 from surefold.oracle.grids import Cast, named
+from surefold.oracle.handlers import awaiting, no_longer_awaiting, uncatchable
 from surefold.oracle.objects import original_of
 from surefold.oracle.scalars import (
     BOOL,
@@ -50,6 +52,11 @@ HOOKS = {
     ".open_sum": open_sum,
     ".close_sum": close_sum,
     ".generated_sum": generated_sum,
+    ".counted": counted,
+    ".awaiting": awaiting,
+    ".no_longer_awaiting": no_longer_awaiting,
+    ".uncatchable": uncatchable,
+    ".Anything": BaseException,
     ".Unbound": NameError,
     **fastmath.HOOKS,
 }
@@ -105,6 +112,7 @@ class _Rewriter(ast.NodeTransformer):
         first = int(ast.get_docstring(node) is not None and len(node.body) > 1)
         node.body[first:first] = [_placed(statement, node.body[first]) for statement in naming]
         self._bound, self._wide = outer
+        node.decorator_list.append(ast.copy_location(_load(".counted"), node))
         return node
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
@@ -197,6 +205,19 @@ class _Rewriter(ast.NodeTransformer):
             closing = [_assign(name, _call(".close_sum", _load(indices), _load(name))) for name in summed]
             loop.orelse[:0] = at_loop(closing)
         return [*at_loop(before), loop, *at_loop(widening())]
+
+    def visit_Try(self, node: ast.Try) -> ast.AST:
+        self.generic_visit(node)
+        if node.handlers:
+            classes = [copy.deepcopy(each.type) or _load(".Anything") for each in node.handlers]
+            token = f".token{next(self._numbers)}"
+            start = _assign(token, ast.Call(_load(".awaiting"), classes, []))
+            end = ast.Expr(_call(".no_longer_awaiting", _load(token)))
+            node.body = [_placed(start, node), _placed(ast.Try(node.body, [], [], [end]), node)]
+            node.handlers.insert(
+                0, ast.ExceptHandler(ast.Call(_load(".uncatchable"), [], []), None, [ast.Raise()])
+            )
+        return node
 
     def visit_While(self, node: ast.While) -> list[ast.stmt]:
         return self.visit_For(node)

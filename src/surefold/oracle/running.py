@@ -24,6 +24,7 @@ from surefold.library.registry.entry import Entry
 from surefold.library.registry.primitives import primitive_for
 from surefold.oracle import draws, wrapping
 from surefold.oracle.containers import Callee, Device, needs_rules
+from surefold.oracle.depth import counted
 from surefold.oracle.grids import METHODS, Cast, Grid, same_tuple
 from surefold.oracle.library import REPLACEMENTS
 from surefold.oracle.objects import Proxy, carried_callable, original_of, proxy_for
@@ -178,7 +179,8 @@ class _Call:
         names = original.__globals__ | hooks
         cells = {name: CellType() for name in code.co_freevars}
         made = FunctionType(code, names, original.__name__, None, tuple(cells.values()))
-        self._seen[id(original), self._rules] = original, made  # Before what it names, which may name it.
+        version = made if is_library(original) else cast(FunctionType, counted(made))
+        self._seen[id(original), self._rules] = original, version  # Before what it names, which may name it.
         for name in _global_names(code):
             if name not in hooks and (name in names or hasattr(builtins, name)):
                 names[name] = self.carried_in(names[name] if name in names else getattr(builtins, name))
@@ -189,7 +191,7 @@ class _Call:
         made.__kwdefaults__ = {
             name: self.carried_in(v) for name, v in (original.__kwdefaults__ or {}).items()
         }
-        return made
+        return version
 
 
 def _own_rules(function: FunctionType) -> Rules:

@@ -20,6 +20,7 @@ from surefold.support import abi, cores, generators
 
 _EXPORTS: tuple[Any, ...] = (
     *(calls.sf_report, allocator.sf_mark, allocator.sf_release, entry.sf_allocate),
+    entry.sf_move_stack,
     *(pool.sf_poll, pool.sf_workers, pool.sf_tasks, pool.sf_launch, pool.stop_workers),
     *(allocator.numpy_malloc, allocator.numpy_calloc, allocator.numpy_realloc, allocator.numpy_free),
     *(entry.dispatch, entry.suits, entry.run),

@@ -7,6 +7,8 @@ MAX_EXTENT = 2**48  # No dimension, element count or stride is larger.
 SMALL_EXTENT = 8  # Code may be specialised on the exact length of an axis that is no longer.
 SIZED_AXES = 15  # How many axes of an array its guard can test for that, with four bits for each.
 MAX_TASKS = 1024  # Per launch, so that partial results fit on the stack.
+MAX_DEPTH = 100_000  # Of recursive calls.
+TOO_DEEP = f"recursive calls nest more than {MAX_DEPTH:,} deep"
 MAX_REPORTED = 24  # Values that one site may report.
 
 # Byte offsets at the start of a thread's context; the runtime owns the rest.
@@ -27,6 +29,9 @@ RUNTIME_FUNCTIONS = {
     "sf_mark": ("context",),
     # Frees what was allocated since `mark`, except blocks that hold one of the `count` kept addresses.
     "sf_release": ("context", "mark", "kept", "count"),
+    # A recursion's large stack, which starts with `used` bytes of the small one. It is the same for each use
+    # of `key`, and lasts as long as the context. Zero on failure.
+    "sf_move_stack": ("context", "key", "bytes", "small", "used"),
     # How many threads a launch from here could use.
     "sf_workers": ("context",),
     # How many tasks, 1 to min(count, MAX_TASKS), the options ask for, given the estimated total time.

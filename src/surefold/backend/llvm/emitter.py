@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from surefold.analysis.intervals import within
-from surefold.backend.llvm import calls, control, floats, integers, memory, packing
+from surefold.backend.llvm import calls, control, floats, integers, memory, packing, recursion
 from surefold.backend.llvm.context import CONTEXT, Context, Unit
 from surefold.backend.llvm.cpu import Processor
 from surefold.backend.llvm.sums import accumulator
@@ -117,7 +117,7 @@ _NODES: dict[type, Callable[[Context, Any], None]] = {
     If: control.branch,
     Block: control.block,
     Exit: control.leave,
-    Loop: control.repeat,
+    Loop: lambda c, loop: (recursion if loop.recursion else control).repeat(c, loop),
     For: control.counted,
     Attempt: control.attempt,
 }
@@ -130,6 +130,10 @@ _OPERATIONS: dict[str, Callable[[Context, Op], Value | None]] = {
     "external": _external,
     "address_bits": lambda c, op: c.f.cast("ptrtoint", c.read(op.args[0]), "i64"),
     "workers": lambda c, op: c.f.call("sf_workers", [CONTEXT], "i64", traits="nounwind"),
+    "has_room": recursion.has_room,
+    "descend": recursion.descend,
+    "ascend": recursion.ascend,
+    "forget": lambda c, op: None,
     "result": _result,
     "get": lambda c, op: held(c, op, c.f.get(c.slot(op.attr))),
     "set": _set,

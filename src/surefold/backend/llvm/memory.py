@@ -9,7 +9,7 @@ from surefold.backend.llvm.context import CONTEXT, Context
 from surefold.backend.llvm.writer import Module, Slot, Value, bits_of, constant, type_of
 from surefold.ir.nodes import For, Kind, Memory, Op, Region
 from surefold.ir.operations import dtype_range, extents, indices, item_size, kind_of, needs_no_mask, strides
-from surefold.ir.walk import carried_cells, ops, walk
+from surefold.ir.walk import all_regions, carried_cells, ops, recursive_loops, walk
 from surefold.support.abi import WORD
 from surefold.transforms.vectorize.interleaved_accesses import InterleavedGroup
 from surefold.transforms.vectorize.lane_count import Lanes
@@ -38,8 +38,12 @@ def alias_notes(module: Module, region: Region) -> dict[Memory, str]:
 
 
 def local_allocations(region: Region) -> list[Op]:
-    """Those whose address goes into no variable or result."""
+    """Those whose address goes into no variable or result, and which no recursive call could overwrite."""
     escaping: set[Op] = set()
+    for loop in recursive_loops(region):
+        for part in all_regions(loop.body):
+            last = max((k for k, node in enumerate(part) if any(ops([node], "descend"))), default=0)
+            escaping.update(node for node in part[:last] if isinstance(node, Op) and node.code == "allocate")
     for op in reversed(list(ops(region))):
         if op.code in ("set", "result") or (op in escaping and op.kind is Kind.ADDRESS):
             escaping.update(op.args)
@@ -92,7 +96,8 @@ def allocate(c: Context, op: Op) -> Value:
 
 def iteration_mark(c: Context, body: Region) -> Value | None:
     """Taken before a loop that allocates."""
-    if all(op in c.unit.on_stack for op in ops(body, "allocate")):
+    called = (p.loop.body for p in c.f.procedures if p.mark and any(ops(body, "descend")))
+    if all(op in c.unit.on_stack for part in (body, *called) for op in ops(part, "allocate")):
         return None
     return c.f.call("sf_mark", [CONTEXT], "i64", traits="nounwind")
 
@@ -103,10 +108,16 @@ def released_after(c: Context, body: Region, mark: Value | None) -> Iterator[Non
     yield
     if mark:
         cells = [cell for cell in carried_cells(body) if cell.kind is Kind.ADDRESS]
-        kept = c.f.stack(WORD * len(cells))
-        for position, cell in enumerate(cells):
-            c.f.store(c.f.offset(kept, WORD * position), c.f.get(c.slot(cell)))
-        c.f.call("sf_release", [CONTEXT, mark, kept, constant(len(cells))], "i64", traits="nounwind")
+        release(c, mark, [c.f.get(c.slot(cell)) for cell in cells])
+
+
+def release(c: Context, mark: Value | None, addresses: list[Value]) -> None:
+    """Frees what was allocated since the mark, except the blocks that hold the addresses."""
+    if mark:
+        kept = c.f.stack(WORD * len(addresses))
+        for position, address in enumerate(addresses):
+            c.f.store(c.f.offset(kept, WORD * position), address)
+        c.f.call("sf_release", [CONTEXT, mark, kept, constant(len(addresses))], "i64", traits="nounwind")
 
 
 def _stored_as(buffer: Op) -> str:

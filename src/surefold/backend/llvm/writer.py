@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Value(NamedTuple):
@@ -83,25 +83,40 @@ class Function:
         self.module = module
         self._header = header
         self._locals: list[str] = []
-        self._lines: list[str] = []
+        self.lines: list[str] = []
+        self.types: dict[str, tuple[str, int]] = {}  # Each value's element and lanes, by name.
+        self.variables: dict[str, Slot] = {}
+        self.procedures: list[Any] = []  # The recursive loops that are open. See `recursion`.
         self._count = 0
         self._open = True
         self.mask_bits = 32  # How wide to make the lanes of a mask that is kept in a variable.
         module.functions.append(self)
 
     def __str__(self) -> str:
-        return "\n".join([f"define {self._header} {{", *self._locals, *self._lines, "}"])
+        return "\n".join([f"define {self._header} {{", *self._locals, *self.lines, "}"])
 
     def do(self, instruction: str) -> None:
         if not self._open:
             self.at(self.label())
-        self._lines.append(instruction)
+        self.lines.append(instruction)
 
     def new(self, instruction: str, element: str, lanes: int = 0) -> Value:
         self._count += 1
         name = f"%v{self._count}"
         self.do(f"{name} = {instruction}")
+        self.types[name] = element, lanes
         return Value(element, name, lanes)
+
+    @property
+    def name(self) -> str:
+        return self._header.partition("(")[0].rpartition(" ")[2]
+
+    @contextmanager
+    def rewriting(self) -> Iterator[None]:
+        """For code that goes into the middle of a block, whose later lines have been taken off."""
+        was_open, self._open = self._open, True
+        yield
+        self._open = was_open
 
     # Control
 
@@ -112,7 +127,7 @@ class Function:
     def at(self, label: str) -> None:
         """Start a block; the one before falls into it."""
         self.jump(label)
-        self._lines.append(f"{label}:")
+        self.lines.append(f"{label}:")
         self._open = True
 
     def end(self, terminator: str) -> None:
@@ -164,7 +179,9 @@ class Function:
         return self._local(f"[{size} x i8], align {alignment}")
 
     def slot(self, element: str, lanes: int = 0) -> Slot:
-        return Slot(self._local(type_of(element, lanes)), element, lanes)
+        made = Slot(self._local(type_of(element, lanes)), element, lanes)
+        self.variables[made.pointer.text] = made
+        return made
 
     def _local(self, description: str) -> Value:
         self._count += 1

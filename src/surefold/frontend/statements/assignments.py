@@ -10,6 +10,7 @@ from surefold.frontend.arrays.elements import (
     element,
     evaluated,
     hold,
+    ingredients,
     is_binding,
     is_unevaluated,
     release,
@@ -107,6 +108,10 @@ def _store(cx: Context, base: Value, index: Value, value: Value, name: str) -> N
     value = wrapping.for_store(cx, base, value)
     if containers.among((base, index, value)):
         base, index, value = rules.stored(containers.Compiler(cx), base, index, value)
+    if (
+        cx.handlers and not cx.trusted and any(ingredients(index))
+    ):  # NumPy tests every index before it writes.
+        evaluated(cx, get_item(cx, _place(cx, base), index, name))
     set_item(cx, _place(cx, base), index, value, name)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from types import GeneratorType
 from typing import Any
 
-from surefold.frontend.arrays.elements import hold, is_unevaluated, release, spilled
+from surefold.frontend.arrays.elements import hold, is_unevaluated, release, spilled, traits_of
 from surefold.frontend.arrays.fusion import named
 from surefold.frontend.arrays.readers import confirm_reader
 from surefold.frontend.context import CompileUnboundError, Context
@@ -60,6 +60,8 @@ def evaluate_optional(cx: Context, node: ast.expr) -> Value:
     outer, cx.span = cx.span, frame.span(node)
     try:
         value = rule(cx, node)
+        if cx.handlers and is_unevaluated(value) and traits_of(value).checked:
+            value = spilled(cx, value)  # It fails here and now, before anything is written.
         return declared.as_numba_sees(cx, node, value) if frame.declaration else value
     finally:
         cx.span = outer

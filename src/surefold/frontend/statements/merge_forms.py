@@ -213,7 +213,7 @@ class Alternatives(Form):
     problem: Poison = field(compare=False)
 
     def split(self, cx: Context, value: Value) -> list[Part]:
-        places = [self.families.index(_family(case)) for case in _cases(value)]
+        places = [self.families.index(family(case)) for case in _cases(value)]
         tag = const(places[-1])
         for k, place in enumerate(places[:-1]):
             assert isinstance(value, Choice)
@@ -235,7 +235,7 @@ def _cases(value: Value) -> tuple[Value, ...]:
     return value.values if isinstance(value, Choice) else (value,)
 
 
-def _family(value: Value) -> Hashable:
+def family(value: Value) -> Hashable:
     """Values of one family can share a form, if any can."""
     value = value.array if isinstance(value, Container) else value
     if isinstance(value, Array):
@@ -247,7 +247,7 @@ def _family(value: Value) -> Hashable:
     if isinstance(value, Function):
         return value.node, value.slot
     if isinstance(value, Method):
-        return value.name, _family(value.receiver)
+        return value.name, family(value.receiver)
     if isinstance(value, Counted):
         return Counted, value.order
     return Number if isinstance(value, Number) else type(value)
@@ -385,7 +385,7 @@ def unify(cx: Context, values: Sequence[Value], since: int, visible: Visible, lo
 def _by_family(cx: Context, values: list[Value], since: int, visible: Visible, looped: bool) -> Form:
     families: dict[Hashable, list[Value]] = {}
     for value in values:
-        families.setdefault(_family(value), []).append(value)
+        families.setdefault(family(value), []).append(value)
     if len(families) == 1 and all(map(_components, values)):
         inner = unify(cx, [Tuple(_components(value)) for value in values], since, visible, looped)
         return inner if is_conflict(inner) else Composite(inner, values[0])
@@ -393,7 +393,7 @@ def _by_family(cx: Context, values: list[Value], since: int, visible: Visible, l
     if is_numbas or not 1 < len(families) <= MOST_ALTERNATIVES:
         return Same(_conflict(values))
     cx.has_conflict = cx.has_choices = True
-    forms = tuple(unify(cx, family, since, visible, looped) for family in families.values())
+    forms = tuple(unify(cx, alike, since, visible, looped) for alike in families.values())
     return next(filter(is_conflict, forms), Alternatives(tuple(families), forms, _conflict(values)))
 
 

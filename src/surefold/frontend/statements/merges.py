@@ -145,7 +145,7 @@ def _continue_along(cx: Context, node: If, edge: Edge) -> Value:
 
 def attempt(cx: Context, body: Action, fallback: Action, live: Names) -> None:
     start, node = clock(), Attempt([], [])
-    edges = _follow(cx, [(node.body, body), (node.fallback, fallback)])
+    edges = _follow(cx, [(node.body, cx.unhandled()(body)), (node.fallback, fallback)])
     cx.add(node)
     if not edges:
         raise Unreachable
@@ -177,7 +177,9 @@ class Junction:
             body()
             fell_through = True
             self.leave()
-        if len(self._edges) > 1:  # Some may be in code that a loop tried and threw away.
+        if (
+            self._edges.keys() - self._block.body[-1:]
+        ):  # Some may be in code that a loop tried and threw away.
             self._edges = {jump: self._edges[jump] for _, jump in self._exits(self._block.body)}
         edges = list(self._edges.values())
         return edges[::-1] if fell_through else edges

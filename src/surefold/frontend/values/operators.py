@@ -14,6 +14,7 @@ from surefold.frontend.arrays.broadcasting import elementwise
 from surefold.frontend.arrays.elements import array_of, element, evaluated
 from surefold.frontend.arrays.indexing import checked_index, get_item, sliced
 from surefold.frontend.context import CompileIndexError, Context, Unreachable
+from surefold.frontend.control import faults
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.table import implements
 from surefold.frontend.values import arithmetic, containers
@@ -95,7 +96,11 @@ def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value) -> Value:
         return cx.library("products.matmul", *(array_of(cx, operand) for operand in operands))
     symbol, _, lower = _OPERATORS[syntax]
     if all(isinstance(operand, Number) for operand in operands):
+        if cx.handlers:
+            faults.before_operator(cx, syntax, operands)
         result = lower(cx, *operands)
+        if cx.handlers:
+            faults.after_operator(cx, syntax, operands, result)
         return _with_class(cx, syntax, operands, result) if Instance in map(type, operands) else result
     shaped = any(isinstance(operand, Array | Selection) for operand in operands)
     if shaped and all(isinstance(operand, Numeric | Tuple) for operand in operands):

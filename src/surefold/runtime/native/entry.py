@@ -24,6 +24,25 @@ CLEARED_IN_PARALLEL = 256 * 1024
 CLEARED_PER_NANOSECOND = 32
 
 
+@unhurried
+def sf_move_stack(context: Word, key: Word, size: Word, small: Word, used: Word) -> Word:
+    """Its block goes last in the list, with a negative serial, where no release reaches it."""
+    link = address(context.blocks)
+    while link[0] and link[0].serial != -1 - key:
+        link = address(link[0].older)
+    block = link[0]
+    if not block:
+        block = sf_allocate(context, size, 0)
+        if not block:
+            return 0
+        block.serial = -1 - key
+        if block.older:
+            context.blocks = block.older
+            block.older = 0
+            link[0] = block
+    return c.memcpy(block, small, used)
+
+
 def sf_allocate(context: Word, size: Word, zeroed: Word) -> Word:
     block = take_block(context, size, zeroed)
     if not block:

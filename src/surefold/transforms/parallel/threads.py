@@ -11,6 +11,7 @@ from surefold.support.sum_tree import LEAF
 
 _BATCH = 32 * LEAF
 _FEW_TRIPS = 256
+_USUAL_CALLS = 2000  # Of a recursive function, from one outside.
 _MIRRORED = ("add", "sub", "mul", "min", "max", "floordiv", "mod", "assume", "fit", "select")
 _MIRRORED_TESTS = ("lt", "le", "eq", "and", "or", "not")
 _BYTES_PER_NANOSECOND = 40  # Between one core and its second-level cache.
@@ -108,7 +109,8 @@ class _Estimate:
         self._mirrors: dict[Op, Op | None] = {}
 
     def loop(self, loop: For | Loop, shared: float = 1.0) -> Op:
-        build, trips = self._build, const(float(USUAL_TRIPS))
+        is_recursive = isinstance(loop, Loop) and loop.recursion
+        build, trips = self._build, const(float(_USUAL_CALLS if is_recursive else USUAL_TRIPS))
         own = max(
             own_cost(loop) / shared, _traffic(loop) * INSTRUCTIONS_PER_NANOSECOND / _BYTES_PER_NANOSECOND
         )

@@ -52,6 +52,8 @@ class _Known:
     def forget(self, effect: Op) -> None:
         if effect.effects.writes_cell:
             self.cells.pop(effect.attr, None)
+        if effect.code == "descend":  # Later passes make arrays that it does not list.
+            self.loads = {}
         for memory in memories(effect) if effect.effects.writes_memory and self.loads else ():
             self.loads = {k: v for k, v in self.loads.items() if not may_alias(k[0].attr, memory)}
 
@@ -209,7 +211,8 @@ class _Simplifier(Builder):
             return False
         # Some folds go by the loop's positions; an allocation is freed when its iteration ends.
         return trips * len(nodes) <= _MOST_UNROLLED_NODES and not any(
-            op.effects.allocates or (op.code == "fold" and op.attr.by_position) for op in ops(loop.body)
+            op.effects.allocates or op.code == "descend" or (op.code == "fold" and op.attr.by_position)
+            for op in ops(loop.body)
         )
 
 

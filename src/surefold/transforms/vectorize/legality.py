@@ -24,6 +24,8 @@ def check_control(uniformity: Uniformity, body: Region) -> None:
     cursors = {op.attr for op in ops(body, "pack")}
     if escapes(body) or set(carried_cells(body)) - cursors:
         raise Unsuitable("an iteration depends on the one before")
+    if any(ops(body, "descend", "ascend")):
+        raise Unsuitable("it makes recursive calls")
     for node in walk(body):
         if isinstance(node, Attempt) or (
             isinstance(node, Op) and (node.effects.in_order or node.effects.returns)
