@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.results import COPY, NUMPY, READ, SUREFOLD, Heading
+from benchmarks.results import COPY, DEFAULT, NOT_PEERS, NUMPY, READ, SUREFOLD, Heading
 
 SAMPLE_SECONDS = 0.001
 SAMPLES_PER_ROUND = 6  # The first is a single call, which wakes the pool and fills the caches.
@@ -27,7 +27,7 @@ class Plan(NamedTuple):
     peers: re.Pattern
 
     def includes(self, contender):
-        return contender in (SUREFOLD, READ, COPY) or bool(self.peers.search(contender))
+        return contender in NOT_PEERS or bool(self.peers.search(contender))
 
 
 class Statement(NamedTuple):
@@ -106,9 +106,13 @@ def timed(statements, rounds):
     timers = {name: timeit.Timer(text, globals=names) for name, (text, names) in statements.items()}
     seconds = dict.fromkeys(timers, math.inf)
     for finished in range(rounds):
-        best_peer = min((s for name, s in seconds.items() if name not in (SUREFOLD, READ, COPY)), default=0)
+        best_peer = min((s for name, s in seconds.items() if name not in NOT_PEERS), default=0)
         for name, timer in timers.items():
-            if name == SUREFOLD or not finished or seconds[name] < max(SLOW_SECONDS, HOPELESS * best_peer):
+            if (
+                name in (SUREFOLD, DEFAULT)
+                or not finished
+                or seconds[name] < max(SLOW_SECONDS, HOPELESS * best_peer)
+            ):
                 seconds[name] = min(seconds[name], best_of_round(timer, seconds[name]))
     return seconds
 
@@ -131,7 +135,7 @@ class Contest(Heading):
                 statements[name] = self._checked(name, expected)
             except Exception as error:  # One broken row should not cost the whole run.
                 problem = f"{type(error).__name__}: {error}"
-                if name == SUREFOLD:
+                if name in (SUREFOLD, DEFAULT):
                     result.failure = problem
                 else:
                     result.notes.append(f"{name} is left out. {problem.splitlines()[0]}")

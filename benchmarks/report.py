@@ -8,7 +8,7 @@ import platform
 import shutil
 import statistics
 
-from benchmarks.results import ARROW, COPY, READ, SUREFOLD, grouped, mean_speedup
+from benchmarks.results import ARROW, COPY, DEFAULT, READ, SUREFOLD, grouped, mean_speedup
 
 PACKAGES = ("surefold", "numpy", "numba", "polars", "jax", "pyarrow", "pandas", "dask")
 SLOWEST_SHOWN = 10
@@ -75,6 +75,11 @@ def summary(results):
         f"Geometric mean against the fastest peer: **{times(mean_speedup(counted))}** over {len(counted)}"
         f" rows ({by_size}). Slower than that peer: {slower}."
     )
+    if by_default := [r.speedup / r.ratio(DEFAULT) for r in counted if r.ratio(DEFAULT)]:
+        yield (
+            f"Without `fastmath`: {times(statistics.geometric_mean(by_default))};"
+            f" slower: {sum(ratio < 1 for ratio in by_default)}; least {times(min(by_default))}."
+        )
     if failed := sum(bool(r.failure) for r in results):
         yield f"**Failed, and so missing from that mean: {failed}.**"
     if beside_arrow := [r for r in counted if r.ratio(ARROW)]:

@@ -4,6 +4,7 @@ import statistics
 from dataclasses import dataclass, field
 
 SUREFOLD = "Surefold"
+DEFAULT = "Surefold, default"  # Without `fastmath`, in the rows where Numba has it and so we do.
 NUMPY = "NumPy"
 NUMBA = "Numba"
 NUMBA_PARALLEL = "Numba parallel"
@@ -11,6 +12,7 @@ POLARS = "Polars"
 JAX = "JAX"
 ARROW = "PyArrow"
 READ, COPY = "read", "copy"  # Not peers: the time that the machine takes just to move the row's data.
+NOT_PEERS = (SUREFOLD, DEFAULT, READ, COPY)
 
 
 @dataclass(kw_only=True)
@@ -40,7 +42,7 @@ class Result(Heading):
 
     @property
     def fastest_peer(self):
-        peers = [name for name in self.seconds if name not in (SUREFOLD, READ, COPY)]
+        peers = [name for name in self.seconds if name not in NOT_PEERS]
         return min(peers, key=self.seconds.get, default=None)
 
     def ratio(self, name):

@@ -12,7 +12,7 @@ import numpy as np
 import surefold as sf
 from benchmarks.measure import Contest, call
 from benchmarks.peers import jax_call, with_numba
-from benchmarks.results import JAX, NUMBA, NUMBA_PARALLEL, NUMPY, SUREFOLD
+from benchmarks.results import DEFAULT, JAX, NUMBA, NUMBA_PARALLEL, NUMPY, SUREFOLD
 
 _ROWS = []
 _TOLERANCES = {"float32": 1e-4, "float64": 1e-9}
@@ -38,11 +38,12 @@ def program(
     an underscore. `arrays(xp, *arguments)` gives the same answer with NumPy as `xp`, and with `jax.numpy`
     unless `jax` is a separate version, or False. JAX compiles for the values of Python integers.
     """
-    compiled = functools.cache(lambda: sf.kernel(kernel))
+    compiled = functools.cache(lambda fastmath: sf.kernel(kernel, fastmath=fastmath))
     for size, amount in (("small", small), ("large", large)):
         given = functools.partial(_arguments, inputs, amount)
         contenders = {
-            SUREFOLD: lambda given=given: call(compiled(), *given()),
+            SUREFOLD: lambda given=given: call(compiled(True), *given()),
+            DEFAULT: lambda given=given: call(compiled(False), *given()),
             NUMPY: lambda given=given: call(arrays, np, *given()),
             NUMBA: lambda given=given: call(with_numba(kernel), *given()),
             NUMBA_PARALLEL: lambda given=given: call(with_numba(kernel, True), *given()),

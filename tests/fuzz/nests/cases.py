@@ -30,6 +30,7 @@ class Case:
     arrays: dict
     lines: list
     runs: list
+    fastmath: bool = False
 
     @property
     def source(self):
@@ -37,7 +38,7 @@ class Case:
         return f"{_PREAMBLE}def kernel({', '.join([*self.arrays, 'n', 'm', 'p'])}):\n{body}"
 
     def shown(self):
-        return f"{self.arrays}\n{self.source.removeprefix(_PREAMBLE)}"
+        return f"{self.arrays}, fastmath={self.fastmath}\n{self.source.removeprefix(_PREAMBLE)}"
 
     def arguments(self, run):
         """With the arrays among them. Those of a rank have one shape, so that array statements fit."""
@@ -69,9 +70,8 @@ def generate(seed):
 
     usual = range(3, 20)
     runs = [run(*usual), run(*usual), run(-1, 0, 1, 2, 9), run(4, 8, 33)]
-    return Case(
-        seed, arrays, writer.lines, runs + [run(*usual, short=rng.choice(list(arrays))) for _ in "ab"]
-    )
+    runs += [run(*usual, short=rng.choice(list(arrays))) for _ in "ab"]
+    return Case(seed, arrays, writer.lines, runs, fastmath=rng.random() < 0.3)
 
 
 def places(case):

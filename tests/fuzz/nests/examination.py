@@ -1,12 +1,15 @@
 """Each variant must give the bits, or the exception, that untransformed scalar code gives."""
 
+import math
 import runpy
 
+import surefold as sf
 from fuzz.judge import FILE, Disagreement
 from fuzz.outcomes import difference
 from fuzz.variants import Variant
 
 ROTATION = ("tiled", "quick-eager", "tiled", "quick-256", "tiled", "eager", "tiled", "quick-512")
+_MOST_INTERPRETED = 1200
 _SCHEDULES = {"workers": 1}, {"workers": 3, "chunk_size": 2}
 
 
@@ -17,7 +20,7 @@ def summary(tally):
 
 def examine(case, names, hearing):
     hearing.path.write_text(case.source)
-    kernel = runpy.run_path(str(hearing.path))["kernel"]
+    kernel = sf.kernel(runpy.run_path(str(hearing.path))["kernel"], fastmath=case.fastmath).py_func
     scalar, *others = (Variant(kernel, name) for name in ("scalar", *names))
     for run in case.runs:
         made = case.arguments(run)
@@ -27,6 +30,11 @@ def examine(case, names, hearing):
             hearing.tally.update({f"refused: {expected.error}": 1})
             return
         hearing.tally.update(runs=1, failed=bool(expected.error))
+        if case.fastmath and not expected.error and math.prod(run.sizes) < _MOST_INTERPRETED:
+            hearing.starting("python", run)
+            hearing.tally.update(["+runs of fastmath on the python device"])
+            if problem := difference(Variant(kernel, "python").outcome(*made), expected, same_words=False):
+                raise Disagreement("fastmath's bits", "python", run, problem)
         for variant in others:
             for options in _SCHEDULES:
                 hearing.starting(variant.name, run)

@@ -79,14 +79,14 @@ def product_in_variables(w):
             w.say(f"scale = {w.read('i')}")
         with w.loop("j", _columns(w)):
             w.say(f"s = {w.pick(w.zero, w.zero, w.at('out', 'i', 'j'), w.read('j'))}")
-            if second := w.chance(0.2):
+            if second := w.chance(0.35):
                 w.say(f"t = {w.zero}")
             if w.chance(0.1):
                 w.say(f"{w.at(w.pick('out', 'a', 'c'), 'i', 'j')} = 2")
             with w.loop("k", w.pick(w.span("p"), "p", "p", "p", "p", "j", "9")):
                 w.update("s", _term(w))
                 if second:
-                    w.update("t", w.pick("s", _term(w)))
+                    w.update("t", w.pick("s", _term(w), f"{w.read(w.pick('i', 'j'), 'k')} ** 2"))
             w.say(f"{w.at('out', 'i', 'j')} = s" + " - t" * second + " * scale" * scales)
             if w.chance(0.15):
                 w.say(f"{w.at('out', 'j', 'i')} = {w.at('out', 'i', 'j')}")
@@ -126,6 +126,27 @@ def product_reduced_by_rows(w):
             else:
                 w.update(w.pick("best", "best", w.at("c", "i", strays=0)), "s")
         w.say(f"{w.at('out', 'i')} = best + where")
+
+
+def product_over_two_depths(w):
+    """As a contraction of tensors, or a window over several channels."""
+    with w.loop("i", w.span("n"), 0.3), w.loop("j", _columns(w)):
+        target = w.pick("s", "s", w.at("out", "i", "j"))
+        w.say(f"s = {w.zero}")
+        with w.loop("k", w.span("p")):
+            w.say(*["s = s / 2"] * w.chance(0.1))
+            with w.loop("q", w.pick(w.span("m"), "p", "p", "k", "3")):
+                row, column = (w.read(*w.shuffled(index, "k", "q")) for index in "ij")
+                w.update(target, w.pick(f"{row} * {column}", f"{row} * {w.read('j', 'q')}", f"{row} * q"))
+        w.say(f"{w.at('out', 'i', 'j')} += s")
+
+
+def substitution(w):
+    """Each element is updated from those before it, as in a triangular solver."""
+    with w.loop("j", w.span("m")), w.loop("i", w.span("n")):
+        with w.loop("k", w.pick("i", "i", "j", "i + 1", "i + 1, n", "p")):
+            w.update(w.at("out", "i", "j"), f"{w.read('i', 'k')} * {w.at('out', *w.shuffled('k', 'j'))}")
+        w.say(*[f"{w.at('out', 'i', 'j')} /= {w.read('i', 'i')}"] * w.chance(0.5))
 
 
 def down_the_columns(w):
@@ -193,6 +214,8 @@ SHAPES = {
     product_in_variables: 4,
     product_in_place: 4,
     product_reduced_by_rows: 2,
+    product_over_two_depths: 2,
+    substitution: 2,
     down_the_columns: 3,
     rows_after_rows: 3,
     planes: 2,

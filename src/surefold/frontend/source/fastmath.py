@@ -123,6 +123,8 @@ def _gains_by_regrouping(loop: ast.For, around: Sequence[ast.AST]) -> bool:
     match loop.iter:
         case ast.Call(ast.Name("range"), [ast.Constant(int(count))]) if count < _FEW_TERMS:
             return False
+        case ast.Call(ast.Name("range"), [ast.Subscript(), _]):  # Ragged rows are seldom long.
+            return False
         case ast.Call(ast.Name("range")) | ast.Name() | ast.Subscript():
             return not _has_sums_beside_it(loop, [node for node in around if isinstance(node, ast.For)])
     return False
@@ -141,13 +143,24 @@ def _follows(indices: Iterable[ast.expr], loop: ast.For) -> bool:
     return not _names(*indices).isdisjoint(_names(loop.target))
 
 
+def _reads_alike(loop: ast.For, outer: ast.For) -> bool:
+    """Whether its range, and what it reads along its index, are the same on each trip of the outer loop."""
+    reads = (node for node in ast.walk(loop) if isinstance(node, ast.Subscript))
+    along = (node for node in reads if _follows(_subscripted(node)[1], loop))
+    return (_names(loop.iter, *along) - _names(loop.target)).isdisjoint(_changed(outer))
+
+
 def _has_sums_beside_it(loop: ast.For, around: Sequence[ast.For]) -> bool:
     """Whether the loops around it have many sums that share their loads, and so are better done side by side.
 
-    That is so for columns and windows, as in `a[k, j]` or `x[j + k]`, and where rows meet columns.
+    That is so for columns and windows, as in `a[k, j]` or `x[j + k]`, where rows meet columns, and where
+    every trip of a `prange` reads the same elements.
     """
     for outer in around:
         if any(_follows(indices[-1:], outer) for indices in _elements(loop, outer)):
+            return True
+        is_prange = isinstance(outer.iter, ast.Call) and ast.unparse(outer.iter.func).endswith("prange")
+        if is_prange and _reads_alike(loop, outer):
             return True
         for other in around:
             uses = {(_follows(each, outer), _follows(each, other)) for each in _elements(loop, outer)}

@@ -107,6 +107,8 @@ def hoist_invariant_totals(proposal: Proposal, nest: For, columns: For, depth: F
         remove(columns.body, doomed)
         depth.schedule.changes = ("a total that needs only the row or the column is computed beforehand",)
     remove_dead([nest], carried_cells(nest.body))
+    if depth not in columns.body:  # It had no other total.
+        raise CannotTransform
     return build.region
 
 
