@@ -106,7 +106,7 @@ def test_an_empty_range_is_floats_or_raises():
     assert sf.kernel(lambda n: len(np.array(range(n), int)) + np.sum(range(n)))(0) == 0
 
 
-@pytest.mark.parametrize("measure", [np.zeros_like, len])
+@pytest.mark.parametrize("measure", [np.zeros_like, np.shape, len])
 def test_a_fault_is_raised_though_only_the_shape_is_used(measure):
     kernel, x = sf.kernel(lambda x, places: measure(x[places])), np.ones(2)
     np.testing.assert_equal(kernel(x, np.array([1])), measure(x[:1]))

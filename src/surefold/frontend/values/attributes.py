@@ -6,6 +6,7 @@ from dataclasses import replace
 from surefold.frontend.arrays import sharing
 from surefold.frontend.arrays.broadcasting import elementwise
 from surefold.frontend.arrays.elements import array_of, placement, read_only, stored, viewed
+from surefold.frontend.arrays.indexing import measured
 from surefold.frontend.arrays.orders import depend_on_order
 from surefold.frontend.arrays.reshaping import reversed_axes
 from surefold.frontend.context import CompileAttributeError, Context
@@ -121,6 +122,8 @@ def attribute(cx: Context, value: Value, name: str) -> Value:
     if isinstance(value, Number | Array | Selection):
         if name in ("real", "imag"):
             return complex_part(cx, value, int(name == "imag"))
+        if isinstance(value, Array) and name in (*_OF_TYPES, "shape", "size", "nbytes"):
+            measured(cx, value)
         if name in _OF_TYPES:
             return _OF_TYPES[name](value.values if isinstance(value, Selection) else array_of(cx, value))
         if name == "size" and isinstance(value, Selection):
