@@ -16,10 +16,6 @@ X, M = np.array([3.0, -1.0, 2.5]), np.array([[3.0, 4.0], [1.0, -2.0], [0.0, 6.0]
 
 # The refused body, words of its help, and the body that follows them.
 CURES = [
-    ("return sorted(x, reverse=True)", "[::-1]", "return np.sort(x)[::-1]"),
-    ("return sorted(x, key=abs)", "x[np.argsort(keys)]", "return x[np.argsort(abs(x))]"),
-    ("return len(set(x))", "np.unique", "return len(np.unique(x))"),
-    ("return sum([v * v for v in x])", "without brackets", "return sum(v * v for v in x)"),
     ("return np.vectorize(abs)(x)", "sf.map", "return sf.map(abs, x)"),
     ("return list(filter(lambda v: v > 0, x))", "sf.filter", "return sf.filter(lambda v: v > 0, x)"),
     ("return np.einsum('ij,i', m, x)", "use @", "return x @ m"),
@@ -29,7 +25,6 @@ CURES = [
         "f = decorator(f)",
         "def twice(f): return lambda v: 2 * f(v)\n def g(v): return v\n g = twice(g)\n return g(x[0])",
     ),
-    ("return x.tolist()", "keep it as an array", "return x"),
 ]
 # Python refuses these too, so what was meant is given.
 MISTAKES = [

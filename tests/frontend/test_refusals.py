@@ -9,9 +9,6 @@ import surefold as sf
 X = np.arange(6.0)
 
 REFUSED = [
-    ("found = []", "a list", "[]"),
-    ("return sum([v for v in x])", "use a generator", "[v for v in x]"),
-    ("seen = {1: 2}", "a dict", "{1: 2}"),
     ("return np.linalg.eig(x)", "numpy.linalg.eig", "np.linalg.eig(x)"),
     ("return f(x[1:])", "recursion", "f(x[1:])"),
     ("é = 1; return é + lenn(x)", "did you mean `len`", "lenn"),
@@ -46,7 +43,7 @@ def test_a_refusal_shows_the_place_and_the_cure(module_from, line, words, marked
 
 def test_a_refusal_in_a_helper_names_its_callers():
     def helper(v):
-        return {v}
+        return v.shpae
 
     with pytest.raises(sf.CompileError, match=r"(?s)in helper.*called from .* in <lambda>"):
         sf.kernel(lambda x: helper(x[0]))(X)

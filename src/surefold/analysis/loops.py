@@ -6,7 +6,7 @@ from functools import cache
 from surefold.analysis.aliases import may_alias, roots
 from surefold.ir.nodes import Cell, Exit, Fold, For, Loop, Memory, Node, Op, Region
 from surefold.ir.operations import memories
-from surefold.ir.walk import regions
+from surefold.ir.walk import keeps_order, regions
 
 Variable = Cell | Fold
 Loops = tuple[For | Loop, ...]  # Outermost first.
@@ -74,7 +74,7 @@ class LoopInfo:
                 self.assigned[parent][op.attr] = None
             if effects.writes_memory:
                 self.written[parent].update(dict.fromkeys(memories(op)))
-            if effects.in_order:
+            if keeps_order(op, parent):
                 self.in_order.add(parent)
             if effects.allocates:
                 self.allocated[parent].add(op.attr.memory)

@@ -5,7 +5,7 @@ from collections import Counter
 
 from surefold.analysis import intervals
 from surefold.analysis.intervals import INT64, Interval, join, meet, within
-from surefold.ir.attributes import External, Fit, Input, Range
+from surefold.ir.attributes import External, Fit, Input, Range, Word
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, Fold, For, If, Kind, Loop, Op, Region
 from surefold.ir.operations import COMPARISONS, const, dtype_range
 from surefold.ir.walk import remove, substitute
@@ -52,7 +52,7 @@ def _declared(op: Op) -> Interval:
         return dtype_range("uint32" if op.args[0].kind is Kind.F32 else "uint64")
     if isinstance(op.attr, Fit):
         return op.attr.range
-    if isinstance(op.attr, Range | Input | External):
+    if isinstance(op.attr, Range | Input | External | Word):
         return op.attr.lo, op.attr.hi
     return {"from_bool": (0, 1), "lane": INT64}.get(op.code, intervals.EVERYTHING)
 

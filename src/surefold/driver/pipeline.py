@@ -13,7 +13,7 @@ from surefold.frontend import translate
 from surefold.inputs.slots import Inputs
 from surefold.ir.nodes import For, Loop, Op, Program, Region
 from surefold.ir.operations import can_fail
-from surefold.ir.walk import carried_cells, recursive_loops, regions, walk, written_memories
+from surefold.ir.walk import carried_cells, ops, recursive_loops, regions, walk, written_memories
 from surefold.prove.obligations import Obligation
 from surefold.runtime import jit
 from surefold.support import compiler_options
@@ -47,6 +47,9 @@ def lower(inputs: Inputs, vectors: Vectors | None, strict: bool, thorough: bool)
     if not vectors and (loop := next(recursive_loops(program.body), None)):
         cure = 'use device="cpu", or write a loop with an array as its stack'
         raise CompileError(describe("a GPU cannot run a recursive function", loop.span, cure))
+    if vectors is None and (used := next((op for op in ops(program.body) if op.effects.heap), None)):
+        cure = "use arrays and tuples, or run it on the CPU"
+        raise CompileError(describe("a GPU cannot use a list, dict, set or other object", used.span, cure))
     compilation = Compilation(program, inputs, vectors, strict, thorough)
     dump("translate", program.name, began, compilation.text)
     run_passes(passes_for("cpu" if vectors else "gpu"), compilation)

@@ -3,7 +3,7 @@
 import ast
 import itertools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -14,6 +14,7 @@ from surefold.analysis.aliases import may_alias
 from surefold.analysis.intervals import Interval, within
 from surefold.analysis.ranges import local_bounds
 from surefold.errors import CompileError
+from surefold.frontend.heap.types import HeapTypes
 from surefold.frontend.source.syntax_trees import definition
 from surefold.frontend.values.model import (
     FALSE,
@@ -39,6 +40,7 @@ from surefold.support.diagnostics import describe
 MAX_OPERATIONS = 100_000
 MOST_SHOWN = MAX_REPORTED - 8  # The rest are for the indices of loops.
 FIXED_FLAGS, STATEFUL = "bools from outside are compiled in", "frames pass a state on"  # Lessons.
+HELD_LISTS, TYPED_EMPTIES = "lists from outside are on the heap", "an empty list gives a typed array"
 INT64 = dtype_range("int64")
 Associative = Callable[[Region, list[Op], list[Op], list[Op], bool], bool]
 PlainFold = Callable[[Region], bool]
@@ -144,6 +146,12 @@ class Context(Builder):
         self.caught: list[Any] = []  # The exceptions whose handlers are being translated.
         self.has_state = False  # See `values.state`.
         self.unordered_since = 0  # The clock when a primitive last called the user's function.
+        self.heap = HeapTypes()
+        self.scopes: frozenset[Hashable] = frozenset()  # The pranges and primitives' functions around here.
+        self.callback: Hashable = None  # The innermost of those functions.
+        self.has_untyped_empties = (
+            False  # An array that is made from a list has another type if that is empty.
+        )
         self.places: dict[CompileError, Span | None] = {}
         self._deferred_errors: list[CompileError] | None = None
         self._outer_regions: list[Region] = []

@@ -7,12 +7,15 @@ from surefold.frontend.arrays.orders import ORDER_MATTERS, store_in_order
 from surefold.frontend.context import (
     FIXED_FLAGS,
     STATEFUL,
+    TYPED_EMPTIES,
     Associative,
     Context,
     PlainFold,
     Retranslate,
     Unreachable,
 )
+from surefold.frontend.heap import fields
+from surefold.frontend.heap.types import HeapTypes
 from surefold.frontend.source.liveness import parameters
 from surefold.frontend.statements.calls import call, inline, unwrapped
 from surefold.frontend.statements.results import Results
@@ -38,28 +41,45 @@ for _module in (
     "registered",
 ):
     importlib.import_module(f"surefold.frontend.functions.{_module}")  # Each fills the table.
+importlib.import_module("surefold.frontend.heap.builtins")
+_MOST_WIDENINGS = 40
 
 
 def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -> Program:
     """`associative(region, a, b, results)` says whether a fold by the function in the region may regroup;
     `plain_fold(region)` says whether the planner would regroup the region's loop by itself."""
     lessons: frozenset[object] = frozenset()
+    heap, widenings = HeapTypes(), 0
     while True:
         cx = Context(inputs, associative, plain_fold, call)
         cx.flags_are_fixed, cx.has_state, cx.lessons = FIXED_FLAGS in lessons, STATEFUL in lessons, lessons
         cx.store_in_order = store_in_order if ORDER_MATTERS in lessons else None
+        cx.heap = heap
         try:
-            return _program(cx)
+            if widenings > _MOST_WIDENINGS:
+                break
+            fields.begin(cx)
+            program = _program(cx)
+            if not heap.is_stale:
+                return program
         except Retranslate as retry:
             assert retry.lesson not in lessons
             lessons |= {retry.lesson}
         except CompileError:
             # A flag may be what chooses between the types, as in `(x, steps) if full_output else x`.
-            if cx.flags_are_fixed or not cx.has_conflict or not cx.has_flags:
+            if heap.is_stale:
+                pass
+            elif cx.has_conflict and cx.has_flags and not cx.flags_are_fixed:
+                lessons |= {FIXED_FLAGS}
+            elif cx.has_untyped_empties:
+                lessons |= {TYPED_EMPTIES}
+            else:
                 raise
-            lessons |= {FIXED_FLAGS}
+        # Another lesson may give the containers other types.
+        heap, widenings = (heap, widenings + 1) if lessons == cx.lessons else (HeapTypes(), 0)
         for slot in inputs.slots:
             slot.consumed = None
+    raise cx.error("the types of the items in this kernel's containers never settle", "give each one type")
 
 
 def _program(cx: Context) -> Program:

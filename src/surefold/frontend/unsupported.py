@@ -9,21 +9,10 @@ import numpy as np
 from surefold.frontend.context import Context
 from surefold.frontend.values.model import Value, kind_name
 
-_AN_ARRAY = "use a tuple, or fill an array from np.empty; sf.filter keeps some elements of an array"
-_A_TABLE = "index an array by small integers, or sort the keys and use np.searchsorted"
 _OUTSIDE = "do that outside the kernel, and pass the result in"
 _RETURN_IT = "return the new value, or write it to an array"
 
 _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
-    ast.List: ("a list", _AN_ARRAY),
-    ast.ListComp: (
-        "a list comprehension",
-        "use a generator, without brackets, in sum, min, max, any, all, tuple or np.fromiter; or use sf.map",
-    ),
-    ast.Dict: ("a dict", _A_TABLE),
-    ast.DictComp: ("a dict", _A_TABLE),
-    ast.Set: ("a set", "use a tuple, or an array of bools"),
-    ast.SetComp: ("a set", "use an array of bools"),
     ast.Yield: ("yield", "write the values to an array"),
     ast.YieldFrom: ("yield", "write the values to an array"),
     ast.ClassDef: ("a class", "use a named tuple that is defined outside the kernel"),
@@ -41,10 +30,6 @@ _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
     ast.Attribute: ("assignment to an attribute", _RETURN_IT),
 }
 _FUNCTIONS = {
-    "list": _AN_ARRAY,
-    "dict": _A_TABLE,
-    "set": "use np.unique for the distinct values, np.isin to search them, or an array of bools",
-    "sorted": "use np.sort(x), with [::-1] for reverse=True; for a key, x[np.argsort(keys)]",
     "filter": "use sf.filter",
     "einsum": "write the loops, or use @ and np.sum",
     "tensordot": "write the loops, or use @ and np.sum",

@@ -75,6 +75,7 @@ class Memory:
     Origins: "input" (of input `slot`; `sources` are the other inputs that it overlaps);
     "fresh" (an allocation); "view" (of `sources[0]`, indexed in another way);
     "merge" (one of `sources`, by the edge taken to `point`; buffers of one point list edges in one order).
+    "heap" (a field of the heap's objects, which no buffer shows).
     Two buffers with the same Memory name the same element by the same indices.
     """
 
@@ -148,6 +149,20 @@ class Fit(NamedTuple):
 class Allocation(NamedTuple):
     memory: Memory
     zeroed: bool
+
+
+class NewObject(NamedTuple):
+    shape: int  # As `heap_layout.Shape.packed`.
+    zeroed: bool
+
+
+class Word(NamedTuple):
+    """One word of a record on the heap."""
+
+    memory: Memory  # Stands for one field of all the objects of one type.
+    offset: int
+    lo: Any = None  # An integer's bounds.
+    hi: Any = None
 
 
 class ResultWord(NamedTuple):

@@ -19,6 +19,9 @@ class Effects:
     in_order: bool = False  # A loop that holds it gets no threads, lanes or GPU: it prints, say.
     returns: bool = False  # It writes a result of the program.
     pinned: bool = False  # It does nothing, but a later pass needs to find it.
+    heap: bool = False  # It uses the heap's objects, which no buffer shows. It is `in_order` too.
+    writes_heap: bool = False
+    grows_heap: bool = False
     guarded: bool = False  # Valid only where it stands, since an earlier check or branch protects it.
 
     # These follow from the above.

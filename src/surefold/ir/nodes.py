@@ -131,6 +131,7 @@ class For:
     user: bool = False  # Written by the user, so `explain` lists it.
     reason: str = ""  # What `explain` says of it.
     regrouped: frozenset[str] = frozenset()  # Variables that `fastmath` sums as a prange would.
+    owns_objects: bool = False  # An iteration changes no object on the heap but those that it has made.
     verdict: Verdict = field(default_factory=Verdict)
     schedule: Schedule = field(default_factory=Schedule)
 

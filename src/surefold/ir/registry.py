@@ -23,9 +23,11 @@ from surefold.ir.attributes import (
     Input,
     Lane,
     Memory,
+    NewObject,
     Range,
     Recursion,
     ResultWord,
+    Word,
 )
 from surefold.ir.effects import Effects
 from surefold.ir.signatures import Signature
@@ -75,6 +77,7 @@ def _on_integers(function: Callable[..., int]) -> Callable[..., int | None]:
 
 _GUARDED = Effects(guarded=True)
 _LONGEST_FOLDED_SHIFT = 4096
+HEAP_OPERATIONS = ("new", "fetch", "put", "retain")
 
 # fmt: off
 # Sources of values.
@@ -187,6 +190,18 @@ define("pack", "buffer int element bool -> void",
        " is below the limit, and advances the position",
        attribute=Cell, effects=Effects(writes_memory=True, reads_cell=True, writes_cell=True),
        modelled=True)
+
+# The heap. A reference is the address of an object, and `runtime.native.heap` frees those out of reach.
+define("new", "int address int -> address", "an object of a bytes, which starts with c bytes from b",
+       attribute=NewObject, effects=Effects(heap=True, grows_heap=True, in_order=True))
+define("fetch", "address -> any", "a word of the record at a",
+       attribute=Word, effects=Effects(heap=True, in_order=True))
+define("put", "address any -> void", "sets a word of the record at a",
+       attribute=Word, effects=Effects(heap=True, writes_heap=True, in_order=True))
+define("retain", "address -> void", "the array at a will live while some object refers to it",
+       effects=Effects(heap=True, grows_heap=True, in_order=True))
+define("adopt", "address -> address", "the root of the argument at a, whose objects join the heap",
+       effects=Effects(heap=True, in_order=True))
 
 # Cells and folds.
 define("get", "-> state", "the cell's value", attribute=Cell, effects=Effects(reads_cell=True), modelled=True)

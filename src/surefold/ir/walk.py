@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from surefold.ir.effects import Effects, combined
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, Fold, For, If, Loop, Memory, Node, Op, Region
 from surefold.ir.operations import always_fails, memories
-from surefold.ir.registry import OPERATIONS
+from surefold.ir.registry import HEAP_OPERATIONS, OPERATIONS
 
 
 def regions(node: Node) -> tuple[Region, ...]:
@@ -55,12 +55,22 @@ def effects_of(region: Region) -> Effects:
     return combined(op.effects for op in ops(region))
 
 
+def keeps_order(op: Op, loop: Node) -> bool:
+    """Whether the op stops the iterations of a loop around it from running at once."""
+    return op.effects.in_order and not (op.code in HEAP_OPERATIONS and getattr(loop, "owns_objects", False))
+
+
 def memory_writes(region: Region) -> Iterator[Op]:
     return (node for node in walk(region) if type(node) is Op and node.effects.writes_memory)
 
 
 def memory_accesses(region: Region) -> Iterator[Op]:
     return (node for node in walk(region) if type(node) is Op and node.effects.touches_memory)
+
+
+def read_memories(found: Iterable[Op]) -> list[Memory]:
+    """Of arrays, and of the heap."""
+    return [op.args[0].attr if op.code == "load" else op.attr.memory for op in found if op.code in _READS]
 
 
 def written_memories(region: Region) -> list[Memory]:
@@ -217,3 +227,4 @@ def clone(region: Region, values: dict[Op, Op], attrs: dict[object, object] | No
 
 
 _STATE = Cell, Fold
+_READS = "load", "fetch"

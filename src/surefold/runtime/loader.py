@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 
 from surefold.runtime import cache, capi, jit, stats
-from surefold.runtime.native import allocator, calls, entry, objects, pool
+from surefold.runtime.native import allocator, calls, entry, heap, objects, pool
 from surefold.runtime.native.language import FIELDS, Static
 from surefold.support import abi, cores, generators
 
 _EXPORTS: tuple[Any, ...] = (
     *(calls.sf_report, allocator.sf_mark, allocator.sf_release, entry.sf_allocate),
     entry.sf_move_stack,
+    *(heap.sf_new, heap.sf_retain, heap.sf_adopt, heap.sf_collect),
     *(pool.sf_poll, pool.sf_workers, pool.sf_tasks, pool.sf_launch, pool.stop_workers),
     *(allocator.numpy_malloc, allocator.numpy_calloc, allocator.numpy_realloc, allocator.numpy_free),
     *(entry.dispatch, entry.suits, entry.run),

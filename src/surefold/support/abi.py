@@ -16,6 +16,8 @@ MAX_REPORTED = 24  # Values that one site may report.
 CONTEXT_SITE = 0
 CONTEXT_VALUES = 16
 CONTEXT_RESERVED = CONTEXT_VALUES + 2 * WORD * MAX_REPORTED
+CONTEXT_HELD = CONTEXT_RESERVED  # The bytes in its heap, which generated code only reads,
+CONTEXT_OBJECTS = CONTEXT_HELD + WORD  # and the number of objects there.
 # The runtime's own failures (memory, signals, stop flags) store a negative site, which nothing catches.
 
 ENTRY = "surefold_entry"  # i64 (ptr context, ptr input words, ptr result words): zero on success.
@@ -32,6 +34,14 @@ RUNTIME_FUNCTIONS = {
     # A recursion's large stack, which starts with `used` bytes of the small one. It is the same for each use
     # of `key`, and lasts as long as the context. Zero on failure.
     "sf_move_stack": ("context", "key", "bytes", "small", "used"),
+    # An object on the heap, which starts with `copied` bytes of `source`. Zero on failure.
+    "sf_new": ("context", "bytes", "shape", "source", "copied", "zeroed"),
+    # The array that holds this address, if this context allocated it, now lives as the heap's objects do.
+    "sf_retain": ("context", "address"),
+    # Counts the objects of an argument among the heap's. Non-zero on failure.
+    "sf_adopt": ("context", "image"),
+    # Frees the objects from `first` on, and the arrays retained since `mark`, that are out of reach.
+    "sf_collect": ("context", "first", "mark", "kept", "count"),
     # How many threads a launch from here could use.
     "sf_workers": ("context",),
     # How many tasks, 1 to min(count, MAX_TASKS), the options ask for, given the estimated total time.

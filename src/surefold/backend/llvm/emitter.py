@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from surefold.analysis.intervals import within
-from surefold.backend.llvm import calls, control, floats, integers, memory, packing, recursion
+from surefold.backend.llvm import calls, control, floats, heap, integers, memory, packing, recursion
 from surefold.backend.llvm.context import CONTEXT, Context, Unit
 from surefold.backend.llvm.cpu import Processor
 from surefold.backend.llvm.sums import accumulator
@@ -149,4 +149,9 @@ _OPERATIONS: dict[str, Callable[[Context, Op], Value | None]] = {
     "mark": packing.mark,
     "marked": packing.marked,
     "allocate": memory.allocate,
+    "new": heap.new,
+    "fetch": heap.fetch,
+    "put": heap.put,
+    "retain": heap.retain,
+    "adopt": heap.adopt,
 }

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from surefold.analysis.aliases import roots
 from surefold.analysis.costs import byte_step, takes_every
+from surefold.backend.llvm import heap
 from surefold.backend.llvm.context import CONTEXT, Context
 from surefold.backend.llvm.writer import Module, Slot, Value, bits_of, constant, type_of
 from surefold.ir.nodes import For, Kind, Memory, Op, Region
@@ -28,6 +30,7 @@ def alias_notes(module: Module, region: Region) -> dict[Memory, str]:
         related |= {other for root in related if root.origin == "input" for other in root.sources}
         family = related.union(*(families.get(memory, ()) for memory in related))
         families.update(dict.fromkeys(family, family))
+    families |= {op.attr.memory: {op.attr.memory} for op in ops(region, "fetch", "put")}
     root, numbers = module.metadata('!"storage"'), dict[int, int]()
     notes = {}
     for memory in sorted(families, key=lambda memory: memory.serial):
@@ -45,7 +48,7 @@ def local_allocations(region: Region) -> list[Op]:
             last = max((k for k, node in enumerate(part) if any(ops([node], "descend"))), default=0)
             escaping.update(node for node in part[:last] if isinstance(node, Op) and node.code == "allocate")
     for op in reversed(list(ops(region))):
-        if op.code in ("set", "result") or (op in escaping and op.kind is Kind.ADDRESS):
+        if op.code in ("set", "result", "retain") or (op in escaping and op.kind is Kind.ADDRESS):
             escaping.update(op.args)
     return [op for op in ops(region, "allocate") if op not in escaping]
 
@@ -94,16 +97,25 @@ def allocate(c: Context, op: Op) -> Value:
     return f.get(address)
 
 
-def iteration_mark(c: Context, body: Region) -> Value | None:
+class Mark(NamedTuple):
+    """What was there before a loop began: arrays, and the heap's objects."""
+
+    arrays: Value | None
+    objects: heap.Generation | None
+
+
+def iteration_mark(c: Context, body: Region) -> Mark | None:
     """Taken before a loop that allocates."""
     called = (p.loop.body for p in c.f.procedures if p.mark and any(ops(body, "descend")))
-    if all(op in c.unit.on_stack for part in (body, *called) for op in ops(part, "allocate")):
-        return None
-    return c.f.call("sf_mark", [CONTEXT], "i64", traits="nounwind")
+    run = [node for part in (body, *called) for node in part]
+    on_stack = all(op in c.unit.on_stack for op in ops(run, "allocate"))
+    arrays = None if on_stack else c.f.call("sf_mark", [CONTEXT], "i64", traits="nounwind")
+    objects = heap.generation(c, run)
+    return Mark(arrays, objects) if arrays or objects else None
 
 
 @contextmanager
-def released_after(c: Context, body: Region, mark: Value | None) -> Iterator[None]:
+def released_after(c: Context, body: Region, mark: Mark | None) -> Iterator[None]:
     """An iteration's allocations end with it, unless a variable takes them into the next."""
     yield
     if mark:
@@ -111,13 +123,20 @@ def released_after(c: Context, body: Region, mark: Value | None) -> Iterator[Non
         release(c, mark, [c.f.get(c.slot(cell)) for cell in cells])
 
 
-def release(c: Context, mark: Value | None, addresses: list[Value]) -> None:
-    """Frees what was allocated since the mark, except the blocks that hold the addresses."""
-    if mark:
-        kept = c.f.stack(WORD * len(addresses))
-        for position, address in enumerate(addresses):
-            c.f.store(c.f.offset(kept, WORD * position), address)
-        c.f.call("sf_release", [CONTEXT, mark, kept, constant(len(addresses))], "i64", traits="nounwind")
+def release(c: Context, mark: Mark | None, addresses: list[Value]) -> None:
+    """Frees what was allocated since the mark, except what the addresses hold or lead to."""
+    if mark and mark.arrays:
+        c.f.call("sf_release", [CONTEXT, mark.arrays, *_listed(c, addresses)], "i64", traits="nounwind")
+    if mark and mark.objects:
+        with c.f.when(heap.is_due(c, mark.objects), usually=False):
+            heap.collect(c, mark.objects, *_listed(c, addresses))
+
+
+def _listed(c: Context, addresses: list[Value]) -> tuple[Value, Value]:
+    kept = c.f.stack(WORD * len(addresses))
+    for position, address in enumerate(addresses):
+        c.f.store(c.f.offset(kept, WORD * position), address)
+    return kept, constant(len(addresses))
 
 
 def _stored_as(buffer: Op) -> str:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from surefold.analysis.costs import own_cost
 from surefold.backend.llvm.context import CONTEXT, Context
 from surefold.backend.llvm.frames import Liveness
-from surefold.backend.llvm.memory import iteration_mark, release
+from surefold.backend.llvm.memory import Mark, iteration_mark, release
 from surefold.backend.llvm.writer import Function, Slot, Value, bits_of, constant
 from surefold.ir.nodes import Loop, Op
 from surefold.ir.walk import ops
@@ -71,7 +71,7 @@ class Procedure:
     is_nested: bool  # It calls an enclosing one, and so shares its stack.
     top: str
     end: str  # Where the first call goes on from its "ascend".
-    mark: Value | None = None  # Of the allocations made before this call.
+    mark: Mark | None = None  # Of the allocations made before this call.
     sites: list[_Site] = field(default_factory=list)
     returns: bool = False
 

@@ -40,7 +40,9 @@ def bits_of(element: str) -> int:
 
 
 def constant(number: float, element: str = "i64", lanes: int = 0) -> Value:
-    if element in ("float", "double"):
+    if element == "ptr":
+        text = "null"
+    elif element in ("float", "double"):
         text = "0x" + struct.pack(">d", number).hex()
     else:
         half = 2 ** (bits_of(element) - 1)

@@ -48,7 +48,7 @@ class Reporter:
         number = _word(record, CONTEXT_SITE)
         if number == NO_MEMORY:
             size = _word(record, CONTEXT_VALUES)
-            return MemoryError(f"cannot allocate {size % 2**64:,} bytes for an array")
+            return MemoryError(f"cannot allocate {size % 2**64:,} bytes")
         if number < 0:
             return errors.Interrupted("the kernel was stopped")
         site = self._sites[number]

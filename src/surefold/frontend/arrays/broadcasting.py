@@ -41,7 +41,7 @@ from surefold.frontend.values.model import (
 )
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import is_const, same
-from surefold.ir.walk import ops
+from surefold.ir.walk import ops, read_memories
 
 CHEAP = 12  # Operations per element that cost less to repeat than to store.
 _GROWING = ("add", "sub", "mul", "shl", "neg", "abs", "floordiv")
@@ -163,7 +163,7 @@ def examine(cx: Context, compute: Callable[[], Value]) -> tuple[str, Traits]:
         len(found) + left_out,
         any(op.effects.may_raise or op.effects.in_order or op.effects.allocates for op in found),
         any(op.code in _GROWING and op.kind is Kind.INT and not cx.lies_in(op, INT64) for op in found),
-        frozenset(op.args[0].attr for op in found if op.code == "load"),
+        frozenset(read_memories(found)),
         limits_of(cx, result),
     )
 

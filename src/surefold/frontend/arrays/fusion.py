@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from surefold.frontend.arrays.broadcasting import CHEAP, within_dtype
 from surefold.frontend.arrays.elements import Held, evaluated, hold, is_unevaluated, traits_of
 from surefold.frontend.context import Context, Retranslate
-from surefold.frontend.source.liveness import liveness, reads
+from surefold.frontend.source.liveness import Comprehension, liveness, reads
 from surefold.frontend.source.syntax_trees import TEMPORARY
 from surefold.frontend.values.model import Tuple, Value
 from surefold.library import registry
 from surefold.library.registry.primitives import PRIMITIVES
 
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return, ast.Expr, ast.Assert)
-_CONDITIONAL = (ast.IfExp, ast.BoolOp, ast.Lambda, ast.GeneratorExp)
+_CONDITIONAL = ast.IfExp | ast.BoolOp | ast.Lambda | Comprehension
 _BUILTIN_READERS = ("sum", "min", "max", "abs", "any", "all")
 
 

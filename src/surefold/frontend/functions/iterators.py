@@ -12,27 +12,30 @@ import numpy as np
 
 from surefold.frontend.arrays.elements import array_of, spilled
 from surefold.frontend.context import INT64, CompileValueError, Context
+from surefold.frontend.statements.merges import branch
 from surefold.frontend.table import implements
 from surefold.frontend.values.conversions import integer_of, unknown
 from surefold.frontend.values.model import (
     NONE,
     ONE,
+    TRUE,
     ZERO,
     Counted,
     Generator,
     Iterator,
     Tuple,
     Value,
+    boolean,
     integer,
     kind_name,
     parts,
 )
 from surefold.frontend.values.objects import ABSENT, constant_of
-from surefold.frontend.values.operators import subscript
+from surefold.frontend.values.operators import subscript, truth
 from surefold.frontend.values.unpacking import counted, finish, items_of, iterator, length
 from surefold.ir.nodes import Op
 from surefold.ir.operations import const
-from surefold.ir.walk import ops
+from surefold.ir.walk import ops, read_memories
 
 _ZERO, _ONE = integer(0), integer(1)
 Items = Callable[..., Counted]
@@ -89,6 +92,13 @@ def _zip(cx: Context, /, *iterables: Value, strict: Value = NONE) -> Counted:
     def item(k: Op) -> Value:
         return Tuple(tuple(items.item(cx.op("add", k, items.start)) for items in every))
 
+    def more(k: Op) -> Op:
+        found = TRUE
+        for items in every:
+            test = functools.partial(_has_item, cx, items, cx.op("add", k, items.start))
+            found = truth(cx, branch(cx, found, test, lambda: boolean(False)))
+        return found
+
     zipped = Counted(
         ZERO,
         functools.reduce(functools.partial(cx.op, "min"), counts or [ZERO]),
@@ -97,10 +107,15 @@ def _zip(cx: Context, /, *iterables: Value, strict: Value = NONE) -> Counted:
         unrolled=all(items.unrolled for items in every),
         snapshots=tuple(each for items in every for each in items.snapshots),
         lengths=(*lengths, *(pair for items in every for pair in items.lengths)),
+        more=more if any(items.more for items in every) and not lengths else None,
     )
     if cx.trusted:  # The library checks its arguments before it uses them.
         finish(cx, zipped)
     return zipped
+
+
+def _has_item(cx: Context, items: Counted, index: Op) -> Value:
+    return boolean(items.more(index) if items.more else cx.op("lt", index, items.stop))
 
 
 @_makes(reversed)
@@ -110,7 +125,11 @@ def _reversed(cx: Context, iterable: Value, /) -> Counted:
     items = counted(cx, iterable)
     last = cx.op("sub", items.stop, 1)
     return Counted(
-        ZERO, length(cx, items), lambda k: items.item(cx.op("sub", last, k)), unrolled=items.unrolled
+        ZERO,
+        length(cx, items),
+        lambda k: items.item(cx.op("sub", last, k)),
+        unrolled=items.unrolled,
+        snapshots=items.snapshots,
     )
 
 
@@ -171,14 +190,14 @@ def _count(cx: Context, start: Value = _ZERO) -> Counted:
 
 def _remembered(cx: Context, values: Value) -> Counted:
     """Items that Python takes once and keeps, but that the kernel takes again at each use."""
-    items = counted(cx, values)
+    items = replace(counted(cx, values), more=None)
     if isinstance(values, Tuple):
         return items
     with cx.trial(sketch=True) as region:
         items.item(parts(unknown("int64"))[0])
     if any(op.code == "report" or op.args[0].attr.origin != "fresh" for op in ops(region, "store", "report")):
         raise cx.error("these items would be computed more than once", "store them in an array first")
-    reads = frozenset(op.args[0].attr for op in ops(region, "load"))
+    reads = frozenset(read_memories(ops(region)))
     return replace(items, snapshots=(*items.snapshots, (reads, len(cx.writes)))) if reads else items
 
 

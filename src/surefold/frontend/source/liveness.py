@@ -9,7 +9,8 @@ from surefold.frontend.source.syntax_trees import Definition
 
 Names = frozenset[str]
 _NOTHING: Names = frozenset()
-_SCOPES = (ast.Lambda, ast.FunctionDef, ast.GeneratorExp)
+Comprehension = ast.GeneratorExp | ast.ListComp | ast.SetComp | ast.DictComp
+_SCOPES = ast.Lambda | ast.FunctionDef | Comprehension
 
 
 def parameters(node: Definition) -> list[str]:
@@ -74,18 +75,18 @@ def scope_changer(function: Definition) -> ast.AST | None:
             return node
         if isinstance(node, ast.Global) and names.intersection(node.names):
             return node
-        if isinstance(node, ast.GeneratorExp):  # Its `:=` binds in the function.
+        if isinstance(node, Comprehension):  # Its `:=` binds in the function.
             for inner in ast.walk(node):
                 if isinstance(inner, ast.NamedExpr) and _is_used_outside(inner.target.id, node, function):
                     return inner
     return None
 
 
-def _is_used_outside(name: str, generator: ast.GeneratorExp, function: Definition) -> bool:
+def _is_used_outside(name: str, generator: Comprehension, function: Definition) -> bool:
     def mentions(root: ast.AST) -> int:
         return sum(isinstance(node, ast.Name) and node.id == name for node in ast.walk(root))
 
-    generators = (node for node in _own_nodes(function) if isinstance(node, ast.GeneratorExp))
+    generators = (node for node in _own_nodes(function) if isinstance(node, Comprehension))
     binding = [node for node in generators if node is generator or name in assigned(node)]
     return name in parameters(function) or mentions(function) > sum(map(mentions, binding))
 
@@ -97,7 +98,7 @@ def reads(root: ast.AST | None) -> Names:
     for node in (root, *(() if isinstance(root, _SCOPES) else _own_nodes(root))):
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
             found.add(node.id)
-        elif isinstance(node, ast.GeneratorExp):
+        elif isinstance(node, Comprehension):
             inner = _NOTHING.union(*map(reads, ast.iter_child_nodes(node)))
             found |= (inner - assigned(node)) | reads(node.generators[0].iter)
         elif isinstance(node, Definition):

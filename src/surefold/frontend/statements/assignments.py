@@ -21,6 +21,9 @@ from surefold.frontend.arrays.indexing import assign, element_position, get_item
 from surefold.frontend.context import CompileValueError, Context
 from surefold.frontend.declared import expressions as declared
 from surefold.frontend.declared.signatures import variable
+from surefold.frontend.heap import uses
+from surefold.frontend.heap.methods import invoke, is_builtin, method_of
+from surefold.frontend.heap.objects import is_light_list, require_on_heap, set_field
 from surefold.frontend.statements.cases import each_case, keep_apart, present
 from surefold.frontend.statements.expressions import (
     evaluate,
@@ -38,6 +41,7 @@ from surefold.frontend.values.model import (
     Choice,
     Container,
     Poison,
+    Reference,
     Selection,
     Tuple,
     Value,
@@ -52,7 +56,7 @@ def assignment(cx: Context, node: ast.Assign | ast.AnnAssign, following: Sequenc
     if node.value is None:
         return
     targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-    if isinstance(node.value, ast.List) and not isinstance(targets[0], ast.Name):
+    if isinstance(node.value, ast.List) and not isinstance(targets[0], ast.Name | ast.Attribute):
         (value,) = evaluate_all(cx, [node.value])
     else:
         value = evaluate_optional(cx, node.value)
@@ -75,7 +79,13 @@ def bind(cx: Context, target: ast.expr, value: Value, following: Sequence[ast.st
             value.storage.memory.name = target.id
         return
     with cx.at(None if cx.trusted else cx.frame.span(target)):
-        value = present(cx, value, "the value", splits=True)
+        if isinstance(target, ast.Attribute) and cx.trusted:
+            holder = evaluate(cx, target.value)
+            assert isinstance(holder, Reference)
+            set_field(cx, holder, target.attr, value)
+            return
+        if not isinstance(target, ast.Subscript):  # A container may hold None.
+            value = present(cx, value, "the value", splits=True)
         if isinstance(target, ast.Tuple | ast.List) and isinstance(value, Choice):
             each_case(cx, [value], lambda case: _unpack(cx, target.elts, case))
         elif isinstance(target, ast.Tuple | ast.List):
@@ -104,7 +114,29 @@ def _unpack(cx: Context, targets: list[ast.expr], value: Value) -> None:
         bind(cx, target.value if isinstance(target, ast.Starred) else target, release(cx, held))
 
 
+def _is_container(cx: Context, base: Value, method: str) -> bool:
+    if is_light_list(base) and not cx.trusted:
+        require_on_heap(cx, base)
+    if is_builtin(base) and not method_of(base, method):
+        raise cx.type_error(f"cannot change an item of {kind_name(base)}")
+    return is_builtin(base)
+
+
+def delete_item(cx: Context, target: ast.Subscript) -> None:
+    base, index = evaluate_all(cx, [target.value, target.slice])
+    if not _is_container(cx, base, "__delitem__"):
+        raise cx.type_error(f"cannot delete an item of {kind_name(base)}", "use a list or a dict")
+    invoke(cx, base, "__delitem__", index)
+
+
 def _store(cx: Context, base: Value, index: Value, value: Value, name: str) -> None:
+    if _is_container(cx, base, "__setitem__"):
+        invoke(cx, base, "__setitem__", index, value)
+        return
+    index, value = uses.as_arrays(cx, index), uses.as_arrays(cx, present(cx, value, "the value", splits=True))
+    if isinstance(value, Choice):
+        each_case(cx, [value], lambda case: _store(cx, base, index, case, name))
+        return
     value = wrapping.for_store(cx, base, value)
     if containers.among((base, index, value)):
         base, index, value = rules.stored(containers.Compiler(cx), base, index, value)
@@ -130,13 +162,13 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
     operands: list[Value] = []
 
     def combined(old: Value) -> Value:
-        if isinstance(old, Tuple) and old.listed and not cx.trusted:
-            raise cx.error("a kernel cannot change a list", "make it a tuple first")
+        if is_light_list(old) and not cx.trusted:
+            require_on_heap(cx, old)
         held = hold(cx, old)
         operand, *factors = evaluate_term(cx, node.value)
         operands.append(given := operand)
         if isinstance(old, Array | Selection):
-            operand = containers.as_array(cx, operand)
+            operand = containers.as_array(cx, uses.as_arrays(cx, operand))
         if isinstance(old, View) and isinstance(operand, Array) and not isinstance(node.op, ast.MatMult):
             # Only the operand may stretch, so each element is plainly read where it is written.
             operand = broadcast_to(cx, operand, old.shape) if operand.rank <= old.rank else operand
@@ -177,9 +209,14 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
         name = subject_of(cx, target.value)
         with cx.at(None if cx.trusted else cx.frame.span(target)):
             base, index = evaluate_all(cx, [target.value, target.slice])
+            if _is_container(cx, base, "__setitem__"):
+                old = present(cx, operators.subscript(cx, base, index, name), f"the item of {name}")
+                if isinstance(old, View):
+                    assign(cx, old, combined(old))
+                return _store(cx, base, index, old if isinstance(old, View) else combined(old), name)
             if isinstance(base, Container):
                 return _store(cx, base, index, combined(operators.subscript(cx, base, index, name)), name)
-            array, index = _place(cx, base), containers.as_array(cx, index)
+            array, index = _place(cx, base), containers.as_array(cx, uses.as_arrays(cx, index))
             at = element_position(cx, array, index, name)
             old = get_item(cx, array, index, name) if at is None else element(cx, array, at)
         if at is not None:
@@ -193,6 +230,8 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
             assign(cx, old, combined(old))
         else:
             set_item(cx, array, index, combined(old), name)
+    elif isinstance(target, ast.Attribute) and cx.trusted:
+        bind(cx, target, combined(evaluate(cx, target)))
     else:
         refuse(cx, target)
     return None

@@ -8,7 +8,7 @@ from typing import Any
 from surefold.frontend.arrays.elements import spilled, traits_of
 from surefold.frontend.context import CompileUnboundError, Context, Unreachable
 from surefold.frontend.source.liveness import liveness
-from surefold.frontend.statements.assignments import assignment, augmented
+from surefold.frontend.statements.assignments import assignment, augmented, delete_item
 from surefold.frontend.statements.cases import UNMERGED, keep_apart, split_statement
 from surefold.frontend.statements.expressions import (
     closure,
@@ -204,6 +204,9 @@ def _nonlocal(cx: Context, node: ast.Nonlocal) -> None:
 
 def _delete(cx: Context, node: ast.Delete) -> None:
     for target in node.targets:
+        if isinstance(target, ast.Subscript):
+            delete_item(cx, target)
+            continue
         if not isinstance(target, ast.Name):
             refuse(cx, node)
         if cx.frame.variables.get(target.id) is UNBOUND:

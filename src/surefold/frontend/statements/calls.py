@@ -18,6 +18,8 @@ from surefold.frontend.context import CompileAxisError, CompileTypeError, Compil
 from surefold.frontend.declared import calls as declared_calls
 from surefold.frontend.declared.signatures import implementation, variable
 from surefold.frontend.draws import calling as draws
+from surefold.frontend.heap import uses
+from surefold.frontend.heap.methods import invoke, is_builtin
 from surefold.frontend.source.fastmath import marked
 from surefold.frontend.source.liveness import body_of, parameters, scope_changer
 from surefold.frontend.source.syntax_trees import definition
@@ -76,7 +78,7 @@ _CALL_COST = 4  # A call takes about as long to translate as this many operation
 def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
     if drawn := draws.called(cx, function, args, keywords):
         return drawn
-    if found := containers.called(cx, function, args, keywords):
+    if found := uses.called(cx, function, args, keywords) or containers.called(cx, function, args, keywords):
         return found
     if isinstance(function, Function):
         return inline(cx, function, args, keywords)
@@ -136,6 +138,8 @@ def _now(cx: Context, function: Callable[..., Any], args: list[Any], keywords: d
 def _method(cx: Context, receiver: Value, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
     if isinstance(receiver, Constant):
         return brace_formatted(cx, receiver.value, args, keywords)
+    if is_builtin(receiver):
+        return invoke(cx, receiver, name, *args, **keywords)
     function = own_function(receiver, name)
     if function is None:
         return _apply(cx, METHODS[name], name, [receiver, *args], keywords)
@@ -346,9 +350,13 @@ def _run_user_function(cx: Context, returns: Junction, body: list[ast.stmt]) -> 
         "surefold.library.python"
     )
     cx.unordered_since = frame.born if is_called_back and not is_in_order else outer
+    scopes, callback = cx.scopes, cx.callback
+    if is_called_back and not is_in_order:
+        cx.scopes, cx.callback = scopes | {frame.function.node}, frame.function.node
     try:
         edges = returns.gather(run)
     finally:
+        cx.scopes, cx.callback = scopes, callback
         cx.unordered_since = outer
     if is_called_back:
         _refuse_captured_writes(cx, cx.writes[written:], given, start)

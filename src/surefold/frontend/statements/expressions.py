@@ -4,6 +4,7 @@ import ast
 import builtins
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from types import GeneratorType
 from typing import Any
 
@@ -14,6 +15,7 @@ from surefold.frontend.context import CompileUnboundError, Context
 from surefold.frontend.declared import expressions as declared
 from surefold.frontend.declared import library as declared_library
 from surefold.frontend.declared.signatures import variable
+from surefold.frontend.heap.methods import invoke, is_builtin
 from surefold.frontend.source.fastmath import Mark, mark_of
 from surefold.frontend.source.liveness import is_local, parameters
 from surefold.frontend.source.syntax_trees import Definition
@@ -97,7 +99,7 @@ class _Listed(ast.Tuple):
 def _unlisted(node: ast.expr) -> ast.expr:
     """A list that is only read, as in `np.array([1, 2])`, is as good as a tuple."""
     if isinstance(node, ast.List):
-        return ast.copy_location(_Listed([_unlisted(item) for item in node.elts], ast.Load()), node)
+        return ast.copy_location(_Listed(node.elts, ast.Load()), node)
     return node
 
 
@@ -284,6 +286,7 @@ def _call(cx: Context, node: ast.Call) -> Value:
             values = [_generator(cx, nodes[0], at_once=True)]
     else:
         is_users = isinstance(function, Function) and function.slot is not None
+        is_users |= isinstance(function, Method) and is_builtin(function.receiver)
         values = evaluate_all(cx, nodes if is_users else list(map(_unlisted, nodes)), optional=True)
     confirm_reader(cx, node, function, values)
     if receiver and isinstance(function, Method):
@@ -369,8 +372,54 @@ def _slice(cx: Context, node: ast.Slice) -> Value:
     return Slice(*(_argument(cx, bound) if bound else NONE for bound in (node.lower, node.upper, node.step)))
 
 
-def _tuple(cx: Context, node: ast.Tuple) -> Value:
-    items = evaluate_all(cx, [_unlisted(item) for item in node.elts], optional=True)
+class _Items(ast.Tuple):
+    """What a container is made from. A list among them stays one."""
+
+
+def _display(cx: Context, node: ast.List | ast.Set | _Listed) -> Value:
+    is_set = isinstance(node, ast.Set)
+    if not any(isinstance(item, ast.Starred) for item in node.elts):
+        items = _tuple(cx, _Items(node.elts))
+        return cx.library("sets.made", items) if is_set else cx.library("lists.displayed", *items.items)
+    made = cx.library("sets.made" if is_set else "lists.made")
+    for item in node.elts:
+        more = (
+            evaluate_sequence(cx, item.value) if isinstance(item, ast.Starred) else _tuple(cx, _Items([item]))
+        )
+        invoke(cx, made, "update" if is_set else "extend", more)
+    return made
+
+
+def _dict(cx: Context, node: ast.Dict) -> Value:
+    made = cx.library("dicts.made")
+    for key, value in zip(node.keys, node.values, strict=True):
+        if key is None:
+            invoke(cx, made, "update", evaluate(cx, value))
+        else:
+            invoke(cx, made, "__setitem__", *_tuple(cx, _Items([key, value])).items)
+    return made
+
+
+def _comprehension(cx: Context, node: ast.ListComp | ast.SetComp | ast.DictComp) -> Value:
+    if isinstance(node, ast.SetComp):
+        item, maker = node.elt, "sets.made"
+    elif isinstance(node, ast.DictComp):
+        item, maker = ast.copy_location(_Items([node.key, node.value]), node), "dicts.made"
+    else:
+        item, maker = ast.copy_location(_Items([node.elt]), node.elt), "lists.comprehended"
+    return cx.library(maker, _generator(cx, ast.copy_location(ast.GeneratorExp(item, node.generators), node)))
+
+
+def _listed(cx: Context, node: _Listed) -> Value:
+    lessons = {("list", cx.span), ("list", None)}
+    if not cx.trusted and not lessons.isdisjoint(cx.lessons):
+        return _display(cx, node)
+    return replace(_tuple(cx, node), site=cx.span)
+
+
+def _tuple(cx: Context, node: ast.Tuple) -> Tuple:
+    nodes = node.elts if isinstance(node, _Items) else list(map(_unlisted, node.elts))
+    items = evaluate_all(cx, nodes, optional=True)
     checked = (present(cx, item, "an item") if isinstance(item, Poison) else item for item in items)
     return Tuple(tuple(checked), listed=isinstance(node, _Listed))
 
@@ -419,7 +468,12 @@ _RULES: dict[type[ast.expr], Callable[[Context, Any], Value]] = {
     ast.Subscript: _subscript,
     ast.Slice: _slice,
     ast.Tuple: _tuple,
-    _Listed: _tuple,
+    _Items: _tuple,
+    _Listed: _listed,
+    ast.List: _display,
+    ast.Set: _display,
+    ast.Dict: _dict,
+    **dict.fromkeys((ast.ListComp, ast.SetComp, ast.DictComp), _comprehension),
     ast.Lambda: closure,
     ast.GeneratorExp: _generator,
     ast.JoinedStr: _joined,

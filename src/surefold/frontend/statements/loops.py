@@ -2,10 +2,11 @@
 
 import ast
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from surefold.frontend.arrays.elements import is_unevaluated, traits_of
-from surefold.frontend.context import INT64, Context, Parallel
+from surefold.frontend.context import INT64, Context, Parallel, Unreachable
 from surefold.frontend.draws.sources import GENERATOR
 from surefold.frontend.source.fastmath import regrouped_in
 from surefold.frontend.source.liveness import Names, assigned, liveness
@@ -17,6 +18,7 @@ from surefold.frontend.statements.merges import Junction, branch
 from surefold.frontend.values import unpacking
 from surefold.frontend.values.conversions import fit
 from surefold.frontend.values.model import (
+    FALSE,
     Array,
     Counted,
     Cursor,
@@ -29,9 +31,10 @@ from surefold.frontend.values.model import (
     integer,
 )
 from surefold.frontend.values.unpacking import counted, drained, items_of, opened, require_unwritten
-from surefold.ir.nodes import For, Kind, Loop, Op, Order, Region
+from surefold.ir.nodes import For, Kind, Loop, Memory, Op, Order, Region
 from surefold.ir.operations import const
 from surefold.ir.walk import ops
+from surefold.support.abi import MAX_EXTENT
 
 Execute = Callable[[Context, Sequence[ast.stmt]], None]
 Visit = Callable[[Value], None]
@@ -163,10 +166,33 @@ def _iterate(
         if items.unrolled:
             for index in range(items.start.attr, items.stop.attr):
                 visit(items.item(const(index)))
+        elif items.more:
+            _while_more(cx, items, loop, visit)
         else:
             _count(cx, items, loop, visit, order)
-        require_unwritten(cx, items.snapshots)
+        require_unwritten(cx, [each for each in items.snapshots if not (items.more and _on_heap(each[0]))])
         unpacking.finish(cx, items)
+
+
+def _on_heap(memories: frozenset[Memory]) -> bool:
+    return all(memory.origin == "heap" for memory in memories)
+
+
+def _while_more(cx: Context, items: Counted, loop: _Iteration, visit: Visit) -> None:
+    """The body may change the container, so each step asks whether there is another item."""
+    done, more = Junction(cx), items.more
+    assert more
+
+    def item(index: Op) -> Value:
+        branch(cx, more(index), lambda: None, done.leave)
+        return items.item(index)
+
+    def run() -> None:
+        _count(cx, replace(items, stop=const(MAX_EXTENT), item=item), loop, visit, None)
+        cx.require(FALSE, "raise", "MemoryError", "a container cannot be so large")
+        raise Unreachable
+
+    done.run(run, loop.live, looped=True)
 
 
 def _resume(cx: Context, cursor: Cursor, loop: _Iteration, visit: Visit) -> None:
@@ -210,11 +236,15 @@ def _count(cx: Context, items: Counted, loop: _Iteration, visit: Visit, order: O
         node.body = region
         if draws_in_order and any(memory.name == GENERATOR for memory in cx.writes[written:]):
             node.order = Order.SERIAL
+        changed = (cx.heap.owners[op.attr.memory].root for op in ops(region, "put"))
+        is_shared = items.order is Order.PRANGE and any(node.span not in kind.scopes for kind in changed)
+        node.owns_objects = items.order is not Order.SERIAL and not is_shared
         if order and not any(op.code == "store" or op.effects.in_order for op in ops(region)):
             node.order = order
         return node
 
-    outer = cx.parallel_since
+    outer, scopes = cx.parallel_since, cx.scopes
+    cx.scopes |= {node.span} if items.order is Order.PRANGE else frozenset()
     cx.parallel_since = clock() if items.order is Order.PRANGE else outer
     try:
         repeat(cx, loop.carried, body, finished)
@@ -222,7 +252,7 @@ def _count(cx: Context, items: Counted, loop: _Iteration, visit: Visit, order: O
             cx.region[place:place], node.body[:0] = added.before, added.at_top
             cx.region += added.after
     finally:
-        cx.parallel_since, cx.pranges = outer, around
+        cx.parallel_since, cx.pranges, cx.scopes = outer, around, scopes
 
 
 def _variable_holding(index: Op, target: ast.expr | None, item: Value) -> str | None:

@@ -1,16 +1,19 @@
 """The form that values share where control flow merges, and how each passes through cells."""
 
+import functools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from surefold.frontend.arrays.elements import allocate, packed_view, placement, view_of
 from surefold.frontend.arrays.reshaping import is_contiguous
 from surefold.frontend.context import Context
+from surefold.frontend.heap.types import HeapType
 from surefold.frontend.source.liveness import reads
 from surefold.frontend.values.conversions import FLOAT, category, integer_of, promote, share, zero
 from surefold.frontend.values.model import (
     FALSE,
     NONE,
+    NULL,
     TRUE,
     UNBOUND,
     ZERO,
@@ -28,6 +31,7 @@ from surefold.frontend.values.model import (
     Origin,
     Owner,
     Poison,
+    Reference,
     Selection,
     Slice,
     State,
@@ -177,6 +181,21 @@ class Tagged(Form):
         return Container(array, self.tag)
 
 
+@dataclass(repr=False)
+class Referenced(Form):
+    type: HeapType
+
+    def split(self, cx: Context, value: Value) -> list[Part]:
+        assert isinstance(value, Reference)
+        return [value.op]
+
+    def join(self, cx: Context, pieces: Iterator[Part]) -> Value:
+        return Reference(_op(pieces), self.type)
+
+    def filler(self, cx: Context) -> Value:
+        return Reference(NULL, self.type)
+
+
 def _stride(cx: Context, op: Op) -> Op:
     return cx.op("assume", op, attr=(-16 * MAX_EXTENT, 16 * MAX_EXTENT)) if op.code == "get" else op
 
@@ -246,6 +265,8 @@ def family(value: Value) -> Hashable:
         return (type(value.value), value.value) if is_fixed(value.value) else (id(value.value), value.slot)
     if isinstance(value, Function):
         return value.node, value.slot
+    if isinstance(value, Reference):
+        return Reference, value.type.cls
     if isinstance(value, Method):
         return value.name, family(value.receiver)
     if isinstance(value, Counted):
@@ -377,6 +398,9 @@ def unify(cx: Context, values: Sequence[Value], since: int, visible: Visible, lo
         locked = max(view.locked for view in views)
         read_only = not all(is_const(view.read_only, False) for view in views)
         return Stored(views[0].dtype, views[0].rank, all(map(is_contiguous, views)), locked, read_only)
+    kinds = [value.type for value in values if isinstance(value, Reference)]
+    if len(kinds) == len(values) and len({kind.cls for kind in kinds}) == 1:
+        return Referenced(functools.reduce(cx.heap.unify, kinds))
     if isinstance(first, State):
         return _entries(cx, [value for value in values if isinstance(value, State)], since, visible)
     return _by_family(cx, [case for value in values for case in _cases(value)], since, visible, looped)
@@ -453,6 +477,8 @@ def _identical(first: Value, second: Value) -> bool:
 def _outlives(value: Value, since: int, visible: Visible) -> bool:
     if isinstance(value, Number):
         return all(map(visible, parts(value)))
+    if isinstance(value, Reference):
+        return visible(value.op)
     if isinstance(value, View):
         placing = [op for dim in value.dims for op in (dim.start, dim.step)]
         return all(map(visible, (value.storage.buffer, value.read_only, *value.shape, *placing)))

@@ -11,6 +11,9 @@ from surefold.frontend.arrays.orders import depend_on_order
 from surefold.frontend.arrays.reshaping import reversed_axes
 from surefold.frontend.context import CompileAttributeError, Context
 from surefold.frontend.draws import calling as draws
+from surefold.frontend.heap import uses
+from surefold.frontend.heap.methods import is_builtin
+from surefold.frontend.heap.objects import is_light_list, require_on_heap
 from surefold.frontend.table import METHODS
 from surefold.frontend.values import containers
 from surefold.frontend.values.classes import NAMED_TUPLE, class_of, member
@@ -25,6 +28,7 @@ from surefold.frontend.values.model import (
     Instance,
     Method,
     Number,
+    Reference,
     Scalar,
     Selection,
     Slice,
@@ -106,6 +110,10 @@ def _require_attribute(cx: Context, number: Number, name: str) -> None:
 def attribute(cx: Context, value: Value, name: str) -> Value:
     if drawing := draws.attribute(cx, value, name):
         return drawing
+    if isinstance(value, Reference) and is_builtin(value):
+        return uses.attribute(cx, value, name)
+    if is_light_list(value) and name in vars(list):
+        require_on_heap(cx, value)
     kind = value.origin.kind if isinstance(value, Instance) else None
     if kind and definer(kind, name) not in (int, float) and (found := member(cx, value, name)) is not ABSENT:
         return found
@@ -159,8 +167,7 @@ def _names_in(thing: object) -> list[str]:
 
 
 _CURES = {
-    "append": "make an array of the largest size first, or use sf.filter",
-    "tolist": "keep it as an array",
+    "append": "collect the items in a list, and call np.array on that",
 }
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from surefold.frontend.context import Context
+from surefold.frontend.heap.methods import is_builtin, method_of
 from surefold.frontend.values.conversions import category
 from surefold.frontend.values.model import (
     Array,
@@ -24,6 +25,7 @@ from surefold.frontend.values.model import (
     Keywords,
     Method,
     Number,
+    Reference,
     Scalar,
     Selection,
     Slice,
@@ -92,6 +94,8 @@ def class_of(cx: Context, value: Value) -> type:
         return np.ndarray
     if isinstance(value, Constant):
         return type(value.value)
+    if isinstance(value, Reference):
+        return value.type.cls
     if isinstance(value, Iterator):
         return value.kind
     if isinstance(value, Method):
@@ -135,7 +139,7 @@ def own_function(receiver: Value, name: str) -> FunctionType | None:
 def is_users_callable(function: Value) -> bool:
     """Whether calling it runs the user's code or makes their object, so that any value may be passed."""
     if isinstance(function, Method):
-        return own_function(function.receiver, function.name) is not None
+        return is_builtin(function.receiver) or own_function(function.receiver, function.name) is not None
     if not isinstance(function, Constant):
         return isinstance(function, Function) and function.slot is not None
     thing = function.value.__func__ if type(function.value) is types.MethodType else function.value
@@ -156,6 +160,9 @@ def special_method(cx: Context, name: str, receiver: Value, *args: Value, **keyw
     """The result of a method such as `__add__`, if the receiver's class has one that is written in Python."""
     if isinstance(receiver, Instance):  # Those with operators of their own were refused.
         return None
+    if function := method_of(receiver, name):
+        result = cx.call(function, receiver, *args, **keywords)
+        return None if isinstance(result, Constant) and result.value is NotImplemented else result
     if not own_function(receiver, name):
         kind = _own_class(receiver) if isinstance(receiver, Tuple) else None
         if kind and definer(kind, name) not in (None, tuple, object):

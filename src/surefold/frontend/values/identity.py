@@ -22,6 +22,7 @@ from surefold.frontend.values.model import (
     Maybe,
     Number,
     Poison,
+    Reference,
     Scalar,
     Selection,
     Tuple,
@@ -68,6 +69,8 @@ def is_same_object(cx: Context, a: Value, b: Value) -> Op:
         return tested(cx, a, lambda value: is_same_object(cx, value, b))
     if isinstance(b, Maybe):
         return tested(cx, b, lambda value: is_same_object(cx, a, value))
+    if isinstance(a, Reference) and isinstance(b, Reference):
+        return cx.op("eq", a.op, b.op)
     if isinstance(a, Number) and isinstance(b, Number):
         return _numbers(cx, a, b)
     if isinstance(a, Array | Selection) and isinstance(b, Array | Selection):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+from surefold.frontend.heap.types import HeapType
 from surefold.frontend.source.syntax_trees import Definition
 from surefold.inputs.slots import Slot
 from surefold.ir.nodes import Cell, Kind, Memory, Op, Order, Region
@@ -16,6 +17,7 @@ from surefold.support.declarations import Declaration
 from surefold.support.diagnostics import NO_TEXT
 
 ZERO, ONE, TRUE, FALSE = const(0), const(1), const(True), const(False)
+NULL = const(0, Kind.ADDRESS)
 Index = tuple[Op, ...]
 
 
@@ -88,6 +90,15 @@ class Tuple(Value):
     named: Constant | None = None  # Its class, if that is a named tuple's or another subclass.
     listed: bool = False  # It is a list, which is only read.
     slot: Slot | None = None  # If it came from outside.
+    site: Span | None = None  # Where a list was written.
+
+
+@dataclass(eq=False, repr=False)
+class Reference(Value):
+    """An object on the heap, such as a list. See `frontend.heap`."""
+
+    op: Op
+    type: HeapType
 
 
 @dataclass(eq=False, repr=False)
@@ -199,6 +210,7 @@ class Counted(Local):
     snapshots: tuple[tuple[frozenset[Memory], int], ...] = ()
     # Pairs of lengths that a strict `zip` compares once its items have run out.
     lengths: tuple[tuple[Op, Op], ...] = ()
+    more: Callable[[Op], Op] | None = None  # Whether it has an item at that index, if `stop` may move.
     bounds: Index | None = field(default=None, init=False)  # Of a range itself: its start, stop and step.
 
 
@@ -448,6 +460,8 @@ def kind_name(value: Value) -> str:
             return f"{value.tag.name} ({kind_name(value.array)})"
         case Tuple():
             return f"a {'list' if value.listed else 'tuple'} of {len(value.items)}"
+        case Reference():
+            return f"a {value.type.cls.__name__}"
         case Constant(value=None):
             return "None"
         case Constant(value=str()) | Text():

@@ -15,6 +15,9 @@ from surefold.frontend.arrays.elements import array_of, element, evaluated
 from surefold.frontend.arrays.indexing import checked_index, get_item, sliced
 from surefold.frontend.context import CompileIndexError, Context, Unreachable
 from surefold.frontend.control import faults
+from surefold.frontend.heap import uses
+from surefold.frontend.heap.methods import is_builtin
+from surefold.frontend.heap.objects import record_at
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.table import implements
 from surefold.frontend.values import arithmetic, containers
@@ -39,6 +42,7 @@ from surefold.frontend.values.model import (
     Number,
     Poison,
     Raised,
+    Reference,
     Scalar,
     Selection,
     Slice,
@@ -55,6 +59,7 @@ from surefold.frontend.values.text import is_text, joined, percent_formatted, te
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import const
 from surefold.language import containers as rules
+from surefold.library.python import Storage
 from surefold.support.abi import MAX_EXTENT
 
 Numeric = Number | Array | Selection
@@ -86,6 +91,8 @@ _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "
 
 
 def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value) -> Value:
+    if any(map(is_builtin, operands)):
+        operands = uses.operands(cx, operands, is_product=syntax is ast.Mult)
     if not all(isinstance(operand, Numeric) for operand in operands) and (own := _own(cx, syntax, operands)):
         return own
     if any(isinstance(operand, Container) for operand in operands):
@@ -146,7 +153,7 @@ def _own(cx: Context, syntax: type[ast.AST], operands: tuple[Value, ...]) -> Val
     a, b = operands
     forward, backward = f"__{name}__", f"__{_MIRRORED.get(name, f'r{name}')}__"
     attempts = [(a, forward, b), (b, backward, a)]
-    if isinstance(a, Array | Selection | Number) and not (isinstance(a, Number) and a.weak):
+    if isinstance(a, Array | Selection | Number) and not (isinstance(a, Number) and a.weak or is_builtin(b)):
         if not _numpy_defers(cx, a, b, backward):
             return None
     elif isinstance(a, Constant | Tuple) and isinstance(b, Constant | Tuple):
@@ -159,6 +166,8 @@ def _own(cx: Context, syntax: type[ast.AST], operands: tuple[Value, ...]) -> Val
     for receiver, method, other in attempts:
         if found := special_method(cx, method, receiver, other):
             return found
+        if name == "ne" and is_builtin(receiver) and (equal := special_method(cx, "__eq__", receiver, other)):
+            return boolean(cx.op("not", truth(cx, equal)))
         if name not in _MIRRORED or not isinstance(receiver, Constant | Tuple):
             continue
         base = definer(class_of(cx, receiver), method)
@@ -251,7 +260,7 @@ def _has_plain_equality(cx: Context, value: Value) -> bool:
         if own_function(value, "__eq__"):  # It has returned NotImplemented.
             return not issubclass(kind, str | bytes)
         return definer(kind, "__eq__") is object or _is_plain(value)
-    return isinstance(value, Number | Tuple | Function | Text)
+    return isinstance(value, Number | Tuple | Function | Text) or uses.equals_only_its_kind(value)
 
 
 def _matches(cx: Context, a: Value, b: Value) -> Op:
@@ -367,6 +376,10 @@ def _truth_of_object(cx: Context, value: Constant) -> Op:
 
 
 def subscript(cx: Context, base: Value, index: Value, name: str) -> Value:
+    if isinstance(base, Reference) and base.type.cls is Storage:
+        return record_at(cx, base, integer_of(cx, index))
+    if isinstance(base, Array | Selection | Container):
+        index = uses.as_arrays(cx, index)
     if isinstance(base, Container) or (isinstance(base, Array | Selection) and containers.among([index])):
         return containers.subscript(cx, base, index, lambda array, key: subscript(cx, array, key, name))
     if isinstance(base, Array | Selection):

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from surefold.frontend.arrays.elements import array_of, is_unevaluated, row, spilled
 from surefold.frontend.context import CompileValueError, Context, Retranslate
+from surefold.frontend.heap.methods import is_builtin, iterated
 from surefold.frontend.values import containers
 from surefold.frontend.values.conversions import fit
 from surefold.frontend.values.model import (
@@ -21,6 +22,7 @@ from surefold.frontend.values.model import (
     Flat,
     Generator,
     Iterator,
+    Reference,
     Selection,
     Tuple,
     Value,
@@ -103,6 +105,8 @@ def counted(cx: Context, value: Value) -> Counted:
             return items.items[index.attr] if index.code == "const" else chosen_item(cx, items, index)
 
         return Counted(ZERO, const(len(items.items)), item, unrolled=True)
+    if isinstance(value, Reference) and is_builtin(value):
+        return iterated(cx, value)
     if isinstance(value, Container):
         plain, own = counted(cx, value.array), rules.item_rule(containers.Compiler(cx), value)
         return replace(plain, item=lambda index: own(plain.item(index)))
@@ -126,6 +130,8 @@ def counted(cx: Context, value: Value) -> Counted:
 def require_unwritten(cx: Context, snapshots: Iterable[tuple[frozenset[Memory], int]]) -> None:
     """Python read these items in advance, and the kernel reads them late."""
     for reads, since in snapshots:
+        if any(read.origin == "heap" and read in cx.writes[since:] for read in reads):
+            raise cx.error("this loop changes a container that its iterator reads", "iterate over a .copy()")
         if any(cx.may_alias(read, write) for write in set(cx.writes[since:]) for read in reads):
             raise cx.error(
                 "this loop writes an array whose items its iterator has already taken",

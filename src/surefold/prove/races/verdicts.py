@@ -67,6 +67,8 @@ class RaceChecker:
         fork(self._info.home[loop], loop, passed)[1].verdict.scatters = []
 
     def _is_independent(self, loop: For) -> bool:
+        if loop in self._info.in_order and any(op.effects.heap for op in ops(loop.body)):
+            return False
         if loop in self._info.in_order and any(op.effects.in_order for op in memory_accesses(loop.body)):
             return False
         if all(self._info.is_private(memory, loop) for memory in self._info.written[loop]):
@@ -217,6 +219,9 @@ class RaceChecker:
         """Frees the iterations of variables that they only seem to pass on, or says what stops it."""
         loop, info = summary.loop, self._info
         assert isinstance(loop, For)
+        if loop in self._info.in_order and not loop.owns_objects:
+            cure = "make the container inside the loop, or write to an array"
+            return Obstacle("it changes a container or object that iterations share", cure)
         if loop in self._info.in_order:
             return Obstacle("it prints, and lines come out in order", "print after the loop")
         if not carried_cells(loop.body):

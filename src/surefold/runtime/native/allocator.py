@@ -225,13 +225,6 @@ def free_blocks(block: Word) -> None:
         block = older
 
 
-@inline
-def close_context(context: Word) -> None:
-    if context.allocations:
-        free_blocks(context.blocks)
-        free_blocks(context.spares)
-
-
 # NumPy's allocator interface, for the arrays that own our blocks.
 
 

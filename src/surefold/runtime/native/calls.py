@@ -2,7 +2,14 @@
 
 from surefold.runtime.native.language import Record, Word, address, c, field, inline, int32, stack, unhurried
 from surefold.runtime.native.objects import host
-from surefold.support.abi import CONTEXT_RESERVED, CONTEXT_SITE, CONTEXT_VALUES, WORD
+from surefold.support.abi import (
+    CONTEXT_HELD,
+    CONTEXT_OBJECTS,
+    CONTEXT_RESERVED,
+    CONTEXT_SITE,
+    CONTEXT_VALUES,
+    WORD,
+)
 
 # Sites of the runtime's own failures.
 NO_MEMORY, STOPPED, RAISED, ABANDONED = -1, -2, -3, -4
@@ -35,7 +42,11 @@ class Context(Record):
 
     site: Word = field(at=CONTEXT_SITE)
     first_value: Word = field(at=CONTEXT_VALUES)
-    call: Word = field(at=CONTEXT_RESERVED)
+    held: Word = field(at=CONTEXT_HELD)
+    object_count: Word = field(at=CONTEXT_OBJECTS)
+    heap: Word
+    retained: Word  # Blocks.
+    call: Word
     is_caller: Word
     task: Word  # The pool's task that it is running, or -1.
     blocks: Word
@@ -49,6 +60,7 @@ def open_context(context: Word, call: Word, is_caller: Word) -> None:
     context.is_caller = is_caller
     context.task = -1
     context.blocks = context.spares = context.allocations = 0
+    context.held = context.object_count = context.heap = context.retained = 0
 
 
 def now() -> Word:

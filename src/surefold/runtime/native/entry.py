@@ -1,9 +1,10 @@
 """What Python calls: the dispatcher, and the two halves of it that the Python path uses."""
 
-from surefold.runtime.native.allocator import close_context, take_block
+from surefold.runtime.native.allocator import take_block
 from surefold.runtime.native.boxing import Outcome, box
 from surefold.runtime.native.calls import NO_MEMORY, Call, Context, ask_python, open_context
 from surefold.runtime.native.guards import ARGUMENT, FIT, FIXED, MISFIT, Step, check_memory, fetch, passes
+from surefold.runtime.native.heap import close_context
 from surefold.runtime.native.language import (
     Word,
     address,

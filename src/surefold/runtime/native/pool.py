@@ -9,7 +9,7 @@ A worker marks itself parked and then looks at the gate; a waker opens the gate 
 One of them must see the other. Whoever changes the mark back decides whether the lock is used.
 """
 
-from surefold.runtime.native.allocator import close_context, lock, sf_release
+from surefold.runtime.native.allocator import lock, sf_release
 from surefold.runtime.native.calls import (
     ABANDONED,
     RAISED,
@@ -20,6 +20,7 @@ from surefold.runtime.native.calls import (
     open_context,
     release_gil,
 )
+from surefold.runtime.native.heap import close_context, sweep
 from surefold.runtime.native.language import (
     CACHE_LINE,
     Record,
@@ -141,7 +142,10 @@ def sf_poll(context: Word) -> Word:
 
 def run_task(context: Word, function: Word, environment: Word, task: Word) -> Word:
     mark = context.allocations
+    first = context.object_count
     status = function(context, environment, task)
+    if context.object_count != first:  # A task changes no older object.
+        sweep(context, first, mark, 1)
     if context.allocations != mark:
         sf_release(context, mark, 0, 0)
     return status

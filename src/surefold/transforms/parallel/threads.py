@@ -5,7 +5,16 @@ from surefold.analysis.intervals import INT64
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, If, Kind, Loop, Memory, Op, Order, Region, Verdict
 from surefold.ir.operations import const, item_size
-from surefold.ir.walk import carried_cells, defined, effects_of, escapes, is_innermost, ops, regions, remove
+from surefold.ir.walk import (
+    carried_cells,
+    defined,
+    escapes,
+    is_innermost,
+    keeps_order,
+    ops,
+    regions,
+    remove,
+)
 from surefold.support.abi import MAX_EXTENT
 from surefold.support.sum_tree import LEAF
 
@@ -46,7 +55,8 @@ def could_have_threads(loop: For) -> bool:
     in_order = any(
         op.attr.operator in ("ordered", "prefix") and op.attr not in own for op in ops(loop.body, "fold")
     )
-    return not (in_order or carried_cells(loop.body) or escapes(loop.body) or effects_of(loop.body).in_order)
+    in_order = in_order or any(keeps_order(op, loop) for op in ops(loop.body))
+    return not (in_order or carried_cells(loop.body) or escapes(loop.body))
 
 
 def _batch_tree_sums(build: Builder, loop: For) -> For:

@@ -28,7 +28,7 @@ def remove_dead(region: Region, outputs: Collection[Cell] = ()) -> None:
                 is_local = effects.writes_cell or (effects.writes_fold and node.attr in opened)
                 if is_local and not effects.observable:
                     writers[node.attr].append(node)
-                elif node.limit or effects.observable or effects.writes_fold:
+                elif node.limit or (effects.observable and node.code != "fetch") or effects.writes_fold:
                     pending.append(node)
                 continue
             if isinstance(node, Exit) and node.block in parents:

@@ -45,20 +45,24 @@ class _Known:
 
     cells: dict[Cell, Op] = field(default_factory=dict)
     loads: dict[tuple[Any, ...], Op] = field(default_factory=dict)
+    words: dict[tuple[Any, ...], Op] = field(default_factory=dict)  # Of the heap, by `Word` and address.
 
     def copy(self) -> "_Known":
-        return _Known(dict(self.cells), dict(self.loads))
+        return _Known(dict(self.cells), dict(self.loads), dict(self.words))
 
     def forget(self, effect: Op) -> None:
         if effect.effects.writes_cell:
             self.cells.pop(effect.attr, None)
         if effect.code == "descend":  # Later passes make arrays that it does not list.
-            self.loads = {}
+            self.loads, self.words = {}, {}
+        if effect.effects.writes_heap and self.words:
+            is_known = effect.code == "put"
+            self.words = {k: v for k, v in self.words.items() if is_known and k[0] != effect.attr}
         for memory in memories(effect) if effect.effects.writes_memory and self.loads else ():
             self.loads = {k: v for k, v in self.loads.items() if not may_alias(k[0].attr, memory)}
 
     def forget_all(self, region: Region) -> None:
-        if self.cells or self.loads:
+        if self.cells or self.loads or self.words:
             for effect in ops(region):
                 self.forget(effect)
 
@@ -127,6 +131,9 @@ class _Simplifier(Builder):
         key = tuple(map(identity, args)) if op.code == "load" else ()
         if key in known.loads:
             return known.loads[key]
+        word = (op.attr, identity(args[0])) if op.code in ("fetch", "put") else ()
+        if op.code == "fetch" and word in known.words:
+            return known.words[word]
         self.span = op.span
         if op.limit:  # It may raise, so it stays as it is.
             op.args = args
@@ -137,6 +144,8 @@ class _Simplifier(Builder):
         known.forget(made if made.code == op.code else op)
         if op.code in ("get", "set"):
             known.cells[op.attr] = args[0] if args else made
+        elif word:
+            known.words[word] = made if op.code == "fetch" else args[1]
         elif op.code == "load":
             known.loads[key] = made
         elif op.code == "store" and self._late and not is_atomic(op):
@@ -211,7 +220,10 @@ class _Simplifier(Builder):
             return False
         # Some folds go by the loop's positions; an allocation is freed when its iteration ends.
         return trips * len(nodes) <= _MOST_UNROLLED_NODES and not any(
-            op.effects.allocates or op.code == "descend" or (op.code == "fold" and op.attr.by_position)
+            op.effects.allocates
+            or op.effects.grows_heap
+            or op.code == "descend"
+            or (op.code == "fold" and op.attr.by_position)
             for op in ops(loop.body)
         )
 

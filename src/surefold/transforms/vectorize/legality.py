@@ -26,6 +26,8 @@ def check_control(uniformity: Uniformity, body: Region) -> None:
         raise Unsuitable("an iteration depends on the one before")
     if any(ops(body, "descend", "ascend")):
         raise Unsuitable("it makes recursive calls")
+    if any(op.effects.heap for op in ops(body)):
+        raise Unsuitable("it uses a container or an object")
     for node in walk(body):
         if isinstance(node, Attempt) or (
             isinstance(node, Op) and (node.effects.in_order or node.effects.returns)

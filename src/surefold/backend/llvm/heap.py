@@ -1,0 +1,87 @@
+"""The heap's operations, and the collections at the ends of loops' iterations."""
+
+from typing import NamedTuple
+
+from surefold.backend.llvm.context import CONTEXT, ELEMENTS, Context
+from surefold.backend.llvm.writer import Slot, Value, constant
+from surefold.ir.nodes import Kind, Op, Region
+from surefold.ir.walk import ops
+from surefold.support.abi import CONTEXT_HELD, CONTEXT_OBJECTS
+
+_LEAST_GARBAGE = 128 * 1024  # Bytes. So much is allocated between two collections, and stays in the cache.
+_LIKE_MALLOC = "nounwind memory(read, argmem: readwrite, inaccessiblemem: readwrite)"
+
+
+class Generation(NamedTuple):
+    """What a loop may collect: the objects from `first` on, and the arrays after `mark`."""
+
+    first: Value
+    mark: Value
+    due: Slot  # The size of the heap at which it does.
+
+
+def new(c: Context, op: Op) -> Value:
+    size, source, copied = op.args
+    args = (
+        c.word(size),
+        constant(op.attr.shape),
+        c.read(source),
+        c.word(copied),
+        constant(int(op.attr.zeroed)),
+    )
+    made = c.f.call("sf_new", [CONTEXT, *args], "ptr", traits="nounwind")
+    c.f.leave_unless(c.f.compare("ne", made, Value("ptr", "null")), c.failed, usually=True)
+    return made
+
+
+def fetch(c: Context, op: Op) -> Value:
+    address, note = c.f.offset(c.read(op.args[0]), op.attr.offset), c.unit.alias_notes.get(op.attr.memory, "")
+    if op.kind not in (Kind.INT, Kind.BOOL):
+        return c.f.load(address, ELEMENTS[op.kind], 0, note)
+    word = c.f.load(address, "i64", 0, note)
+    if op.kind is Kind.BOOL:
+        return c.f.compare("ne", word, 0)
+    return c.f.resize(word, c.bits((op.lo, op.hi), 0), op.attr.lo < 0)
+
+
+def put(c: Context, op: Op) -> None:
+    holder, given = op.args
+    value = c.word(given) if given.kind is Kind.INT else c.read(given)
+    value = c.f.resize(value, 64, False) if given.kind is Kind.BOOL else value
+    c.f.store(c.f.offset(c.read(holder), op.attr.offset), value, c.unit.alias_notes.get(op.attr.memory, ""))
+
+
+def retain(c: Context, op: Op) -> None:
+    c.f.call("sf_retain", [CONTEXT, c.read(op.args[0])], "i64", traits=_LIKE_MALLOC)
+
+
+def adopt(c: Context, op: Op) -> Value:
+    c.call_runtime("sf_adopt", c.read(op.args[0]), traits="nounwind")
+    return c.f.load(c.read(op.args[0]), "ptr")
+
+
+def generation(c: Context, body: Region) -> Generation | None:
+    """Taken before a loop that adds to the heap."""
+    if not any(op.effects.grows_heap for op in ops(body)):
+        return None
+    first = c.f.load(c.f.offset(CONTEXT, CONTEXT_OBJECTS), "i64")
+    mark = c.f.call("sf_mark", [CONTEXT], "i64", traits="nounwind")
+    return Generation(first, mark, c.f.variable(_next_due(c)))
+
+
+def _held(c: Context) -> Value:
+    return c.f.load(c.f.offset(CONTEXT, CONTEXT_HELD), "i64")
+
+
+def _next_due(c: Context) -> Value:
+    """A collection takes time in step with the heap, so the heap must double between two."""
+    return c.f.binary("add", c.f.binary("shl", _held(c), 1), _LEAST_GARBAGE)
+
+
+def is_due(c: Context, young: Generation) -> Value:
+    return c.f.compare("sgt", _held(c), c.f.get(young.due))
+
+
+def collect(c: Context, young: Generation, kept: Value, count: Value) -> None:
+    c.f.call("sf_collect", [CONTEXT, young.first, young.mark, kept, count], "i64", traits="cold nounwind")
+    c.f.set(young.due, _next_due(c))

@@ -1,0 +1,1 @@
+"""Containers and other objects that live on the heap."""

@@ -1,0 +1,128 @@
+"""The functions that make and take containers, and the meaning of `library.python.storage`."""
+
+import bisect
+import collections
+import heapq
+import zlib
+from typing import Any
+
+from surefold.frontend.arrays.indexing import checked_index
+from surefold.frontend.context import INT64, Context
+from surefold.frontend.heap import fields
+from surefold.frontend.heap.objects import new_object, new_records, require_on_heap, site_type
+from surefold.frontend.statements.merge_forms import Optional
+from surefold.frontend.table import R, Rule, implements, library_rule, method
+from surefold.frontend.values.classes import class_of
+from surefold.frontend.values.conversions import fit, integer_of
+from surefold.frontend.values.model import (
+    NONE,
+    NULL,
+    ZERO,
+    Constant,
+    Reference,
+    Value,
+    integer,
+    kind_name,
+)
+from surefold.frontend.values.objects import constant_of
+from surefold.frontend.values.python_types import is_string
+from surefold.library.python import Storage
+from surefold.support.abi import MAX_EXTENT
+
+for _maker, _name in {
+    list: "lists.made",
+    dict: "dicts.made",
+    set: "sets.made",
+    sorted: "ordering.sorted_list",
+    collections.deque: "deques.made",
+    collections.defaultdict: "dicts.with_default",
+    collections.Counter: "counters.made",
+    heapq.nsmallest: "ordering.nsmallest",
+    heapq.nlargest: "ordering.nlargest",
+    bisect.bisect_left: "ordering.bisect_left",
+    bisect.bisect_right: "ordering.bisect_right",
+}.items():
+    implements(_maker)(library_rule(_name))
+method("tolist")(library_rule("list_arrays.as_list"))
+
+
+def _changing_a_list(name: str) -> Rule:
+    def rule(cx: Context, target: Value, /, *args: Value, **keywords: Value) -> Value:
+        require_on_heap(cx, target)
+        if not (isinstance(target, Reference) and issubclass(target.type.cls, list)):
+            raise cx.type_error(f"{name}() changes a list, not {kind_name(target)}")
+        return cx.library(f"ordering.{name}", target, *args, **keywords)
+
+    return rule
+
+
+for _function in (
+    *(heapq.heappush, heapq.heappop, heapq.heapreplace, heapq.heappushpop, heapq.heapify),
+    *(bisect.insort_left, bisect.insort_right),
+):
+    implements(_function)(_changing_a_list(_function.__name__))
+
+
+def intrinsic(rule: R) -> R:
+    return implements(f"surefold.library.python.storage.{rule.__name__}")(rule)
+
+
+@intrinsic
+def new(cx: Context, cls: Constant, /, **values: Value) -> Value:
+    return new_object(cx, cls.value, values)
+
+
+@intrinsic
+def storage(cx: Context) -> Value:
+    return Reference(NULL, site_type(cx, Storage))
+
+
+def _count(cx: Context, count: Value) -> Any:
+    op = integer_of(cx, count)
+    if not cx.lies_in(op, (INT64[0], MAX_EXTENT)):
+        cx.require(cx.op("le", op, MAX_EXTENT), "raise", "MemoryError", "a container cannot be so large")
+    return cx.extent(op)
+
+
+@intrinsic
+def resized(cx: Context, records: Reference, count: Value, kept: Value) -> Value:
+    return new_records(cx, records.type, _count(cx, count), records.op, cx.extent(integer_of(cx, kept)))
+
+
+@intrinsic
+def cleared(cx: Context, records: Reference, count: Value) -> Value:
+    return new_records(cx, records.type, _count(cx, count), NULL, ZERO, zeroed=True)
+
+
+@intrinsic
+def checked(cx: Context, index: Value, size: Value, what: Constant) -> Value:
+    op = integer_of(cx, index, what.value)
+    return integer(cx.extent(checked_index(cx, op, integer_of(cx, size), what.value + " {}", (op,))))
+
+
+@intrinsic
+def item_example(cx: Context, values: Reference) -> Value:
+    kind = fields.settled(cx, fields.settled(cx, values.type).fields["items"].type)
+    kind.used.add("item")
+    if isinstance(form := kind.fields.get("item"), Optional):
+        raise cx.type_error("this list may hold None, so it cannot be an array", "use NaN in place of None")
+    return form.filler(cx) if form else NONE  # type: ignore[no-any-return]
+
+
+@intrinsic
+def move(cx: Context, cursor: Any, position: Value) -> None:
+    cx.set(cursor.cell, fit(cx, integer_of(cx, position), "int64"))
+
+
+@intrinsic
+def text_code(cx: Context, text: Value) -> Value:
+    if text is NONE or (isinstance(text, Constant) and is_string(text.value)):
+        return integer(zlib.crc32(str(constant_of(cx, text)).encode(errors="replace")))
+    if class_of(cx, text).__hash__ is None:
+        raise cx.type_error(f"{kind_name(text)} is unhashable", "use a tuple of numbers as the key")
+    raise cx.error(f"in a kernel, {kind_name(text)} cannot be a key", "use a number, or a tuple of numbers")
+
+
+@intrinsic
+def refuse(cx: Context, problem: Constant, cure: Constant) -> None:
+    raise cx.type_error(problem.value, cure.value)

@@ -1,0 +1,180 @@
+"""Making heap objects, and reading and writing their fields."""
+
+from collections.abc import Hashable
+
+from surefold.frontend.arrays.elements import evaluated, is_unevaluated, release
+from surefold.frontend.context import HELD_LISTS, Context, Retranslate, Unreachable
+from surefold.frontend.heap import fields
+from surefold.frontend.heap.types import HeapType
+from surefold.frontend.statements.merge_forms import Part, Same, is_conflict
+from surefold.frontend.values.conversions import component, fit
+from surefold.frontend.values.model import (
+    FALSE,
+    NULL,
+    UNBOUND,
+    ZERO,
+    Choice,
+    Constant,
+    Container,
+    Frame,
+    Maybe,
+    Poison,
+    Reference,
+    Tuple,
+    Value,
+)
+from surefold.ir.attributes import NewObject, Word
+from surefold.ir.nodes import Memory, Op
+from surefold.support.abi import WORD
+
+_ONE_TYPE = "keep one type of item in each container"
+
+
+def site_type(cx: Context, cls: type, named: Constant | None = None) -> HeapType:
+    """The type of what is made here. In the library, a place is the user's call and the lines since."""
+    inner: list[Hashable] = []
+    for frame in reversed(cx.frames):
+        if not frame.trusted:
+            break
+        inner.append((frame.function.node, frame.line))
+    return cx.heap.at((cx.span, *inner), cls, named, cx.scopes)
+
+
+def new_records(
+    cx: Context, kind: HeapType, count: Op, source: Op = NULL, copied: Op = ZERO, zeroed: bool = False
+) -> Reference:
+    """An object of `count` records, of which the first `copied` are those at `source`."""
+    shape = fields.layout(cx, kind).shape
+    size, kept = (cx.op("mul", n, WORD * shape.size) for n in (count, copied))
+    traced = bool(shape.references or shape.addresses)
+    return Reference(cx.op("new", size, source, kept, attr=NewObject(shape.packed, zeroed or traced)), kind)
+
+
+def new_object(cx: Context, cls: type, values: dict[str, Value], named: Constant | None = None) -> Reference:
+    kind = site_type(cx, cls, named)
+    values = {name: _admitted(cx, kind, name, value) for name, value in values.items()}
+    is_whole = values.keys() >= fields.settled(cx, kind).fields.keys()
+    shape = fields.layout(cx, kind).shape
+    # No collection comes between this and the stores.
+    op = cx.op("new", WORD * shape.size, NULL, 0, attr=NewObject(shape.packed, not is_whole))
+    made = Reference(op, kind)
+    for name, value in values.items():
+        _put(cx, made, name, value)
+    return made
+
+
+def record_at(cx: Context, records: Reference, index: Op) -> Reference:
+    """It points into the object, so it must not be stored."""
+    step = WORD * fields.layout(cx, records.type).shape.size
+    return Reference(cx.op("offset", records.op, cx.op("mul", index, step)), records.type)
+
+
+def _words(cx: Context, kind: HeapType, name: str) -> list[tuple[str, Word]]:
+    places = fields.layout(cx, kind).places[name]
+    return [
+        (word, Word(kind.memory(name), WORD * place, *fields.RANGES.get(word, ())))
+        for word, place in zip(fields.field_item(kind, name).words(), places, strict=True)
+    ]
+
+
+def _refuse_conflict(cx: Context, kind: HeapType, name: str) -> None:
+    if is_conflict(form := kind.fields[name]):
+        assert isinstance(form, Same) and isinstance(form.value, Poison)
+        subject = f"`.{name}`" if kind.named else f"the {name} in this container"
+        raise cx.error(f"{subject} {form.value.problem}", form.value.cure if kind.named else _ONE_TYPE)
+
+
+def get_field(cx: Context, holder: Reference, name: str) -> Value:
+    kind = fields.settled(cx, holder.type)
+    kind.used.add(name)
+    if name not in kind.fields:  # Nothing is ever stored there.
+        cx.require(FALSE, "raise", "AttributeError", f"this object has no attribute '{name}'")
+        raise Unreachable
+    _refuse_conflict(cx, kind, name)
+    pieces: list[Part] = []
+    dtypes = iter(fields.array_dtypes(fields.field_item(kind, name)))
+    for word, where in _words(cx, kind, name):
+        if word == "address":
+            sources = kind.arrays.setdefault(name, [])
+            memory = Memory(
+                "an array in a container", component(next(dtypes)), "merge", sources, point=object()
+            )
+            pieces.append(memory)
+        pieces.append(cx.op("fetch", holder.op, kind=fields.word_kind(word), attr=where))
+    value: Value = kind.fields[name].join(cx, iter(pieces))
+    cx.has_choices |= any(isinstance(part, Choice) for part in _contents(value))
+    return value
+
+
+def set_field(cx: Context, holder: Reference, name: str, value: Value) -> None:
+    value = _admitted(cx, holder.type, name, value)
+    kind = holder.type.root
+    if cx.callback and cx.callback not in kind.scopes:
+        raise cx.error(
+            "a primitive's function may not change a container or object that it captures",
+            "return the value, or write a kernel with a loop",
+        )
+    kind.is_changed = True
+    _put(cx, holder, name, value)
+
+
+def _contents(value: Value) -> list[Value]:
+    """The value, and all that it is made of."""
+    inner = value.items if isinstance(value, Tuple) else value.values if isinstance(value, Choice) else ()
+    inner = (value.value,) if isinstance(value, Maybe) else inner
+    return [value, *(part for each in inner for part in _contents(each))]
+
+
+def is_light_list(value: Value) -> bool:
+    """A list that is only read is kept as a tuple or an array."""
+    if isinstance(value, Container):
+        return issubclass(value.tag.kind.cls, list)
+    return isinstance(value, Tuple) and value.listed
+
+
+def require_on_heap(cx: Context, value: Value) -> None:
+    """For a value that is stored, changed or returned."""
+    for part in filter(is_light_list, _contents(value)):
+        lesson = ("list", part.site) if isinstance(part, Tuple) else HELD_LISTS
+        if lesson in cx.lessons:
+            raise cx.error("a kernel cannot keep or change this list", "copy it first, with list(...)")
+        raise Retranslate(lesson)
+
+
+def _stored(cx: Context, value: Value) -> Value:
+    """An array is kept as the user's own code would keep it, so that a view stays a view."""
+    user = next((frame for frame in reversed(cx.frames) if not frame.trusted), None)
+    if user is None or not is_unevaluated(value):
+        return evaluated(cx, value)
+    with cx.within(Frame(user.function, {}, user.caller, None)):
+        return evaluated(cx, value)
+
+
+def _admitted(cx: Context, kind: HeapType, name: str, value: Value) -> Value:
+    value = release(cx, value)
+    if isinstance(value, Poison) and value is not UNBOUND:
+        raise cx.error(f"this value {value.problem}", value.cure)
+    require_on_heap(cx, value)
+    value = _stored(cx, value)
+    fields.widen(cx, fields.settled(cx, kind), name, fields.form_of(cx, value))
+    _refuse_conflict(cx, kind.root, name)
+    return value
+
+
+def _put(cx: Context, holder: Reference, name: str, value: Value) -> None:
+    kind = fields.settled(cx, holder.type)
+    words = iter(_words(cx, kind, name))
+    for piece in kind.fields[name].split(cx, value):
+        if isinstance(piece, Memory):
+            kind.arrays.setdefault(name, []).append(piece)
+            continue
+        word, where = next(words)
+        if word == "address":
+            cx.op("retain", piece)
+        elif word in ("int64", "uint64"):
+            piece = fit(cx, piece, word)
+        elif word in fields.RANGES and piece.code != "const":
+            piece = cx.op("assume", piece, attr=fields.RANGES[word])
+        cx.op("put", holder.op, piece, attr=where)
+    cx.writes.append(kind.memory(name))
+    cx.heap.owners[kind.memory(name)] = kind

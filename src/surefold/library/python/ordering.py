@@ -1,0 +1,171 @@
+"""Sorting a list, `heapq` and `bisect`. The heap's steps are CPython's, so that its list is too."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from surefold.library.intrinsics import where
+from surefold.library.python.storage import resized, storage
+
+_SHORTEST_RUN = 4
+
+
+def _merge_sort(records: Any, size: int, less: Any) -> Any:
+    """Stable. Gives the records in order, in this storage or another."""
+    for start in range(0, size, _SHORTEST_RUN):
+        for k in range(start + 1, min(start + _SHORTEST_RUN, size)):
+            item, at = records[k].item, k
+            while at > start and less(item, records[at - 1].item):
+                records[at].item = records[at - 1].item
+                at -= 1
+            records[at].item = item
+    spare = resized(records, size if size > _SHORTEST_RUN else 0, 0)
+    width = _SHORTEST_RUN
+    while width < size:
+        for start in range(0, size, 2 * width):
+            _merge(records, spare, start, min(start + width, size), min(start + 2 * width, size), less)
+        records, spare = spare, records
+        width *= 2
+    return records
+
+
+def _merge(source: Any, target: Any, start: int, middle: int, stop: int, less: Any) -> None:
+    left, right, filled = start, middle, start
+    if right < stop and less(source[right].item, source[right - 1].item):
+        while left < middle and right < stop:
+            takes_right = less(source[right].item, source[left].item)
+            target[filled].item = source[where(takes_right, right, left)].item
+            left, right, filled = left + (not takes_right), right + takes_right, filled + 1
+    for k in range(left, middle):
+        target[filled + k - left].item = source[k].item
+    for k in range(right, stop):
+        target[k].item = source[k].item
+
+
+def _require_ordered(key: Any) -> None:
+    """Where NaN would end up depends on the algorithm."""
+    if isinstance(key, tuple):
+        for part in key:
+            _require_ordered(part)
+    elif isinstance(key, (float, np.floating)) and key != key:
+        raise ValueError("NaN has no place in a sorted list: remove it, or use np.sort")
+
+
+def sort_in_place(values: Any, key: Any, reverse: Any) -> None:
+    def less(first: Any, second: Any) -> bool:
+        a, b = (first, second) if key is None else (first[0], second[0])
+        return bool(b < a) if reverse else bool(a < b)
+
+    size = values.size
+    records = resized(storage(), size, 0)
+    for k in range(size):
+        item = values.items[k].item
+        score = item if key is None else key(item)
+        if values.size != size:
+            raise ValueError("list modified during sort")
+        if size > 1:
+            _require_ordered(score)
+        records[k].item = item if key is None else (score, item)
+    records = _merge_sort(records, size, less)
+    for k in range(size):
+        values.items[k].item = records[k].item if key is None else records[k].item[1]
+
+
+def sorted_list(values: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+    result = list(values)
+    result.sort(key=key, reverse=reverse)
+    return result
+
+
+def nsmallest(n: Any, iterable: Any, key: Any = None) -> Any:
+    return sorted_list(iterable, key=key)[: max(n, 0)]
+
+
+def nlargest(n: Any, iterable: Any, key: Any = None) -> Any:
+    return sorted_list(iterable, key=key, reverse=True)[: max(n, 0)]
+
+
+def _rise(items: Any, top: int, at: int, item: Any) -> None:
+    while at > top:
+        parent = (at - 1) >> 1
+        above = items[parent].item
+        if not item < above:
+            break
+        items[at].item = above
+        at = parent
+    items[at].item = item
+
+
+def _sink(items: Any, size: int, top: int, item: Any) -> None:
+    """Moves the hole at `top` down to a leaf, from where the item rises."""
+    at, child = top, 2 * top + 1
+    while child + 1 < size:
+        child += not items[child].item < items[child + 1].item
+        items[at].item = items[child].item
+        at, child = child, 2 * child + 1
+    if child < size:
+        items[at].item = items[child].item
+        at = child
+    _rise(items, top, at, item)
+
+
+def heappush(heap: Any, item: Any, /) -> None:
+    heap.append(item)
+    last = heap.size - 1
+    _rise(heap.items, 0, last, heap.items[last].item)
+
+
+def heappop(heap: Any, /) -> Any:
+    if not heap:
+        raise IndexError("pop from an empty heap")
+    least, last = heap.items[0].item, heap.pop()
+    if heap:
+        _sink(heap.items, heap.size, 0, last)
+    return least
+
+
+def heapreplace(heap: Any, item: Any, /) -> Any:
+    if not heap:
+        raise IndexError("replace in an empty heap")
+    least = heap.items[0].item
+    _sink(heap.items, heap.size, 0, item)
+    return least
+
+
+def heappushpop(heap: Any, item: Any, /) -> Any:
+    return heapreplace(heap, item) if heap and heap.items[0].item < item else item
+
+
+def heapify(heap: Any, /) -> None:
+    for top in reversed(range(heap.size // 2)):
+        _sink(heap.items, heap.size, top, heap.items[top].item)
+
+
+def _bisect(a: Any, lo: Any, hi: Any, key: Any, goes_right: Any) -> int:
+    low, high = operator.index(lo), len(a) if hi is None or hi == -1 else operator.index(hi)
+    if low < 0:
+        raise ValueError("lo must be non-negative")
+    if low < high > len(a):
+        raise IndexError(f"hi is {high}, past the end of {len(a)} items")
+    while low < high:
+        middle = (low + high) >> 1
+        is_after = goes_right(a[middle] if key is None else key(a[middle]))
+        low, high = where(is_after, (middle + 1, high), (low, middle))
+    return low
+
+
+def bisect_left(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> int:
+    return _bisect(a, lo, hi, key, lambda item: item < x)
+
+
+def bisect_right(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> int:
+    return _bisect(a, lo, hi, key, lambda item: not x < item)
+
+
+def insort_left(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> None:
+    a.insert(bisect_left(a, x if key is None else key(x), lo, hi, key=key), x)
+
+
+def insort_right(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> None:
+    a.insert(bisect_right(a, x if key is None else key(x), lo, hi, key=key), x)

@@ -1,0 +1,59 @@
+"""The heap, as the containers see it. The front end gives meaning to the functions that have no body."""
+
+from typing import Any
+
+from surefold.library.intrinsics import extent
+
+LEAST_ROOM = 4
+
+
+def new(cls: type, **fields: Any) -> Any:
+    """An object of a class in `CONTAINERS`. Each line that calls this, in each use, has its own type."""
+    raise NotImplementedError
+
+
+def storage() -> Any:
+    """A `Storage` of no records, and of a new type."""
+    raise NotImplementedError
+
+
+def resized(records: Any, count: int, kept: int) -> Any:
+    """A new `Storage` of that type, which starts with `kept` of these records."""
+    raise NotImplementedError
+
+
+def cleared(records: Any, count: int) -> Any:
+    """A new `Storage` of that type, full of zeros."""
+    raise NotImplementedError
+
+
+def checked(index: Any, size: int, what: str) -> int:
+    """The position that a user's index means, or IndexError."""
+    raise NotImplementedError
+
+
+def item_example(records: Any) -> Any:
+    """Some value of the type of the field `item`, or None if nothing is ever stored there."""
+    raise NotImplementedError
+
+
+def move(cursor: Any, position: int) -> None:
+    raise NotImplementedError
+
+
+def text_code(text: Any) -> int:
+    """A constant: the hash of a string or of None. Anything else is a TypeError."""
+    raise NotImplementedError
+
+
+def refuse(problem: str, cure: str) -> None:
+    """A TypeError while compiling."""
+    raise NotImplementedError
+
+
+def reserve(vector: Any, count: int) -> None:
+    """A vector has `items`, with `room` for so many, of which it uses `size`."""
+    if count > vector.room:
+        room = max(count, 2 * vector.room, LEAST_ROOM)
+        vector.items = resized(vector.items, room, vector.size)
+        vector.room = extent(room)

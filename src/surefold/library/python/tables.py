@@ -1,0 +1,209 @@
+"""The hash table under dicts and sets: entries in order of insertion, and an index with linear probing.
+
+A slot of the index holds the top of its entry's hash code, and one more than the entry's position.
+A removed entry keeps its place, with a negative code, until the table is rebuilt.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from surefold.library.intrinsics import bounded, cursor, extent, float_bits, likely, position, wrap
+from surefold.library.python.storage import LEAST_ROOM, cleared, move, new, resized, storage, text_code
+
+_POSITIONS = 2**40 - 1
+_VACATED = 2**62  # A slot that probes go past. No code has this bit.
+_WORD = 2**64 - 1
+
+
+def _folded(word: Any, odd: int) -> Any:
+    product = (word * odd) & _WORD
+    return product ^ (product >> 32)
+
+
+def _digest(key: Any) -> Any:
+    """A word that equal keys share, whatever their types."""
+    if isinstance(key, tuple):
+        word = len(key)
+        for part in key:
+            word = _folded(word, 0x9E3779B97F4A7C15) ^ _digest(part)
+        return word
+    if isinstance(key, (complex, np.complexfloating)):
+        return _digest(key.real) ^ _folded(_digest(key.imag), 0x9E3779B97F4A7C15)
+    if isinstance(key, (float, np.floating)):
+        real = float(key)
+        if abs(real) < 2.0**63 and real == int(real):
+            return int(real) & _WORD
+        return int(real - 2.0**64) & _WORD if 2.0**63 <= real < 2.0**64 else int(float_bits(real))
+    if isinstance(key, (int, np.integer, np.bool_)):
+        return int(wrap(key + 0, np.uint64))
+    return text_code(key)
+
+
+def code_of(key: Any) -> Any:
+    """Every bit of the key reaches every bit of this, so regular keys do not collide."""
+    return _folded(_folded(_digest(key), 0xBF58476D1CE4E5B9), 0x94D049BB133111EB) & (_VACATED - 1)
+
+
+def _require_comparable(key: Any) -> None:
+    """Python finds a NaN by its identity, which a kernel's numbers lack."""
+    if isinstance(key, tuple):
+        for part in key:
+            _require_comparable(part)
+    elif isinstance(key, (float, complex, np.inexact)) and key != key:
+        raise ValueError("in a kernel, NaN cannot be a key or a member of a set")
+
+
+def empty(cls: Any, **more: Any) -> Any:
+    entries = storage()
+    slots = storage()
+    return new(cls, size=0, used=0, first=0, spare=0, mask=0, stamp=0, entries=entries, slots=slots, **more)
+
+
+class Table:
+    size: int
+    used: int  # Entries, the removed ones too.
+    first: int  # No earlier entry remains.
+    spare: int  # How many more may be added before a rebuild.
+    mask: int  # One less than the number of slots.
+    stamp: int  # Changes with each addition and removal.
+
+    def __len__(self: Any) -> Any:
+        return self.size
+
+    def __bool__(self: Any) -> Any:
+        return self.size != 0
+
+    def probe(self: Any, key: Any, code: int) -> tuple[int, int]:
+        """The key's slot and the position of its entry; or else a free slot, and -1."""
+        slots, mask = self.slots, self.mask
+        at = code & mask
+        while word := slots[at].item:
+            found = (word & _POSITIONS) - 1
+            if word ^ code <= _POSITIONS and self.entries[found].key == key:
+                return at, found
+            at = (at + 1) & mask
+        return at, -1
+
+    def find(self: Any, key: Any) -> Any:
+        code = code_of(key)
+        return self.probe(key, code)[1] if self.size else -1
+
+    def __contains__(self: Any, key: Any) -> Any:
+        return self.find(key) >= 0
+
+    def enter(self: Any, key: Any) -> tuple[Any, bool]:
+        """The key's entry, and whether it is new."""
+        code = code_of(key)
+        at, found = self.probe(key, code) if self.mask else (0, -1)
+        is_new = found < 0
+        if is_new:
+            _require_comparable(key)
+            if not likely(self.spare != 0):
+                self.rebuild(2 * self.size)
+                at = self.free_slot(code)
+            found = self.used
+            self.slots[at].item = (code & ~_POSITIONS) | (found + 1)
+            entry = self.entries[found]
+            entry.code, entry.key = code, key
+            self.used, self.spare = found + 1, self.spare - 1
+            self.resize(self.size + 1)
+        return self.entries[found], is_new
+
+    def resize(self: Any, size: int) -> None:
+        self.size = size
+        self.stamp = (self.stamp + 1) & (2**48 - 1)
+
+    def free_slot(self: Any, code: int) -> Any:
+        slots, mask = self.slots, self.mask
+        at = code & mask
+        while slots[at].item:
+            at = (at + 1) & mask
+        return at
+
+    def rebuild(self: Any, least: int) -> None:
+        """Drops the removed entries, and makes room for `least` in all."""
+        room, size = LEAST_ROOM, self.size
+        while room < least:
+            room = extent(2 * room)
+        old = self.entries
+        if size != self.used:
+            kept = 0
+            for k in range(self.first, self.used):
+                if old[k].code >= 0:
+                    old[kept].code, old[kept].key = old[k].code, old[k].key
+                    self.move_value(old[kept], old[k])
+                    kept += 1
+        self.entries = entries = resized(old, room, size)
+        self.slots = slots = cleared(self.slots, 2 * room)
+        self.used, self.first, self.spare, self.mask = size, 0, room - size, 2 * room - 1
+        slots[0].item = 0
+        for k in range(size):
+            code = entries[k].code
+            slots[self.free_slot(code)].item = (code & ~_POSITIONS) | (k + 1)
+
+    def index_entries(self: Any) -> None:
+        """For an argument, whose entries come without codes or an index."""
+        if self.size and not self.mask:
+            for k in range(self.size):
+                _require_comparable(self.entries[k].key)
+                self.entries[k].code = code_of(self.entries[k].key)
+            self.rebuild(self.size)
+
+    def take(self: Any, key: Any) -> Any:
+        """Removes the key. Gives the position of its entry, whose fields stay as they are, or -1."""
+        code = code_of(key)
+        at, found = self.probe(key, code) if self.size else (0, -1)
+        if found >= 0:
+            self.slots[at].item = _VACATED
+            self.entries[found].code = -1
+            self.resize(self.size - 1)
+            while self.used > self.first and self.entries[self.used - 1].code < 0:
+                self.used -= 1
+            while self.first < self.used and self.entries[self.first].code < 0:
+                self.first += 1
+        return found
+
+    def take_last(self: Any) -> Any:
+        return self.entries[self.take(self.entries[self.used - 1].key)]
+
+    def clear(self: Any) -> None:
+        if self.size:
+            self.resize(0)
+        self.used = self.first = self.spare = self.mask = 0
+
+    def copy_table(self: Any, **more: Any) -> Any:
+        result = empty(type(self), **more)
+        result.size, result.used, result.first = self.size, self.used, self.first
+        result.spare, result.mask = self.spare, self.mask
+        result.entries = resized(self.entries, self.used + self.spare, self.used)
+        result.slots = resized(self.slots, self.mask + 1, self.mask + 1 if self.mask else 0)
+        return result
+
+    def begin(self: Any) -> Any:
+        """With removed entries among the rest, a walk remembers which item it last gave, and from where."""
+        return self.stamp, cursor(0), cursor(self.first)
+
+    def has_more(self: Any, walk: Any, k: int) -> Any:
+        if self.stamp != walk[0]:
+            raise RuntimeError("a dict or set changed size during iteration")
+        return k < self.size
+
+    def entry_at(self: Any, walk: Any, k: int) -> Any:
+        _, last_item, last_entry = walk
+        self.has_more(walk, k)
+        at = self.first + k
+        if self.first + self.size != self.used:
+            item, at = position(last_item), position(last_entry)
+            if k == self.size - 1:
+                item, at = k, self.used - 1
+            while item != k:
+                step = 1 if item < k else -1
+                at = extent(at + step)
+                item = extent(item + step * (self.entries[at].code >= 0))
+            move(last_item, k)
+            move(last_entry, at)
+        return self.entries[bounded(at, 0, _POSITIONS)]
+
+    def item_at(self: Any, walk: Any, k: int) -> Any:
+        return self.entry_at(walk, k).key
