@@ -106,9 +106,25 @@ def test_an_empty_range_is_floats_or_raises():
     assert sf.kernel(lambda n: len(np.array(range(n), int)) + np.sum(range(n)))(0) == 0
 
 
-@pytest.mark.parametrize("measure", [np.zeros_like, np.shape, len])
+@pytest.mark.parametrize("measure", [np.zeros_like, np.shape, np.shape, len])
 def test_a_fault_is_raised_though_only_the_shape_is_used(measure):
     kernel, x = sf.kernel(lambda x, places: measure(x[places])), np.ones(2)
     np.testing.assert_equal(kernel(x, np.array([1])), measure(x[:1]))
     with pytest.raises(IndexError):
         kernel(x, np.array([2]))
+
+
+def test_an_attribute_that_becomes_a_property_runs_at_each_use():
+    class Box:
+        def __init__(self):
+            self.x, self.head = np.zeros(1), 0.0
+
+    @sf.kernel
+    def bump(box):
+        box.x[0] += 1
+        return box.head
+
+    box = Box()
+    assert bump(box) == bump(box) == 0
+    Box.head = property(lambda self: float(self.x[0]))
+    assert bump(box) == 3

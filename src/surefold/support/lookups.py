@@ -34,6 +34,8 @@ def fetch(parent: Any, how: str, key: Any) -> Any:
         return getattr(parent, key, MISSING)
     if how == "generator":
         return generators.part(parent, key)
+    if how == "member_type":  # Of what the object's class has by that name.
+        return next((type(vars(base)[key]) for base in type(parent).__mro__ if key in vars(base)), MISSING)
     if how == "item":
         return tuple.__getitem__(parent, key)
     if how == "entry":

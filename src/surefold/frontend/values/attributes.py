@@ -132,6 +132,8 @@ def attribute(cx: Context, value: Value, name: str) -> Value:
             return complex_part(cx, value, int(name == "imag"))
         if isinstance(value, Array) and name in (*_OF_TYPES, "shape", "size", "nbytes"):
             measured(cx, value)
+        if isinstance(value, Array) and name in (*_OF_TYPES, "shape", "size", "nbytes"):
+            measured(cx, value)
         if name in _OF_TYPES:
             return _OF_TYPES[name](value.values if isinstance(value, Selection) else array_of(cx, value))
         if name == "size" and isinstance(value, Selection):

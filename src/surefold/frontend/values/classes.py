@@ -74,6 +74,7 @@ _INERT = (
     *(types.MemberDescriptorType, types.MethodDescriptorType, types.ClassMethodDescriptorType),
     types.WrapperDescriptorType,
 )
+_HEAP_TYPE = 1 << 9  # The flag of a class that was made as the program ran.
 _READ_IT_OUTSIDE = "read it outside the kernel, and pass the value in"
 
 
@@ -200,6 +201,8 @@ def member(cx: Context, receiver: Value, name: str) -> Value:
     if issubclass(kind, type | types.ModuleType):
         return _of_namespace(cx, slot, name, found)
     if _is_inert(found) and (found is not MISSING or definer(kind, "__getattr__") is None):
+        if kind.__flags__ & _HEAP_TYPE:  # The class may gain a property, which would have to run at each use.
+            cx.inputs.read(slot, "member_type", name)
         return read(cx, slot.value, slot, "attribute", name)
     is_data = definer(type(found), "__set__") or definer(type(found), "__delete__")
     if not is_data and (stored := _stored(cx, slot, name)) is not ABSENT:

@@ -11,7 +11,9 @@ from surefold.runtime.native.objects import (
 )
 from surefold.support.abi import MAX_EXTENT, SIZED_AXES, SMALL_EXTENT, WORD
 
-ARGUMENT, FIXED, GLOBAL, CELL, DEFAULT, KEYWORD_DEFAULT, ITEM, ENTRY, ATTRIBUTE, GENERATOR = range(10)
+ARGUMENT, FIXED, GLOBAL, CELL, DEFAULT, KEYWORD_DEFAULT, ITEM, ENTRY, ATTRIBUTE, GENERATOR, MEMBER_TYPE = (
+    range(11)
+)
 ARRAY, IDENTICAL, TYPE, EQUAL, CODE, LENGTH, ENTRIES = range(7)
 BOOL, INT, UINT, BITS, FLOAT32, COMPLEX64, COMPLEX128 = range(7, 14)
 LAYOUTS = ("C", "F", "rows", "strided")
@@ -85,6 +87,10 @@ def fetch(step: Word, parent: Word) -> Word:
     elif how == KEYWORD_DEFAULT:
         if parent.func_kwdefaults:
             found = look_up(parent.func_kwdefaults, step.key)
+    elif how == MEMBER_TYPE:
+        member = c._PyType_Lookup(parent.ob_type, step.key)
+        if member:
+            found = hold(member.ob_type)
     elif how == ENTRY:
         found = look_up(parent, step.key)
     elif how == GENERATOR:  # The key is a function of the parent.
