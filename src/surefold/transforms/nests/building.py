@@ -100,10 +100,11 @@ class NestBuilder(Builder):
             yield branch.then
 
     def scratch(
-        self, kind: Kind, shape: Sequence[Operand], nesting: Sequence[int] = (), zeroed: bool = False
+        self, kind: Kind | str, shape: Sequence[Operand], nesting: Sequence[int] = (), zeroed: bool = False
     ) -> Op:
-        """A new buffer. `nesting` lists its axes from the outermost in memory, if that is another order."""
-        memory = Memory("scratch", "int64" if kind is Kind.INT else kind.value, "fresh")
+        """A new buffer of a kind or dtype. `nesting` lists its axes from the outermost in memory."""
+        dtype = kind if isinstance(kind, str) else "int64" if kind is Kind.INT else kind.value
+        memory = Memory("scratch", dtype, "fresh")
         size, strides = const(item_size(memory.dtype)), {}
         for axis in reversed(nesting or range(len(shape))):
             strides[axis], size = size, self.count("mul", size, shape[axis], INT64[1])

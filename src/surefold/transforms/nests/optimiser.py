@@ -11,6 +11,7 @@ from surefold.ir.nodes import Block, For, If, Loop, Node, Order, Region
 from surefold.ir.walk import carried_cells, is_innermost, regions, walk, written_memories
 from surefold.transforms.nests.building import is_proved_parallel
 from surefold.transforms.nests.cache_tiling import lift, may_lift, may_sink, sink
+from surefold.transforms.nests.checkpoints import thread_with_checkpoint
 from surefold.transforms.nests.contractions import distributed, find_contraction, may_hold_one
 from surefold.transforms.nests.expansion import CannotTransform
 from surefold.transforms.nests.interchange import keep_elements, updates_an_element
@@ -72,6 +73,9 @@ class _Optimiser:
         if version and wants_threads and not in_place:
             with suppress(CannotTransform):
                 return _thread(home, version, is_repeated, has_rivals)
+        elif wants_threads and not (in_place or is_repeated):
+            with suppress(CannotTransform):
+                thread_with_checkpoint(home, loop)
         return loop
 
     def _candidates(self, loop: For, is_in_task: bool) -> list[Transformation]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial, reduce
 
-from surefold.analysis.costs import USUAL_TRIPS
+from surefold.analysis.costs import USUAL_TRIPS, scalar_work
 from surefold.analysis.intervals import INT64, bounds, meet, within
 from surefold.analysis.variance import backward_slice
 from surefold.ir.builder import Operand
@@ -37,7 +37,7 @@ from surefold.transforms.scalar.dead_code import remove_dead
 from surefold.transforms.scalar.overflow_limits import Limits
 
 _SUBSCRIPT_ARITHMETIC = {"add", "sub", "mul", "neg", "min", "max", "select", "and", "likely", *COMPARISONS}
-_MANY_TRIPS = 2**30
+_FEW_TRIPS, _MANY_TRIPS = 8, 2**30
 _EXACT_AT_THE_ENDS = {"add", "sub", "mul", "neg", "assume", "and", "lt", "le"}
 
 
@@ -59,21 +59,31 @@ class Proposal:
         build, least = self.build, 1 if compiler_options.current().tiny_tiles else least
         length = build.op("sub", stop, start)
         self.require(build.all_of(build.at_most(least, length), build.at_most(length, MAX_EXTENT)))
-        return _clamped(build, length, 0, MAX_EXTENT)
+        return clamped(build, length, 0, MAX_EXTENT)
 
     def require_trips(self, least: int, loop: For | None = None) -> None:
         """Of the innermost bodies of the nest, or of one of its loops, roughly."""
         if not compiler_options.current().tiny_tiles:
             self.require(self.build.at_most(least, self._all_trips(loop or self.loop)))
 
-    def _all_trips(self, loop: For | Loop) -> Op:
-        build, own = self.build, const(USUAL_TRIPS)
+    def work(self, loop: For | Loop) -> Op:
+        """In scalar instructions, roughly, and on the low side where trips depend on the data."""
+        build, inner = self.build, map(self.work, _outermost_loops(loop.body))
+        each = reduce(partial(build.op, "add"), inner, const(int(scalar_work(loop, 0))))
+        return build.op("mul", self._own_trips(loop, _FEW_TRIPS), clamped(build, each, 0, _MANY_TRIPS))
+
+    def _own_trips(self, loop: For | Loop, usual: int) -> Op:
+        own = const(usual)
         if isinstance(loop, For):
             first, last = self._extremes.of(loop.start), self._extremes.of(loop.stop)
-            own = build.op("sub", last[1], first[0]) if first and last else own
+            own = self.build.op("sub", last[1], first[0]) if first and last else own
+        return clamped(self.build, own, 0, _MANY_TRIPS)
+
+    def _all_trips(self, loop: For | Loop) -> Op:
+        build, own = self.build, self._own_trips(loop, USUAL_TRIPS)
         inner = [self._all_trips(node) for node in _outermost_loops(loop.body)]
         total = reduce(partial(build.op, "add"), inner) if inner else const(1)
-        return build.op("mul", _clamped(build, own, 0, _MANY_TRIPS), _clamped(build, total, 0, _MANY_TRIPS))
+        return build.op("mul", own, clamped(build, total, 0, _MANY_TRIPS))
 
 
 def _outermost_loops(region: Region) -> Iterator[For | Loop]:
@@ -160,7 +170,7 @@ def may_fail(region: Region) -> bool:
     return any(map(can_fail, ops(trial)))
 
 
-def _clamped(build: NestBuilder, value: Op, lo: int, hi: int) -> Op:
+def clamped(build: NestBuilder, value: Op, lo: int, hi: int) -> Op:
     """The value if it lies in the range, and otherwise something that does. It never raises."""
     made = build.op("min", build.op("max", build.op("wrap", value, attr=INT64), lo), hi)
     if made.code != "const":
@@ -177,7 +187,7 @@ def _narrow_sizes(version: Version) -> None:
     narrowed, most = {}, 2 * MAX_EXTENT
     for value in free_values([loop]):
         if value.kind is Kind.INT and value in behind and not within(bounds(value), (-4 * most, 4 * most)):
-            narrowed[value] = _clamped(build, value, -most, most)
+            narrowed[value] = clamped(build, value, -most, most)
             small = build.all_of(build.at_most(-most, value), build.at_most(value, most))
             version.holds = build.op("and", version.holds, small)
     substitute([loop], narrowed)
@@ -210,7 +220,7 @@ def _hoist_invariants(version: Version) -> None:
 
     def hoist(op: Op) -> Op | None:
         if op.code == "assume" and within(op.attr, INT64):  # Its claim may rest on a check in the nest.
-            return _clamped(build, op.args[0], *op.attr)
+            return clamped(build, op.args[0], *op.attr)
         by_constant = op.code in ("floordiv", "mod") and op.args[1].code == "const" and op.args[1].attr
         is_free = op.effects.speculatable and op.kind is not Kind.VOID and op.code != "likely"
         return (

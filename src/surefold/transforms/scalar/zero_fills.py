@@ -21,12 +21,18 @@ def skip_needless_zeroing(region: Region) -> None:
             node.code == "buffer"
             and (made := node.args[0]).code == "allocate"
             and made.attr == (node.attr, True)
+            and is_written_first(node, region[k + 1 :])
         ):
-            try:
-                _Writes(node).follow(region[k + 1 :], [])
-            except _Observed:
-                continue
             made.attr = made.attr._replace(zeroed=False)
+
+
+def is_written_first(buffer: Op, region: Region) -> bool:
+    """Whether nothing in the region can see what the buffer held before it."""
+    try:
+        _Writes(buffer).follow(region, [])
+    except _Observed:
+        return False
+    return True
 
 
 class _Writes:
