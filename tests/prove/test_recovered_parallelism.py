@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
+from fuzz.agreement import assert_agree
 
 import surefold as sf
 from surefold.support.compiler_options import using
@@ -198,3 +199,25 @@ def test_a_true_dependence_keeps_the_order(function):
     arguments = floats, np.zeros(N)
     with pytest.warns(sf.SerialWarning, match="carries a value"), using(optimise=False):
         np.testing.assert_equal(outcome(sf.kernel(function), arguments), outcome(function, arguments))
+
+
+def test_pndindex_is_a_prange_over_its_first_axis():
+    numba = pytest.importorskip("numba")
+
+    def scaled(table, out):
+        total = 0.0
+        for i, j in numba.pndindex(table.shape):
+            out[i, j] = table[i, j] / 3
+            total += out[i, j]
+        return total
+
+    def shifted(table):
+        for place in numba.pndindex(*table.shape):
+            table[0, place[1]] = table[place] + 1
+
+    table = rng.random((300, 7))
+    assert sf.kernel(scaled).explain(table, table * 0).loops[0].parallel
+    for out in (table[:200] * 0,):
+        assert_agree(scaled, table, out, variants=["quick-default"])
+    with pytest.raises(sf.RaceError):
+        sf.kernel(shifted)(table)

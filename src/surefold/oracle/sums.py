@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
 from surefold.oracle.scalars import (
     FLOAT64,
     NUMBERS,
@@ -230,6 +232,21 @@ def running_pranges() -> list[Prange]:
     """This thread's, outermost first."""
     found: list[Prange] = vars(_per_thread).setdefault("pranges", [])
     return found
+
+
+class Pndindex(Prange):
+    """Numba's `pndindex`: a prange over the first axis, around ranges over the others."""
+
+    def __init__(self, *shape: Any) -> None:
+        extents = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape
+        self._extents = tuple(map(operator.index, extents))
+        np.ndindex(self._extents)  # It refuses a negative one.
+        super().__init__(*self._extents[:1] or [1])
+
+    def __iter__(self) -> Iterator[Any]:
+        for first in super().__iter__():
+            for others in itertools.product(*map(range, self._extents[1:])):
+                yield (first, *others)[: len(self._extents)]
 
 
 def open_sum(loop: Any, variable: Any, is_regrouped: bool = False) -> Any:

@@ -33,7 +33,7 @@ from surefold.frontend.values.model import (
 from surefold.frontend.values.objects import ABSENT, constant_of
 from surefold.frontend.values.operators import subscript, truth
 from surefold.frontend.values.unpacking import counted, finish, items_of, iterator, length
-from surefold.ir.nodes import Op
+from surefold.ir.nodes import Op, Order
 from surefold.ir.operations import const
 from surefold.ir.walk import ops, read_memories
 
@@ -157,7 +157,19 @@ def _ndindex(cx: Context, /, *shape: Value) -> Counted:
     extents = [integer_of(cx, extent, "an extent") for extent in given]
     for extent in extents:
         cx.require(cx.not_negative(extent), "shape", "ValueError", "negative dimensions are not allowed")
-    return _places(cx, [cx.at_least_zero(extent) for extent in extents])
+    extents = [cx.at_least_zero(extent) for extent in extents]
+    places = _places(cx, extents)
+    places.axes = tuple(Counted(ZERO, extent, integer) for extent in extents)
+    return places
+
+
+@implements("numba.misc.special.pndindex")
+def _pndindex(cx: Context, /, *shape: Value) -> Value:
+    """A prange over the first axis, around ranges over the others."""
+    places = _ndindex(cx, *shape)
+    for axis in places.axes[:1]:
+        axis.order = Order.PRANGE
+    return iterator(cx, places, np.ndindex)
 
 
 @_makes(np.ndenumerate)

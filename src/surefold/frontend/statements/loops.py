@@ -166,12 +166,25 @@ def _iterate(
         if items.unrolled:
             for index in range(items.start.attr, items.stop.attr):
                 visit(items.item(const(index)))
+        elif items.axes and not order:
+            _nest(cx, items.axes, loop, visit, ())
         elif items.more:
             _while_more(cx, items, loop, visit)
         else:
             _count(cx, items, loop, visit, order)
         require_unwritten(cx, [each for each in items.snapshots if not (items.more and _on_heap(each[0]))])
         unpacking.finish(cx, items)
+
+
+def _nest(
+    cx: Context, axes: tuple[Counted, ...], loop: _Iteration, visit: Visit, place: tuple[Value, ...]
+) -> None:
+    """A loop for each axis, so that no index need be found by dividing."""
+    if len(place) == len(axes):
+        return visit(Tuple(place))
+    names = loop.target.elts if isinstance(loop.target, ast.Tuple) else []
+    own = loop._replace(target=names[len(place)] if len(names) == len(axes) else None)
+    return _count(cx, axes[len(place)], own, lambda at: _nest(cx, axes, loop, visit, (*place, at)), None)
 
 
 def _on_heap(memories: frozenset[Memory]) -> bool:

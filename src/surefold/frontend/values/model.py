@@ -212,6 +212,7 @@ class Counted(Local):
     lengths: tuple[tuple[Op, Op], ...] = ()
     more: Callable[[Op], Op] | None = None  # Whether it has an item at that index, if `stop` may move.
     bounds: Index | None = field(default=None, init=False)  # Of a range itself: its start, stop and step.
+    axes: "tuple[Counted, ...]" = field(default=(), init=False)  # Of an ndindex itself: a range for each.
 
 
 @dataclass(eq=False, repr=False)
