@@ -19,7 +19,7 @@ DTYPES = {"b": "?", "i": "bhiq", "u": "BHI", "f": "fdd", "c": "FD"}
 _files = itertools.count()
 _FAULTS = (ArithmeticError, ValueError)
 # Among zeros, or among complex NaNs, NumPy's choice depends on the processor and the layout.
-_CHOOSING = ("min", "max", "clip", "sort", "unique", "median", "ptp")
+_CHOOSING = ("min", "max", "clip", "sort", "unique", "median", "ptp", "1d")
 
 
 class Case(NamedTuple):
@@ -74,6 +74,8 @@ def _probe(result):
     """What the kernel returns. An integer scalar comes back as an int, so its dtype is seen in promotion."""
     if isinstance(result, np.dtype):
         return "np.zeros(1, result)"
+    if isinstance(result, list):
+        return "tuple(result)"
     if type(result) in (int, float) or isinstance(result, np.number):
         return "result, np.result_type(result, np.float32).itemsize, np.result_type(result, np.int8).itemsize"
     return "result"
@@ -354,7 +356,8 @@ def with_out(case, rng):
         return None
     checks_shape = case.entry.takes_selection or "where" in case.entry.parameters
     style = rng.choice(["same", "same", "wider", "longer" if checks_shape else "same"])
-    dtype = np.result_type(result, np.float64) if style == "wider" else result.dtype
+    may_widen = "method=" not in case.source  # A quantile that picks its element takes no other dtype.
+    dtype = np.result_type(result, np.float64) if style == "wider" and may_widen else result.dtype
     out = np.ones((2,) * int(style == "longer") + result.shape, dtype)
     if isinstance(case.entry.function, np.ufunc) and "where" in case.entry.parameters and rng.random() < 0.5:
         return _with_keywords(case, "out=out, where=wanted", out=out, wanted=rng.random(result.shape) < 0.5)

@@ -127,10 +127,10 @@ PASSES: tuple[Pass[Compilation], ...] = (
     _on_body("buffer_long_terms", buffer_long_terms, needs=Has.VERDICTS, breaks=Has.RANGES, only="gpu"),
     # Scalar code.
     _SIMPLIFY_LATE,
-    _DISSOLVE,
     _on_body("count_ones", recognise_popcounts, needs=Has.REDUCTIONS, breaks=Has.RANGES, only="cpu"),
     _PRUNE,
     _SIMPLIFY_LATE,
+    _DISSOLVE,
     # The tests that these two add must never raise, so they may not be merged with equal ones that can.
     Pass(
         "optimise_nests",

@@ -13,6 +13,7 @@ R = TypeVar("R", bound=Rule)
 
 _FUNCTIONS: dict[int, Rule] = {}
 _BY_NAME: dict[str, dict[str, Rule]] = {}  # By module and name, since they may not be imported yet.
+FINDERS: list[Callable[[Any], Rule | None]] = []  # For libraries that we never import.
 METHODS: dict[str, Rule] = {}  # Of arrays and NumPy's scalars; the receiver is the first argument.
 
 
@@ -44,7 +45,7 @@ def rule_for(function: Any) -> Rule | None:
     if rule := _FUNCTIONS.get(id(function)):
         return rule
     if type(function) not in (FunctionType, type):
-        return None
+        return next(filter(None, (find(function) for find in FINDERS)), None)
     module, name = str(function.__module__), function.__qualname__
     rule = _BY_NAME.get(module, {}).get(name)
     return rule if rule and getattr(sys.modules.get(module), name, None) is function else None

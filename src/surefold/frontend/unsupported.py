@@ -1,7 +1,6 @@
 """What the language leaves out, and what to write instead."""
 
 import ast
-import math
 from typing import Any, NoReturn
 
 import numpy as np
@@ -76,8 +75,6 @@ def refuse_call(cx: Context, function: Value) -> NoReturn:
         cure = (
             "use sf.random.uniform(seed, i), normal or integers, which give the same numbers on any workers"
         )
-    elif isinstance(thing, np.ufunc) and hasattr(math, twin := name.replace("gammaln", "lgamma")):
-        cure = f"use math.{twin}, with sf.map for an array"
     elif "linalg" in module:
         cure = f"build it from np.linalg's solve, cholesky, qr, eigh or svd, or {_OUTSIDE}"
     elif isinstance(thing, type) and module.partition(".")[0] not in (

@@ -67,6 +67,11 @@ def result_of(function: Any, *examples: Any) -> Any:
     raise NotImplementedError
 
 
+def listed(items: Any) -> Any:
+    """A tuple as a list that is only read."""
+    raise NotImplementedError
+
+
 def named_like(model: Any, value: Any) -> Any:
     """A tuple with the field names of the model, if that has any. Anything else stays as it is."""
     raise NotImplementedError

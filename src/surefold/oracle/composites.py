@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from surefold.library.arrays.quantiles import PICKING
 from surefold.oracle.grids import Grid, as_grid, elementwise
 from surefold.oracle.reductions import REDUCTIONS, dot, summing_type
 from surefold.oracle.scalars import (
@@ -43,18 +44,29 @@ def _diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any =
     return lines.over(np.moveaxis(lines.data, -1, axis))
 
 
-def _cross(a: Any, b: Any) -> Any:
-    a, b, next_, last = as_grid(a), as_grid(b), (..., [1, 2, 0]), (..., [2, 0, 1])
+def _moved(x: Grid, source: int, destination: int) -> Any:
+    return x.over(np.moveaxis(x.data, source, destination))
+
+
+def _cross(a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: Any = None) -> Any:
+    if axis is not None:
+        axisa = axisb = axisc = axis
+    a, b = _moved(as_grid(a), axisa, -1), _moved(as_grid(b), axisb, -1)
+    next_, last = (..., [1, 2, 0]), (..., [2, 0, 1])
     if a.shape[-1] != 3 or b.shape[-1] != 3:
         raise ValueError(f"cross takes vectors of length 3, not of shapes {a.shape} and {b.shape}")
-    return a[next_] * b[last] - a[last] * b[next_]
+    return _moved(a[next_] * b[last] - a[last] * b[next_], -1, axisc)
 
 
-def _take(x: Grid, indices: Any, axis: Any = None) -> Any:
+def _take(x: Grid, indices: Any, axis: Any = None, mode: Any = "raise") -> Any:
     places = as_grid(indices)
     if places.dtype.kind not in "biu":
         raise TypeError(f"take needs integer indices, not {places.dtype}")
     lead = 0 if axis is None else np.lib.array_utils.normalize_axis_index(axis, x.ndim)
+    if mode != "raise":
+        places = Grid(
+            np.asarray(np.arange(x.size if axis is None else x.shape[lead]).take(places.settled(), mode=mode))
+        )
     taken = (x.ravel() if axis is None else x)[(slice(None),) * lead + (places.astype(np.int64),)]
     return taken.over(taken.data.copy()) if isinstance(taken, Grid) else taken
 
@@ -84,8 +96,9 @@ def _copyto(target: Grid, src: Any) -> None:
     target[...] = src
 
 
-def _trace(x: Grid, offset: int = 0, dtype: Any = None) -> Any:
-    terms = x.diagonal(offset) if dtype is None else x.diagonal(offset).astype(dtype)
+def _trace(x: Grid, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
+    terms = x.diagonal(offset, axis1, axis2)
+    terms = terms if dtype is None else terms.astype(dtype)
     total = REDUCTIONS["sum"](terms, -1)
     return as_grid(total).astype(dtype or summing_type(x.kind).dtype)[()]
 
@@ -93,10 +106,11 @@ def _trace(x: Grid, offset: int = 0, dtype: Any = None) -> Any:
 def _in_floats(function: Function) -> Function:
     """NumPy subtracts neighbouring integers in their own dtype."""
 
-    def quantiles(x: Grid, q: Any, axis: Any = None) -> Any:
+    def quantiles(x: Grid, q: Any, **options: Any) -> Any:
         values, shares = x.settled(), q if type(q) in PYTHON_NUMBERS else as_grid(q).settled()
         only_picks = "quantile" in function.__name__ and np.result_type(shares).kind != "f"
-        options = {} if axis is None else {"axis": axis}
+        method = options.get("method", "linear")
+        only_picks = only_picks if method == "linear" else method in PICKING
         found = function(
             values if only_picks or x.dtype.kind in "fc" else values.astype(float), shares, **options
         )
@@ -106,6 +120,7 @@ def _in_floats(function: Function) -> Function:
 
 
 COMPOSITES: dict[Any, Function] = {
+    np.ndarray: lambda shape, **options: Grid(np.zeros(shape, **options)),
     np.cumprod: _cumprod,
     np.diff: _diff,
     np.cross: _cross,

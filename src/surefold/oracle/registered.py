@@ -45,7 +45,25 @@ def registered(entry: Entry, function: Function, carried_in: Callable[[Any], Any
             result = TYPES[UINT64 if entry.wraps and values[0].dtype.kind == "u" else INT64](result)
         return result if out is None else _stored(entry, as_grid(result), out)
 
-    return call
+    return _Class(entry.function, call) if isinstance(entry.function, type) else call
+
+
+class _Class:
+    """One that a kernel may call, and may also name in `isinstance`."""
+
+    def __init__(self, original: type, call: Function) -> None:
+        self.original, self._call = original, call
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return self._call(*args, **keywords)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.original, name)
+
+    def __or__(self, other: Any) -> Any:
+        return self.original | getattr(other, "original", other)
+
+    __ror__ = __or__
 
 
 def _for_numpys_loop(ufunc: np.ufunc, operands: list[Any], dtype: Any) -> list[Any]:

@@ -20,6 +20,7 @@ from surefold.interop import as_numpy, kind_of
 from surefold.interop.dtypes import SUPPORTED
 from surefold.language.containers import strip
 from surefold.library import function_named, registry
+from surefold.library.arrays.grids import SUBSCRIPTED
 from surefold.library.registry.entry import Entry
 from surefold.library.registry.primitives import primitive_for
 from surefold.oracle import draws, wrapping
@@ -117,11 +118,15 @@ class _Call:
         if callable(value):
             version = self._callable(value)
             return (
-                Callee(value, version, self._host) if self._host and needs_rules(value, version) else version
+                Callee(value, version, self._host)
+                if self._host and value is not np.ndarray and needs_rules(value, version)
+                else version
             )
         if not isinstance(value, ModuleType) and (data := as_numpy(value)) is not None:
             grid, kind = Grid(data, source=value), kind_of(value)
             return self._host.argument(grid, kind) if self._host and kind and data.ndim else grid
+        if id(value) in SUBSCRIPTED:
+            return _Subscripted(_from_library(SUBSCRIPTED[id(value)]))
         is_plain = value is np.s_ or value is ... or isinstance(value, (dict, set, slice, *PYTHON_NUMBERS))
         if is_plain or value is NotImplemented or isinstance(value, enum.Enum) or is_string(value):
             return value
@@ -196,6 +201,14 @@ class _Call:
 
 def _own_rules(function: FunctionType) -> Rules:
     return EXACT if unmarked(function) is function else FAST
+
+
+class _Subscripted:
+    def __init__(self, function: Function) -> None:
+        self._function = function
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._function(key)
 
 
 class _Ufunc:

@@ -15,6 +15,7 @@ import numpy as np
 
 from surefold.driver.calls.guard_tables import is_known_by_attributes
 from surefold.inputs.slots import Inputs, Slot
+from surefold.library.registry.special import special_name
 from surefold.runtime import cache
 from surefold.support.abi import Compiled, Result, Site, Span
 from surefold.support.generators import module_of
@@ -150,6 +151,8 @@ def _stable_name(value: Any) -> str:
         return f"{_stable_name(value.__self__)}.{value.__name__}"
     if home := module_of(value):
         return f"{home}.{value.__name__}"
+    if special := special_name(value):
+        return f"scipy.special.{special}"
     # A builtin, a ufunc or one of NumPy's functions is known by where its library publishes it.
     module = getattr(value, "__module__", None) or "numpy"
     name = getattr(value, "__name__", "")

@@ -114,7 +114,9 @@ def _moveaxis(cx: Context, a: Value, source: Value, destination: Value) -> Value
 def _expand_dims(cx: Context, a: Value, axis: Value) -> Value:
     array = array_of(cx, a)
     groups: list[list[int]] = [[old] for old in range(array.rank)]
-    groups.insert(axis_numbers(cx, (axis,), array.rank + 1)[0], [])
+    axes = spread((axis,))
+    for number in sorted(axis_numbers(cx, axes, array.rank + len(axes))):
+        groups.insert(number, [])
     return grouped(cx, array, groups)
 
 

@@ -135,7 +135,9 @@ def _constant_arrays(fill: Value | None, plain: tuple[Any, ...], like: tuple[Any
         return _full_like(cx, a, fill, dtype, order, shape=shape)
 
 
-_constant_arrays(None, (np.empty, np.zeros, "surefold.arrays.creation.zeros"), (np.empty_like, np.zeros_like))
+_constant_arrays(
+    None, (np.empty, np.ndarray, np.zeros, "surefold.arrays.creation.zeros"), (np.empty_like, np.zeros_like)
+)
 _constant_arrays(integer(1), (np.ones,), (np.ones_like,))
 
 

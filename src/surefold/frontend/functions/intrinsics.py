@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from surefold.frontend.arrays import broadcasting, layouts, reshaping
 from surefold.frontend.arrays import elements as arrays
 from surefold.frontend.arrays.elements import array_of, element_dtype, traits_of
-from surefold.frontend.context import Context, Unreachable
+from surefold.frontend.context import Context, Retranslate, Unreachable
 from surefold.frontend.functions.array_functions import new_shape
 from surefold.frontend.statements.cases import present
 from surefold.frontend.table import R, implements
@@ -131,6 +131,11 @@ def result_of(cx: Context, function: Value, *examples: Value) -> Value:
 
 
 @intrinsic
+def listed(cx: Context, items: Tuple) -> Value:
+    return Tuple(items.items, listed=True)
+
+
+@intrinsic
 def named_like(cx: Context, model: Value, value: Value) -> Value:
     both = isinstance(model, Tuple) and isinstance(value, Tuple) and len(model.items) == len(value.items)
     return Tuple(value.items, model.named) if both else value  # type: ignore[attr-defined]
@@ -196,8 +201,9 @@ def is_constant(cx: Context, value: Value) -> Value:
 @intrinsic
 def specialised(cx: Context, length: Value) -> Value:
     source = cx.input_extents.get(integer_of(cx, length)) if cx.loop_path[1:] else None
-    small = source and cx.inputs.small_length(*source)
-    return length if small is None else integer(small)
+    if source and cx.inputs.small_length(*source) is not None:
+        raise Retranslate(("small", source[0].number, source[1]))  # The array's shape then has a constant.
+    return length
 
 
 @intrinsic

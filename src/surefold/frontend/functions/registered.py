@@ -23,8 +23,9 @@ from surefold.frontend.arrays.orders import ordered_by, unordered
 from surefold.frontend.arrays.reshaping import as_copy
 from surefold.frontend.context import CompileValueError, Context
 from surefold.frontend.functions.array_functions import element_type
+from surefold.frontend.functions.special import special_rule
 from surefold.frontend.functions.ufuncs import mapped
-from surefold.frontend.table import METHODS, Rule, implements, library_rule, method, rule_for
+from surefold.frontend.table import FINDERS, METHODS, Rule, implements, library_rule, method, rule_for
 from surefold.frontend.values.model import (
     NONE,
     Array,
@@ -155,6 +156,7 @@ def _with_function_first(
     return rule(cx, fn, a, *args, **kw)
 
 
+FINDERS.append(special_rule)
 for _entry, _rule in [(entry, _rule_of(entry)) for entry in registry.entries()]:
     implements(*_entry.functions)(_rule)
     if _entry.method_name:

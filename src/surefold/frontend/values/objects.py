@@ -37,7 +37,7 @@ from surefold.inputs.slots import Slot
 from surefold.ir.nodes import Kind, Memory, Op
 from surefold.ir.operations import const, dtype_range, evaluate, item_size, kind_of
 from surefold.language.containers import tag_for
-from surefold.support.abi import MAX_EXTENT
+from surefold.support.abi import MAX_EXTENT, SMALL_EXTENT
 from surefold.support.lookups import MISSING, fetch, is_library
 
 ABSENT = Constant(MISSING)
@@ -204,8 +204,9 @@ def _new_array(cx: Context, slot: Slot, name: str) -> View:
     memory = Memory(name, component(slot.dtype), "input", overlapped, slot.number)
     memory.overlaps_itself = slot.overlaps_itself
     address = cx.op("input", kind=Kind.ADDRESS, attr=(slot.word,))
-    shape = tuple(_word(cx, slot.word + 1 + axis, 0, MAX_EXTENT) for axis in range(rank))
-    cx.input_extents.update({extent: (slot, axis) for axis, extent in enumerate(shape)})
+    small = {axis: const(size) for axis, size in slot.sizes.items() if size <= SMALL_EXTENT}
+    shape = tuple(small.get(axis) or _word(cx, slot.word + 1 + axis, 0, MAX_EXTENT) for axis in range(rank))
+    cx.input_extents.update({n: (slot, axis) for axis, n in enumerate(shape) if axis not in small})
     axes = tuple(range(rank))
     steps: Index
     if slot.layout == "C":

@@ -59,6 +59,7 @@ from surefold.frontend.values.text import is_text, joined, percent_formatted, te
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import const
 from surefold.language import containers as rules
+from surefold.library.arrays.grids import SUBSCRIPTED
 from surefold.library.python import Storage
 from surefold.support.abi import MAX_EXTENT
 
@@ -395,6 +396,8 @@ def subscript(cx: Context, base: Value, index: Value, name: str) -> Value:
         return _counted_part(cx, base, index, name)
     if isinstance(base, Constant) and base.value is np.s_:
         return index
+    if isinstance(base, Constant) and id(base.value) in SUBSCRIPTED:
+        return cx.call(literal(SUBSCRIPTED[id(base.value)]), index)
     if own := special_method(cx, "__getitem__", base, index):
         return own
     if isinstance(base, Constant) and isinstance(base.value, dict):

@@ -48,26 +48,55 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     return np.sum(dx * (lines[..., 1 : count + 1] + lines[..., :count]) / 2.0, -1)
 
 
-def _slopes(f: Any, spacing: Any, axis: int) -> Any:
+def _slopes(f: Any, spacing: Any, axis: int, edge_order: int) -> Any:
     lines = np.moveaxis(f if f.dtype.kind in "fc" else f.astype(np.float64), axis, 0)
     n = len(lines)
-    if np.ndim(spacing) != 0:
-        raise TypeError("in a kernel, the spacing of gradient is a number")
-    if n < 2:
-        raise ValueError("gradient needs at least two elements on each axis")
-    result = np.empty_like(lines)
-    result[1 : n - 1] = (lines[2:n] - lines[: n - 2]) / (2.0 * spacing)
-    result[0] = (lines[1] - lines[0]) / spacing
-    result[n - 1] = (lines[n - 1] - lines[n - 2]) / spacing
+    if n < max(edge_order + 1, 2):
+        raise ValueError("gradient needs at least edge_order + 1 elements on each axis")
+    result, is_even = np.empty_like(lines), np.ndim(spacing) == 0
+    gaps = np.broadcast_to(spacing, n - 1) if is_even else _gaps(np.asarray(spacing), n)
+    first, last = (spacing, spacing) if is_even else (gaps[0], gaps[n - 2])
+    if is_even or np.all(gaps == first):
+        result[1 : n - 1] = (lines[2:n] - lines[: n - 2]) / (2.0 * first)
+    else:
+        column = gaps[(slice(None),) + (None,) * (f.ndim - 1)]
+        a, b = column[: n - 2], column[1 : n - 1]
+        result[1 : n - 1] = (
+            -b / (a * (a + b)) * lines[: n - 2]
+            + (b - a) / (a * b) * lines[1 : n - 1]
+            + a / (b * (a + b)) * lines[2:n]
+        )
+    if edge_order == 1:
+        result[0] = (lines[1] - lines[0]) / first
+        result[n - 1] = (lines[n - 1] - lines[n - 2]) / last
+    else:
+        result[0] = _edge_slope(lines, gaps)
+        result[n - 1] = -_edge_slope(lines[::-1], gaps[::-1])
     return np.moveaxis(result, 0, axis)
 
 
-def gradient(f: Any, *spacings: Any, axis: Any = None) -> Any:
+def _gaps(points: Any, n: Any) -> Any:
+    if points.shape != (n,):
+        raise ValueError("the spacing of gradient is a number, or a point for each element along the axis")
+    return np.diff(points.astype(np.float64) if points.dtype.kind in "iu" else points).copy()
+
+
+def _edge_slope(lines: Any, gaps: Any) -> Any:
+    """Of the parabola through the first three."""
+    a, b = 1.0 * gaps[0], 1.0 * gaps[1]
+    return (
+        -(2 * a + b) / (a * (a + b)) * lines[0] + (a + b) / (a * b) * lines[1] - a / (b * (a + b)) * lines[2]
+    )
+
+
+def gradient(f: Any, *spacings: Any, axis: Any = None, edge_order: int = 1) -> Any:
+    if edge_order > 2:
+        raise ValueError("'edge_order' greater than 2 not supported")
     axes = tuple(range(f.ndim)) if axis is None else as_tuple(axis)
-    if len(spacings) > 1 and len(spacings) != len(axes):
+    if len(spacings) != len(axes) and (len(spacings) > 1 or (spacings and np.ndim(spacings[0]) > 0)):
         raise TypeError("gradient takes one spacing, or one for each axis")
     steps = (spacings or (1.0,)) * (1 if len(spacings) > 1 else len(axes))
-    results = tuple(_slopes(f, step, number) for step, number in zip(steps, axes, strict=True))
+    results = tuple(_slopes(f, step, number, edge_order) for step, number in zip(steps, axes, strict=True))
     return results[0] if len(axes) == 1 else results
 
 

@@ -8,7 +8,7 @@ from surefold.library.arrays.creation import length
 from surefold.library.arrays.indexing import along, axis_number
 from surefold.library.arrays.reducing import as_tuple
 from surefold.library.axes import axes_of, flat, refuse
-from surefold.library.intrinsics import at_compile_time, extent, generated, is_array, uninitialised
+from surefold.library.intrinsics import at_compile_time, extent, generated, is_array, listed, uninitialised
 from surefold.library.primitives.maps import assign
 
 
@@ -151,3 +151,42 @@ def triu(m: Any, k: int = 0) -> Any:
 
 def tril(m: Any, k: int = 0) -> Any:
     return _triangle(m, lambda offset: offset <= k)
+
+
+@at_compile_time
+def _cuts(sections: int) -> tuple[int, ...]:
+    if sections <= 0:
+        raise ValueError("number sections must be larger than 0.")
+    return tuple(range(1, int(sections)))
+
+
+def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
+    refuse("in a kernel, only an array can be split", unless=is_array(ary))
+    given, number = indices_or_sections, axis_number(axis, ary.ndim)
+    refuse(
+        "in a kernel, the places of a split go in a tuple; for an array, slice in a loop", not is_array(given)
+    )
+    n = ary.shape[number]
+    if np.isscalar(given):
+        count = len(_cuts(given)) + 1
+        places = tuple(k * (n // count) + min(k, n % count) for k in _cuts(given))
+    else:
+        places = tuple(min(max(place + n if place < 0 else place, 0), n) for place in given)
+    bounds = zip((0, *places), (*places, n), strict=True)
+    return listed(tuple(along(ary, number, slice(extent(a), extent(max(a, b)))) for a, b in bounds))
+
+
+def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
+    if np.isscalar(indices_or_sections) and ary.shape[axis_number(axis, ary.ndim)] % indices_or_sections:
+        raise ValueError("array split does not result in an equal division")
+    return array_split(ary, indices_or_sections, axis)
+
+
+def hsplit(ary: Any, indices_or_sections: Any) -> Any:
+    return split(ary, indices_or_sections, 1 if ary.ndim > 1 else 0)
+
+
+def vsplit(ary: Any, indices_or_sections: Any) -> Any:
+    if ary.ndim < 2:
+        raise ValueError("vsplit only works on arrays of 2 or more dimensions")
+    return split(ary, indices_or_sections, 0)

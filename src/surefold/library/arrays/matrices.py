@@ -18,6 +18,7 @@ from surefold.library.intrinsics import (
     is_constant,
     is_transpose,
     prange,
+    specialised,
     stored,
     uninitialised,
     workers,
@@ -31,6 +32,8 @@ _MIRRORED_ROWS = 16  # At a time, so that the columns that they read share cache
 
 def product(a: Any, b: Any) -> Any:
     """Of stacks of matrices of one dtype, whose inner lengths are equal."""
+    for length in a.shape[-2:] + b.shape[-2:]:
+        specialised(length)
     a, b = stored(a), stored(b)  # Each element is used many times.
     lead = (a[..., :0, :0] + b[..., :0, :0]).shape[:-2]
     shape = (*lead, a.shape[-2], b.shape[-1])

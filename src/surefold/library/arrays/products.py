@@ -58,7 +58,12 @@ def outer(a: Any, b: Any) -> Any:
     return flat(a)[:, None] * flat(b)
 
 
-def cross(a: Any, b: Any) -> Any:
+def cross(a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: Any = None) -> Any:
+    first, second, last = (axisa, axisb, axisc) if axis is None else (axis,) * 3
+    return np.moveaxis(_cross(np.moveaxis(a, first, -1), np.moveaxis(b, second, -1)), -1, last)
+
+
+def _cross(a: Any, b: Any) -> Any:
     if a.shape[-1] != 3 or b.shape[-1] != 3:
         raise ValueError(f"cross needs vectors of length 3, not shapes {a.shape} and {b.shape}")
 
@@ -68,8 +73,8 @@ def cross(a: Any, b: Any) -> Any:
     return turned(a, 1) * turned(b, 2) - turned(a, 2) * turned(b, 1)
 
 
-def trace(a: Any, offset: int = 0, dtype: Any = None) -> Any:
-    return np.sum(np.diagonal(a, offset), -1, dtype)
+def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
+    return np.sum(np.diagonal(a, offset, axis1, axis2), -1, dtype)
 
 
 def cumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:

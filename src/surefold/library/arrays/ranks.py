@@ -1,4 +1,4 @@
-"""NumPy's functions that rest on sorting: quantiles, membership, distinct values and histograms."""
+"""NumPy's functions that rest on sorting: partitions, sets and histograms."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import numpy as np
 from surefold.library.arrays import sorting
 from surefold.library.arrays.reducing import unwrapped
 from surefold.library.axes import flat, pinned, refuse
-from surefold.library.intrinsics import converted, elementwise, extent, generated, where
+from surefold.library.intrinsics import converted, elementwise, generated
 
 
 def _float_dtype(a: Any) -> Any:
@@ -35,65 +35,6 @@ def partition_in_place(a: Any, kth: Any, axis: Any = -1) -> None:
 def argpartition(a: Any, kth: Any, axis: Any = -1) -> Any:
     _check_places(a, kth, axis)
     return np.argsort(a, axis)
-
-
-def _quantile(a: Any, shares: Any, is_weak: Any, axis: Any) -> Any:
-    """A Python number as the share is weak: it leaves the dtype of floats as it is."""
-    refuse("quantiles need real numbers", unless=a.dtype.kind in "iuf")
-    if not np.all((shares >= 0) & (shares <= 1)):
-        raise ValueError("quantiles lie between 0 and 1, and percentiles between 0 and 100")
-    ordered = np.sort(flat(a) if axis is None else np.moveaxis(a, axis, -1))
-    n, picks = ordered.shape[-1], shares.dtype.kind != "f"  # Shares of 0 and 1 pick an element.
-    dtype = a.dtype if picks else _float_dtype(a) if is_weak else np.result_type(a.dtype, shares.dtype)
-
-    def between(*index: Any) -> Any:
-        line = ordered[(*index[shares.ndim :], ...)]
-        if n == 0:
-            raise IndexError("an empty array has no quantiles")
-        if line[n - 1] != line[n - 1]:
-            return converted(line[n - 1], dtype)
-        place = shares[index[: shares.ndim]] * (n - 1)
-        below = extent(min(int(place), n - 1))
-        if picks:
-            return line[below]
-        low, high, part = line[below], line[min(below + 1, n - 1)], place - below
-        gap, ahead, behind = converted(high - low, dtype), converted(part, dtype), converted(1 - part, dtype)
-        return converted(where(part < 0.5, low + gap * ahead, high - gap * behind), dtype)
-
-    shape = shares.shape + ordered.shape[:-1]
-    return generated(shape, between) if shape else between()
-
-
-def quantile(a: Any, q: Any, axis: Any = None) -> Any:
-    return _quantile(a, np.asarray(q), type(q) in (int, float), axis)
-
-
-def percentile(a: Any, q: Any, axis: Any = None) -> Any:
-    return _quantile(a, np.asarray(np.asarray(q) / 100), type(q) in (int, float), axis)
-
-
-def _of_numbers(function: Any, a: Any, q: Any) -> Any:
-    """With only NaN to go by, or nothing, the answer is NaN."""
-    if a.dtype.kind not in "iuf" or (
-        a.dtype.kind != "f" and function is quantile and np.asarray(q).dtype.kind != "f"
-    ):
-        return function(a, q)
-    if a.size == 0 and np.ndim(q) > 0:  # NumPy's result would lose its axes.
-        raise ValueError("in a kernel, an empty array has only one quantile at a time")
-    numbers = np.asarray(a[a == a]).astype(_float_dtype(a)).copy()
-    return function(numbers if len(numbers) else np.full(1, np.nan, numbers.dtype), q)
-
-
-def nanmedian(a: Any) -> Any:
-    return np.median(a[a == a])
-
-
-def nanquantile(a: Any, q: Any) -> Any:
-    return _of_numbers(quantile, a, q)
-
-
-def nanpercentile(a: Any, q: Any) -> Any:
-    return _of_numbers(percentile, a, q)
 
 
 def isin(element: Any, test_elements: Any, assume_unique: Any = False, invert: Any = False) -> Any:
@@ -166,3 +107,46 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, we
     else:
         totals = np.bincount(places, flat(weights), count + 2)[1 : count + 1].astype(weights.dtype)
     return (totals / np.diff(edges).astype(np.float64) / totals.sum() if pinned(density) else totals), edges
+
+
+def _distinct(ar: Any, assume_unique: Any) -> Any:
+    return flat(ar).copy() if assume_unique else np.unique(ar).copy()
+
+
+def union1d(ar1: Any, ar2: Any) -> Any:
+    first, second = (a if np.isscalar(a) else np.asarray(a) for a in (ar1, ar2))
+    dtype = np.result_type(first, second)  # A Python number is weak.
+    return np.unique(np.concatenate((converted(first, dtype), converted(second, dtype)), None))
+
+
+def intersect1d(ar1: Any, ar2: Any, assume_unique: Any = False, return_indices: Any = False) -> Any:
+    if not pinned(return_indices):
+        both = np.sort(np.concatenate((_distinct(ar1, assume_unique), _distinct(ar2, assume_unique))))
+        return both[np.flatnonzero(_repeats(both))]
+    first, first_places = _distinct_with_places(ar1, assume_unique)
+    second, second_places = _distinct_with_places(ar2, assume_unique)
+    both, places = np.concatenate((first, second)), np.concatenate((first_places, second_places))
+    order = np.argsort(both)
+    pairs = np.flatnonzero(_repeats(both[order].copy()))
+    return both[order[pairs]], places[order[pairs]], places[order[pairs + 1]]
+
+
+def _distinct_with_places(ar: Any, assume_unique: Any) -> Any:
+    values, places = (flat(ar), np.arange(ar.size)) if pinned(assume_unique) else unique(ar, True)
+    return values.copy(), places.copy()
+
+
+def _repeats(ordered: Any) -> Any:
+    """Whether each element equals the next."""
+    return generated(len(ordered), lambda i: i + 1 < len(ordered) and ordered[i] == ordered[i + 1])
+
+
+def setxor1d(ar1: Any, ar2: Any, assume_unique: Any = False) -> Any:
+    both = np.sort(np.concatenate((_distinct(ar1, assume_unique), _distinct(ar2, assume_unique))))
+    repeats = _repeats(both)
+    return both[generated(len(both), lambda i: not (repeats[i] or (i > 0 and repeats[i - 1])))]
+
+
+def setdiff1d(ar1: Any, ar2: Any, assume_unique: Any = False) -> Any:
+    values = _distinct(ar1, assume_unique)
+    return values[isin(values, ar2, invert=True)]

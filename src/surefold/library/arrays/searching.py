@@ -57,9 +57,15 @@ def _bisect(a: Any, value: Any, right: Any) -> Any:
     return base + (count > 0 and goes_after(base))
 
 
-def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
+def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
     if a.ndim != 1:
         raise ValueError("searchsorted needs a sorted array of one dimension")
+    if sorter is not None:
+        order = np.asarray(sorter)
+        refuse("sorter must only contain integers", unless=order.dtype.kind in "iu")
+        if order.shape != a.shape or np.any((order < 0) | (order >= len(a))):
+            raise ValueError("the sorter must hold one index of the array for each of its elements")
+        return searchsorted(a[order], v, side)
     right = _is_right(side)
     return unwrapped(elementwise(lambda value: np.int64(_bisect(a, value, right)), v))
 
@@ -88,9 +94,18 @@ def digitize(x: Any, bins: Any, right: Any = False) -> Any:
     return unwrapped(elementwise(place, x))
 
 
-def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
     if xp.ndim != 1 or fp.ndim != 1:
         raise ValueError("the points and heights of interp have one dimension")
+    if period is not None:
+        if period == 0 or len(xp) != len(fp) or len(xp) == 0:
+            raise ValueError("a periodic interp needs a period that is not zero, and a height for each point")
+        turn, n = abs(float(period)), len(xp)
+        phases = xp.astype(np.float64) % turn
+        order = np.argsort(phases)
+        ring = np.concatenate((order[n - 1 : n], order, order[:1]))
+        points = phases[ring] + turn * (np.arange(-1, n + 1) // n)
+        return interp(x.astype(np.float64) % turn, points.copy(), fp[ring].copy())
     knots, heights, n = xp.astype(np.float64), fp.astype(np.float64), len(xp)
     if n == 0 or len(heights) != n:
         raise ValueError(
@@ -118,13 +133,17 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     return unwrapped(elementwise(at, x.astype(np.float64)))
 
 
-def take(a: Any, indices: Any, axis: Any = None) -> Any:
+def take(a: Any, indices: Any, axis: Any = None, mode: str = "raise") -> Any:
+    if mode not in ("raise", "wrap", "clip"):
+        raise ValueError(f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
     refuse("take needs integer indices", unless=np.asarray(indices).dtype.kind in "biu")
     source = flat(a) if axis is None else a
     number = 0 if axis is None else axis_number(axis, a.ndim)
     n = source.shape[number]
 
     def place(k: Any) -> Any:
+        if mode != "raise" and n > 0:
+            return extent(int(k) % n if mode == "wrap" else min(max(int(k), 0), n - 1))
         if not -n <= k < n:
             raise IndexError(f"index {k} is outside 0..{n - 1}")
         return where(k < 0, k + n, k)

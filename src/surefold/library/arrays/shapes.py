@@ -39,11 +39,11 @@ def _quarter_turns(k: int) -> int:
     return k % 4
 
 
-def rot90(m: Any, k: int = 1) -> Any:
-    if m.ndim < 2:
-        raise ValueError("rot90 needs at least two dimensions")
+def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Any:
+    if m.ndim < 2 or len(axes_of(m.ndim, tuple(axes))) != 2:
+        raise ValueError("rot90 needs two axes")
     for _ in tuple(range(_quarter_turns(k))):
-        m = np.swapaxes(np.flip(m, 1), 0, 1)
+        m = np.swapaxes(np.flip(m, axes[1]), axes[0], axes[1])
     return m[:]
 
 
@@ -158,8 +158,9 @@ def meshgrid(*xi: Any, indexing: str = "xy", sparse: Any = False) -> Any:
     return tuple((np.swapaxes(grid, 0, 1) if swapped else grid).copy() for grid in grids)
 
 
-def indices(dimensions: Any, dtype: Any = np.int64) -> Any:
-    return np.stack(meshgrid(*(np.arange(length(n), dtype=dtype) for n in dimensions), indexing="ij"))
+def indices(dimensions: Any, dtype: Any = np.int64, sparse: Any = False) -> Any:
+    grids = meshgrid(*(np.arange(length(n), dtype=dtype) for n in dimensions), indexing="ij", sparse=sparse)
+    return grids if pinned(sparse) else np.stack(grids)
 
 
 def triu_indices(n: int, k: int = 0, m: Any = None) -> Any:

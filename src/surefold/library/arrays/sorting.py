@@ -9,7 +9,6 @@ from surefold.library.arrays.indexing import axis_number
 from surefold.library.axes import flat
 from surefold.library.intrinsics import (
     at_compile_time,
-    converted,
     dtype_of,
     extent,
     generated,
@@ -142,21 +141,6 @@ def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> 
         for i in prange(len(lines)):
             _arrange(lines[i], keys[i])
     return np.swapaxes(order, axis, -1)
-
-
-def median(a: Any, axis: Any = None) -> Any:
-    ordered = sort(flat(a) if axis is None else np.moveaxis(a, axis, -1))
-    n = ordered.shape[-1]
-    dtype = a.dtype if a.dtype.kind in "fc" else np.float64
-
-    def middle(*index: Any) -> Any:
-        line = ordered[index] if index else ordered
-        if n == 0 or line[n - 1] != line[n - 1]:
-            return converted(line[n - 1], dtype) if n else converted(np.nan, dtype)
-        low, high = converted(line[(n - 1) // 2], dtype), converted(line[n // 2], dtype)
-        return where(n % 2 == 1, low, (low + high) / 2)
-
-    return middle() if ordered.ndim == 1 else generated(ordered.shape[:-1], middle)
 
 
 def differs(earlier: Any, later: Any) -> Any:

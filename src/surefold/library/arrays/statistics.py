@@ -4,18 +4,29 @@ from typing import Any
 
 import numpy as np
 
+from surefold.library.axes import pinned
 from surefold.library.primitives import counts
 
 
-def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = False) -> Any:
+def average(
+    a: Any, axis: Any = None, weights: Any = None, returned: Any = False, *, keepdims: Any = False
+) -> Any:
+    mean, total = _average(a, axis, weights, keepdims)
+    return (mean, np.full_like(mean, total)[()]) if pinned(returned) else mean
+
+
+def _average(a: Any, axis: Any, weights: Any, keepdims: Any) -> Any:
     if weights is None:
-        return np.mean(a, axis, keepdims=keepdims)
+        mean = np.mean(a, axis, keepdims=keepdims)
+        if np.size(mean) == 0:
+            raise ZeroDivisionError("there is nothing to average")
+        return mean, a.size / np.size(mean)
     dtype = np.result_type(a.dtype, weights.dtype, np.float64 if a.dtype.kind in "biu" else a.dtype)
     spread = _spread(weights.astype(dtype, copy=False), a, axis)
     total = np.sum(spread, axis, keepdims=keepdims)
     if np.any(total == 0):
         raise ZeroDivisionError("the weights sum to zero")
-    return np.sum(a * spread, axis, keepdims=keepdims) / total
+    return np.sum(a * spread, axis, keepdims=keepdims) / total, total
 
 
 def _spread(weights: Any, a: Any, axis: Any) -> Any:

@@ -16,6 +16,7 @@ from surefold.library.intrinsics import (
     extent,
     grouped,
     is_array,
+    is_constant,
     is_flat,
     lies_anyhow,
     may_fault,
@@ -25,6 +26,7 @@ from surefold.library.intrinsics import (
     uninitialised_like,
     wrap,
 )
+from surefold.support.abi import SMALL_EXTENT
 
 _WIDEST_TILE = 2 * BLOCK
 
@@ -120,9 +122,18 @@ def evaluated_into(made: Any, x: Any) -> Any:
     return made
 
 
+def _is_small(x: Any) -> Any:
+    """A constant."""
+    return is_constant(x.size) and 1 < x.size <= SMALL_EXTENT**2
+
+
 def assign(target: Any, source: Any, all_or_nothing: bool = False) -> None:
     source = as_array(source)
     values = np.broadcast_to(converted(source, target.dtype), target.shape)
+    if _is_small(source) and source.ndim == target.ndim and not _is_small(target):
+        # Constant lengths let the loops unroll, so that the source can stay in registers.
+        part = tuple(slice(None) if n == 1 else slice(n) for n in source.shape)
+        target, values = target[part], values[part]
     if clashes(target, values):
         _store(target, copied(values))
         return

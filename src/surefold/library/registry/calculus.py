@@ -49,8 +49,10 @@ ENTRIES = [
     ),
     _portable(
         "gradient",
-        "f *varargs axis -edge_order",
-        "vec; mat; mat, 0.5; mat, 2, 0.25; cube, axis=-1; cube, 2.0, axis=(0, 2); mat, 1, 2, 3",
+        "f *varargs axis edge_order",
+        "vec; mat; mat, 0.5; mat, 2, 0.25; cube, axis=-1; cube, 2.0, axis=(0, 2); mat, 1, 2, 3;"
+        "vec, 0.5, edge_order=2; triples, [0, 2, 3], axis=1; few, [0, 1, 3.5], edge_order=2;"
+        "vec, few; vec, edge_order=3",
         kinds="iufc",
     ),
     _portable(

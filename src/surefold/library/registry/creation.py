@@ -13,6 +13,7 @@ _CONVERSIONS = (
 
 ENTRIES = [
     Entry("empty", None, _NEW, _SHAPES, arrays="", compare="dtype"),
+    Entry("ndarray", None, "shape dtype -buffer -offset -strides order", _SHAPES, arrays="", compare="dtype"),
     Entry("zeros", None, _NEW, _SHAPES, arrays=""),
     Entry("ones", None, _NEW, _SHAPES, arrays=""),
     Entry(
@@ -110,7 +111,11 @@ ENTRIES = [
         arrays="",
     ),
     Entry(
-        "indices", "shapes.indices", "dimensions dtype -sparse", "(side, side); (2, 1, 3), np.int8", arrays=""
+        "indices",
+        "shapes.indices",
+        "dimensions dtype sparse",
+        "(side, side); (2, side), sparse=True; (2, 1, 3), np.int8",
+        arrays="",
     ),
     Entry("ndarray.fill", None, "a / value", "mat, num; vec, 1", arrays="", writes="a"),
     Entry(

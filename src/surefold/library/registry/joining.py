@@ -3,6 +3,7 @@
 from surefold.library.registry.entry import Entry
 
 _PIECES = "(vec, vec2); (mat, mat2); (cube, cube2); (num, 1); (vec, reals); (mat, row); (mat, col)"
+_SPLITS = "mat, 2; vec, 3; vec, [2, -3]; mat, (3, 1, 99); cube, 1"
 
 ENTRIES = [
     Entry(
@@ -24,6 +25,15 @@ ENTRIES = [
     Entry("hstack", "joining.hstack", "tup * -dtype -casting", _PIECES, arrays=""),
     Entry("dstack", "joining.dstack", "tup", _PIECES, arrays=""),
     Entry("column_stack", "joining.column_stack", "tup", _PIECES, arrays=""),
+    *(
+        Entry(name, f"joining.{name}", f"ary indices_or_sections{axis}", calls, arrays="", view=True)
+        for name, axis, calls in (
+            ("split", " axis", f"{_SPLITS}; cube, 2, -3"),
+            ("array_split", " axis", f"{_SPLITS}; mat, 3, 1; vec, 0"),
+            ("hsplit", "", _SPLITS),
+            ("vsplit", "", _SPLITS),
+        )
+    ),
     Entry(
         "append", "shapes.append", "arr values axis", "vec, few; mat, 1; mat, mat2, 1", arrays="arr values"
     ),

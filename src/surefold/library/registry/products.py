@@ -33,14 +33,15 @@ ENTRIES = [
     _product("outer", "a b out", "row, col; mat, few; num, few", order="C"),
     _product(
         "cross",
-        "a b -axisa -axisb -axisc -axis",
-        "triples, triples2; few, few2; triples, few; vec, few",
+        "a b axisa axisb axisc axis",
+        "triples, triples2; few, few2; triples, few; vec, few;"
+        "triples.T, triples2, 0, 1, 0; triples.T, few, axis=0",
         kinds="iufc",
     ),
     _product(
         "trace",
-        "a offset -axis1 -axis2 dtype out",
-        "mat; mat, 1; tall, -1, dtype=complex",
+        "a offset axis1 axis2 dtype out",
+        "mat; mat, 1; tall, -1, dtype=complex; cube, 0, -1, 1",
         arrays="a",
         method=True,
     ),

@@ -19,8 +19,19 @@ _MEAN = "a axis dtype out keepdims * where"
 _SPREAD = "a axis dtype out ddof keepdims * where mean -correction"
 _TEST = "a axis out keepdims * where"
 _POSITION = "a axis out * keepdims"
-_QUANTILE = "a q axis out -overwrite_input -method -keepdims * -weights"
-_NAN_QUANTILE = "a q -axis out -overwrite_input -method -keepdims * -weights"
+_QUANTILE = "a q axis out -overwrite_input method keepdims * -weights"
+_METHODS = (
+    *(
+        "lower",
+        "higher",
+        "nearest",
+        "midpoint",
+        "inverted_cdf",
+        "averaged_inverted_cdf",
+        "closest_observation",
+    ),
+    *("interpolated_inverted_cdf", "hazen", "weibull", "median_unbiased", "normal_unbiased", "middle"),
+)
 
 
 def _basic(name: str, signature: str, calls: str, reads: int = 1, **facts: Any) -> Entry:
@@ -34,8 +45,17 @@ def _composite(name: str, signature: str, calls: str, **facts: Any) -> Entry:
     return Entry(name, f"statistics.{name}", signature, calls, portable=True, **facts)
 
 
-def _rank(name: str, signature: str, calls: str) -> Entry:
-    return Entry(name, f"ranks.{name}", signature, calls, kinds="iuf", compare="close", wraps=True)
+def _median(name: str) -> Entry:
+    return Entry(name, f"quantiles.{name}", "a axis out -overwrite_input keepdims", _AXES)
+
+
+def _quantile(name: str, whole: int, methods: tuple[str, ...]) -> Entry:
+    calls = (
+        f"vec, {0.3 * whole}; mat, {whole} * shares, 0; cube, [0, {whole / 2}, {whole}], -1; vec, {whole};"
+        f"vec, {1.5 * whole}; cube, {whole} * shares, (0, 2), keepdims=True"
+    )
+    calls += "".join(f"; vec, {whole} * np.arange(9) / 8, method={method!r}" for method in methods)
+    return Entry(name, f"quantiles.{name}", _QUANTILE, calls, kinds="iuf", compare="close", wraps=True)
 
 
 ENTRIES = [
@@ -63,21 +83,18 @@ ENTRIES = [
     _composite("ptp", "a axis out keepdims", _AXES, kinds="iufc", wraps=True, casts_to_out=False),
     _composite(
         "average",
-        "a axis weights -returned * keepdims",
+        "a axis weights returned * keepdims",
         "vec, weights=positive; mat, 1, weights; mat, 0; few, weights=[1, 0, 0]; vec, None, counts;"
         "mat, None, weights; mat, 0, weights; cube, -1, weights, keepdims=True; few, 0, [1, -1, 0];"
-        "vec, 0, 2",
+        "vec, 0, 2; mat, 1, weights, True; mat, 0, returned=True",
         arrays="a weights",
         compare="close",
     ),
-    Entry(
-        "median", "sorting.median", "a axis out -overwrite_input -keepdims", "vec; mat, 0; cube, -1; mat; num"
-    ),
-    Entry("nanmedian", "ranks.nanmedian", "a -axis out -overwrite_input -keepdims", "vec; mat"),
-    _rank("quantile", _QUANTILE, "vec, 0.3; mat, shares, 0; cube, [0, 0.5, 1], -1; vec, 1; vec, 1.5"),
-    _rank("percentile", _QUANTILE, "vec, 30; mat, 100 * shares, 0; cube, [0, 50, 100], -1; vec, -1"),
-    _rank("nanquantile", _NAN_QUANTILE, "vec, 0.3; mat, shares"),
-    _rank("nanpercentile", _NAN_QUANTILE, "vec, 30; mat, [25, 75]"),
+    *map(_median, ("median", "nanmedian")),
+    _quantile("quantile", 1, _METHODS),
+    _quantile("percentile", 100, _METHODS[:1]),
+    _quantile("nanquantile", 1, _METHODS[1:2]),
+    _quantile("nanpercentile", 100, _METHODS[2:4]),
     Entry(
         "histogram",
         "ranks.histogram",

@@ -6,6 +6,8 @@ _SORT = "axis kind -order * stable"
 _SORTS = "vec, kind='stable'; mat, 0, 'stable'; cube, stable=True; vec, 1; vec, kind='bubble'"
 _PARTITION = "kth axis -kind -order"
 _PARTITIONS = "vec, 2; mat, -1, 0; vec, [1, 3]; few, 3"
+_SETS = "vec, vec2; mat, mat[1:]; vec, [0, 1, 2.5]; counts, vec; num, few"
+_DISTINCT_SETS = f"{_SETS}; [3, 1, 2], [2, 5, 3], True"
 _TRIANGLE = "side; side, 1; 3, -1, side"
 
 ENTRIES = [
@@ -35,11 +37,22 @@ ENTRIES = [
         "vec, few; mat, [0, 1, 2.5], invert=True; num, mat; knots, [1, 2], True",
         arrays="element test_elements",
     ),
+    Entry("union1d", "ranks.union1d", "ar1 ar2", _SETS, arrays=""),
+    Entry(
+        "intersect1d",
+        "ranks.intersect1d",
+        "ar1 ar2 assume_unique return_indices",
+        f"{_DISTINCT_SETS}; vec, vec[::2], return_indices=True; knots, knots[1:], True, True",
+        arrays="ar1 ar2",
+    ),
+    Entry("setdiff1d", "ranks.setdiff1d", "ar1 ar2 assume_unique", _DISTINCT_SETS, arrays="ar1 ar2"),
+    Entry("setxor1d", "ranks.setxor1d", "ar1 ar2 assume_unique", _DISTINCT_SETS, arrays="ar1 ar2"),
     Entry(
         "searchsorted",
         "searching.searchsorted",
-        "a v side -sorter",
-        "ascending, vec; ascending, mat, 'right'; ascending, num; ascending, 0.1; ascending, reals; mat, 1",
+        "a v side sorter",
+        "ascending, vec; ascending, mat, 'right'; ascending, num; ascending, 0.1; ascending, reals; mat, 1;"
+        "vec, few, sorter=np.argsort(vec); few, 1, sorter=[0, 1]",
         arrays="a v",
         method=True,
     ),
@@ -55,9 +68,9 @@ ENTRIES = [
     Entry(
         "interp",
         "searching.interp",
-        "x xp fp left right -period",
+        "x xp fp left right period",
         "vec, knots, row; mat, knots, row, -1, num; num, knots, row; vec, [0, 0, 1], few; vec, knots, few;"
-        "vec, [1], [2]",
+        "vec, [1], [2]; reals, [0.5, 3, -1], few, period=2.25; vec, [1], [2], period=0",
         arrays="x xp fp",
         kinds="iuf",
         compare="close",
@@ -83,8 +96,9 @@ ENTRIES = [
     Entry(
         "take",
         "searching.take",
-        "a indices axis out -mode",
-        "vec, places; mat, columns, 1; mat, 1, 0; mat, -2; vec, [0, 99]; vec, mask; vec, reals",
+        "a indices axis out mode",
+        "vec, places; mat, columns, 1; mat, 1, 0; mat, -2; vec, [0, 99]; vec, mask; vec, reals;"
+        "few, places, mode='wrap'; mat, places, 1, mode='clip'",
         casts_to_out=False,
         method=True,
         order="C",

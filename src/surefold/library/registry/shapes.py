@@ -23,7 +23,9 @@ ENTRIES = [
     Entry("ndarray.transpose", None, "a / *axes", "mat; cube, 1, 2, 0; mat, (1, 0)", view=True),
     Entry("swapaxes", None, "a axis1 axis2", "mat, 0, 1; cube, -1, 0; mat, 0, 2", method=True, view=True),
     Entry("moveaxis", None, "a source destination", "cube, 0, -1; cube, 2, 1", view=True),
-    Entry("expand_dims", None, "a axis", "mat, 1; vec, -1; num, 0; vec, 3", view=True),
+    Entry(
+        "expand_dims", None, "a axis", "mat, 1; vec, -1; num, 0; vec, 3; mat, (-1, 0); vec, (0, 0)", view=True
+    ),
     Entry(
         "squeeze",
         None,
@@ -44,7 +46,13 @@ ENTRIES = [
     Entry("flip", "joining.flip", "m axis", "mat; cube, 1; cube, (0, -1)", view=True),
     Entry("flipud", "shapes.flipud", "m", "mat; vec", view=True),
     Entry("fliplr", "shapes.fliplr", "m", "mat; vec", view=True),
-    Entry("rot90", "shapes.rot90", "m k -axes", "mat; cube, -1; mat, 2; mat, 4; vec, 0", view=True),
+    Entry(
+        "rot90",
+        "shapes.rot90",
+        "m k axes",
+        "mat; cube, -1; cube, 1, (2, 0); mat, 1, (0, -2); mat, 2; mat, 4; vec, 0",
+        view=True,
+    ),
     Entry("diag", None, "v k", "row; mat; mat, -1; few, 2; cube", view=True),
     Entry(
         "diagonal",
