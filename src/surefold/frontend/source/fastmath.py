@@ -46,7 +46,7 @@ def marked(original: Definition, rules: Rules) -> Definition:
         node, function, around = pending.pop()
         if isinstance(node, ast.With):  # `sf.wrapping` has its own operators.
             continue
-        if isinstance(node, ast.For) and rules.regroups and _gains_by_regrouping(node, around):
+        if isinstance(node, ast.For) and rules.regroups and _gains_by_regrouping(node, function, around):
             setattr(node, _REGROUPED, _summed(node, function))
         elif isinstance(node, ast.BinOp):
             _mark_operator(node, node.left, node.right, around, rules)
@@ -119,7 +119,9 @@ def _summed(loop: ast.For, function: Definition) -> frozenset[str]:
     return frozenset(name for name in assigned(loop) - seen if only_added_to(name, loop))
 
 
-def _gains_by_regrouping(loop: ast.For, around: Sequence[ast.AST]) -> bool:
+def _gains_by_regrouping(loop: ast.For, function: Definition, around: Sequence[ast.AST]) -> bool:
+    if not around and _serves_a_pair(loop, function):
+        return False
     match loop.iter:
         case ast.Call(ast.Name("range"), [ast.Constant(int(count))]) if count < _FEW_TERMS:
             return False
@@ -128,6 +130,12 @@ def _gains_by_regrouping(loop: ast.For, around: Sequence[ast.AST]) -> bool:
         case ast.Call(ast.Name("range")) | ast.Name() | ast.Subscript():
             return not _has_sums_beside_it(loop, [node for node in around if isinstance(node, ast.For)])
     return False
+
+
+def _serves_a_pair(loop: ast.For, function: Definition) -> bool:
+    """Whether two parameters choose its rows, as in `distance(a, i, b, j)`. Its callers loop over those."""
+    rows = {frozenset(_names(*indices[:-1]) & {*parameters(function)}) for indices in _elements(loop, loop)}
+    return len(rows - {frozenset()}) > 1
 
 
 def _elements(loop: ast.For, outer: ast.For) -> Iterator[list[ast.expr]]:

@@ -7,6 +7,7 @@ Both transformations give this form, in which the blocks are tasks:
 `sink` starts from `for j: for k`, and `lift` from `for k: for j`.
 """
 
+import itertools
 from collections.abc import Callable, Iterator
 
 from surefold.analysis.affine import AffineForms
@@ -17,7 +18,7 @@ from surefold.analysis.dependences.subscripts import address_of, has_subscripts
 from surefold.analysis.variance import backward_slice, forward_slice
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, Memory, Node, Op, Order, Region
-from surefold.ir.operations import const, identity, indices, is_atomic, item_size, strides
+from surefold.ir.operations import const, indices, is_atomic, item_size, strides
 from surefold.ir.walk import (
     carried_cells,
     clone,
@@ -176,10 +177,12 @@ def lift(proposal: Proposal) -> Region:
     """Moves the blocks of a loop's parallel inner loops outside it, if no two blocks touch one element."""
     loop, build = proposal.loop, NestBuilder(span=proposal.loop.span)
     inner, inside = inner_loops(loop), defined([loop])
-    ranges = {(identity(each.start), identity(each.stop)) for each in inner}
-    start, stop = inner[0].start, inner[0].stop
-    if len(ranges) > 1 or not inside.isdisjoint((start, stop)) or outer_folds(loop):
+    ends = [end for each in inner for end in (each.start, each.stop)]
+    if not ends or not inside.isdisjoint(ends) or outer_folds(loop):  # Inner loops that did nothing are gone.
         raise CannotTransform
+    start, stop = ends[:2]
+    for end, first in zip(ends, itertools.cycle((start, stop))):
+        proposal.require(proposal.build.op("eq", end, first))
     # Each block has its own part of a temporary, so one array serves all the trips.
     temporaries = [op for op in loop.body if isinstance(op, Op) and op.code == "allocate"]
     if any(op.attr.zeroed or op.args[0] in inside for op in temporaries):

@@ -131,6 +131,8 @@ def with_lane_count(index: Op, body: Region, vectors: Vectors, trips: int, wante
         and lanes >= (32 if (overlaps or sites) and not waits else 8)
     ):
         widths += (min(lanes, _MOST_LANES) // 4,)
+    elif granule == 1 and small and nest and not (wanted or scratch) and lanes * bits >= 4 * vectors.bits:
+        widths += (lanes // 4,)  # A trip that is left to scalar code takes as long as a step.
     interleaved, transposed = find_interleaved(body, uniformity), find_transposed_loads(body, uniformity)
     cost = VectorCost(uniformity, widths[0], vectors, {*interleaved, *chain(*transposed.values())})
     costs = cost.iteration(body, trips), cost.iteration(body, 0)
