@@ -78,7 +78,7 @@ def test_an_error_comes_out_at_its_items_place(live_threads):
     with pytest.raises(ZeroDivisionError) as caught:
         seen.extend(stream(itertools.count()).map(invert, workers=4).map(str, workers=2).batch(3))
     assert seen == [["-1"] * 3, ["-1"] * 2]
-    assert caught.value.__notes__ == ["in stream stage map(invert), on its item 5"]
+    assert caught.value.__notes__ == ["in stream stage map(invert), on its item 5", "called with (5)"]
     assert not live_threads()
 
 

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -19,6 +19,22 @@ def seconds(timeout: float | None) -> float:
     if not float(timeout) >= 0:
         raise ValueError(f"timeout must be zero or more seconds, not {timeout!r}")
     return float(timeout)
+
+
+def retry_count(retries: int) -> int:
+    if isinstance(retries, bool) or not isinstance(retries, numbers.Integral):
+        raise TypeError(f"retries must be an integer, not {retries!r}")
+    if retries < 0:
+        raise ValueError(f"retries must be zero or more, not {retries}")
+    return int(retries)
+
+
+def keywords(kwargs: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    if kwargs is None:
+        return {}
+    if not isinstance(kwargs, Mapping) or not all(isinstance(name, str) for name in kwargs):
+        raise TypeError('kwargs must map names to values or nodes, as in kwargs={"sep": ","}')
+    return kwargs
 
 
 def function_name(function: Callable[..., Any]) -> str:

@@ -14,6 +14,7 @@ from surefold import settings
 from surefold.errors import Interrupted
 from surefold.shipping import Parcel, as_task
 from surefold.workflow import threads
+from surefold.workflow.calls import note_arguments
 from surefold.workflow.errors import INVALID, Fault, error_for
 from surefold.workflow.nodes import Node
 from surefold.workflow.plan import Plan
@@ -57,9 +58,12 @@ class ClusterValues(Values):
                 del self._for_readers[source]
         return taken
 
-    def release(self, keep_results: bool) -> None:
+    def note_arguments(self, error: BaseException, node: Node, args: Sequence[Any]) -> None:
+        """These are futures. The worker, which has the values, has written the note."""
+
+    def release(self, completed: bool) -> None:
         self._for_readers.clear()
-        super().release(keep_results)
+        super().release(completed)
 
     def _run(self, node: Node, *sources: Any) -> Any:
         work = _packed((node.function, node.bind, () if node.sources else node.constants), node)
@@ -73,10 +77,9 @@ class ClusterValues(Values):
             raise Interrupted("the workflow was stopped")
         if future.status == "cancelled":
             raise CancelledError("the cluster cancelled the task, or its client was closed")
-        has_readers = bool(self._plan.readers[node.index])
-        if has_readers:
+        if self._plan.readers[node.index]:
             self._for_readers[node.index] = future
-        if future.status == "error" or not has_readers or node.index in self.kept:
+        if future.status == "error" or self.is_kept(node.index):
             return future.result()
         return None
 
@@ -84,7 +87,12 @@ class ClusterValues(Values):
 def _on_worker(device: str | None, work: Parcel, *sources: Any) -> Any:
     function, bind, constants = work.unpacked()
     values = [value.unpacked() if isinstance(value, Parcel) else value for value in sources]
-    return as_task(device, function, *(bind(values) if bind else values or constants))
+    args = bind(values) if bind else values or constants
+    try:
+        return as_task(device, function, *args)
+    except Exception as error:
+        note_arguments(error, function, args)
+        raise
 
 
 def _packed(value: Any, node: Node) -> Parcel:

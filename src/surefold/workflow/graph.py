@@ -1,5 +1,6 @@
 """`Workflow`: the builders, and the ways to run, check and draw what they built."""
 
+import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -7,11 +8,12 @@ from typing import Any
 
 from surefold import settings
 from surefold.settings import positive
-from surefold.workflow.arguments import find_sources, function_name, nodes_in, seconds
+from surefold.workflow.arguments import find_sources, function_name, keywords, nodes_in, retry_count, seconds
+from surefold.workflow.calls import Call, briefly
 from surefold.workflow.deadlocks import checker
 from surefold.workflow.errors import INVALID, Fault, WorkflowError, error_for
 from surefold.workflow.handle import Handle, Result
-from surefold.workflow.nodes import LOCK_KINDS, SIGNAL_KINDS, Capability, Claim, Node
+from surefold.workflow.nodes import LOCK_KINDS, SIGNAL_KINDS, Capability, Claim, Node, T_co, Token
 from surefold.workflow.pictures import Picture
 from surefold.workflow.plan import Plan
 from surefold.workflow.scheduler import Run
@@ -28,13 +30,14 @@ class Workflow:
     """
 
     def __init__(self) -> None:
-        self._token = object()
+        self._token = Token(self)
         self._nodes: list[Node] = []
         self._capabilities: list[Capability] = []
         self._edges: list[tuple[int, int]] = []
         self._faults: list[Fault] = []
         self._lane: str | None = None
         self._lane_ends: dict[str, int] = {}
+        self._parts: dict[tuple[int, int | str], Node] = {}
         self._plan: Plan | None = None
         self._frozen = False
 
@@ -76,14 +79,22 @@ class Workflow:
 
     def task(
         self,
-        fn: Callable[..., Any],
+        fn: Callable[..., T_co],
         *args: Any,
+        kwargs: Mapping[str, Any] | None = None,
+        retries: int = 0,
         holding: Capability | Claim | Iterable[Capability | Claim] = (),
         after: Nodes = (),
         name: str | None = None,
-    ) -> Node:
-        """Call `fn(*args)`, with nodes replaced by their values, while holding all the locks given."""
+    ) -> Node[T_co]:
+        """Call `fn(*args, **kwargs)`, with nodes replaced by their values, while holding the locks given.
+
+        After an exception it is called again, at most `retries` times.
+        """
         default_name = function_name(fn)
+        if kwargs is not None or retries != 0:
+            named = keywords(kwargs)
+            fn, args = Call(fn, tuple(named), retry_count(retries)), (*args, *named.values())
         if isinstance(holding, Claim) or not isinstance(holding, Iterable):
             holding = [holding]
         claims = [lock if isinstance(lock, Claim) else Claim(lock) for lock in holding]
@@ -146,7 +157,7 @@ class Workflow:
         """Set the cell's value."""
         return self._node("write", after, (c, ("cell",)), args=(value,))
 
-    def update(self, c: Capability, fn: Callable[..., Any], *args: Any, after: Nodes = ()) -> Node:
+    def update(self, c: Capability, fn: Callable[..., T_co], *args: Any, after: Nodes = ()) -> Node[T_co]:
         """Atomically set the cell to `fn(its value, *args)`, which is also this node's value."""
         function_name(fn)
         node = self._node("update", after, (c, ("cell",)), args=args)
@@ -244,6 +255,23 @@ class Workflow:
 
     # Internals
 
+    def _part(self, whole: Node, key: Any) -> Node:
+        """`whole[key]`. It joins no lane, since it only follows its value."""
+        is_plain = type(key) in (int, str)
+        if is_plain and (whole.index, key) in self._parts:
+            return self._parts[whole.index, key]
+        if self._frozen:
+            raise WorkflowError("a workflow that has run takes no new nodes: write result[node][key]")
+        lane, self._lane = self._lane, None
+        try:
+            node = self._node("task", (), args=(whole, key), depth=3)
+        finally:
+            self._lane = lane
+        node.function, node.name = operator.getitem, f"{whole.name or whole.kind}[{briefly(key)}]"
+        if is_plain:
+            self._parts[whole.index, key] = node
+        return node
+
     def _planned(self) -> Plan:
         # Threads that race here build equal plans, and either will do.
         if self._plan is None:
@@ -281,8 +309,9 @@ class Workflow:
         subject: tuple[Capability, tuple[str, ...]] | None = None,
         args: tuple[Any, ...] = (),
         claims: Iterable[Claim] = (),
+        depth: int = 2,
     ) -> Node:
-        """Add a node for the builder's caller. `subject` is its capability, and the kinds it may be."""
+        """Add a node for the caller `depth` frames up. `subject` is its capability, and the kinds allowed."""
         self._thaw()
         problems: list[str] = []
         capability = subject[0] if subject is not None and self._usable(*subject, problems) else None
@@ -303,7 +332,7 @@ class Workflow:
                 predecessors.add(self._lane_ends[lane])
             self._lane_ends[lane] = index
 
-        caller = sys._getframe(2)
+        caller = sys._getframe(depth)
         file, line = caller.f_code.co_filename, caller.f_lineno
         node = Node(self._token, index, kind, lane, file, line, tuple(predecessors), capability, held)
         if bind is not None or not sources:

@@ -4,9 +4,10 @@ from collections.abc import Generator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from surefold.workflow import diagnosis, threads
+from surefold.workflow import diagnosis, pool, threads
 from surefold.workflow.arguments import seconds
-from surefold.workflow.nodes import Node, listing
+from surefold.workflow.nodes import Node, T_co, listing
+from surefold.workflow.plan import DONE
 from surefold.workflow.scheduler import Run
 from surefold.workflow.trace import Trace
 
@@ -27,16 +28,16 @@ class Result:
         self.completed = run.state.completed
         self.warnings = diagnosis.leftovers(run.state)
         self._plan, self._trace = run.plan, run.trace
-        self._values, self._kept = run.values.of_node, run.values.kept
+        self._values = run.values
 
-    def __getitem__(self, node: Node) -> Any:
+    def __getitem__(self, node: Node[T_co]) -> T_co:
         if not isinstance(node, Node):
             raise TypeError(f"a result is indexed by nodes, not by {node!r}")
         if node.graph is not self._plan.nodes[0].graph:
             raise KeyError(f"{node} belongs to another workflow")
-        if self._plan.readers[node.index] and node.index not in self._kept:
+        if not self._values.is_kept(node.index):
             raise KeyError(f"the value of {node} was freed after its last reader: list the node in keep=")
-        return self._values[node.index]
+        return self._values.of_node[node.index]  # type: ignore[no-any-return]
 
     @property
     def trace(self) -> Trace:
@@ -76,13 +77,13 @@ class Handle:
         except BaseException:
             run.cancel()
             if run.changed.wait(lambda: run.drained, threads.GRACE_SECONDS):
-                threads.join(run.threads)
+                pool.join(run.jobs)
             raise
         if not settled:
             running = listing(run.running_nodes()) or "nothing"
             raise TimeoutError(f"the workflow is unfinished after {limit:g} s, and is running {running}")
         if run.drained:
-            threads.join(run.threads)
+            pool.join(run.jobs)
         if run.error is not None:
             raise run.error
         if self._result is None:
@@ -109,6 +110,18 @@ class Handle:
             self.cancel()
             raise
         return self.wait()
+
+    @property
+    def partial(self) -> dict[Node, Any]:
+        """The kept values that are finished, by node, whether or not the run succeeds."""
+        run = self._run
+        run.scope.require_same_process()
+        with run.lock:
+            return {
+                node: run.values.of_node[node.index]
+                for node in run.plan.nodes
+                if run.state.phases[node.index] == DONE and run.values.is_kept(node.index)
+            }
 
     @property
     def trace(self) -> Trace:

@@ -1,20 +1,40 @@
 """What a graph is made of: nodes, and the capabilities that they share."""
 
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple
 
 from surefold.support.diagnostics import file_name
 
+if TYPE_CHECKING:  # Before Python 3.13, only type checkers know of a default.
+    from typing_extensions import TypeVar
+
+    T_co = TypeVar("T_co", covariant=True, default=Any)
+else:
+    from typing import TypeVar
+
+    T_co = TypeVar("T_co", covariant=True)
+
 LOCK_KINDS = ("mutex", "rwlock", "semaphore")
 SIGNAL_KINDS = ("condvar", "event")
+
+
+class Token:
+    """Stands for a workflow in its parts: without a reference cycle, a large graph is freed at once."""
+
+    def __init__(self, workflow: Any = None) -> None:
+        self.workflow: Callable[[], Any] = (lambda: None) if workflow is None else weakref.ref(workflow)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Token, ()  # Nodes travel to a cluster among a task's arguments, without their graph.
 
 
 @dataclass(eq=False, repr=False, slots=True)
 class Capability:
     """A channel, lock, condvar, event, barrier or cell. Its state belongs to each run."""
 
-    graph: object  # A token, not the workflow: without a reference cycle, a large graph is freed at once.
+    graph: Token
     index: int
     kind: str
     name: str | None
@@ -39,10 +59,10 @@ class Claim(NamedTuple):
 
 
 @dataclass(eq=False, repr=False, slots=True)
-class Node:
-    """One step of a workflow."""
+class Node(Generic[T_co]):
+    """One step of a workflow. Its type parameter is that of its value."""
 
-    graph: object
+    graph: Token
     index: int
     kind: str
     lane: str | None
@@ -56,6 +76,15 @@ class Node:
     sources: tuple[int, ...] = ()  # The nodes whose values it takes.
     constants: tuple[Any, ...] = ()  # Its arguments, if it has no sources.
     bind: Callable[[list[Any]], Sequence[Any]] | None = None  # Sources' values to arguments, if they differ.
+
+    __iter__ = None  # Or `a, b = node` and `list(node)` would add parts for ever.
+
+    def __getitem__(self, key: Any) -> "Node":
+        """A node for `value[key]`."""
+        workflow = self.graph.workflow()
+        if workflow is None:
+            raise ReferenceError(f"the workflow of {self} is gone: to read a result, write result[node][key]")
+        return workflow._part(self, key)  # type: ignore[no-any-return]
 
     @property
     def label(self) -> str:

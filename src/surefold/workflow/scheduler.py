@@ -18,6 +18,7 @@ from surefold.workflow import diagnosis, threads
 from surefold.workflow.errors import WorkflowError
 from surefold.workflow.nodes import Node, listing
 from surefold.workflow.plan import GRANTED, Plan
+from surefold.workflow.pool import Job
 from surefold.workflow.rules import RULES, ReadyQueue, ScriptedQueue, State
 from surefold.workflow.trace import Trace, TracedState
 from surefold.workflow.values import Values
@@ -45,7 +46,7 @@ class Run:
         self.settled = False  # The outcome can be delivered: the workers are done, or time is up.
         self.drained = False  # The workers are done.
         self.changed = threads.Bell()
-        self.threads: list[threading.Thread] = []
+        self.jobs: list[Job] = []
         self.lock = threading.RLock()  # Re-entrant, for a finalizer or signal handler that polls or cancels.
         self._callbacks: list[Callable[[], None]] = []
         self._work_arrived = threads.Bell()
@@ -54,13 +55,13 @@ class Run:
 
     def start(self, timeout: float) -> None:
         self.scope.open(self._interrupt)
-        self.threads.append(threads.new_thread("workflow", self._work))
+        self.jobs.append(Job("workflow", self._work))
         if timeout < math.inf:
             deadline = time.monotonic() + timeout
-            self.threads.insert(0, threads.new_thread("timeout", lambda: self._watch(deadline, timeout)))
+            self.jobs.insert(0, Job("timeout", lambda: self._watch(deadline, timeout)))
         try:
-            for thread in self.threads.copy():
-                thread.start()
+            for job in self.jobs.copy():
+                job.start()
         except BaseException:
             self.cancel()
             self._settle()
@@ -138,7 +139,7 @@ class Run:
                 # A copy each, so that what a task sets cannot depend on, or reach, its thread's other tasks.
                 value = scope.context.copy().run(function, *args)
             except BaseException as error:
-                self._task_failed(node, error)
+                self._task_failed(node, error, args)
                 return
             finally:
                 args = ()
@@ -152,10 +153,10 @@ class Run:
                 return
             self._unhired -= 1
             self._alive += 1
-            thread = threads.new_thread("workflow", self._work)
-            self.threads.append(thread)
+            job = Job("workflow", self._work)
+            self.jobs.append(job)
         try:
-            thread.start()
+            job.start()
         except RuntimeError:  # The system has no more threads, and any graph can run on those that we have.
             with self.lock:
                 self._unhired = 0
@@ -166,7 +167,7 @@ class Run:
             self._alive -= 1
             if self._alive:
                 return
-        self.values.release(keep_results=self.status == "completed")
+        self.values.release(self.status == "completed")
         self.scope.close()
         self.drained = True
         self._settle()
@@ -180,9 +181,10 @@ class Run:
             self.status = "completed"
             self._work_arrived.ring()
 
-    def _task_failed(self, node: int, error: BaseException) -> None:
+    def _task_failed(self, node: int, error: BaseException, args: Sequence[Any]) -> None:
         failed = self.plan.nodes[node]
         threads.annotate(error, f"in workflow node {failed}")
+        self.values.note_arguments(error, failed, args)
         first = self._stop("failed", error)
         self.running.discard(node)
         if not first and self.error not in (None, error) and not isinstance(error, Interrupted):

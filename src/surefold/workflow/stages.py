@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from surefold.workflow import threads
+from surefold.workflow import pool, threads
+from surefold.workflow.calls import note_arguments
 
 # A thread switch costs more than a quick item, so a stage whose items leave quickly works further ahead.
 _QUICK_ITEM_SECONDS = 100e-6
@@ -31,6 +32,11 @@ class _Failure(NamedTuple):
     error: BaseException
 
 
+class _Skipped(NamedTuple):
+    item: Any
+    error: Exception
+
+
 @dataclass(slots=True)
 class _Tally:
     """One worker's share of the statistics, so that no two threads add to the same number."""
@@ -46,7 +52,7 @@ class Stage:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.threads: list[threading.Thread] = []
+        self.jobs: list[pool.Job] = []
         self._taken = 0
         self._tallies: list[_Tally] = []
 
@@ -63,7 +69,7 @@ class Stage:
         tallies = self._tallies
         return StageStats(
             self.name,
-            len(self.threads),
+            len(self.jobs),
             self._taken,
             sum(tally.items_out for tally in tallies),
             sum(tally.busy for tally in tallies),
@@ -108,10 +114,17 @@ class CallStage(Stage):
     """
 
     def __init__(
-        self, name: str, function: Callable[[Any], Any], filters: bool, workers: int, buffer: int | None
+        self,
+        name: str,
+        function: Callable[[Any], Any],
+        filters: bool,
+        workers: int,
+        buffer: int | None,
+        on_error: Callable[[Any, Exception], object] | None,
     ) -> None:
         super().__init__(name)
         self._function, self._filters, self._workers = function, filters, workers
+        self._on_error = on_error
         self._window = self._narrowest = buffer or 2 * workers
         self._widest = buffer or max(2 * workers, _WIDEST_WINDOW)
         self._results: dict[int, Any] = {}
@@ -125,9 +138,7 @@ class CallStage(Stage):
     def connect(self, upstream: Iterator[Any], scope: threads.Scope) -> Iterator[Any]:
         self._scope = scope
         for _ in range(self._workers):
-            self.threads.append(
-                threads.new_thread("stream", lambda: scope.context.copy().run(self._work, upstream))
-            )
+            self.jobs.append(pool.Job("stream", lambda: scope.context.copy().run(self._work, upstream)))
         return self._output()
 
     def wake(self) -> None:
@@ -138,7 +149,7 @@ class CallStage(Stage):
         me = threading.current_thread()
         self._retired.wait(lambda: not self._working - {me, self._drawing}, patience)
         self._retired.wait(lambda: not self._working - {me}, source_patience)
-        threads.join(thread for thread in self.threads if thread not in self._working)
+        pool.join(job for job in self.jobs if job.thread not in self._working)
         self._results.clear()
 
     def _work(self, upstream: Iterator[Any]) -> None:
@@ -198,13 +209,17 @@ class CallStage(Stage):
             if self._filters:
                 result = item if result else _DROPPED
         except BaseException as error:
-            self._ended = True
             threads.annotate(error, f"in stream stage {self.name}, on its item {number}")
-            self._results[number] = _Failure(error)
-            return False
+            note_arguments(error, self._function, (item,))
+            if self._on_error is None or not isinstance(error, Exception) or scope.stopped:
+                self._ended = True
+                self._results[number] = _Failure(error)
+                return False
+            result = _Skipped(item, error)
+        else:
+            tally.items_out += result is not _DROPPED
         finally:
             tally.busy += perf_counter() - drawn
-        tally.items_out += result is not _DROPPED
         self._results[number] = result
         if self._result_ready.sleepers:
             self._result_ready.ring()
@@ -234,7 +249,10 @@ class CallStage(Stage):
                 self._passed_on = number + 1
                 if room.sleepers:
                     room.ring()
-                if result is not _DROPPED:
+                if type(result) is _Skipped:
+                    assert self._on_error is not None
+                    self._on_error(*result)
+                elif result is not _DROPPED:
                     yield result
             quick = perf_counter() - start < count * _QUICK_ITEM_SECONDS
             self._window = min(2 * count, self._widest) if quick else self._narrowest

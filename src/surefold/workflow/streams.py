@@ -15,6 +15,7 @@ from surefold.workflow.stages import BatchStage, CallStage, Stage, StageStats
 
 T = TypeVar("T")
 U = TypeVar("U")
+OnError = Callable[[T, Exception], object]
 
 # A source may be waiting for input that never comes, so closing waits only this long for it.
 _SOURCE_PATIENCE_SECONDS = 1.0
@@ -34,26 +35,48 @@ class Stream(Generic[T]):
         self._items, self._makers = items, makers
         self._latest: list[Stage] = []
 
-    def map(self, fn: Callable[[T], U], workers: int = 1, *, buffer: int | None = None) -> "Stream[U]":
-        """`fn(item)` for each item, on `workers` threads, at most `buffer` items ahead of the next stage."""
-        return self._calling("map", fn, workers, buffer)
+    def map(
+        self,
+        fn: Callable[[T], U],
+        workers: int = 1,
+        *,
+        buffer: int | None = None,
+        on_error: OnError[T] | None = None,
+    ) -> "Stream[U]":
+        """`fn(item)` for each item, on `workers` threads, at most `buffer` items ahead of the next stage.
+
+        With `on_error`, a failed item is left out, and `on_error(item, exception)` is called in its turn.
+        """
+        return self._calling("map", fn, workers, buffer, on_error)
 
     def filter(
-        self, fn: Callable[[T], object], workers: int = 1, *, buffer: int | None = None
+        self,
+        fn: Callable[[T], object],
+        workers: int = 1,
+        *,
+        buffer: int | None = None,
+        on_error: OnError[T] | None = None,
     ) -> "Stream[T]":
         """The items for which `fn(item)` is true."""
-        return self._calling("filter", fn, workers, buffer)
+        return self._calling("filter", fn, workers, buffer, on_error)
 
     def batch(self, n: int) -> "Stream[list[T]]":
         """Lists of `n` items. The last may be shorter."""
         return Stream(self._items, (*self._makers, partial(BatchStage, positive("n", n))))
 
     def _calling(
-        self, kind: str, fn: Callable[[T], object], workers: int, buffer: int | None
+        self,
+        kind: str,
+        fn: Callable[[T], object],
+        workers: int,
+        buffer: int | None,
+        on_error: OnError[T] | None,
     ) -> "Stream[Any]":
+        if on_error is not None and not callable(on_error):
+            raise TypeError(f"on_error must be a function of an item and its exception, not {on_error!r}")
         name = f"{kind}({function_name(fn)})"
         buffer = None if buffer is None else positive("buffer", buffer)
-        maker = partial(CallStage, name, fn, kind == "filter", positive("workers", workers), buffer)
+        maker = partial(CallStage, name, fn, kind == "filter", positive("workers", workers), buffer, on_error)
         return Stream(self._items, (*self._makers, maker))
 
     def stats(self) -> list[StageStats]:
@@ -83,8 +106,8 @@ class _Pipeline:
     def start(self) -> None:
         self.scope.open(self._interrupt)
         for stage in self.stages:
-            for thread in stage.threads:
-                thread.start()
+            for job in stage.jobs:
+                job.start()
 
     def _interrupt(self) -> None:
         self.interrupted = True

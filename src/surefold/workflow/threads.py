@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 
 from surefold import settings
@@ -137,16 +137,10 @@ def current_scope() -> Scope:
     return scope
 
 
-def new_thread(name: str, target: Callable[[], object]) -> threading.Thread:
-    # A daemon, so that user code which outlives a timeout or Ctrl-C cannot keep the process alive.
-    return threading.Thread(target=target, name=f"surefold-{name}", daemon=True)
-
-
-def join(threads: Iterable[threading.Thread]) -> None:
-    """Wait for threads that have finished their work to be gone."""
-    for thread in threads:
-        if thread.ident is not None and thread is not threading.current_thread():
-            thread.join()
+def is_stopping() -> bool:
+    """Whether the run or stream whose code is calling has been stopped."""
+    scope = _SCOPE.get()  # A cluster's worker has none.
+    return scope is not None and scope.stopped
 
 
 def annotate(error: BaseException, note: str) -> None:

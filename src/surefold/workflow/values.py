@@ -9,6 +9,7 @@ from typing import Any
 
 from surefold.errors import OwnershipError
 from surefold.workflow.arguments import members, with_members
+from surefold.workflow.calls import note_arguments
 from surefold.workflow.errors import INVALID, Fault, error_for
 from surefold.workflow.nodes import Capability, Node
 from surefold.workflow.plan import Plan
@@ -76,11 +77,17 @@ class Values:
         if self._readers[index] > 1:
             self._ownership.share(value)
 
-    def release(self, keep_results: bool) -> None:
+    def is_kept(self, node: int) -> bool:
+        return not self._plan.readers[node] or node in self.kept
+
+    def note_arguments(self, error: BaseException, node: Node, args: Sequence[Any]) -> None:
+        note_arguments(error, node.function, args)
+
+    def release(self, completed: bool) -> None:
         self._messages.clear()
         self.functions.clear()
-        if not keep_results:
-            self.of_node.clear()
+        if not completed:  # Otherwise their last readers have freed them.
+            self.of_node = [value if self.is_kept(node) else None for node, value in enumerate(self.of_node)]
 
 
 def _check_inputs(plan: Plan, inputs: Mapping[str, Any]) -> None:
