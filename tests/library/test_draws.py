@@ -89,13 +89,13 @@ def test_the_numbers_and_the_state_are_numpys(maker, text):
 
 @pytest.mark.parametrize("maker", ["PCG64", "np.random"])
 def test_unused_draws_count_and_so_do_those_before_an_exception(maker):
-    def stumble(r, scale):
+    def stumble(r, scale, size):
         r.random()
-        twice = r.random(3)
+        twice = r.random(size)
         return (twice - twice).sum() + r.normal(0, scale)
 
-    for scale in (1.0, -1.0, -0.0):
-        assert_agree(stumble, maker, scale)
+    for scale, size in ((1.0, 3), (-1.0, 3), (-0.0, 3), (1.0, -1)):
+        assert_agree(stumble, maker, scale, size)
 
 
 def test_shuffle_changes_its_array():
@@ -116,6 +116,7 @@ def test_a_kernel_makes_its_own_generator():
     kernel = sf.kernel(seeded)
     for seed in (0, 7, 2**63 - 1):
         np.testing.assert_equal(kernel(seed), seeded(seed))
+    assert sf.kernel(lambda: seeded(2**100 + 5)[0])() == seeded(2**100 + 5)[0]
     unseeded = sf.kernel(lambda: np.random.default_rng().random())
     assert unseeded() != unseeded()
 

@@ -32,7 +32,7 @@ forms(
     "$u = $Any.poisson(4, 3)\n$R = $u - $u * $u",
     "$u = $Any.random(3)\n$R = $Any.poisson(9)",
     "$R = $Any.poisson(9) - $Any.poisson(9) if $If else 0",
-    "$R = sum($Any.poisson(2) * $v for $v in $V)",
+    "$R = sum($Any.poisson(2) * $v for $v in range(3))",
     "$R = max($Any.poisson(9) for $v in range(4))",
     "$R = any($Any.random() < 0.3 for $v in range(5))",
     "$R = $Any.permutation($A)",

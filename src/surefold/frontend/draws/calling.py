@@ -1,6 +1,7 @@
 """Calls of a generator's methods, and of the functions of `np.random` and `random`."""
 
 import types
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from surefold.frontend.arrays.elements import evaluated, writable
 from surefold.frontend.context import Context
 from surefold.frontend.draws.sources import Source, described, from_outside, in_this_iteration, part
 from surefold.frontend.statements.cases import present
-from surefold.frontend.values.model import NONE, Array, Constant, Function, Local, Number, Tuple, Value, View
+from surefold.frontend.values.model import NONE, Array, Constant, Local, Number, Tuple, Value, View
 from surefold.frontend.values.objects import literal, read
 from surefold.library.draws import bits, seeding
 from surefold.library.draws.names import FUNCTIONS
@@ -33,7 +34,18 @@ def _is_generator(value: Value) -> bool:
 def attribute(cx: Context, value: Value, name: str) -> Value | None:
     if not _is_generator(value):
         return None
-    return value.parts[name] if isinstance(value, Source) and cx.trusted else _Draw(value, name)
+    if isinstance(value, Source) and cx.trusted:
+        return value.parts[name]
+    _function(cx, "Generator" if isinstance(value, Source) else type(value.value).__name__, name)  # type: ignore[attr-defined]
+    return _Draw(value, name)
+
+
+def _function(cx: Context, family: str, name: str) -> Value:
+    if name not in FUNCTIONS[family]:
+        raise cx.error(
+            f"a kernel cannot use the random function `{name}`", "call it outside, and pass the result in"
+        )
+    return literal(FUNCTIONS[family][name])
 
 
 def called(cx: Context, function: Value, args: list[Value], keywords: dict[str, Value]) -> Value | None:
@@ -45,7 +57,7 @@ def called(cx: Context, function: Value, args: list[Value], keywords: dict[str, 
     thing = function.value
     if module := module_of(thing):
         if thing.__name__ == "default_rng":
-            return _default_rng(cx, *args, *keywords.values())
+            return _default_rng(cx, args, keywords)
         return _of_module(cx, module, thing.__name__, args, keywords)
     if type(thing) in (types.MethodType, types.BuiltinMethodType) and is_generator(thing.__self__):
         name = read(cx, thing, function.slot, "attribute", "__name__")
@@ -82,10 +94,7 @@ def _of_module(cx: Context, module: str, name: str, args: list[Value], keywords:
 def _draw(
     cx: Context, source: Source, family: str, name: str, args: list[Value], keywords: dict[str, Value]
 ) -> Value:
-    if name not in FUNCTIONS[family]:
-        raise cx.error(
-            f"a kernel cannot call the random function `{name}`", "call it outside, and pass the result in"
-        )
+    function = _function(cx, family, name)
     if source.born < cx.unordered_since:
         raise cx.error(
             "a primitive's function may not draw from a generator, since it is called in any order",
@@ -97,14 +106,14 @@ def _draw(
             "a kernel can seed only an MT19937, and not in a prange, whose iterations have their own streams",
             "seed it before the loop, or make a generator with np.random.default_rng(seed)",
         )
+    if name == "seed" and all(value is NONE for value in (*args, *keywords.values())):
+        args, keywords = [_entropy(cx, bits.next_32)], {}
     keeps_lists = family == "random" or name == "shuffle"
     args = [_operand(cx, value, keeps_lists) for value in args]
     keywords = {key: _operand(cx, value, keeps_lists) for key, value in keywords.items()}
     for target in (*args, *keywords.values()) if name == "shuffle" else ():
         if isinstance(target, View):
             writable(cx, target)
-    function = literal(FUNCTIONS[family][name])
-    assert isinstance(function, Function)
     return evaluated(cx, cx.call(function, source, *args, **keywords))
 
 
@@ -116,15 +125,20 @@ def _operand(cx: Context, value: Value, keeps_lists: bool) -> Value:
     return evaluated(cx, cx.call(Constant(np.asarray), value))
 
 
-def _default_rng(cx: Context, seed: Value = NONE, *others: Value) -> Value:
-    if others:
+def _entropy(cx: Context, word: Callable[..., int]) -> Value:
+    """A seed from a generator that the system has seeded."""
+    source = from_outside(cx, cx.inputs.function, "entropy", "Generator")
+    return cx.call(literal(word), in_this_iteration(cx, source))
+
+
+def _default_rng(cx: Context, args: list[Value], keywords: dict[str, Value]) -> Value:
+    seed = args[0] if args else keywords.get("seed", NONE)
+    if len(args) + len(keywords) > 1 or keywords.keys() - {"seed"}:
         raise cx.type_error("default_rng() takes one argument, the seed")
     if isinstance(seed, Source) or (isinstance(seed, Constant) and type(seed.value) is np.random.Generator):
         return seed
     holder = cx.inputs.function
-    if seed is NONE:
-        entropy = in_this_iteration(cx, from_outside(cx, holder, "entropy", "Generator"))
-        seed = cx.call(literal(bits.next_64), entropy)
+    seed = _entropy(cx, bits.next_64) if seed is NONE else seed
     made = cx.call(
         literal(seeding.new_pcg), present(cx, seed, "the seed"), part(cx, holder, "entropy", "handle")
     )

@@ -38,6 +38,16 @@ def _positive(value: Any, name: str) -> Any:
     return value
 
 
+def room_for(size: Any, dtype: Any) -> Any:
+    """An array of that size, or of one element for None. The library's own `np.empty` trusts its shape."""
+    if size is None:
+        return np.empty(1, dtype)
+    for extent in (size,) if is_number(size) else size:
+        if extent < 0:
+            raise ValueError("negative dimensions are not allowed")
+    return np.empty(size, dtype)
+
+
 def _spread(value: Any, shape: Any) -> Any:
     return value if is_number(value) else np.broadcast_to(value, shape).ravel()
 
@@ -48,7 +58,7 @@ def drawn(variate: Any, source: Any, size: Any, dtype: Any, *given: Any) -> Any:
     if size is None and np.ndim(first) == 0 and np.ndim(second) == 0:
         value = variate(source, *tuple(each if is_number(each) else each[()] for each in given))
         return float(value) if np.dtype(dtype).kind == "f" else int(value)
-    out = np.empty(np.shape(np.asarray(first) == np.asarray(second)) if size is None else size, dtype)
+    out = room_for(np.shape(np.asarray(first) == np.asarray(second)) if size is None else size, dtype)
     lines, flat = tuple(_spread(each, out.shape) for each in given), out.reshape(-1)
     for k in range(len(flat)):
         flat[k] = variate(source, *tuple(each if is_number(each) else each[k] for each in lines))
@@ -219,7 +229,7 @@ def _narrow(source: Any, least: Any, most: Any, size: Any, dtype: Any) -> Any:
     """NumPy cuts several of these from each word."""
     if not (is_number(least) and is_number(most)):
         raise TypeError("in a kernel, arrays of bounds need a dtype of 32 or 64 bits")
-    out = np.empty(1 if size is None else size, dtype)
+    out = room_for(size, dtype)
     mask = 255 if out.itemsize == 1 else 65535
     name = "random_bounded_uint8_fill" if out.itemsize == 1 else "random_bounded_uint16_fill"
     is_masked = int(source.style != "Generator")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from surefold.library.draws.bits import fraction, masked, stored, up_to
-from surefold.library.draws.distributions import is_number
+from surefold.library.draws.distributions import is_number, room_for
 
 _TOLERANCES = math.sqrt(2.0**-52), math.sqrt(2.0**-23)  # Of a sum of float64 and of float32 probabilities.
 
@@ -112,7 +112,7 @@ def choice(
     if is_number(a) and not isinstance(a, (int, np.integer)):
         raise ValueError("a must be a sequence or an integer")
     count = int(a) if is_number(a) else len(a)
-    picks = np.empty(1 if size is None else size, np.int64)
+    picks = room_for(size, np.int64)
     flat = picks.reshape(-1)
     if count <= 0 and len(flat):
         raise ValueError("a cannot be empty, or less than 1, unless no samples are taken")

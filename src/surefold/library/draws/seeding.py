@@ -32,9 +32,11 @@ def new_pcg(seed: Any, model: Any) -> tuple[Any, Any, Any]:
     seed = _integer(seed)
     if seed < 0:
         raise ValueError("expected non-negative integer")
+    if seed >> 128:
+        raise OverflowError("in a kernel, a seed has at most 128 bits: make the generator outside")
     pool = np.empty(4, np.uint32)
-    for k, word in enumerate((seed & LOW_32, seed >> 32 & LOW_32, 0, 0)):
-        pool[k] = _hashed(word, _POOLING, k)
+    for k in (0, 1, 2, 3):
+        pool[k] = _hashed(seed >> 32 * k & LOW_32, _POOLING, k)
     step = 4
     for giver in range(4):
         for taker in range(4):
@@ -77,6 +79,8 @@ def standard(source: Any, a: Any) -> None:
     if source.style == "Numba":
         return legacy(source, a)
     seed, words, at = abs(_integer(a)), source.words, 1
+    if seed >> 64:
+        raise OverflowError("in a kernel, this seed has at most 64 bits: seed it outside")
     _twister(source, 19650218)
     for k in range(2 * MT_WORDS - 1):
         earlier = int(words[at - 1]) ^ int(words[at - 1]) >> 30

@@ -19,7 +19,10 @@ def uniform(source: Any, a: Any, b: Any) -> Any:
 
 
 def expovariate(source: Any, lambd: Any) -> Any:
-    return float(variates.exponential(source, 1.0)) / lambd
+    drawn = float(variates.exponential(source, 1.0))
+    if lambd == 0:
+        raise ZeroDivisionError("float division by zero")
+    return drawn / lambd
 
 
 def gauss(source: Any, mu: Any = 0.0, sigma: Any = 1.0) -> Any:

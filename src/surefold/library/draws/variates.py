@@ -79,8 +79,8 @@ def gamma(source: Any, shape: Any, scale: Any) -> Any:
         return scale * _large_gamma(source, shape)
     if source.style == "Numba":
         return python_gamma(source, shape, scale)
-    if shape == 0 or shape != shape:
-        return scale * abs(shape)
+    if shape == 0:
+        return scale * np.float64(0)
     if shape == 1:
         return exponential(source, scale)
     return scale * (_small_gamma(source, shape) if shape < 1 else _large_gamma(source, shape))
@@ -104,7 +104,7 @@ def _large_gamma(source: Any, shape: Any) -> Any:
     while True:
         x = standard_normal(source)
         v = mul_add(source, c, x, 1.0)
-        if v > 0:
+        if not v <= 0:
             v, u = v * v * v, fraction(source)
             if u < mul_add(source, -0.0331 * (x * x), x * x, 1.0):
                 return b * v
