@@ -217,7 +217,7 @@ def test_pndindex_is_a_prange_over_its_first_axis():
 
     table = rng.random((300, 7))
     assert sf.kernel(scaled).explain(table, table * 0).loops[0].parallel
-    for out in (table[:200] * 0,):
+    for out in (table * 0, table[:200] * 0):
         assert_agree(scaled, table, out, variants=["quick-default"])
     with pytest.raises(sf.RaceError):
         sf.kernel(shifted)(table)

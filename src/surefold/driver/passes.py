@@ -30,6 +30,7 @@ from surefold.transforms.passes import Device, Has, Pass
 from surefold.transforms.scalar.index_checks import shorten_index_checks
 from surefold.transforms.scalar.overflow_limits import place_limits
 from surefold.transforms.scalar.popcount import recognise_popcounts
+from surefold.transforms.scalar.scratch_sinking import sink_scratch_arrays
 from surefold.transforms.scalar.simplify import simplify
 from surefold.transforms.scalar.small_arrays import dissolve_small_arrays
 from surefold.transforms.scalar.zero_fills import skip_needless_zeroing
@@ -106,6 +107,7 @@ _PRUNE = _on_body("prune", _prune, gives=Has.RANGES)
 
 PASSES: tuple[Pass[Compilation], ...] = (
     _on_body("skip_zero_fills", skip_needless_zeroing, needs=Has.SOURCE_FORM),
+    _on_body("sink_scratch_arrays", sink_scratch_arrays, needs=Has.SOURCE_FORM, only="cpu"),
     # Before the proofs.
     _on_body("inline_calls", inline_calls, breaks=Has.RANGES),
     _SIMPLIFY,

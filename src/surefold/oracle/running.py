@@ -35,7 +35,7 @@ from surefold.oracle.registered import registered
 from surefold.oracle.rewriting import HOOKS, rewritten
 from surefold.oracle.scalars import PYTHON_NUMBERS, Function, Scalar, from_numpy, raw, to_numpy
 from surefold.oracle.shapes import check_arguments
-from surefold.oracle.sums import Prange
+from surefold.oracle.sums import Pndindex, Prange
 from surefold.support.declarations import declaration_of, path_to_function
 from surefold.support.fastmath import EXACT, FAST, Rules, unmarked
 from surefold.support.lookups import is_library
@@ -148,8 +148,9 @@ class _Call:
         is_function = type(value) is FunctionType
         module = value.__globals__.get("__name__") if is_function else getattr(value, "__module__", None)
         package = str(module).partition(".")[0]
-        if package == "numba" and value is getattr(sys.modules.get("numba"), "prange", None):
-            return Prange
+        for name, own in (("prange", Prange), ("pndindex", Pndindex)) if package == "numba" else ():
+            if value is getattr(sys.modules.get("numba"), name, None):
+                return own
         if package not in _HOST_PACKAGES and declaration_of(value):
             return functools.partial(_refuse_declared, value.__name__)
         owner = value.__self__ if isinstance(value, BuiltinFunctionType) else value

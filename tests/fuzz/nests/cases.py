@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fuzz.nests.shapes import SHAPES, Writer
+from fuzz.nests import irregular, shapes
 
 _PREAMBLE = "import numpy as np\n\nimport surefold as sf\n\n\n"
+_SHAPES = shapes.SHAPES | irregular.SHAPES
 _MARGIN = 2  # Subscripts stray by so much past the sizes.
 
 
@@ -58,8 +59,8 @@ class Case:
 
 def generate(seed):
     rng = random.Random(seed)
-    writer = Writer(rng)
-    rng.choices(list(SHAPES), SHAPES.values())[0](writer)
+    writer = shapes.Writer(rng)
+    rng.choices(list(_SHAPES), _SHAPES.values())[0](writer)
     arrays = {
         name: Array(rank, dtype, rng.choices(["C", "F", "strided"], [12, 1, 1])[0])
         for name, (rank, dtype) in writer.arrays.items()
