@@ -21,6 +21,10 @@ def same(found, expected, rtol=1e-12, where="result"):
         assert type(found) is type(expected) and len(found) == len(expected), where
         for k, pair in enumerate(zip(found, expected, strict=True)):
             same(*pair, rtol, f"{where}[{k}]")
+    elif isinstance(expected, np.ndarray | np.void) and expected.dtype.names:
+        assert (type(found), found.dtype) == (type(expected), expected.dtype), where
+        for name in expected.dtype.names:
+            same(np.asarray(found)[name], np.asarray(expected)[name], rtol, f"{where}[{name!r}]")
     elif expected is None or callable(expected) or isinstance(expected, str):
         assert found == expected, where
     elif isinstance(expected, int | np.integer) and not isinstance(expected, bool):

@@ -10,7 +10,7 @@ def may_alias(first: Memory, second: Memory) -> bool:
         older, newer = sorted(pairs.pop(), key=lambda memory: memory.serial)
         if older is newer:
             return True
-        if (older, newer) in seen:
+        if (older, newer) in seen or _are_other_fields(older, newer):
             continue
         seen.add((older, newer))
         if older.origin == "view":
@@ -24,6 +24,13 @@ def may_alias(first: Memory, second: Memory) -> bool:
         elif newer.origin == "input" and (older in newer.sources or newer in older.sources):
             return True
     return False  # An allocation is distinct from everything made before it.
+
+
+def _are_other_fields(first: Memory, second: Memory) -> bool:
+    """Whether they are different fields of one structured array."""
+    if first.field_offset is None or second.field_offset in (None, first.field_offset):
+        return False
+    return first.sources[0] is second.sources[0] and not overlaps_itself(first)
 
 
 def roots(memory: Memory) -> set[Memory]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from surefold import arrays, interop
 from surefold.support.container_kinds import ContainerKind
+from surefold.support.record_dtypes import RECORD_CLASSES, as_records
 
 DTYPES = {
     np.dtype(name): name
@@ -45,6 +46,8 @@ class Containers:
         """None if the value is not an array of any kind. An Array's elements may still be on a device."""
         if type(value) is np.ndarray and value.dtype in DTYPES:
             return value
+        if (records := as_records(value)) is not None:
+            return records
         if is_owned(value):
             return arrays.geometry(value)
         if isinstance(value, _NEVER_DATA) or callable(value):
@@ -55,7 +58,7 @@ class Containers:
 
 
 def kind_of(value: Any) -> ContainerKind | None:
-    return None if type(value) is np.ndarray else interop.kind_of(value)
+    return None if type(value) in RECORD_CLASSES else interop.kind_of(value)
 
 
 def is_owned(value: Any) -> bool:

@@ -8,12 +8,14 @@ import numpy as np
 
 from surefold.errors import OwnershipError
 from surefold.inputs.conversion import DTYPES, Containers, is_owned, kind_of
+from surefold.interop.dtypes import require_supported
 from surefold.support.abi import MAX_EXTENT, SIZED_AXES, SMALL_EXTENT
 from surefold.support.container_kinds import ContainerKind
 from surefold.support.declarations import Declaration, declaration_of, path_to_function
 from surefold.support.fastmath import EXACT, FAST, Rules, unmarked
 from surefold.support.lookups import MISSING, fetch, is_library
 from surefold.support.memory_layout import is_same_view, layout_of, overlap, overlaps_itself
+from surefold.support.record_dtypes import dtype_text
 
 BAD_DATA = (TypeError, ValueError, OverflowError)  # What converting an argument may raise.
 _SCALAR_CURES = {
@@ -38,7 +40,7 @@ class Slot:
     Forms, with the input words that each fills from `word` on:
     "number": `dtype` is "bool", "int" (within int64), "uint" (above it, within uint64), "float" or "complex"
         for Python's, or "numpy." and a dtype's name. One word (a float is a double), or two if complex.
-    "array": `value` is a NumPy array of a supported dtype, in native byte order. Its address, extents and
+    "array": `value` is a NumPy array of a supported or structured dtype. Its address, extents and
         byte strides. `layout` is "C", "F", "rows" (only the last axis is contiguous) or "strided".
     "tuple": of `value`'s class and length. "function": a Python function with `value`'s code.
     "constant": that very object (None, a module, a dtype, a class, a builtin, a kernel), an equal string,
@@ -224,11 +226,15 @@ class Inputs:
             slot.form = "tuple"
         elif isinstance(value, FunctionType):
             slot.form = "function"
-        elif isinstance(value, int | float | complex | np.generic) and not isinstance(value, str):
+        elif isinstance(value, int | float | complex | np.generic) and not isinstance(value, str | np.void):
             self._add_number(slot)
         elif (array := self._containers.as_array(value)) is not None:
+            if array.dtype.names and self.is_operand(slot):
+                require_supported(array.dtype)
             self._add_array(slot, array)
             slot.kind = None if self.is_operand(slot) else kind_of(given)
+        elif isinstance(value, np.void):
+            self._add_number(slot)
         slot.declaration = self._declaration(origin, value)
         slot.fastmath = self._fastmath(slot)
         self.slots.append(slot)
@@ -275,7 +281,7 @@ class Inputs:
     def _add_array(self, slot: Slot, array: Any) -> None:
         if max((array.size, *array.shape)) > MAX_EXTENT:
             raise OverflowError(f"an array of shape {array.shape} is too large: the limit is 2**48 elements")
-        slot.form, slot.value, slot.dtype = "array", array, DTYPES[array.dtype]
+        slot.form, slot.value, slot.dtype = "array", array, DTYPES.get(array.dtype) or dtype_text(array.dtype)
         slot.layout = layout_of(array)
         slot.owned = is_owned(slot.original)
         slot.overlaps_itself = overlaps_itself(array)

@@ -86,6 +86,7 @@ class Memory:
     slot: int | None = None
     point: object = None
     overlaps_itself: bool = False
+    field_offset: int | None = None  # Of a view that is one field of the records in `sources[0]`.
     serial: int = field(default_factory=lambda: next(serials))
 
 

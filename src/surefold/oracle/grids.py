@@ -141,7 +141,7 @@ class Grid:
         return (self[i] for i in range(len(self)))
 
     def __getitem__(self, key: Any) -> Any:
-        found = self.data[_plain_key(key)]
+        found = self.data[plain_key(key)]
         if isinstance(found, np.ndarray):
             part = self.over(found)
             if isinstance(key, Grid) and key.data.dtype == bool and key.ndim == self.ndim:
@@ -155,13 +155,13 @@ class Grid:
     def __setitem__(self, key: Any, value: Any) -> None:
         dtype = self.kind.dtype
         if isinstance(value, NUMBERS):
-            places = _plain_key(key)
+            places = plain_key(key)
             is_list = isinstance(places, np.ndarray) and places.dtype != bool
             if self.data.flags.writeable:  # A bad first index comes before a bad value.
                 self.data[places.flat[:1] if is_list else places]
             self.data[places] = stored(value, dtype)
             return
-        grid, places = as_grid(value), _plain_key(key)
+        grid, places = as_grid(value), plain_key(key)
         try:
             plain = grid.converted(dtype)
         except (OverflowError, ValueError):
@@ -296,18 +296,18 @@ class Flat(Grid):
         return int(self.whole.size)
 
     def __getitem__(self, key: Any) -> Any:
-        found = self.whole.data.flat[_plain_key(key)]
+        found = self.whole.data.flat[plain_key(key)]
         return Grid(found) if isinstance(found, np.ndarray) else self.kind(found.item())
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self.whole.data.flat[_plain_key(key)] = as_grid(value).converted(self.kind.dtype).copy()[()]
+        self.whole.data.flat[plain_key(key)] = as_grid(value).converted(self.kind.dtype).copy()[()]
 
 
-def _plain_key(key: Any) -> Any:
+def plain_key(key: Any) -> Any:
     if type(key) is int and abs(key) < 2**63:  # Most keys, and most of this device's time.
         return key
     if isinstance(key, tuple):
-        return tuple([_plain_key(list(part) if isinstance(part, tuple) else part) for part in key])
+        return tuple([plain_key(list(part) if isinstance(part, tuple) else part) for part in key])
     key = as_grid(key) if isinstance(key, list) and key else key
     plain = key.settled() if isinstance(key, Grid) else raw(key)
     largest = int(plain.max(initial=0)) if isinstance(key, Grid) and plain.dtype == np.uint64 else plain

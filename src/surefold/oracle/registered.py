@@ -9,6 +9,7 @@ from surefold.library.arrays.masked import reduced
 from surefold.library.arrays.reducing import in_dtype
 from surefold.library.registry.entry import Entry
 from surefold.library.registry.ufunc_loops import chosen_loop
+from surefold.oracle import records
 from surefold.oracle.grids import Cast, Grid, as_grid
 from surefold.oracle.primitives import delivered
 from surefold.oracle.scalars import BOOL, INT64, PYTHON_NUMBERS, TYPES, UINT64, Function
@@ -20,6 +21,8 @@ def registered(entry: Entry, function: Function, carried_in: Callable[[Any], Any
     is_ufunc = isinstance(entry.function, np.ufunc) and not entry.implementation
 
     def call(*args: Any, **keywords: Any) -> Any:
+        if any(map(records.is_structured, (*args, keywords.get("dtype")))):
+            return records.called(entry.function, *args, **keywords)
         given: dict[str, Any]
         given, extra = entry.bind(args, keywords, None)
         for position, name in enumerate(entry.parameters):

@@ -30,6 +30,7 @@ from surefold.oracle.grids import METHODS, Cast, Grid, same_tuple
 from surefold.oracle.library import REPLACEMENTS
 from surefold.oracle.objects import Proxy, carried_callable, original_of, proxy_for
 from surefold.oracle.primitives import PRIMITIVES
+from surefold.oracle.records import Table
 from surefold.oracle.reductions import REDUCTIONS
 from surefold.oracle.registered import registered
 from surefold.oracle.rewriting import HOOKS, rewritten
@@ -39,6 +40,7 @@ from surefold.oracle.sums import Pndindex, Prange
 from surefold.support.declarations import declaration_of, path_to_function
 from surefold.support.fastmath import EXACT, FAST, Rules, unmarked
 from surefold.support.lookups import is_library
+from surefold.support.record_dtypes import as_records
 
 _DTYPE_NAMES = frozenset((*PYTHON_NUMBERS, *(dtype.type for dtype in SUPPORTED)))
 _OWN_VERSIONS = PRIMITIVES | REDUCTIONS
@@ -109,8 +111,10 @@ class _Call:
     def _translated(self, value: Any) -> Any:
         if isinstance(value, tuple) and not hasattr(value, "n_fields"):  # `sys.float_info` is read by name.
             return same_tuple(value, map(self.carried_in, value))
-        if isinstance(value, Grid | Scalar | Proxy):
+        if isinstance(value, Grid | Scalar | Proxy | Table):
             return value
+        if as_records(value) is not None and not self._is_primitive:
+            return Table(value)
         if isinstance(value, np.generic) and value.dtype in SUPPORTED:
             return from_numpy(value)
         if isinstance(value, np.dtype) or (isinstance(value, type) and value in _DTYPE_NAMES):
@@ -265,7 +269,7 @@ def _carried_out(value: Any) -> Any:
     if isinstance(value, Grid):
         return value.settled()
     value = original_of(value)
-    return value.original if isinstance(value, Cast) else value
+    return value.original if isinstance(value, Cast | Table) else value
 
 
 def _new_values(value: Any, call: _Call) -> Any:

@@ -246,7 +246,8 @@ class _Call:
         sized = [
             s
             for s in self._names.slots
-            if s.origin.how == "argument" and (self._shapes.get(s) or "int" in s.dtype)
+            if s.origin.how == "argument"
+            and (self._shapes.get(s) or (s.form == "number" and "int" in s.dtype))
         ]
         for slot in self._names.slots:
             shown = slot in sized and len(sized) <= _MOST_SHOWN
@@ -272,8 +273,10 @@ class _Call:
                 made[slot] = type(slot.value)(self.words[slot.word])
             elif slot.form == "array" and not slot.same_as:
                 made[slot] = np.full(
-                    self._shapes[slot], self._fill, slot.dtype, "F" if slot.layout == "F" else "C"
+                    self._shapes[slot], self._fill, slot.value.dtype, "F" if slot.layout == "F" else "C"
                 )
+                if slot.value.dtype.names:
+                    made[slot] = made[slot].view(type(slot.value)) if slot.value.ndim else made[slot][()]
                 for where, value in self._elements[slot].items():
                     made[slot][where] = value
 

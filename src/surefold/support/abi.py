@@ -85,7 +85,7 @@ class Result(NamedTuple):
     two words: a 128-bit integer, or one or two doubles);
     "array" (`detail` is the dtype's name; the words are its address, `rank` extents and `rank` strides;
     its memory belongs to an input or to an allocation of this call; if `flagged`, one more word says
-    whether it is read-only).
+    whether it is read-only); "records" (its one item, a structured array, as a record or a record array).
     """
 
     form: str

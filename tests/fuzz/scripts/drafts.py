@@ -56,6 +56,8 @@ def is_tame(value):
     if not is_numeric(value) and not hasattr(value, "__array__"):
         return True
     x = np.asarray(value)
+    if x.dtype.names:
+        return all(is_tame(x[name]) for name in x.dtype.names)
     if x.dtype.kind not in "biufc" or x.size > _MOST_ELEMENTS:
         return False
     numbers = x.real.ravel().tolist() + (x.imag.ravel().tolist() if x.dtype.kind == "c" else [])

@@ -156,6 +156,8 @@ def _unequal(found, expected):
     is_integer = not y.ndim and x.dtype.kind in "iu" and y.dtype.kind in "iu"  # Returned as a Python int.
     if x.dtype != y.dtype and not is_integer and (y.size or isinstance(expected, np.ndarray)):
         return "the dtype"
+    if y.dtype.names:
+        return next(filter(None, (_unequal(x[name], y[name]) for name in y.dtype.names)), None)
     if x.tobytes() == y.tobytes() or np.array_equal(x, y):
         return None
     tolerance = _TOLERANCES.get(y.dtype.char, 1e-12)

@@ -33,6 +33,18 @@ def data(seed, shape, dtype, odd=False):
     return np.array(values, dtype).reshape(shape)
 
 
+_FIELDS = [("n", "i4"), ("x", "f8"), ("y", "f4"), ("pair", "f8", 2), ("inner", [("k", "i8"), ("z", "c16")])]
+PACKED, ALIGNED = np.dtype(_FIELDS), np.dtype(_FIELDS, align=True)
+
+
+def table(seed, count, dtype):
+    made = np.zeros(count, dtype)
+    columns = [made[name] for name in ("n", "x", "y", "pair")] + [made["inner"][name] for name in "kz"]
+    for k, column in enumerate(columns):
+        column[...] = data(6 * seed + k, column.shape, column.dtype)
+    return made
+
+
 def laid_out(x, layout):
     """The same values, lying in memory in another way."""
     if layout == "fortran":

@@ -99,6 +99,7 @@ def _form_of(slot: Slot) -> str:
     if slot.form == "array":
         sharing = slot.same_as and slot.same_as.number, [other.number for other in slot.overlaps]
         kind = slot.kind and cache.digest(slot.kind.description().encode()).hex()
+        kind = type(value).__name__ if value.dtype.names else kind
         return repr((slot.dtype, value.ndim, slot.layout, sharing, slot.overlaps_itself, slot.owned, kind))
     if slot.form == "function":
         return _library_name(value) if is_library(value) else _function_digest(value)

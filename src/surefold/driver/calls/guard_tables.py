@@ -18,6 +18,7 @@ from surefold.runtime.native import guards as native
 from surefold.runtime.native.language import FIELDS
 from surefold.support.generators import Holding, finder, is_generator, module_of
 from surefold.support.lookups import annotations_of, is_library
+from surefold.support.record_dtypes import dtype_from
 
 _STEADY_MODULES = ("numpy", "math", "cmath", "operator", "builtins", "surefold")
 _COMPARED = (str, np.str_, bytes, int, BuiltinFunctionType)  # Equal ones may be made afresh for each call.
@@ -131,7 +132,7 @@ def _test(slot: Slot, inputs: Inputs, arena: Arena) -> dict[str, int]:
     if slot.form == "array":
         test = {
             "test": native.ARRAY,
-            "expected": arena.pointer_to(np.dtype(slot.dtype)),
+            "expected": arena.pointer_to(dtype_from(slot.dtype)),
             "rank": value.ndim,
             "layout": native.LAYOUTS.index(slot.layout),
             "mask": sum(1 << axis for axis in slot.ones),

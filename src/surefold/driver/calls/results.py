@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from surefold.inputs.slots import Inputs
 from surefold.runtime.capi import allocator_of
 from surefold.runtime.native import boxing as native
 from surefold.support.abi import Result
+from surefold.support.record_dtypes import dtype_from
 
 _PYTHON_NUMBERS = {"int": native.INTEGER, "float": native.FLOAT, "complex": native.COMPLEX}
 _TRUTHS = {"bool": (True, False), "numpy.bool": (np.True_, np.False_)}
@@ -39,17 +41,23 @@ def _fields(result: Result, inputs: Inputs, arena: Arena) -> dict[str, int]:
             "form": native.NEW_ARRAY,
             "length": result.rank,
             "items": int(result.flagged),
-            "thing": arena.pointer_to(np.dtype(str(detail))),
+            "thing": arena.pointer_to(dtype_from(str(detail))),
         }
     if result.form == "scalar":
         return _scalar_fields(str(detail), arena)
     fields = {"length": len(result.items), "items": write_boxes(result.items, inputs, arena)}
+    if result.form == "records":
+        return fields | {"form": native.TUPLE, "thing": arena.pointer_to(_record_or_recarray)}
     if result.form == "tuple" and detail is not None:
         value = resolve_name(detail) if isinstance(detail, str) else inputs.slots[detail].value
         fields["thing"] = arena.pointer_to(
             partial(tuple.__new__, value if isinstance(value, type) else type(value))
         )
     return fields | {"form": native.TUPLE if result.form == "tuple" else native.CHOICE}
+
+
+def _record_or_recarray(items: tuple[Any]) -> Any:
+    return items[0].view(np.recarray) if items[0].ndim else items[0][()]
 
 
 def _scalar_fields(name: str, arena: Arena) -> dict[str, int]:

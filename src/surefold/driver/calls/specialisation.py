@@ -20,7 +20,7 @@ from surefold.support.abi import WORD, Compiled
 from surefold.support.lookups import MISSING, fetch, is_library
 from surefold.support.memory_layout import address_of, is_same_view, overlap, overlaps_itself
 
-_NOT_CONTAINERS = (tuple, int, float, complex, np.generic)
+_NOT_CONTAINERS = (tuple, int, float, complex, np.number, np.bool_)
 _OUTPUTS = {"fill": "x", "map": "out", "scan": "out", "cumsum": "out"}
 
 

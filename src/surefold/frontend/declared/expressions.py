@@ -102,7 +102,7 @@ def checks_zero(cx: Context) -> bool:
 def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value, in_place: bool = False) -> Value:
     """An operator that is written in the function being translated, by that function's rules."""
     if not cx.frame.declaration or syntax not in OPERATORS or not are_numeric(operands):
-        return (wrapping if cx.frame.wraps else operators).apply(syntax, cx, *operands)
+        return (wrapping.apply if cx.frame.wraps else operators.apply)(syntax, cx, *operands)
     numbers = [operand for operand in operands if isinstance(operand, Number)]
     if len(numbers) == len(operands):
         return operate(syntax, cx, *numbers, checks_zero=checks_zero(cx), wraps=cx.frame.wraps)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from surefold.frontend.arrays import records
 from surefold.frontend.arrays.broadcasting import elementwise
 from surefold.frontend.arrays.elements import array_of, element
 from surefold.frontend.arrays.indexing import measured, range_length
@@ -43,6 +44,7 @@ from surefold.frontend.values.model import (
     Instance,
     Keywords,
     Number,
+    Records,
     Scalar,
     Selection,
     Slice,
@@ -105,6 +107,8 @@ def _len(cx: Context, value: Value, /) -> Value:
         return cx.library("reductions.count_nonzero", value.keep)
     if isinstance(value, Array) and value.rank:
         return integer(measured(cx, value).shape[0])
+    if isinstance(value, Records):
+        return integer(records.length(value))
     if isinstance(value, Counted):
         return integer(cx.at_least_zero(length(cx, value)))
     if isinstance(value, Constant) and (type(value.value) is bytes or is_string(value.value)):

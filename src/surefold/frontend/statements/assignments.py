@@ -4,6 +4,7 @@ import ast
 import functools
 from collections.abc import Sequence
 
+from surefold.frontend.arrays import records
 from surefold.frontend.arrays.broadcasting import broadcast_to
 from surefold.frontend.arrays.elements import (
     array_of,
@@ -30,17 +31,21 @@ from surefold.frontend.statements.expressions import (
     evaluate_all,
     evaluate_optional,
     evaluate_term,
+    receiver_of,
     subject_of,
 )
 from surefold.frontend.unsupported import refuse
 from surefold.frontend.values import containers, fastmath, operators, state, wrapping
+from surefold.frontend.values.attributes import attribute
 from surefold.frontend.values.classes import special_method
 from surefold.frontend.values.conversions import category, number_of
 from surefold.frontend.values.model import (
     Array,
     Choice,
+    Constant,
     Container,
     Poison,
+    Records,
     Reference,
     Selection,
     Tuple,
@@ -79,10 +84,9 @@ def bind(cx: Context, target: ast.expr, value: Value, following: Sequence[ast.st
             value.storage.memory.name = target.id
         return
     with cx.at(None if cx.trusted else cx.frame.span(target)):
-        if isinstance(target, ast.Attribute) and cx.trusted:
-            holder = evaluate(cx, target.value)
-            assert isinstance(holder, Reference)
-            set_field(cx, holder, target.attr, value)
+        if isinstance(target, ast.Attribute):
+            held, receiver = hold(cx, value), receiver_of(cx, target)
+            each_case(cx, [receiver], lambda case: _set_attribute(cx, case, target, release(cx, held)))
             return
         if not isinstance(target, ast.Subscript):  # A container may hold None.
             value = present(cx, value, "the value", splits=True)
@@ -95,9 +99,6 @@ def bind(cx: Context, target: ast.expr, value: Value, following: Sequence[ast.st
             base, index = evaluate_all(cx, [target.value, target.slice], splits=True)
             name = subject_of(cx, target.value)
             each_case(cx, [base, index, release(cx, held)], functools.partial(_store, cx, name=name))
-        elif isinstance(target, ast.Attribute) and target.attr in ("real", "imag", "flat"):
-            everything = ast.copy_location(ast.Constant(...), target)
-            bind(cx, ast.copy_location(ast.Subscript(target, everything, ast.Store()), target), value)
         else:
             refuse(cx, target)
 
@@ -137,6 +138,11 @@ def _store(cx: Context, base: Value, index: Value, value: Value, name: str) -> N
     if isinstance(value, Choice):
         each_case(cx, [value], lambda case: _store(cx, base, index, case, name))
         return
+    if isinstance(base, Records):
+        base, index = records.target(cx, base, containers.as_array(cx, index))
+    if isinstance(base, Records):
+        records.store(cx, base, index, value, name)
+        return
     value = wrapping.for_store(cx, base, value)
     if containers.among((base, index, value)):
         base, index, value = rules.stored(containers.Compiler(cx), base, index, value)
@@ -145,6 +151,22 @@ def _store(cx: Context, base: Value, index: Value, value: Value, name: str) -> N
     ):  # NumPy tests every index before it writes.
         evaluated(cx, get_item(cx, _place(cx, base), index, name))
     set_item(cx, _place(cx, base), index, value, name)
+
+
+def _set_attribute(cx: Context, receiver: Value, target: ast.Attribute, value: Value) -> None:
+    if isinstance(receiver, Reference) and cx.trusted:
+        set_field(cx, receiver, target.attr, value)
+        return
+    index: Value = records.ELLIPSIS
+    if isinstance(receiver, Records):
+        records.require_field(cx, receiver, target.attr)
+        index = Constant(target.attr)
+    elif target.attr in ("real", "imag", "flat"):
+        receiver = attribute(cx, receiver, target.attr)
+    else:
+        refuse(cx, target)
+    given = [receiver, index, present(cx, value, "the value", splits=True)]
+    each_case(cx, given, functools.partial(_store, cx, name=subject_of(cx, target)))
 
 
 def _place(cx: Context, array: Value) -> Array:
@@ -197,14 +219,25 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
             return old
         return new
 
-    if isinstance(target, ast.Name):
+    def updated(old: Value) -> Value:
+        if not isinstance(old, Array) or is_unevaluated(old):
+            return combined(old)
+        assign(cx, old, combined(old))
+        result: Value = rules.updated_array(containers.Compiler(cx), old, operands[-1])
+        return result
+
+    def update_attribute(place: ast.Attribute, receiver: Value) -> None:
+        old = present(cx, attribute(cx, receiver, place.attr), f"`{ast.unparse(place)}`", splits=True)
+        new = each_case(cx, [old], updated)
+        if not (isinstance(receiver, Records | Array) and new is old):
+            _set_attribute(cx, receiver, place, new)
+
+    if isinstance(target, ast.Attribute):
+        each_case(cx, [receiver_of(cx, target)], functools.partial(update_attribute, target))
+    elif isinstance(target, ast.Name):
         old = evaluate(cx, ast.copy_location(ast.Name(target.id, ast.Load()), target))
-        if isinstance(old, Array) and not is_unevaluated(old):
-            assign(cx, old, combined(old))
-            if (updated := rules.updated_array(containers.Compiler(cx), old, *operands)) is not old:
-                bind(cx, target, updated)
-        else:
-            bind(cx, target, combined(old))
+        if (new := updated(old)) is not old:
+            bind(cx, target, new)
     elif isinstance(target, ast.Subscript):
         name = subject_of(cx, target.value)
         with cx.at(None if cx.trusted else cx.frame.span(target)):
@@ -214,6 +247,9 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
                 if isinstance(old, View):
                     assign(cx, old, combined(old))
                 return _store(cx, base, index, old if isinstance(old, View) else combined(old), name)
+            if isinstance(base, Records):
+                base, index = records.target(cx, base, index)
+                index = Tuple(()) if isinstance(base, View) and not base.rank else index
             if isinstance(base, Container):
                 return _store(cx, base, index, combined(operators.subscript(cx, base, index, name)), name)
             array, index = _place(cx, base), containers.as_array(cx, uses.as_arrays(cx, index))
@@ -230,8 +266,6 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
             assign(cx, old, combined(old))
         else:
             set_item(cx, array, index, combined(old), name)
-    elif isinstance(target, ast.Attribute) and cx.trusted:
-        bind(cx, target, combined(evaluate(cx, target)))
     else:
         refuse(cx, target)
     return None

@@ -18,6 +18,7 @@ from surefold.frontend.context import CompileAxisError, CompileTypeError, Compil
 from surefold.frontend.declared import calls as declared_calls
 from surefold.frontend.declared.signatures import implementation, variable
 from surefold.frontend.draws import calling as draws
+from surefold.frontend.functions import records
 from surefold.frontend.heap import uses
 from surefold.frontend.heap.methods import invoke, is_builtin
 from surefold.frontend.source.fastmath import marked
@@ -76,8 +77,8 @@ _CALL_COST = 4  # A call takes about as long to translate as this many operation
 
 
 def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
-    if drawn := draws.called(cx, function, args, keywords):
-        return drawn
+    if found := draws.called(cx, function, args, keywords) or records.called(cx, function, args, keywords):
+        return found
     if found := uses.called(cx, function, args, keywords) or containers.called(cx, function, args, keywords):
         return found
     if isinstance(function, Function):

@@ -4,7 +4,8 @@ import functools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from surefold.frontend.arrays.elements import allocate, packed_view, placement, view_of
+from surefold.frontend.arrays import records
+from surefold.frontend.arrays.elements import allocate, array_of, packed_view, placement, stored, view_of
 from surefold.frontend.arrays.reshaping import is_contiguous
 from surefold.frontend.context import Context
 from surefold.frontend.heap.types import HeapType
@@ -31,6 +32,7 @@ from surefold.frontend.values.model import (
     Origin,
     Owner,
     Poison,
+    Records,
     Reference,
     Selection,
     Slice,
@@ -48,6 +50,7 @@ from surefold.ir.nodes import Memory, Op
 from surefold.ir.operations import const, is_const, same
 from surefold.language.containers import Tag, merged_tag
 from surefold.support.abi import MAX_EXTENT
+from surefold.support.record_dtypes import dtype_text
 
 Part = Op | Memory
 Visible = Callable[[Op], bool]
@@ -269,6 +272,8 @@ def family(value: Value) -> Hashable:
         return Reference, value.type.cls
     if isinstance(value, Method):
         return value.name, family(value.receiver)
+    if isinstance(value, Records):
+        return dtype_text(value.dtype), value.offset, value.anchor.rank, value.is_recarray
     if isinstance(value, Counted):
         return Counted, value.order
     return Number if isinstance(value, Number) else type(value)
@@ -276,7 +281,7 @@ def family(value: Value) -> Hashable:
 
 @dataclass(repr=False)
 class Composite(Form):
-    """A slice, a range or a bound method, which passes as its components do."""
+    """A slice, a range, a bound method or a structured array, which passes as its components do."""
 
     components: Form
     example: Value = field(compare=False)
@@ -294,6 +299,10 @@ class Composite(Form):
         assert isinstance(group, Tuple)
         if isinstance(self.example, Method):
             return Method(group.items[0], self.example.name)
+        if isinstance(model := self.example, Records):
+            return records.over(
+                cx, stored(cx, array_of(cx, group.items[0])), model.dtype, model.is_recarray, model.offset
+            )
         if not isinstance(self.example, Counted):
             return Slice(*group.items)
         start, stop, step = (integer_of(cx, item) for item in group.items)
@@ -309,6 +318,8 @@ def _components(value: Value) -> tuple[Value, ...]:
         return value.start, value.stop, value.step
     if isinstance(value, Counted):
         return tuple(map(integer, value.bounds or ()))
+    if isinstance(value, Records):
+        return (value.anchor,)
     return (value.receiver,) if isinstance(value, Method) else ()
 
 
@@ -484,6 +495,8 @@ def _outlives(value: Value, since: int, visible: Visible) -> bool:
         return all(map(visible, (value.storage.buffer, value.read_only, *value.shape, *placing)))
     if isinstance(value, Tuple):
         return all(_outlives(item, since, visible) for item in value.items)
+    if isinstance(value, Records):
+        return all(_outlives(view, since, visible) for view in (value.anchor, *value.leaves.values()))
     if isinstance(value, Container):
         return _outlives(value.array, since, visible)
     if isinstance(value, Maybe):

@@ -17,6 +17,7 @@ from surefold.frontend.values.model import (
     Instance,
     Maybe,
     Number,
+    Records,
     Tuple,
     Value,
     View,
@@ -26,6 +27,7 @@ from surefold.frontend.values.model import (
 from surefold.ir.nodes import Kind, Memory, Op
 from surefold.ir.operations import FLOATS, const, dtype_range, is_const
 from surefold.support.abi import Result
+from surefold.support.record_dtypes import dtype_text
 
 
 class Results:
@@ -100,16 +102,23 @@ class Results:
         if isinstance(value, Constant) and value.slot:
             return Result("input", detail=value.slot.number)
         if isinstance(value, View):
-            self._require_known_sharing(value)
-            address, steps = placement(cx, value)
-            for k, op in enumerate((address, *value.shape, *steps)):
-                self._put(word + k, op)
-            if flagged := not is_const(value.read_only, False):
-                self._put(self._next, as_kind(cx, value.read_only, Kind.INT))
-            return Result("array", word, value.dtype, value.rank, flagged=flagged)
+            return self._array(value, value.dtype)
+        if isinstance(value, Records):
+            plain = self._array(value.anchor, dtype_text(value.dtype), value.offset)
+            return Result("records", items=(plain,)) if value.is_recarray or not plain.rank else plain
         raise cx.error(
             f"a kernel cannot return {kind_name(value)}", "return numbers, arrays, None or tuples of them"
         )
+
+    def _array(self, view: View, dtype: str, offset: int = 0) -> Result:
+        cx, word = self._cx, self._next
+        self._require_known_sharing(view)
+        address, steps = placement(cx, view)
+        for k, op in enumerate((cx.op("offset", address, offset), *view.shape, *steps)):
+            self._put(word + k, op)
+        if flagged := not is_const(view.read_only, False):
+            self._put(self._next, as_kind(cx, view.read_only, Kind.INT))
+        return Result("array", word, dtype, view.rank, flagged=flagged)
 
     def _require_known_sharing(self, view: View) -> None:
         storage = roots(view.storage.memory)

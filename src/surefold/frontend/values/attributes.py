@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from surefold.frontend.arrays import sharing
+from surefold.frontend.arrays import records, sharing
 from surefold.frontend.arrays.broadcasting import elementwise
 from surefold.frontend.arrays.elements import array_of, placement, read_only, stored, viewed
 from surefold.frontend.arrays.indexing import measured
@@ -28,6 +28,7 @@ from surefold.frontend.values.model import (
     Instance,
     Method,
     Number,
+    Records,
     Reference,
     Scalar,
     Selection,
@@ -123,6 +124,8 @@ def attribute(cx: Context, value: Value, name: str) -> Value:
         return integer(value.bounds[_BOUNDS.index(name)])
     if isinstance(value, Slice) and name in _BOUNDS:
         return (value.start, value.stop, value.step)[_BOUNDS.index(name)]
+    if isinstance(value, Records):
+        return records.attribute(cx, value, name)
     if isinstance(value, Container):
         if name in METHODS or name == "to_numpy":
             return Method(value, name)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from surefold.frontend.arrays import records
 from surefold.frontend.context import Context
 from surefold.frontend.heap.methods import is_builtin, method_of
 from surefold.frontend.values.conversions import category
@@ -25,6 +26,7 @@ from surefold.frontend.values.model import (
     Keywords,
     Method,
     Number,
+    Records,
     Reference,
     Scalar,
     Selection,
@@ -97,6 +99,8 @@ def class_of(cx: Context, value: Value) -> type:
         return type(value.value)
     if isinstance(value, Reference):
         return value.type.cls
+    if isinstance(value, Records):
+        return records.class_of(value)
     if isinstance(value, Iterator):
         return value.kind
     if isinstance(value, Method):

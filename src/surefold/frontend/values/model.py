@@ -423,6 +423,17 @@ class Container(Local):
         return self if array is self.array else Container(array, self.tag)
 
 
+@dataclass(eq=False, repr=False)
+class Records(Local):
+    """A structured array, or with no axes one element of it. See `arrays.records`."""
+
+    anchor: View  # Of each element's first byte.
+    dtype: Any
+    is_recarray: bool
+    offset: int  # From the anchor, for a nested field.
+    leaves: dict[tuple[Any, int], View]  # Each field of the anchor's whole buffer, by dtype and offset.
+
+
 def integer(op: Op | int) -> Scalar:
     return Scalar(op if isinstance(op, Op) else const(op), "int64", weak=True)
 
@@ -451,6 +462,8 @@ def kind_name(value: Value) -> str:
             return f"{'an' if name[0] == 'i' else 'a'} {name}"
         case Array():
             return f"a {value.rank}-d {value.dtype} array"
+        case Records():
+            return f"a {value.anchor.rank}-d structured array" if value.anchor.rank else "a record"
         case Choice():
             return " or ".join(dict.fromkeys(map(kind_name, value.values)))
         case Maybe():

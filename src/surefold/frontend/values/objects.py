@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from surefold.errors import CompileError
+from surefold.frontend.arrays import records
 from surefold.frontend.arrays.elements import packed_strides, view_of
 from surefold.frontend.context import Context
 from surefold.frontend.source.syntax_trees import definition
@@ -22,6 +23,7 @@ from surefold.frontend.values.model import (
     Instance,
     Number,
     Origin,
+    Records,
     Scalar,
     Slice,
     Tuple,
@@ -35,7 +37,7 @@ from surefold.frontend.values.python_types import is_fixed, overridden, package_
 from surefold.inputs.conversion import DTYPES
 from surefold.inputs.slots import Slot
 from surefold.ir.nodes import Kind, Memory, Op
-from surefold.ir.operations import const, dtype_range, evaluate, item_size, kind_of
+from surefold.ir.operations import const, dtype_range, evaluate, kind_of
 from surefold.language.containers import tag_for
 from surefold.support.abi import MAX_EXTENT, SMALL_EXTENT
 from surefold.support.lookups import MISSING, fetch, is_library
@@ -183,7 +185,19 @@ def _number(cx: Context, slot: Slot) -> Number:
 
 
 def _plain(value: Value) -> Value:
+    value = value.anchor if isinstance(value, Records) else value
     return value.array if isinstance(value, Container) else value
+
+
+def _records(cx: Context, slot: Slot, anchor: View, name: str) -> Records:
+    twin, is_recarray = slot.same_as and value_of(cx, slot.same_as, name), type(slot.value) is np.recarray
+    if isinstance(twin, Records):
+        made = replace(twin, dtype=slot.value.dtype, is_recarray=is_recarray)
+    else:
+        made = records.over(cx, anchor, slot.value.dtype, is_recarray)
+    if anchor.rank:
+        cx.slots[made] = slot
+    return made
 
 
 def _array(cx: Context, slot: Slot, name: str) -> Value:
@@ -193,15 +207,18 @@ def _array(cx: Context, slot: Slot, name: str) -> Value:
         view = replace(twin)
     else:
         view = _new_array(cx, slot, name)
+    if slot.value.dtype.names:
+        return _records(cx, slot, view, name)
     cx.slots[view] = slot
     return Container(view, tag_for(slot.kind, slot, view.rank)) if slot.kind and view.rank else view
 
 
 def _new_array(cx: Context, slot: Slot, name: str) -> View:
-    rank, size = slot.value.ndim, const(item_size(slot.dtype))
+    rank, size = slot.value.ndim, const(slot.value.itemsize)
+    dtype = "uint8" if slot.value.dtype.names else slot.dtype
     others = [_plain(value_of(cx, other, name)) for other in slot.overlaps]
     overlapped = [other.storage.memory for other in others if isinstance(other, View)]
-    memory = Memory(name, component(slot.dtype), "input", overlapped, slot.number)
+    memory = Memory(name, component(dtype), "input", overlapped, slot.number)
     memory.overlaps_itself = slot.overlaps_itself
     address = cx.op("input", kind=Kind.ADDRESS, attr=(slot.word,))
     small = {axis: const(size) for axis, size in slot.sizes.items() if size <= SMALL_EXTENT}
@@ -210,17 +227,17 @@ def _new_array(cx: Context, slot: Slot, name: str) -> View:
     axes = tuple(range(rank))
     steps: Index
     if slot.layout == "C":
-        return view_of(cx, memory, slot.dtype, address, shape, packed_strides(cx, shape, size), axes)
+        return view_of(cx, memory, dtype, address, shape, packed_strides(cx, shape, size), axes)
     if slot.layout == "F":
         steps = packed_strides(cx, shape[::-1], size)[::-1]
-        return view_of(cx, memory, slot.dtype, address, shape, steps, axes[::-1])
+        return view_of(cx, memory, dtype, address, shape, steps, axes[::-1])
     steps = tuple(
         size
         if slot.layout == "rows" and axis == rank - 1
         else _word(cx, slot.word + 1 + rank + axis, -MAX_EXTENT, MAX_EXTENT)
         for axis in axes
     )
-    return view_of(cx, memory, slot.dtype, address, shape, steps)
+    return view_of(cx, memory, dtype, address, shape, steps)
 
 
 def can_pin(cx: Context, op: Op, depth: int = 8) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from surefold.frontend.arrays import records
 from surefold.frontend.arrays.broadcasting import elementwise
 from surefold.frontend.arrays.elements import array_of, element, evaluated
 from surefold.frontend.arrays.indexing import checked_index, get_item, sliced
@@ -42,6 +43,7 @@ from surefold.frontend.values.model import (
     Number,
     Poison,
     Raised,
+    Records,
     Reference,
     Scalar,
     Selection,
@@ -385,6 +387,8 @@ def subscript(cx: Context, base: Value, index: Value, name: str) -> Value:
         return containers.subscript(cx, base, index, lambda array, key: subscript(cx, array, key, name))
     if isinstance(base, Array | Selection):
         return get_item(cx, array_of(cx, base), index, name)
+    if isinstance(base, Records):
+        return records.subscript(cx, base, containers.as_array(cx, index), name)
     if isinstance(base, Tuple):
         return tuple_item(cx, base, index, name)
     if isinstance(base, Constant) and type(base.value) is bytes:

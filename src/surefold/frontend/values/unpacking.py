@@ -7,6 +7,7 @@ translated afresh, and that iterator keeps its position in a cell.
 from collections.abc import Iterable
 from dataclasses import replace
 
+from surefold.frontend.arrays import records
 from surefold.frontend.arrays.elements import array_of, is_unevaluated, row, spilled
 from surefold.frontend.context import CompileValueError, Context, Retranslate
 from surefold.frontend.heap.methods import is_builtin, iterated
@@ -22,6 +23,7 @@ from surefold.frontend.values.model import (
     Flat,
     Generator,
     Iterator,
+    Records,
     Reference,
     Selection,
     Tuple,
@@ -107,6 +109,8 @@ def counted(cx: Context, value: Value) -> Counted:
         return Counted(ZERO, const(len(items.items)), item, unrolled=True)
     if isinstance(value, Reference) and is_builtin(value):
         return iterated(cx, value)
+    if isinstance(value, Records):
+        return records.items(cx, value)
     if isinstance(value, Container):
         plain, own = counted(cx, value.array), rules.item_rule(containers.Compiler(cx), value)
         return replace(plain, item=lambda index: own(plain.item(index)))

@@ -20,7 +20,7 @@ LAYOUTS = ("C", "F", "rows", "strided")
 C_ORDER, F_ORDER, ROWS, STRIDED = range(4)
 SAME_VIEW, OTHER_VIEW, APART, OVERLAPPING, WRITTEN, SAME_OBJECT, OTHER_OBJECT = range(7)
 MISFIT, FIT, DOUBTFUL = range(3)  # Doubtful: the types fit, but Python must look at the memory.
-BIG_ENDIAN = ord(">")
+BIG_ENDIAN, STRUCTURED = ord(">"), ord("V")
 
 
 class Specialisation(Record):
@@ -139,11 +139,15 @@ def passes(step: Word, value: Word, words: Word) -> Word:
     if test == ENTRIES:
         return c.PyDict_Size(value) == step.expected
     if test == EQUAL:
-        equal = int32(c.PyObject_RichCompareBool(value, step.expected, 2))
-        if equal < 0:
-            c.PyErr_Clear()
-        return equal > 0
+        return are_equal(value, step.expected)
     return 1
+
+
+def are_equal(first: Word, second: Word) -> Word:
+    equal = int32(c.PyObject_RichCompareBool(first, second, 2))
+    if equal < 0:
+        c.PyErr_Clear()
+    return equal > 0
 
 
 def unbox_number(step: Word, value: Word, words: Word) -> Word:
@@ -177,6 +181,8 @@ def unbox_number(step: Word, value: Word, words: Word) -> Word:
 
 @inline
 def same_dtype(found: Word, expected: Word) -> Word:
+    if found != expected and expected.kind == STRUCTURED:
+        return found.typeobj == expected.typeobj and are_equal(found, expected)
     return found == expected or (
         found.kind == expected.kind
         and found.elsize == expected.elsize
