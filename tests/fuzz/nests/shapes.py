@@ -149,6 +149,20 @@ def substitution(w):
         w.say(*[f"{w.at('out', 'i', 'j')} /= {w.read('i', 'i')}"] * w.chance(0.5))
 
 
+def sums_in_turn(w):
+    """A loop that keeps its order, around a sum that may read what earlier trips wrote."""
+    w.say("cursor = 0")
+    with w.loop("i", w.pick("1", "p")), w.loop("j", w.span("n")):
+        target = w.pick("s", "s", w.at("out", "j"), w.at("out", "i", "j"))
+        w.say(f"s = {w.pick(w.zero, w.read('j'), w.at('out', 'j - 1'))}")
+        w.say(*[f"{target} = {w.read('j')}"] * w.chance(0.4))
+        with w.loop("k", w.pick("j", "j", "j", "m", "m", "j + 1", "2, j", "n - j", "j, n")):
+            other = w.pick(w.at("out", "k"), w.at("out", "i", "k"), w.read("k"))
+            w.update(target, f"{w.read(*w.shuffled('j', 'k'))} * {other}")
+        store = w.pick(w.at("out", "j"), w.at("out", "i", "j"), w.at("c", "cursor"), w.at("c", "0"))
+        w.say(f"{store} = {target} / 30", *["cursor += s > 0"] * w.chance(0.5))
+
+
 def down_the_columns(w):
     with w.loop("j", w.span("m"), 0.4):
         w.say(f"s = {w.pick(w.zero, w.read('j'))}", f"first = {w.at('out', '0', 'j', strays=0)}")
@@ -216,6 +230,7 @@ SHAPES = {
     product_reduced_by_rows: 2,
     product_over_two_depths: 2,
     substitution: 2,
+    sums_in_turn: 4,
     down_the_columns: 3,
     rows_after_rows: 3,
     planes: 2,

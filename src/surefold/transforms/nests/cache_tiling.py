@@ -34,7 +34,7 @@ from surefold.support.cores import cache_sizes
 from surefold.transforms.nests.building import NestBuilder, is_proved_parallel, outer_folds
 from surefold.transforms.nests.expansion import CannotTransform, State, expanded, separate, shared_states
 from surefold.transforms.nests.extremes import Extremes
-from surefold.transforms.nests.interchange import can_be_repeated, inner_loops
+from surefold.transforms.nests.interchange import can_be_repeated, inner_loops, keep_elements
 from surefold.transforms.nests.locality import byte_step, goes_across, goes_along
 from surefold.transforms.nests.versioning import Proposal
 
@@ -211,6 +211,7 @@ def lift(proposal: Proposal) -> Region:
         for each in inner:
             each.start, each.stop = begin, end
             each.schedule.changes = ("cut into blocks, which run outside the loop around it",)
+        keep_elements(loop)
         loop.order = Order.SERIAL
         loop.schedule.changes = ("tiled, to run whole for each block of its inner loops",)
         build.add(loop)

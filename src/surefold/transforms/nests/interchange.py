@@ -60,10 +60,16 @@ def _updating_loops(loop: For) -> list[For]:
     return [
         inner
         for inner in inner_loops(loop)
-        if not is_proved_parallel(loop) and is_innermost(inner) and (stores := list(ops(inner.body, "store")))
+        if is_innermost(inner) and (stores := list(ops(inner.body, "store")))
+        if not is_proved_parallel(loop) or any(_has_neighbours(store, inner) for store in stores)
         if not outer_folds(inner)
         and all(store in inner.body and stays_in_place(store, inner) for store in stores)
     ]
+
+
+def _has_neighbours(store: Op, loop: For) -> bool:
+    """Whether the loop reads other elements of its array, which only the dependence graph can tell apart."""
+    return any(op.args[0] is store.args[0] and op.args != store.args[:-1] for op in ops(loop.body, "load"))
 
 
 def updates_an_element(loop: For) -> bool:

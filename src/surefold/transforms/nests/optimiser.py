@@ -15,6 +15,7 @@ from surefold.transforms.nests.checkpoints import thread_with_checkpoint
 from surefold.transforms.nests.contractions import distributed, find_contraction, may_hold_one
 from surefold.transforms.nests.expansion import CannotTransform
 from surefold.transforms.nests.interchange import keep_elements, updates_an_element
+from surefold.transforms.nests.lookahead import may_sum_ahead, sum_ahead
 from surefold.transforms.nests.register_tiling import RegisterTiler
 from surefold.transforms.nests.versioning import Proposal, Version, safe_version
 from surefold.transforms.parallel.threads import could_have_threads, gets_threads
@@ -43,7 +44,10 @@ class _Optimiser:
         """Gives the version of the loop whose inner nests are still worth a look, if any is."""
         is_in_task = any(isinstance(node, For) and gets_threads(node) for node in around)
         wants_threads = not is_in_task and _is_parallel_range(loop, around)
-        candidates = self._candidates(loop, is_in_task)
+        tolerant = [partial(sum_ahead, self._vectors)] * (
+            _has_idle_lanes(loop, around) and may_sum_ahead(loop)
+        )
+        candidates = self._candidates(loop, is_in_task, tolerant)
         if loop.schedule.cold or not (candidates or wants_threads):
             return None if loop.schedule.cold else loop
         is_repeated = any(isinstance(node, For | Loop) for node in around)
@@ -57,17 +61,17 @@ class _Optimiser:
             ranges.analyse(self._body)
             self._has_ranges = True
         version = safe_version(loop)
-        for transform in candidates if version else ():
+        for transform in candidates if version else tolerant:
             with suppress(CannotTransform):
-                assert version
-                proposal = version.propose()
+                copy = version or Version(loop)
+                proposal = copy.propose()
                 transformed = transform(proposal)
-                version.is_quicker |= loop.user and keep_elements(version.loop)
-                version.loop.schedule.wants_threads |= wants_threads and not is_repeated
+                copy.is_quicker |= bool(version) and loop.user and keep_elements(copy.loop)
+                copy.loop.schedule.wants_threads |= wants_threads and not is_repeated
                 # A library's loop over a stack of matrices may turn out to be one task.
-                version.loop.schedule.wants_threads |= loop.order is Order.TRUSTED
+                copy.loop.schedule.wants_threads |= loop.order is Order.TRUSTED
                 loop.schedule.wants_threads |= loop.order is Order.TRUSTED
-                version.install(home, proposal, transformed)
+                copy.install(home, proposal, transformed)
                 return None
         version = version or (Version(loop) if is_unseen else None)
         if version and wants_threads and not in_place:
@@ -78,13 +82,16 @@ class _Optimiser:
                 thread_with_checkpoint(home, loop)
         return loop
 
-    def _candidates(self, loop: For, is_in_task: bool) -> list[Transformation]:
+    def _candidates(
+        self, loop: For, is_in_task: bool, tolerant: list[Transformation]
+    ) -> list[Transformation]:
+        """The `tolerant` ones also serve a nest that keeps its checks."""
         if is_innermost(loop):
             return []
         found: list[Transformation] = [partial(_tile_contraction, self._vectors)] * may_hold_one(loop)
         if loop.user:  # The library has put its own loops in a good order.
             found += [sink] * may_sink(loop) + [lift] * may_lift(loop, is_in_task)
-            found += [_keep_elements] * updates_an_element(loop)
+            found += tolerant + [_keep_elements] * updates_an_element(loop)
         return found
 
 
@@ -97,6 +104,14 @@ def _keep_elements(proposal: Proposal) -> Region:
     if not keep_elements(proposal.loop):
         raise CannotTransform
     return [proposal.loop]
+
+
+def _has_idle_lanes(loop: For, around: tuple[Node, ...]) -> bool:
+    """Whether it is the user's, and the loop just around it cannot take the lanes."""
+    outer = [node for node in around if isinstance(node, For | Loop)][-1:]
+    return loop.user and not any(
+        isinstance(node, For) and node.verdict.independent and not carried_cells(node.body) for node in outer
+    )
 
 
 def _is_parallel_range(loop: For, around: tuple[Node, ...]) -> bool:

@@ -12,7 +12,7 @@ from surefold.analysis.intervals import INT64, bounds, meet, within
 from surefold.analysis.variance import backward_slice
 from surefold.ir.builder import Operand
 from surefold.ir.nodes import Attempt, For, If, Kind, Loop, Node, Op, Region
-from surefold.ir.operations import COMPARISONS, can_fail, const, identity
+from surefold.ir.operations import COMPARISONS, EXACTLY, can_fail, const, identity
 from surefold.ir.versioning import fork, insert_before
 from surefold.ir.walk import (
     carried_cells,
@@ -26,6 +26,7 @@ from surefold.ir.walk import (
     remove,
     replace_operands,
     substitute,
+    users,
     walk,
 )
 from surefold.support import compiler_options
@@ -155,6 +156,7 @@ def safe_version(loop: For) -> Version | None:
     version = Version(loop)
     _narrow_sizes(version)
     _count_from_zero(version.loop)
+    _test_sizes_exactly(version.loop)
     _hoist_invariants(version)
     if not _clear_checks(version):
         return None
@@ -209,6 +211,20 @@ def _count_from_zero(nest: For) -> None:
             shifted.lo, shifted.hi = bounds(element)
             substitute(loop.body, {element: shifted} | dict.fromkeys(places, loop.index))
             loop.body[:0] = build.region
+
+
+def _test_sizes_exactly(nest: For) -> None:
+    """A new array's size is a product, which its check would otherwise limit. Too large a one still fails."""
+    used = users(nest.body)
+    for test in (op.args[0] for op in ops(nest.body, "check") if op.args[0].code == "le"):
+        size, most = test.args
+        is_size = size.code == "mul" and size.kind is Kind.INT and size.lo >= 0 and most.attr == MAX_EXTENT
+        if (
+            is_size
+            and test in defined(nest.body)
+            and all(getattr(n, "code", "") == "check" for n in used[test])
+        ):
+            test.attr = EXACTLY
 
 
 def _hoist_invariants(version: Version) -> None:
