@@ -10,7 +10,6 @@ X = np.arange(6.0)
 
 REFUSED = [
     ("return np.linalg.eig(x)", "numpy.linalg.eig", "np.linalg.eig(x)"),
-    ("return f(x[1:])", "recursion", "f(x[1:])"),
     ("é = 1; return é + lenn(x)", "did you mean `len`", "lenn"),
     ("return x.shpae", "did you mean `shape`", "x.shpae"),
     ("return x[len(x) / 2]", "divide with //", "x[len(x) / 2]"),

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from numpy.exceptions import AxisError
 
@@ -103,6 +103,13 @@ class Parallel:
     after: Region = field(default_factory=list)
 
 
+class Detached(NamedTuple):
+    """Code that is translated here and run later, so that it must not depend on what may change."""
+
+    since: int
+    reads: dict[tuple[Frame, str], Value]  # The outer variables that it has read.
+
+
 class Context(Builder):
     def __init__(
         self, inputs: Inputs, associative: Associative, plain_fold: PlainFold, call: "Caller"
@@ -144,6 +151,7 @@ class Context(Builder):
         # See `control.handlers`. The last is the innermost, and no check gets past a None.
         self.handlers: list[Any] = []
         self.caught: list[Any] = []  # The exceptions whose handlers are being translated.
+        self.detached: Detached | None = None
         self.has_state = False  # See `values.state`.
         self.unordered_since = 0  # The clock when a primitive last called the user's function.
         self.heap = HeapTypes()

@@ -12,10 +12,9 @@ _OUTSIDE = "do that outside the kernel, and pass the result in"
 _RETURN_IT = "return the new value, or write it to an array"
 
 _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
-    ast.Yield: ("yield", "write the values to an array"),
-    ast.YieldFrom: ("yield", "write the values to an array"),
+    ast.Yield: ("a coroutine, or a generator whose source is lost", "write a plain function, in a file"),
     ast.ClassDef: ("a class", "use a named tuple that is defined outside the kernel"),
-    ast.Try: ("try", "test the condition with `if`, or catch the exception outside the kernel"),
+    ast.TryStar: ("except*", "write except: a kernel raises no groups of exceptions"),
     ast.With: (
         "a `with` other than `with sf.wrapping():`",
         "put the `with` around the call to the kernel; floats in a kernel never warn",
@@ -29,7 +28,6 @@ _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
     ast.Attribute: ("assignment to an attribute", _RETURN_IT),
 }
 _FUNCTIONS = {
-    "filter": "use sf.filter",
     "einsum": "write the loops, or use @ and np.sum",
     "tensordot": "write the loops, or use @ and np.sum",
     "nditer": "loop over x.flat, which is in C order, or over np.ndindex(x.shape) to write",

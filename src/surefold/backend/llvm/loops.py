@@ -112,7 +112,7 @@ class _Scalar:
     def __init__(self, c: Context, loop: For) -> None:
         self.c, self.loop = c, loop
         nodes = list(walk(loop.body))
-        self.nests = any(isinstance(node, For | Loop) for node in nodes)
+        self.nests = any(isinstance(node, For | Loop) for node in nodes) or any(ops(loop.body, "descend"))
         self._mark = iteration_mark(c, loop.body)
         plain = not (self.nests or c.step or loop.schedule.lanes or loop.schedule.cold or self._mark)
         self._unrolls = plain and len(nodes) <= _MOST_UNROLLED and loop.index.hi - loop.index.lo > 4 * _COPIES

@@ -1,9 +1,7 @@
 """Turns what generated code recorded into exceptions, warnings and printed text."""
 
-import builtins
 import contextlib
 import functools
-import importlib
 import math
 import os
 import struct
@@ -80,11 +78,7 @@ class Reporter:
     def _class_of(self, site: Site) -> type[BaseException]:
         if isinstance(site.action, int):
             return self._classes[site.action]  # type: ignore[no-any-return]
-        if ":" in site.action:
-            module, name = site.action.split(":")
-            return getattr(importlib.import_module(module), name)  # type: ignore[no-any-return]
-        home = next(m for m in (errors, builtins, np.exceptions) if hasattr(m, site.action))
-        return getattr(home, site.action)  # type: ignore[no-any-return]
+        return errors.exception_named(site.action)
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """Values that pass between the calls of a recursive function: its arguments, and its result."""
 
 import copy
+from collections.abc import Callable
 from typing import NamedTuple
 
 from surefold.frontend.arrays.elements import evaluated, release
@@ -47,6 +48,17 @@ class Channel:
     def send_filler(self) -> None:
         if self._form:
             self.send(self._form.filler(self._cx))
+
+    def branched(self) -> tuple["Channel", Callable[[], None]]:
+        """Another channel, and a function that passes this one's latest value on to it."""
+        other = copy.copy(self)
+        other.begin()
+
+        def pass_on() -> None:
+            for source, target in zip(self.cells, other.cells, strict=True):
+                self._cx.set(target, self._cx.get(source))
+
+        return other, pass_on
 
     def receive(self) -> Value:
         assert self._form

@@ -6,14 +6,26 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, NoReturn
 
 from surefold.errors import CompileError, exception_named
+from surefold.frontend.arrays.elements import Held
 from surefold.frontend.context import Context, Unreachable
-from surefold.frontend.values.model import STATE, Frame, Local, clock
+from surefold.frontend.values import state
+from surefold.frontend.values.model import STATE, Frame, Local, Owner, Value, clock
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, Fault, If, Kind, Op, Region
 from surefold.ir.operations import const, is_const
 from surefold.support.abi import Span
 
 Classes = tuple[type[BaseException], ...]
+
+
+class Parked(Held):
+    """A variable of a loop over a generator, while the generator's own code runs."""
+
+    def __init__(self, owner: Owner, name: str) -> None:
+        self._owner, self._name = owner, name
+
+    def release(self, cx: Context) -> Value:
+        return state.load(cx, self._owner, self._name)
 
 
 class _Source(NamedTuple):
@@ -77,9 +89,8 @@ class Handler:
         frame, variables = cx.frame, cx.frame.variables
         with cx.into([]) as failing, suppress(Unreachable):
             self.caught.record(cx, fault, values)
-            frame.variables = self.frame.variables | {
-                name: variables[name] for name in {STATE} & {*variables}
-            }
+            own = {n: v.release(cx) if isinstance(v, Parked) else v for n, v in self.frame.variables.items()}
+            frame.variables = own | ({STATE: variables[STATE]} if cx.has_state else {})
             self.jump()
         frame.variables = variables
         cx.add(If(cx.op("not", condition), failing, []))

@@ -49,6 +49,7 @@ class Call:
 
     function: Function
     variables: Variables
+    consumer: object  # Of a generator's items.
     procedure: "_Procedure | None" = None
     unrolls: "Call | None" = None  # It is a recursive call to this one, and is inlined all the same.
 
@@ -57,17 +58,19 @@ def is_recursive(cx: Context, function: Function) -> bool:
     return (_RECURSIVE, _identity(function)) in cx.lessons
 
 
-def call(cx: Context, function: Function, variables: Variables, expand: Expand) -> Value:
+def call(cx: Context, function: Function, variables: Variables, expand: Expand, consumer: object) -> Value:
     if is_recursive(cx, function):
         variables = {name: evaluated(cx, release(cx, value)) for name, value in variables.items()}
-    earlier = next((c for c in cx.calls if _repeats(cx, c, function, variables)), None)
+    earlier = next(
+        (c for c in cx.calls if c.consumer is consumer and _repeats(cx, c, function, variables)), None
+    )
     if earlier and not earlier.procedure:
         raise Retranslate((_RECURSIVE, _identity(function)))
     if earlier and earlier.procedure:
         calls = cx.calls[cx.calls.index(earlier) :]
         if sum(c.unrolls is earlier for c in calls) >= earlier.procedure.levels:
             return earlier.procedure.descend(calls, variables)
-    cx.calls.append(this := Call(function, dict(variables), unrolls=earlier))
+    cx.calls.append(this := Call(function, dict(variables), consumer, unrolls=earlier))
     try:
         if earlier or not is_recursive(cx, function):
             return expand(variables)

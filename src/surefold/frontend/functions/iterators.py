@@ -13,7 +13,7 @@ import numpy as np
 from surefold.frontend.arrays.elements import array_of, spilled
 from surefold.frontend.context import INT64, CompileValueError, Context
 from surefold.frontend.statements.merges import branch
-from surefold.frontend.table import implements
+from surefold.frontend.table import implements, library_rule
 from surefold.frontend.values.conversions import integer_of, unknown
 from surefold.frontend.values.model import (
     NONE,
@@ -23,6 +23,8 @@ from surefold.frontend.values.model import (
     Counted,
     Generator,
     Iterator,
+    Stream,
+    Suspended,
     Tuple,
     Value,
     boolean,
@@ -73,20 +75,22 @@ def _iter(cx: Context, values: Value, /) -> Value:
 @_makes(enumerate)
 def _enumerate(cx: Context, iterable: Value, start: Value = _ZERO) -> Counted:
     first = integer_of(cx, start, "the start of enumerate")
-    items = counted(cx, iterable)
+    items = counted(cx, iterable, streaming=True)
     shift = cx.op("sub", first, items.start)
     return replace(items, item=lambda index: Tuple((integer(cx.op("add", index, shift)), items.item(index))))
 
 
 @_makes(zip)
 def _zip(cx: Context, /, *iterables: Value, strict: Value = NONE) -> Counted:
-    every = [counted(cx, iterable) for iterable in iterables]
+    every = [counted(cx, iterable, streaming=True) for iterable in iterables]
     counts = [length(cx, items) for items in every]
     if len(every) > 1 and any(items.lengths for items in every):
         raise cx.error(
             "a strict zip cannot be zipped with other items", "compare the lengths before the loop"
         )
     compared = counts[1:] if constant_of(cx, strict, "strict") else ()
+    if compared and any(items.streams for items in every):
+        raise cx.error("a strict zip cannot take a generator", "make a list of its items first")
     lengths = [(cx.at_least_zero(counts[0]), cx.at_least_zero(count)) for count in compared]
 
     def item(k: Op) -> Value:
@@ -108,6 +112,7 @@ def _zip(cx: Context, /, *iterables: Value, strict: Value = NONE) -> Counted:
         snapshots=tuple(each for items in every for each in items.snapshots),
         lengths=(*lengths, *(pair for items in every for pair in items.lengths)),
         more=more if any(items.more for items in every) and not lengths else None,
+        streams=any(items.streams for items in every),
     )
     if cx.trusted:  # The library checks its arguments before it uses them.
         finish(cx, zipped)
@@ -183,7 +188,7 @@ def _ndenumerate(cx: Context, arr: Value) -> Counted:
 
 @implements(next)
 def _next(cx: Context, values: Value, default: Value = ABSENT, /) -> Value:
-    if not isinstance(values, Iterator | Generator):
+    if not isinstance(values, Iterator | Generator | Suspended | Stream):
         raise cx.type_error(f"next() takes an iterator, not {kind_name(values)}", "use iter(), or an index")
     return cx.library("iterables.first", values, *([] if default is ABSENT else [default]))
 
@@ -198,6 +203,23 @@ def _reduce(cx: Context, function: Value, values: Value, initial: Value = ABSENT
 @_makes(itertools.count)
 def _count(cx: Context, start: Value = _ZERO) -> Counted:
     return Counted(integer_of(cx, start, "the start of count"), const(INT64[1]), integer)
+
+
+@implements(itertools.islice)
+def _islice(cx: Context, values: Value, first: Value, stop: Value = ABSENT, step: Value = NONE, /) -> Value:
+    start, stop = (NONE, first) if stop is ABSENT else (first, stop)
+    bounds: list[Value] = []
+    for bound, usual, least in ((start, _ZERO, 0), (stop, NONE, 0), (step, _ONE, 1)):
+        if bound is not NONE:
+            op = integer_of(cx, bound, "a bound of islice()")
+            cx.require(cx.op("le", least, op), "raise", "ValueError", "islice() cannot take the bound {}", op)
+        bounds.append(usual if bound is NONE else integer(op))
+    return cx.library("generators.sliced", values, *bounds)
+
+
+implements(itertools.chain)(lambda cx, *iterables: cx.library("generators.chained", Tuple(iterables)))
+implements(itertools.takewhile)(library_rule("generators.taken_while"))
+implements(filter)(library_rule("generators.filtered"))
 
 
 def _remembered(cx: Context, values: Value) -> Counted:

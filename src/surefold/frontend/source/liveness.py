@@ -43,7 +43,11 @@ def assigned(root: ast.AST) -> Names:
     for node in _own_nodes(root):
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
             found.add(node.id)
-        elif isinstance(node, ast.FunctionDef | ast.ClassDef):
+        elif (
+            isinstance(node, ast.FunctionDef | ast.ClassDef)
+            or isinstance(node, ast.ExceptHandler)
+            and node.name
+        ):
             found.add(node.name)
         elif isinstance(node, ast.alias):
             found.add(node.asname or node.name.partition(".")[0])
@@ -67,12 +71,15 @@ def shared(function: Definition) -> Names:
 
 
 @functools.lru_cache(maxsize=1024)
+def yields(function: Definition) -> bool:
+    return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in _own_nodes(function))
+
+
+@functools.lru_cache(maxsize=1024)
 def scope_changer(function: Definition) -> ast.AST | None:
     """A construct that changes what the whole function means, even in a branch that is never taken."""
     names = assigned(function) | set(parameters(function))
     for node in _own_nodes(function):
-        if isinstance(node, ast.Yield | ast.YieldFrom):
-            return node
         if isinstance(node, ast.Global) and names.intersection(node.names):
             return node
         if isinstance(node, Comprehension):  # Its `:=` binds in the function.
@@ -139,11 +146,13 @@ def _held(value: ast.expr, functions: Container[str]) -> Iterator[ast.expr]:
 class _Jumps(NamedTuple):
     at_break: Names = _NOTHING
     at_continue: Names = _NOTHING
+    at_raise: Names = _NOTHING  # Needed at every point, since almost anything may raise.
 
 
 class Liveness:
     def __init__(self, function: Definition) -> None:
         self._after: dict[ast.stmt, Names] = {}
+        self._starts: dict[ast.stmt, Names] = {}
         self._top: dict[ast.stmt, Names] = {}
         self._captures = _captures(function)
         self._reads: dict[ast.AST | None, Names] = {}
@@ -151,6 +160,9 @@ class Liveness:
 
     def after(self, statement: ast.stmt) -> Names:
         return self._after[statement]
+
+    def before(self, statement: ast.stmt) -> Names:
+        return self._starts[statement]
 
     def at_top(self, loop: ast.stmt) -> Names:
         """Before a loop tests whether to go on."""
@@ -170,8 +182,10 @@ class Liveness:
     def _block(self, body: Sequence[ast.stmt], live: Names, jumps: _Jumps, record: bool) -> Names:
         for statement in reversed(body):
             if record:
-                self._after[statement] = live
-            live = self._before(statement, live, jumps, record)
+                self._after[statement] = live | jumps.at_raise
+            live = self._before(statement, live, jumps, record) | jumps.at_raise
+            if record:
+                self._starts[statement] = live
         return live
 
     def _before(self, node: ast.stmt, live: Names, jumps: _Jumps, record: bool) -> Names:
@@ -180,8 +194,7 @@ class Liveness:
                 paths = (self._block(body, live, jumps, record) for body in (node.body, node.orelse))
                 return self._read(node.test).union(*paths)
             case ast.Try():
-                bodies = (node.body, *(handler.body for handler in node.handlers))
-                return _NOTHING.union(*(self._block(body, live, jumps, record) for body in bodies))
+                return self._try(node, live, jumps, record)
             case ast.For() | ast.While():
                 return self._loop(node, live, jumps, record)
             case ast.With():
@@ -202,18 +215,29 @@ class Liveness:
                 return live | _bound(node.target) | self._read(node)
         return live | self._read(node)
 
+    def _try(self, node: ast.Try, live: Names, jumps: _Jumps, record: bool) -> Names:
+        if node.finalbody:  # It may go on to any of these.
+            live = self._block(node.finalbody, live.union(*jumps), jumps, record)
+            jumps = jumps._replace(at_raise=live)
+        clauses = (
+            self._block(each.body, live, jumps, record) | self._read(each.type) for each in node.handlers
+        )
+        guarded = jumps._replace(at_raise=jumps.at_raise.union(*clauses))
+        return self._block(node.body, self._block(node.orelse, live, jumps, record), guarded, record)
+
     def _loop(self, node: ast.For | ast.While, live: Names, jumps: _Jumps, record: bool) -> Names:
         top = self._block(node.orelse, live, jumps, record)
-        body = self._block(node.body, _NOTHING, _Jumps(live), record=False)
+        body = self._block(node.body, _NOTHING, _Jumps(live, _NOTHING, jumps.at_raise), record=False)
         if isinstance(node, ast.For):
             top |= (body - _bound(node.target)) | self._read(node.target)
         elif isinstance(node.test, ast.Constant) and node.test.value:
             top = body
         else:
             top |= body | self._read(node.test)
+        top |= jumps.at_raise
         if record:
             self._top[node] = top
-            self._block(node.body, top, _Jumps(live, top), record)
+            self._block(node.body, top, _Jumps(live, top, jumps.at_raise), record)
         return top | self._read(node.iter) if isinstance(node, ast.For) else top
 
 

@@ -7,6 +7,8 @@ from typing import Any
 
 from surefold.frontend.arrays.elements import spilled, traits_of
 from surefold.frontend.context import CompileUnboundError, Context, Unreachable
+from surefold.frontend.control.handlers import Caught
+from surefold.frontend.control.tries import try_statement
 from surefold.frontend.source.liveness import liveness
 from surefold.frontend.statements.assignments import assignment, augmented, delete_item
 from surefold.frontend.statements.cases import UNMERGED, keep_apart, split_statement
@@ -105,11 +107,13 @@ def _return(cx: Context, node: ast.Return) -> None:
 
 
 def _raise(cx: Context, node: ast.Raise) -> None:
-    if node.exc is None:
+    if node.exc is None and not cx.caught:
         raise cx.error("there is no exception to raise again", "name one, as in raise ValueError(...)")
-    raised = evaluate(cx, node.exc)
+    raised = evaluate(cx, node.exc) if node.exc else cx.caught[-1]
     if node.cause and evaluate(cx, node.cause) is not NONE:
         raise cx.error("a kernel cannot give an exception a cause", "drop the `from`")
+    if isinstance(raised, Caught):
+        raised.raise_again(cx)
     if isinstance(raised, Constant) and isinstance(raised.value, type):
         raised = cx.call(raised)
     if not isinstance(raised, Raised):
@@ -161,9 +165,9 @@ def _default_message(cx: Context, test: ast.expr) -> Text:
 
 def _try(cx: Context, node: ast.Try) -> None:
     if not cx.trusted:
-        refuse(cx, node)
+        return try_statement(cx, node, execute)
     live = liveness(cx.frame.function.node).after(node)
-    attempt(cx, lambda: execute(cx, node.body), lambda: execute(cx, node.handlers[0].body), live)
+    return attempt(cx, lambda: execute(cx, node.body), lambda: execute(cx, node.handlers[0].body), live)
 
 
 def _with(cx: Context, node: ast.With) -> None:

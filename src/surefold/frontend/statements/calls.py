@@ -3,6 +3,7 @@
 import ast
 import functools
 import inspect
+import operator
 import types
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,17 +13,19 @@ import numpy as np
 
 from surefold.analysis.aliases import roots
 from surefold.frontend.arrays.broadcasting import converted, within_dtype
-from surefold.frontend.arrays.elements import evaluated, is_unevaluated, writable
+from surefold.frontend.arrays.elements import evaluated, is_unevaluated, release, writable
 from surefold.frontend.arrays.fusion import named
 from surefold.frontend.context import CompileAxisError, CompileTypeError, CompileValueError, Context
+from surefold.frontend.control import faults, recursion
 from surefold.frontend.declared import calls as declared_calls
+from surefold.frontend.declared.expressions import received
 from surefold.frontend.declared.signatures import implementation, variable
 from surefold.frontend.draws import calling as draws
 from surefold.frontend.functions import records
 from surefold.frontend.heap import uses
 from surefold.frontend.heap.methods import invoke, is_builtin
 from surefold.frontend.source.fastmath import marked
-from surefold.frontend.source.liveness import body_of, parameters, scope_changer
+from surefold.frontend.source.liveness import body_of, parameters, scope_changer, yields
 from surefold.frontend.source.syntax_trees import definition
 from surefold.frontend.statements.blocks import execute
 from surefold.frontend.statements.cases import present
@@ -43,6 +46,7 @@ from surefold.frontend.values.model import (
     Keywords,
     Method,
     Raised,
+    Suspended,
     Tuple,
     Value,
     View,
@@ -61,7 +65,7 @@ from surefold.frontend.values.objects import (
 )
 from surefold.frontend.values.python_types import defined, definer, package_of
 from surefold.frontend.values.text import as_arguments, brace_formatted
-from surefold.frontend.values.unpacking import items_of
+from surefold.frontend.values.unpacking import items_of, iterator
 from surefold.ir.nodes import Memory
 from surefold.support.declarations import path_to_function
 from surefold.support.diagnostics import excerpt
@@ -89,7 +93,12 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
         return special_method(cx, "__call__", function, *args, **keywords) or refuse_call(cx, function)
     thing = function.value
     if rule := rule_for(thing):
-        return _apply(cx, rule, getattr(thing, "__name__", "this function"), args, keywords)
+        if cx.handlers:
+            faults.before_call(cx, thing, args)
+        result = _apply(cx, rule, getattr(thing, "__name__", "this function"), args, keywords)
+        if cx.handlers:
+            faults.after_call(cx, thing, args, result)
+        return result
     if runs_at_compile_time(thing):
         constants = {name: constant_of(cx, value, name) for name, value in keywords.items()}
         return _now(cx, thing, [constant_of(cx, value) for value in args], constants)
@@ -97,6 +106,8 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
         return call(cx, inner, args, keywords)
     ufunc = thing.__self__ if type(thing) is types.BuiltinFunctionType else None
     if isinstance(ufunc, np.ufunc) and (rule := rule_for(getattr(np.ufunc, thing.__name__, None))):
+        if cx.handlers and thing.__name__ == "at":  # NumPy tests every index before it writes.
+            evaluated(cx, cx.call(Constant(operator.getitem), *args[:2]))
         return _apply(cx, rule, thing.__name__, [Constant(ufunc), *args], keywords)
     if function.slot and (declaration := function.slot.declaration) and declaration.overloads:
         return inline(
@@ -269,18 +280,15 @@ def _bound(
     return bound
 
 
-def _refuse_recursion(cx: Context, function: Function, args: list[Value]) -> None:
-    again = sum(frame.function.node is function.node and not frame.is_generator for frame in cx.frames)
-    spread = (item for value in args for item in (value.items if isinstance(value, Tuple) else (value,)))
-    takes_functions = any(isinstance(value, Function) for value in spread)
-    # A function that takes functions may be passed one that calls it.
-    if function.slot and again > (4 if takes_functions else 0):
+def _limit_depth(cx: Context, function: Function) -> None:
+    if len(cx.frames) < MAX_CALL_DEPTH:
+        return
+    if sum(frame.function.node is function.node for frame in cx.frames) > MAX_CALL_DEPTH // 10:
         raise cx.error(
-            f"a kernel cannot use recursion, and {function.name}() calls itself",
-            "write a loop, with an array as its stack if it needs one",
+            f"{function.name}() calls itself with arguments of a new type each time",
+            "pass numbers and arrays, and the same functions each time, rather than a tuple that grows",
         )
-    if len(cx.frames) >= MAX_CALL_DEPTH:
-        raise cx.error(f"calls may nest at most {MAX_CALL_DEPTH} deep", "join some of the functions")
+    raise cx.error(f"calls may nest at most {MAX_CALL_DEPTH} deep", "join some of the functions")
 
 
 def inline(
@@ -291,6 +299,10 @@ def inline(
     deliver: declared_calls.Deliver | None = None,
 ) -> Value:
     """`deliver` may finish the edges that return, before they merge."""
+    if deliver and recursion.is_recursive(cx, function):  # Only the first call's returns leave the kernel.
+        with cx.within(Frame(function, {}, None, None, is_generator=True)):
+            value = received(cx, inline(cx, function, args, keywords))
+            return deliver([Edge(cx.region, cx.frame.variables, value, cx.span)])[0].value
     variant = None if function.enclosing else cx.inputs.variants.get(function.home)
     if variant and cx.frame.function.home is not variant:  # A variant may fall back on the original.
         function = Function(definition(variant), variant, None)
@@ -308,9 +320,27 @@ def inline(
 def _run(
     cx: Context, function: Function, variables: dict[str, Value], deliver: declared_calls.Deliver | None
 ) -> Value:
-    _refuse_recursion(cx, function, list(variables.values()))
+    def run(given: dict[str, Value], consumer: object = None) -> Value:
+        expand = functools.partial(_expand, cx, function, None if consumer else deliver, consumer)
+        return recursion.call(cx, function, given, expand, consumer) if function.slot else expand(given)
+
+    if not yields(function.node):
+        return run(variables)
+    stored = {name: evaluated(cx, release(cx, value)) for name, value in variables.items()}
+    generator = Suspended(function, lambda consumer: run(dict(stored), consumer), cx.span)
+    return iterator(cx, generator, types.GeneratorType)
+
+
+def _expand(
+    cx: Context,
+    function: Function,
+    deliver: declared_calls.Deliver | None,
+    consumer: object,
+    variables: dict[str, Value],
+) -> Value:
+    _limit_depth(cx, function)
     cx.spend(_CALL_COST)
-    frame = Frame(function, variables, cx.span, function.enclosing)
+    frame = Frame(function, variables, cx.span, function.enclosing, consumer=consumer)
     frame.wraps = function.node in cx.wrapping_text or bool(frame.declaration and frame.declaration.wraps)
     body = body_of(function.node)
     with cx.within(frame):
@@ -346,7 +376,10 @@ def _run_user_function(cx: Context, returns: Junction, body: list[ast.stmt]) -> 
 
     start, written = clock(), len(cx.writes)
     given = [value.storage.memory for value in frame.variables.values() if isinstance(value, View)]
-    is_called_back, outer = len(cx.frames) > 1 and cx.frames[-2].trusted, cx.unordered_since
+    is_called_back, outer = (
+        len(cx.frames) > 1 and cx.frames[-2].trusted and not frame.consumer,
+        cx.unordered_since,
+    )
     is_in_order = is_called_back and cx.frames[-2].function.home.__module__.startswith(
         "surefold.library.python"
     )
@@ -376,7 +409,7 @@ def _refuse_other_kinds(cx: Context, frame: Frame) -> None:
         assert isinstance(node, ast.expr | ast.stmt)
         with cx.at(frame.span(node)):
             refuse(cx, node)
-    suspends = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+    suspends = inspect.CO_GENERATOR * (not frame.consumer) | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
     if not function.enclosing and function.home.__code__.co_flags & suspends:
         refuse(cx, ast.Yield())
 

@@ -40,6 +40,7 @@ from surefold.frontend.values.model import (
     Poison,
     Scalar,
     Slice,
+    Suspended,
     Tuple,
     Value,
     boolean,
@@ -128,6 +129,8 @@ def _variable(cx: Context, name: str) -> Value:
         if not frame.is_generator and is_local(name, frame.function.node):
             return UNBOUND
         frame = frame.enclosing
+    if frame and cx.detached and frame.born < cx.detached.since:
+        cx.detached.reads[frame, name] = frame.variables[name]
     return release(cx, frame.variables[name]) if frame else _outer_name(cx, name)
 
 
@@ -455,6 +458,18 @@ def _walrus(cx: Context, node: ast.NamedExpr) -> Value:
     return value
 
 
+def _yield(cx: Context, node: ast.Yield) -> Value:
+    cx.frame.consumer.give(evaluate_optional(cx, node.value) if node.value else NONE)
+    return NONE
+
+
+def _yield_from(cx: Context, node: ast.YieldFrom) -> Value:
+    source = opened(cx, evaluate_sequence(cx, node.value))
+    source = source if isinstance(source, Suspended) else opened(cx, cx.library("generators.each", source))
+    returned: Value = cx.frame.consumer.delegate(source)
+    return returned
+
+
 _RULES: dict[type[ast.expr], Callable[[Context, Any], Value]] = {
     ast.Constant: lambda cx, node: literal(node.value),
     ast.Name: _name,
@@ -479,4 +494,6 @@ _RULES: dict[type[ast.expr], Callable[[Context, Any], Value]] = {
     ast.JoinedStr: _joined,
     ast.FormattedValue: _formatted,
     ast.NamedExpr: _walrus,
+    ast.Yield: _yield,
+    ast.YieldFrom: _yield_from,
 }

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from surefold.frontend.arrays.elements import is_unevaluated, traits_of
 from surefold.frontend.context import INT64, Context, Parallel, Unreachable
+from surefold.frontend.control.generators import Consumer
+from surefold.frontend.control.streams import streamed
 from surefold.frontend.draws.sources import GENERATOR
 from surefold.frontend.source.fastmath import regrouped_in
 from surefold.frontend.source.liveness import Names, assigned, liveness
@@ -15,6 +17,7 @@ from surefold.frontend.statements.cases import each_case
 from surefold.frontend.statements.expressions import condition, conjuncts, evaluate, evaluate_sequence
 from surefold.frontend.statements.loop_carried import repeat
 from surefold.frontend.statements.merges import Junction, branch
+from surefold.frontend.table import implements
 from surefold.frontend.values import unpacking
 from surefold.frontend.values.conversions import fit
 from surefold.frontend.values.model import (
@@ -25,12 +28,20 @@ from surefold.frontend.values.model import (
     Frame,
     Generator,
     Selection,
+    Suspended,
     Tuple,
     Value,
     clock,
     integer,
 )
-from surefold.frontend.values.unpacking import counted, drained, items_of, opened, require_unwritten
+from surefold.frontend.values.unpacking import (
+    AS_STREAM,
+    counted,
+    drained,
+    items_of,
+    opened,
+    require_unwritten,
+)
 from surefold.ir.nodes import For, Kind, Loop, Memory, Op, Order, Region
 from surefold.ir.operations import const
 from surefold.ir.walk import ops
@@ -88,8 +99,19 @@ def for_statement(cx: Context, node: ast.For, execute: Execute) -> None:
     over(node.iter)
 
 
+def _only_yields(node: ast.For, live: Names) -> bool:
+    """Whether it is `yield from`, written out."""
+    match node:
+        case ast.For(ast.Name(target), _, [ast.Expr(ast.Yield(ast.Name(item)))], []):
+            return target == item and item not in live
+    return False
+
+
 def _for(cx: Context, node: ast.For, iterable: Value, execute: Execute) -> None:
     live, leaving = liveness(cx.frame.function.node), Junction(cx)
+    if _only_yields(node, live.after(node)) and isinstance(iterable := opened(cx, iterable), Suspended):
+        cx.frame.consumer.delegate(iterable)
+        return
     carried = _carried(cx, node)
     is_plain = isinstance(iterable, Array | Selection | Counted)
 
@@ -150,6 +172,8 @@ def _iterate(
         _count(cx, drained(cx, iterable), loop, visit, order)
     elif isinstance(iterable, Cursor):
         _resume(cx, iterable, loop, visit)
+    elif isinstance(iterable, Suspended):
+        Consumer(cx, loop.carried, visit).consume(iterable)
     elif isinstance(iterable, Generator):
         order = Order.TRUSTED if iterable.regrouped else None
 
@@ -162,7 +186,7 @@ def _iterate(
 
         _generate(cx, iterable, visit, each, loop.live)
     else:
-        items = counted(cx, iterable)
+        items = counted(cx, iterable, streaming=True)
         if items.unrolled:
             for index in range(items.start.attr, items.stop.attr):
                 visit(items.item(const(index)))
@@ -314,6 +338,12 @@ def _generate(cx: Context, generator: Generator, visit: Visit, each: Each, live:
         return None
 
     clause(0)
+
+
+@implements(AS_STREAM.value)
+def _as_stream(cx: Context, source: Value) -> Value:
+    loop = _Iteration(frozenset(), frozenset(cx.frame.variables), None)
+    return streamed(cx, lambda visit: _iterate(cx, source, loop, visit))
 
 
 def unrolled(cx: Context, generator: Generator) -> Tuple:

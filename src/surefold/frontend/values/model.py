@@ -211,6 +211,7 @@ class Counted(Local):
     # Pairs of lengths that a strict `zip` compares once its items have run out.
     lengths: tuple[tuple[Op, Op], ...] = ()
     more: Callable[[Op], Op] | None = None  # Whether it has an item at that index, if `stop` may move.
+    streams: bool = False  # Only `more` knows where it ends, and asking that takes the item.
     bounds: Index | None = field(default=None, init=False)  # Of a range itself: its start, stop and step.
     axes: "tuple[Counted, ...]" = field(default=(), init=False)  # Of an ndindex itself: a range for each.
 
@@ -242,6 +243,22 @@ class Generator(Local):
     frame: "Frame"
     first: Value  # The outermost iterable, which Python evaluates at once.
     regrouped: bool = False
+
+
+@dataclass(eq=False, repr=False)
+class Suspended(Local):
+    """A call of a generator function. `run(consumer)` inlines its body. See `control.generators`."""
+
+    function: "Function"
+    run: Callable[[Any], Value]
+    span: Span | None
+
+
+@dataclass(eq=False, repr=False)
+class Stream(Local):
+    """A generator that keeps its place. `items()` gives those that are left. See `control.streams`."""
+
+    items: Callable[[], Counted]
 
 
 @dataclass(eq=False, repr=False)
@@ -277,6 +294,7 @@ class Frame:
     loops: list[Any] = field(default_factory=list)  # Where `break` and `continue` go, innermost last.
     born: int = field(default_factory=clock)
     owner: Owner = field(default_factory=Owner)
+    consumer: Any = None  # Of a generator function: the loop that takes what it yields.
     wraps: bool = False  # Integers have fixed widths in the text that it is now translating.
 
     @property
@@ -483,6 +501,8 @@ def kind_name(value: Value) -> str:
         case Constant(value=found):
             label = getattr(found, "__name__", None) if callable(found) or type(found) is ModuleType else None
             return f"`{label}`" if isinstance(label, str) else f"a {type(found).__name__}"
+        case Suspended() | Stream():
+            return "a generator"
     return {Counted: "a range", Iterator: "an iterator", Raised: "an exception"}.get(
         type(value), f"a {type(value).__name__.lower()}"
     )

@@ -26,12 +26,22 @@ def require(cx: Context) -> None:
         raise Retranslate(STATEFUL)
 
 
+def _require_attached(cx: Context, owner: Owner, name: str) -> None:
+    if cx.detached and owner.born < cx.detached.since:
+        raise cx.error(
+            f"a generator that is advanced one item at a time cannot use `{name}`, which other code changes",
+            "loop over the generator directly, or pass the value as an argument",
+        )
+
+
 def load(cx: Context, owner: Owner, name: str) -> Value:
+    _require_attached(cx, owner, name)
     return current(cx).get(owner, name)
 
 
 def save(cx: Context, owner: Owner, name: str, value: Value) -> None:
     require(cx)
+    _require_attached(cx, owner, name)
     if owner.born < cx.unordered_since:
         raise cx.error(
             f"a primitive's function may not change `{name}`, which it captures",

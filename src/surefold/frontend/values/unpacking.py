@@ -4,11 +4,12 @@ Most iterators are used once, and become a plain loop. If one turns out to be us
 translated afresh, and that iterator keeps its position in a cell.
 """
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import replace
 
 from surefold.frontend.arrays import records
-from surefold.frontend.arrays.elements import array_of, is_unevaluated, row, spilled
+from surefold.frontend.arrays.elements import array_of, evaluated, is_unevaluated, row, spilled
 from surefold.frontend.context import CompileValueError, Context, Retranslate
 from surefold.frontend.heap.methods import is_builtin, iterated
 from surefold.frontend.values import containers
@@ -26,6 +27,8 @@ from surefold.frontend.values.model import (
     Records,
     Reference,
     Selection,
+    Stream,
+    Suspended,
     Tuple,
     Value,
     integer,
@@ -38,6 +41,7 @@ from surefold.ir.operations import const
 from surefold.language import containers as rules
 
 MAX_UNROLLED = 1024
+AS_STREAM = Constant(object())  # A function that makes a Stream of any iterable. The loops implement it.
 _AFRESH = "make the iterator again for each use, or keep an index"
 
 
@@ -51,11 +55,13 @@ def iterator(cx: Context, source: Value, kind: type) -> Value:
 
 
 def _with_position(cx: Context, source: Value) -> Value:
-    if isinstance(source, Cursor):
+    if isinstance(source, Cursor | Stream):
         return source
     if isinstance(source, Generator) and len(source.node.generators) == 1:
         return replace(source, first=_with_position(cx, source.first))
-    if isinstance(source, Generator) or (items := counted(cx, source)).snapshots or items.lengths:
+    if isinstance(source, Generator | Suspended) or (items := counted(cx, source, streaming=True)).streams:
+        return cx.call(AS_STREAM, source)
+    if items.snapshots or items.lengths:
         raise cx.error("this iterator is used more than once, and a kernel cannot resume it", _AFRESH)
     cell = Cell(Kind.INT, "position")
     cx.set(cell, fit(cx, items.start, "int64"))
@@ -64,8 +70,8 @@ def _with_position(cx: Context, source: Value) -> Value:
 
 def _unordered(cx: Context) -> tuple[int | None, int]:
     """Changes on entering a prange, or a function that the library calls in an order of its own."""
-    last = max((k for k, frame in enumerate(cx.frames) if not frame.trusted), default=0)
-    return cx.parallel_since, sum(frame.trusted for frame in cx.frames[:last])
+    pairs = itertools.pairwise(cx.frames)
+    return cx.parallel_since, sum(a.trusted and not b.trusted and not b.consumer for a, b in pairs)
 
 
 def opened(cx: Context, value: Value) -> Value:
@@ -94,10 +100,19 @@ def drained(cx: Context, cursor: Cursor) -> Counted:
     return rest
 
 
-def counted(cx: Context, value: Value) -> Counted:
-    value = opened(cx, value)
+def counted(cx: Context, value: Value, streaming: bool = False) -> Counted:
+    """A caller that is `streaming` takes the items in order, and asks for `more` before each."""
+    items = _counted(cx, opened(cx, value))
+    if items.streams and not streaming:
+        raise cx.type_error("the items of a generator cannot be counted here", "make a list of them first")
+    return items
+
+
+def _counted(cx: Context, value: Value) -> Counted:
     if isinstance(value, Counted):
         return value
+    if isinstance(value, Stream):
+        return value.items()
     # A loop may write what its items are computed from.
     value = spilled(cx, value) if is_unevaluated(value) and not cx.trusted else value
     if isinstance(value, Tuple):
@@ -117,7 +132,7 @@ def counted(cx: Context, value: Value) -> Counted:
     if isinstance(value, Array | Selection) and (array := array_of(cx, value)).rank:
         return Counted(ZERO, array.shape[0], lambda index: row(cx, array, index), label="element")
     if isinstance(value, Generator) and len(clauses := value.node.generators) == 1 and not clauses[0].ifs:
-        source, generator = counted(cx, value.first), value
+        source, generator = counted(cx, value.first, streaming=True), value
 
         def computed(index: Op) -> Value:
             return cx.library("iterables.first", replace(generator, first=Tuple((source.item(index),))))
@@ -125,10 +140,9 @@ def counted(cx: Context, value: Value) -> Counted:
         return replace(source, item=computed, order=Order.SERIAL)
     if isinstance(value, Cursor):
         raise cx.error("an iterator that is used more than once cannot be wrapped in another", _AFRESH)
-    cure = (
-        "loop over it directly" if isinstance(value, Generator) else "loop over a range, an array or a tuple"
-    )
-    raise cx.type_error(f"cannot iterate over {kind_name(value)} here", cure)
+    if isinstance(value, Generator | Suspended):
+        return _counted(cx, cx.call(AS_STREAM, value))
+    raise cx.type_error(f"cannot iterate over {kind_name(value)}", "loop over a range, an array or a tuple")
 
 
 def require_unwritten(cx: Context, snapshots: Iterable[tuple[frozenset[Memory], int]]) -> None:
@@ -165,7 +179,9 @@ def items_of(cx: Context, value: Value, expected: int | None = None) -> tuple[Va
                 f"cannot unpack {kind_name(value)} into {expected} targets", kind=CompileValueError
             )
         return value.items
-    items = drained(cx, value) if isinstance(value, Cursor) else counted(cx, value)
+    items = drained(cx, value) if isinstance(value, Cursor) else counted(cx, value, expected is not None)
+    if items.streams and expected is not None:
+        return _next_items(cx, items, expected)
     count = length(cx, items)
     finish(cx, items)
     if expected is None:
@@ -185,3 +201,15 @@ def items_of(cx: Context, value: Value, expected: int | None = None) -> tuple[Va
     found = tuple(items.item(cx.op("add", items.start, k)) for k in range(expected))
     require_unwritten(cx, items.snapshots)
     return found
+
+
+def _next_items(cx: Context, items: Counted, count: int) -> tuple[Value, ...]:
+    assert items.more
+    found = []
+    for k in range(count):
+        index = cx.op("add", items.start, k)
+        cx.require(items.more(index), "raise", "ValueError", f"cannot unpack {k} values into {count} targets")
+        found.append(evaluated(cx, items.item(index)))
+    has_ended = cx.op("not", items.more(cx.op("add", items.start, count)))
+    cx.require(has_ended, "raise", "ValueError", f"too many values to unpack into {count} targets")
+    return tuple(found)
