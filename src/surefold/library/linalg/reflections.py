@@ -45,11 +45,16 @@ def _make_reflection(x: Any) -> Any:
     return length * scale, divided(length - np.conj(first), length)
 
 
-def _reflect_rows(rows: Any, v: Any, tau: Any) -> None:
-    for i in prange(len(rows) if tau != 0 else 0):
-        weight = tau * _vdot(v, rows[i])
+def _reflect(x: Any, v: Any, tau: Any) -> None:
+    if tau != 0:
+        weight = tau * _vdot(v, x)
         for j in prange(len(v)):
-            rows[i, j] = minus_product(rows[i, j], weight, v[j])
+            x[j] = minus_product(x[j], weight, v[j])
+
+
+def _reflect_rows(rows: Any, v: Any, tau: Any) -> None:
+    for i in prange(len(rows)):
+        _reflect(rows[i], v, tau)
 
 
 def _reflect_columns(rows: Any, v: Any, tau: Any) -> None:
@@ -65,14 +70,16 @@ def _reflect_columns(rows: Any, v: Any, tau: Any) -> None:
 def basis(vectors: Any, taus: Any, count: Any, offset: int) -> Any:
     """The first `count` axes, as rows, with the reflections undone. The kth starts at `k + offset`."""
     length = vectors.shape[1]
-    rows = uninitialised((count, length), vectors.dtype)
-    fill(rows, count, length, lambda i, j: where(i == j, 1.0, 0.0))
-    last = min(len(taus), count - offset) - 1
-    for step in range(last + 1):
-        k = extent(last - step)
-        start = k + offset
-        _reflect_rows(rows[start:count, start:length], vectors[k, start:length], np.conj(taus[k]))
-    return rows
+    # Rows of an odd number of cache lines, so that those of a column do not evict each other.
+    rows = uninitialised((count, length if length < 64 else (length + 7) // 16 * 16 + 8), vectors.dtype)
+    for i in prange(count):
+        for j in prange(length):
+            rows[i, j] = where(i == j, 1.0, 0.0)
+        last = min(len(taus) - 1, i - offset)
+        for step in range(last + 1):
+            k = extent(last - step)
+            _reflect(rows[i, k + offset : length], vectors[k, k + offset : length], np.conj(taus[k]))
+    return rows[:, :length]
 
 
 def tridiagonalise(a: Any) -> Any:

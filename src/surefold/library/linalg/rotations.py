@@ -10,6 +10,7 @@ from surefold.library.linalg.updates import minus_product
 
 _ROUNDING = 2.0**-53
 _NEGLIGIBLE = 2.0**-900  # Beside the largest element, which the callers have scaled to about one.
+_BATCH = 32  # Sweeps.
 _MOST_SWEEPS = 30  # For each value, on average.
 
 
@@ -25,13 +26,17 @@ def _rotation(f: Any, g: Any) -> Any:
     return f / r, g / r, r * unit
 
 
-def _rotate(rows: Any, first: Any, last: Any, turns: Any) -> None:
-    """Applies each of the `turns` from `first` to `last` to that row and the next."""
-    if rows is not None:
-        for j in prange(rows.shape[1]):
+def _rotate(rows: Any, spans: Any, turns: Any) -> None:
+    """Applies a batch of sweeps. Each turns every row of its span with the next, in order.
+
+    A few columns go through the whole batch while they are cached.
+    """
+    for j in prange(rows.shape[1]):
+        for sweep in range(len(spans)):
+            first, last = extent(spans[sweep, 0]), extent(spans[sweep, 1])
             carried = rows[first, j]
             for k in range(first, last):
-                cosine, sine, below = turns[k, 0], turns[k, 1], rows[k + 1, j]
+                cosine, sine, below = turns[sweep, k, 0], turns[sweep, k, 1], rows[k + 1, j]
                 rows[k, j] = minus_product(sine * below, -cosine, carried)
                 carried = minus_product(cosine * below, sine, carried)
             rows[last, j] = carried
@@ -50,16 +55,28 @@ def _last_block(d: Any, e: Any, last: Any) -> Any:
     return first, noise
 
 
-def _iterate(d: Any, e: Any, sweep: Any) -> Any:
-    """Calls `sweep(first, last, noise)` on the last block until none is left. Says whether that happened."""
-    last, allowed = len(d) - 1, _MOST_SWEEPS * len(d)
+def _iterate(d: Any, e: Any, sweep: Any, *sides: Any) -> Any:
+    """Sweeps the last block until none is left, and says whether that happened.
+
+    `sweep(first, last, noise, *turns)` notes its cosines and sines, for each of the `sides` to be turned by.
+    """
+    last, allowed, batch = len(d) - 1, _MOST_SWEEPS * len(d), min(len(d), _BATCH)
+    spans = uninitialised((batch, 2), np.int64)
+    logs = tuple(uninitialised((batch, len(d), 2), np.float64) for _ in sides)
     while last > 0 and allowed > 0:
-        first, noise = _last_block(d, e, extent(last))
-        if first == last:
-            last -= 1
-        else:
-            allowed -= 1
-            sweep(extent(first), extent(last), noise)
+        count = 0
+        while last > 0 and count < batch:
+            first, noise = _last_block(d, e, extent(last))
+            if first == last:
+                last -= 1
+            else:
+                sweep(extent(first), extent(last), noise, *(log[count] for log in logs))
+                spans[count, 0], spans[count, 1] = first, last
+                count = extent(count + 1)
+        allowed -= count
+        for rows, log in zip(sides, logs, strict=True):
+            if rows is not None:
+                _rotate(rows, spans[:count], log)
     return last <= 0
 
 
@@ -72,9 +89,8 @@ def _nearer_eigenvalue(a: Any, b: Any, c: Any) -> Any:
 
 def diagonalise_symmetric(d: Any, e: Any, vectors: Any) -> None:
     """Leaves the eigenvalues in `d`, and turns the rows of `vectors`, if there are any, to match."""
-    turns = uninitialised((len(d), 2), np.float64)
 
-    def sweep(first: Any, last: Any, noise: Any) -> None:
+    def sweep(first: Any, last: Any, noise: Any, turns: Any) -> None:
         f, g = d[first] - _nearer_eigenvalue(d[last - 1], e[last - 1], d[last]), e[first]
         for k in range(first, last):
             c, s, r = _rotation(f, g)
@@ -85,9 +101,8 @@ def diagonalise_symmetric(d: Any, e: Any, vectors: Any) -> None:
             e[k] = f = c * mixed - e[k]
             g, e[k + 1] = s * e[k + 1], c * e[k + 1]
             turns[k, 0], turns[k, 1] = c, s
-        _rotate(vectors, first, last, turns)
 
-    if not _iterate(d, e, sweep):
+    if not _iterate(d, e, sweep, vectors):
         raise LinAlgError("Eigenvalues did not converge")
 
 
@@ -126,9 +141,8 @@ def _unshifted_sweep(d: Any, e: Any, first: Any, last: Any, left: Any, right: An
 
 def diagonalise_bidiagonal(d: Any, e: Any, left_vectors: Any, right_vectors: Any) -> None:
     """As `diagonalise_symmetric`, with `e` above the diagonal. The singular values may have either sign."""
-    left, right = uninitialised((len(d), 2), np.float64), uninitialised((len(d), 2), np.float64)
 
-    def sweep(first: Any, last: Any, noise: Any) -> None:
+    def sweep(first: Any, last: Any, noise: Any, left: Any, right: Any) -> None:
         smallest = abs(d[last])
         for k in range(first, last):
             smallest = min(smallest, abs(d[k]))
@@ -136,8 +150,6 @@ def diagonalise_bidiagonal(d: Any, e: Any, left_vectors: Any, right_vectors: Any
             _unshifted_sweep(d, e, first, last, left, right)
         else:
             _shifted_sweep(d, e, first, last, left, right)
-        _rotate(left_vectors, first, last, left)
-        _rotate(right_vectors, first, last, right)
 
-    if not _iterate(d, e, sweep):
+    if not _iterate(d, e, sweep, left_vectors, right_vectors):
         raise LinAlgError("SVD did not converge")
