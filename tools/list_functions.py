@@ -14,6 +14,9 @@ HEAD = """\
 A [kernel](language.md) may call these. Each takes all of NumPy's parameters but those that it lacks, which
 raise `CompileError`. A name with a dot before it is a method of arrays. One with `*` after it is a method
 too, though only of an `sf.Array` for the `nan` forms.
+
+`np.mgrid`, `np.ogrid`, `np.r_` and `np.c_` take subscripts, but no string among them.
+`split` and its kin take a count, which is compiled in, or the places in a tuple.
 """
 
 

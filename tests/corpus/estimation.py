@@ -43,20 +43,12 @@ def logistic_regression(X, y):
     return beta
 
 
-@program(lambda rng: (rng.normal(size=(15, 3)), rng.normal(size=(15, 3))))
-def rigid_alignment(moving, fixed):
-    a, b = moving - moving.mean(axis=0), fixed - fixed.mean(axis=0)
-    U, _, Vt = np.linalg.svd(a.T @ b)
-    if np.linalg.det(U @ Vt) < 0:
-        U[:, -1] *= -1
-    rotation = U @ Vt
-    return rotation, np.linalg.norm(a @ rotation - b, axis=1).mean()
-
-
-@program(lambda rng: (rng.random(11), rng.normal(size=11), np.linspace(0, 1, 5)), tolerance=1e-9)
-def gaussian_process(x, y, points):
-    K = np.exp(-0.5 * (x[:, None] - x[None, :]) ** 2 / 0.04)
-    cross = np.exp(-0.5 * (x[:, None] - points[None, :]) ** 2 / 0.04)
-    L = np.linalg.cholesky(K + 0.1 * np.eye(len(x)))
-    v = np.linalg.solve(L, np.c_[y, cross])
-    return v[:, 1:].T @ v[:, 0], 1 - np.sum(v[:, 1:] ** 2, axis=0)
+@program(lambda rng: (rng.normal(size=(7, 6, 3)) * [3, 2, 0.1],), tolerance=1e-12)
+def surface_normals(patches):
+    normals, curvature = np.empty((len(patches), 3)), np.empty(len(patches))
+    for i, patch in enumerate(patches):
+        centred = patch - patch.mean(axis=0)
+        values, vectors = np.linalg.eigh(centred.T @ centred)
+        normals[i] = vectors[:, 0] * np.sign(vectors[2, 0])
+        curvature[i] = values[0] / values.sum()
+    return normals, curvature

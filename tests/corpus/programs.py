@@ -1,7 +1,29 @@
 """Every program of the corpus, for any device or lane width to run."""
 
-from corpus import algebra, clustering, hashing, images, sampling, sequences, simulation, statistics, stencils
+from corpus import (
+    algebra,
+    clustering,
+    estimation,
+    hashing,
+    images,
+    sampling,
+    sequences,
+    simulation,
+    statistics,
+    stencils,
+)
 from corpus.registry import REGISTERED
 
-FAMILIES = (algebra, clustering, hashing, images, sampling, sequences, simulation, statistics, stencils)
+FAMILIES = (
+    algebra,
+    clustering,
+    estimation,
+    hashing,
+    images,
+    sampling,
+    sequences,
+    simulation,
+    statistics,
+    stencils,
+)
 PROGRAMS = tuple(REGISTERED)

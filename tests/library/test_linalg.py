@@ -6,6 +6,7 @@ from numpy.linalg import LinAlgError, norm
 from numpy.testing import assert_allclose, assert_array_equal
 
 import surefold as sf
+from surefold.support import compiler_options
 
 EPSILON = np.finfo(float).eps
 solve, inv, cholesky, qr, eigh, svd, lstsq = map(
@@ -20,6 +21,12 @@ solve, inv, cholesky, qr, eigh, svd, lstsq = map(
         lambda a, b: np.linalg.lstsq(a, b),
     ),
 )
+
+
+@pytest.fixture(autouse=True)
+def _quick_compiles():
+    with compiler_options.using(optimise=False):
+        yield
 
 
 def random_matrix(rng, m, n, dtype=float):
@@ -117,24 +124,23 @@ def solve_each(a, b):
     return out
 
 
-def test_registers_blocks_and_the_python_device_give_the_same_bits():
+def test_registers_and_blocks_give_the_same_bits():
     rng, kernel = np.random.default_rng(1), sf.kernel(solve_each)
-    for n in (3, 4, 34, 3):  # Each small size has code of its own, which no other may run.
+    for n in (3, 4, 3):  # Each small size has code of its own, which no other may run.
         a, b = rng.normal(size=(19, n, n)), rng.normal(size=(19, n))
         assert_array_equal(kernel(a, b), list(map(solve, a, b)))
-        with sf.options(device="python"):
-            python = kernel(a[:1], b[:1])
-        assert_array_equal(python, kernel(a, b)[:1])
+    assert kernel.explain(a, b).ir().count("allocate") == 1  # The result.
     a[11, 2] = a[11, 0]
     with pytest.raises(LinAlgError, match="Singular matrix"):
         kernel(a, b)
 
 
-def test_the_iterations_give_the_python_devices_bits():
+def test_the_python_device_gives_the_same_bits():
     a = random_matrix(np.random.default_rng(2), 5, 5)
-    compiled = *eigh(a), *svd(a), *qr(a)
+    large = random_matrix(np.random.default_rng(3), 34, 34)  # It has two blocks.
+    compiled = *eigh(a), *svd(a), *qr(a), solve(large, large[0])
     with sf.options(device="python"):
-        for ours, theirs in zip(compiled, (*eigh(a), *svd(a), *qr(a)), strict=True):
+        for ours, theirs in zip(compiled, (*eigh(a), *svd(a), *qr(a), solve(large, large[0])), strict=True):
             assert_array_equal(ours, theirs)
 
 

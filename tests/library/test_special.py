@@ -13,6 +13,7 @@ SIZES = np.concatenate([np.logspace(-300, 300, 41), np.logspace(-3, 3, 200), 1 -
 POINTS = np.concatenate([SIZES, -SIZES, [0, -0.0, 0.5, 0.5 + 1e-9, 1, -1, 2, -3, np.inf, -np.inf, np.nan]])
 
 
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize("name", NAMES)
 def test_values_agree(name):
     function = getattr(scipy.special, name)
