@@ -47,7 +47,7 @@ def function_name(function: Callable[..., Any]) -> str:
 
 
 def nodes_in(parameter: str, nodes: Node | Iterable[Node]) -> list[Node]:
-    found = list(nodes) if isinstance(nodes, Iterable) else [nodes]
+    found = list(nodes) if isinstance(nodes, (tuple, Iterable)) else [nodes]  # An ABC alone is slow to ask.
     for node in found:
         if not isinstance(node, Node):
             raise TypeError(f"{parameter} takes nodes, not {node!r}")

@@ -34,6 +34,8 @@ def deadlock(state: State) -> DeadlockError:
 def leftovers(state: State) -> list[str]:
     """Warnings for a run that completed: locks still held, messages unread and signals lost."""
     capabilities = state.plan.capabilities
+    if not capabilities:
+        return []
     held = [
         f"{capabilities[slot]} is still held by {listing(holders)}"
         for slot, holders in _holders(state).items()

@@ -23,8 +23,11 @@ _busy_lock = threading.RLock()  # Re-entrant, since collecting a stream can happ
 
 def set_busy(busy: bool) -> None:
     """Say whether this thread is using a core, which kernel launches then leave to it."""
+    thread = threading.get_ident()
+    if (thread in _busy) == busy:
+        return
     with _busy_lock:
-        (_busy.add if busy else _busy.discard)(threading.get_ident())
+        (_busy.add if busy else _busy.discard)(thread)
         busy_threads.value = len(_busy)
 
 
@@ -52,6 +55,8 @@ class Bell:
 
     def wait(self, condition: Callable[[], object], timeout: float = math.inf) -> bool:
         """Sleep until the condition holds, and say whether it did in time."""
+        if condition():
+            return True
         deadline = time.monotonic() + timeout
         was_busy = threading.get_ident() in _busy
         alarm = threading.Lock()
@@ -76,8 +81,8 @@ class Bell:
 
     def ring(self) -> None:
         """Wake every sleeper to look at its condition."""
-        while self.ring_one():
-            pass
+        while self.sleepers:
+            self.ring_one()
 
     def ring_one(self) -> bool:
         try:

@@ -91,8 +91,10 @@ class Values:
 
 
 def _check_inputs(plan: Plan, inputs: Mapping[str, Any]) -> None:
-    if not isinstance(inputs, Mapping):
+    if not isinstance(inputs, (dict, Mapping)):
         raise TypeError(f"inputs must map names to values, not be a {type(inputs).__name__}")
+    if not (plan.inputs or inputs):
+        return
     names = {node.name for node in plan.inputs}
     faults = [
         Fault(INVALID, node, "inputs has no value for it") for node in plan.inputs if node.name not in inputs
