@@ -54,6 +54,7 @@ def test_a_sample_of_operations_on_each_kind(device, count):
         ),
         ("sum(byte in b'GC' for byte in x)", b"CATGATG", None),
         ("x[a]", pd.Series([5, 6, 7]), np.array([2, 0])),
+        ("x * 2", [1, 2], None),
         ("y = x\nfor _ in range(a):\n    y = np.sort(y)\nreturn y.sum(), y[0]", pd.Series([2.0, 1.0]), 2),
         ("(np.asarray(x) * 2)[1], np.asarray(a).std()", [1, 2], pl.Series([1.0, 2.0])),
     ],
@@ -68,7 +69,6 @@ def test_what_is_modelled(operation, x, a, device):
 @pytest.mark.parametrize(
     ("operation", "x"),
     [
-        ("x * 2", [1, 2]),
         ("x + x", b"ab"),
         ("x[0].sum()", pd.DataFrame(np.arange(6.0).reshape(3, 2))),
         ("x * x", np.ones((2, 2)).view(np.matrix)),

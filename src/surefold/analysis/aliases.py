@@ -21,7 +21,12 @@ def may_alias(first: Memory, second: Memory) -> bool:
             pairs += [(older, source) for source in newer.sources]
         elif newer.origin == "input" and older.origin == "merge":
             pairs += [(source, newer) for source in older.sources]
-        elif newer.origin == "input" and (older in newer.sources or newer in older.sources):
+        elif (
+            older.origin == newer.origin == "input"
+            and (is_any_input(older) or is_any_input(newer))
+            or newer.origin == "input"
+            and (older in newer.sources or newer in older.sources)
+        ):
             return True
     return False  # An allocation is distinct from everything made before it.
 
@@ -31,6 +36,11 @@ def _are_other_fields(first: Memory, second: Memory) -> bool:
     if first.field_offset is None or second.field_offset in (None, first.field_offset):
         return False
     return first.sources[0] is second.sources[0] and not overlaps_itself(first)
+
+
+def is_any_input(memory: Memory) -> bool:
+    """As an array that came in a container is."""
+    return memory.origin == "input" and memory.slot is None and memory.overlaps_itself
 
 
 def roots(memory: Memory) -> set[Memory]:

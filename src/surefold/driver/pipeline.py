@@ -108,7 +108,7 @@ def compiled(program: Program, code: bytes, sites: tuple[Site, ...]) -> Compiled
     targets = *written_memories(program.body), *program.assigned
     stored = {root for memory in targets for root in roots(memory)}
     written = tuple(sorted(root.slot for root in stored if root.slot is not None))
-    return Compiled(code, sites, program.result, program.result_words, written)
+    return Compiled(code, sites, program.result, program.result_words, written, program.types)
 
 
 def _has_few_exits(program: Program) -> bool:

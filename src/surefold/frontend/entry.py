@@ -6,6 +6,7 @@ from surefold.errors import CompileError
 from surefold.frontend.arrays.orders import ORDER_MATTERS, store_in_order
 from surefold.frontend.context import (
     FIXED_FLAGS,
+    HELD_LISTS,
     STATEFUL,
     TYPED_EMPTIES,
     Associative,
@@ -14,7 +15,7 @@ from surefold.frontend.context import (
     Retranslate,
     Unreachable,
 )
-from surefold.frontend.heap import fields
+from surefold.frontend.heap import boundary, fields
 from surefold.frontend.heap.types import HeapTypes
 from surefold.frontend.source.liveness import parameters
 from surefold.frontend.statements.calls import call, inline, unwrapped
@@ -50,6 +51,7 @@ def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -
     `plain_fold(region)` says whether the planner would regroup the region's loop by itself."""
     lessons: frozenset[object] = frozenset()
     heap, widenings = HeapTypes(), 0
+    refusal: CompileError | None = None  # From before the lists from outside were put on the heap.
     while True:
         cx = Context(inputs, associative, plain_fold, call)
         cx.flags_are_fixed, cx.has_state, cx.lessons = FIXED_FLAGS in lessons, STATEFUL in lessons, lessons
@@ -65,7 +67,7 @@ def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -
         except Retranslate as retry:
             assert retry.lesson not in lessons
             lessons |= {retry.lesson}
-        except CompileError:
+        except CompileError as error:
             # A flag may be what chooses between the types, as in `(x, steps) if full_output else x`.
             if heap.is_stale:
                 pass
@@ -73,8 +75,12 @@ def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -
                 lessons |= {FIXED_FLAGS}
             elif cx.has_untyped_empties:
                 lessons |= {TYPED_EMPTIES}
+            elif HELD_LISTS not in lessons and boundary.could_hold(cx):
+                lessons, refusal = lessons | {HELD_LISTS}, error
             else:
-                raise
+                raise refusal or error from error.__cause__
+        except TypeError as error:  # The heap cannot hold them either.
+            raise refusal or error from error.__cause__
         # Another lesson may give the containers other types.
         heap, widenings = (heap, widenings + 1) if lessons == cx.lessons else (HeapTypes(), 0)
         for slot in inputs.slots:
@@ -84,6 +90,7 @@ def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -
 
 def _program(cx: Context) -> Program:
     inputs = cx.inputs
+    boundary.take_arguments(cx)
     function = value_of(cx, inputs.function, "")
     while isinstance(function, Constant) and (inner := unwrapped(cx, function)):
         function = inner
@@ -107,4 +114,13 @@ def _program(cx: Context) -> Program:
             f"the expressions, branches and calls of {function.name}() nest too deeply",
             "name some of the inner values, and turn long chains of elif into a table",
         ) from None
-    return Program(function.name, cx.prologue.region + cx.region, result, results.words, assigned=cx.assigned)
+    boundary.hold_written_lists(cx)
+    types = boundary.table_of_types(cx)
+    return Program(
+        function.name,
+        cx.prologue.region + cx.region,
+        result,
+        results.words,
+        types=types,
+        assigned=cx.assigned,
+    )

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surefold.errors import OwnershipError
+from surefold.inputs import held
 from surefold.inputs.conversion import DTYPES, Containers, is_owned, kind_of
 from surefold.interop.dtypes import require_supported
 from surefold.support.abi import MAX_EXTENT, SIZED_AXES, SMALL_EXTENT
 from surefold.support.container_kinds import ContainerKind
 from surefold.support.declarations import Declaration, declaration_of, path_to_function
 from surefold.support.fastmath import EXACT, FAST, Rules, unmarked
+from surefold.support.heap_layout import Item
 from surefold.support.lookups import MISSING, fetch, is_library
 from surefold.support.memory_layout import is_same_view, layout_of, overlap, overlaps_itself
 from surefold.support.record_dtypes import dtype_text
@@ -45,6 +47,7 @@ class Slot:
     "tuple": of `value`'s class and length. "function": a Python function with `value`'s code.
     "constant": that very object (None, a module, a dtype, a class, a builtin, a kernel), an equal string,
         or an equal integer beyond 64 bits that is not an argument.
+    "held": a container that is copied to the heap, as `held` describes it. The words of an array of int64.
     "missing": an unbound name, an empty cell or an absent attribute.
     """
 
@@ -63,6 +66,7 @@ class Slot:
         self.kind: ContainerKind | None = None  # Of an array whose container may give operations a meaning.
         self.paired: list[list[int]] = []  # An axis, and the slot and axis whose labels it must have.
         self.owned = False  # It came as an `sf.Array`.
+        self.held: Item | None = None
         self.pinned = False
         self.compared = False
         self.identified = False  # The code asked whether it is the very object that another slot holds.
@@ -109,6 +113,8 @@ class Inputs:
         tuple, "entry" of a dict, or "attribute" of anything. Raises TypeError or OverflowError for
         unsupported data."""
         origin = Read(how, parent.number, _normal_key(parent.value, how, key))
+        if how == "item_class" and parent.held:  # Of the named tuples in a container.
+            return self._seen.get(origin) or self._add(origin, held.classes_in(parent.held)[int(key)])
         return self._seen.get(origin) or self._add(origin, fetch(parent.original, how, origin.key))
 
     def fixed(self, function: FunctionType, declaration: Declaration) -> Slot:
@@ -135,6 +141,15 @@ class Inputs:
         """The types of the arguments."""
         named = (f"{name}={slot.type_name()}" for name, slot in self.keywords.items())
         return ", ".join((*map(Slot.type_name, self.positional), *named))
+
+    def hold(self, slot: Slot) -> None:
+        """Has a container copied to the heap at each call. Raises TypeError if its items cannot be."""
+        try:
+            slot.held = slot.held or held.describe(slot.original)
+        except TypeError as error:
+            raise TypeError(f"`{self.name_of(slot.origin)}`: {error}") from None
+        slot.form, slot.value, slot.dtype, slot.kind = "held", slot.original, "", None
+        slot.same_as, slot.overlaps = None, []
 
     def pin(self, slot: Slot) -> Any:
         """The value of an integer or bool, which the code will be valid for alone."""
@@ -228,6 +243,8 @@ class Inputs:
             slot.form = "function"
         elif isinstance(value, int | float | complex | np.generic) and not isinstance(value, str | np.void):
             self._add_number(slot)
+        elif held.family_name(type(value)) and not self.is_operand(slot):
+            self._add_container(slot)
         elif (array := self._containers.as_array(value)) is not None:
             if array.dtype.names and self.is_operand(slot):
                 require_supported(array.dtype)
@@ -256,6 +273,31 @@ class Inputs:
             return slot.declaration.fastmath
         is_kernel = not slot.declaration and path_to_function(slot.value)
         return EXACT if is_kernel or not self.slots else self.slots[slot.origin.parent].fastmath
+
+    def _add_container(self, slot: Slot) -> None:
+        """Until a compile finds that it needs more, a list is an array, and a dict of names a namespace."""
+        value, problem = slot.value, None
+        try:
+            if held.may_be_array(value):
+                self._add_array(slot, self._containers.as_array(value))
+                slot.kind = kind_of(value)
+                return
+        except TypeError as error:
+            problem = error
+        self.words += 3
+        if (
+            isinstance(value, dict)
+            and (value or slot.origin.how == "attribute")
+            and set(map(type, value)) <= {str}
+        ):
+            return
+        try:
+            slot.held = held.describe(value)
+        except TypeError as error:
+            if problem or slot.origin.how == "argument":
+                raise problem or error from None
+        else:
+            self.hold(slot)
 
     def _add_number(self, slot: Slot) -> None:
         value = slot.value

@@ -176,5 +176,6 @@ class Program:
     body: Region
     result: Result
     result_words: int
+    types: str = field(default="", kw_only=True)  # As in `abi.Compiled`.
     user_loops: list[Span] = field(default_factory=list)  # Set by the prover, before any is unrolled.
     assigned: set[Memory] = field(default_factory=set)  # Must be writable, though no store may remain.

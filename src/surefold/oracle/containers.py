@@ -17,7 +17,7 @@ from surefold.oracle.scalars import PYTHON_NUMBERS, TYPES, Function, Scalar, as_
 from surefold.support.container_kinds import ContainerKind
 from surefold.support.diagnostics import describe
 
-_FORMS = {list: "list", slice: "slice", bytes: "bytes", type(None): "none", type(...): "..."}
+_FORMS = {tuple: "tuple", list: "list", slice: "slice", bytes: "bytes", type(None): "none", type(...): "..."}
 # What the device itself reads of any Grid.
 _INTERNAL = frozenset(("data", "kind", "source", "kept", "over", "elements", "terms", "converted", "settled"))
 _OWN = _INTERNAL | {"plain", "tag", "host", "named", "after_updating"}
@@ -50,7 +50,7 @@ class Device(rules.Host):
             return Operand("number", value.dtype)
         if type(value) in PYTHON_NUMBERS:
             return Operand("number", dtype_of(value), weak=True)
-        return Operand("tuple" if isinstance(value, tuple) else _FORMS.get(type(value), "other"))
+        return Operand(next((form for kind, form in _FORMS.items() if isinstance(value, kind)), "other"))
 
     def items(self, group: Any) -> Sequence[Any]:
         return tuple(group)

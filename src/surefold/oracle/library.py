@@ -6,6 +6,7 @@ import functools
 import itertools
 import math
 import operator
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -315,7 +316,7 @@ def _sum(values: Any, start: Any = 0) -> Any:
         if values.dtype.kind in "biu":  # Unlike NumPy's, it keeps the elements' dtype.
             total = elementwise(lambda number: as_type(number, counting(values.kind)), total)
         return start + total
-    if isinstance(values, tuple):
+    if isinstance(values, Sized):
         return in_order([start, *values])
     total = generated_sum(values)
     return start if total is None else start + total

@@ -19,6 +19,7 @@ from surefold.oracle.arithmetic import Weak
 from surefold.oracle.depth import counted
 from surefold.oracle.grids import Cast, named
 from surefold.oracle.handlers import awaiting, no_longer_awaiting, uncatchable
+from surefold.oracle.heap.sets import Set
 from surefold.oracle.objects import original_of
 from surefold.oracle.scalars import (
     BOOL,
@@ -43,6 +44,7 @@ def _itself(value: Any) -> Any:
 
 HOOKS = {
     ".named": named,
+    ".set": Set,
     ".inverted": lambda value: not value if type(value) is bool else ~value,
     ".itself": _itself,
     ".weak": lambda value: Weak(value) if type(value) in PYTHON_NUMBERS else value,
@@ -125,6 +127,12 @@ class _Rewriter(ast.NodeTransformer):
         if not (isinstance(node.left, ast.Constant) and isinstance(node.left.value, str)):
             node.right = _right_operand(node.op, node.right)
         return node
+
+    def visit_Set(self, node: ast.Set) -> ast.AST:
+        return _call(".set", self.visit(ast.copy_location(ast.List(node.elts, ast.Load()), node)))
+
+    def visit_SetComp(self, node: ast.SetComp) -> ast.AST:
+        return _call(".set", self.visit(ast.copy_location(ast.ListComp(node.elt, node.generators), node)))
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         self.generic_visit(node)

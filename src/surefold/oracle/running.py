@@ -27,6 +27,8 @@ from surefold.oracle import draws, wrapping
 from surefold.oracle.containers import Callee, Device, needs_rules
 from surefold.oracle.depth import counted
 from surefold.oracle.grids import METHODS, Cast, Grid, same_tuple
+from surefold.oracle.heap.carrying import Carrier, is_container
+from surefold.oracle.heap.sets import Set
 from surefold.oracle.library import REPLACEMENTS
 from surefold.oracle.objects import Proxy, carried_callable, original_of, proxy_for
 from surefold.oracle.primitives import PRIMITIVES
@@ -70,6 +72,8 @@ def run(py_func: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         except Exception as error:
             _end_at_users_line(error)
             raise
+        finally:
+            call.write_back(given)
 
 
 class _Call:
@@ -78,6 +82,7 @@ class _Call:
         self._is_primitive = is_primitive
         self._seen: dict[object, tuple[Any, Any]] = {}  # The original is kept so that its id stays its own.
         self._rules = EXACT
+        self._carrier = Carrier(self._list_as_array) if meets_containers and not is_primitive else None
 
     def under(self, rules: Rules) -> "_Call":
         """The same call, for what a function with those rules names."""
@@ -96,7 +101,22 @@ class _Call:
     def plain(self, value: Any) -> Any:
         return strip(self._host, value) if self._host else value
 
+    def write_back(self, given: list[Any]) -> None:
+        if self._carrier:
+            self._carrier.write_back(lambda item: self.result(item, given))
+
+    def _list_as_array(self, items: list[Any]) -> Any:
+        return self._as_array(_carried_out(items))
+
+    def _as_array(self, value: Any) -> Any:
+        if isinstance(value, ModuleType) or (data := as_numpy(value)) is None:
+            return None
+        grid, kind = Grid(data, source=value), kind_of(value)
+        return self._host.argument(grid, kind) if self._host and kind and data.ndim else grid
+
     def result(self, value: Any, given: list[Any]) -> Any:
+        if self._carrier and is_container(value):
+            return self._carrier.carried_out(value, lambda item: self.result(item, given))
         if isinstance(value, tuple):
             return same_tuple(value, [self.result(item, given) for item in value])
         if isinstance(value, Grid) and value.source is not None:
@@ -115,6 +135,10 @@ class _Call:
             return value
         if as_records(value) is not None and not self._is_primitive:
             return Table(value)
+        if value is set:
+            return Set
+        if self._carrier and is_container(value):
+            return self._carrier.carried_in(value, self.carried_in)
         if isinstance(value, np.generic) and value.dtype in SUPPORTED:
             return from_numpy(value)
         if isinstance(value, np.dtype) or (isinstance(value, type) and value in _DTYPE_NAMES):
@@ -126,9 +150,8 @@ class _Call:
                 if self._host and value is not np.ndarray and needs_rules(value, version)
                 else version
             )
-        if not isinstance(value, ModuleType) and (data := as_numpy(value)) is not None:
-            grid, kind = Grid(data, source=value), kind_of(value)
-            return self._host.argument(grid, kind) if self._host and kind and data.ndim else grid
+        if (grid := self._as_array(value)) is not None:
+            return grid
         if id(value) in SUBSCRIPTED:
             return _Subscripted(_from_library(SUBSCRIPTED[id(value)]))
         is_plain = value is np.s_ or value is ... or isinstance(value, (dict, set, slice, *PYTHON_NUMBERS))
@@ -250,6 +273,19 @@ def _version_of(entry: Entry) -> Function:
 
 _VERSIONS = {entry: _version_of(entry) for entry in registry.entries()}  # The library compares them by `is`.
 METHODS.update({name: _VERSIONS[entry] for name, entry in registry.methods().items() if name not in METHODS})
+
+
+def _as_list(value: Any) -> Any:
+    return (
+        raw(value)
+        if isinstance(value, Scalar)
+        else list(map(_as_list, value))
+        if value.ndim
+        else raw(value[()])
+    )
+
+
+METHODS["tolist"] = _as_list
 
 
 def _refuse_declared(name: str, /, *args: Any, **kwargs: Any) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from surefold.runtime import cache, capi, jit, stats
-from surefold.runtime.native import allocator, calls, entry, heap, objects, pool
+from surefold.runtime.native import allocator, boxing, calls, entry, heap, objects, pool
 from surefold.runtime.native.language import FIELDS, Static
 from surefold.support import abi, cores, generators
 
@@ -24,7 +24,7 @@ _EXPORTS: tuple[Any, ...] = (
     *(heap.sf_new, heap.sf_retain, heap.sf_adopt, heap.sf_collect),
     *(pool.sf_poll, pool.sf_workers, pool.sf_tasks, pool.sf_launch, pool.stop_workers),
     *(allocator.numpy_malloc, allocator.numpy_calloc, allocator.numpy_realloc, allocator.numpy_free),
-    *(entry.dispatch, entry.suits, entry.run),
+    *(entry.dispatch, entry.suits, entry.run, boxing.holder_of),
 )
 _RESET_AFTER_FORK: tuple[Static, ...] = (pool.pool, pool.seats)
 _NEW_FROM_DESCR = 94  # Its place in NumPy's C API.

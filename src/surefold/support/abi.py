@@ -85,7 +85,9 @@ class Result(NamedTuple):
     two words: a 128-bit integer, or one or two doubles);
     "array" (`detail` is the dtype's name; the words are its address, `rank` extents and `rank` strides;
     its memory belongs to an input or to an allocation of this call; if `flagged`, one more word says
-    whether it is read-only); "records" (its one item, a structured array, as a record or a record array).
+    whether it is read-only); "records" (its one item, a structured array, as a record or a record array);
+    "heap" (a container, or an array that may be from one; `detail` is its position among the results in
+    `Compiled.types`, and its words are as in a record).
     """
 
     form: str
@@ -104,3 +106,4 @@ class Compiled(NamedTuple):
     result: Result
     result_words: int
     written: tuple[int, ...]  # Input slots whose arrays it may write.
+    types: str = ""  # Of the containers that it takes and gives. See `frontend.heap.boundary`.

@@ -21,6 +21,7 @@ class Item(NamedTuple):
     "array": `detail` is its dtype, its rank and whether it is contiguous; if `flag`, it may be read-only.
     "optional": None, or the one of `items`. "choice": one of `items`.
     "object": a reference; `detail` says to which type. "constant": `detail` itself, which takes no word.
+    "builtin": the class that `detail` names, likewise.
     "opaque": takes the words of `items`, but has no meaning outside the kernel. `detail` says what it is.
     """
 

@@ -8,7 +8,7 @@ from surefold.ir.nodes import Kind, Op, Region
 from surefold.ir.walk import ops
 from surefold.support.abi import CONTEXT_HELD, CONTEXT_OBJECTS
 
-_LEAST_GARBAGE = 128 * 1024  # Bytes. So much is allocated between two collections, and stays in the cache.
+LEAST_GARBAGE = 128 * 1024  # Bytes. So much is allocated between two collections, and stays in the cache.
 _LIKE_MALLOC = "nounwind memory(read, argmem: readwrite, inaccessiblemem: readwrite)"
 
 
@@ -75,7 +75,7 @@ def _held(c: Context) -> Value:
 
 def _next_due(c: Context) -> Value:
     """A collection takes time in step with the heap, so the heap must double between two."""
-    return c.f.binary("add", c.f.binary("shl", _held(c), 1), _LEAST_GARBAGE)
+    return c.f.binary("add", c.f.binary("shl", _held(c), 1), LEAST_GARBAGE)
 
 
 def is_due(c: Context, young: Generation) -> Value:

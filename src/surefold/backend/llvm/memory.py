@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from surefold.analysis.aliases import roots
+from surefold.analysis.aliases import is_any_input, roots
 from surefold.analysis.costs import byte_step, takes_every
 from surefold.backend.llvm import heap
 from surefold.backend.llvm.context import CONTEXT, Context
@@ -25,9 +25,11 @@ _FETCH_AHEAD = 128  # Bytes.
 def alias_notes(module: Module, region: Region) -> dict[Memory, str]:
     """Tells LLVM which accesses never meet, by giving each family of storage a type of its own."""
     families: dict[Memory, set[Memory]] = {}
+    inputs = {root for op in ops(region, "buffer") for root in roots(op.attr) if root.origin == "input"}
     for buffer in ops(region, "buffer"):
         related = {buffer.attr} | roots(buffer.attr)
         related |= {other for root in related if root.origin == "input" for other in root.sources}
+        related |= inputs if any(map(is_any_input, related)) else set()
         family = related.union(*(families.get(memory, ()) for memory in related))
         families.update(dict.fromkeys(family, family))
     families |= {op.attr.memory: {op.attr.memory} for op in ops(region, "fetch", "put")}

@@ -35,11 +35,11 @@ def key_of(inputs: Inputs, strict: bool, backend: str = "cpu") -> str:
 def find(key: str, start: Callable[[], Inputs]) -> tuple[Inputs, Compiled] | None:
     for entry in cache.entries(key):
         header, _, code = entry.partition(b"\n")
-        reads, sites, result, result_words, written = json.loads(header)
+        reads, sites, result, result_words, written, types = json.loads(header)
         inputs = start()
         if _replay(reads, inputs):
             return inputs, Compiled(
-                code, tuple(map(_site, sites)), _result(result), result_words, tuple(written)
+                code, tuple(map(_site, sites)), _result(result), result_words, tuple(written), types
             )
     return None
 
@@ -74,6 +74,8 @@ def _replay(reads: list[Any], inputs: Inputs) -> bool:
                 if number < len(inputs.slots)
                 else inputs.read(inputs.slots[parent], how, key)
             )
+            if outline.startswith("held"):
+                inputs.hold(slot)
         except (TypeError, OverflowError, AttributeError, IndexError):  # A compile will say what is wrong.
             return False
         if _outline(slot) != outline:
@@ -91,11 +93,15 @@ def _replay(reads: list[Any], inputs: Inputs) -> bool:
 
 def _outline(slot: Slot) -> str:
     """What is known of a slot as soon as it is read."""
-    return _form_of(slot) + "".join(f" {part}" for part in (slot.declaration, slot.fastmath) if part)
+    return _form_of(slot) + "".join(
+        f" {part}" for part in (slot.declaration, slot.fastmath, slot.word) if part
+    )
 
 
 def _form_of(slot: Slot) -> str:
     value = slot.value
+    if slot.held:
+        return f"held {slot.held}"
     if slot.form == "array":
         sharing = slot.same_as and slot.same_as.number, [other.number for other in slot.overlaps]
         kind = slot.kind and cache.digest(slot.kind.description().encode()).hex()
@@ -119,6 +125,8 @@ def _details(slot: Slot, inputs: Inputs) -> str:
 
 
 def _contents(slot: Slot, inputs: Inputs) -> str:
+    if slot.held:
+        return str(next(other.number for other in inputs.slots if other.original is slot.original))
     if slot.form == "array":
         return repr((slot.ones, slot.sizes))
     if slot.form == "number":

@@ -174,6 +174,8 @@ class Dispatcher(shortcuts.Table):
     def _publish(self, made: "Specialisation", count: int) -> None:
         if self.device not in (None, "cpu", "auto") or not generators.can_hold_natively(made.generators):
             return
+        if made.held:  # Python converts those.
+            return
         if not (made.owned or any(made.kinds.values())):  # Native code takes any array for a plain one.
             self.enter(made.address)
         shortcuts.publish(self._shortcuts, made, count, _KERNEL.bound)

@@ -12,6 +12,7 @@ import numpy as np
 
 from surefold.driver.calls.arena import Arena
 from surefold.driver.calls.dispatch import Dispatcher
+from surefold.driver.exchange.packing import Image
 from surefold.inputs.slots import Inputs, Slot
 from surefold.runtime.capi import word_at
 from surefold.runtime.native import guards as native
@@ -39,9 +40,9 @@ def steady_slots(inputs: Inputs) -> set[int]:
     steady = {0}
     for slot in inputs.slots:
         how, parent = slot.origin.how, inputs.slots[slot.origin.parent]
-        if how in ("function", "argument", "generator") or slot.form == "array":
+        if how in ("function", "argument", "generator") or slot.form in ("array", "held"):
             continue
-        if how == "fixed":
+        if how in ("fixed", "item_class"):
             is_steady = True
         elif parent.form == "function":
             is_steady = is_library(parent.value) and how != "cell"
@@ -129,6 +130,9 @@ def _source(slot: Slot, is_steady: bool, arena: Arena) -> dict[str, int]:
 
 def _test(slot: Slot, inputs: Inputs, arena: Arena) -> dict[str, int]:
     value = slot.value
+    if slot.held:  # `Exchange` tests the container, and native code gets its image.
+        image = {"expected": arena.pointer_to(np.dtype(np.int64)), "expected_type": arena.pointer_to(Image)}
+        return {"test": native.ARRAY, "rank": 1, "layout": native.C_ORDER, **image}
     if slot.form == "array":
         test = {
             "test": native.ARRAY,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from surefold.driver.calls.arena import Arena
+from surefold.driver.exchange.unpacking import Unpacker
 from surefold.inputs.slots import Inputs
 from surefold.runtime.capi import allocator_of
 from surefold.runtime.native import boxing as native
@@ -43,6 +44,8 @@ def _fields(result: Result, inputs: Inputs, arena: Arena) -> dict[str, int]:
             "items": int(result.flagged),
             "thing": arena.pointer_to(dtype_from(str(detail))),
         }
+    if result.form == "heap":
+        return {"form": native.FROM_HEAP, "thing": arena.pointer_to(partial(_from_heap, int(detail or 0)))}
     if result.form == "scalar":
         return _scalar_fields(str(detail), arena)
     fields = {"length": len(result.items), "items": write_boxes(result.items, inputs, arena)}
@@ -58,6 +61,10 @@ def _fields(result: Result, inputs: Inputs, arena: Arena) -> dict[str, int]:
 
 def _record_or_recarray(items: tuple[Any]) -> Any:
     return items[0].view(np.recarray) if items[0].ndim else items[0][()]
+
+
+def _from_heap(number: int, unpacker: Unpacker, address: int) -> object:
+    return unpacker.result(number, address)
 
 
 def _scalar_fields(name: str, arena: Arena) -> dict[str, int]:

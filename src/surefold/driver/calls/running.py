@@ -16,6 +16,8 @@ from surefold.support import generators
 
 def run(chosen: Specialisation, found: Sequence[Any], objects: tuple[Any, ...], device: str) -> Any:
     """`found` and `objects` are each slot's object, before and after conversion."""
+    if chosen.exchange and chosen.held:
+        objects = chosen.exchange.packed(found, objects)
     for number, axis, other, other_axis in chosen.paired:
         require_paired(found[number], axis, found[other] if other else None, other_axis)
     for number in chosen.written:

@@ -12,7 +12,9 @@ from surefold import settings
 from surefold.driver.calls import guard_tables, results
 from surefold.driver.calls.arena import Arena
 from surefold.driver.calls.raising import Reporter
+from surefold.driver.exchange.calls import Exchange
 from surefold.inputs.conversion import Containers, is_owned, kind_of
+from surefold.inputs.held import family_name, may_be_array
 from surefold.inputs.slots import BAD_DATA, Inputs
 from surefold.runtime.loader import Runtime
 from surefold.runtime.native import guards as native
@@ -82,6 +84,12 @@ class Specialisation:
             if slot.number not in steady and slot.origin.how != "argument"
         ]
         self._pairs = list(guard_tables.memory_pairs(inputs, targets))
+        self.exchange = exchange = (
+            Exchange(compiled.types, inputs, self.arrays, runtime().symbols["holder_of"])
+            if compiled.types
+            else None
+        )
+        self.held = exchange.held if exchange else {}
         self._arena = arena = Arena()
         self.reporter = reporter = Reporter(compiled.sites, inputs)
         steps = guard_tables.write_steps(inputs, slots, arena)
@@ -100,6 +108,7 @@ class Specialisation:
             entry=runtime().entry_of(compiled.code) if compiled.code else 0,
             result=results.write_boxes((compiled.result,), inputs, arena),
             site_bits=arena.records([reporter.warning_bits()])[0],
+            finish=arena.pointer_to(exchange.finish) if exchange else 0,
             python_object=arena.pointer_to(reporter),
         )
         record = np.array(fields, np.int64)
@@ -119,8 +128,12 @@ class Specialisation:
             found[number] = fetch(found[parent], how, key)
         converted = found.copy()
         owned = []
+        if self.exchange and not self.exchange.suits(found, converted):
+            return None
         for number in self.arrays:
             if isinstance(found[number], _NOT_CONTAINERS):
+                return None
+            if number in self.kinds and family_name(type(found[number])) and not may_be_array(found[number]):
                 return None
             given = found[number]
             try:

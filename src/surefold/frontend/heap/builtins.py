@@ -9,7 +9,14 @@ from typing import Any
 from surefold.frontend.arrays.indexing import checked_index
 from surefold.frontend.context import INT64, Context
 from surefold.frontend.heap import fields
-from surefold.frontend.heap.objects import new_object, new_records, require_on_heap, site_type
+from surefold.frontend.heap.objects import (
+    new_object,
+    new_records,
+    pieces_for,
+    require_on_heap,
+    site_type,
+    stored,
+)
 from surefold.frontend.statements.merge_forms import Optional
 from surefold.frontend.table import R, Rule, implements, library_rule, method
 from surefold.frontend.values.classes import class_of
@@ -27,6 +34,7 @@ from surefold.frontend.values.model import (
 from surefold.frontend.values.objects import constant_of
 from surefold.frontend.values.python_types import is_string
 from surefold.library.python import Storage
+from surefold.support import typed_containers
 from surefold.support.abi import MAX_EXTENT
 
 for _maker, _name in {
@@ -44,6 +52,20 @@ for _maker, _name in {
 }.items():
     implements(_maker)(library_rule(_name))
 method("tolist")(library_rule("list_arrays.as_list"))
+
+
+def _typed(maker: str) -> Rule:
+    def rule(cx: Context, /, *args: Value) -> Value:
+        made = cx.library(maker, *args)
+        assert isinstance(made, Reference)
+        made.type.root.is_typed = True
+        return made
+
+    return rule
+
+
+implements(typed_containers.List)(_typed("lists.made"))
+implements(typed_containers.Dict)(_typed("dicts.made"))
 
 
 def _changing_a_list(name: str) -> Rule:
@@ -92,6 +114,13 @@ def resized(cx: Context, records: Reference, count: Value, kept: Value) -> Value
 @intrinsic
 def cleared(cx: Context, records: Reference, count: Value) -> Value:
     return new_records(cx, records.type, _count(cx, count), NULL, ZERO, zeroed=True)
+
+
+@intrinsic
+def storable(cx: Context, records: Reference, name: Constant, value: Value) -> Value:
+    value = stored(cx, value)
+    pieces_for(cx, records.type, name.value, value)
+    return value
 
 
 @intrinsic

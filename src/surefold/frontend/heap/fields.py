@@ -6,6 +6,7 @@ from surefold.frontend.heap.types import HeapType
 from surefold.frontend.statements import merge_forms as forms
 from surefold.frontend.statements.merge_forms import Form, Part, unify
 from surefold.frontend.values.model import NONE, Constant, Function, Value, kind_name
+from surefold.inputs.held import FACTORIES
 from surefold.ir.nodes import Kind, Memory, Op
 from surefold.ir.operations import dtype_range, kind_of
 from surefold.support.abi import MAX_EXTENT
@@ -17,6 +18,7 @@ RANGES = {
     "int64": dtype_range("int64"),
     "uint64": dtype_range("uint64"),
 }
+_MOST_WORDS = 128
 _COUNT = Item("number", "count", True)
 
 
@@ -48,6 +50,8 @@ def item_of(form: Form) -> Item:
     assert isinstance(form, forms.Same)
     if isinstance(form.value, Constant) and (form.value is NONE or type(form.value.value) is str):
         return Item("constant", form.value.value)
+    if isinstance(form.value, Constant) and any(form.value.value is kind for kind in FACTORIES.values()):
+        return Item("builtin", form.value.value.__name__)
     return Item("opaque", kind_name(form.value))
 
 
@@ -90,6 +94,10 @@ def widen(cx: Context, owner: HeapType, name: str, form: Form) -> None:
             pair = _shared(cx, first, second, looped=True), _shared(cx, second, first, looped=True)
             conflict = next(filter(forms.is_conflict, pair), None)
             form = conflict or _shared(cx, *(_example(cx, each) for each in pair))
+    if len(item_of(form).words()) > _MOST_WORDS:
+        raise cx.error(
+            f"an item of a container may have at most {_MOST_WORDS} parts", "use a list or an array"
+        )
     owner = owner.root
     if old != form and not (old and forms.is_conflict(old)):
         moves = bool(item_of(form).words()) and owner.is_laid_out

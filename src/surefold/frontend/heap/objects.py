@@ -107,7 +107,6 @@ def get_field(cx: Context, holder: Reference, name: str) -> Value:
 
 
 def set_field(cx: Context, holder: Reference, name: str, value: Value) -> None:
-    value = _admitted(cx, holder.type, name, value)
     kind = holder.type.root
     if cx.callback and cx.callback not in kind.scopes:
         raise cx.error(
@@ -141,7 +140,7 @@ def require_on_heap(cx: Context, value: Value) -> None:
         raise Retranslate(lesson)
 
 
-def _stored(cx: Context, value: Value) -> Value:
+def stored(cx: Context, value: Value) -> Value:
     """An array is kept as the user's own code would keep it, so that a view stays a view."""
     user = next((frame for frame in reversed(cx.frames) if not frame.trusted), None)
     if user is None or not is_unevaluated(value):
@@ -155,26 +154,34 @@ def _admitted(cx: Context, kind: HeapType, name: str, value: Value) -> Value:
     if isinstance(value, Poison) and value is not UNBOUND:
         raise cx.error(f"this value {value.problem}", value.cure)
     require_on_heap(cx, value)
-    value = _stored(cx, value)
+    value = stored(cx, value)
     fields.widen(cx, fields.settled(cx, kind), name, fields.form_of(cx, value))
     _refuse_conflict(cx, kind.root, name)
     return value
 
 
-def _put(cx: Context, holder: Reference, name: str, value: Value) -> None:
-    kind = fields.settled(cx, holder.type)
-    words = iter(_words(cx, kind, name))
+def pieces_for(cx: Context, kind: HeapType, name: str, value: Value) -> list[tuple[str, Word, Op]]:
+    """Converts the value to the field's words. Whatever could raise is done before any is stored."""
+    value = _admitted(cx, kind, name, value)
+    kind = fields.settled(cx, kind)
+    words, found = iter(_words(cx, kind, name)), []
     for piece in kind.fields[name].split(cx, value):
         if isinstance(piece, Memory):
             kind.arrays.setdefault(name, []).append(piece)
             continue
         word, where = next(words)
-        if word == "address":
-            cx.op("retain", piece)
-        elif word in ("int64", "uint64"):
+        if word in ("int64", "uint64"):
             piece = fit(cx, piece, word)
         elif word in fields.RANGES and piece.code != "const":
             piece = cx.op("assume", piece, attr=fields.RANGES[word])
+        found.append((word, where, piece))
+    return found
+
+
+def _put(cx: Context, holder: Reference, name: str, value: Value) -> None:
+    for word, where, piece in pieces_for(cx, holder.type, name, value):
+        if word == "address":
+            cx.op("retain", piece)
         cx.op("put", holder.op, piece, attr=where)
-    cx.writes.append(kind.memory(name))
-    cx.heap.owners[kind.memory(name)] = kind
+        cx.writes.append(where.memory)
+        cx.heap.owners[where.memory] = holder.type

@@ -17,6 +17,7 @@ class HeapType:
         self.cls = cls
         self.named = named  # The `Constant` of a user's class.
         self.scopes = scopes  # The parallel loops and callbacks that enclose all of its sites.
+        self.is_typed = False  # Outside the kernel it is one of `support.typed_containers`.
         self.fields: dict[str, Any] = {}  # Each has a `merge_forms.Form`.
         self.unmerged: list[tuple[str, Any]] = []  # Fields of the types that have joined it.
         self._parent: HeapType | None = None
@@ -54,12 +55,13 @@ class HeapTypes:
         self._sites: dict[Hashable, HeapType] = {}
         self.is_stale = False  # A type has changed since this translation relied on it.
         self.owners: dict[Memory, HeapType] = {}  # Of the fields that this translation has stored to.
+        self.results: list[Any] = []  # The `Item` and the place of each that it returns.
 
     def roots(self) -> list[HeapType]:
         return [found for found in self._sites.values() if found.root is found]
 
     def begin(self) -> None:
-        self.is_stale, self.owners = False, {}
+        self.is_stale, self.owners, self.results = False, {}, []
         for found in self.roots():
             found.begin()
 
@@ -77,6 +79,7 @@ class HeapTypes:
         if first is not second:
             second._parent = first
             first.scopes &= second.scopes
+            first.is_typed |= second.is_typed
             first.unmerged += [*second.fields.items(), *second.unmerged]
             self.is_stale = True
         return first

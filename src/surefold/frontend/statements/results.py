@@ -1,9 +1,11 @@
 """What the outermost function returns, as result words."""
 
-from surefold.analysis.aliases import roots
+from surefold.analysis.aliases import is_any_input, roots
 from surefold.frontend.arrays.elements import evaluated, is_binding, placement
 from surefold.frontend.arrays.orders import returned
 from surefold.frontend.context import Context
+from surefold.frontend.heap import boundary
+from surefold.frontend.heap.objects import is_light_list, require_on_heap
 from surefold.frontend.statements.cases import present
 from surefold.frontend.statements.merges import Edge
 from surefold.frontend.values.conversions import INTEGER, as_kind, category, convert
@@ -18,6 +20,7 @@ from surefold.frontend.values.model import (
     Maybe,
     Number,
     Records,
+    Reference,
     Tuple,
     Value,
     View,
@@ -56,12 +59,17 @@ class Results:
 
     def _stored(self, value: Value) -> Value:
         cx = self._cx
+        self._require_real_list(value)
         value = value.array if isinstance(value, Container) else value
         return (
             returned(cx, value)
             if isinstance(value, Computed) and not is_binding(value)
             else evaluated(cx, value)
         )
+
+    def _require_real_list(self, value: Value) -> None:
+        if is_light_list(value) and not self._from_library:
+            require_on_heap(self._cx, value)
 
     def finish(self, value: Value) -> Result:
         if len(self._choices) > 1:
@@ -82,6 +90,7 @@ class Results:
         cx, word = self._cx, self._next
         if value is NONE:
             return Result("none")
+        self._require_real_list(value)
         if isinstance(value, Maybe):
             self._put(word, as_kind(cx, value.present, Kind.INT))
             return Result("choice", word, items=(Result("none"), self._result(value.value)))
@@ -89,8 +98,13 @@ class Results:
             self._put(word, value.tag)
             return Result("choice", word, items=tuple(map(self._result, value.values)))
         value = present(cx, value.array if isinstance(value, Container) else value, "the result")
-        if isinstance(value, Tuple) and value.listed and not self._from_library:
-            raise cx.error("a kernel cannot return a list", "return a tuple, as tuple(items) makes")
+        if isinstance(value, Reference) or (
+            isinstance(value, View) and any(map(is_any_input, roots(value.storage.memory)))
+        ):
+            number, words = boundary.result_words(cx, value)
+            for k, op in enumerate(words):
+                self._put(word + k, as_kind(cx, op, Kind.INT) if op.kind is Kind.BOOL else op)
+            return Result("heap", word, number)
         if isinstance(value, Instance | Tuple) and value.slot and type(value.slot.value) is not tuple:
             return Result("input", detail=value.slot.number)  # A copy would lack its attributes.
         if isinstance(value, Number):
@@ -107,7 +121,8 @@ class Results:
             plain = self._array(value.anchor, dtype_text(value.dtype), value.offset)
             return Result("records", items=(plain,)) if value.is_recarray or not plain.rank else plain
         raise cx.error(
-            f"a kernel cannot return {kind_name(value)}", "return numbers, arrays, None or tuples of them"
+            f"a kernel cannot return {kind_name(value)}",
+            "return numbers, arrays, containers, None or tuples of them",
         )
 
     def _array(self, view: View, dtype: str, offset: int = 0) -> Result:

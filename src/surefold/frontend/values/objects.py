@@ -9,7 +9,7 @@ import numpy as np
 from surefold.errors import CompileError
 from surefold.frontend.arrays import records
 from surefold.frontend.arrays.elements import packed_strides, view_of
-from surefold.frontend.context import Context
+from surefold.frontend.context import Context, Retranslate
 from surefold.frontend.source.syntax_trees import definition
 from surefold.frontend.table import rule_for
 from surefold.frontend.values.conversions import COMPLEX, FLOAT, as_kind, category, component
@@ -101,6 +101,8 @@ def read(cx: Context, thing: Any, slot: Slot | None, how: str, key: Any) -> Valu
 
 def value_of(cx: Context, slot: Slot, name: str) -> Value:
     if slot not in cx.values:
+        if slot.held:  # It must join the heap before any other code runs.
+            raise Retranslate(("held", slot.number))
         if slot.form in ("number", "array"):
             origin = _origin(cx, slot) if slot.form == "number" else None
             start = len(cx.prologue.region)

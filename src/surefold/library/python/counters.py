@@ -23,7 +23,9 @@ class Counter(Dict):
 
     def combine(self: Any, key: Any, count: Any, operation: Any) -> None:
         entry, is_new = self.enter(key)
-        entry.value = operation(0 if is_new else entry.value, count)
+        if is_new:
+            entry.value = 0
+        entry.value = operation(entry.value, count)
 
     def combine_all(self: Any, source: Any, operation: Any) -> None:
         if isinstance(source, dict):

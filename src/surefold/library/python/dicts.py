@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from surefold.library.python import ITEMS, KEYS, VALUES
-from surefold.library.python.storage import new
+from surefold.library.python.storage import new, storable
 from surefold.library.python.tables import Table, empty
 
 
@@ -39,6 +39,7 @@ class Dict(Table):
         return self.entries[found].value if found >= 0 else self.__missing__(key)
 
     def __setitem__(self: Any, key: Any, value: Any) -> None:
+        value = storable(self.entries, "value", value)
         self.enter(key)[0].value = value
 
     def __delitem__(self: Any, key: Any) -> None:
@@ -50,6 +51,7 @@ class Dict(Table):
         return self.entries[found].value if found >= 0 else default
 
     def setdefault(self: Any, key: Any, default: Any = None, /) -> Any:
+        default = storable(self.entries, "value", default)
         entry, is_new = self.enter(key)
         if is_new:
             entry.value = default
@@ -107,7 +109,7 @@ class DefaultDict(Dict):
     def __missing__(self: Any, key: Any) -> Any:
         if self.default_factory is None:
             raise KeyError(key)
-        value = self.default_factory()
+        value = storable(self.entries, "value", self.default_factory())
         entry = self.enter(key)[0]
         entry.value = value
         return entry.value

@@ -68,8 +68,10 @@ def sort_in_place(values: Any, key: Any, reverse: Any) -> None:
             _require_ordered(score)
         records[k].item = item if key is None else (score, item)
     records = _merge_sort(records, size, less)
+    items = resized(values.items, values.room, 0)  # So that an interrupt loses no item.
     for k in range(size):
-        values.items[k].item = records[k].item if key is None else records[k].item[1]
+        items[k].item = records[k].item if key is None else records[k].item[1]
+    values.items = items
 
 
 def sorted_list(values: Any, /, *, key: Any = None, reverse: Any = False) -> Any:

@@ -27,6 +27,11 @@ def cleared(records: Any, count: int) -> Any:
     raise NotImplementedError
 
 
+def storable(records: Any, field: str, value: Any) -> Any:
+    """The value, once it has raised whatever storing it in that field would."""
+    raise NotImplementedError
+
+
 def checked(index: Any, size: int, what: str) -> int:
     """The position that a user's index means, or IndexError."""
     raise NotImplementedError

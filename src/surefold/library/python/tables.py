@@ -4,12 +4,22 @@ A slot of the index holds the top of its entry's hash code, and one more than th
 A removed entry keeps its place, with a negative code, until the table is rebuilt.
 """
 
+from collections import deque
 from typing import Any
 
 import numpy as np
 
 from surefold.library.intrinsics import bounded, cursor, extent, float_bits, likely, position, wrap
-from surefold.library.python.storage import LEAST_ROOM, cleared, move, new, resized, storage, text_code
+from surefold.library.python.storage import (
+    LEAST_ROOM,
+    cleared,
+    move,
+    new,
+    resized,
+    storable,
+    storage,
+    text_code,
+)
 
 _POSITIONS = 2**40 - 1
 _VACATED = 2**62  # A slot that probes go past. No code has this bit.
@@ -57,7 +67,27 @@ def _require_comparable(key: Any) -> None:
 def empty(cls: Any, **more: Any) -> Any:
     entries = storage()
     slots = storage()
+    storable(entries, "code", 0)
+    storable(slots, "item", 0)  # It is read while it holds only zeros.
     return new(cls, size=0, used=0, first=0, spare=0, mask=0, stamp=0, entries=entries, slots=slots, **more)
+
+
+def index_all(value: Any) -> None:
+    """Readies each table in an argument."""
+    if value is None:
+        return
+    if isinstance(value, (dict, set)):
+        value.index_entries()
+    if isinstance(value, (tuple, list, deque, dict)):
+        for item in value.values() if isinstance(value, dict) else value:
+            index_all(item)
+
+
+def _free_slot(slots: Any, mask: int, code: int) -> Any:
+    at = code & mask
+    while slots[at].item:
+        at = (at + 1) & mask
+    return at
 
 
 class Table:
@@ -101,11 +131,11 @@ class Table:
             _require_comparable(key)
             if not likely(self.spare != 0):
                 self.rebuild(2 * self.size)
-                at = self.free_slot(code)
+                at = _free_slot(self.slots, self.mask, code)
             found = self.used
-            self.slots[at].item = (code & ~_POSITIONS) | (found + 1)
             entry = self.entries[found]
             entry.code, entry.key = code, key
+            self.slots[at].item = (code & ~_POSITIONS) | (found + 1)
             self.used, self.spare = found + 1, self.spare - 1
             self.resize(self.size + 1)
         return self.entries[found], is_new
@@ -114,33 +144,24 @@ class Table:
         self.size = size
         self.stamp = (self.stamp + 1) & (2**48 - 1)
 
-    def free_slot(self: Any, code: int) -> Any:
-        slots, mask = self.slots, self.mask
-        at = code & mask
-        while slots[at].item:
-            at = (at + 1) & mask
-        return at
-
     def rebuild(self: Any, least: int) -> None:
-        """Drops the removed entries, and makes room for `least` in all."""
-        room, size = LEAST_ROOM, self.size
+        """Drops the removed entries, and makes room for `least` in all. If it fails, nothing has changed."""
+        room, size, old = LEAST_ROOM, self.size, self.entries
         while room < least:
             room = extent(2 * room)
-        old = self.entries
-        if size != self.used:
-            kept = 0
-            for k in range(self.first, self.used):
-                if old[k].code >= 0:
-                    old[kept].code, old[kept].key = old[k].code, old[k].key
-                    self.move_value(old[kept], old[k])
-                    kept += 1
-        self.entries = entries = resized(old, room, size)
-        self.slots = slots = cleared(self.slots, 2 * room)
-        self.used, self.first, self.spare, self.mask = size, 0, room - size, 2 * room - 1
-        slots[0].item = 0
+        entries = resized(old, room, size if size == self.used else 0)
+        slots, mask = cleared(self.slots, 2 * room), 2 * room - 1
+        kept = 0
+        for k in range(self.first, self.used if size != self.used else 0):
+            if old[k].code >= 0:
+                entries[kept].code, entries[kept].key = old[k].code, old[k].key
+                self.move_value(entries[kept], old[k])
+                kept = extent(kept + 1)
         for k in range(size):
             code = entries[k].code
-            slots[self.free_slot(code)].item = (code & ~_POSITIONS) | (k + 1)
+            slots[_free_slot(slots, mask, code)].item = (code & ~_POSITIONS) | (k + 1)
+        self.entries, self.slots = entries, slots
+        self.used, self.first, self.spare, self.mask = size, 0, room - size, mask
 
     def index_entries(self: Any) -> None:
         """For an argument, whose entries come without codes or an index."""

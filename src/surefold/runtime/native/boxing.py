@@ -17,6 +17,7 @@ from surefold.runtime.native.objects import OWNS_DATA, WRITABLE, host
 from surefold.support.abi import WORD
 
 NEW_ARRAY, INTEGER, FLOAT, COMPLEX, SCALAR, SINGLE, EITHER, INPUT, CONSTANT, TUPLE, CHOICE = range(11)
+FROM_HEAP = CHOICE + 1
 
 
 class Box(Record):
@@ -35,6 +36,7 @@ class Outcome(Record):
     specialisation: Word
     objects: Word
     results: Word
+    unpacker: Word  # What reads the heap, if the call takes or gives containers.
 
 
 def box(node: Word, outcome: Word) -> Word:
@@ -57,12 +59,27 @@ def box(node: Word, outcome: Word) -> Word:
         return box_tuple(node, outcome)
     if form == CHOICE:
         return box(node.items + words[0] * Box.SIZE, outcome)
+    if form == FROM_HEAP:
+        return call_with_address(node.thing, outcome.unpacker, words)
     if form == INPUT:
         made = outcome.objects[node.length]
     else:
         made = node.items if form == EITHER and not words[0] else node.thing
     c.Py_IncRef(made)
     return made
+
+
+@unhurried
+def call_with_address(function: Word, first: Word, pointer: Word) -> Word:
+    """`function(first, pointer)`, or `function(pointer)` if `first` is zero."""
+    arguments = stack(2 * WORD)
+    arguments[0] = first
+    arguments[1] = c.PyLong_FromLongLong(pointer)
+    if not arguments[1]:
+        return 0
+    answer = c.PyObject_Vectorcall(function, address(arguments[not first]), 2 if first else 1, 0)
+    c.Py_DecRef(arguments[1])
+    return answer
 
 
 @inline
@@ -109,13 +126,31 @@ def hand_over(block: Word, array: Word) -> None:
     block.holder = array
 
 
+@unhurried
+def holder_of(block: Word) -> Word:
+    """A new reference to the array that owns the block."""
+    if block.holder:
+        c.Py_IncRef(block.holder)
+        return block.holder
+    made = make_array(host.byte_dtype, 1, address(block.capacity), 0, block)
+    if made:
+        hand_over(block, made)
+    return made
+
+
+@inline
+def find_block(block: Word, data: Word) -> Word:
+    while block and not holds(block, data):
+        block = block.older
+    return block
+
+
 @inline
 def box_array(node: Word, words: Word, outcome: Word) -> Word:
     data = words[0]
     extents = words + WORD
-    block = outcome.context.blocks
-    while block and not holds(block, data):
-        block = block.older
+    block = find_block(outcome.context.blocks, data)
+    block = block if block else find_block(outcome.context.retained, data)
     array = make_array(node.thing, node.length, extents, extents + node.length * WORD, data)
     if not array or not data:
         return array
@@ -123,17 +158,13 @@ def box_array(node: Word, words: Word, outcome: Word) -> Word:
         array.flags &= -1 ^ WRITABLE
     if not block:
         lean_on_input(array, outcome)
-    elif block.holder:
-        array.base = block.holder
-        c.Py_IncRef(array.base)
-    elif data == block:
+    elif data == block and not block.holder:
         hand_over(block, array)
     else:
-        array.base = make_array(host.byte_dtype, 1, address(block.capacity), 0, block)
+        array.base = holder_of(block)
         if not array.base:
             c.Py_DecRef(array)
             return 0
-        hand_over(block, array.base)
     return array
 
 

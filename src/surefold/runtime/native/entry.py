@@ -1,8 +1,8 @@
 """What Python calls: the dispatcher, and the two halves of it that the Python path uses."""
 
 from surefold.runtime.native.allocator import take_block
-from surefold.runtime.native.boxing import Outcome, box
-from surefold.runtime.native.calls import NO_MEMORY, Call, Context, ask_python, open_context
+from surefold.runtime.native.boxing import Outcome, box, call_with_address
+from surefold.runtime.native.calls import NO_MEMORY, Call, Context, ask_python, keep_exception, open_context
 from surefold.runtime.native.guards import ARGUMENT, FIT, FIXED, MISFIT, Step, check_memory, fetch, passes
 from surefold.runtime.native.heap import close_context
 from surefold.runtime.native.language import (
@@ -181,9 +181,14 @@ def execute(specialisation: Word, objects: Word, words: Word, options: Word) -> 
     status = specialisation.entry(context, words, outcome.results)
     if call.thread_state:
         c.PyEval_RestoreThread(call.thread_state)
+    outcome.unpacker = call_with_address(specialisation.finish, 0, outcome) if specialisation.finish else 0
+    if specialisation.finish and not outcome.unpacker:
+        keep_exception(call)
     result = fail(context) if status or call.exception else box(specialisation.result, outcome)
     if mode:
         set_float_mode(mode)
+    if outcome.unpacker:
+        c.Py_DecRef(outcome.unpacker)
     close_context(context)
     return result
 

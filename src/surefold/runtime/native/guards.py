@@ -37,6 +37,7 @@ class Specialisation(Record):
     result: Word  # A `Box`.
     site_bits: Word
     python_object: Word
+    finish: Word  # If it takes or gives containers, what Python does while the heap still stands.
 
 
 class Step(Record):

@@ -1,0 +1,1 @@
+"""Takes containers into a call's heap and out of it."""

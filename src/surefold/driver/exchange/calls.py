@@ -1,0 +1,81 @@
+"""The two ends of a call that takes or gives containers."""
+
+import ctypes
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from surefold.driver.exchange.packing import Image, Packer
+from surefold.driver.exchange.types import Types
+from surefold.driver.exchange.unpacking import Owner, Unpacker, owning
+from surefold.inputs.held import describe
+from surefold.inputs.slots import BAD_DATA, Inputs
+from surefold.runtime.capi import word_at
+from surefold.runtime.native.language import FIELDS
+from surefold.support.abi import WORD
+
+_NO_IMAGE = np.zeros(2, np.int64).view(Image)
+
+
+def _field(record: int, name: str) -> int:
+    return word_at(record + FIELDS[name].offset).value
+
+
+def _object(outcome: int, slot: int) -> Any:
+    return ctypes.py_object.from_address(_field(outcome, "objects") + WORD * slot).value
+
+
+def _twins(containers: Sequence[Any]) -> list[int]:
+    return [next(k for k, other in enumerate(containers) if other is each) for each in containers]
+
+
+class Exchange:
+    """`arrays` are the slots of the other arguments that a container might come to hold."""
+
+    def __init__(self, table: str, inputs: Inputs, arrays: list[int], holder_of: int) -> None:
+        self._types = Types(table, inputs.slots)
+        self.held = {slot.number: slot.held for slot in inputs.slots if slot.held}
+        self._names = {number: inputs.name_of(inputs.slots[number].origin) for number in self.held}
+        self._twins = _twins([inputs.slots[number].original for number in self.held])
+        self._arrays = arrays
+        self._holder_of = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_int64)(holder_of)
+
+    def suits(self, found: Sequence[Any], converted: list[Any]) -> bool:
+        """If so, stands something in for each container, for the native guards."""
+        try:
+            if any(describe(found[n]) != self.held[n] for n in self.held):
+                return False
+        except BAD_DATA:  # A compile will say what is wrong.
+            return False
+        for number in self.held:
+            converted[number] = _NO_IMAGE
+        return _twins([found[number] for number in self.held]) == self._twins
+
+    def packed(self, found: Sequence[Any], objects: Sequence[Any]) -> tuple[Any, ...]:
+        packer, images = Packer(self._types), list(objects)
+        for number, item in self._types.arguments.items():
+            try:
+                images[number] = packer.image(item, found[number])
+            except BAD_DATA as error:
+                raise type(error)(f"`{self._names[number]}`: {error}") from None
+        return tuple(images)
+
+    def finish(self, outcome: int) -> Unpacker:
+        """Native code calls this while the heap still stands, whether or not the kernel has failed."""
+        packer = _object(outcome, next(iter(self.held))).packer if self.held else Packer(self._types)
+        unpacker = Unpacker(packer, functools.partial(self._owners, outcome))
+        unpacker.write_back()
+        return unpacker
+
+    def _owners(self, outcome: int) -> list[Owner]:
+        found = [owning(_object(outcome, number)) for number in self._arrays]
+        for name in ("blocks", "retained"):
+            block = _field(_field(outcome, "context"), name)
+            while block:
+                found.append(
+                    (block, block + _field(block, "capacity"), functools.partial(self._holder_of, block))
+                )
+                block = _field(block, "older")
+        return found

@@ -1,0 +1,161 @@
+"""Lays out a call's containers as heap objects, in memory that Python owns. It works a column at a time."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from surefold.driver.exchange.types import ObjectType, Types, Words, spread
+from surefold.inputs.held import FAMILIES, columns_of, tuple_column
+from surefold.support.abi import WORD
+from surefold.support.heap_layout import HEADER_BYTES, Item
+from surefold.support.memory_layout import address_of
+
+HEADER_WORDS = HEADER_BYTES // WORD
+_EXACT_FLOATS = 2**53
+
+
+class Image(np.ndarray[Any, Any]):
+    """What the kernel is given for a container: its address, a count, and that many objects to adopt."""
+
+    packer: "Packer"
+
+
+class Packer:
+    def __init__(self, types: Types) -> None:
+        self.types = types
+        self.packed: defaultdict[ObjectType, dict[int, Any]] = defaultdict(dict)  # Containers, by address.
+        self.arrays: list[Any] = []
+        self.buffers: dict[int, Any] = {}  # All that the objects lie in, by the address of the first.
+        self._addresses: defaultdict[ObjectType, dict[int, int]] = defaultdict(dict)  # By id.
+        self._roots: list[Words] = []
+
+    def image(self, item: Item, container: Any) -> Image:
+        (root,) = self._column(item, [container])
+        roots, self._roots = self._roots, []
+        made = np.concatenate([root, [sum(map(len, roots))], *roots]).view(Image)
+        made.packer = self
+        return made
+
+    def _column(self, item: Item, values: Collection[Any]) -> list[Words]:
+        """An array for each word of the item."""
+        match item.form:
+            case "number":
+                return _numbers(item.words(), values)
+            case "tuple":
+                parts = (self._column(inner, tuple_column(values, k)) for k, inner in enumerate(item.items))
+                return [words for part in parts for words in part]
+            case "array":
+                return self._arrays(item, values)
+            case "object":
+                return [self._objects(self.types.objects[item.detail], list(values))]
+            case "optional":
+                tags = np.array([value is not None for value in values], np.int64)
+                return [tags, *self._where(item.items[0], values, tags == 1)]
+            case "choice":
+                tags = np.array([self._case_of(item, value) for value in values], np.int64)
+                parts = (self._where(inner, values, tags == k) for k, inner in enumerate(item.items))
+                return [tags, *(words for part in parts for words in part)]
+        return []
+
+    def _case_of(self, choice: Item, value: Any) -> int:
+        for k, case in enumerate(choice.items):
+            if type(value) is str and case.form == "constant" and case.detail == value:
+                return k
+        raise TypeError("this kernel would put items of another type in a container that it is given")
+
+    def _where(self, item: Item, values: Collection[Any], chosen: Any) -> list[Words]:
+        whole = np.zeros((len(item.words()), len(values)), np.int64)
+        if len(whole) and chosen.any():
+            whole[:, chosen] = self._column(item, [v for v, keep in zip(values, chosen, strict=True) if keep])
+        return list(whole)
+
+    def _arrays(self, item: Item, arrays: Collection[Any]) -> list[Words]:
+        self.arrays += arrays
+        strided = not item.detail[2]
+        rows = [
+            (address_of(a), *a.shape, *a.strides * strided, *[not a.flags.writeable] * item.flag)
+            for a in arrays
+        ]
+        return list(np.array(rows, np.int64).T)
+
+    def _objects(self, kind: ObjectType, containers: list[Any]) -> Words:
+        known = self._addresses[kind]
+        new = {id(each): each for each in containers if id(each) not in known}
+        for other, theirs in self._addresses.items():
+            if (
+                other is not kind
+                and (kind.may_change or other.may_change)
+                and not theirs.keys().isdisjoint(new)
+            ):
+                raise TypeError(
+                    "one container is in two places among the arguments, and the kernel may change it:"
+                    " pass a copy in one of them"
+                )
+        if new:
+            addresses = self._containers(kind, list(new.values())).tolist()
+            known.update(zip(new, addresses, strict=True))
+            self.packed[kind].update(zip(addresses, new.values(), strict=True))
+        return np.array([known[id(each)] for each in containers], np.int64)
+
+    def _containers(self, kind: ObjectType, containers: Sequence[Any]) -> Words:
+        ones = np.ones(len(containers), np.int64)
+        packed = getattr(containers[0], "packed", None) if len(containers) == 1 else None
+        if packed and packed.suits(kind):
+            self.buffers |= packed.buffers
+            return self._allocate(
+                kind, ones, ones, {name: [np.array([n])] for name, n in packed.header.items()}
+            )
+        family = FAMILIES[kind.name]
+        sizes = rooms = np.array(list(map(len, containers)), np.int64)
+        if kind.name == "deque":
+            rooms = np.array([1 << (size - 1).bit_length() for size in sizes.tolist()], np.int64)
+        columns = {
+            name: self._column(kind.records.fields[name], column)
+            for name, column in zip(family.columns, columns_of(family, containers), strict=True)
+            if len(column)
+        }
+        header = {"size": [sizes], "used": [sizes], "room": [rooms]}
+        header[family.storage] = [self._allocate(kind.records, sizes, rooms, columns)]
+        for name in family.options:
+            header[name] = self._column(kind.fields[name], [getattr(each, name) for each in containers])
+        return self._allocate(kind, ones, ones, header)
+
+    def _allocate(
+        self, kind: ObjectType, sizes: Words, rooms: Words, columns: dict[str, list[Words]]
+    ) -> Words:
+        """The addresses of objects with room for so many records. `columns` fill the first `sizes`."""
+        width = kind.shape.size
+        lengths = HEADER_WORDS + rooms * width
+        starts = np.cumsum(lengths) - rooms * width
+        buffer = np.zeros(int(lengths.sum()), np.int64)
+        buffer[starts - 2], buffer[starts - 1] = rooms * width * WORD, kind.shape.packed
+        records = spread(starts, sizes, width) if len(sizes) > 1 else None
+        for name, words in columns.items():
+            for place, column in zip(kind.places.get(name, ()), words, strict=False):
+                if records is None:
+                    buffer[HEADER_WORDS + place :: width][: len(column)] = column
+                else:
+                    buffer[records + place] = column
+        addresses: Words = address_of(buffer) + starts * WORD
+        self.buffers[int(addresses[0])] = buffer
+        if kind.shape.references or kind.shape.addresses:
+            self._roots.append(addresses)
+        return addresses
+
+
+def _numbers(words: list[str], values: Collection[Any]) -> list[Words]:
+    dtype = "int64" if words[0] in ("bool", "count") else words[0]
+    try:
+        numbers = np.fromiter(values, np.complex128 if words[1:] else dtype, len(values))
+    except OverflowError:
+        raise OverflowError(f"this container holds an integer that does not fit in {dtype}") from None
+    if numbers.dtype.kind in "fc" and (np.abs(numbers) >= _EXACT_FLOATS).any():
+        for value in values:
+            if isinstance(value, int | np.integer) and float(value) != int(value):
+                raise OverflowError(f"this container mixes floats with {value}, which a float cannot hold")
+    parts = [np.ascontiguousarray(part, dtype) for part in (numbers.real, numbers.imag)[: len(words)]]
+    return [
+        part.view(np.uint32).astype(np.int64) if dtype == "float32" else part.view(np.int64) for part in parts
+    ]

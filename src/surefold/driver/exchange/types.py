@@ -1,0 +1,90 @@
+"""The types that a specialisation exchanges, from the table that `frontend.heap.boundary` wrote."""
+
+import json
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefold.inputs.held import FAMILIES
+from surefold.support.abi import WORD
+from surefold.support.heap_layout import Item, layout_of
+
+Words = NDArray[np.int64]
+
+
+def _item(fields: Any) -> Item:
+    form, detail, flag, items = fields
+    return Item(form, tuple(detail) if isinstance(detail, list) else detail, flag, tuple(map(_item, items)))
+
+
+class ObjectType:
+    def __init__(self, name: str, fields: dict[str, Any], is_changed: bool, is_typed: bool) -> None:
+        self.name = name
+        self.fields = {field: _item(item) for field, item in fields.items()}
+        self.is_changed, self.is_typed = is_changed, is_typed
+        self.shape, self.places = layout_of(self.fields.items())
+        self.parts: dict[str, ObjectType] = {}  # The storage that a container's fields refer to.
+
+    @property
+    def records(self) -> "ObjectType":
+        return self.parts[FAMILIES[self.name].storage]
+
+    @property
+    def may_change(self) -> bool:
+        return self.is_changed or self.records.is_changed
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether its items are plain numbers, which mean the same to every kernel."""
+        return all(map(_is_flat, self.records.fields.values()))
+
+
+def _is_flat(item: Item) -> bool:
+    is_plain = item.form == "number" or (item.form in ("tuple", "optional") and item.detail is None)
+    return is_plain and all(map(_is_flat, item.items))
+
+
+class Types:
+    def __init__(self, table: str, slots: list[Any]) -> None:
+        types, arguments, results = json.loads(table)
+        self.objects = [ObjectType(**entry) for entry in types]
+        self.arguments = {number: _item(item) for number, item in arguments}
+        self.results = list(map(_item, results))
+        for kind in self.objects:
+            inner = {name: item.detail for name, item in kind.fields.items() if item.form == "object"}
+            kind.parts = {name: self.objects[n] for name, n in inner.items() if kind.name in FAMILIES}
+        items = [*self.results, *(item for kind in self.objects for item in kind.fields.values())]
+        for item in items:
+            items += item.items
+        self.classes = {
+            n: slots[n].value for n in (i.detail for i in items if i.form == "tuple" and i.detail)
+        }
+
+
+def window(address: int, shape: tuple[int, ...], dtype: Any = np.int64, **more: Any) -> Any:
+    """An array over memory that it does not own. It keeps an `owner` alive."""
+    interface = {
+        "version": 3,
+        "data": (address, bool(more.get("read_only"))),
+        "shape": shape,
+        "typestr": np.dtype(dtype).str,
+        "strides": more.get("strides"),
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=more.get("owner")))
+
+
+def gather(addresses: Words, width: int) -> Words:
+    """That many words from each address, as rows."""
+    if not (len(addresses) and width):
+        return np.empty((len(addresses), width), np.int64)
+    low, high = int(addresses.min()), int(addresses.max())
+    rows: Words = window(low, ((high - low) // WORD + 1, width), strides=(WORD, WORD))
+    return rows[(addresses - low) // WORD]
+
+
+def spread(starts: Words, counts: Words, step: int) -> Words:
+    """`start + k * step` for each k below each count, end to end."""
+    firsts = np.cumsum(counts) - counts
+    return np.repeat(starts - firsts * step, counts) + np.arange(int(counts.sum())) * step

@@ -1,0 +1,171 @@
+"""Containers as arguments and results. `driver.exchange` converts them, by the table of types made here."""
+
+import json
+from typing import Any
+
+from surefold.analysis.aliases import roots
+from surefold.frontend.context import HELD_LISTS, Context, Retranslate
+from surefold.frontend.heap import fields
+from surefold.frontend.heap.types import HeapType
+from surefold.frontend.statements import merge_forms as forms
+from surefold.frontend.statements.merge_forms import Form
+from surefold.frontend.values.conversions import component
+from surefold.frontend.values.model import NONE, Constant, Reference, Value
+from surefold.frontend.values.objects import require_plain_tuple
+from surefold.inputs.held import FACTORIES, FAMILIES, UNKNOWN, classes_in, family_name
+from surefold.inputs.slots import Slot
+from surefold.ir.nodes import Kind, Memory
+from surefold.support.abi import Span
+from surefold.support.heap_layout import Item
+
+
+def take_arguments(cx: Context) -> None:
+    """Comes before all other code. A list may be inside another container, so either all are held or none."""
+    slots = cx.inputs.slots
+    if HELD_LISTS in cx.lessons or any(slot.held for slot in slots):
+        for slot in list(slots):
+            if _is_list(cx, slot) or (HELD_LISTS in cx.lessons and _is_namespace(cx, slot)):
+                cx.inputs.hold(slot)
+    for slot in [slot for slot in slots if slot.held]:
+        twin = next(other for other in slots if other.held and other.original is slot.original)
+        cx.values[slot] = _argument(cx, slot) if twin is slot else cx.values[twin]
+    for kind in cx.heap.roots():
+        kind.is_changed = False
+
+
+def could_hold(cx: Context) -> bool:
+    return any(_is_list(cx, slot) or _is_namespace(cx, slot) for slot in cx.inputs.slots)
+
+
+def hold_written_lists(cx: Context) -> None:
+    """An array that is made from a list is a copy, so a write to one of its rows would be lost."""
+    slots = (root.slot for memory in set(cx.writes) for root in roots(memory))
+    written = any(_is_list(cx, cx.inputs.slots[slot]) for slot in slots if slot is not None)
+    if written and HELD_LISTS not in cx.lessons:
+        raise Retranslate(HELD_LISTS)
+    if any(slot.held for slot in cx.inputs.slots):
+        for slot in cx.inputs.slots:
+            if _is_list(cx, slot):  # It was read after the others were taken.
+                raise Retranslate(("held", slot.number))
+
+
+def _is_namespace(cx: Context, slot: Slot) -> bool:
+    """Whether it is a dict whose entries are read by name."""
+    is_dict = slot.form == "constant" and family_name(type(slot.value)) and not cx.inputs.is_operand(slot)
+    return bool(is_dict) and slot.origin.how == "argument"
+
+
+def _is_list(cx: Context, slot: Slot) -> bool:
+    """Whether it is one that has been taken as an array."""
+    return slot.form == "array" and bool(family_name(type(slot.original))) and not cx.inputs.is_operand(slot)
+
+
+def _argument(cx: Context, slot: Slot) -> Reference:
+    assert slot.held
+    form = _form(cx, slot, slot.held, ())
+    assert isinstance(form, forms.Referenced)
+    made = Reference(cx.op("adopt", cx.op("input", kind=Kind.ADDRESS, attr=(slot.word,))), form.type)
+    cx.everywhere.add(made.op)
+    if _has_tables(slot.held):
+        cx.library("tables.index_all", made)
+    return made
+
+
+def _has_tables(item: Item) -> bool:
+    is_table = item.form == "container" and FAMILIES[item.detail].storage == "entries"
+    return is_table or any(map(_has_tables, item.items))
+
+
+def _form(cx: Context, slot: Slot, item: Item, path: tuple[int, ...]) -> Form:
+    if item.form == "container":
+        return forms.Referenced(_container(cx, slot, item, path))
+    inner = tuple(_form(cx, slot, each, (*path, k)) for k, each in enumerate(item.items))
+    match item.form:
+        case "number":
+            return forms.Numeric(item.detail, item.flag)
+        case "tuple":
+            return forms.Group(inner, item.detail and _class(cx, slot, item.detail), listed=False)
+        case "array":
+            return forms.Stored(*item.detail, locked="", read_only=item.flag)  # type: ignore[misc]
+        case "optional":
+            return forms.Optional(inner[0], NONE)
+        case "choice":
+            return forms.unify(cx, [form.filler(cx) for form in inner], 0, lambda op: False, looped=False)
+    thing = FACTORIES[item.detail] if item.form == "builtin" else item.detail
+    return forms.Same(NONE if thing is None else Constant(thing))
+
+
+def _class(cx: Context, slot: Slot, cls: type) -> Constant:
+    assert slot.held
+    require_plain_tuple(cx, cls, made_here=False)
+    return Constant(cls, cx.inputs.read(slot, "item_class", classes_in(slot.held).index(cls)))
+
+
+def _container(cx: Context, slot: Slot, item: Item, path: tuple[int, ...]) -> HeapType:
+    """Starts as the type of an empty one, made at a place of its own."""
+    family = FAMILIES[item.detail]
+    inner = {k: _form(cx, slot, each, (*path, k)) for k, each in enumerate(item.items) if each != UNKNOWN}
+    factory = [inner[2].filler(cx)] if "default_factory" in family.options else []
+    with cx.trial(), cx.at(Span("", slot.number, 0, 0, repr(path))):
+        made = cx.call(Constant(family.cls), *factory)
+    assert isinstance(made, Reference)
+    made.type.root.is_typed |= item.flag
+    records = fields.settled(cx, made.type).fields[family.storage].type
+    for k, form in inner.items():
+        owner = fields.settled(cx, records if k < len(family.columns) else made.type)
+        name = (*family.columns, *family.options)[k]
+        fields.widen(cx, owner, name, form)
+        for dtype in fields.array_dtypes(item.items[k]) if item.items[k].form != "container" else ():
+            owner.arrays.setdefault(name, []).append(_given_arrays(dtype))
+    return made.type
+
+
+def _given_arrays(dtype: str) -> Memory:
+    """With no slot of its own, it may be any input."""
+    return Memory("an array in a container", component(dtype), "input", overlaps_itself=True)
+
+
+def result_words(cx: Context, value: Value) -> tuple[int, list[Any]]:
+    """A container, or an array from one: the number of its type among the results, and its words."""
+    form = fields.form_of(cx, value)
+    cx.heap.results.append((fields.item_of(form), cx.span))
+    return len(cx.heap.results) - 1, [
+        piece for piece in form.split(cx, value) if not isinstance(piece, Memory)
+    ]
+
+
+class _Table:
+    def __init__(self, cx: Context) -> None:
+        self._cx = cx
+        self._numbers: dict[HeapType, int] = {}
+        self.types: list[dict[str, Any]] = []
+
+    def numbered(self, item: Item) -> Item:
+        """With each reference's type as its position in the table."""
+        if item.form == "opaque":
+            raise self._cx.error(f"a kernel cannot hand back a container that holds {item.detail}")
+        if item.form != "object":
+            return item._replace(items=tuple(self.numbered(inner) for inner in item.items))
+        kind = fields.settled(self._cx, item.detail)
+        if kind not in self._numbers:
+            if not (kind.named or kind.cls.__name__ in (*FAMILIES, "Storage")):
+                raise self._cx.error(f"a kernel cannot hand back a {kind.cls.__name__}", "make it a list")
+            self._numbers[kind] = len(self.types)
+            entry = {"name": kind.cls.__name__, "is_changed": kind.is_changed, "is_typed": kind.is_typed}
+            self.types.append(entry)
+            entry["fields"] = {name: self.numbered(fields.field_item(kind, name)) for name in kind.fields}
+        return item._replace(detail=self._numbers[kind])
+
+
+def table_of_types(cx: Context) -> str:
+    """As JSON: the types, that of each held slot, and that of each result. Empty if there are none."""
+    table, results = _Table(cx), []
+    for item, span in cx.heap.results:
+        with cx.at(span):
+            results.append(table.numbered(item))
+    arguments = [
+        (slot.number, table.numbered(Item("object", value.type)))
+        for slot in cx.inputs.slots
+        if slot.held and isinstance(value := cx.values[slot], Reference)
+    ]
+    return json.dumps([table.types, arguments, results]) if arguments or results else ""

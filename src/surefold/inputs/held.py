@@ -1,0 +1,159 @@
+"""The containers that a call holds on its heap, and the types of their items.
+
+Items are examined a column at a time, so that Python's own loops do the work.
+"""
+
+import collections
+import itertools
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from surefold.inputs.conversion import DTYPES
+from surefold.support import typed_containers
+from surefold.support.heap_layout import Item
+from surefold.support.typed_containers import Typed
+
+MOST_CASES = 8
+MOST_NESTED = 16
+UNKNOWN = Item("unknown")  # What an empty container holds.
+FACTORIES = {kind.__name__: kind for kind in (bool, int, float, complex, list, dict, set, collections.deque)}
+_WEAK = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
+
+
+class Family(NamedTuple):
+    """How one kind of container lies on the heap. See `library.python`."""
+
+    cls: type
+    storage: str  # The field that refers to its records.
+    columns: tuple[str, ...]  # Their fields.
+    options: tuple[str, ...] = ()  # Its attributes that are fields too.
+
+
+FAMILIES = {
+    family.cls.__name__: family
+    for family in (
+        Family(list, "items", ("item",)),
+        Family(collections.deque, "items", ("item",), ("maxlen",)),
+        Family(set, "entries", ("key",)),
+        Family(dict, "entries", ("key", "value")),
+        Family(collections.Counter, "entries", ("key", "value")),
+        Family(collections.defaultdict, "entries", ("key", "value"), ("default_factory",)),
+    )
+}
+_NAMES: dict[type, str] = {family.cls: name for name, family in FAMILIES.items()}
+_NAMES |= {typed_containers.List: "list", typed_containers.Dict: "dict"}
+_NUMBAS = {"numba.typed.typedlist": "list", "numba.typed.typeddict": "dict"}
+
+
+def family_name(kind: type) -> str | None:
+    """None for any other class, subclasses too."""
+    return _NAMES.get(kind) or _NUMBAS.get(kind.__module__)
+
+
+def columns_of(family: Family, containers: Sequence[Any]) -> list[Collection[Any]]:
+    """What the containers hold, end to end: their items, or their keys and then their values."""
+    plain = [each.read() if isinstance(each, Typed) else each for each in containers]
+    views = [plain, *([[each.values() for each in plain]] if family.columns[1:] else [])]
+    return [parts[0] if type(parts[0]) is list and len(parts) == 1 else _joined(parts) for parts in views]
+
+
+def _joined(parts: Iterable[Iterable[Any]]) -> list[Any]:
+    return list(itertools.chain.from_iterable(parts))
+
+
+def refill(container: Any, family: str, items: Iterable[Any]) -> None:
+    """Replaces its contents. A mapping's items are pairs."""
+    if isinstance(container, Typed):
+        container.data = FAMILIES[family].cls(items)
+        return
+    container.clear()
+    if isinstance(container, dict):
+        dict.update(container, items)  # A Counter's own would add.
+    else:
+        (container.extend if FAMILIES[family].storage == "items" else container.update)(items)
+
+
+def tuple_column(tuples: Collection[Any], position: int) -> list[Any]:
+    return [each[position] for each in tuples]
+
+
+def describe(container: Any) -> Item:
+    """Its form is "container": `detail` names the family, and `items` are its columns and then its options.
+
+    A named tuple's `detail` is its class. Raises TypeError for what a kernel cannot hold.
+    """
+    if not family_name(type(container)):
+        raise TypeError(f"a {type(container).__name__} is not a container")
+    known = getattr(container.packed, "description", None) if isinstance(container, Typed) else None
+    return known or _column([container], 0)
+
+
+def _column(values: Collection[Any], depth: int) -> Item:
+    if depth > MOST_NESTED:
+        raise TypeError(f"containers may nest at most {MOST_NESTED} deep, and none may hold itself")
+    kinds = set(map(type, values))
+    if not kinds:
+        return UNKNOWN
+    if type(None) in kinds:
+        rest = [value for value in values if value is not None]
+        return Item("optional", items=(_column(rest, depth),)) if rest else Item("constant")
+    if all(kind in _WEAK or issubclass(kind, np.number | np.bool_) for kind in kinds):
+        return _number(kinds)
+    if kinds == {str}:
+        if len(texts := sorted(set(values))) > MOST_CASES:
+            raise TypeError(f"a container may hold at most {MOST_CASES} different strings: number them")
+        cases = tuple(Item("constant", text) for text in texts)
+        return Item("choice", items=cases) if cases[1:] else cases[0]
+    first = next(iter(values))
+    if len(kinds) == 1 and (found := _alike(type(first), values, depth + 1)):
+        return found
+    names = " and ".join(sorted(kind.__name__ for kind in kinds))
+    raise TypeError(
+        f"a kernel cannot take a container of {names}: its items must be numbers, tuples, arrays or"
+        " containers, all of one type"
+    )
+
+
+def _number(kinds: set[type]) -> Item:
+    dtype = np.result_type(*(_WEAK.get(kind, kind) for kind in kinds))
+    if dtype not in DTYPES:
+        raise TypeError(f"a {dtype} scalar is not supported")
+    return Item("number", DTYPES[dtype], kinds <= _WEAK.keys())
+
+
+def _alike(kind: type, values: Collection[Any], depth: int) -> Item | None:
+    if kind is tuple or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
+        if len(lengths := set(map(len, values))) > 1:
+            raise TypeError("the tuples in this container differ in length: make them lists")
+        items = tuple(_column(tuple_column(values, k), depth) for k in range(lengths.pop()))
+        return Item("tuple", None if kind is tuple else kind, items=items)
+    if kind is np.ndarray:
+        (dtype, rank), *others = {(array.dtype, array.ndim) for array in values}
+        if others or dtype not in DTYPES:
+            raise TypeError("the arrays in a container must have one rank, and one supported dtype")
+        contiguous = all(array.flags.c_contiguous for array in values)
+        return Item("array", (DTYPES[dtype], rank, contiguous), not all(a.flags.writeable for a in values))
+    if kind is type and len(set(values)) == 1 and next(iter(values)) in FACTORIES.values():
+        return Item("builtin", next(iter(values)).__name__)
+    if name := family_name(kind):
+        family, containers = FAMILIES[name], list(values)
+        options = ([getattr(each, option) for each in containers] for option in family.options)
+        items = tuple(_column(column, depth) for column in (*columns_of(family, containers), *options))
+        return Item("container", name, issubclass(kind, Typed), items)
+    return None
+
+
+def classes_in(item: Item) -> list[type]:
+    own = [item.detail] if isinstance(item.detail, type) else []
+    return list(dict.fromkeys([*own, *(cls for inner in item.items for cls in classes_in(inner))]))
+
+
+def may_be_array(container: Any) -> bool:
+    """Not a list of named tuples, or of `(index, weight)`, whose integers an array would make floats."""
+    if type(container) is not list:
+        return False
+    row = container[0] if container else None
+    is_mixed = isinstance(row, tuple) and len({isinstance(v, int | np.integer) for v in row}) > 1
+    return not (is_mixed or hasattr(row, "_fields"))

@@ -1,0 +1,1 @@
+"""Lists, dicts and sets on the "python" device."""

@@ -1,0 +1,11 @@
+from fuzz import containers
+from fuzz.sampling import sample
+
+
+def test_generated_programs_do_what_cpython_does():
+    tally = sample("containers", 4)
+    assert tally["calls"] == 8 and not tally["refused"]
+
+
+def test_a_seed_gives_one_program():
+    assert containers.generate(7).shown() == containers.generate(7).shown() != containers.generate(8).shown()
