@@ -157,7 +157,7 @@ def _branch(branch: If, then: float, otherwise: float) -> float:
     return (_EXIT_BRANCH if leaves else _BRANCH) + 0.6 * (then + otherwise)
 
 
-def is_branch_free(branch: If) -> bool:
+def is_branch_free(branch: If, most: int = _MOST_BRANCH_FREE) -> bool:
     """Whether scalar code is if-converted: it computes both arms, to avoid a mispredicted branch."""
     nodes = branch.then + branch.otherwise
     cheap = [
@@ -165,7 +165,7 @@ def is_branch_free(branch: If) -> bool:
         for n in nodes
         if isinstance(n, Op) and (n.effects.speculatable or n.code in ("set", "get")) and n.code not in _SLOW
     ]
-    return branch.condition.code != "likely" and len(cheap) == len(nodes) <= _MOST_BRANCH_FREE
+    return branch.condition.code != "likely" and len(cheap) == len(nodes) <= most
 
 
 def instructions(op: Op) -> float:

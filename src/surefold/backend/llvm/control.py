@@ -11,10 +11,12 @@ from surefold.backend.llvm.memory import iteration_mark, released_after
 from surefold.backend.llvm.writer import Value, constant
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, If, Kind, Loop, Node, Op, Region
 from surefold.ir.operations import FLOATS, can_fail, indices, needs_no_mask
-from surefold.ir.walk import escapes, ops, regions, walk
+from surefold.ir.walk import escapes, is_innermost, ops, regions, walk
 from surefold.support.abi import CONTEXT_SITE
 
 _MOST_TRIPS = 2**27  # Then scalar code takes over from lanes that may be waiting in vain.
+_MOST_WITH_SUMS = 32  # Nodes in a branch that does little but add to some variables.
+_MOST_REPEATED, _COPIES = 24, 4  # A body of so few nodes runs several times for each look at the fuel.
 _MOST_UNGUARDED = 12  # Instructions; more are worth skipping when no lane wants them.
 
 
@@ -26,9 +28,10 @@ def branch(c: Context, node: If) -> None:
                 with masked(c, c.active(taken), arm, _spares_one_lane(c, node, arm)):
                     c.region(arm)
         return
-    if not c.step and is_branch_free(node):
+    if not c.step and is_branch_free(node, _MOST_WITH_SUMS):
         sums = _conditional_sums(node)
-        if sums or any(op.limit for op in ops(node.then + node.otherwise)):
+        is_short = is_branch_free(node) or len(node.then + node.otherwise) <= 5 * len(sums)
+        if is_short and (sums or any(op.limit for op in ops(node.then + node.otherwise))):
             _predicated(c, node, condition, sums)
             return
     then, otherwise, after = f.label(), f.label(), f.label()
@@ -186,13 +189,16 @@ def _may_wait_in_vain(c: Context, loop: Loop) -> bool:
 def repeat(c: Context, loop: Loop) -> None:
     mark = iteration_mark(c, loop.body)
     c.depth += 1
+    is_tight = not (c.step or mark) and is_innermost(loop) and len(list(walk(loop.body))) <= _MOST_REPEATED
+    copies = _COPIES if is_tight else 1
     patience = c.f.variable(constant(_MOST_TRIPS)) if _may_wait_in_vain(c, loop) else None
     with c.f.repeat() as after, released_after(c, loop.body, mark), _while_any_lane(c, loop, after):
         if patience and c.step:
             c.f.set(patience, c.f.binary("sub", c.f.get(patience), 1))
             c.f.leave_unless(c.f.compare("ne", c.f.get(patience), 0), c.step.abandon, usually=True)
-        c.spend(own_cost(loop))
-        c.region(loop.body)
+        c.spend(copies * own_cost(loop))
+        for _ in range(copies):
+            c.region(loop.body)
         c.settle()
     c.depth -= 1
 

@@ -50,6 +50,10 @@ def _limited(c: Context, op: Op, lanes: int, bits: int) -> Value:
         name = ("s" if signed else "u") + op.code
         value, bad = f.with_overflow(name, *(c.read(a, lanes, machine) for a in op.args))
         _fail_if(c, op, bad)
+        if c.predicate and op.args[1].code == "const":  # Apart from its flag, it can fuse with the choice.
+            value = f.binary(
+                op.code, f.new(f"freeze {c.read(op.args[0], 0, machine)}", value.element), op.args[1].attr
+            )
     else:
         if op.code == "shl":
             operands[1] = (0, min(operands[1][1], _LONGEST_SHIFT))

@@ -1,13 +1,18 @@
-"""Predictive commoning: in `out[i] = out[i - 1] + x[i]`, a variable takes each element to the next trip."""
+"""Predictive commoning: in `out[i] = out[i - 1] + x[i]`, a variable takes each element to the next trip.
+
+So it does for an element that every trip updates, as in `out[k] += x[i]`. The stores stay where they are.
+"""
 
 from surefold.analysis.affine import AffineForms
 from surefold.analysis.aliases import may_alias
 from surefold.analysis.dependences.subscripts import reuse_distance
-from surefold.analysis.variance import pinned, recomputed
+from surefold.analysis.variance import backward_slice, from_index, pinned, recomputed
 from surefold.ir.builder import Builder
-from surefold.ir.nodes import Cell, For, If, Kind, Op, Region
-from surefold.ir.operations import EXACTLY, const, extents, kind_of, memories
+from surefold.ir.nodes import Cell, For, If, Kind, Loop, Op, Region
+from surefold.ir.operations import EXACTLY, const, extents, indices, kind_of, memories, same
 from surefold.ir.walk import defined, is_innermost, memory_writes, ops, regions, remove, substitute
+
+_WRAPPED = {"add", "sub", "wrap", "select", "likely", "assume"}  # A subscript needs only their low bits.
 
 
 def reuse_stored_values(region: Region) -> None:
@@ -15,12 +20,13 @@ def reuse_stored_values(region: Region) -> None:
     for node in region:
         for part in regions(node):
             reuse_stored_values(part)
-        if (
-            isinstance(node, For)
-            and not (node.verdict.independent or node.schedule.cold or node.verdict.scatters)
-            and is_innermost(node)
-        ):
-            _carry(build, node)
+        if isinstance(node, For | Loop) and is_innermost(node):
+            # A `while` loop is taken for one with an index that nothing uses.
+            loop = (
+                node if isinstance(node, For) else For(Op("index", Kind.INT), const(0), const(0), node.body)
+            )
+            if not (loop.verdict.independent or loop.schedule.cold or loop.verdict.scatters):
+                _carry(build, loop)
         build.add(node)
     region[:] = build.region
 
@@ -48,11 +54,22 @@ def _carry(build: Builder, loop: For) -> None:
 
 def _reloads(loop: For, store: Op) -> list[Op]:
     """The loads of what the iteration before stored, whose subscripts can be computed before the loop."""
-    forms = AffineForms([loop])
-    loads = (op for op in ops(loop.body, "load") if op.args[0] is store.args[0])
-    return [
-        op for op in loads if reuse_distance(forms, loop, store, op) == 1 and pinned(loop).isdisjoint(op.args)
-    ]
+    forms, fixed = AffineForms([loop]), pinned(loop)
+    loads = [op for op in ops(loop.body, "load") if op.args[0] is store.args[0] and fixed.isdisjoint(op.args)]
+    if from_index(loop).isdisjoint(indices(store)):
+        earlier = set(ops(loop.body[: loop.body.index(store)]))
+        loads = [op for op in loads if op in earlier and all(map(same, indices(op), indices(store)))]
+        return [op for op in loads if _cannot_overflow(op, loop)]
+    return [op for op in loads if reuse_distance(forms, loop, store, op) == 1]
+
+
+def _cannot_overflow(load: Op, loop: For) -> bool:
+    """Whether its subscripts are safe to compute even if the loop would not get as far."""
+    inside = defined(loop.body)
+    return all(
+        op.code in _WRAPPED or (op.code == "le" and inside.isdisjoint(op.args))
+        for op in backward_slice(indices(load), loop.body) & inside
+    )
 
 
 def _load_first(build: Builder, loop: For, load: Op, cell: Cell) -> None:

@@ -1,17 +1,20 @@
 """In scalar code, lets one test pass an index that is in bounds and does not count from the end."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
+
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, If, Kind, Op, Region
 from surefold.ir.operations import is_sign_test, range_test
 from surefold.ir.walk import regions
 
 
-def shorten_index_checks(region: Region) -> None:
+def shorten_index_checks(region: Region, known: Mapping[Op, Op] = MappingProxyType({})) -> None:
     """Runs last, and so gives its new values their bounds itself."""
-    build, places = Builder(), dict[Op, Op]()
+    build, places = Builder(), dict(known)
     for node in region:
         for part in regions(node):
-            shorten_index_checks(part)
+            shorten_index_checks(part, places)
         if isinstance(node, Op) and node.code in ("load", "store"):
             node.args = tuple(places.get(value, value) for value in node.args)
         if isinstance(node, Op) and (tested := _tested_place(node)):
