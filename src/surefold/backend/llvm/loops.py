@@ -4,13 +4,14 @@ from surefold.analysis.costs import lane_bits, own_cost, scalar_cost
 from surefold.analysis.variance import from_index
 from surefold.backend.llvm.accumulators import STEPS_PER_BLOCK, Accumulator
 from surefold.backend.llvm.context import Context, Spaced, Step
-from surefold.backend.llvm.memory import iteration_mark, released_after
+from surefold.backend.llvm.memory import fetch_ahead, iteration_mark, released_after
 from surefold.backend.llvm.writer import Slot, Value, constant
 from surefold.ir.nodes import For, Kind, Loop, Op, Region
 from surefold.ir.operations import indices
 from surefold.ir.walk import free_values, ops, walk
 from surefold.support.abi import MAX_EXTENT
 from surefold.support.sum_tree import LEAF
+from surefold.transforms.loops.gathers import find_gathers
 from surefold.transforms.vectorize.lane_count import Lanes
 
 _COPIES, _MOST_UNROLLED = 4, 12  # A scalar body of so few nodes is repeated, to spread the cost of looping.
@@ -116,6 +117,8 @@ class _Scalar:
         self._mark = iteration_mark(c, loop.body)
         plain = not (self.nests or c.step or loop.schedule.lanes or loop.schedule.cold or self._mark)
         self._unrolls = plain and len(nodes) <= _MOST_UNROLLED and loop.index.hi - loop.index.lo > 4 * _COPIES
+        is_hot = not (c.step or loop.schedule.cold) and c.unit.processor.family != "plain"
+        self._gathers = find_gathers(loop) if is_hot else []
         self._tiled = c.step.lanes.transposed.get(loop, []) if c.step and c.step.width >= _COPIES else []
 
     def run(self, start: Value, stop: Value) -> None:
@@ -141,6 +144,8 @@ class _Scalar:
         c.named_loops = [*named, (loop.name, loop.index)] if loop.name else named
         with released_after(c, loop.body, self._mark), c.trip():
             c.values[loop.index] = index
+            for gather in self._gathers:
+                fetch_ahead(c, gather, index)
             if self.nests:
                 c.spend(scalar_cost(loop, 0))
             c.region(loop.body)

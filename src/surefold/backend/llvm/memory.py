@@ -13,6 +13,7 @@ from surefold.ir.nodes import For, Kind, Memory, Op, Region
 from surefold.ir.operations import dtype_range, extents, indices, item_size, kind_of, needs_no_mask, strides
 from surefold.ir.walk import all_regions, carried_cells, ops, recursive_loops, walk
 from surefold.support.abi import WORD
+from surefold.transforms.loops.gathers import Gather
 from surefold.transforms.vectorize.interleaved_accesses import InterleavedGroup
 from surefold.transforms.vectorize.lane_count import Lanes
 from surefold.transforms.vectorize.transposed_loads import TILE_BYTES
@@ -20,6 +21,8 @@ from surefold.transforms.vectorize.transposed_loads import TILE_BYTES
 _LARGEST_ON_STACK = 4096
 _MOST_ON_STACK = 65536
 _FETCH_AHEAD = 128  # Bytes.
+_GATHER_AHEAD = 12  # Iterations.
+_LEAST_TABLE = 2**19  # Bytes. A smaller one stays in the cache.
 
 
 def alias_notes(module: Module, region: Region) -> dict[Memory, str]:
@@ -322,6 +325,28 @@ def _moves_inside(position: Op, form: Lanes) -> bool:
     return bool(form.uniformity.depths.get(position)) and any(_moves_inside(a, form) for a in position.args)
 
 
+def fetch_ahead(c: Context, gather: Gather, index: Value) -> None:
+    f, (order, tables) = c.f, gather
+    size = f.binary("mul", c.word(extents(tables[0])[0]), c.word(strides(tables[0])[0]))
+    ahead = f.binary("add", index, _GATHER_AHEAD)
+    with (
+        f.when(f.compare("sge", size, _LEAST_TABLE)),
+        f.when(f.compare("ult", ahead, c.word(extents(order)[0]))),
+    ):
+        position = f.resize(f.load(_row(c, order, ahead), _stored_as(order)), 64, False)
+        for table in tables:
+            _prefetch(c, _row(c, table, position))
+
+
+def _row(c: Context, buffer: Op, position: Value) -> Value:
+    return c.f.offset(c.read(buffer.args[0]), c.f.binary("mul", position, c.word(strides(buffer)[0])))
+
+
+def _prefetch(c: Context, address: Value) -> None:
+    hints = [constant(hint, "i32") for hint in (0, 3, 1)]  # Data, to be read and kept.
+    c.f.call("llvm.prefetch.p0", [address, *hints], "void")
+
+
 def _run(c: Context, op: Op, access: _Access) -> Value:
     assert c.step
     f, form = c.f, c.step.lanes
@@ -330,8 +355,7 @@ def _run(c: Context, op: Op, access: _Access) -> Value:
     )
     if goes_down:  # A few columns of a matrix at a time: more rows than a processor fetches ahead along.
         for ahead in range(_FETCH_AHEAD, _FETCH_AHEAD + access.lanes * access.size, 64):
-            hints = [constant(hint, "i32") for hint in (0, 3, 1)]  # Data, to be read and kept.
-            f.call("llvm.prefetch.p0", [f.offset(access.lowest, ahead), *hints], "void")
+            _prefetch(c, f.offset(access.lowest, ahead))
     if c.unit.processor.family == "neon" and (goes_down or form.streams):
         # NumPy aligns to 16 bytes, so paired loads would straddle cache lines. Volatile ones are not paired,
         # and they stay in order, which the processor's own fetching ahead likes.
