@@ -27,6 +27,7 @@ from surefold.library.primitives.maps import copied
 from surefold.support.sum_tree import CHAIN, SLAB
 
 _SHORT = 8
+_UNROLLED_DEPTHS = (2, 3, 4)  # Those of points in space.
 _MIRRORED_ROWS = 16  # At a time, so that the columns that they read share cache lines.
 
 
@@ -41,6 +42,9 @@ def product(a: Any, b: Any) -> Any:
         return _element_by_element(a, b, lead, shape)
     if b.ndim == 2:  # All the rows of the stack meet one matrix.
         rows = grouped(a, _all_but_last(a.ndim, 1))
+        for depth in _UNROLLED_DEPTHS:
+            if len(b) == depth:
+                return _of_short_rows(rows, b, depth).reshape(shape)
         return _of_stacks(rows[None], b[None], is_transpose(a, b)).reshape(shape)
     groups = _all_but_last(len(shape), 2)
     left, right = (grouped(np.broadcast_to(x, (*lead, *x.shape[-2:])), groups) for x in (a, b))
@@ -85,6 +89,18 @@ def _element_by_element(a: Any, b: Any, lead: Any, shape: Any) -> Any:
         return total
 
     return copied(generated(shape, element))
+
+
+def _of_short_rows(a: Any, b: Any, depth: int) -> Any:
+    out = uninitialised((len(a), b.shape[1]), a.dtype)
+    for i in prange(len(a)):
+        row = tuple(a[i, k] for k in tuple(range(depth)))
+        for j in range(b.shape[1]):
+            total = converted(0, a.dtype)
+            for k in tuple(range(depth)):
+                total = fma(row[k], b[k, j], total)
+            out[i, j] = total
+    return out
 
 
 def _of_stacks(a: Any, b: Any, is_symmetric: Any) -> Any:

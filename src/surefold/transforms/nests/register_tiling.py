@@ -62,9 +62,9 @@ def choose_tiles(found: Contraction, vectors: Vectors) -> Tiles:
     rows -= rows % 2 * (rows > 3)
     lanes = across * vectors.bits // 8 // size
     first, second = cache_sizes()
-    depth = max(64, min(512, first // 2 // (size * lanes * len(found.column_operands))))
+    depth = max(64, min(256, first // 2 // (size * lanes * len(found.column_operands))))
     block_rows = max(4 * rows, min(256, second // 4 // (size * depth * len(found.row_operands))))
-    return Tiles(rows, lanes, depth, block_rows - block_rows % rows, 512)
+    return Tiles(rows, lanes, depth, block_rows - block_rows % rows, 256)
 
 
 class _Band(NamedTuple):
