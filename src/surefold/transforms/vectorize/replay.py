@@ -12,13 +12,13 @@ from surefold.transforms.vectorize.side_exits import REPLAY_UNSTORED
 
 
 def sink_stores(body: Region) -> None:
-    """Move stores past the checks that follow them, where nothing later touches the same array."""
+    """Move stores past the checks that follow them, where nothing on the way touches the same array."""
     later: list[Op] = []
     kept: Region = []
     sunk: Region = []
-    checks = False
-    for node in reversed(body):
-        movable = checks and isinstance(node, Op) and node.code == "store"
+    end = max((place + 1 for place, node in enumerate(body) if any(map(can_fail, ops([node])))), default=0)
+    for node in reversed(body[:end]):
+        movable = isinstance(node, Op) and node.code == "store"
         if (
             movable
             and isinstance(node, Op)
@@ -28,8 +28,7 @@ def sink_stores(body: Region) -> None:
             continue
         kept.append(node)
         later += memory_accesses([node])
-        checks = checks or any(map(can_fail, ops([node])))
-    body[:] = kept[::-1] + sunk[::-1]
+    body[:end] = kept[::-1] + sunk[::-1]
 
 
 def stores_before_leaving(body: Region) -> bool:
