@@ -63,7 +63,8 @@ def ranged(x):
 def test_a_range_loop_sums_as_a_prange_does():
     x = rng.normal(size=1000)
     assert fast(ranged)(x) == sf.sum(x) != ranged(x)
-    assert fast(ranged).explain(x).loops[0].lanes > 1
+    (loop,) = fast(ranged).explain(x).loops
+    assert loop.lanes > 1 and "its sum into total is regrouped" in str(loop)
 
 
 def sums(x, table, out):

@@ -64,6 +64,8 @@ def _try_cell(loop: For, cell: Cell, carried: list[Cell], before: Builder, after
         after.set(cell, after.op("total", attr=fold))
     if operator == "tree":
         _sum_each_iteration(loop, cell, fold)
+        if loop.order is Order.SERIAL:
+            loop.schedule.changes += (f"its sum into {cell.name} is regrouped, as fastmath allows",)
     else:
         _replace_steps(loop.body, chain, fold)
 

@@ -1,0 +1,72 @@
+"""Each transformation of nests fires, says so, and leaves bits and exceptions as Python has them."""
+
+import numpy as np
+import pytest
+from fuzz.outcomes import difference
+from fuzz.variants import Variant
+
+
+def with_norms(a, b, out):
+    for i in range(len(a)):
+        for j in range(len(b)):
+            dot = norm = 0.0
+            for k in range(a.shape[1]):
+                dot += a[i, k] * b[j, k]
+                norm += b[j, k] ** 2
+            out[i, j] = dot / norm
+
+
+def over_two_depths(a, b, out):
+    for i in range(len(a)):
+        for j in range(len(b)):
+            total = 0.0
+            for k in range(a.shape[1]):
+                for q in range(1, len(out) - 2):
+                    total += a[i, k] * b[j, q]
+            out[i, j] = total
+
+
+def solved(a, b, out):
+    for i in range(len(a)):
+        out[0, i] = b[i, 0]
+        for k in range(i):
+            out[0, i] -= a[i, k] * out[0, k]
+        out[0, i] /= a[i, i]
+
+
+def packed(a, b, out):
+    """Its store cannot be tested beforehand."""
+    place = 0
+    for i in range(len(a)):
+        total = 0.0
+        for k in range(a.shape[1]):
+            total += a[i, k] ** 2
+        out[0, place] = total
+        place += total > 1
+
+
+def solved_backwards(a, b, out):
+    """Each sum starts with what the trip before it wrote."""
+    for i in range(len(a) - 1, -1, -1):
+        for k in range(i + 1, len(a)):
+            out[0, i] -= a[i, k] * out[0, k]
+
+
+@pytest.mark.parametrize(
+    ("function", "change"),
+    [
+        (with_norms, "a total that needs only the row or the column is computed beforehand"),
+        (over_two_depths, "joined with its inner loops"),
+        (solved, "its sums run ahead"),
+        (packed, "its sums run ahead"),
+        (solved_backwards, "the element that it updates stays in a register"),
+    ],
+)
+def test_it_agrees_with_python_even_when_it_fails(function, change):
+    python, tiled = Variant(function, "python"), Variant(function, "tiled")
+    for width, error in ((7, None), (5, "IndexError")):
+        arrays = [np.random.default_rng(n).normal(size=(7, size)) for n, size in enumerate((7, 7, width))]
+        found, expected = tiled.outcome(arrays, arrays), python.outcome(arrays, arrays)
+        assert found.error == expected.error == error
+        assert difference(found._replace(error=None), expected._replace(error=None), False) is None
+    assert change in tiled.changes
