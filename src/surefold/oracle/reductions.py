@@ -174,6 +174,8 @@ def matmul(a: Any, b: Any) -> Any:
         return as_type(total(rows.elements(), kind), kind)
     if kind.dtype.kind == "f" and min(a.ndim, b.ndim) > 1:
         lines = (_lines(x, rows.shape) for x in (a[..., None, :], columns))
-        return gathered([product_sum(*pair, kind) for pair in zip(*lines, strict=True)], shape, kind)
+        return gathered(
+            [product_sum(row, column, kind) for row, column in zip(*lines, strict=True)], shape, kind
+        )
     sums = [total(row.elements(), kind) for row in rows.reshape(math.prod(shape), a.shape[-1])]
     return gathered([as_type(value, kind) for value in sums], shape, kind)

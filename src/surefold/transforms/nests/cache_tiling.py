@@ -139,9 +139,8 @@ class _Sinker:
                 assert isinstance(inner, For)
                 needed, ends = backward_slice([inner.start, inner.stop], front), dict(values)
                 build.region += clone([op for op in front if op in needed], ends)
-                with build.loop(
-                    *(ends.get(end, end) for end in (inner.start, inner.stop)), like=inner
-                ) as made:
+                start, stop = (ends.get(end, end) for end in (inner.start, inner.stop))
+                with build.loop(start, stop, like=inner) as made:
                     made.index.lo, made.index.hi = inner.index.lo, inner.index.hi
                     self._distribute(front + inner.body, values | {inner.index: made.index}, kept)
             elif part:
@@ -169,8 +168,12 @@ def may_lift(loop: For, has_threads: bool) -> bool:
 
 def _crosses_rows(forms: AffineForms, loop: For) -> bool:
     """Whether an innermost loop takes one element of a cache line, whose next the outer loop soon wants."""
-    pairs = ((op, inner) for inner in _innermost(loop) for op in ops(inner.body, "load", "store"))
-    return any(goes_along(forms, op, loop) and goes_across(forms, op, inner) for op, inner in pairs)
+    return any(
+        goes_along(forms, op, loop) and goes_across(forms, op, inner) and goes_across(forms, op, blocked)
+        for blocked in inner_loops(loop)
+        for inner in _innermost(blocked) or [blocked]
+        for op in ops(inner.body, "load", "store")
+    )
 
 
 def lift(proposal: Proposal) -> Region:

@@ -97,8 +97,9 @@ def hoist_invariant_totals(proposal: Proposal, nest: For, columns: For, depth: F
         with build.loop(0, count, independent=True) as each:
             each.schedule.wants_threads = True
             values = {along.index: build.index_of(along, along.start, each.index)}
-            alone = For(depth.index, depth.start, depth.stop, term, span=depth.span)
-            expanded(build, [*early, alone], values, [state], lambda _, at=(table, each.index): at)
+            alone = For(depth.index, depth.start, depth.stop, list(term), span=depth.span)
+            places = {state: (table, each.index)}
+            expanded(build, [*early, alone], values, [state], places.__getitem__)
         doomed = [node for node in early + term if isinstance(node, Op) and node.attr is state]
         after = NestBuilder(span=depth.span)
         restore(after, state, after.op("load", table, after.count("sub", along.index, along.start)))

@@ -13,6 +13,7 @@ from surefold.ir.operations import indices, is_atomic, kind_of
 from surefold.ir.walk import defined, is_innermost, memory_accesses, ops, walk, written_memories
 from surefold.transforms.nests.building import is_proved_parallel, outer_folds
 from surefold.transforms.nests.expansion import CannotTransform
+from surefold.transforms.vectorize.replay import place_of
 
 
 def inner_loops(loop: For) -> list[For]:
@@ -30,7 +31,7 @@ def can_be_repeated(node: object, nest: For) -> bool:
 
 def only_inner_loop(loop: For) -> For | None:
     """The loop that ends its body, if all before it could as well be done inside it."""
-    *before, last = loop.body or [None]
+    before, last = loop.body[:-1], loop.body[-1] if loop.body else None
     return last if isinstance(last, For) and all(can_be_repeated(node, loop) for node in before) else None
 
 
@@ -69,7 +70,9 @@ def _updating_loops(loop: For) -> list[For]:
 
 def _has_neighbours(store: Op, loop: For) -> bool:
     """Whether the loop reads other elements of its array, which only the dependence graph can tell apart."""
-    return any(op.args[0] is store.args[0] and op.args != store.args[:-1] for op in ops(loop.body, "load"))
+    return any(
+        op.args[0] is store.args[0] and place_of(op) != place_of(store) for op in ops(loop.body, "load")
+    )
 
 
 def updates_an_element(loop: For) -> bool:

@@ -34,6 +34,7 @@ from surefold.transforms.nests.extremes import Extremes
 from surefold.transforms.nests.interchange import inner_loops, keep_in_variables, stays_in_place
 from surefold.transforms.nests.versioning import Proposal, may_fail
 from surefold.transforms.scalar.dead_code import remove_dead
+from surefold.transforms.vectorize.replay import place_of
 
 _BLOCK, _TINY_BLOCK = 8, 2
 _FEWEST_TERMS = 8
@@ -125,7 +126,7 @@ def _keep_elements(proposal: Proposal, depth: For) -> None:
     earlier = list(memory_writes(loop.body[:position]))
     extremes, tests = Extremes(proposal.build, loop), proposal.build
     for load in (op for op in ops(home[:place], "load") if op not in known):
-        if earlier and earlier[-1] in loop.body and earlier[-1].args[:-1] == load.args:
+        if earlier and earlier[-1] in loop.body and place_of(earlier[-1]) == place_of(load):
             substitute(loop.body, {load: earlier[-1].args[-1]})
             continue
         for index, extent in zip(indices(load), extents(load.args[0]), strict=True):

@@ -37,14 +37,15 @@ class _Optimiser:
     def visit(self, home: Region, around: tuple[Node, ...]) -> None:
         for node in list(home):
             rest = self._optimise(home, node, around) if isinstance(node, For) else node
-            for part in regions(rest) if rest else ():
-                self.visit(part, (*around, rest))
+            if rest:
+                for part in regions(rest):
+                    self.visit(part, (*around, rest))
 
     def _optimise(self, home: Region, loop: For, around: tuple[Node, ...]) -> For | None:
         """Gives the version of the loop whose inner nests are still worth a look, if any is."""
         is_in_task = any(isinstance(node, For) and gets_threads(node) for node in around)
         wants_threads = not is_in_task and _is_parallel_range(loop, around)
-        tolerant = [partial(sum_ahead, self._vectors)] * (
+        tolerant: list[Transformation] = [partial(sum_ahead, self._vectors)] * (
             _has_idle_lanes(loop, around) and may_sum_ahead(loop)
         )
         candidates = self._candidates(loop, is_in_task, tolerant)

@@ -7,7 +7,7 @@ terms one at a time, in their order.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from surefold.analysis.affine import AffineForms
@@ -67,7 +67,8 @@ def choose_tiles(found: Contraction, vectors: Vectors) -> Tiles:
     return Tiles(rows, lanes, depth, block_rows - block_rows % rows, 256)
 
 
-class _Band(NamedTuple):
+@dataclass(frozen=True)
+class _Band:
     """Some consecutive iterations of a loop."""
 
     loop: For
@@ -283,7 +284,9 @@ class RegisterTiler:
                 )
                 values |= by_column(lane.index, step.index)
                 for row, copies in enumerate(own):
-                    build.region += clone(list(found.core), values | by_row(row, step.index), dict(copies))
+                    build.region += clone(
+                        list(found.core), values | by_row(row, step.index), dict(copies.items())
+                    )
             for copies, place in zip(own, places, strict=True):
                 for state in (state for state in kept if state in changed):
                     build.op("store", totals[state], *place, current(build, copies[state]))
@@ -323,12 +326,9 @@ class _Panels:
         )
         if self._is_in_place:
             return
-        shape, nesting = (
-            ([groups, size, row_length + _PADDING], (0, 1, 2))
-            if self._is_as_it_lies
-            else ([groups, size, deepest], (0, 2, 1))
-        )
-        self._buffers = {op: build.scratch(op.kind, shape, nesting) for op in operands}
+        length: Op | int = row_length + _PADDING if self._is_as_it_lies else deepest
+        nesting = (0, 1, 2) if self._is_as_it_lies else (0, 2, 1)
+        self._buffers = {op: build.scratch(op.kind, [groups, size, length], nesting) for op in operands}
         # Padding of zeros, since stale bits could be subnormal numbers, which are slow.
         last = build.count("sub", groups, 1)
         used = build.count("sub", band.count, build.op("mul", last, size), size)
