@@ -1,0 +1,6 @@
+from fuzz.sampling import sample
+
+
+def test_recursion_generators_and_handlers_agree_with_python():
+    tally = sample("calls", 6)
+    assert 0 < tally["raised"] < tally["calls"]
