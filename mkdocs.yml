@@ -27,6 +27,7 @@ nav:
   - Writing code:
       - Primitives: primitives.md
       - The kernel language: language.md
+      - Recursion, exceptions and generators: functions.md
       - Functions declared for Numba: numba.md
       - Proofs: proofs.md
       - Functions and random numbers: math.md

@@ -1,6 +1,7 @@
 """The `@kernel` decorator."""
 
 import functools
+import inspect
 import sys
 from collections.abc import Callable
 from types import FunctionType, MethodType
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 from surefold.driver.calls.dispatch import Dispatcher
 from surefold.language.annotations import resolve_local_names
 from surefold.runtime.capi import inherit_vectorcall
+from surefold.runtime.yielding import generated
 from surefold.settings import checked_device
 from surefold.support.compiler_thread import on_large_stack
 from surefold.support.declarations import copied, python_function
@@ -20,6 +22,10 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+
+def _yields(function: FunctionType) -> bool:
+    return bool(function.__code__.co_flags & inspect.CO_GENERATOR)
 
 
 class Kernel(functools.partial[Any], Generic[P, R]):
@@ -51,7 +57,8 @@ class Kernel(functools.partial[Any], Generic[P, R]):
         resolve_local_names(function)
         device = None if device is None else checked_device(device)
         own = mark_as_fast(copied(function), function) if fastmath else function
-        self = super().__new__(cls, Dispatcher(own, device, bool(strict)).builtin())
+        call = Dispatcher(own, device, bool(strict)).builtin()
+        self = super().__new__(cls, *((generated, call) if _yields(own) else (call,)))
         functools.update_wrapper(self, function)
         self.py_func, self.device, self.strict, self.fastmath = own, device, bool(strict), bool(fastmath)
         return self

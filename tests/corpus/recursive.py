@@ -5,14 +5,22 @@ import math
 import numpy as np
 
 import surefold as sf
-from corpus.registry import program
 
-ANY = ("[",)  # Most of these indices come from the caller's caller.
+EXAMPLES = {}  # Each plain function, with what makes its arguments from a random generator.
+
+
+def example(make):
+    def register(function):
+        EXAMPLES[function] = make
+        return function
+
+    return register
 
 
 def allowed(board, row, column, digit):
     top, left = row - row % 2, column - column % 2
-    return digit not in board[row] and digit not in board[:, column] and digit not in board[top : top + 2, left : left + 2]
+    box = board[top : top + 2, left : left + 2]
+    return digit not in board[row] and digit not in board[:, column] and digit not in box
 
 
 def solve(board):
@@ -29,12 +37,12 @@ def solve(board):
     return True
 
 
-@program(lambda rng: (np.array([[0, 0, 0, 3], [0, 4, 0, 0], [0, 0, 3, 2], [0, 0, 0, 0]]),), indirect=ANY)
+@example(lambda rng: (np.array([[0, 0, 0, 3], [0, 4, 0, 0], [0, 0, 3, 2], [0, 0, 0, 0]]),))
 def sudoku(board):
     return solve(board)
 
 
-@program(lambda rng: (rng.integers(1, 20, 9), 31), indirect=ANY)
+@example(lambda rng: (rng.integers(1, 20, 9), 31))
 def subsets_with_sum(weights, target):
     chosen, best, count = [], [], 0
 
@@ -74,7 +82,7 @@ def count_near(points, centre, radius, axis):
     return found
 
 
-@program(lambda rng: (rng.random((40, 2)), rng.random((20, 2))), indirect=ANY)
+@example(lambda rng: (rng.random((40, 2)), rng.random((20, 2))))
 def kd_tree_counts(points, centres):
     arrange(points, 0)
     counts = np.empty(len(centres), np.int64)
@@ -96,7 +104,7 @@ def around(i, j):
         yield i, j + step
 
 
-@program(lambda rng: (rng.random((9, 8)) < 0.55,), indirect=ANY)
+@example(lambda rng: (rng.random((9, 8)) < 0.55,))
 def islands(land):
     labels, count, largest = np.zeros(land.shape, np.int32), 0, 0
     for i, j in np.ndindex(land.shape):
@@ -109,7 +117,7 @@ class Cycle(Exception):
     pass
 
 
-@program(lambda rng: (np.triu(rng.random((9, 9)) < 0.3, 1) | np.eye(9, k=-5, dtype=bool),), indirect=ANY)
+@example(lambda rng: (np.triu(rng.random((9, 9)) < 0.3, 1) | np.eye(9, k=-5, dtype=bool),))
 def build_order(needs):
     state, order = np.zeros(len(needs), np.int8), []
 
@@ -145,12 +153,12 @@ def simpson(f, a, b, whole, tolerance):
     return simpson(f, a, middle, left, tolerance / 2) + simpson(f, middle, b, right, tolerance / 2)
 
 
-@program(lambda rng: (3.0,))
+@example(lambda rng: (3.0,))
 def adaptive_integral(gain):
     return simpson(lambda x: 1 / (1 + gain * x * x), 0.0, 4.0, 0.0, 1e-6)
 
 
-@program(lambda rng: (rng.integers(0, 3, 9), rng.integers(0, 3, 8)), indirect=ANY)
+@example(lambda rng: (rng.integers(0, 3, 9), rng.integers(0, 3, 8)))
 def common_subsequence(a, b):
     known = {}
 
@@ -167,7 +175,7 @@ def common_subsequence(a, b):
     return longest(0, 0), len(known)
 
 
-@program(lambda rng: (np.frombuffer(b"2*(3+4*(1+1))+7*2 ", np.uint8).copy(),), indirect=ANY)
+@example(lambda rng: (np.frombuffer(b"2*(3+4*(1+1))+7*2 ", np.uint8).copy(),))
 def calculator(text):
     def total(at):
         value, at = product(at)
@@ -201,7 +209,7 @@ def permutations(items, first):
         items[first], items[i] = items[i], items[first]
 
 
-@program(lambda rng: (rng.integers(1, 99, (5, 5)),), indirect=ANY)
+@example(lambda rng: (rng.integers(1, 99, (5, 5)),))
 def shortest_tour(distance):
     best, shortest = np.arange(len(distance)), 10**9
     for tour in permutations(np.arange(len(distance)), 1):
@@ -226,6 +234,6 @@ def multiples(step, limit):
     yield from range(step, limit, step)
 
 
-@program(lambda rng: (4, 6))
+@example(lambda rng: (4, 6))
 def merged_multiples(a, b):
     return np.fromiter(merged(multiples(a, 50), multiples(b, 40)), np.int64)

@@ -135,7 +135,11 @@ class Analysis:
             _assume(op.args[0], True, facts)
         elif code == "set" and op.attr.kind is Kind.INT:
             self._set(op.attr, _bounds(op.args[0], facts))
-        elif op.effects.writes_cell and op.attr.kind is Kind.INT and code != "forget":
+        elif (
+            code == "forget" and op.attr.kind is Kind.INT
+        ):  # It holds what some `set` gave, perhaps a later one.
+            self._set(op.attr, self._cells.get(op.attr, (0, 0)))
+        elif op.effects.writes_cell and op.attr.kind is Kind.INT:
             self._set(op.attr, (0, _MOST_STEPS) if code == "pack" else intervals.EVERYTHING)
         elif code in ("open", "fold") and op.attr.kind is Kind.INT:
             self._fold(op, _bounds(op.args[0], facts))

@@ -13,7 +13,15 @@ from surefold.frontend import translate
 from surefold.inputs.slots import Inputs
 from surefold.ir.nodes import For, Loop, Op, Program, Region
 from surefold.ir.operations import can_fail
-from surefold.ir.walk import carried_cells, ops, recursive_loops, regions, walk, written_memories
+from surefold.ir.walk import (
+    carried_cells,
+    memory_writes,
+    ops,
+    recursive_loops,
+    regions,
+    walk,
+    written_memories,
+)
 from surefold.prove.obligations import Obligation
 from surefold.runtime import jit
 from surefold.support import compiler_options
@@ -50,6 +58,9 @@ def lower(inputs: Inputs, vectors: Vectors | None, strict: bool, thorough: bool)
     if vectors is None and (used := next((op for op in ops(program.body) if op.effects.heap), None)):
         cure = "use arrays and tuples, or run it on the CPU"
         raise CompileError(describe("a GPU cannot use a list, dict, set or other object", used.span, cure))
+    if not vectors and (resume := next(ops(program.body, "resume"), None)):
+        cure = 'use device="cpu", or take the items in a kernel'
+        raise CompileError(describe("a GPU cannot yield items to Python", resume.span, cure))
     compilation = Compilation(program, inputs, vectors, strict, thorough)
     dump("translate", program.name, began, compilation.text)
     run_passes(passes_for("cpu" if vectors else "gpu"), compilation)
@@ -105,7 +116,8 @@ def compile_call(inputs: Inputs, strict: bool = False) -> Compiled:
 
 
 def compiled(program: Program, code: bytes, sites: tuple[Site, ...]) -> Compiled:
-    targets = *written_memories(program.body), *program.assigned
+    writes = [op for op in memory_writes(program.body) if op.code not in ("descend", "resume")]
+    targets = *written_memories([*writes]), *program.assigned
     stored = {root for memory in targets for root in roots(memory)}
     written = tuple(sorted(root.slot for root in stored if root.slot is not None))
     return Compiled(code, sites, program.result, program.result_words, written, program.types)

@@ -73,8 +73,9 @@ def always_fails(op: Op) -> bool:
 
 def memories(op: Op) -> list[Memory]:
     """Those that its effects on memory apply to."""
-    if op.code == "descend":
-        return [op.attr.written] if op.attr.written.sources else []
+    if op.code in ("descend", "resume"):
+        written = op.attr.written if op.code == "descend" else op.attr
+        return [written] if written.sources else []
     return [arg.attr for arg in op.args if arg.kind is Kind.BUFFER]
 
 

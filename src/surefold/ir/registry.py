@@ -222,6 +222,8 @@ define("fit", "int -> int", "a, or raises the fault, which reports a, unless it 
        attribute=Fit, effects=Effects(may_raise=True))
 define("report", "any* -> void", "prints or warns, as the fault says",
        attribute=Fault, effects=Effects(in_order=True))
+define("resume", "-> void", "Python has run, and may have written the sources of the memory",
+       attribute=Memory, effects=Effects(writes_memory=True))
 define("result", "any -> void", "puts a in a result word",
        attribute=ResultWord, effects=Effects(returns=True))
 

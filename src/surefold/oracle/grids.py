@@ -137,6 +137,9 @@ class Grid:
     def __len__(self) -> int:
         return len(self.data)
 
+    def __contains__(self, wanted: Any) -> bool:
+        return bool((self == wanted).data.any())
+
     def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))
 

@@ -5,6 +5,7 @@ import copy
 import dis
 import enum
 import functools
+import inspect
 import os
 import sys
 from collections.abc import Iterator
@@ -25,7 +26,7 @@ from surefold.library.registry.entry import Entry
 from surefold.library.registry.primitives import primitive_for
 from surefold.oracle import draws, wrapping
 from surefold.oracle.containers import Callee, Device, needs_rules
-from surefold.oracle.depth import counted
+from surefold.oracle.control.depth import counted
 from surefold.oracle.grids import METHODS, Cast, Grid, same_tuple
 from surefold.oracle.heap.carrying import Carrier, is_container
 from surefold.oracle.heap.sets import Set
@@ -39,6 +40,7 @@ from surefold.oracle.rewriting import HOOKS, rewritten
 from surefold.oracle.scalars import PYTHON_NUMBERS, Function, Scalar, from_numpy, raw, to_numpy
 from surefold.oracle.shapes import check_arguments
 from surefold.oracle.sums import Pndindex, Prange
+from surefold.runtime.yielding import hand_over
 from surefold.support.declarations import declaration_of, path_to_function
 from surefold.support.fastmath import EXACT, FAST, Rules, unmarked
 from surefold.support.lookups import is_library
@@ -68,7 +70,13 @@ def run(py_func: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
             )
         try:
             check_arguments(py_func, positional, keywords)
-            return call.result(function(*positional, **keywords), given)
+            result = function(*positional, **keywords)
+            while py_func.__code__.co_flags & inspect.CO_GENERATOR:
+                try:
+                    hand_over(call.result(next(result), given))
+                except StopIteration as end:
+                    return call.result(end.value, given)
+            return call.result(result, given)
         except Exception as error:
             _end_at_users_line(error)
             raise
@@ -340,7 +348,7 @@ def _end_at_users_line(error: Exception) -> None:
     last_of_user = None
     entry = error.__traceback__
     while entry is not None:
-        if os.path.dirname(entry.tb_frame.f_code.co_filename) != os.path.dirname(__file__):
+        if not entry.tb_frame.f_code.co_filename.startswith(os.path.dirname(__file__) + os.sep):
             last_of_user = entry
         entry = entry.tb_next
     if last_of_user is not None:

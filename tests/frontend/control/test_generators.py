@@ -1,8 +1,9 @@
 import itertools
+import threading
 
 import numpy as np
 import pytest
-from frontend.agreement import agree
+from frontend.agreement import agree, same
 
 import surefold as sf
 
@@ -176,3 +177,38 @@ def late(x):
 def test_what_cannot_be_modelled_is_refused(function, words):
     with pytest.raises(sf.CompileError, match=words):
         sf.kernel(function)(X.copy())
+
+
+def summaries(x):
+    for i in range(len(x)):
+        yield i, np.float32(x[0]), x[: i + 1] * 2, None if i else 1j
+    return x[0]
+
+
+@pytest.mark.parametrize("device", ["cpu", "python"])
+def test_python_takes_items_in_step_with_its_own_writes(device):
+    def taken(generator):
+        x, items = X[:3].copy(), []
+        with pytest.raises(StopIteration) as end:
+            items.append(next(stream := generator(x)))
+            while True:
+                x[0] += 1
+                items.append(next(stream))
+        return tuple(items), end.value.value
+
+    same(taken(sf.kernel(summaries, device=device)), taken(summaries))
+
+
+def test_python_may_leave_an_endless_generator_and_gets_its_errors():
+    kernel, before = sf.kernel(fibonacci), set(threading.enumerate())
+    assert list(itertools.islice(kernel(), 7)) == [0, 1, 1, 2, 3, 5, 8]
+    with pytest.raises(OverflowError):
+        list(kernel())
+    for thread in set(threading.enumerate()) - before:
+        thread.join(60)
+        assert not thread.is_alive()
+
+
+def test_python_is_not_given_a_copy_for_a_view():
+    with pytest.raises(sf.CompileError, match="x.copy"):
+        next(sf.kernel(runs)(X))

@@ -8,7 +8,14 @@ import random
 from dataclasses import dataclass
 from typing import NamedTuple
 
-_CLASSES = "IndexError", "ValueError", "ZeroDivisionError", "(KeyError, ValueError)", "LookupError", "Exception"
+_CLASSES = (
+    "IndexError",
+    "ValueError",
+    "ZeroDivisionError",
+    "(KeyError, ValueError)",
+    "LookupError",
+    "Exception",
+)
 
 
 class Line(NamedTuple):
@@ -44,7 +51,9 @@ class Case:
 
 def _text(lines, level):
     indent = "    " * level
-    blocks = (f"{indent}{text}\n{_text(body, level + 1) if text[-1] == ':' else ''}" for text, body, _ in lines)
+    blocks = (
+        f"{indent}{text}\n{_text(body, level + 1) if text[-1] == ':' else ''}" for text, body, _ in lines
+    )
     return "".join(blocks) or f"{indent}pass\n"
 
 
@@ -96,13 +105,17 @@ class _Writer:
         return [Line(f"{targets} = f{self.rng.randrange(self.functions)}({self.arguments()})")]
 
     def jump(self, place):
-        jumps = ["raise ValueError(a)", "raise KeyError", "assert b != 3"] + ["raise"] * (4 * place.in_handler)
+        jumps = ["raise ValueError(a)", "raise KeyError", "assert b != 3"] + ["raise"] * (
+            4 * place.in_handler
+        )
         jumps += ["break", "continue"] * (2 * place.in_loop) + [_ending(place)] * 2
         return [Line(f"if {self.number()} % 3 == 0:", [Line(self.pick(*jumps))])]
 
     def production(self, place):
         again = f"g{self.rng.randint(0, place.number)}({self.arguments()})"
-        return [Line(self.pick(*[f"yield {self.number()}"] * 3, f"yield from {again}", "yield from range(a % 3)"))]
+        return [
+            Line(self.pick(*[f"yield {self.number()}"] * 3, f"yield from {again}", "yield from range(a % 3)"))
+        ]
 
     def consumption(self, place):
         if not (items := self.items(place)) or not self.calls_left:

@@ -133,7 +133,7 @@ _OPERATIONS: dict[str, Callable[[Context, Op], Value | None]] = {
     "has_room": recursion.has_room,
     "descend": recursion.descend,
     "ascend": recursion.ascend,
-    "forget": lambda c, op: None,
+    **dict.fromkeys(("forget", "resume"), lambda c, op: None),
     "result": _result,
     "get": lambda c, op: held(c, op, c.f.get(c.slot(op.attr))),
     "set": _set,

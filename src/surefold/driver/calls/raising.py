@@ -16,6 +16,7 @@ import numpy as np
 from surefold import errors
 from surefold.inputs.slots import Inputs
 from surefold.runtime.native.calls import NO_MEMORY
+from surefold.runtime.yielding import take_part
 from surefold.support.abi import CONTEXT_SITE, CONTEXT_VALUES, WORD, Site
 from surefold.support.diagnostics import arguments_of, describe, excerpt, filled, iteration
 
@@ -67,6 +68,9 @@ class Reporter:
         if str(site.action).startswith("print"):
             _print(site, values[: len(values) - len(site.loops)])
             return
+        if str(site.action).startswith("yield"):
+            take_part(site, values)
+            return
         message = site.message.format(*values)
         kind: Any = self._class_of(site)
         if site.span is None:
@@ -99,6 +103,8 @@ def _value(record: bytes, position: int, kind: str) -> Any:
     offset = CONTEXT_VALUES + 2 * WORD * position
     if kind == "int":
         return _word(record, offset, 2 * WORD)
+    if kind == "address":
+        return _word(record, offset)
     if kind == "bool":
         return bool(record[offset])
     (number,) = struct.unpack_from("d", record, offset)

@@ -12,6 +12,7 @@ from surefold.frontend.values.model import TRUE, Number, Scalar, Value, parts
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import FLOATS, const
 
+ARITHMETIC_ERRORS = (ZeroDivisionError, ValueError, OverflowError)
 _TO_INTEGER = (int, round, math.floor, math.ceil, math.trunc)
 _MAY_OVERFLOW = ("exp", "exp2", "expm1", "sin", "cos", "sinh", "cosh", "ldexp", "pow", "gamma", "lgamma")
 _NEVER_RAISE = ("hypot", "dist", "prod", "nextafter", "ulp", "sumprod")

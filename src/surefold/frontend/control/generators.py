@@ -15,8 +15,19 @@ from surefold.frontend.control.handlers import Handler, Parked, handling
 from surefold.frontend.source.liveness import Names, reads
 from surefold.frontend.values import state
 from surefold.frontend.values.conversions import COMPLEX, FLOAT, category, widen
-from surefold.frontend.values.model import FALSE, STATE, UNBOUND, Number, Owner, State, Suspended, Value
+from surefold.frontend.values.model import (
+    FALSE,
+    STATE,
+    UNBOUND,
+    Number,
+    Owner,
+    State,
+    Suspended,
+    Value,
+    clock,
+)
 from surefold.ir.walk import escapes
+from surefold.support.abi import Span
 
 _MOST_NESTED = 6
 _PLACE = "frames", "handlers", "caught", "span", "unordered_since"  # Where the context stands.
@@ -25,19 +36,25 @@ _PLACE = "frames", "handlers", "caught", "span", "unordered_since"  # Where the 
 class Consumer:
     """The loop that takes a generator's items."""
 
-    def __init__(self, cx: Context, carried: Names, visit: Callable[[Value], None]) -> None:
+    def __init__(
+        self, cx: Context, carried: Names, visit: Callable[[Value], None], may_leave: bool = False
+    ) -> None:
+        """If it `may_leave`, it can stop taking items in a way that its code does not show."""
         state.require(cx)
         self._cx, self._visit, self._frame = cx, visit, cx.frame
         self._place = {name: copy.copy(getattr(cx, name)) for name in _PLACE}
         self._parallel_since = cx.parallel_since
         self._entry = dict(cx.frame.variables)
         first = {name: evaluated(cx, release(cx, self._entry.get(name, UNBOUND))) for name in sorted(carried)}
-        self._owner = Owner(first)
+        self._owner, self._may_leave = Owner(first), may_leave or cx.detached is not None
+        self.yielding: Span | None = None  # The latest `yield`, and the clock before its item was computed.
+        self.yielding_since = 0
 
-    def consume(self, generator: Suspended) -> None:
+    def consume(self, generator: Suspended) -> Value:
         self._park()
-        self.delegate(generator)
+        returned = self.delegate(generator)
         self._wake()
+        return returned
 
     def delegate(self, generator: Suspended) -> Value:
         """Runs the generator, and gives what it returns."""
@@ -58,11 +75,12 @@ class Consumer:
         with handling(cx, [*outer, *own]), cx.at(generator.span):
             return generator.run(self)
 
-    def give(self, item: Value) -> None:
-        cx = self._cx
+    def give(self, compute: Callable[[], Value]) -> None:
+        cx, since = self._cx, clock()
         if cx.parallel_since != self._parallel_since:
             raise cx.error("a generator cannot yield in a prange", "write range")
-        item, frame = evaluated(cx, item), cx.frame
+        item, frame = evaluated(cx, compute()), cx.frame
+        self.yielding, self.yielding_since = cx.span, since
         own = cx.handlers[len(self._place["handlers"]) :]
         cleans_up = any(each and issubclass(GeneratorExit, each.classes) for each in own)
         self._frame.variables[STATE] = frame.variables[STATE]
@@ -76,7 +94,7 @@ class Consumer:
                 self._frame.variables = self._parked()
                 raise
             finally:
-                if cleans_up and (cx.detached or escapes(cx.region[start:])):
+                if cleans_up and (self._may_leave or escapes(cx.region[start:])):
                     raise cx.error(
                         "a generator that yields under `finally` or a bare `except` must run to its end",
                         "take all its items in one loop, or move the `yield` out of the `try`",

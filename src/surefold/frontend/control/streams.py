@@ -6,8 +6,10 @@ It is translated once, and made a state machine. Each request for an item runs a
 import ast
 from collections.abc import Callable
 
-from surefold.frontend.context import Context, Detached
+from surefold.frontend.context import Context, Detached, Retranslate
 from surefold.frontend.control.channels import Channel
+from surefold.frontend.control.faults import ARITHMETIC_ERRORS
+from surefold.frontend.control.handlers import Handler, handling, is_awaited
 from surefold.frontend.source.liveness import parameters
 from surefold.frontend.values.model import ZERO, Counted, Frame, Stream, Value, clock
 from surefold.ir.nodes import Attempt, Block, Cell, Kind, Memory, Op, Region
@@ -35,11 +37,14 @@ class _Machine:
             cx.add(stops[-1])
 
         variables, written = cx.frame.variables, len(cx.writes)
-        outer = cx.detached
+        # A clause around some later request may await an arithmetic error, which must then be tested for.
+        self._lessons = {kind: ("awaited", cx.span, kind) for kind in ARITHMETIC_ERRORS}
+        awaited = tuple(kind for kind, lesson in self._lessons.items() if lesson in cx.lessons)
+        awaiting, outer = Handler(cx.frame, awaited, cx.never), cx.detached
         self._detached = cx.detached = Detached(clock(), outer.reads if outer else {})
         cx.frame.variables = dict(variables)
         try:
-            with cx.into([]) as body, cx.unhandled(), cx.path():
+            with cx.into([]) as body, handling(cx, [*cx.handlers, awaiting, None]), cx.path():
                 loop(visit)
         finally:
             cx.frame.variables, cx.detached = variables, outer
@@ -60,6 +65,9 @@ class _Machine:
         take()
 
         def more(index: Op) -> Op:
+            for kind, lesson in self._lessons.items():
+                if is_awaited(cx, kind) and lesson not in cx.lessons:
+                    raise Retranslate(lesson)
             _refuse_rebound(cx, self._detached.reads)
             cx.spend(sum(1 for _ in walk(self._machine)))
             cx.region += _with_handlers(cx, clone(self._machine, {}))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from surefold.frontend.arrays import records
 from surefold.frontend.arrays.broadcasting import broadcast_to
 from surefold.frontend.arrays.elements import (
+    allocate,
     array_of,
     element,
     evaluated,
@@ -149,7 +150,8 @@ def _store(cx: Context, base: Value, index: Value, value: Value, name: str) -> N
     if (
         cx.handlers and not cx.trusted and any(ingredients(index))
     ):  # NumPy tests every index before it writes.
-        evaluated(cx, get_item(cx, _place(cx, base), index, name))
+        target = _place(cx, base)
+        set_item(cx, allocate(cx, target.shape, target.dtype), index, value, name)
     set_item(cx, _place(cx, base), index, value, name)
 
 

@@ -17,6 +17,7 @@ from surefold.frontend.arrays.elements import evaluated, is_unevaluated, release
 from surefold.frontend.arrays.fusion import named
 from surefold.frontend.context import CompileAxisError, CompileTypeError, CompileValueError, Context
 from surefold.frontend.control import faults, recursion
+from surefold.frontend.control.handing_over import hand_over
 from surefold.frontend.declared import calls as declared_calls
 from surefold.frontend.declared.expressions import received
 from surefold.frontend.declared.signatures import implementation, variable
@@ -299,9 +300,10 @@ def inline(
     deliver: declared_calls.Deliver | None = None,
 ) -> Value:
     """`deliver` may finish the edges that return, before they merge."""
-    if deliver and recursion.is_recursive(cx, function):  # Only the first call's returns leave the kernel.
+    if deliver and (recursion.is_recursive(cx, function) or yields(function.node)):  # It needs a caller.
         with cx.within(Frame(function, {}, None, None, is_generator=True)):
-            value = received(cx, inline(cx, function, args, keywords))
+            value = inline(cx, function, args, keywords)
+            value = hand_over(cx, value) if yields(function.node) else received(cx, value)
             return deliver([Edge(cx.region, cx.frame.variables, value, cx.span)])[0].value
     variant = None if function.enclosing else cx.inputs.variants.get(function.home)
     if variant and cx.frame.function.home is not variant:  # A variant may fall back on the original.

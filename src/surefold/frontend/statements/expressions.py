@@ -459,7 +459,7 @@ def _walrus(cx: Context, node: ast.NamedExpr) -> Value:
 
 
 def _yield(cx: Context, node: ast.Yield) -> Value:
-    cx.frame.consumer.give(evaluate_optional(cx, node.value) if node.value else NONE)
+    cx.frame.consumer.give(lambda: evaluate_optional(cx, node.value) if node.value else NONE)
     return NONE
 
 

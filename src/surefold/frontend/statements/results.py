@@ -33,6 +33,13 @@ from surefold.support.abi import Result
 from surefold.support.record_dtypes import dtype_text
 
 
+def returned_number(cx: Context, number: Number, from_library: bool) -> tuple[str, Number]:
+    """The name of the type that Python gets, and the number for it."""
+    if number.weak or (category(number.dtype) == INTEGER and not from_library):
+        return ("bool", "int", "float", "complex")[category(number.dtype)], number
+    return f"numpy.{number.dtype}", convert(cx, number, number.dtype)
+
+
 class Results:
     def __init__(self, cx: Context) -> None:
         self._cx = cx
@@ -147,10 +154,7 @@ class Results:
 
     def _number(self, number: Number, word: int) -> Result:
         cx = self._cx
-        if number.weak or (category(number.dtype) == INTEGER and not self._from_library):
-            detail = ("bool", "int", "float", "complex")[category(number.dtype)]
-        else:
-            detail, number = f"numpy.{number.dtype}", convert(cx, number, number.dtype)
+        detail, number = returned_number(cx, number, self._from_library)
         for k, op in enumerate(parts(number)):
             if op.kind is Kind.INT and op.code == "const" and not cx.lies_in(op, dtype_range("int128")):
                 cx.require(FALSE, "overflow", "OverflowError", "the result does not fit in 64 bits")

@@ -102,7 +102,10 @@ class RaceChecker:
         assert isinstance(loop, For)
         if loop in self._info.escaping:
             cure = "search with sf.any, sf.argmax or sf.min over all iterations"
-            return self._serialise(loop, Obstacle("it can leave early, by break or return", cure))
+            return self._serialise(
+                loop,
+                Obstacle("it can leave early, by break or return, for a handler or a recursive call", cure),
+            )
         finder = ConflictFinder(self._execution, summary)
         conflicts = list(finder.conflicts())
         scatters: list[Update] = []

@@ -1,0 +1,1 @@
+"""Recursion and exceptions on the "python" device."""

@@ -1,0 +1,78 @@
+"""A kernel that is a generator. Its call runs on a thread of its own, which waits at each `yield`."""
+
+import contextvars
+import ctypes
+import threading
+from collections.abc import Callable, Generator
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+
+from surefold import settings
+from surefold.support.abi import Site
+
+_NUMBERS: dict[str, Any] = {"bool": bool, "int": int, "float": float, "complex": complex}
+
+
+class _Link(threading.local):
+    """Of a generator's thread."""
+
+    requests: SimpleQueue[bool]  # Whether another item is wanted.
+    answers: SimpleQueue[tuple[Any, BaseException | None]]
+    parts: list[Any]  # Of the item that is being put together.
+
+
+_link = _Link()
+
+
+def generated(call: Callable[..., Any], /, *args: Any, **keywords: Any) -> Generator[Any, None, Any]:
+    requests, answers = SimpleQueue[bool](), SimpleQueue[tuple[Any, BaseException | None]]()
+    stop = settings.StopFlag()
+
+    def run() -> None:
+        _link.requests, _link.answers, _link.parts = requests, answers, []
+        settings.watch(stop)
+        try:
+            answers.put((call(*args, **keywords), StopIteration()))
+        except BaseException as error:
+            answers.put((None, error))
+
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    try:
+        while True:
+            value, end = answers.get()
+            if isinstance(end, StopIteration):
+                return value
+            if end:
+                raise end
+            yield value
+            requests.put(True)
+    finally:
+        stop.set()
+        requests.put(False)
+
+
+def hand_over(item: Any) -> None:
+    _link.answers.put((item, None))
+    if not _link.requests.get():
+        raise GeneratorExit
+
+
+def take_part(site: Site, values: list[Any]) -> None:
+    """An item arrives as its numbers and arrays, each tuple after what it holds, and then an end."""
+    parts, form = _link.parts, str(site.action).removeprefix("yield ")
+    if form == "end":
+        hand_over(parts.pop())
+    elif form == "none":
+        parts.append(None)
+    elif form == "tuple":
+        start = len(parts) - values[0]
+        parts[start:] = [tuple(parts[start:])]
+    elif form == "array":
+        array = np.empty(values[1:], site.message)
+        ctypes.memmove(array.ctypes.data, values[0], array.nbytes)
+        parts.append(array)
+    else:
+        kind = _NUMBERS.get(site.message) or np.dtype(site.message.removeprefix("numpy.")).type
+        parts.append(kind(complex(*values) if len(values) == 2 else values[0]))
