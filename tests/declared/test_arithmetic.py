@@ -175,6 +175,18 @@ def test_an_update_in_place_sees_its_own_writes():
         sf.kernel(numba.njit(lambda m: np.add(m, m.T, m)))(np.eye(2))
 
 
+def test_linear_algebra_has_numbas_defaults_and_checks():
+    @sf.kernel
+    @numba.njit
+    def call(a, b):
+        return np.linalg.norm(b * 1e200), np.linalg.lstsq(a, b)[2]
+
+    a, b = np.eye(40, 2) * [1, 1e-15], np.ones(40)
+    assert call(a, b) == (pytest.approx(40**0.5 * 1e200), 2)  # NumPy's are infinity and 1.
+    with pytest.raises(np.linalg.LinAlgError, match="infs or NaNs"):
+        call(a, b * np.nan)
+
+
 def test_a_median_with_a_nan_raises():
     median = sf.kernel(numba.njit(lambda x: np.median(x)))
     assert median(np.array([3.0, 1, 2])) == 2

@@ -1,10 +1,11 @@
-"""NumPy's functions that do arithmetic of their own, in terms of the device's, which never wraps."""
+"""NumPy's functions and our intrinsics that do arithmetic, in terms of the device's, which never wraps."""
 
 import math
 from typing import Any
 
 import numpy as np
 
+from surefold.library import intrinsics
 from surefold.library.arrays.quantiles import PICKING
 from surefold.oracle.grids import Grid, as_grid, elementwise
 from surefold.oracle.reductions import REDUCTIONS, dot, summing_type
@@ -13,10 +14,15 @@ from surefold.oracle.scalars import (
     PYTHON_NUMBERS,
     Function,
     Scalar,
+    as_type,
+    common_type,
     raw,
+    rounder,
+    stored_dtype,
     to_numpy,
     widened,
 )
+from surefold.oracle.sums import Prange, fused
 
 
 def _cumprod(x: Any, axis: Any = None, dtype: Any = None) -> Any:
@@ -138,4 +144,26 @@ COMPOSITES: dict[Any, Function] = {
     np.ravel: lambda x, order="C": as_grid(x).ravel(order),
     np.reshape: lambda x, shape, **options: as_grid(x).reshape(shape, **options),
     np.transpose: lambda x, axes=None: x.transpose(axes),
+}
+
+
+def _where(condition: Any, if_true: Any, if_false: Any) -> Any:
+    return as_type(if_true if condition else if_false, common_type(type(if_true), type(if_false)))
+
+
+def _fma(a: Any, b: Any, c: Any) -> Any:
+    kind = common_type(type(a), type(b), type(c))
+    rounded = rounder(stored_dtype(kind))
+    return kind(fused(rounded(raw(a)), rounded(raw(b)), rounded(raw(c)), rounded))
+
+
+INTRINSICS: dict[Any, Function] = {  # Those that a `portable` function of the library may use.
+    intrinsics.prange: Prange,
+    intrinsics.extent: int,
+    intrinsics.specialised: int,
+    intrinsics.is_constant: lambda value: False,
+    intrinsics.likely: bool,
+    intrinsics.where: _where,
+    intrinsics.fma: _fma,
+    intrinsics.uninitialised: lambda shape, dtype: Grid(np.zeros(shape, dtype)),
 }

@@ -34,6 +34,7 @@ from surefold.frontend.declared.numbers import (
 from surefold.frontend.declared.overlaps import stored_in_order
 from surefold.frontend.values.conversions import INTEGER, category, number_of, python_number
 from surefold.frontend.values.model import (
+    NONE,
     Array,
     Constant,
     Counted,
@@ -46,6 +47,7 @@ from surefold.frontend.values.model import (
     Value,
     View,
     boolean,
+    integer,
 )
 from surefold.frontend.values.operators import name_of, truth
 
@@ -77,6 +79,10 @@ def _result(cx: Context, function: Value, args: list[Value], keywords: dict[str,
         "numba.misc.special",
         "prange",
     )
+    if thing is np.linalg.lstsq and len(args) < 3:
+        keywords = {"rcond": integer(-1), **keywords}
+    if thing is np.linalg.norm and "ord" in keywords:
+        args, keywords = [*args, keywords["ord"]], {k: v for k, v in keywords.items() if k != "ord"}
     if rule := _RULES.get(id(range if is_prange else thing)):
         return rule(cx, lambda *given: cx.call(function, *given, **keywords), *args)
     if isinstance(thing, np.ufunc) and id(thing) in _NUMPY_UFUNCS:
@@ -243,7 +249,23 @@ def _ptp(cx: Context, plain: Plain, *args: Value) -> Value:
     return cast(cx, result, "float64") if result.dtype[0] == "u" else operate(ast.UAdd, cx, result)
 
 
-@_models("conj", "conjugate", np.diag, np.diff)
+@_models(*(getattr(np.linalg, name) for name in ["solve", "inv", "det", "slogdet", "qr", "lstsq"]))
+def _of_finite_matrices(cx: Context, plain: Plain, *args: Value) -> Value:
+    for value in args:
+        if isinstance(value, Array):
+            cx.library("stacks.require_finite", value)
+    return plain(*args)
+
+
+@_models(np.linalg.norm)
+def _norm(cx: Context, plain: Plain, *args: Value) -> Value:
+    result = plain(*args)
+    if len(args) in (1, 2) and isinstance(result, Number) and dtype_of(cx, args[0]) in REALS + COMPLEXES:
+        return cx.library("norms.scaled_norm", *(*args, NONE)[:2], result)
+    return result
+
+
+@_models("conj", "conjugate", np.diag, np.diff, np.linalg.matrix_power)
 def _copying(cx: Context, plain: Plain, *args: Value) -> Value:
     """Where NumPy may give a view, Numba gives a new array."""
     result = plain(*args)

@@ -104,9 +104,12 @@ def _swapaxes(cx: Context, a: Value, axis1: Value, axis2: Value) -> Value:
 @implements(np.moveaxis)
 def _moveaxis(cx: Context, a: Value, source: Value, destination: Value) -> Value:
     array = array_of(cx, a)
-    (moved,), (place,) = axis_numbers(cx, (source,), array.rank), axis_numbers(cx, (destination,), array.rank)
-    order = [axis for axis in range(array.rank) if axis != moved]
-    order.insert(place, moved)
+    moved, places = (axis_numbers(cx, spread((axes,)), array.rank) for axes in (source, destination))
+    if len(moved) != len(places):
+        raise cx.error("moveaxis needs a destination for each source", kind=CompileValueError)
+    order = [axis for axis in range(array.rank) if axis not in moved]
+    for place, axis in sorted(zip(places, moved, strict=True)):
+        order.insert(place, axis)
     return transposed(cx, array, order)
 
 

@@ -116,7 +116,15 @@ def polyval(p: Any, x: Any) -> Any:
     return result[0] if points.ndim == 0 else result.reshape(points.shape)
 
 
-def cov(m: Any, y: Any = None, rowvar: Any = True, bias: Any = False, ddof: Any = None) -> Any:
+def cov(
+    m: Any,
+    y: Any = None,
+    rowvar: Any = True,
+    bias: Any = False,
+    ddof: Any = None,
+    fweights: Any = None,
+    aweights: Any = None,
+) -> Any:
     if m.ndim not in (1, 2) or (y is not None and y.ndim not in (1, 2)):
         raise ValueError("a covariance needs arrays of one or two dimensions")
     if ddof is not None and ddof != int(ddof):
@@ -127,10 +135,29 @@ def cov(m: Any, y: Any = None, rowvar: Any = True, bias: Any = False, ddof: Any 
         rows = np.vstack((rows, others[: len(others) if len(rows) else 0]))
     elif m.ndim == 2 and len(rows) == 1:  # NumPy's result would lose its axes.
         raise ValueError("in a kernel, the covariance of one variable needs it as an array of one dimension")
-    gaps = (rows - rows.mean(axis=1, keepdims=True)).copy()
-    freedom = max(rows.shape[1] - ((0 if bias else 1) if ddof is None else ddof), 0)
-    result = gaps @ (np.conj(gaps.T) if gaps.dtype.kind == "c" else gaps.T) / freedom
+    lost, count = (0 if bias else 1) if ddof is None else ddof, rows.shape[1]
+    if fweights is None and aweights is None:
+        gaps = weighted = (rows - rows.mean(axis=1, keepdims=True)).copy()
+        freedom = count - lost
+    else:
+        frequencies, shares = _weights(fweights, count), _weights(aweights, count)
+        if np.any(frequencies != np.round(frequencies)):
+            raise TypeError("fweights must be integer")
+        weights = (frequencies * shares).copy()
+        gaps = (rows - np.average(rows, 1, weights, keepdims=True)).copy()
+        weighted, total = gaps * weights, weights.sum()
+        freedom = total - lost * (1.0 if aweights is None else np.sum(weights * shares) / total)
+    result = gaps @ (np.conj(weighted.T) if gaps.dtype.kind == "c" else weighted.T) / max(freedom, 0)
     return result[0, 0] if m.ndim == 1 and y is None else result
+
+
+def _weights(given: Any, count: Any) -> Any:
+    weights = np.ones(count) if given is None else np.asarray(given, np.float64)
+    if weights.shape != (count,):
+        raise RuntimeError("a covariance needs one weight for each observation")
+    if np.any(weights < 0):
+        raise ValueError("the weights of a covariance cannot be negative")
+    return weights
 
 
 def _variables(m: Any, rowvar: Any) -> Any:

@@ -7,13 +7,16 @@ import numpy as np
 from surefold.library.arrays.reducing import unwrapped
 
 
-def reduced(function: Any, a: Any, where: Any = None, dtype: Any = None, **options: Any) -> Any:
-    keep = np.asarray(True if where is None else where)
+def reduced(function: Any, a: Any, where: Any = "unset", dtype: Any = None, **options: Any) -> Any:
+    if where is None:
+        raise TypeError("where=None would leave out every element: pass True")
+    is_masked = not isinstance(where, str)
+    keep = np.asarray(where if is_masked else True)
     if keep.dtype != np.bool_:
         raise TypeError(f"where= must hold bools, not {keep.dtype}")
     keep = np.broadcast_to(keep, a.shape)
     if function is np.min or function is np.max or function is np.nanmin or function is np.nanmax:
-        return _extreme(function, a, keep, where is not None, **options)
+        return _extreme(function, a, keep, is_masked, **options)
     if function is np.any or function is np.all:
         return function(np.where(keep, a != 0, function is np.all), **options)
     if function is np.sum or function is np.nansum:

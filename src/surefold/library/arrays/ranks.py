@@ -6,8 +6,8 @@ import numpy as np
 
 from surefold.library.arrays import sorting
 from surefold.library.arrays.reducing import unwrapped
-from surefold.library.axes import flat, pinned, refuse
-from surefold.library.intrinsics import converted, elementwise, generated
+from surefold.library.axes import axes_of, flat, pinned, refuse
+from surefold.library.intrinsics import converted, elementwise, generated, grouped, is_array
 
 
 def _float_dtype(a: Any) -> Any:
@@ -49,24 +49,48 @@ def isin(element: Any, test_elements: Any, assume_unique: Any = False, invert: A
 
 
 def unique(
-    ar: Any, return_index: Any = False, return_inverse: Any = False, return_counts: Any = False
+    ar: Any,
+    return_index: Any = False,
+    return_inverse: Any = False,
+    return_counts: Any = False,
+    axis: Any = None,
 ) -> Any:
-    if not (pinned(return_index) or pinned(return_inverse) or pinned(return_counts)):
+    by_slices = axis is not None and len(axes_of(ar.ndim, axis)) < ar.ndim
+    if not (pinned(return_index) or pinned(return_inverse) or pinned(return_counts) or by_slices):
         return sorting.unique(ar)
-    values = flat(ar).copy()
-    order, n = np.argsort(values), len(values)
-    fresh = generated(n, lambda i: i == 0 or sorting.differs(values[order[i - 1]], values[order[i]])).copy()
+    values = (np.moveaxis(ar, axis, 0) if by_slices else flat(ar)).copy()
+    rows = grouped(values, ((0,), axes_of(values.ndim, None)[1:]))
+    order, n = lexsort(rows.T[::-1]) if by_slices else np.argsort(values), len(values)
+
+    def differs(first: Any, second: Any) -> Any:
+        return np.any(first != second) if by_slices else sorting.differs(first, second)
+
+    fresh = generated(n, lambda i: i == 0 or differs(values[order[i - 1]], values[order[i]])).copy()
     starts = np.flatnonzero(fresh)
-    results: Any = (values[order[starts]],)
+    kept = values[order[starts]]
+    results: Any = (np.moveaxis(kept, 0, axis) if by_slices else kept,)
     if pinned(return_index):
         results += (order[starts],)
     if pinned(return_inverse):
         inverse = np.empty(n, np.int64)
         inverse[order] = np.cumsum(fresh) - 1
-        results += (inverse.reshape(ar.shape),)
+        results += (inverse if by_slices else inverse.reshape(ar.shape),)
     if pinned(return_counts):
         results += (np.diff(starts, append=n),)
-    return results
+    return results if len(results) > 1 else results[0]
+
+
+def lexsort(keys: Any) -> Any:
+    """A stable sort by each key in turn."""
+    lines = keys if is_array(keys) else tuple(np.asarray(key) for key in keys)
+    is_matrix = lines.ndim == 2 if is_array(keys) else len(lines) > 0 and lines[0].ndim == 1
+    refuse("in a kernel, lexsort takes a matrix, or keys of one dimension", unless=is_matrix)
+    order = np.arange(lines.shape[1] if is_array(keys) else len(lines[0])).copy()
+    for line in lines:
+        if line.shape != order.shape:
+            raise ValueError("all keys need to be the same shape")
+        order = order[np.argsort(line[order])].copy()
+    return order
 
 
 def _even_edges(a: Any, bins: Any, limits: Any) -> Any:

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
+from numpy.linalg import LinAlgError
 
+from surefold.library.arrays.reducing import unwrapped
 from surefold.library.axes import pinned
 from surefold.library.intrinsics import at_compile_time
 from surefold.library.linalg.spectra import svdvals
@@ -65,3 +67,24 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> An
     axes = _axes(x.ndim, axis)
     result = _of_vectors(x, ord, axes[0]) if len(axes) == 1 else _of_matrices(x, ord, axes)
     return np.expand_dims(result, axes) if pinned(keepdims) else result
+
+
+def scaled_norm(x: Any, ord: Any, plain: Any) -> Any:
+    """Numba's `norm`, given NumPy's: its sums of squares neither overflow nor underflow."""
+    is_euclidean = ord is None or (x.ndim == 1 and not isinstance(ord, str) and ord == 2)
+    if is_euclidean and not np.sqrt(np.finfo(x.dtype).tiny) * 2**26 < plain < np.inf:
+        largest = np.max(np.abs(x), initial=0)
+        if 0 < largest < np.inf:
+            return largest * _euclidean(np.abs(x) / largest, None)
+    return plain
+
+
+def cond(x: Any, p: Any = None) -> Any:
+    if x.ndim > 1 and x.shape[-1] * x.shape[-2] == 0:
+        raise LinAlgError("cond is not defined on empty arrays")
+    if p is not None and (isinstance(p, str) or abs(p) != 2):
+        raise ValueError("in a kernel, cond takes a p of 2 or -2: multiply the norms of x and its inverse")
+    s = svdvals(x)
+    large, small = s[..., 0], s[..., s.shape[-1] - 1]
+    ratio = large / small if p is None or p == 2 else small / large
+    return unwrapped(np.where(ratio == ratio, ratio, np.inf))

@@ -57,3 +57,9 @@ def _unravelled(place: Any, shape: Any) -> Any:
 def part(array: Any, index: Any) -> Any:
     """What one matrix of a stack has, as an array."""
     return array[(*index, ...)]
+
+
+def require_finite(a: Any) -> None:
+    """As Numba's functions do."""
+    if not np.all(np.isfinite(a)):
+        raise LinAlgError("Array must not contain infs or NaNs.")

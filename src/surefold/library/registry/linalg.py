@@ -22,6 +22,7 @@ ENTRIES = [
         order="arguments",
         reads=1,
     ),
+    _entry("norms.cond", "x p", "square; squares, 2; upright, -2; np.zeros((2, 2)); vec"),
     _entry(
         "elimination.solve",
         "a b",

@@ -110,8 +110,10 @@ ENTRIES = [
     Entry(
         "cov",
         "calculus.cov",
-        "m y rowvar bias ddof -fweights -aweights * -dtype",
-        "mat; vec; vec, vec2; mat, None, False, True; mat, row, ddof=2; mat, mat2, False",
+        "m y rowvar bias ddof fweights aweights * -dtype",
+        "mat; vec; vec, vec2; mat, None, False, True; mat, row, ddof=2; mat, mat2, False;"
+        "vec, aweights=reals**2; triples.T, fweights=counts[: len(triples)] + 1;"
+        "few, None, 1, 1, 1, [1, 2, 1], shares",
         arrays="m y",
         portable=True,
         compare="close",

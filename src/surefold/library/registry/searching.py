@@ -27,8 +27,12 @@ ENTRIES = [
     Entry(
         "unique",
         "ranks.unique",
-        "ar return_index return_inverse return_counts -axis * -equal_nan -sorted",
-        "vec; mat, True, True, True; vec, return_counts=True; num",
+        "ar return_index return_inverse return_counts axis * -equal_nan -sorted",
+        "vec; mat, True, True, True; vec, return_counts=True; num; mat.real > 0, axis=0;"
+        "cube.real > 0, True, True, True, -1; vec, axis=0",
+    ),
+    Entry(
+        "lexsort", "ranks.lexsort", "keys -axis", "(vec, counts); [counts, mask, vec]; (vec, few)", arrays=""
     ),
     Entry(
         "isin",

@@ -22,7 +22,9 @@ ENTRIES = [
     Entry("transpose", None, "a axes", "mat; cube, (1, -1, 0); vec; cube, (0, 0, 1)", view=True),
     Entry("ndarray.transpose", None, "a / *axes", "mat; cube, 1, 2, 0; mat, (1, 0)", view=True),
     Entry("swapaxes", None, "a axis1 axis2", "mat, 0, 1; cube, -1, 0; mat, 0, 2", method=True, view=True),
-    Entry("moveaxis", None, "a source destination", "cube, 0, -1; cube, 2, 1", view=True),
+    Entry(
+        "moveaxis", None, "a source destination", "cube, 0, -1; cube, 2, 1; cube, (2, 0), [0, 1]", view=True
+    ),
     Entry(
         "expand_dims", None, "a axis", "mat, 1; vec, -1; num, 0; vec, 3; mat, (-1, 0); vec, (0, 0)", view=True
     ),

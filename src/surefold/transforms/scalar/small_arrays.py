@@ -1,5 +1,7 @@
 """Scalar replacement of aggregates: a local array whose indices are all constants becomes variables."""
 
+from typing import cast
+
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, For, Kind, Loop, Node, Op, Region
 from surefold.ir.operations import const, dtype_range, indices, kind_of, strides
@@ -21,7 +23,7 @@ def dissolve_small_arrays(body: Region) -> bool:
         buffers = using[allocation]
         if dtype not in _DTYPES or not all(_is_buffer(each, dtype) for each in buffers):
             continue
-        accesses = [user for buffer in buffers for user in using[buffer]]
+        accesses = [op for buffer in buffers for op in using[cast(Op, buffer)] if isinstance(op, Op)]
         # A store in a loop would become a carried variable, and so perhaps a sum with another grouping.
         if all(_is_fixed(op) and (op.code == "load" or loops[op] is loops[allocation]) for op in accesses):
             own = owned[allocation] = {}
@@ -45,8 +47,8 @@ def _is_buffer(node: Node, dtype: str) -> bool:
     return isinstance(node, Op) and node.code == "buffer" and node.attr.dtype == dtype
 
 
-def _is_fixed(node: Node) -> bool:
-    if not (isinstance(node, Op) and node.code in ("load", "store")):
+def _is_fixed(node: Op) -> bool:
+    if node.code not in ("load", "store"):
         return False
     return all(op.code == "const" for op in (*indices(node), *strides(node.args[0])))
 
