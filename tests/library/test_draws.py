@@ -108,6 +108,33 @@ def test_shuffle_changes_its_array():
     assert_agree(shuffled, "PCG64", np.arange(30).reshape(10, 3))
 
 
+@pytest.mark.parametrize("maker", ["PCG64", "random"])
+def test_lists_are_shuffled_and_chosen_from(maker):
+    def dealt(r, n):
+        cards = [k * k for k in range(n)]
+        r.shuffle(cards)
+        return np.array(cards), r.choice(cards)
+
+    assert_agree(dealt, maker, 9)
+    assert_agree(dealt, maker, 9, device="python")
+
+
+@pytest.mark.filterwarnings("error::surefold.SerialWarning")
+def test_an_iteration_with_its_own_generator_stays_parallel():
+    def seeded(n):
+        out = np.zeros(n)
+        for i in sf.prange(n):
+            rng = np.random.default_rng(i)
+            for _ in range(9):
+                out[i] += rng.gamma(0.5)
+        return out
+
+    kernel = sf.kernel(seeded)
+    with sf.options(workers=2, chunk_size=7):
+        np.testing.assert_equal(kernel(200), seeded(200))
+    assert kernel.explain(200).loops[0].parallel
+
+
 def test_a_kernel_makes_its_own_generator():
     def seeded(seed):
         rng = np.random.default_rng(seed)
@@ -182,7 +209,7 @@ STREAMED += [
 ]
 
 
-@pytest.mark.parametrize("text", STREAMED if EVERYTHING else STREAMED[:2])
+@pytest.mark.parametrize("text", STREAMED if EVERYTHING else STREAMED[3:4])
 def test_streams_have_numpys_distributions(text):
     from scipy.stats import ks_2samp
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from surefold.ir.effects import Effects, combined
-from surefold.ir.nodes import Attempt, Block, Cell, Exit, Fold, For, If, Loop, Memory, Node, Op, Region
+from surefold.ir.nodes import Attempt, Block, Cell, Exit, Fold, For, If, Loop, Memory, Node, Op, Order, Region
 from surefold.ir.operations import always_fails, memories
 from surefold.ir.registry import HEAP_OPERATIONS, OPERATIONS
 
@@ -57,6 +57,8 @@ def effects_of(region: Region) -> Effects:
 
 def keeps_order(op: Op, loop: Node) -> bool:
     """Whether the op stops the iterations of a loop around it from running at once."""
+    if op.code == "external" and isinstance(loop, For) and loop.order is Order.PRANGE:
+        return not set(memories(op)) <= {each.attr.memory for each in ops(loop.body, "allocate")}
     return op.effects.in_order and not (op.code in HEAP_OPERATIONS and getattr(loop, "owns_objects", False))
 
 

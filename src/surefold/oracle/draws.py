@@ -1,5 +1,6 @@
 """Random draws. Outside a `prange` they are NumPy's own; inside, the library's text runs on a stream."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +26,27 @@ def is_draw(function: Any) -> bool:
     return bool(generators.module_of(function)) or generators.is_generator(
         getattr(function, "__self__", None)
     )
+
+
+def on_lists(function: Any, version: Callable[..., Any]) -> Callable[..., Any]:
+    """`version` works on copies of its arguments, so it is given a list's positions in place of the list."""
+    module, name = generators.module_of(function), function.__name__
+
+    def call(*args: Any, **keywords: Any) -> Any:
+        items, *others = (*args, *keywords.values()) or (None,)
+        if others or not isinstance(items, list):
+            return version(*args, **keywords)
+        if name == "shuffle":
+            version(order := np.arange(len(items)))
+            items[:] = [items[k] for k in order]
+            return None
+        return (
+            items[version(range(len(items)))]
+            if (module, name) == ("random", "choice")
+            else version(*args, **keywords)
+        )
+
+    return call
 
 
 def draw(function: Any, /, *args: Any, **keywords: Any) -> Any:

@@ -1,5 +1,6 @@
 """Calls of a generator's methods, and of the functions of `np.random` and `random`."""
 
+import operator
 import types
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from surefold.frontend.arrays.elements import evaluated, writable
 from surefold.frontend.context import Context
 from surefold.frontend.draws.sources import Source, described, from_outside, in_this_iteration, part
 from surefold.frontend.statements.cases import present
-from surefold.frontend.values.model import NONE, Array, Constant, Local, Number, Tuple, Value, View
+from surefold.frontend.values.model import NONE, Array, Constant, Local, Number, Reference, Tuple, Value, View
 from surefold.frontend.values.objects import literal, read
 from surefold.library.draws import bits, seeding
 from surefold.library.draws.names import FUNCTIONS
@@ -108,6 +109,18 @@ def _draw(
         )
     if name == "seed" and all(value is NONE for value in (*args, *keywords.values())):
         args, keywords = [_entropy(cx, bits.next_32)], {}
+    given = [*args, *keywords.values()]
+    if (
+        len(given) == 1
+        and _is_list(given[0])
+        and (name == "shuffle" or (family, name) == ("random", "choice"))
+    ):
+        count = cx.call(Constant(len), given[0])
+        positions = evaluated(cx, cx.call(Constant(np.arange if name == "shuffle" else range), count))
+        drawn = cx.call(function, source, positions)
+        if name == "shuffle":
+            return cx.library("reordering.reorder", given[0], positions)
+        return cx.call(Constant(operator.getitem), given[0], drawn)
     keeps_lists = family == "random" or name == "shuffle"
     args = [_operand(cx, value, keeps_lists) for value in args]
     keywords = {key: _operand(cx, value, keeps_lists) for key, value in keywords.items()}
@@ -115,6 +128,10 @@ def _draw(
         if isinstance(target, View):
             writable(cx, target)
     return evaluated(cx, cx.call(function, source, *args, **keywords))
+
+
+def _is_list(value: Value) -> bool:
+    return isinstance(value, Reference) and issubclass(value.type.cls, list)
 
 
 def _operand(cx: Context, value: Value, keeps_lists: bool) -> Value:

@@ -1,0 +1,9 @@
+"""What a random draw does to a list, once its positions are drawn."""
+
+from typing import Any
+
+
+def reorder(items: Any, order: Any) -> None:
+    before = items.copy()
+    for k in range(len(order)):
+        items[k] = before[order[k]]
