@@ -7,7 +7,7 @@ import numpy as np
 import surefold as sf
 from benchmarks.measure import Contest, call
 from benchmarks.peers import with_numba
-from benchmarks.results import NUMBA, NUMBA_PARALLEL, SUREFOLD
+from benchmarks.results import NUMBA, NUMBA_PARALLEL, NUMPY, SUREFOLD
 from surefold import prange
 
 
@@ -97,7 +97,11 @@ def _row(kernel, first, size, n, is_parallel):
     def contender(make):
         return lambda: call(make(kernel), *first(), n)
 
-    contenders = {SUREFOLD: contender(sf.kernel), NUMBA: contender(with_numba)}
+    contenders = {
+        SUREFOLD: contender(sf.kernel),
+        NUMPY: contender(lambda plain: plain),
+        NUMBA: contender(with_numba),
+    }
     if is_parallel:
         contenders[NUMBA_PARALLEL] = contender(functools.partial(with_numba, parallel=True))
     return Contest(
@@ -123,5 +127,5 @@ def rows():
         _row(kernel, first, size, n, is_parallel=first is list)
         for kernels, first in groups
         for kernel in kernels
-        for size, n in (("small", 10_000), ("large", 1_000_000))
+        for size, n in (("small", 10_000), ("large", 200_000))
     ]
