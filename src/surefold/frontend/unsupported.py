@@ -42,8 +42,6 @@ _FUNCTIONS = {
 }
 # Another package's function of the same name may do anything.
 _KNOWN_PACKAGES = ("", "builtins", "itertools", "functools", "warnings", "numpy", "numba")
-_DISTRIBUTIONS = ("random", "rand", "uniform", "randn", "normal", "standard_normal", "randint", "integers")
-_SHUFFLES = ("shuffle", "permutation", "permuted", "sample", "choice", "choices")
 
 
 def refuse(cx: Context, node: Any) -> NoReturn:
@@ -62,17 +60,8 @@ def refuse_call(cx: Context, function: Value) -> NoReturn:
     module = getattr(thing, "__module__", None) or getattr(type(owner), "__module__", "")
     module = ".".join(part for part in str(module).split(".") if not part.startswith("_"))
     cure = _FUNCTIONS.get(name, _OUTSIDE) if module.partition(".")[0] in _KNOWN_PACKAGES else _OUTSIDE
-    if "random" in module and name in _SHUFFLES:
-        cure = (
-            "index by sf.random.integers to draw with replacement, or by np.argsort of sf.random.uniform keys"
-            " to draw without it"
-        )
-    elif "random" in module and name not in ("seed", "default_rng", *_DISTRIBUTIONS):
-        cure = f"derive it from sf.random.uniform(seed, i) or normal, or {_OUTSIDE}"
-    elif "random" in module:
-        cure = (
-            "use sf.random.uniform(seed, i), normal or integers, which give the same numbers on any workers"
-        )
+    if "random" in module:
+        cure = "use np.random.default_rng(seed), or make the generator outside the kernel and pass it in"
     elif "linalg" in module:
         cure = f"build it from np.linalg's solve, cholesky, qr, eigh or svd, or {_OUTSIDE}"
     elif isinstance(thing, type) and module.partition(".")[0] not in (
