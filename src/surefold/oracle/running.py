@@ -174,7 +174,7 @@ class _Call:
         if entry := registry.entry_for(value):
             return _VERSIONS[entry]
         if draws.is_draw(value):
-            return self._on_host(functools.partial(draws.draw, value))
+            return draws.on_lists(value, self._on_host(functools.partial(draws.draw, value)))
         if isinstance(value, np.ufunc):
             return _Ufunc(self._on_host(value), value.identity)
         if id(value) in _REPLACED:
