@@ -19,7 +19,7 @@ def selections(info: LoopInfo, loop: For) -> tuple[list[Selection], list[Cell]]:
     """The carried variables that blocks of iterations can work on separately, and then the others."""
     cells = [cell for cell in carried_cells(loop.body) if cell.kind is not Kind.ADDRESS]
     last = {cell: last_value(info, loop, cell) for cell in cells}
-    best = [found for cell in cells if not last[cell] and (found := best_value(info, loop, cell))]
+    best = [each for cell in cells if not last[cell] and (each := best_value(info, loop, cell))]
     grouped = [cell for selection in best for cell in selection.cells]
     if len(grouped) != len(set(grouped)) or any(not last.get(c) for s in best for c in s.cells[1:]):
         best, grouped = [], []
