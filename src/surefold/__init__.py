@@ -37,6 +37,7 @@ from surefold.primitives import (
 )
 from surefold.runtime.stats import stats
 from surefold.settings import options
+from surefold.ufuncs import Gufunc, Ufunc, gufunc, ufunc
 
 __version__ = "0.1.0"
 thread_limits.register(__version__)
@@ -62,12 +63,14 @@ __all__ = [
     "CompileError",
     "DeadlockError",
     "DeviceError",
+    "Gufunc",
     "Kernel",
     "OwnershipError",
     "ProofError",
     "RaceError",
     "SerialWarning",
     "Shape",
+    "Ufunc",
     "Workflow",
     "WorkflowError",
     "all",
@@ -84,6 +87,7 @@ __all__ = [
     "filter",
     "fma",
     "full",
+    "gufunc",
     "kernel",
     "map",
     "map_rows",
@@ -104,6 +108,7 @@ __all__ = [
     "stats",
     "stream",
     "sum",
+    "ufunc",
     "wrap",
     "wrapping",
     "zeros",

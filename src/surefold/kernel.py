@@ -98,20 +98,7 @@ class Kernel(functools.partial[Any], Generic[P, R]):
         return f"<kernel {self.__module__}.{self.__qualname__}({parameters}){options}>"
 
     def __reduce__(self) -> Any:
-        """By name where the kernel has replaced its function, and otherwise as that function with options.
-
-        Its code and source go along if it has no name to be imported by, or in a program that sends code to
-        other processes, as Dask does.
-        """
-        module, name = self.__module__, self.__qualname__
-        is_named = named(module, name) is self
-        plain = name if is_named else (Kernel, self.as_made())
-        is_importable = is_named or named(module, name) is unmarked(self.py_func)
-        if is_importable and "cloudpickle" not in sys.modules:
-            return plain
-        from surefold.shipping import by_name_or_value, by_value
-
-        return (by_name_or_value(module, name, self) if is_named else by_value(self)) or plain
+        return pickled(self)
 
     def __copy__(self) -> "Kernel[P, R]":
         return self
@@ -121,6 +108,23 @@ class Kernel(functools.partial[Any], Generic[P, R]):
 
 
 inherit_vectorcall(Kernel)
+
+
+def pickled(compiled: Any) -> Any:
+    """By name where a kernel or ufunc has replaced its function, and otherwise as that function with options.
+
+    Its code and source go along if it has no name to be imported by, or in a program that sends code to
+    other processes, as Dask does.
+    """
+    module, name = compiled.__module__, compiled.__qualname__
+    is_named = named(module, name) is compiled
+    plain = name if is_named else (type(compiled), compiled.as_made())
+    is_importable = is_named or named(module, name) is unmarked(compiled.py_func)
+    if is_importable and "cloudpickle" not in sys.modules:
+        return plain
+    from surefold.shipping import by_name_or_value, by_value
+
+    return (by_name_or_value(module, name, compiled) if is_named else by_value(compiled)) or plain
 
 
 class _Inside:

@@ -143,7 +143,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             file = value.co_filename
             text = self._texts[file] = self._texts.get(file) or _text_of(file)
             return _received_code, (marshal.dumps(_interned(value), 2), text)
-        if isinstance(value, functools.partial) and hasattr(value, "py_func"):
+        if type(value).__module__.startswith("surefold.") and hasattr(type(value), "as_made"):
             kernel: Any = value
             return type(kernel), kernel.as_made()
         if isinstance(value, ModuleType):

@@ -168,6 +168,11 @@ def clashes(target: Any, source: Any) -> bool:
     raise NotImplementedError
 
 
+def may_share(target: Any, source: Any) -> bool:
+    """A constant: false only if no store to `target` can change `source`."""
+    raise NotImplementedError
+
+
 def converted(value: Any, dtype: Any) -> Any:
     """A scalar, or an unevaluated array, checked and converted as a store to that dtype would."""
     raise NotImplementedError

@@ -39,6 +39,7 @@ from surefold.oracle.scalars import (
     to_numpy,
 )
 from surefold.oracle.sums import generated_sum, in_order
+from surefold.oracle.ufuncs.intrinsics import UFUNC_INTRINSICS
 
 _OPERATORS = {
     np.add: "add",
@@ -457,6 +458,7 @@ REPLACEMENTS: dict[Any, Function] = {
     narrowing.saturate: _narrowing(narrowing.saturate),
     math.ldexp: lambda x, power: never_raising(math.ldexp, np.ldexp)(float(x), operator.index(power)),
     **INTRINSICS,
+    **UFUNC_INTRINSICS,
 }
 
 METHODS.update(  # Those of an `sf.Array`. The registry has the rest.

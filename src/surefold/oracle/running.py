@@ -188,6 +188,8 @@ class _Call:
                 return own
         if package not in _HOST_PACKAGES and declaration_of(value):
             return functools.partial(_refuse_declared, value.__name__)
+        if path_to_function(value) == ("_in_kernels",):
+            return _OwnUfunc(value, self.under(EXACT).carried_in)
         owner = value.__self__ if isinstance(value, BuiltinFunctionType) else value
         if path_to_function(owner) or type(owner).__module__ == "surefold.driver.calls.dispatch":
             return self.under(_own_rules(owner.py_func)).carried_in(owner.py_func)  # type: ignore[union-attr]
@@ -245,6 +247,19 @@ class _Subscripted:
 
     def __getitem__(self, key: Any) -> Any:
         return self._function(key)
+
+
+class _OwnUfunc:
+    """An `sf.ufunc` or `sf.gufunc`, whose methods are partials of the library's functions."""
+
+    def __init__(self, original: Any, carried_in: Function) -> None:
+        self._original, self._carried_in = original, carried_in
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._in_kernels(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return self._carried_in(getattr(self._original, name))
 
 
 class _Ufunc:

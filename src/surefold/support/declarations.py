@@ -96,6 +96,8 @@ def path_to_function(thing: Any) -> tuple[str, ...]:
     classes = {(kind.__module__, kind.__name__) for kind in type(thing).__mro__}
     if ("numba.np.ufunc.dufunc", "DUFunc") in classes:
         return "_dispatcher", "py_func"
+    if ("surefold.ufuncs.objects", "BaseUfunc") in classes:
+        return ("_in_kernels",)
     wrappers = {("surefold.kernel", "Kernel"), ("numba.core.registry", "CPUDispatcher")}
     return ("py_func",) if classes & wrappers else ()
 

@@ -49,11 +49,19 @@ class Dispatcher(shortcuts.Table):
 
     backend = "cpu"
 
-    def __init__(self, function: Callable[..., Any], device: str | None = None, strict: bool = False) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        device: str | None = None,
+        strict: bool = False,
+        intercept: Callable[[tuple[Any, ...], dict[str, Any]], Any] | None = None,
+    ) -> None:
+        """`intercept` may answer a call that the native search has missed, or give MISSING."""
         super().__init__(function.__name__)
         self.py_func: Any = function
         self.device = device
         self.strict = strict
+        self._intercept = intercept
         self._is_primitive = is_library(function)
         self._pairs_elements = self._is_primitive and function.__name__ in PAIRING
         self._shortcuts: shortcuts.Shortcuts = {}
@@ -68,6 +76,8 @@ class Dispatcher(shortcuts.Table):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
+            if self._intercept and (answer := self._intercept(args, kwargs)) is not MISSING:
+                return answer
             if self._pairs_elements:
                 require_equal_labels((*args, *kwargs.values()))
             answer = (

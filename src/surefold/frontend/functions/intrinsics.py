@@ -268,6 +268,11 @@ def clashes(cx: Context, target: Value, source: Value) -> Value:
 
 
 @intrinsic
+def may_share(cx: Context, target: Value, source: Value) -> Value:
+    return boolean(arrays.reads_from(cx, traits_of(array_of(cx, source)), array_of(cx, target)))
+
+
+@intrinsic
 def converted(cx: Context, value: Value, dtype: Value) -> Value:
     target = dtype_named(cx, dtype)
     if isinstance(value, View) and value.dtype == target:

@@ -1,0 +1,1 @@
+"""What the device needs to run the text of `library.ufuncs`."""
