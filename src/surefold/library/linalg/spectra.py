@@ -173,6 +173,8 @@ def pinv(a: Any, rcond: Any = None, hermitian: Any = False, rtol: Any = "unset")
     (m, n), stack = _shape(a, hermitian), a.shape[:-2]
     if rcond is not None and not isinstance(rtol, str):
         raise ValueError("`rtol` and `rcond` can't be both set.")
+    if a.dtype.kind not in "fc" and a.size == 0:  # NumPy's result would keep that dtype.
+        raise ValueError("in a kernel, pinv takes an empty array only if it is of floats")
     if rcond is None and rtol is None:
         rcond = max(m, n) * np.finfo(a.dtype).eps
     tolerances = np.broadcast_to(
