@@ -43,12 +43,13 @@ COMPUTING = _names(
     " correlate polyval dot vdot inner outer cross kron isin isclose allclose array_equal roll tile pad"
     " concatenate stack vstack hstack dstack column_stack where select interp digitize expand_dims meshgrid"
     " broadcast_to sliding_window_view copyto norm fromiter rot90 diagonal trace"
+    " union1d intersect1d setdiff1d setxor1d"
 )
 # Those whose result may be a view of their first argument.
 VIEWING = _names(
     "array asarray asanyarray ascontiguousarray asfortranarray reshape ravel transpose swapaxes moveaxis"
     " expand_dims squeeze atleast_1d atleast_2d flip flipud fliplr diag diagonal broadcast_to"
-    " sliding_window_view rot90 diff ix_ real imag round matrix_power"
+    " sliding_window_view rot90 diff ix_ real imag round matrix_power split array_split hsplit vsplit"
 )
 # To NumPy a `bytes` is one string, for which these have no meaning.
 NUMERIC = _names(
