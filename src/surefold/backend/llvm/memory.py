@@ -12,7 +12,7 @@ from surefold.backend.llvm.writer import Module, Slot, Value, bits_of, constant,
 from surefold.ir.nodes import For, Kind, Memory, Op, Region
 from surefold.ir.operations import dtype_range, extents, indices, item_size, kind_of, needs_no_mask, strides
 from surefold.ir.walk import all_regions, carried_cells, ops, recursive_loops, walk
-from surefold.support.abi import WORD
+from surefold.support.abi import CONTEXT_VALUES, WORD
 from surefold.transforms.loops.gathers import Gather
 from surefold.transforms.vectorize.interleaved_accesses import InterleavedGroup
 from surefold.transforms.vectorize.lane_count import Lanes
@@ -194,7 +194,8 @@ class _Access:
 
     def addresses(self) -> Iterator[Value]:
         f = self.c.f
-        spare = f.stack(self.size) if self.mask else None
+        # Idle lanes use the room for an error's values. For a local variable, LLVM would make branches.
+        spare = f.offset(CONTEXT, CONTEXT_VALUES) if self.mask else None
         for lane in range(self.lanes):
             address = f.offset(self.first, f.binary("mul", self._step, lane))
             for positions, stride, signed in self._varying:
