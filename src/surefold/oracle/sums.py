@@ -76,7 +76,11 @@ def product_sum(row: Sequence[Any], column: Sequence[Any], kind: type) -> Any:
     rounded = rounder(stored_dtype(kind))
     pairs = [(rounded(raw(a)), rounded(raw(b))) for a, b in zip(row, column, strict=True)]
     chains = [
-        kind(functools.reduce(lambda total, pair: fused(*pair, total, rounded), pairs[at : at + _CHAIN], 0.0))
+        kind(
+            functools.reduce(
+                lambda total, pair: fused(pair[0], pair[1], total, rounded), pairs[at : at + _CHAIN], 0.0
+            )
+        )
         for at in range(0, max(1, len(pairs)), _CHAIN)
     ]
     return in_order([in_order(chains[at : at + _SLAB]) for at in range(0, len(chains), _SLAB)])
