@@ -132,7 +132,7 @@ def test_a_users_type_checker_knows_the_signatures(tmp_path):
 
 
 def test_numbas_options_are_explained():
-    with pytest.raises(TypeError, match="not parallel=. Numba's options are not needed"):
+    with pytest.raises(TypeError, match="not parallel=. Numba's other options are not needed"):
         sf.kernel(parallel=True)
 
 
