@@ -24,13 +24,14 @@ from surefold.library import function_named, registry
 from surefold.library.arrays.grids import SUBSCRIPTED
 from surefold.library.registry.entry import Entry
 from surefold.library.registry.primitives import primitive_for
-from surefold.oracle import draws, wrapping
+from surefold.oracle import draws
 from surefold.oracle.containers import Callee, Device, needs_rules
 from surefold.oracle.control.depth import counted
 from surefold.oracle.grids import METHODS, Cast, Grid, same_tuple
 from surefold.oracle.heap.carrying import Carrier, is_container
 from surefold.oracle.heap.sets import Set
 from surefold.oracle.library import REPLACEMENTS
+from surefold.oracle.modes import wrapping
 from surefold.oracle.objects import Proxy, carried_callable, original_of, proxy_for
 from surefold.oracle.primitives import PRIMITIVES
 from surefold.oracle.records import Table

@@ -1,0 +1,1 @@
+"""The other arithmetic that a kernel may ask for: wrapping integers, and `fastmath`."""
