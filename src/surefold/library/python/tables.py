@@ -1,4 +1,4 @@
-"""The hash table under dicts and sets: entries in order of insertion, and an index with linear probing.
+"""The hash table under dicts and sets: entries in order of insertion, and an index with double hashing.
 
 A slot of the index holds the top of its entry's hash code, and one more than the entry's position.
 A removed entry keeps its place, with a negative code, until the table is rebuilt.
@@ -24,6 +24,7 @@ from surefold.library.python.storage import (
 _POSITIONS = 2**40 - 1
 _VACATED = 2**62  # A slot that probes go past. No code has this bit.
 _WORD = 2**64 - 1
+_SMALL = 2**14  # Below this a table grows faster, since rebuilding costs more than its memory does.
 
 
 def _folded(word: Any, odd: int) -> Any:
@@ -51,8 +52,15 @@ def _digest(key: Any) -> Any:
 
 
 def code_of(key: Any) -> Any:
-    """Every bit of the key reaches every bit of this, so regular keys do not collide."""
-    return _folded(_folded(_digest(key), 0xBF58476D1CE4E5B9), 0x94D049BB133111EB) & (_VACATED - 1)
+    """Its low half is the key's own, so that nearby keys have nearby slots. The rest mixes all the key."""
+    digest = _digest(key)
+    mixed = (_folded(digest, 0xBF58476D1CE4E5B9) * 0x94D049BB133111EB) & _WORD
+    return (mixed >> 34 << 32) | (digest & (2**32 - 1))
+
+
+def _next_slot(at: int, code: int, mask: int) -> int:
+    """Keys that start at one slot part at once, so regular keys make no long runs."""
+    return (at + (code >> 32 | 1)) & mask
 
 
 def _require_comparable(key: Any) -> None:
@@ -86,7 +94,7 @@ def index_all(value: Any) -> None:
 def _free_slot(slots: Any, mask: int, code: int) -> Any:
     at = code & mask
     while slots[at].item:
-        at = (at + 1) & mask
+        at = _next_slot(at, code, mask)
     return at
 
 
@@ -112,7 +120,7 @@ class Table:
             found = (word & _POSITIONS) - 1
             if word ^ code <= _POSITIONS and self.entries[found].key == key:
                 return at, found
-            at = (at + 1) & mask
+            at = _next_slot(at, code, mask)
         return at, -1
 
     def find(self: Any, key: Any) -> Any:
@@ -130,7 +138,7 @@ class Table:
         if is_new:
             _require_comparable(key)
             if not likely(self.spare != 0):
-                self.rebuild(2 * self.size)
+                self.rebuild(self.size * (4 if self.size < _SMALL else 2))
                 at = _free_slot(self.slots, self.mask, code)
             found = self.used
             entry = self.entries[found]
