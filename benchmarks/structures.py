@@ -54,13 +54,13 @@ def distinct_keys(keys):
     return repeats
 
 
-def sliding_set(keys):
-    window = {keys[0]}
+def sliding_dict(keys):
+    window = {keys[0]: 0}
     found = 0
     for k in range(100, len(keys)):
         found += keys[k] % 1000 in window
-        window.add(keys[k] % 1000)
-        window.discard(keys[k - 100] % 1000)
+        window[keys[k] % 1000] = k
+        window.pop(keys[k - 100] % 1000, 0)
     return found
 
 
@@ -153,7 +153,7 @@ def dijkstra(keys):
 
 
 KERNELS = (
-    *(count_keys, consecutive_keys, count_cells, distinct_keys, sliding_set),
+    *(count_keys, consecutive_keys, count_cells, distinct_keys, sliding_dict),
     *(filter_to_list, next_greater, short_lists, sort_list, sort_pairs, heap_sort, breadth_first, dijkstra),
 )
 

@@ -16,6 +16,7 @@ from surefold.support import compiler_options
 
 ROTATION = ["collecting", "default", "collecting", "python"]
 _REPEATS = 20
+_LIBC = ctypes.CDLL(None)
 
 
 class _MallocInfo(ctypes.Structure):
@@ -26,7 +27,7 @@ class _MallocInfo(ctypes.Structure):
 
 def _allocated():
     """Bytes, where the C library can tell."""
-    if not (info := getattr(ctypes.CDLL(None), "mallinfo2", None)):
+    if not (info := getattr(_LIBC, "mallinfo2", None)):
         return 0
     info.restype = _MallocInfo
     return (found := info()).used + found.mapped

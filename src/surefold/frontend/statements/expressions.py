@@ -4,6 +4,7 @@ import ast
 import builtins
 import functools
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from types import GeneratorType
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from surefold.frontend.arrays.elements import hold, is_unevaluated, release, spilled, traits_of
 from surefold.frontend.arrays.fusion import named
 from surefold.frontend.arrays.readers import confirm_reader
-from surefold.frontend.context import CompileUnboundError, Context
+from surefold.frontend.context import CompileUnboundError, Context, Unreachable
 from surefold.frontend.declared import expressions as declared
 from surefold.frontend.declared import library as declared_library
 from surefold.frontend.declared.signatures import variable
@@ -31,6 +32,7 @@ from surefold.frontend.values.model import (
     UNBOUND,
     Choice,
     Constant,
+    Container,
     Frame,
     Function,
     Generator,
@@ -38,6 +40,7 @@ from surefold.frontend.values.model import (
     Maybe,
     Method,
     Poison,
+    Reference,
     Scalar,
     Slice,
     Suspended,
@@ -413,9 +416,18 @@ def _comprehension(cx: Context, node: ast.ListComp | ast.SetComp | ast.DictComp)
     return cx.library(maker, _generator(cx, ast.copy_location(ast.GeneratorExp(item, node.generators), node)))
 
 
+def _spreads_a_container(cx: Context, node: _Listed) -> bool:
+    variables, found = dict(cx.frame.variables), False
+    for item in (item.value for item in node.elts if isinstance(item, ast.Starred)):
+        with cx.trial(sketch=True), suppress(Unreachable):
+            found |= isinstance(evaluate_optional(cx, item), Reference | Container | Choice)
+    cx.frame.variables = variables
+    return found
+
+
 def _listed(cx: Context, node: _Listed) -> Value:
     lessons = {("list", cx.span), ("list", None)}
-    if not cx.trusted and not lessons.isdisjoint(cx.lessons):
+    if not cx.trusted and (not lessons.isdisjoint(cx.lessons) or _spreads_a_container(cx, node)):
         return _display(cx, node)
     return replace(_tuple(cx, node), site=cx.span)
 

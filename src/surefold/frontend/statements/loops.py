@@ -192,6 +192,8 @@ def _iterate(
                 visit(items.item(const(index)))
         elif items.axes and not order:
             _nest(cx, items.axes, loop, visit, ())
+        elif items.more and order:
+            _count_unchanged(cx, items, loop, visit, order)
         elif items.more:
             _while_more(cx, items, loop, visit)
         else:
@@ -213,6 +215,19 @@ def _nest(
 
 def _on_heap(memories: frozenset[Memory]) -> bool:
     return all(memory.origin == "heap" for memory in memories)
+
+
+def _count_unchanged(cx: Context, items: Counted, loop: _Iteration, visit: Visit, order: Order) -> None:
+    """The grouping of a sum depends on how many terms it has, so its container may not change size."""
+    more, problem = items.more, "a container changed size during a sum over it"
+    assert more
+
+    def item(index: Op) -> Value:
+        cx.require(more(index), "raise", "RuntimeError", problem)
+        return items.item(index)
+
+    _count(cx, replace(items, item=item), loop, visit, order)
+    cx.require(cx.op("not", more(items.stop)), "raise", "RuntimeError", problem)
 
 
 def _while_more(cx: Context, items: Counted, loop: _Iteration, visit: Visit) -> None:
@@ -276,7 +291,9 @@ def _count(cx: Context, items: Counted, loop: _Iteration, visit: Visit, order: O
         changed = (cx.heap.owners[op.attr.memory].root for op in ops(region, "put"))
         is_shared = items.order is Order.PRANGE and any(node.span not in kind.scopes for kind in changed)
         node.owns_objects = items.order is not Order.SERIAL and not is_shared
-        if order and not any(op.code == "store" or op.effects.in_order for op in ops(region)):
+        if order and not any(
+            op.code == "store" or op.effects.in_order for op in ops(region) if not op.effects.heap
+        ):
             node.order = order
         return node
 

@@ -399,7 +399,7 @@ def unify(cx: Context, values: Sequence[Value], since: int, visible: Visible, lo
             Group(forms, tuples[0].named if one_class else None, all(t.listed for t in tuples)),
         )
     tags = [value.tag if isinstance(value, Container) else None for value in values]
-    if any(tags) and (tag := merged_tag(tags)):
+    if any(tags) and all(isinstance(v, Container | Array) for v in values) and (tag := merged_tag(tags)):
         inner = unify(
             cx, [v.array if isinstance(v, Container) else v for v in values], since, visible, looped
         )
