@@ -91,7 +91,10 @@ def intrinsic(rule: R) -> R:
 
 @intrinsic
 def new(cx: Context, cls: Constant, /, **values: Value) -> Value:
-    return new_object(cx, cls.value, values)
+    viewed = values.get("table")  # A view of a dict takes its type from that.
+    return new_object(
+        cx, cls.value, values, variant=id(viewed.type.root) if isinstance(viewed, Reference) else None
+    )
 
 
 @intrinsic

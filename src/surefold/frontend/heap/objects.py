@@ -30,14 +30,14 @@ from surefold.support.abi import WORD
 _ONE_TYPE = "keep one type of item in each container"
 
 
-def site_type(cx: Context, cls: type, named: Constant | None = None) -> HeapType:
+def site_type(cx: Context, cls: type, named: Constant | None = None, variant: Hashable = None) -> HeapType:
     """The type of what is made here. In the library, a place is the user's call and the lines since."""
     inner: list[Hashable] = []
     for frame in reversed(cx.frames):
         if not frame.trusted:
             break
         inner.append((frame.function.node, frame.line))
-    return cx.heap.at((cx.span, *inner), cls, named, cx.scopes)
+    return cx.heap.at((cx.span, cx.heap.copies, variant, *inner), cls, named, cx.scopes)
 
 
 def new_records(
@@ -50,8 +50,11 @@ def new_records(
     return Reference(cx.op("new", size, source, kept, attr=NewObject(shape.packed, zeroed or traced)), kind)
 
 
-def new_object(cx: Context, cls: type, values: dict[str, Value], named: Constant | None = None) -> Reference:
-    kind = site_type(cx, cls, named)
+def new_object(
+    cx: Context, cls: type, values: dict[str, Value], named: Constant | None = None, variant: Hashable = None
+) -> Reference:
+    """Objects that are made at one place have one type for each `variant`."""
+    kind = site_type(cx, cls, named, variant)
     values = {name: _admitted(cx, kind, name, value) for name, value in values.items()}
     is_whole = values.keys() >= fields.settled(cx, kind).fields.keys()
     shape = fields.layout(cx, kind).shape

@@ -4,7 +4,8 @@ Each place that makes objects starts with a type of its own. Types that meet are
 its field. What is learned outlasts a translation, which is repeated until it has learned nothing new.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from surefold.ir.nodes import Memory
@@ -53,9 +54,19 @@ class HeapTypes:
 
     def __init__(self) -> None:
         self._sites: dict[Hashable, HeapType] = {}
+        self.copies: tuple[int, ...] = ()
         self.is_stale = False  # A type has changed since this translation relied on it.
         self.owners: dict[Memory, HeapType] = {}  # Of the fields that this translation has stored to.
         self.results: list[Any] = []  # The `Item` and the place of each that it returns.
+
+    @contextmanager
+    def copy(self, number: int) -> Iterator[None]:
+        """Each copy of an unrolled loop's body has types of its own."""
+        outer, self.copies = self.copies, (*self.copies, number)
+        try:
+            yield
+        finally:
+            self.copies = outer
 
     def roots(self) -> list[HeapType]:
         return [found for found in self._sites.values() if found.root is found]

@@ -189,7 +189,8 @@ def _iterate(
         items = counted(cx, iterable, streaming=True)
         if items.unrolled:
             for index in range(items.start.attr, items.stop.attr):
-                visit(items.item(const(index)))
+                with cx.heap.copy(index):
+                    visit(items.item(const(index)))
         elif items.axes and not order:
             _nest(cx, items.axes, loop, visit, ())
         elif items.more and order:
@@ -368,8 +369,9 @@ def unrolled(cx: Context, generator: Generator) -> Tuple:
     found: list[Value] = []
 
     def each(source: Value, target: ast.expr, visit: Visit, frame: Frame) -> None:
-        for item in items_of(cx, source):
-            visit(item)
+        for index, item in enumerate(items_of(cx, source)):
+            with cx.heap.copy(index):
+                visit(item)
 
     _generate(cx, generator, found.append, each, None)
     return Tuple(tuple(found))

@@ -59,8 +59,10 @@ def code_of(key: Any) -> Any:
 
 
 def _next_slot(at: int, code: int, mask: int) -> int:
-    """Keys that start at one slot part at once, so regular keys make no long runs."""
-    return (at + (code >> 32 | 1)) & mask
+    """Goes round a group of four, and then as far as the code says, so regular keys make no long runs."""
+    place = (at + 1) & 3
+    jump = (code >> 30 & -4 | 4) if place == code & 3 else 0
+    return ((at & -4) + jump + place) & mask
 
 
 def _require_comparable(key: Any) -> None:
