@@ -24,8 +24,10 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-def _yields(function: FunctionType) -> bool:
-    return bool(function.__code__.co_flags & inspect.CO_GENERATOR)
+def caller_of(table: Dispatcher) -> tuple[Any, ...]:
+    """What a kernel is a `partial` of."""
+    call = table.builtin()
+    return (generated, call) if table.py_func.__code__.co_flags & inspect.CO_GENERATOR else (call,)
 
 
 class Kernel(functools.partial[Any], Generic[P, R]):
@@ -57,8 +59,7 @@ class Kernel(functools.partial[Any], Generic[P, R]):
         resolve_local_names(function)
         device = None if device is None else checked_device(device)
         own = mark_as_fast(copied(function), function) if fastmath else function
-        call = Dispatcher(own, device, bool(strict)).builtin()
-        self = super().__new__(cls, *((generated, call) if _yields(own) else (call,)))
+        self = super().__new__(cls, *caller_of(Dispatcher(own, device, bool(strict))))
         functools.update_wrapper(self, function)
         self.py_func, self.device, self.strict, self.fastmath = own, device, bool(strict), bool(fastmath)
         return self

@@ -111,6 +111,14 @@ def set_workers(workers: int) -> None:
     CURRENT.set(_settings(positive("workers", workers), now.chunk_size, now.device, now.stop))
 
 
+def set_chunk_size(chunk_size: int | None) -> None:
+    """Change the current context's chunk size, until further notice."""
+    now = CURRENT.get()
+    CURRENT.set(
+        _settings(now.workers, chunk_size and positive("chunk_size", chunk_size), now.device, now.stop)
+    )
+
+
 def watch(stop: StopFlag) -> None:
     """Make kernels run in the current context stop when `stop` is set."""
     now = CURRENT.get()

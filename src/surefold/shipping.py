@@ -28,6 +28,7 @@ _INSTALLED = tuple(
         *map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib")),
         site.getusersitepackages(),
         os.path.dirname(__file__),
+        os.path.dirname(cloudpickle.__file__),  # It cannot pack itself.
     )
 )
 _FORMER_MODULES = {"surefold.annotations", "surefold.lib.intrinsics", "surefold.narrowing"}

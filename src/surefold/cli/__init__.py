@@ -10,7 +10,9 @@ from pathlib import Path
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="surefold", description="Prove kernels, or describe this machine.")
+    parser = argparse.ArgumentParser(
+        prog="surefold", description="Prove kernels, run Numba's programs, or describe this machine."
+    )
     commands = parser.add_subparsers(dest="command", required=True)
     check = commands.add_parser(
         "check",
@@ -21,10 +23,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
     check.add_argument(
         "paths", metavar="PATH", nargs="+", type=Path, help="a Python file, or a folder of them"
     )
+    run = commands.add_parser(
+        "run",
+        help="run a program that is written for Numba, unchanged",
+        description="`import numba` gives surefold.numba, in the program and its workers. Integers wrap in"
+        " the functions that `wrapping` names, under [tool.surefold] in pyproject.toml.",
+    )
+    run.add_argument(
+        "-m", dest="is_module", action="store_true", help="the program is a module, as for python -m"
+    )
+    run.add_argument("program", metavar="PROGRAM ...", nargs=argparse.REMAINDER, help="with its arguments")
     commands.add_parser("info", help="show the cores, vector width, devices and cache")
     options = parser.parse_args(arguments)
     if options.command == "info":
         return _info()
+    if options.command == "run":
+        from surefold.cli.run import run_without_numba
+
+        if not options.program or not (options.is_module or Path(options.program[0]).exists()):
+            run.error(
+                f"no such file: {options.program[0]}" if options.program else "name a script, or -m a module"
+            )
+        return run_without_numba(options.program, options.is_module)
     for path in options.paths:
         if not path.exists():
             check.error(f"no such file or folder: {path}")

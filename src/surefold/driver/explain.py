@@ -17,6 +17,7 @@ from surefold.ir.walk import ops, regions, walk
 from surefold.prove.obligations import VERDICTS, Obligation, merged
 from surefold.runtime import jit
 from surefold.support.abi import Span
+from surefold.support.declarations import python_function
 from surefold.support.diagnostics import file_name, preformatted, source_line
 from surefold.support.memory_layout import layout_of
 
@@ -142,7 +143,7 @@ class Report:
 
 def explain(kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Report:
     """Compiles for the types of these arguments, and runs nothing."""
-    function = kernel.py_func
+    function = python_function(kernel)
     with Inputs(function, args, kwargs) as made:
         program, obligations = pipeline.analyse(made)
         small = _stand_ins(made)

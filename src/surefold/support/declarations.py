@@ -1,5 +1,6 @@
 """What a function was declared with for Numba, as plain records that need no Numba."""
 
+import functools
 import sys
 from collections.abc import Callable
 from types import FunctionType
@@ -56,6 +57,9 @@ class Declaration(NamedTuple):
     wraps: bool = False  # All its text is as if in `with sf.wrapping():`.
 
 
+_overloaded: dict[int, tuple[Any, tuple[Overload, ...]]] = {}  # By the first's id.
+
+
 def copied(function: FunctionType) -> FunctionType:
     """Guards tell it from the original by its code."""
     code = function.__code__.replace()
@@ -69,22 +73,37 @@ def copied(function: FunctionType) -> FunctionType:
 def declared(function: FunctionType, declaration: Declaration) -> FunctionType:
     """A copy of the function that carries the declaration."""
     copy = copied(function)
-    vars(copy)[_ATTRIBUTE] = copy.__code__, declaration
+    declare(copy, declaration)
     return copy
 
 
+def declare(thing: Any, declaration: Declaration) -> None:
+    """Has a function, or a kernel that stands for one, carry the declaration."""
+    vars(thing)[_ATTRIBUTE] = _identity(thing), declaration
+
+
+def _identity(thing: Any) -> Any:
+    return thing.__code__ if type(thing) is FunctionType else id(thing)
+
+
+def add_overload(thing: Any, overload: Overload) -> None:
+    _overloaded[id(thing)] = thing, (*_overloaded.get(id(thing), (thing, ()))[1], overload)
+
+
 def declaration_of(thing: Any) -> Declaration | None:
-    if type(thing) is FunctionType:
-        code, found = vars(thing).get(_ATTRIBUTE, (None, None))
-        if code == thing.__code__:  # `functools.wraps` copies the attribute to other functions.
+    if id(thing) in _overloaded:
+        return Declaration(overloads=_overloaded[id(thing)][1])
+    if type(thing) is FunctionType or issubclass(type(thing), functools.partial):
+        identity, found = vars(thing).get(_ATTRIBUTE, (None, None))
+        if identity == _identity(thing):  # `functools.wraps` copies the attribute to other functions.
             return found  # type: ignore[no-any-return]
     adapter = loaded_adapter() if callable(thing) else None
     return adapter.declaration_of(thing) if adapter else None
 
 
 def loaded_adapter() -> Any:
-    """`numba_adapter`, if the program has imported Numba."""
-    if "numba.core.extending" not in sys.modules:
+    """`numba_adapter`, if the program has imported the real Numba."""
+    if getattr(sys.modules.get("numba.core.extending"), "__name__", "") != "numba.core.extending":
         return None
     from surefold.support import numba_adapter
 

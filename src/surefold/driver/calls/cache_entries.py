@@ -20,6 +20,7 @@ from surefold.runtime import cache
 from surefold.support.abi import Compiled, Result, Site, Span
 from surefold.support.generators import module_of
 from surefold.support.lookups import annotations_of, is_library
+from surefold.support.numba_types import is_type
 
 
 class _Nameless(Exception):
@@ -146,6 +147,8 @@ def _stable_name(value: Any) -> str:
         return repr(value)
     if type(value) is int:
         return hex(value)
+    if is_type(value):
+        return f"{type(value).__name__} {value!r}"
     if isinstance(value, ModuleType):
         return f"module {value.__name__}"
     if isinstance(value, type):

@@ -168,7 +168,14 @@ def _ndindex(cx: Context, /, *shape: Value) -> Counted:
     return places
 
 
-@implements("numba.misc.special.pndindex")
+@implements("numba.misc.special.literal_unroll", "surefold.numba.special.literal_unroll")
+@implements("numba.misc.special.literally", "surefold.numba.special.literally")
+def _as_it_is(cx: Context, value: Value, /) -> Value:
+    """Loops over tuples are always unrolled, and a number is compiled in wherever it must be."""
+    return value
+
+
+@implements("numba.misc.special.pndindex", "surefold.numba.special.pndindex")
 def _pndindex(cx: Context, /, *shape: Value) -> Value:
     """A prange over the first axis, around ranges over the others."""
     places = _ndindex(cx, *shape)

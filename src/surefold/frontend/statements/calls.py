@@ -70,6 +70,7 @@ from surefold.frontend.values.unpacking import items_of, iterator
 from surefold.ir.nodes import Memory
 from surefold.support.declarations import path_to_function
 from surefold.support.diagnostics import excerpt
+from surefold.support.numba_types import dtype_name
 
 MAX_CALL_DEPTH = 80
 _WRITTEN_PARAMETERS = {"map_rows": "matrix", "fill": "x"}
@@ -171,9 +172,8 @@ def _bound_method(cx: Context, method: Constant, args: list[Value], keywords: di
 
 
 def _is_scalar_type(thing: Any) -> bool:
-    numba_type = type(thing).__module__ == "numba.core.types.scalars"
     return (
-        numba_type
+        dtype_name(thing) is not None
         or isinstance(thing, np.dtype)
         or (isinstance(thing, type) and issubclass(thing, np.generic))
     )

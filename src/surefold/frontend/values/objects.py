@@ -41,6 +41,7 @@ from surefold.ir.operations import const, dtype_range, evaluate, kind_of
 from surefold.language.containers import tag_for
 from surefold.support.abi import MAX_EXTENT, SMALL_EXTENT
 from surefold.support.lookups import MISSING, fetch, is_library
+from surefold.support.numba_types import is_type
 
 ABSENT = Constant(MISSING)
 _PYTHON_DTYPES = {
@@ -264,7 +265,7 @@ def _pinned(cx: Context, op: Op) -> Any:
 def constant_of(cx: Context, value: Value, role: str = "an axis or other option") -> Any:
     """The Python object for a value, which is compiled in: another value compiles again."""
     if isinstance(value, Constant):
-        if value.slot and not is_fixed(value.value) and package_of(type(value.value)) != "numba":
+        if value.slot and not is_fixed(value.value) and not is_type(value.value):
             raise cx.type_error(f"{role} cannot be {kind_name(value)}", "pass a number, a string or a dtype")
         return value.value
     if isinstance(value, Function):
@@ -294,7 +295,7 @@ def dtype_named(cx: Context, value: Value, default: str = "float64") -> str:
     if cx.trusted and isinstance(given, str) and given == "int128":
         return given
     try:
-        dtype = np.dtype(str(given) if package_of(type(given)) == "numba" else given)
+        dtype = np.dtype(str(given) if is_type(given) else given)
     except (TypeError, ValueError):
         raise cx.type_error(f"{given!r} is not a dtype", "use one such as np.float32") from None
     if dtype not in DTYPES:

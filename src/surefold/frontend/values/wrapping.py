@@ -30,9 +30,9 @@ from surefold.frontend.values.model import (
     Value,
 )
 from surefold.frontend.values.objects import dtype_named
-from surefold.frontend.values.python_types import package_of
 from surefold.ir.operations import item_size
 from surefold.language.wrapping import FUNCTIONS
+from surefold.support.numba_types import dtype_name
 
 _BITWISE = (ast.BitAnd, ast.BitOr, ast.BitXor)
 _SHIFTS = (ast.LShift, ast.RShift)
@@ -140,7 +140,7 @@ def call(
         if isinstance(thing, np.ufunc) and all(isinstance(a, Scalar) and a.weak for a in args):
             args = [widen(cx, number, number.dtype) for number in args if isinstance(number, Scalar)]
         return apply(_SYNTAX[name], cx, *args)
-    is_numbas_type = package_of(type(thing)) == "numba" and type(thing).__name__ == "Integer"
+    is_numbas_type = "int" in (dtype_name(thing) or "")
     if (is_numbas_type or (isinstance(thing, type) and issubclass(thing, np.integer))) and len(args) == 1:
         args = [narrowed(cx, args[0], dtype_named(cx, function))]
     if isinstance(function, Method) and function.name == "astype" and (args or "dtype" in keywords):

@@ -1,0 +1,56 @@
+"""Numba's public names, compiled by Surefold. It does not need Numba."""
+
+from surefold.library.intrinsics import prange
+from surefold.numba import config, errors, extending, modules, typed, types
+from surefold.numba.dispatcher import jit, njit
+from surefold.numba.installing import install
+from surefold.numba.special import (
+    get_num_threads,
+    get_parallel_chunksize,
+    get_thread_id,
+    literal_unroll,
+    literally,
+    parallel_chunksize,
+    pndindex,
+    set_num_threads,
+    set_parallel_chunksize,
+    threading_layer,
+)
+from surefold.numba.typing import from_dtype, typeof
+
+__version__ = "0.68.1"  # The release of Numba whose rules these are. Libraries compare it.
+version_info = (0, 68, 1)
+
+_OTHERS = {
+    **{
+        name: value for name, value in vars(types).items() if isinstance(value, types.Type) and name.islower()
+    },
+    **{name: value for name, value in vars(errors).items() if name.endswith(("Error", "Warning"))},
+    "optional": types.optional,
+}
+globals().update(_OTHERS)
+modules.publish()
+
+__all__ = [
+    "config",
+    "extending",
+    "from_dtype",
+    "get_num_threads",
+    "get_parallel_chunksize",
+    "get_thread_id",
+    "install",
+    "jit",
+    "literal_unroll",
+    "literally",
+    "njit",
+    "parallel_chunksize",
+    "pndindex",
+    "prange",
+    "set_num_threads",
+    "set_parallel_chunksize",
+    "threading_layer",
+    "typed",
+    "typeof",
+    "types",
+    *_OTHERS,
+]

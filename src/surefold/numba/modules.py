@@ -1,0 +1,68 @@
+"""Numba's inner modules, as libraries import from them."""
+
+import sys
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+from surefold.library.intrinsics import prange
+from surefold.numba import config, dispatcher, errors, extending, special, typed, types, typing
+from surefold.numba.internals import Internal, internal
+
+_PACKAGE = "surefold.numba"
+
+
+def _signature(return_type: types.Type, *args: types.Type) -> types.Signature:
+    return types.Signature(return_type, args)
+
+
+def _names(module: ModuleType, names: str) -> dict[str, Any]:
+    return {name: getattr(module, name) for name in names.split()}
+
+
+# Parents come first. A table is what a module has besides its internals.
+INNER: dict[str, ModuleType | dict[str, Any]] = {
+    "core": {},
+    "core.config": config,
+    "core.decorators": _names(dispatcher, "jit njit"),
+    "core.dispatcher": _names(dispatcher, "Dispatcher"),
+    "core.errors": errors,
+    "core.extending": extending,
+    "core.registry": {"CPUDispatcher": dispatcher.Dispatcher},
+    "core.types": types,
+    **{f"core.types.{part}": types for part in ("abstract", "containers", "misc", "npytypes", "scalars")},
+    "core.typing": {"signature": _signature, "Signature": types.Signature},
+    "core.typing.templates": {"signature": _signature, "Signature": types.Signature},
+    "core.typing.typeof": _names(typing, "typeof"),
+    "cpython": {},
+    "cuda": {"is_available": lambda: False, "jit": Internal("numba.cuda.jit")},
+    "experimental": {},
+    "experimental.structref": {"register": lambda cls: cls},
+    "misc": {},
+    "misc.special": {"prange": prange, **_names(special, "pndindex literal_unroll literally")},
+    "np": {},
+    "np.numpy_support": _names(typing, "from_dtype as_dtype is_nonelike"),
+    "np.ufunc": {},
+    "np.ufunc.dufunc": {},
+    "np.ufunc.gufunc": {},
+    "np.ufunc.parallel": _names(special, "get_num_threads set_num_threads get_thread_id"),
+    "parfors": {},
+    "typed.typeddict": typed,
+    "typed.typedlist": typed,
+}
+
+
+def inner_module(name: str, members: dict[str, Any]) -> ModuleType:
+    made = ModuleType(name)
+    vars(made).update(members, __getattr__=partial(internal, name), __path__=[])
+    return made
+
+
+def publish() -> None:
+    for path, members in INNER.items():
+        name = f"{_PACKAGE}.{path}"
+        module = sys.modules[name] = (
+            members if isinstance(members, ModuleType) else inner_module(name, members)
+        )
+        parent, _, last = name.rpartition(".")
+        setattr(sys.modules[parent], last, module)

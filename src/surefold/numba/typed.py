@@ -1,0 +1,5 @@
+"""`numba.typed`."""
+
+from surefold.support.typed_containers import Dict, List
+
+__all__ = ["Dict", "List"]

@@ -1,0 +1,83 @@
+"""The type of a value, and types as dtypes."""
+
+from typing import Any
+
+import numpy as np
+
+from surefold.numba import types
+from surefold.support import typed_containers
+from surefold.support.memory_layout import layout_of
+
+_PYTHON = {
+    bool: types.boolean,
+    float: types.float64,
+    complex: types.complex128,
+    str: types.unicode_type,
+    type(None): types.none,
+}
+
+
+def from_dtype(dtype: Any) -> types.Type:
+    dtype = np.dtype(dtype)
+    if dtype.names:
+        return types.Record(dtype)
+    if dtype.kind in "Mm":
+        return (types.NPDatetime if dtype.kind == "M" else types.NPTimedelta)(np.datetime_data(dtype)[0])
+    found = vars(types).get("boolean" if dtype.kind == "b" else dtype.name)
+    if not isinstance(found, types.Number | types.Boolean):
+        raise NotImplementedError(f"the dtype {dtype} is not supported")
+    return found
+
+
+def as_dtype(kind: types.Type) -> np.dtype[Any]:
+    if isinstance(kind, types.Record):
+        return kind.dtype
+    if isinstance(kind, types.DTypeSpec):
+        return as_dtype(kind.dtype)
+    if not isinstance(kind, types.Number | types.Boolean | types.NPDatetime | types.NPTimedelta):
+        raise NotImplementedError(f"{kind!r} is not a dtype")
+    return np.dtype(kind.name)
+
+
+def is_nonelike(kind: Any) -> bool:
+    return kind is None or isinstance(kind, types.NoneType | types.Omitted)
+
+
+def typeof(value: Any) -> types.Type:
+    if isinstance(value, np.generic) and not isinstance(value, str):
+        return from_dtype(value.dtype)
+    if found := next((kind for cls, kind in _PYTHON.items() if isinstance(value, cls)), None):
+        return found
+    if isinstance(value, int):
+        return types.int64 if value < 2**63 else types.uint64
+    if isinstance(value, np.ndarray):
+        layout = {"C": "C", "F": "F"}.get(layout_of(value), "A")
+        return types.Array(from_dtype(value.dtype), value.ndim, layout, not value.flags.writeable)
+    if isinstance(value, tuple):
+        return types.BaseTuple.from_types(
+            map(typeof, value), hasattr(value, "_fields") and type(value) or None
+        )
+    if isinstance(value, typed_containers.Typed | list | set):
+        return _container_type(value)
+    if isinstance(value, np.dtype):
+        return types.DType(from_dtype(value))
+    if isinstance(value, types.Type):
+        return types.NumberClass(value)
+    if isinstance(value, type) and issubclass(value, np.generic):
+        return types.NumberClass(from_dtype(value))
+    if found := getattr(value, "_numba_type_", None):
+        return found  # type: ignore[no-any-return]
+    raise ValueError(f"a {type(value).__name__} has no type in compiled code")
+
+
+def _container_type(container: Any) -> types.Type:
+    is_dict = isinstance(container, typed_containers.Dict)
+    columns = getattr(container, "item_types", None)
+    if not columns and not container:
+        raise ValueError(f"an empty {type(container).__name__} has no type: give its items one")
+    if not columns:
+        first = next(iter(container))
+        columns = map(typeof, (first, container[first]) if is_dict else (first,))
+    if is_dict:
+        return types.DictType(*columns)
+    return {list: types.List, set: types.Set}.get(type(container), types.ListType)(*columns)

@@ -1,0 +1,106 @@
+"""Between Numba's types and our records. Real Numba's and those of `surefold.numba` are read alike."""
+
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from surefold.support.declarations import Declaration, Signature, Type
+from surefold.support.fastmath import rules_named
+
+
+class Dialect(NamedTuple):
+    types: Any  # The module.
+    typeof: Callable[[Any], Any]
+    refusal: type[Exception]  # What an overload raises to decline.
+
+
+def _module_of(thing: Any) -> Any:
+    homes = (base.__module__ for base in type(thing).__mro__ if base.__name__ == "Type")
+    names = {"numba.core.types.abstract": "numba.core.types", "surefold.numba.types": "surefold.numba.types"}
+    return next((sys.modules[names[home]] for home in homes if home in names), None)
+
+
+def is_type(thing: Any) -> bool:
+    return _module_of(thing) is not None
+
+
+def dtype_name(thing: Any) -> str | None:
+    """Of a type of numbers, such as `float32`."""
+    types = _module_of(thing)
+    return types.unliteral(thing).name if types and isinstance(thing, types.Number | types.Boolean) else None
+
+
+def type_from(kind: Any) -> Type:
+    if not (types := _module_of(kind)):
+        raise TypeError(f"{kind!r} is not one of Numba's types, such as float64 or int32[:]")
+    kind = types.unliteral(kind)
+    if name := dtype_name(kind):
+        return Type("number", name)
+    if isinstance(kind, types.Array) and (name := dtype_name(kind.dtype)):
+        return Type("array", name, kind.ndim, kind.layout)
+    if isinstance(kind, types.BaseTuple):
+        return Type("tuple", items=tuple(map(type_from, kind)))
+    if isinstance(kind, types.Optional):
+        return Type("optional", items=(type_from(kind.type),))
+    if isinstance(kind, types.UnicodeType | types.Callable | types.DTypeSpec | types.FunctionType):
+        return Type("object")
+    return Type("none") if kind == types.none else Type("unknown", str(kind))
+
+
+def signature_from(signature: Any) -> Signature:
+    result = signature.return_type
+    return Signature(tuple(map(type_from, signature.args)), None if result is None else type_from(result))
+
+
+def declaration_from(
+    options: Mapping[str, Any], variables: Any = None, signatures: Iterable[Any] = ()
+) -> Declaration:
+    variables = variables or options.get("locals") or {}
+    return Declaration(
+        tuple(map(signature_from, signatures)),
+        tuple(sorted((name, type_from(kind)) for name, kind in variables.items())),
+        options.get("error_model"),
+        is_parallel=bool(options.get("parallel")),
+        fastmath=rules_named(options["fastmath"]) if "fastmath" in options else None,
+    )
+
+
+def implementation(
+    dialect: Dialect,
+    chooser: Callable[..., Any],
+    declaration: Declaration,
+    prefers_literals: bool,
+    args: tuple[Type, ...],
+    keywords: dict[str, Type],
+) -> tuple[FunctionType, Declaration] | None:
+    """As Numba does, offers an overload the types both with and without the values of literals."""
+    for literal in (prefers_literals, not prefers_literals):
+        given = [_theirs(dialect, kind, literal) for kind in args]
+        try:
+            found = chooser(*given, **{n: _theirs(dialect, k, literal) for n, k in keywords.items()})
+        except dialect.refusal:
+            continue
+        if isinstance(found, tuple):  # Numba takes only the parameters from this signature.
+            fixed = Signature(tuple(map(type_from, found[0].args)))
+            return found[1], declaration._replace(signatures=(fixed,))
+        if isinstance(found, FunctionType):
+            return found, declaration
+    return None
+
+
+def _theirs(dialect: Dialect, kind: Type, literal: bool) -> Any:
+    types = dialect.types
+    if literal and type(kind.constant) in (bool, int, str):
+        return types.literal(kind.constant)
+    if kind.kind in ("number", "array"):
+        number = getattr(types, "boolean" if kind.dtype == "bool" else kind.dtype)
+        return number if kind.kind == "number" else types.Array(number, kind.rank, kind.layout)
+    items = [_theirs(dialect, item, literal) for item in kind.items]
+    if kind.kind == "tuple":
+        return types.BaseTuple.from_types(items, kind.constant)
+    if kind.kind == "optional":
+        return types.Optional(*items)
+    if kind.kind == "unknown":
+        raise TypeError(f"Numba has no type for {kind}")
+    return dialect.typeof(kind.constant)
