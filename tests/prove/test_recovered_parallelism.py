@@ -221,3 +221,19 @@ def test_pndindex_is_a_prange_over_its_first_axis():
         assert_agree(scaled, table, out, variants=["quick-default"])
     with pytest.raises(sf.RaceError):
         sf.kernel(shifted)(table)
+
+
+def test_a_prange_that_numba_runs_in_order_may_depend_on_that():
+    numba = pytest.importorskip("numba")
+
+    def running(x):
+        for i in numba.prange(1, len(x)):
+            x[i] += x[i - 1]
+
+    x = digits.copy()
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        sf.kernel(numba.njit(running))(x)
+    np.testing.assert_array_equal(x, np.cumsum(digits))
+    with pytest.raises(sf.RaceError):
+        sf.kernel(numba.njit(parallel=True)(running))(x)

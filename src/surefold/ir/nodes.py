@@ -132,6 +132,7 @@ class For:
     reason: str = ""  # What `explain` says of it.
     regrouped: frozenset[str] = frozenset()  # Variables that `fastmath` sums as a prange would.
     owns_objects: bool = False  # An iteration changes no object on the heap but those that it has made.
+    is_optional: bool = False  # A prange that its author runs in order, so that a dependence is no fault.
     verdict: Verdict = field(default_factory=Verdict)
     schedule: Schedule = field(default_factory=Schedule)
 

@@ -274,6 +274,7 @@ def _count(cx: Context, items: Counted, loop: _Iteration, visit: Visit, order: O
     around, place, written = cx.pranges, len(cx.region), len(cx.writes)
     # Without `parallel=True`, Numba's prange draws as a range does.
     draws_in_order = bool(cx.frame.declaration and not cx.frame.declaration.is_parallel)
+    node.is_optional = draws_in_order
 
     def body() -> None:
         index = node.index = Op("index", Kind.INT, span=node.span)  # Made here, so it counts as inside.

@@ -124,7 +124,7 @@ class RaceChecker:
                 scattered += [group] if found[0].operator != "constant" else []
             elif remaining := [conflict for conflict in group if not self._is_excluded(conflict)]:
                 for conflict in remaining:
-                    if self._is_certain(conflict, finder, runtime, matcher):
+                    if not loop.is_optional and self._is_certain(conflict, finder, runtime, matcher):
                         return self._certain(conflict)
                 open_groups.append(remaining)
         nested = self._is_nested(loop)
@@ -381,6 +381,8 @@ class RaceChecker:
         )
 
     def _warn(self, loop: For, obstacle: Obstacle, unless: Op | None, home: Region | None = None) -> None:
+        if loop.is_optional:
+            return
         if any(
             isinstance(outer, For) and outer.order is not Order.SERIAL for outer in self._info.enclosing[loop]
         ):
