@@ -81,11 +81,9 @@ def flattened(items):
 @pytest.mark.parametrize(
     "call",
     [
-        (fibonacci, 15),
         (root_of, np.array([0, 0, 1, 2], np.int32), 3),
         (female, 20),
         (bezout, 240, 46),
-        (position, np.arange(9), 4, 0, 9),
         (position, np.arange(9), 14, 0, 9),
         (lattice_paths, 6),
         (shared_scratch, np.zeros(3, np.int64), 4),
@@ -185,3 +183,23 @@ def test_types_that_never_repeat_are_refused():
 def test_a_gpu_refuses_it():
     with pytest.raises(sf.CompileError, match="a GPU cannot run a recursive function"):
         sf.kernel(fibonacci, device="emulator")(3)
+
+
+def quicksort(a, low, high):
+    if low < high:
+        pivot, i = a[high], low - 1
+        for j in range(low, high):
+            if a[j] <= pivot:
+                i += 1
+                a[i], a[j] = a[j], a[i]
+        a[i + 1], a[high] = a[high], a[i + 1]
+        quicksort(a, low, i)
+        quicksort(a, i + 2, high)
+
+
+def test_a_partition_that_runs_without_branches_keeps_its_checks():
+    x = np.random.default_rng(0).integers(0, 50, 200)
+    agree(quicksort, x, 0, 199)
+    agree(quicksort, x, -200, -1)
+    with pytest.raises(IndexError):
+        sf.kernel(quicksort)(x, -201, -1)

@@ -97,6 +97,10 @@ def gathered(x, places):
         x[places] = 0
     except IndexError:
         out += 2
+    try:
+        x[places[:2]] = x
+    except ValueError:
+        out += 4
     return out
 
 

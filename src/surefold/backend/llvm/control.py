@@ -10,13 +10,14 @@ from surefold.backend.llvm.loops import run, run_lane_by_lane
 from surefold.backend.llvm.memory import iteration_mark, released_after
 from surefold.backend.llvm.writer import Value, constant
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, If, Kind, Loop, Node, Op, Region
-from surefold.ir.operations import FLOATS, can_fail, indices, needs_no_mask
+from surefold.ir.operations import FLOATS, can_fail, indices, is_const, needs_no_mask
 from surefold.ir.walk import escapes, is_innermost, ops, regions, walk
 from surefold.support.abi import CONTEXT_SITE
 
 _MOST_TRIPS = 2**27  # Then scalar code takes over from lanes that may be waiting in vain.
 _MOST_WITH_SUMS = 32  # Nodes in a branch that does little but add to some variables.
 _MOST_REPEATED, _COPIES = 24, 4  # A body of so few nodes runs several times for each look at the fuel.
+_MOST_PREDICATED = 24  # Operations.
 _MOST_UNGUARDED = 12  # Instructions; more are worth skipping when no lane wants them.
 
 
@@ -34,6 +35,9 @@ def branch(c: Context, node: If) -> None:
         if is_short and (sums or any(op.limit for op in ops(node.then + node.otherwise))):
             _predicated(c, node, condition, sums)
             return
+    if not c.step and c.unit.processor.family != "plain" and _partitions(node):
+        _predicated(c, node, condition, {})
+        return
     then, otherwise, after = f.label(), f.label(), f.label()
     f.branch(condition, then, otherwise, _usually(node.condition))
     for label, arm in ((then, node.then), (otherwise, node.otherwise)):
@@ -41,6 +45,23 @@ def branch(c: Context, node: If) -> None:
         c.region(arm)
         f.jump(after)
     f.at(after)
+
+
+def _partitions(branch: If) -> bool:
+    """Whether it compares an element, and swaps it to a place that moves on. No processor predicts that."""
+    test, arms = branch.condition, branch.then + branch.otherwise
+    if test.code not in ("lt", "le") or len(arms) > _MOST_PREDICATED or not all(map(_is_predicable, arms)):
+        return False
+    stored = [op.args[-1] for op in ops(arms, "store") if op.args[-1].code == "load"]
+    moves = any(op.args[0].code == "get" and is_const(op.args[1], 1) for op in ops(arms, "add", "sub"))
+    return moves and len(stored) == 2 and any(value in test.args for value in stored)
+
+
+def _is_predicable(node: Node) -> bool:
+    return isinstance(node, Op) and (
+        node.code in ("get", "set", "load", "store", "check")
+        or (node.effects.speculatable and instructions(node) <= 1)
+    )
 
 
 def _conditional_sums(node: If) -> dict[Cell, Op]:

@@ -4,6 +4,8 @@ from surefold.frontend.arrays.elements import placement
 from surefold.frontend.arrays.reshaping import is_contiguous
 from surefold.frontend.context import Context
 from surefold.frontend.control.generators import Consumer
+from surefold.frontend.declared.calls import declaration_of
+from surefold.frontend.declared.expressions import boxed
 from surefold.frontend.statements.cases import with_nones
 from surefold.frontend.statements.results import returned_number
 from surefold.frontend.values.model import (
@@ -30,7 +32,7 @@ def hand_over(cx: Context, generator: Value) -> Value:
 
     def visit(item: Value) -> None:
         with cx.at(consumer.yielding):
-            _send(cx, item, consumer.yielding_since)
+            _send(cx, boxed(cx, item) if declaration_of(source.function) else item, consumer.yielding_since)
             _report(cx, "end", "")
             cx.op(
                 "resume", attr=(written := Memory(changed.name, "", "merge", changed.sources, point=changed))

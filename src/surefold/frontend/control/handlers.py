@@ -35,7 +35,7 @@ class _Source(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class Caught(Local):
+class Failure(Local):
     """An exception in flight: cells that say which check failed, and with what values. Zero is none."""
 
     which: Cell = field(default_factory=lambda: Cell(Kind.INT, "exception"))
@@ -77,7 +77,7 @@ class Handler:
     classes: Classes
     jump: Callable[[], object]
     is_clause: bool = True
-    caught: Caught = field(default_factory=Caught)
+    caught: Failure = field(default_factory=Failure)
     born: int = field(default_factory=clock)
 
     def take(self, cx: Context, condition: Op, fault: Fault, values: Sequence[Op]) -> bool:

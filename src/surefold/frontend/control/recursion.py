@@ -12,7 +12,7 @@ from surefold.analysis.aliases import may_alias
 from surefold.frontend.arrays.elements import evaluated, release
 from surefold.frontend.context import Context, Retranslate
 from surefold.frontend.control.channels import Channel
-from surefold.frontend.control.handlers import Caught, Classes, Handler, handling
+from surefold.frontend.control.handlers import Classes, Failure, Handler, handling
 from surefold.frontend.statements.merge_forms import family
 from surefold.frontend.values import state
 from surefold.frontend.values.conversions import FLOAT, category
@@ -117,7 +117,7 @@ class _Procedure:
         self._result = Channel(cx, "", self._start)
         # If a call may catch what a deeper one raises, the exception is returned, and raised again.
         self._awaited: Classes | None = None
-        self._failure = Caught()
+        self._failure = Failure()
         self._outer = [c.procedure for c in cx.calls if c.procedure]
         # What a call may write. One procedure may call another that encloses it, so they share the list.
         self._written: list[Memory] = self._outer[0]._written if self._outer else []

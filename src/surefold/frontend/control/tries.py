@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from surefold.frontend.arrays.elements import evaluated
 from surefold.frontend.context import Context
-from surefold.frontend.control.handlers import Caught, Classes, Handler, handling
+from surefold.frontend.control.handlers import Classes, Failure, Handler, handling
 from surefold.frontend.source.liveness import liveness
 from surefold.frontend.statements.expressions import evaluate
 from surefold.frontend.statements.loops import Execute, Jumps
@@ -42,7 +42,7 @@ def _catching(
     cx: Context,
     classes: Classes,
     body: Callable[[Handler], None],
-    respond: Callable[[Caught], None],
+    respond: Callable[[Failure], None],
     live: Names,
     is_clause: bool = True,
 ) -> None:
@@ -65,7 +65,7 @@ def _with_clauses(cx: Context, node: ast.Try, execute: Execute) -> None:
         _classes(cx, evaluate(cx, each.type)) if each.type else (BaseException,) for each in node.handlers
     ]
 
-    def respond(clause: ast.ExceptHandler, caught: Caught) -> None:
+    def respond(clause: ast.ExceptHandler, caught: Failure) -> None:
         if clause.name:
             state.assign(cx, clause.name, caught)
         execute(cx, clause.body)
@@ -123,7 +123,7 @@ def _with_finally(cx: Context, node: ast.Try, guarded: Action, execute: Execute)
             frame.returns, frame.loops = returns, loops
         done.leave()
 
-    def respond(caught: Caught) -> None:
+    def respond(caught: Failure) -> None:
         last()
         caught.raise_again(cx)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from surefold.frontend.arrays.elements import spilled, traits_of
 from surefold.frontend.context import CompileUnboundError, Context, Unreachable
-from surefold.frontend.control.handlers import Caught
+from surefold.frontend.control.handlers import Failure
 from surefold.frontend.control.tries import try_statement
 from surefold.frontend.source.liveness import liveness
 from surefold.frontend.statements.assignments import assignment, augmented, delete_item
@@ -110,9 +110,9 @@ def _raise(cx: Context, node: ast.Raise) -> None:
     if node.exc is None and not cx.caught:
         raise cx.error("there is no exception to raise again", "name one, as in raise ValueError(...)")
     raised = evaluate(cx, node.exc) if node.exc else cx.caught[-1]
-    if node.cause and evaluate(cx, node.cause) is not NONE:
+    if node.cause and (cause := evaluate(cx, node.cause)) is not NONE and not isinstance(cause, Failure):
         raise cx.error("a kernel cannot give an exception a cause", "drop the `from`")
-    if isinstance(raised, Caught):
+    if isinstance(raised, Failure):
         raised.raise_again(cx)
     if isinstance(raised, Constant) and isinstance(raised.value, type):
         raised = cx.call(raised)
