@@ -193,7 +193,7 @@ def _iterate(
                     visit(items.item(const(index)))
         elif items.axes and not order:
             _nest(cx, items.axes, loop, visit, ())
-        elif items.more and order:
+        elif items.more and order and not items.streams:
             _count_unchanged(cx, items, loop, visit, order)
         elif items.more:
             _while_more(cx, items, loop, visit)
