@@ -61,7 +61,7 @@ def is_recursive(cx: Context, function: Function) -> bool:
 def call(cx: Context, function: Function, variables: Variables, expand: Expand, consumer: object) -> Value:
     if is_recursive(cx, function):
         variables = {name: evaluated(cx, release(cx, value)) for name, value in variables.items()}
-    earlier = next(
+    earlier: Call | None = next(
         (c for c in cx.calls if c.consumer is consumer and _repeats(cx, c, function, variables)), None
     )
     if earlier and not earlier.procedure:
@@ -263,8 +263,8 @@ class _Procedure:
     def _forget_shared_cells(self, body: Region) -> None:
         """A call leaves its caller's own cells as they were, but not those through which values pass."""
         for place, procedures in self._resumed:
-            holders = (holder for each in procedures for holder in (*each._channels, each._failure))
-            passing = (cell for holder in holders for cell in holder.cells)
+            passing = [cell for each in procedures for channel in each._channels for cell in channel.cells]
+            passing += [cell for each in procedures for cell in each._failure.cells]
             cells: list[Cell] = list(dict.fromkeys((*passing, *carried_cells(body))))
             place.body += [Op("forget", Kind.VOID, attr=cell) for cell in cells]
 
