@@ -117,6 +117,14 @@ def test_least_squares_gives_the_shortest_solution():
             assert np.shape(ours) == np.shape(theirs)
 
 
+def test_least_squares_is_backward_stable():
+    for a in ill_conditioned(31, 7):
+        b = a @ np.cos(np.arange(7))
+        assert_as_small(
+            lambda x, a=a, b=b: relative(a @ x - b, a), lstsq(a, b)[0], np.linalg.lstsq(a, b)[0], 31
+        )
+
+
 def solve_each(a, b):
     out = np.empty_like(b)
     for i in sf.prange(len(a)):

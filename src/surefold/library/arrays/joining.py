@@ -154,7 +154,7 @@ def tril(m: Any, k: int = 0) -> Any:
 
 
 @at_compile_time
-def _cuts(sections: int) -> tuple[int, ...]:
+def _cuts(sections: Any) -> tuple[int, ...]:
     if sections <= 0:
         raise ValueError("number sections must be larger than 0.")
     return tuple(range(1, int(sections)))

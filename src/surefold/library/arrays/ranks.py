@@ -82,7 +82,7 @@ def unique(
 
 def lexsort(keys: Any) -> Any:
     """A stable sort by each key in turn."""
-    lines = keys if is_array(keys) else tuple(np.asarray(key) for key in keys)
+    lines: Any = keys if is_array(keys) else tuple(np.asarray(key) for key in keys)
     is_matrix = lines.ndim == 2 if is_array(keys) else len(lines) > 0 and lines[0].ndim == 1
     refuse("in a kernel, lexsort takes a matrix, or keys of one dimension", unless=is_matrix)
     order = np.arange(lines.shape[1] if is_array(keys) else len(lines[0])).copy()

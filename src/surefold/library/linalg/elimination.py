@@ -165,7 +165,7 @@ def solve(a: Any, b: Any) -> Any:
     if b.ndim == 0 or b.shape[0 if b.ndim == 1 else -2] != n:
         raise ValueError(f"solve cannot match a matrix of shape {a.shape} with a `b` of shape {b.shape}")
     stack = a.shape[:-2] if b.ndim <= 2 else (a[..., :0, :0].real + b[..., :0, :0].real).shape[:-2]
-    shape = (n,) if b.ndim == 1 else (n, specialised(b.shape[-1]))
+    shape: Any = (n,) if b.ndim == 1 else (n, specialised(b.shape[-1]))
     result = uninitialised((*stack, *shape), result_dtype(a.dtype, b.dtype))
 
     def one(*index: Any) -> None:

@@ -82,6 +82,16 @@ def basis(vectors: Any, taus: Any, count: Any, offset: int) -> Any:
     return rows[:, :length]
 
 
+def triangularise(columns: Any, count: Any) -> Any:
+    """Clears the first `count` columns below the diagonal, leaving the vectors. Gives it, and the taus."""
+    n, m = columns.shape
+    diagonal, taus = uninitialised(count, np.float64), uninitialised(count, columns.dtype)
+    for k in range(count):
+        diagonal[k], taus[k] = _make_reflection(columns[k, k:m])
+        _reflect_rows(columns[k + 1 : n, k:m], columns[k, k:m], taus[k])
+    return diagonal, taus
+
+
 def tridiagonalise(a: Any) -> Any:
     """Of a Hermitian matrix: the diagonal, the next one, and the taus. The vectors are left in its rows."""
     n = len(a)
@@ -139,11 +149,8 @@ def qr(a: Any, mode: str = "reduced") -> Any:
 
     def one(*index: Any) -> None:
         given, columns = part(a, index), uninitialised((n, m), working_dtype(a.dtype))
-        lengths, taus = uninitialised(rank, np.float64), uninitialised(rank, columns.dtype)
         fill(columns, n, m, lambda j, i: given[i, j])
-        for k in range(rank):
-            lengths[k], taus[k] = _make_reflection(columns[k, k:m])
-            _reflect_rows(columns[k + 1 : n, k:m], columns[k, k:m], taus[k])
+        lengths, taus = triangularise(columns, rank)
         fill(part(r, index), inner, n, lambda i, j: where((i < j) | (mode == "raw"), columns[j, i], 0))
         for k in range(rank):
             part(r, index)[k, k] = lengths[k]

@@ -7,7 +7,7 @@ from numpy.linalg import LinAlgError
 
 from surefold.library.axes import pinned
 from surefold.library.intrinsics import extent, prange, uninitialised, where
-from surefold.library.linalg.reflections import basis, bidiagonalise, tridiagonalise
+from surefold.library.linalg.reflections import basis, bidiagonalise, triangularise, tridiagonalise
 from surefold.library.linalg.rotations import diagonalise_bidiagonal, diagonalise_symmetric
 from surefold.library.linalg.stacks import (
     for_each_matrix,
@@ -18,7 +18,7 @@ from surefold.library.linalg.stacks import (
     side_of,
     working_dtype,
 )
-from surefold.library.linalg.updates import fill, minus_product, subtract_product
+from surefold.library.linalg.updates import divided, fill, subtract_product
 
 EighResult, SVDResult = type(np.linalg.eigh(np.eye(0))), type(np.linalg.svd(np.eye(0)))
 
@@ -204,25 +204,29 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
     if len(b) != m:
         raise LinAlgError("Incompatible dimensions")
     tolerance = 2.0**-52 * max(m, n) if rcond is None else float(rcond)
-    values, left, right = _decomposed(a, False, True)
-    rank = _rank(values, tolerance if 0 < tolerance < 1 else 2.0**-53)  # As LAPACK takes it.
-    given = b[:, None] if b.ndim == 1 else b
+    given, short = b[:, None] if b.ndim == 1 else b, min(m, n)
     count = given.shape[1]
+    # Reflections of both sides leave a triangle, and so a problem of at most `n` rows.
+    columns = uninitialised((n + count, m), working_dtype(dtype))
+    fill(columns, n, m, lambda j, i: a[i, j])
+    fill(columns[n : n + count], count, m, lambda j, i: given[i, j])
+    diagonal, _ = triangularise(columns, short)
+    triangle = uninitialised((short, n), columns.dtype)
+    fill(triangle, short, n, lambda i, j: where(i == j, diagonal[i], where(i < j, columns[j, i], 0)))
+    values, left, right = _decomposed(triangle, False, True)
+    rank = _rank(values, tolerance if 0 < tolerance < 1 else 2.0**-53)  # As LAPACK takes it.
     x, residuals = uninitialised((n, count), dtype), uninitialised(count, real_dtype(dtype))
     for column in prange(count):
-        rest = given[:, column].astype(working_dtype(dtype)).copy()
-        solution = np.zeros(n, rest.dtype)
+        side, solution = columns[n + column], np.zeros(n, columns.dtype)
         for k in range(rank):
-            share = rest.dtype.type(0)
-            for i in prange(m):
-                share += np.conj(left[k, i]) * rest[i]
-            for i in prange(m):
-                rest[i] = minus_product(rest[i], share, left[k, i])
+            share = side.dtype.type(0)
+            for i in range(short):
+                share += np.conj(left[k, i]) * side[i]
             for j in range(n):
-                solution[j] += share * (1 / values[k]) * np.conj(right[k, j])
+                solution[j] += divided(share, values[k]) * np.conj(right[k, j])
         squares = np.float64(0)
-        for i in range(m):
-            squares += (rest[i] * np.conj(rest[i])).real
+        for i in range(short, m):
+            squares += (side[i] * np.conj(side[i])).real
         x[:, column], residuals[column] = solution, squares
     kept = residuals[: count if rank == n and m > n else 0]
     return x[:, 0] if b.ndim == 1 else x, kept, np.int32(rank), values.astype(real_dtype(dtype))

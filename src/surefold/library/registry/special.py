@@ -20,4 +20,5 @@ def special_name(function: Any) -> str | None:
     if type(function) is not np.ufunc or function.__name__ not in NAMES:
         return None
     home = sys.modules.get("scipy.special._ufuncs")
-    return function.__name__ if getattr(home, function.__name__, None) is function else None
+    name = function.__name__
+    return name if getattr(home, name, None) is function else None
