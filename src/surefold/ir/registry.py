@@ -77,7 +77,7 @@ def _on_integers(function: Callable[..., int]) -> Callable[..., int | None]:
 
 _GUARDED = Effects(guarded=True)
 _LONGEST_FOLDED_SHIFT = 4096
-HEAP_OPERATIONS = ("new", "fetch", "put", "retain")
+HEAP_OPERATIONS = ("new", "fetch", "put", "prefetch", "retain")
 
 # fmt: off
 # Sources of values.
@@ -198,6 +198,8 @@ define("fetch", "address -> any", "a word of the record at a",
        attribute=Word, effects=Effects(heap=True, in_order=True))
 define("put", "address any -> void", "sets a word of the record at a",
        attribute=Word, effects=Effects(heap=True, writes_heap=True, in_order=True))
+define("prefetch", "address -> void", "the record at a may soon be read; any address is harmless",
+       effects=Effects(heap=True, in_order=True))
 define("retain", "address -> void", "the array at a will live while some object refers to it",
        effects=Effects(heap=True, grows_heap=True, in_order=True))
 define("adopt", "address -> address", "the root of the argument at a, whose objects join the heap",

@@ -152,6 +152,7 @@ _OPERATIONS: dict[str, Callable[[Context, Op], Value | None]] = {
     "new": heap.new,
     "fetch": heap.fetch,
     "put": heap.put,
+    "prefetch": heap.prefetch,
     "retain": heap.retain,
     "adopt": heap.adopt,
 }

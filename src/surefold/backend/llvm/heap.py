@@ -51,6 +51,11 @@ def put(c: Context, op: Op) -> None:
     c.f.store(c.f.offset(c.read(holder), op.attr.offset), value, c.unit.alias_notes.get(op.attr.memory, ""))
 
 
+def prefetch(c: Context, op: Op) -> None:
+    hints = [constant(hint, "i32") for hint in (0, 3, 1)]  # Data, to be read and kept.
+    c.f.call("llvm.prefetch.p0", [c.read(op.args[0]), *hints], "void")
+
+
 def retain(c: Context, op: Op) -> None:
     c.f.call("sf_retain", [CONTEXT, c.read(op.args[0])], "i64", traits=_LIKE_MALLOC)
 

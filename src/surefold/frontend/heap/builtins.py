@@ -142,6 +142,11 @@ def item_example(cx: Context, values: Reference) -> Value:
 
 
 @intrinsic
+def prefetch(cx: Context, record: Reference) -> None:
+    cx.op("prefetch", record.op)
+
+
+@intrinsic
 def move(cx: Context, cursor: Any, position: Value) -> None:
     cx.set(cursor.cell, fit(cx, integer_of(cx, position), "int64"))
 

@@ -5,42 +5,50 @@ from typing import Any
 
 import numpy as np
 
-from surefold.library.intrinsics import where
-from surefold.library.python.storage import resized, storage
+from surefold.library.intrinsics import extent, where
+from surefold.library.python.storage import prefetch, resized, storage
 
-_SHORTEST_RUN = 4
+_LONG_RUN = 32  # It is worth asking whether two such runs are in order already.
 
 
 def _merge_sort(records: Any, size: int, less: Any) -> Any:
     """Stable. Gives the records in order, in this storage or another."""
-    for start in range(0, size, _SHORTEST_RUN):
-        for k in range(start + 1, min(start + _SHORTEST_RUN, size)):
-            item, at = records[k].item, k
-            while at > start and less(item, records[at - 1].item):
-                records[at].item = records[at - 1].item
-                at -= 1
-            records[at].item = item
-    spare = resized(records, size if size > _SHORTEST_RUN else 0, 0)
-    width = _SHORTEST_RUN
+    spare, width = resized(records, size, 0), 1
     while width < size:
         for start in range(0, size, 2 * width):
-            _merge(records, spare, start, min(start + width, size), min(start + 2 * width, size), less)
-        records, spare = spare, records
-        width *= 2
+            middle, stop = min(start + width, size), min(start + 2 * width, size)
+            is_sorted = middle == stop or (
+                width >= _LONG_RUN and not less(records[middle].item, records[middle - 1].item)
+            )
+            if is_sorted or stop - middle < width:
+                _merge(records, spare, start, stop if is_sorted else middle, stop, less)
+            else:
+                _merge_from_both_ends(records, spare, start, width, less)
+        records, spare, width = spare, records, extent(2 * width)
     return records
 
 
-def _merge(source: Any, target: Any, start: int, middle: int, stop: int, less: Any) -> None:
-    left, right, filled = start, middle, start
-    if right < stop and less(source[right].item, source[right - 1].item):
-        while left < middle and right < stop:
-            takes_right = less(source[right].item, source[left].item)
-            target[filled].item = source[where(takes_right, right, left)].item
-            left, right, filled = left + (not takes_right), right + takes_right, filled + 1
-    for k in range(left, middle):
-        target[filled + k - left].item = source[k].item
-    for k in range(right, stop):
-        target[k].item = source[k].item
+def _merge(source: Any, target: Any, left: int, middle: int, stop: int, less: Any) -> None:
+    right = middle
+    for filled in range(left, stop):
+        takes_right = right < stop and (left == middle or less(source[right].item, source[left].item))
+        target[filled].item = source[where(takes_right, right, left)].item
+        left, right = extent(left + (not takes_right)), extent(right + takes_right)
+
+
+def _merge_from_both_ends(source: Any, target: Any, start: int, width: int, less: Any) -> None:
+    """Two runs of one length. Neither end can overrun, and neither waits for the other's comparison."""
+    left, right = start, start + width
+    last = start + 2 * width - 1
+    left_end, right_end = right, last + 1
+    for k in range(width):
+        takes_right = less(source[right].item, source[left].item)
+        takes_left = less(source[right_end - 1].item, source[left_end - 1].item)
+        least = source[where(takes_right, right, left)].item
+        greatest = source[where(takes_left, left_end, right_end) - 1].item
+        target[start + k].item, target[last - k].item = least, greatest
+        left, right = extent(left + (not takes_right)), extent(right + takes_right)
+        left_end, right_end = extent(left_end - takes_left), extent(right_end - (not takes_left))
 
 
 def _require_ordered(key: Any) -> None:
@@ -103,6 +111,9 @@ def _sink(items: Any, size: int, top: int, item: Any) -> None:
     """Moves the hole at `top` down to a leaf, from where the item rises."""
     at, child = top, 2 * top + 1
     while child + 1 < size:
+        prefetch(items[8 * child + 7])  # The choice takes no branch, so nothing else would look ahead.
+        prefetch(items[8 * child + 15])
+        prefetch(items[8 * child + 22])
         child += not items[child].item < items[child + 1].item
         items[at].item = items[child].item
         at, child = child, 2 * child + 1

@@ -19,6 +19,15 @@ class Set(Table):
     def move_value(self: Any, target: Any, source: Any) -> None:
         pass
 
+    def fill(self: Any, slot: Any, code: int, number: int, key: Any) -> None:
+        """A slot has a copy of a member that is small, so that a search reads only the index."""
+        Table.fill(self, slot, code, number, key)
+        if not isinstance(key, tuple):
+            slot.key = key
+
+    def key_of(self: Any, slot: Any, found: int, like: Any) -> Any:
+        return self.entries[found].key if isinstance(like, tuple) else slot.key
+
     def add(self: Any, member: Any, /) -> None:
         self.enter(member)
 

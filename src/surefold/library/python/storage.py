@@ -5,6 +5,7 @@ from typing import Any
 from surefold.library.intrinsics import extent
 
 LEAST_ROOM = 4
+_SMALL = 16
 
 
 def new(cls: type, **fields: Any) -> Any:
@@ -42,6 +43,11 @@ def item_example(records: Any) -> Any:
     raise NotImplementedError
 
 
+def prefetch(record: Any) -> None:
+    """It may be out of bounds."""
+    raise NotImplementedError
+
+
 def move(cursor: Any, position: int) -> None:
     raise NotImplementedError
 
@@ -59,6 +65,6 @@ def refuse(problem: str, cure: str) -> None:
 def reserve(vector: Any, count: int) -> None:
     """A vector has `items`, with `room` for so many, of which it uses `size`."""
     if count > vector.room:
-        room = max(count, 2 * vector.room, LEAST_ROOM)
+        room = max(count, vector.room * (4 if vector.room < _SMALL else 2), LEAST_ROOM)
         vector.items = resized(vector.items, room, vector.size)
         vector.room = extent(room)

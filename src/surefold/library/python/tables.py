@@ -15,6 +15,7 @@ from surefold.library.python.storage import (
     cleared,
     move,
     new,
+    prefetch,
     resized,
     storable,
     storage,
@@ -23,6 +24,7 @@ from surefold.library.python.storage import (
 
 _POSITIONS = 2**40 - 1
 _VACATED = 2**62  # A slot that probes go past. No code has this bit.
+_AHEAD = 16
 _WORD = 2**64 - 1
 _SMALL = 2**14  # Below this a table grows faster, since rebuilding costs more than its memory does.
 
@@ -120,7 +122,7 @@ class Table:
         at = code & mask
         while word := slots[at].item:
             found = (word & _POSITIONS) - 1
-            if word ^ code <= _POSITIONS and self.entries[found].key == key:
+            if word ^ code <= _POSITIONS and self.key_of(slots[at], found, key) == key:
                 return at, found
             at = _next_slot(at, code, mask)
         return at, -1
@@ -145,10 +147,16 @@ class Table:
             found = self.used
             entry = self.entries[found]
             entry.code, entry.key = code, key
-            self.slots[at].item = (code & ~_POSITIONS) | (found + 1)
+            self.fill(self.slots[at], code, found + 1, key)
             self.used, self.spare = found + 1, self.spare - 1
             self.resize(self.size + 1)
         return self.entries[found], is_new
+
+    def fill(self: Any, slot: Any, code: int, number: int, key: Any) -> None:
+        slot.item = (code & ~_POSITIONS) | number
+
+    def key_of(self: Any, slot: Any, found: int, like: Any) -> Any:
+        return self.entries[found].key
 
     def resize(self: Any, size: int) -> None:
         self.size = size
@@ -159,17 +167,17 @@ class Table:
         room, size, old = LEAST_ROOM, self.size, self.entries
         while room < least:
             room = extent(2 * room)
-        entries = resized(old, room, size if size == self.used else 0)
+        entries = resized(old, room, 0)
         slots, mask = cleared(self.slots, 2 * room), 2 * room - 1
         kept = 0
-        for k in range(self.first, self.used if size != self.used else 0):
-            if old[k].code >= 0:
-                entries[kept].code, entries[kept].key = old[k].code, old[k].key
+        used = self.used
+        for k in range(self.first, used):
+            prefetch(slots[old[min(k + _AHEAD, used - 1)].code & mask])
+            if (code := old[k].code) >= 0:
+                entries[kept].code, entries[kept].key = code, old[k].key
                 self.move_value(entries[kept], old[k])
                 kept = extent(kept + 1)
-        for k in range(size):
-            code = entries[k].code
-            slots[_free_slot(slots, mask, code)].item = (code & ~_POSITIONS) | (k + 1)
+                self.fill(slots[_free_slot(slots, mask, code)], code, kept, old[k].key)
         self.entries, self.slots = entries, slots
         self.used, self.first, self.spare, self.mask = size, 0, room - size, mask
 
