@@ -28,6 +28,7 @@ nav:
       - Primitives: primitives.md
       - The kernel language: language.md
       - Recursion, exceptions and generators: functions.md
+      - Objects and records: objects.md
       - Functions declared for Numba: numba.md
       - Proofs: proofs.md
       - Functions and random numbers: math.md

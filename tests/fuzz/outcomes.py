@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fuzz.judge import FILE
+from surefold.inputs.instances import attributes_of, is_plain_class
 
 
 class Outcome(NamedTuple):
@@ -46,6 +47,22 @@ def place_of(error):
 
 def flattened(value):
     return [part for item in value for part in flattened(item)] if isinstance(value, tuple) else [value]
+
+
+def structure(value, seen=None):
+    """Plain data that is equal for equal graphs of objects and containers. Floats are rounded."""
+    seen = {} if seen is None else seen
+    if isinstance(value, np.ndarray):
+        return value.dtype, structure(value.tolist(), seen)
+    if isinstance(value, tuple | list | dict):
+        return type(value), [structure(item, seen) for item in getattr(value, "items", lambda: value)()]
+    if not is_plain_class(type(value)):
+        is_number = isinstance(value, int | float | np.integer | np.floating)
+        return f"{value:.12g}" if is_number else value
+    if id(value) in seen:
+        return "again", seen[id(value)]
+    seen[id(value)] = len(seen)
+    return type(value), structure(sorted(attributes_of(value).items()), seen)
 
 
 def difference(found, expected, same_words):

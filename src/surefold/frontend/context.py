@@ -25,6 +25,8 @@ from surefold.frontend.values.model import (
     Frame,
     Function,
     Index,
+    Owner,
+    Reference,
     State,
     Value,
     View,
@@ -41,6 +43,7 @@ MAX_OPERATIONS = 100_000
 MOST_SHOWN = MAX_REPORTED - 8  # The rest are for the indices of loops.
 FIXED_FLAGS, STATEFUL = "bools from outside are compiled in", "frames pass a state on"  # Lessons.
 HELD_LISTS, TYPED_EMPTIES = "lists from outside are on the heap", "an empty list gives a typed array"
+HELD_CLASS = "the instances of this class from outside are on the heap"  # A lesson, with the class.
 INT64 = dtype_range("int64")
 Associative = Callable[[Region, list[Op], list[Op], list[Op], bool], bool]
 PlainFold = Callable[[Region], bool]
@@ -155,6 +158,8 @@ class Context(Builder):
         self.has_state = False  # See `values.state`.
         self.unordered_since = 0  # The clock when a primitive last called the user's function.
         self.heap = HeapTypes()
+        self.adopted: dict[Slot, Reference] = {}  # What stands on the heap for each held slot.
+        self.changed: dict[Slot, Owner] = {}  # See `instances.outside`.
         self.scopes: frozenset[Hashable] = frozenset()  # The pranges and primitives' functions around here.
         self.callback: Hashable = None  # The innermost of those functions.
         self.has_untyped_empties = (

@@ -6,6 +6,7 @@ from surefold.errors import CompileError
 from surefold.frontend.arrays.orders import ORDER_MATTERS, store_in_order
 from surefold.frontend.context import (
     FIXED_FLAGS,
+    HELD_CLASS,
     HELD_LISTS,
     STATEFUL,
     TYPED_EMPTIES,
@@ -67,6 +68,9 @@ def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -
         except Retranslate as retry:
             assert retry.lesson not in lessons
             lessons |= {retry.lesson}
+            if isinstance(retry.lesson, tuple) and retry.lesson[0] == HELD_CLASS:
+                inputs.start_again(holding=retry.lesson[1])
+                lessons, refusal = frozenset({retry.lesson}), None  # Others may name slots that are gone.
         except CompileError as error:
             # A flag may be what chooses between the types, as in `(x, steps) if full_output else x`.
             if heap.is_stale:
@@ -75,8 +79,8 @@ def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -
                 lessons |= {FIXED_FLAGS}
             elif cx.has_untyped_empties:
                 lessons |= {TYPED_EMPTIES}
-            elif HELD_LISTS not in lessons and boundary.could_hold(cx):
-                lessons, refusal = lessons | {HELD_LISTS}, error
+            elif (again := (HELD_LISTS, len(inputs.slots))) not in lessons and boundary.could_hold(cx):
+                lessons, refusal = lessons | {HELD_LISTS, again}, refusal or error
             else:
                 raise refusal or error from error.__cause__
         except TypeError as error:  # The heap cannot hold them either.

@@ -13,7 +13,7 @@ _RETURN_IT = "return the new value, or write it to an array"
 
 _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
     ast.Yield: ("a coroutine, or a generator whose source is lost", "write a plain function, in a file"),
-    ast.ClassDef: ("a class", "use a named tuple that is defined outside the kernel"),
+    ast.ClassDef: ("a class statement", "define the class outside the kernel"),
     ast.TryStar: ("except*", "write except: a kernel raises no groups of exceptions"),
     ast.With: (
         "a `with` other than `with sf.wrapping():`",
@@ -25,7 +25,10 @@ _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
     ast.Nonlocal: ("nonlocal for a variable from outside the kernel", _RETURN_IT),
     ast.NamedExpr: ("`:=` in a generator for a variable that is used outside it", "write a for loop"),
     ast.Match: ("match", "use if and elif"),
-    ast.Attribute: ("assignment to an attribute", _RETURN_IT),
+    ast.Attribute: (
+        "assignment to this attribute",
+        f"keep it in an instance of your own class, or {_RETURN_IT}",
+    ),
 }
 _FUNCTIONS = {
     "einsum": "write the loops, or use @ and np.sum",
@@ -70,6 +73,6 @@ def refuse_call(cx: Context, function: Value) -> NoReturn:
         "itertools",
         "functools",
     ):
-        cure = "use a named tuple, or separate variables"
+        cure = "use a dataclass or a plain class, or make it outside the kernel"
     label = name if module in ("builtins", "__main__", "") else f"{module}.{title}"
     raise cx.error(f"a kernel cannot call {label}", cure)

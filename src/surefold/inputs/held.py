@@ -4,6 +4,7 @@ Items are examined a column at a time, so that Python's own loops do the work.
 """
 
 import collections
+import enum
 import itertools
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surefold.inputs.conversion import DTYPES
+from surefold.inputs.instances import attributes_of, graph_of, is_plain_class
 from surefold.support import typed_containers
 from surefold.support.heap_layout import Item
 from surefold.support.typed_containers import Typed
@@ -18,6 +20,7 @@ from surefold.support.typed_containers import Typed
 MOST_CASES = 8
 MOST_NESTED = 16
 UNKNOWN = Item("unknown")  # What an empty container holds.
+CHANGES = Item("changes")  # An empty record, for what a kernel assigns to the attributes of an instance.
 FACTORIES = {kind.__name__: kind for kind in (bool, int, float, complex, list, dict, set, collections.deque)}
 _WEAK = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
 
@@ -84,10 +87,29 @@ def describe(container: Any) -> Item:
 
     A named tuple's `detail` is its class. Raises TypeError for what a kernel cannot hold.
     """
-    if not family_name(type(container)):
+    if not (family_name(type(container)) or is_plain_class(type(container))):
         raise TypeError(f"a {type(container).__name__} is not a container")
     known = getattr(container.packed, "description", None) if isinstance(container, Typed) else None
-    return known or _column([container], 0)
+    found = known or _column([container], 0)
+    return _graph(container) if any(map(is_plain_class, classes_in(found))) else found
+
+
+def _graph(root: Any) -> Item:
+    """Its items describe `graph_of(root)`, and then each class, by its attributes."""
+    graph = graph_of(root)
+    return Item("graph", items=(_column([graph], 0), *map(_class, graph[0][:-1])))
+
+
+def _class(instances: list[Any]) -> Item:
+    rows, described = list(map(attributes_of, instances)), []
+    for name in dict.fromkeys(itertools.chain.from_iterable(rows)):
+        values = [row[name] for row in rows if name in row]
+        try:
+            item = _column(values, 0)
+        except TypeError as error:  # Only code that uses it is refused.
+            item = Item("foreign", str(error))
+        described.append(Item("attribute", name, len(values) < len(rows), (item,)))
+    return Item("class", type(instances[0]), items=tuple(described))
 
 
 def _column(values: Collection[Any], depth: int) -> Item:
@@ -104,16 +126,21 @@ def _column(values: Collection[Any], depth: int) -> Item:
     if kinds == {str}:
         if len(texts := sorted(set(values))) > MOST_CASES:
             raise TypeError(f"a container may hold at most {MOST_CASES} different strings: number them")
-        cases = tuple(Item("constant", text) for text in texts)
-        return Item("choice", items=cases) if cases[1:] else cases[0]
+        return _one_of([Item("constant", text) for text in texts])
+    if len(kinds) <= MOST_CASES and all(map(is_plain_class, kinds)):
+        return _one_of([Item("instance", kind) for kind in sorted(kinds, key=lambda kind: kind.__qualname__)])
     first = next(iter(values))
     if len(kinds) == 1 and (found := _alike(type(first), values, depth + 1)):
         return found
     names = " and ".join(sorted(kind.__name__ for kind in kinds))
     raise TypeError(
-        f"a kernel cannot take a container of {names}: its items must be numbers, tuples, arrays or"
+        f"a kernel cannot take a container of {names}: its items must be numbers, tuples, arrays, objects or"
         " containers, all of one type"
     )
+
+
+def _one_of(cases: list[Item]) -> Item:
+    return Item("choice", items=tuple(cases)) if cases[1:] else cases[0]
 
 
 def _number(kinds: set[type]) -> Item:
@@ -129,6 +156,14 @@ def _alike(kind: type, values: Collection[Any], depth: int) -> Item | None:
             raise TypeError("the tuples in this container differ in length: make them lists")
         items = tuple(_column(tuple_column(values, k), depth) for k in range(lengths.pop()))
         return Item("tuple", None if kind is tuple else kind, items=items)
+    if isinstance(kind, enum.EnumType) and (issubclass(kind, int) or len(kind) <= MOST_CASES):
+        names = [each.name for each in kind][: 1 if issubclass(kind, int) else None]  # type: ignore[var-annotated]
+        is_listed = issubclass(kind, int) or not issubclass(kind, enum.Flag)
+        return (
+            _one_of([Item("member", kind, items=(Item("constant", n),)) for n in names])
+            if is_listed
+            else None
+        )
     if kind is np.ndarray:
         (dtype, rank), *others = {(array.dtype, array.ndim) for array in values}
         if others or dtype not in DTYPES:
@@ -156,4 +191,4 @@ def may_be_array(container: Any) -> bool:
         return False
     row = container[0] if container else None
     is_mixed = isinstance(row, tuple) and len({isinstance(v, int | np.integer) for v in row}) > 1
-    return not (is_mixed or hasattr(row, "_fields"))
+    return not (is_mixed or hasattr(row, "_fields") or is_plain_class(type(row)))

@@ -101,10 +101,12 @@ class Inputs:
         self.words = 0
         self._containers = containers or Containers()
         self._seen: dict[Read, Slot] = {}
+        self.held_classes: set[type] = set()  # Their instances are copied to the heap.
         kwargs = kwargs or {}
         self._keyword_names = dict(enumerate(kwargs, len(args)))
         self.function = self._add(Read("function", 0, 0), function)  # What is being called.
         given = [self._add(Read("argument", 0, k), v) for k, v in enumerate((*args, *kwargs.values()))]
+        self._given = len(self.slots), self.words
         self.positional = given[: len(args)]
         self.keywords = dict(zip(kwargs, given[len(args) :], strict=True))
 
@@ -113,6 +115,8 @@ class Inputs:
         tuple, "entry" of a dict, or "attribute" of anything. Raises TypeError or OverflowError for
         unsupported data."""
         origin = Read(how, parent.number, _normal_key(parent.value, how, key))
+        if how == "changes" and origin not in self._seen:
+            self.hold(self._add(origin, parent.original))
         if how == "item_class" and parent.held:  # Of the named tuples in a container.
             return self._seen.get(origin) or self._add(origin, held.classes_in(parent.held)[int(key)])
         return self._seen.get(origin) or self._add(origin, fetch(parent.original, how, origin.key))
@@ -132,9 +136,7 @@ class Inputs:
 
     def __exit__(self, *_: object) -> None:
         """Lets go of the call's objects. A compile leaves cycles that would hold them until a collection."""
-        for slot in self.slots:
-            for holder in (*slot.holders, slot):
-                vars(holder).clear()
+        _forget(self.slots)
         vars(self).clear()
 
     def signature(self) -> str:
@@ -144,12 +146,28 @@ class Inputs:
 
     def hold(self, slot: Slot) -> None:
         """Has a container copied to the heap at each call. Raises TypeError if its items cannot be."""
+        if not slot.held and not held.family_name(type(slot.original)):  # An instance had no words.
+            slot.word, self.words = self.words, self.words + 3
         try:
-            slot.held = slot.held or held.describe(slot.original)
+            is_record = slot.origin.how == "changes"
+            slot.held = held.CHANGES if is_record else slot.held or held.describe(slot.original)
         except TypeError as error:
             raise TypeError(f"`{self.name_of(slot.origin)}`: {error}") from None
         slot.form, slot.value, slot.dtype, slot.kind = "held", slot.original, "", None
         slot.same_as, slot.overlaps = None, []
+
+    def start_again(self, holding: type) -> None:
+        """Forgets all but the arguments, and from now on holds the instances of that class."""
+        count, self.words = self._given
+        self.held_classes.add(holding)
+        _forget(self.slots[count:])
+        del self.slots[count:]
+        self._seen = {slot.origin: slot for slot in self.slots}
+        for slot in self.slots:
+            slot.paired, slot.identified = [], False
+            if type(slot.original) in self.held_classes:
+                slot.held = None
+                self.hold(slot)
 
     def pin(self, slot: Slot) -> Any:
         """The value of an integer or bool, which the code will be valid for alone."""
@@ -221,6 +239,8 @@ class Inputs:
             return str(parent.value.__code__.co_freevars[key])
         if how == "default":
             return str(parent.value.__code__.co_varnames[parent.value.__code__.co_argcount + key])
+        if how == "changes":
+            return self.name_of(parent.origin)
         suffix = {"attribute": f".{key}", "entry": f"[{key!r}]"}.get(how)
         return self.name_of(parent.origin) + suffix if suffix else str(key)
 
@@ -243,6 +263,8 @@ class Inputs:
             slot.form = "function"
         elif isinstance(value, int | float | complex | np.generic) and not isinstance(value, str | np.void):
             self._add_number(slot)
+        elif type(value) in self.held_classes:
+            self.hold(slot)
         elif held.family_name(type(value)) and not self.is_operand(slot):
             self._add_container(slot)
         elif (array := self._containers.as_array(value)) is not None:
@@ -331,6 +353,12 @@ class Inputs:
         slot.same_as = next((other for other in earlier if is_same_view(other.value, array)), None)
         slot.overlaps = [other for other in earlier if overlap(other.value, array)]
         self.words += 1 + 2 * array.ndim
+
+
+def _forget(slots: list[Slot]) -> None:
+    for slot in slots:
+        for holder in (*slot.holders, slot):
+            vars(holder).clear()
 
 
 def _normal_key(parent: Any, how: str, key: Any) -> Any:

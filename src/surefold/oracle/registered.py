@@ -9,8 +9,8 @@ from surefold.library.arrays.masked import reduced
 from surefold.library.arrays.reducing import in_dtype
 from surefold.library.registry.entry import Entry
 from surefold.library.registry.ufunc_loops import chosen_loop
-from surefold.oracle import records
 from surefold.oracle.grids import Cast, Grid, as_grid
+from surefold.oracle.objects import records
 from surefold.oracle.primitives import delivered
 from surefold.oracle.scalars import BOOL, INT64, PYTHON_NUMBERS, TYPES, UINT64, Function
 

@@ -20,7 +20,7 @@ from surefold.oracle.grids import Cast, named
 from surefold.oracle.handlers import awaiting, no_longer_awaiting, uncatchable
 from surefold.oracle.heap.sets import Set
 from surefold.oracle.modes import fastmath, wrapping
-from surefold.oracle.objects import original_of
+from surefold.oracle.objects.proxies import original_of
 from surefold.oracle.scalars import (
     BOOL,
     PYTHON_NUMBERS,
@@ -148,6 +148,8 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if is_name(node.func, "sum") and node.args and isinstance(terms := node.args[0], ast.GeneratorExp):
             node.args[0] = _one_term_each(terms.elt, terms.generators)
+        if not getattr(node.func, "id", "").startswith((".", "super")):
+            node.func = _call(".callee", node.func)
         return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:

@@ -32,9 +32,10 @@ from surefold.oracle.heap.carrying import Carrier, is_container
 from surefold.oracle.heap.sets import Set
 from surefold.oracle.library import REPLACEMENTS
 from surefold.oracle.modes import wrapping
-from surefold.oracle.objects import Proxy, carried_callable, original_of, proxy_for
+from surefold.oracle.objects.instances import Instances, callee
+from surefold.oracle.objects.proxies import Proxy, carried_callable, original_of
+from surefold.oracle.objects.records import Table
 from surefold.oracle.primitives import PRIMITIVES
-from surefold.oracle.records import Table
 from surefold.oracle.reductions import REDUCTIONS
 from surefold.oracle.registered import registered
 from surefold.oracle.rewriting import HOOKS, rewritten
@@ -91,6 +92,7 @@ class _Call:
         self._is_primitive = is_primitive
         self._seen: dict[object, tuple[Any, Any]] = {}  # The original is kept so that its id stays its own.
         self._rules = EXACT
+        self._instances = Instances()
         self._carrier = Carrier(self._list_as_array) if meets_containers and not is_primitive else None
 
     def under(self, rules: Rules) -> "_Call":
@@ -113,6 +115,7 @@ class _Call:
     def write_back(self, given: list[Any]) -> None:
         if self._carrier:
             self._carrier.write_back(lambda item: self.result(item, given))
+        self._instances.write_back(lambda item: self.result(item, given))
 
     def _list_as_array(self, items: list[Any]) -> Any:
         return self._as_array(_carried_out(items))
@@ -124,6 +127,8 @@ class _Call:
         return self._host.argument(grid, kind) if self._host and kind and data.ndim else grid
 
     def result(self, value: Any, given: list[Any]) -> Any:
+        if issubclass(type(value), Proxy):
+            return self._instances.carried_out(value, lambda item: self.result(item, given))
         if self._carrier and is_container(value):
             return self._carrier.carried_out(value, lambda item: self.result(item, given))
         if isinstance(value, tuple):
@@ -166,7 +171,7 @@ class _Call:
         is_plain = value is np.s_ or value is ... or isinstance(value, (dict, set, slice, *PYTHON_NUMBERS))
         if is_plain or value is NotImplemented or isinstance(value, enum.Enum) or is_string(value):
             return value
-        return proxy_for(value, self.carried_in, self._carried_new)
+        return self._instances.carried_in(value, self.carried_in, self._carried_new)
 
     def _carried_new(self, value: Any) -> Any:
         return _new_values(value, self)
@@ -220,6 +225,7 @@ class _Call:
             return cast(FunctionType, self.under(FAST).carried_in(original))
         code = rewritten(original, EXACT if is_library(original) else self._rules)
         hooks = HOOKS | wrapping.hooks(self.carried_in)
+        hooks[".callee"] = functools.partial(callee, self.carried_in, self._carried_new)
         names = original.__globals__ | hooks
         cells = {name: CellType() for name in code.co_freevars}
         made = FunctionType(code, names, original.__name__, None, tuple(cells.values()))

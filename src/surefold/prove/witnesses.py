@@ -206,6 +206,8 @@ class _Call:
                 self._number(slot)
             elif slot.form == "array":
                 self._array(slot)
+            elif slot.held:
+                self.words[slot.word] = 0  # The interpreter gives up at the heap.
         self.fits = all(math.prod(shape) <= _MOST_ELEMENTS for shape in self._shapes.values())
         for atom, value in values.items():
             if atom.form == "load" and atom.source.origin == "input" and atom.source.slot is not None:

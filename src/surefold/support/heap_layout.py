@@ -19,9 +19,10 @@ class Item(NamedTuple):
     "number": `detail` is a dtype's name, or "count" for a size; if `flag`, it is Python's own.
     "tuple": of `items`; `detail` is the slot of a named tuple's class, if any.
     "array": `detail` is its dtype, its rank and whether it is contiguous; if `flag`, it may be read-only.
-    "optional": None, or the one of `items`. "choice": one of `items`.
+    "optional": None, or the one of `items`; if `flag`, no value in place of None. "choice": one of `items`.
     "object": a reference; `detail` says to which type. "constant": `detail` itself, which takes no word.
     "builtin": the class that `detail` names, likewise.
+    "member": an enumeration's, in the slot `detail`. "enum": the number in `items`, of that slot's class.
     "opaque": takes the words of `items`, but has no meaning outside the kernel. `detail` says what it is.
     """
 

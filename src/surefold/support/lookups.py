@@ -32,6 +32,8 @@ def fetch(parent: Any, how: str, key: Any) -> Any:
         return parent.__builtins__.get(key, MISSING) if found is MISSING else found
     if how == "attribute":
         return getattr(parent, key, MISSING)
+    if how == "changes":
+        return parent
     if how == "generator":
         return generators.part(parent, key)
     if how == "member_type":  # Of what the object's class has by that name.

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from fuzz.scripts.drafts import Draft, Input, is_numeric, setup_of
+from fuzz.scripts.props import Spot, Tank
 from fuzz.shrinking import places_in
 from fuzz.trees import Tree
 
@@ -65,7 +66,7 @@ def generate(seed):
 def _can_be_returned(value):
     if isinstance(value, tuple | list):
         return all(map(_can_be_returned, value))
-    return is_numeric(value) or hasattr(value, "__array__")
+    return is_numeric(value) or hasattr(value, "__array__") or type(value) in (Spot, Tank)
 
 
 def runs_for(case, finding):

@@ -9,9 +9,9 @@ import numpy as np
 
 import surefold as sf
 from fuzz.judge import Disagreement
-from fuzz.outcomes import place_of
+from fuzz.outcomes import place_of, structure
 from fuzz.scripts.drafts import setup_of
-from fuzz.scripts.props import Rod
+from fuzz.scripts.props import Rod, Spot, Tank
 from fuzz.variants import Variant
 
 # These programs test the front end and the library, so most skip LLVM's optimiser and the lanes.
@@ -75,6 +75,8 @@ def examine(case, names, hearing):
 
 
 def _holds_numbers(value):
+    if type(value) in (Spot, Tank):
+        return True
     return not isinstance(value, Rod) and (hasattr(value, "__array__") or hasattr(value, "__setitem__"))
 
 
@@ -98,6 +100,9 @@ def _label(case, variable):
 
 def differences(found, expected):
     """Each as what differs, the variable that it is about, and the details."""
+    ours, theirs = map(_objects, (found, expected))
+    if ours != theirs and bool(found.error) == bool(expected.error):
+        yield "the objects", None, f"{ours}, but expected {theirs}"
     if found.error or expected.error:
         if not isinstance(found.error, type(expected.error)) or not found.error:
             ours, theirs = (
@@ -125,6 +130,12 @@ def differences(found, expected):
             yield how, pair[1], f"np.shares_memory({pair[0]}, {pair[1]}) should be {pair in theirs}"
 
 
+def _objects(call):
+    return structure(
+        [value for value in (call.inputs | call.results).values() if type(value) in (Spot, Tank)]
+    )
+
+
 def _arrays(call):
     found = {}
     for name, value in (call.inputs | call.results).items():
@@ -144,6 +155,8 @@ def _sharing(call):
 
 def _unequal(found, expected):
     """What differs, if anything. A result may be an array where NumPy's is another container."""
+    if type(expected) in (Spot, Tank):  # They are compared together, since they may share parts.
+        return None
     if isinstance(expected, tuple) or isinstance(found, tuple) and isinstance(expected, list):
         if not isinstance(found, tuple) or len(found) != len(expected):
             return "the type"

@@ -1,6 +1,7 @@
 """What a script may name. Each starts by importing all of this."""
 
 import array  # noqa: F401
+import copy  # noqa: F401
 import enum
 import functools
 import itertools  # noqa: F401
@@ -119,6 +120,28 @@ class Venue:
 
     name: str
     fee: float = field(compare=False)
+
+
+class Tank:
+    """Scripts make and change these."""
+
+    def __init__(self, level, below=None):
+        self.level, self.below, self.fills = level, below, 0
+
+    def fill(self, amount):
+        self.fills += 1
+        if self.level + amount < 0:
+            raise ValueError("the tank would be less than empty")
+        self.level += float(amount)
+
+
+@dataclass(frozen=True, order=True)
+class Spot:
+    x: float
+    y: float
+
+    def __add__(self, other):
+        return Spot(self.x + other.x, self.y - other.y)
 
 
 class Point(NamedTuple):

@@ -123,6 +123,8 @@ def _source(slot: Slot, is_steady: bool, arena: Arena) -> dict[str, int]:
     how, parent, key = slot.origin
     if is_steady:
         return {"how": native.FIXED, "key": arena.pointer_to(slot.value)}
+    if how == "changes":  # Only the Python path can make the record, so anything that fails the test will do.
+        return {"how": native.FIXED, "key": arena.pointer_to(None)}
     key = arena.pointer_to(finder(key)) if how == "generator" else key
     key = arena.pointer_to(sys.intern(key)) if isinstance(key, str) else key
     return {"how": getattr(native, how.upper()), "key": key, "parent": parent}

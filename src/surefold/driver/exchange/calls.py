@@ -10,7 +10,7 @@ import numpy as np
 from surefold.driver.exchange.packing import Image, Packer
 from surefold.driver.exchange.types import Types
 from surefold.driver.exchange.unpacking import Owner, Unpacker, owning
-from surefold.inputs.held import describe
+from surefold.inputs.held import CHANGES, describe
 from surefold.inputs.slots import BAD_DATA, Inputs
 from surefold.runtime.capi import word_at
 from surefold.runtime.native.language import FIELDS
@@ -45,7 +45,7 @@ class Exchange:
     def suits(self, found: Sequence[Any], converted: list[Any]) -> bool:
         """If so, stands something in for each container, for the native guards."""
         try:
-            if any(describe(found[n]) != self.held[n] for n in self.held):
+            if any(held != CHANGES and describe(found[n]) != held for n, held in self.held.items()):
                 return False
         except BAD_DATA:  # A compile will say what is wrong.
             return False
@@ -57,7 +57,7 @@ class Exchange:
         packer, images = Packer(self._types), list(objects)
         for number, item in self._types.arguments.items():
             try:
-                images[number] = packer.image(item, found[number])
+                images[number] = packer.image(item, found[number], self.held[number].form)
             except BAD_DATA as error:
                 raise type(error)(f"`{self._names[number]}`: {error}") from None
         return tuple(images)

@@ -8,8 +8,10 @@ import numpy as np
 
 from surefold.driver.exchange.types import ObjectType, Types, Words, spread
 from surefold.inputs.held import FAMILIES, columns_of, tuple_column
+from surefold.inputs.instances import attributes_of, graph_of
 from surefold.support.abi import WORD
 from surefold.support.heap_layout import HEADER_BYTES, Item
+from surefold.support.lookups import MISSING
 from surefold.support.memory_layout import address_of
 
 HEADER_WORDS = HEADER_BYTES // WORD
@@ -30,9 +32,16 @@ class Packer:
         self.buffers: dict[int, Any] = {}  # All that the objects lie in, by the address of the first.
         self._addresses: defaultdict[ObjectType, dict[int, int]] = defaultdict(dict)  # By id.
         self._roots: list[Words] = []
+        self._graphs: dict[int, Any] = {}
+        self._unfilled: list[tuple[ObjectType, Words, list[Any]]] = []
+        self.instances: list[tuple[ObjectType, Words, list[Any], Words]] = []  # Also their records at first.
 
-    def image(self, item: Item, container: Any) -> Image:
-        (root,) = self._column(item, [container])
+    def image(self, item: Item, container: Any, form: str) -> Image:
+        """`form` is that of its description."""
+        graph = self._graphs.setdefault(id(container), graph_of(container)) if form == "graph" else container
+        (root,) = self._column(item, [graph])
+        while self._unfilled:
+            self._fill(*self._unfilled.pop(), is_blank=form == "changes")
         roots, self._roots = self._roots, []
         made = np.concatenate([root, [sum(map(len, roots))], *roots]).view(Image)
         made.packer = self
@@ -43,6 +52,8 @@ class Packer:
         match item.form:
             case "number":
                 return _numbers(item.words(), values)
+            case "enum":
+                return self._column(item.items[0], values)
             case "tuple":
                 parts = (self._column(inner, tuple_column(values, k)) for k, inner in enumerate(item.items))
                 return [words for part in parts for words in part]
@@ -51,7 +62,8 @@ class Packer:
             case "object":
                 return [self._objects(self.types.objects[item.detail], list(values))]
             case "optional":
-                tags = np.array([value is not None for value in values], np.int64)
+                absent = MISSING if item.flag else None
+                tags = np.array([value is not absent for value in values], np.int64)
                 return [tags, *self._where(item.items[0], values, tags == 1)]
             case "choice":
                 tags = np.array([self._case_of(item, value) for value in values], np.int64)
@@ -62,6 +74,10 @@ class Packer:
     def _case_of(self, choice: Item, value: Any) -> int:
         for k, case in enumerate(choice.items):
             if type(value) is str and case.form == "constant" and case.detail == value:
+                return k
+            if case.form == "object" and type(value) is self.types.objects[case.detail].cls:
+                return k
+            if case.form == "member" and value is self.types.classes[case.detail]:
                 return k
         raise TypeError("this kernel would put items of another type in a container that it is given")
 
@@ -94,10 +110,25 @@ class Packer:
                     " pass a copy in one of them"
                 )
         if new:
-            addresses = self._containers(kind, list(new.values())).tolist()
+            addresses = (self._instances if kind.cls else self._containers)(kind, list(new.values())).tolist()
             known.update(zip(new, addresses, strict=True))
             self.packed[kind].update(zip(addresses, new.values(), strict=True))
         return np.array([known[id(each)] for each in containers], np.int64)
+
+    def _instances(self, kind: ObjectType, instances: list[Any]) -> Words:
+        """They are filled in later, when all that they refer to have addresses."""
+        ones = np.ones(len(instances), np.int64)
+        self._unfilled.append((kind, addresses := self._allocate(kind, ones, ones, {}), instances))
+        return addresses
+
+    def _fill(self, kind: ObjectType, addresses: Words, instances: list[Any], is_blank: bool) -> None:
+        records = self.buffers[int(addresses[0])].reshape(len(instances), -1)[:, HEADER_WORDS:]
+        rows = list(map(attributes_of, instances))
+        for name, item in () if is_blank else kind.fields.items():
+            values = [row.get(name, MISSING) for row in rows]
+            for place, column in zip(kind.places[name], self._column(item, values), strict=True):
+                records[:, place] = column
+        self.instances.append((kind, addresses, instances, records.copy()))
 
     def _containers(self, kind: ObjectType, containers: Sequence[Any]) -> Words:
         ones = np.ones(len(containers), np.int64)

@@ -20,11 +20,13 @@ def _item(fields: Any) -> Item:
 
 
 class ObjectType:
-    def __init__(self, name: str, fields: dict[str, Any], is_changed: bool, is_typed: bool) -> None:
+    def __init__(self, name: str, fields: dict[str, Any], is_changed: bool, is_typed: bool, cls: Any) -> None:
         self.name = name
+        self.cls = cls  # The user's class, for an instance.
         self.fields = {field: _item(item) for field, item in fields.items()}
         self.is_changed, self.is_typed = is_changed, is_typed
         self.shape, self.places = layout_of(self.fields.items())
+        self.links: list[tuple[int, ObjectType]] = []  # An instance's words that refer to instances.
         self.parts: dict[str, ObjectType] = {}  # The storage that a container's fields refer to.
 
     @property
@@ -33,7 +35,7 @@ class ObjectType:
 
     @property
     def may_change(self) -> bool:
-        return self.is_changed or self.records.is_changed
+        return self.is_changed or (not self.cls and self.records.is_changed)
 
     @property
     def is_flat(self) -> bool:
@@ -46,21 +48,34 @@ def _is_flat(item: Item) -> bool:
     return is_plain and all(map(_is_flat, item.items))
 
 
+def _referents(item: Item) -> list[int]:
+    return [item.detail] if item.form == "object" else [n for inner in item.items for n in _referents(inner)]
+
+
 class Types:
     def __init__(self, table: str, slots: list[Any]) -> None:
         types, arguments, results = json.loads(table)
-        self.objects = [ObjectType(**entry) for entry in types]
+        self.objects = [
+            ObjectType(**entry | {"cls": entry["cls"] and slots[entry["cls"]].value}) for entry in types
+        ]
         self.arguments = {number: _item(item) for number, item in arguments}
         self.results = list(map(_item, results))
         for kind in self.objects:
             inner = {name: item.detail for name, item in kind.fields.items() if item.form == "object"}
-            kind.parts = {name: self.objects[n] for name, n in inner.items() if kind.name in FAMILIES}
+            kind.parts = {
+                name: self.objects[n] for name, n in inner.items() if not kind.cls and kind.name in FAMILIES
+            }
+            for name, item in kind.fields.items() if kind.cls else ():
+                places = (
+                    p for p, word in zip(kind.places[name], item.words(), strict=True) if word == "reference"
+                )
+                links = zip(places, (self.objects[n] for n in _referents(item)), strict=True)
+                kind.links += [(place, inner) for place, inner in links if inner.cls]
         items = [*self.results, *(item for kind in self.objects for item in kind.fields.values())]
         for item in items:
             items += item.items
-        self.classes = {
-            n: slots[n].value for n in (i.detail for i in items if i.form == "tuple" and i.detail)
-        }
+        named = (item.detail for item in items if item.form in ("tuple", "member", "enum") and item.detail)
+        self.classes = {n: slots[n].value for n in named}
 
 
 def window(address: int, shape: tuple[int, ...], dtype: Any = np.int64, **more: Any) -> Any:

@@ -13,9 +13,11 @@ from numpy.lib.array_utils import byte_bounds
 from surefold.driver.exchange.packing import HEADER_WORDS, Packer
 from surefold.driver.exchange.types import ObjectType, Types, Words, gather, spread, window
 from surefold.inputs.held import FACTORIES, FAMILIES, UNKNOWN, refill
+from surefold.runtime.capi import word_at
 from surefold.support import typed_containers
 from surefold.support.abi import WORD
 from surefold.support.heap_layout import HEADER_BYTES, Item
+from surefold.support.lookups import MISSING
 from surefold.support.memory_layout import address_of
 from surefold.support.typed_containers import Typed
 
@@ -58,15 +60,22 @@ class Unpacker:
         self._packer, self._types = packer, packer.types
         self._other_owners = owners
         self._made = {kind: dict(known) for kind, known in packer.packed.items()}
+        self._unfilled: list[tuple[ObjectType, Words, list[Any]]] = []
+        self._refills: list[tuple[Any, str, Iterable[Any]]] = []
 
     def result(self, number: int, address: int) -> Any:
         item = self._types.results[number]
-        return self._column(item, window(address, (len(item.words()), 1)))[0]
+        (found,) = self._column(item, window(address, (len(item.words()), 1)))
+        self._finish()
+        return found
 
     def write_back(self) -> None:
+        for kind, addresses, instances, before in self._packer.instances:
+            if kind.is_changed:
+                self._fill(kind, addresses, instances, before)
         for kind, containers in self._packer.packed.items():
             plain = {}
-            for address, container in containers.items():
+            for address, container in () if kind.cls else containers.items():
                 if isinstance(container, Typed) and kind.is_flat and len(containers) == 1:
                     container.keep(Packed(self._types, kind, address, self._packer.buffers), kind.may_change)
                 elif kind.may_change:
@@ -74,7 +83,38 @@ class Unpacker:
             if plain:
                 found = self.contents(kind, _headers(kind, np.array(list(plain))))
                 for container, items in zip(plain.values(), found, strict=True):
-                    refill(container, kind.name, items)
+                    self._refills.append((container, kind.name, items))
+        self._finish()
+
+    def _finish(self) -> None:
+        """Containers come last, since the hash of an instance may need its attributes."""
+        while self._unfilled:
+            self._fill(*self._unfilled.pop())
+        while self._refills:
+            refill(*self._refills.pop())
+
+    def _fill(self, kind: ObjectType, addresses: Words, instances: list[Any], before: Any = None) -> None:
+        """Assigns the attributes, or only those whose words differ from what they were `before`."""
+        records = gather(addresses, kind.shape.size)
+        for name, item in kind.fields.items():
+            words, chosen = records[:, kind.places[name]], instances
+            if before is not None:
+                changed = np.flatnonzero((words != before[:, kind.places[name]]).any(axis=1))
+                words, chosen = words[changed], [instances[k] for k in changed.tolist()]
+            for instance, value in zip(chosen, self._column(item, words.T), strict=True):
+                if value is not MISSING:
+                    object.__setattr__(instance, name, value)
+
+    def _make_instances(self, kind: ObjectType, addresses: list[int]) -> None:
+        """With all that they refer to directly, so that a long chain is read in one step."""
+        found: dict[ObjectType, dict[int, Any]] = collections.defaultdict(dict)
+        pending = [(kind, address) for address in addresses]
+        while pending:
+            kind, address = pending.pop()
+            if address and address not in (made := self._made.setdefault(kind, {})):
+                made[address] = found[kind][address] = object.__new__(kind.cls)
+                pending += [(inner, word_at(address + WORD * place).value) for place, inner in kind.links]
+        self._unfilled += [(kind, np.array(list(new)), list(new.values())) for kind, new in found.items()]
 
     def _column(self, item: Item, words: Any) -> list[Any]:
         """`words` has a row for each word of the item, and a column for each value."""
@@ -91,12 +131,16 @@ class Unpacker:
                     else None
                 )
                 return list(map(named, rows) if named else rows)
+            case "enum":
+                return list(map(type(self._types.classes[item.detail]), _numbers(item.items[0], words)))
+            case "member":
+                return [self._types.classes[item.detail]] * count
             case "array":
                 return [self._array(item, row) for row in words.T.tolist()]
             case "object":
                 return self._objects(self._types.objects[item.detail], words[0])
             case "optional" | "choice":
-                values: list[Any] = [None] * count
+                values: list[Any] = [MISSING if item.flag else None] * count
                 for tag, (inner, part) in enumerate(_parts(item, words[1:]), item.form == "optional"):
                     places = np.flatnonzero(words[0] == tag)
                     for place, value in zip(
@@ -109,7 +153,9 @@ class Unpacker:
     def _objects(self, kind: ObjectType, addresses: Words) -> list[Any]:
         made, wanted = self._made.setdefault(kind, {}), addresses.tolist()
         new = [address for address in dict.fromkeys(wanted) if address not in made]
-        if new and kind.is_typed and kind.is_flat:
+        if kind.cls:
+            self._make_instances(kind, new)
+        elif new and kind.is_typed and kind.is_flat:
             for address in new:
                 made[address] = _TYPED[kind.name]()
                 made[address].keep(Packed(self._types, kind, address, {}), True)
@@ -127,7 +173,7 @@ class Unpacker:
                 fresh = [cls() for _ in new]
             made.update(zip(new, fresh, strict=True))  # First, since a container may hold itself.
             for container, items in zip(fresh, self.contents(kind, headers), strict=True):
-                refill(container, kind.name, items)
+                self._refills.append((container, kind.name, items))
         return [made[address] for address in wanted]
 
     def contents(self, kind: ObjectType, headers: dict[str, Words]) -> list[Iterable[Any]]:

@@ -5,10 +5,12 @@ import types
 from typing import Any
 
 from surefold.frontend.context import Context
+from surefold.frontend.instances import members, outside
+from surefold.frontend.statements.merges import branch
 from surefold.frontend.table import implements
 from surefold.frontend.values.attributes import attribute
-from surefold.frontend.values.classes import class_of, class_value, member
-from surefold.frontend.values.model import Constant, Value, boolean, kind_name
+from surefold.frontend.values.classes import class_of, class_value, is_instance
+from surefold.frontend.values.model import UNBOUND, Constant, Maybe, Value, boolean, kind_name
 from surefold.frontend.values.objects import ABSENT, constant_of
 from surefold.frontend.values.python_types import definer
 
@@ -45,10 +47,18 @@ def _getattr(cx: Context, value: Value, name: Value, default: Value = ABSENT, /)
     if default is ABSENT:
         return attribute(cx, value, _attribute_name(cx, name))
     found = _stored_attribute(cx, value, name)
-    return default if found is ABSENT else found
+    if isinstance(maybe := found, Maybe) and maybe.absent is UNBOUND:
+        return branch(cx, maybe.present, lambda: maybe.value, lambda: default)
+    return default if found in (ABSENT, UNBOUND) else found
 
 
-implements(hasattr)(lambda cx, value, name: boolean(_stored_attribute(cx, value, name) is not ABSENT))
+@implements(hasattr)
+def _hasattr(cx: Context, value: Value, name: Value, /) -> Value:
+    found = _stored_attribute(cx, value, name)
+    is_uncertain = isinstance(found, Maybe) and found.absent is UNBOUND
+    return boolean(
+        found.present if isinstance(found, Maybe) and is_uncertain else found not in (ABSENT, UNBOUND)
+    )
 
 
 def _attribute_name(cx: Context, name: Value) -> str:
@@ -63,6 +73,8 @@ def _stored_attribute(cx: Context, value: Value, name: Value) -> Value:
     key, kind = _attribute_name(cx, name), class_of(cx, value)
     base = definer(kind, key)
     is_computed = isinstance(vars(base)[key], property) if base else definer(kind, "__getattr__") is not None
+    if is_instance(value) and not is_computed:
+        return members.if_any(cx, value, key)
     if not isinstance(value, Constant) or is_computed:
         raise cx.error(f"a kernel cannot ask whether {kind_name(value)} has .{key}", "use isinstance")
-    return member(cx, value, key)
+    return outside.attribute(cx, value, key)

@@ -6,13 +6,28 @@ from typing import Any
 from surefold.analysis.aliases import roots
 from surefold.frontend.context import HELD_LISTS, Context, Retranslate
 from surefold.frontend.heap import fields
+from surefold.frontend.heap.methods import invoke
 from surefold.frontend.heap.types import HeapType
+from surefold.frontend.instances import outside
+from surefold.frontend.instances.results import learn_from
 from surefold.frontend.statements import merge_forms as forms
 from surefold.frontend.statements.merge_forms import Form
 from surefold.frontend.values.conversions import component
-from surefold.frontend.values.model import NONE, Constant, Reference, Value
-from surefold.frontend.values.objects import require_plain_tuple
-from surefold.inputs.held import FACTORIES, FAMILIES, UNKNOWN, classes_in, family_name
+from surefold.frontend.values.model import (
+    NONE,
+    UNBOUND,
+    Constant,
+    Owner,
+    Poison,
+    Reference,
+    Tuple,
+    Value,
+    integer,
+    kind_name,
+)
+from surefold.frontend.values.objects import read, require_plain_tuple
+from surefold.inputs.held import CHANGES, FACTORIES, FAMILIES, UNKNOWN, classes_in, family_name
+from surefold.inputs.instances import is_plain_class
 from surefold.inputs.slots import Slot
 from surefold.ir.nodes import Kind, Memory
 from surefold.support.abi import Span
@@ -26,11 +41,20 @@ def take_arguments(cx: Context) -> None:
         for slot in list(slots):
             if _is_list(cx, slot) or (HELD_LISTS in cx.lessons and _is_namespace(cx, slot)):
                 cx.inputs.hold(slot)
+    for cls in {cls for slot in slots if slot.held for cls in classes_in(slot.held) if is_plain_class(cls)}:
+        if any(slot.form == "constant" and type(slot.value) is cls for slot in slots):
+            outside.hold(cls)
+        cx.inputs.held_classes.add(cls)
     for slot in [slot for slot in slots if slot.held]:
-        twin = next(other for other in slots if other.held and other.original is slot.original)
-        cx.values[slot] = _argument(cx, slot) if twin is slot else cx.values[twin]
+        if (twin := _twin(cx, slot)) is slot:
+            _adopt(cx, slot)
+        cx.values[slot] = _root(cx, slot) if twin is slot else cx.values[twin]
     for kind in cx.heap.roots():
         kind.is_changed = False
+
+
+def _twin(cx: Context, slot: Slot) -> Slot:
+    return next(other for other in cx.inputs.slots if other.held and other.original is slot.original)
 
 
 def could_hold(cx: Context) -> bool:
@@ -52,7 +76,11 @@ def hold_written_lists(cx: Context) -> None:
 def _is_namespace(cx: Context, slot: Slot) -> bool:
     """Whether it is a dict whose entries are read by name."""
     is_dict = slot.form == "constant" and family_name(type(slot.value)) and not cx.inputs.is_operand(slot)
-    return bool(is_dict) and slot.origin.how == "argument"
+    how, parent, key = slot.origin
+    is_attribute = (
+        how == "attribute" and key != "__dict__" and is_plain_class(type(cx.inputs.slots[parent].value))
+    )
+    return bool(is_dict) and (how == "argument" or is_attribute)
 
 
 def _is_list(cx: Context, slot: Slot) -> bool:
@@ -60,15 +88,34 @@ def _is_list(cx: Context, slot: Slot) -> bool:
     return slot.form == "array" and bool(family_name(type(slot.original))) and not cx.inputs.is_operand(slot)
 
 
-def _argument(cx: Context, slot: Slot) -> Reference:
+def _adopt(cx: Context, slot: Slot) -> None:
     assert slot.held
+    if slot.held == CHANGES:
+        cx.changed[slot] = Owner(born=0)
     form = _form(cx, slot, slot.held, ())
     assert isinstance(form, forms.Referenced)
-    made = Reference(cx.op("adopt", cx.op("input", kind=Kind.ADDRESS, attr=(slot.word,))), form.type)
+    made = cx.adopted[slot] = Reference(
+        cx.op("adopt", cx.op("input", kind=Kind.ADDRESS, attr=(slot.word,))), form.type
+    )
     cx.everywhere.add(made.op)
-    if _has_tables(slot.held):
-        cx.library("tables.index_all", made)
-    return made
+
+
+def _root(cx: Context, slot: Slot) -> Value:
+    """Readies the tables in an argument, and gives what the slot holds."""
+    assert slot.held
+    made = cx.adopted[slot]
+    if slot.held.form != "graph":
+        if _has_tables(slot.held):
+            cx.library("tables.index_all", made)
+        return made
+    graph = invoke(cx, made, "__getitem__", integer(0))
+    assert isinstance(graph, Tuple)
+    for instances, described in zip(graph.items, slot.held.items[1:], strict=False):
+        for name in (attribute.detail for attribute in described.items if _has_tables(attribute)):
+            cx.library("tables.index_attributes", instances, Constant(name))
+    if _has_tables(slot.held.items[0]):
+        cx.library("tables.index_all", graph.items[-1])
+    return graph.items[-1]
 
 
 def _has_tables(item: Item) -> bool:
@@ -76,11 +123,25 @@ def _has_tables(item: Item) -> bool:
     return is_table or any(map(_has_tables, item.items))
 
 
-def _form(cx: Context, slot: Slot, item: Item, path: tuple[int, ...]) -> Form:
+def _form(cx: Context, slot: Slot, item: Item, path: tuple[object, ...]) -> Form:
     if item.form == "container":
         return forms.Referenced(_container(cx, slot, item, path))
+    if item.form == "graph":
+        for described in item.items[1:]:
+            _add_attributes(cx, slot, described)
+        return _form(cx, slot, item.items[0], path)
     inner = tuple(_form(cx, slot, each, (*path, k)) for k, each in enumerate(item.items))
     match item.form:
+        case "changes":
+            named = Constant(type(slot.value), cx.inputs.read(slot, "attribute", "__class__"))
+            return forms.Referenced(cx.heap.at((CHANGES, slot), named.value, named, frozenset()))
+        case "instance":
+            return forms.Referenced(_given_type(cx, slot, item.detail))
+        case "member":
+            value = read(
+                cx, item.detail, _class(cx, slot, item.detail).slot, "attribute", item.items[0].detail
+            )
+            return forms.loosest(value)
         case "number":
             return forms.Numeric(item.detail, item.flag)
         case "tuple":
@@ -97,11 +158,34 @@ def _form(cx: Context, slot: Slot, item: Item, path: tuple[int, ...]) -> Form:
 
 def _class(cx: Context, slot: Slot, cls: type) -> Constant:
     assert slot.held
-    require_plain_tuple(cx, cls, made_here=False)
+    if issubclass(cls, tuple):
+        require_plain_tuple(cx, cls, made_here=False)
     return Constant(cls, cx.inputs.read(slot, "item_class", classes_in(slot.held).index(cls)))
 
 
-def _container(cx: Context, slot: Slot, item: Item, path: tuple[int, ...]) -> HeapType:
+def _given_type(cx: Context, slot: Slot, cls: type) -> HeapType:
+    """All the instances of a class that come from outside have one type."""
+    return cx.heap.at("outside", cls, _class(cx, slot, cls), frozenset())
+
+
+def _add_attributes(cx: Context, slot: Slot, described: Item) -> None:
+    for attribute in described.items:
+        name, (item,) = attribute.detail, attribute.items
+        if item.form == "foreign":
+            form: Form = forms.Same(Poison(f"cannot be held by a kernel: {item.detail}", "keep it elsewhere"))
+        else:
+            form = _form(cx, slot, item, (described.detail, name))
+            form = forms.Optional(form, UNBOUND) if attribute.flag else form
+        _add_field(cx, _given_type(cx, slot, described.detail), name, form, item)
+
+
+def _add_field(cx: Context, owner: HeapType, name: str, form: Form, item: Item) -> None:
+    fields.widen(cx, fields.settled(cx, owner), name, form)
+    for dtype in fields.array_dtypes(item) if item.form != "container" else ():
+        owner.root.arrays.setdefault(name, []).append(_given_arrays(dtype))
+
+
+def _container(cx: Context, slot: Slot, item: Item, path: tuple[object, ...]) -> HeapType:
     """Starts as the type of an empty one, made at a place of its own."""
     family = FAMILIES[item.detail]
     inner = {k: _form(cx, slot, each, (*path, k)) for k, each in enumerate(item.items) if each != UNKNOWN}
@@ -112,11 +196,8 @@ def _container(cx: Context, slot: Slot, item: Item, path: tuple[int, ...]) -> He
     made.type.root.is_typed |= item.flag
     records = fields.settled(cx, made.type).fields[family.storage].type
     for k, form in inner.items():
-        owner = fields.settled(cx, records if k < len(family.columns) else made.type)
-        name = (*family.columns, *family.options)[k]
-        fields.widen(cx, owner, name, form)
-        for dtype in fields.array_dtypes(item.items[k]) if item.items[k].form != "container" else ():
-            owner.arrays.setdefault(name, []).append(_given_arrays(dtype))
+        owner = records if k < len(family.columns) else made.type
+        _add_field(cx, owner, (*family.columns, *family.options)[k], form, item.items[k])
     return made.type
 
 
@@ -143,7 +224,9 @@ class _Table:
     def numbered(self, item: Item) -> Item:
         """With each reference's type as its position in the table."""
         if item.form == "opaque":
-            raise self._cx.error(f"a kernel cannot hand back a container that holds {item.detail}")
+            learn_from(self._cx, item.detail)
+            what = kind_name(item.detail) if isinstance(item.detail, Value) else item.detail
+            raise self._cx.error(f"a kernel cannot hand back a container or an object that holds {what}")
         if item.form != "object":
             return item._replace(items=tuple(self.numbered(inner) for inner in item.items))
         kind = fields.settled(self._cx, item.detail)
@@ -153,7 +236,11 @@ class _Table:
             self._numbers[kind] = len(self.types)
             entry = {"name": kind.cls.__name__, "is_changed": kind.is_changed, "is_typed": kind.is_typed}
             self.types.append(entry)
-            entry["fields"] = {name: self.numbered(fields.field_item(kind, name)) for name in kind.fields}
+            entry["cls"] = kind.named and kind.named.slot.number
+            names = (
+                name for name, form in kind.fields.items() if not (kind.named and forms.is_conflict(form))
+            )
+            entry["fields"] = {name: self.numbered(fields.field_item(kind, name)) for name in names}
         return item._replace(detail=self._numbers[kind])
 
 
@@ -164,8 +251,8 @@ def table_of_types(cx: Context) -> str:
         with cx.at(span):
             results.append(table.numbered(item))
     arguments = [
-        (slot.number, table.numbered(Item("object", value.type)))
+        (slot.number, table.numbered(Item("object", cx.adopted[_twin(cx, slot)].type)))
         for slot in cx.inputs.slots
-        if slot.held and isinstance(value := cx.values[slot], Reference)
+        if slot.held
     ]
     return json.dumps([table.types, arguments, results]) if arguments or results else ""

@@ -17,9 +17,10 @@ from surefold.frontend.heap.objects import (
     site_type,
     stored,
 )
+from surefold.frontend.instances.hashing import hash_of
 from surefold.frontend.statements.merge_forms import Optional
 from surefold.frontend.table import R, Rule, implements, library_rule, method
-from surefold.frontend.values.classes import class_of
+from surefold.frontend.values.classes import class_of, is_instance
 from surefold.frontend.values.conversions import fit, integer_of
 from surefold.frontend.values.model import (
     NONE,
@@ -152,7 +153,9 @@ def move(cx: Context, cursor: Any, position: Value) -> None:
 
 
 @intrinsic
-def text_code(cx: Context, text: Value) -> Value:
+def other_code(cx: Context, text: Value) -> Value:
+    if is_instance(text) and class_of(cx, text).__hash__ is not None:
+        return hash_of(cx, text)
     if text is NONE or (isinstance(text, Constant) and is_string(text.value)):
         return integer(zlib.crc32(str(constant_of(cx, text)).encode(errors="replace")))
     if class_of(cx, text).__hash__ is None:

@@ -1,5 +1,7 @@
 """The forms of heap objects' fields: how they widen, and the words that they take."""
 
+import enum
+
 from surefold.frontend.context import Context
 from surefold.frontend.heap.methods import is_count
 from surefold.frontend.heap.types import HeapType
@@ -31,7 +33,9 @@ def item_of(form: Form) -> Item:
     match form:
         case forms.Numeric():
             plain = Item("number", form.dtype, form.weak)
-            return Item("opaque", "a member of an enumeration", items=(plain,)) if form.origin else plain
+            if form.origin and form.origin.is_a(enum.Enum) and form.origin.example:
+                return Item("enum", form.origin.example.number, items=(plain,))
+            return Item("opaque", "a number of a class of its own", items=(plain,)) if form.origin else plain
         case forms.Group():
             slot = form.named.slot.number if form.named and form.named.slot else None
             return Item("tuple", slot, items=tuple(map(item_of, form.forms)))
@@ -45,6 +49,8 @@ def item_of(form: Form) -> Item:
             return Item("object", form.type.root)
         case forms.Tagged():
             return Item("opaque", form.tag.name, items=(item_of(form.form),))
+        case forms.Copied():
+            return Item("opaque", form, items=(item_of(form.attributes),))
         case forms.Composite():
             return Item("opaque", kind_name(form.example), items=(item_of(form.components),))
     assert isinstance(form, forms.Same)
@@ -52,7 +58,9 @@ def item_of(form: Form) -> Item:
         return Item("constant", form.value.value)
     if isinstance(form.value, Constant) and any(form.value.value is kind for kind in FACTORIES.values()):
         return Item("builtin", form.value.value.__name__)
-    return Item("opaque", kind_name(form.value))
+    if isinstance(form.value, Constant) and form.value.slot and isinstance(form.value.value, enum.Enum):
+        return Item("member", form.value.slot.number)
+    return Item("opaque", form.value)
 
 
 def field_item(owner: HeapType, name: str) -> Item:

@@ -24,8 +24,9 @@ from surefold.frontend.context import CompileValueError, Context
 from surefold.frontend.declared import expressions as declared
 from surefold.frontend.declared.signatures import variable
 from surefold.frontend.heap import uses
-from surefold.frontend.heap.methods import invoke, is_builtin, method_of
+from surefold.frontend.heap.methods import is_builtin, method_of
 from surefold.frontend.heap.objects import is_light_list, require_on_heap, set_field
+from surefold.frontend.instances import members, outside
 from surefold.frontend.statements.cases import each_case, keep_apart, present
 from surefold.frontend.statements.expressions import (
     evaluate,
@@ -38,7 +39,7 @@ from surefold.frontend.statements.expressions import (
 from surefold.frontend.unsupported import refuse
 from surefold.frontend.values import containers, fastmath, operators, state, wrapping
 from surefold.frontend.values.attributes import attribute
-from surefold.frontend.values.classes import special_method
+from surefold.frontend.values.classes import is_instance, own_function, special_method
 from surefold.frontend.values.conversions import category, number_of
 from surefold.frontend.values.model import (
     Array,
@@ -121,19 +122,19 @@ def _is_container(cx: Context, base: Value, method: str) -> bool:
         require_on_heap(cx, base)
     if is_builtin(base) and not method_of(base, method):
         raise cx.type_error(f"cannot change an item of {kind_name(base)}")
-    return is_builtin(base)
+    return is_builtin(base) or own_function(base, method) is not None
 
 
 def delete_item(cx: Context, target: ast.Subscript) -> None:
     base, index = evaluate_all(cx, [target.value, target.slice])
     if not _is_container(cx, base, "__delitem__"):
         raise cx.type_error(f"cannot delete an item of {kind_name(base)}", "use a list or a dict")
-    invoke(cx, base, "__delitem__", index)
+    special_method(cx, "__delitem__", base, index)
 
 
 def _store(cx: Context, base: Value, index: Value, value: Value, name: str) -> None:
     if _is_container(cx, base, "__setitem__"):
-        invoke(cx, base, "__setitem__", index, value)
+        special_method(cx, "__setitem__", base, index, value)
         return
     index, value = uses.as_arrays(cx, index), uses.as_arrays(cx, present(cx, value, "the value", splits=True))
     if isinstance(value, Choice):
@@ -156,6 +157,9 @@ def _store(cx: Context, base: Value, index: Value, value: Value, name: str) -> N
 
 
 def _set_attribute(cx: Context, receiver: Value, target: ast.Attribute, value: Value) -> None:
+    if is_instance(receiver) or outside.is_changeable(receiver):
+        members.assign(cx, receiver, target.attr, value)
+        return
     if isinstance(receiver, Reference) and cx.trusted:
         set_field(cx, receiver, target.attr, value)
         return

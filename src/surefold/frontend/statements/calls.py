@@ -25,6 +25,7 @@ from surefold.frontend.draws import calling as draws
 from surefold.frontend.functions import records
 from surefold.frontend.heap import uses
 from surefold.frontend.heap.methods import invoke, is_builtin
+from surefold.frontend.instances import making
 from surefold.frontend.source.fastmath import marked
 from surefold.frontend.source.liveness import body_of, parameters, scope_changer, yields
 from surefold.frontend.source.syntax_trees import definition
@@ -64,7 +65,7 @@ from surefold.frontend.values.objects import (
     runs_at_compile_time,
     value_of,
 )
-from surefold.frontend.values.python_types import defined, definer, package_of
+from surefold.frontend.values.python_types import defined, definer, is_string, package_of
 from surefold.frontend.values.text import as_arguments, brace_formatted
 from surefold.frontend.values.unpacking import items_of, iterator
 from surefold.ir.nodes import Memory
@@ -83,10 +84,9 @@ _CALL_COST = 4  # A call takes about as long to translate as this many operation
 
 
 def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
-    if found := draws.called(cx, function, args, keywords) or records.called(cx, function, args, keywords):
-        return found
-    if found := uses.called(cx, function, args, keywords) or containers.called(cx, function, args, keywords):
-        return found
+    for module in (draws, making, records, uses, containers):
+        if found := module.called(cx, function, args, keywords):
+            return found  # type: ignore[no-any-return]
     if isinstance(function, Function):
         return inline(cx, function, args, keywords)
     if isinstance(function, Method):
@@ -150,7 +150,7 @@ def _now(cx: Context, function: Callable[..., Any], args: list[Any], keywords: d
 
 
 def _method(cx: Context, receiver: Value, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
-    if isinstance(receiver, Constant):
+    if isinstance(receiver, Constant) and is_string(receiver.value):
         return brace_formatted(cx, receiver.value, args, keywords)
     if is_builtin(receiver):
         return invoke(cx, receiver, name, *args, **keywords)
@@ -165,6 +165,10 @@ def _method(cx: Context, receiver: Value, name: str, args: list[Value], keywords
 
 def _bound_method(cx: Context, method: Constant, args: list[Value], keywords: dict[str, Value]) -> Value:
     function, receiver = attribute(cx, method, "__func__"), attribute(cx, method, "__self__")
+    owner = cx.inputs.slots[method.slot.origin.parent] if method.slot else None
+    if owner and isinstance(receiver, Constant) and receiver.slot and owner.original is receiver.value:
+        cx.inputs.are_one(owner, receiver.slot)
+        receiver = value_of(cx, owner, "self")  # So that it is one value throughout a recursion.
     is_make = getattr(method.value.__func__, "__code__", None) is NAMED_TUPLE._make.__code__
     if is_make and isinstance(receiver, Constant) and len(args) == 1 and not keywords:
         return _named_tuple(cx, receiver, list(items_of(cx, args[0], len(receiver.value._fields))), {})
@@ -343,6 +347,7 @@ def _expand(
     _limit_depth(cx, function)
     cx.spend(_CALL_COST)
     frame = Frame(function, variables, cx.span, function.enclosing, consumer=consumer)
+    frame.receiver = next(map(variables.get, parameters(function.node)), None)
     frame.wraps = function.node in cx.wrapping_text or bool(frame.declaration and frame.declaration.wraps)
     body = body_of(function.node)
     with cx.within(frame):

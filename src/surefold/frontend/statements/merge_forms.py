@@ -9,6 +9,7 @@ from surefold.frontend.arrays.elements import allocate, array_of, packed_view, p
 from surefold.frontend.arrays.reshaping import is_contiguous
 from surefold.frontend.context import Context
 from surefold.frontend.heap.types import HeapType
+from surefold.frontend.instances import escapes
 from surefold.frontend.source.liveness import reads
 from surefold.frontend.values.conversions import FLOAT, category, integer_of, promote, share, zero
 from surefold.frontend.values.model import (
@@ -29,6 +30,7 @@ from surefold.frontend.values.model import (
     Maybe,
     Method,
     Number,
+    Object,
     Origin,
     Owner,
     Poison,
@@ -268,8 +270,8 @@ def family(value: Value) -> Hashable:
         return (type(value.value), value.value) if is_fixed(value.value) else (id(value.value), value.slot)
     if isinstance(value, Function):
         return value.node, value.slot
-    if isinstance(value, Reference):
-        return Reference, value.type.cls
+    if isinstance(value, Reference | Object):
+        return Reference, value.type.cls if isinstance(value, Reference) else value.named.value
     if isinstance(value, Method):
         return value.name, family(value.receiver)
     if isinstance(value, Records):
@@ -321,6 +323,46 @@ def _components(value: Value) -> tuple[Value, ...]:
     if isinstance(value, Records):
         return (value.anchor,)
     return (value.receiver,) if isinstance(value, Method) else ()
+
+
+@dataclass(repr=False)
+class Copied(Form):
+    """Of objects that never change, and pass as their attributes do."""
+
+    sites: frozenset[object]
+    names: tuple[str, ...]
+    attributes: Form
+    named: Constant = field(compare=False)
+
+    def split(self, cx: Context, value: Value) -> list[Part]:
+        assert isinstance(value, Object)
+        escapes.note_copy(cx, value)
+        return self.attributes.split(cx, _attributes(value, self.names))
+
+    def join(self, cx: Context, pieces: Iterator[Part]) -> Value:
+        return self._made_of(self.attributes.join(cx, pieces))
+
+    def filler(self, cx: Context) -> Value:
+        return self._made_of(self.attributes.filler(cx))
+
+    def _made_of(self, group: Value) -> Value:
+        assert isinstance(group, Tuple)
+        return Object(self.named, Owner(dict(zip(self.names, group.items, strict=True))), self.sites, True)
+
+
+def _attributes(instance: Object, names: tuple[str, ...]) -> Tuple:
+    return Tuple(tuple(instance.owner.initial.get(name, UNBOUND) for name in names))
+
+
+def _copied(cx: Context, values: Sequence[Value], since: int, visible: Visible) -> Form:
+    objects = [value for value in values if isinstance(value, Object)]
+    for each in objects:
+        escapes.note_copy(cx, each)
+    names = tuple(dict.fromkeys(name for each in objects for name in each.owner.initial))
+    inner = unify(cx, [_attributes(each, names) for each in objects], since, visible, looped=False)
+    if len(objects) < len(values) or is_conflict(inner):
+        escapes.escape(cx, *objects)
+    return Copied(frozenset().union(*(each.sites for each in objects)), names, inner, objects[0].named)
 
 
 @dataclass(repr=False)
@@ -412,6 +454,8 @@ def unify(cx: Context, values: Sequence[Value], since: int, visible: Visible, lo
     kinds = [value.type for value in values if isinstance(value, Reference)]
     if len(kinds) == len(values) and len({kind.cls for kind in kinds}) == 1:
         return Referenced(functools.reduce(cx.heap.unify, kinds))
+    if Object in map(type, values) and len(set(map(family, values))) == 1:
+        return _copied(cx, values, since, visible)
     if isinstance(first, State):
         return _entries(cx, [value for value in values if isinstance(value, State)], since, visible)
     return _by_family(cx, [case for value in values for case in _cases(value)], since, visible, looped)

@@ -6,6 +6,7 @@ from surefold.frontend.arrays.orders import returned
 from surefold.frontend.context import Context
 from surefold.frontend.heap import boundary
 from surefold.frontend.heap.objects import is_light_list, require_on_heap
+from surefold.frontend.instances.results import on_the_heap
 from surefold.frontend.statements.cases import present
 from surefold.frontend.statements.merges import Edge
 from surefold.frontend.values.conversions import INTEGER, as_kind, category, convert
@@ -57,7 +58,8 @@ class Results:
             return edges
         for edge in edges:
             with cx.into(edge.code), cx.at(edge.span):
-                result = self._deliver(self._stored(edge.value), len(edges) > 1)
+                cx.frame.variables = edge.variables
+                result = self._deliver(self._stored(on_the_heap(cx, edge.value)), len(edges) > 1)
                 if result not in self._choices:
                     self._choices.append(result)
                 if len(edges) > 1:

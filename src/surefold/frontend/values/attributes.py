@@ -12,13 +12,14 @@ from surefold.frontend.arrays.reshaping import reversed_axes
 from surefold.frontend.context import CompileAttributeError, Context
 from surefold.frontend.draws import calling as draws
 from surefold.frontend.heap import uses
-from surefold.frontend.heap.methods import is_builtin
 from surefold.frontend.heap.objects import is_light_list, require_on_heap
+from surefold.frontend.instances import members, outside
 from surefold.frontend.table import METHODS
 from surefold.frontend.values import containers
-from surefold.frontend.values.classes import NAMED_TUPLE, class_of, member
+from surefold.frontend.values.classes import NAMED_TUPLE, class_of, is_instance, member
 from surefold.frontend.values.conversions import COMPLEX, category, component, widen, zero
 from surefold.frontend.values.model import (
+    UNBOUND,
     Array,
     Complex,
     Constant,
@@ -26,6 +27,7 @@ from surefold.frontend.values.model import (
     Counted,
     Dim,
     Instance,
+    Maybe,
     Method,
     Number,
     Records,
@@ -111,7 +113,9 @@ def _require_attribute(cx: Context, number: Number, name: str) -> None:
 def attribute(cx: Context, value: Value, name: str) -> Value:
     if drawing := draws.attribute(cx, value, name):
         return drawing
-    if isinstance(value, Reference) and is_builtin(value):
+    if is_instance(value) or isinstance(value, members.Super):
+        return members.attribute(cx, value, name)
+    if isinstance(value, Reference):
         return uses.attribute(cx, value, name)
     if is_light_list(value) and name in vars(list):
         require_on_heap(cx, value)
@@ -156,7 +160,10 @@ def attribute(cx: Context, value: Value, name: str) -> Value:
     elif isinstance(value, Constant):
         if name == "format" and is_string(value.value) and definer(type(value.value), name) is str:
             return Method(value, name)
-        if (found := member(cx, value, name)) is not ABSENT:
+        if isinstance(found := outside.attribute(cx, value, name), Maybe) and found.absent is UNBOUND:
+            cx.require(found.present, "raise", "AttributeError", f"this object has no attribute '{name}' yet")
+            return found.value
+        if found is not ABSENT:
             return found
         raise cx.error(
             f"{kind_name(value)} has no attribute `{name}`",

@@ -26,6 +26,7 @@ from surefold.frontend.values.model import (
     Keywords,
     Method,
     Number,
+    Object,
     Records,
     Reference,
     Scalar,
@@ -99,6 +100,8 @@ def class_of(cx: Context, value: Value) -> type:
         return type(value.value)
     if isinstance(value, Reference):
         return value.type.cls
+    if isinstance(value, Object):
+        return value.named.value  # type: ignore[no-any-return]
     if isinstance(value, Records):
         return records.class_of(value)
     if isinstance(value, Iterator):
@@ -110,10 +113,27 @@ def class_of(cx: Context, value: Value) -> type:
     return _CLASSES[type(value)]
 
 
+def made_class(value: Value) -> Constant | None:
+    """The user's class, of an instance whose attributes the kernel holds."""
+    return (
+        value.named
+        if isinstance(value, Object)
+        else value.type.named
+        if isinstance(value, Reference)
+        else None
+    )
+
+
+def is_instance(value: Value) -> bool:
+    return made_class(value) is not None
+
+
 def class_value(cx: Context, value: Value) -> Constant:
     """`type(value)`, read from outside where it can be, so that its members can be read with guards."""
     if isinstance(value, Tuple) and value.named:
         return value.named
+    if named := made_class(value):
+        return named
     kind = class_of(cx, value)
     slot = value.origin.example if isinstance(value, Instance) else _slot_of(value)
     if slot is None or package_of(kind) in ("builtins", "numpy") or definer(kind, "__class__") is not object:
@@ -131,6 +151,8 @@ def _own_class(value: Value) -> type | None:
         return value.named.value if value.named else None
     if isinstance(value, Instance):
         return value.origin.kind
+    if named := made_class(value):
+        return named.value  # type: ignore[no-any-return]
     return type(value.value) if isinstance(value, Constant) and value.slot else None
 
 
@@ -144,7 +166,8 @@ def own_function(receiver: Value, name: str) -> FunctionType | None:
 def is_users_callable(function: Value) -> bool:
     """Whether calling it runs the user's code or makes their object, so that any value may be passed."""
     if isinstance(function, Method):
-        return is_builtin(function.receiver) or own_function(function.receiver, function.name) is not None
+        name = function.name.rpartition(".")[2]
+        return is_builtin(function.receiver) or own_function(function.receiver, name) is not None
     if not isinstance(function, Constant):
         return isinstance(function, Function) and function.slot is not None
     thing = function.value.__func__ if type(function.value) is types.MethodType else function.value
@@ -169,7 +192,7 @@ def special_method(cx: Context, name: str, receiver: Value, *args: Value, **keyw
         result = cx.call(function, receiver, *args, **keywords)
         return None if isinstance(result, Constant) and result.value is NotImplemented else result
     if not own_function(receiver, name):
-        kind = _own_class(receiver) if isinstance(receiver, Tuple) else None
+        kind = _own_class(receiver) if isinstance(receiver, Tuple) or is_instance(receiver) else None
         if kind and definer(kind, name) not in (None, tuple, object):
             raise cx.error(f"a kernel cannot use {kind.__name__}.{name}", "define it with a plain `def`")
         return None

@@ -8,8 +8,9 @@ import numpy as np
 
 from surefold.analysis.aliases import may_alias
 from surefold.frontend.context import Context
+from surefold.frontend.instances.escapes import are_one
 from surefold.frontend.statements.merges import branch
-from surefold.frontend.values.classes import class_of
+from surefold.frontend.values.classes import class_of, is_instance
 from surefold.frontend.values.model import (
     FALSE,
     NONE,
@@ -21,6 +22,7 @@ from surefold.frontend.values.model import (
     Instance,
     Maybe,
     Number,
+    Object,
     Poison,
     Reference,
     Scalar,
@@ -69,8 +71,12 @@ def is_same_object(cx: Context, a: Value, b: Value) -> Op:
         return tested(cx, a, lambda value: is_same_object(cx, value, b))
     if isinstance(b, Maybe):
         return tested(cx, b, lambda value: is_same_object(cx, a, value))
+    if isinstance(a, Object) or isinstance(b, Object):
+        return const(are_one(cx, a, b))
     if isinstance(a, Reference) and isinstance(b, Reference):
         return cx.op("eq", a.op, b.op)
+    if is_instance(a) or is_instance(b):  # If the heap has one of a class from outside, it has them all.
+        return FALSE
     if isinstance(a, Number) and isinstance(b, Number):
         return _numbers(cx, a, b)
     if isinstance(a, Array | Selection) and isinstance(b, Array | Selection):

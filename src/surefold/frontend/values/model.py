@@ -166,6 +166,19 @@ class State(Local):
         return self.entries.get((owner, name)) or owner.initial.get(name, UNBOUND)
 
 
+@dataclass(eq=False, repr=False)
+class Object(Local):
+    """An instance of a user's class that needs no memory. See `instances.escapes`."""
+
+    named: Constant
+    owner: Owner
+    sites: frozenset[object]  # The places that may have made it.
+    is_copy: bool = False
+    is_copied: bool = False
+    is_changed: bool = False
+    has_moved: bool = False  # To the heap, so this value is out of date.
+
+
 STATE = "<state>"  # The variable that holds it.
 
 
@@ -295,6 +308,7 @@ class Frame:
     born: int = field(default_factory=clock)
     owner: Owner = field(default_factory=Owner)
     consumer: Any = None  # Of a generator function: the loop that takes what it yields.
+    receiver: Value | None = None  # Its first argument, for `super()`.
     wraps: bool = False  # Integers have fixed widths in the text that it is now translating.
 
     @property
@@ -492,6 +506,8 @@ def kind_name(value: Value) -> str:
             return f"{value.tag.name} ({kind_name(value.array)})"
         case Tuple():
             return f"a {'list' if value.listed else 'tuple'} of {len(value.items)}"
+        case Object():
+            return f"a {value.named.value.__name__}"
         case Reference():
             return f"a {value.type.cls.__name__}"
         case Constant(value=None):

@@ -22,7 +22,7 @@ from surefold.frontend.heap.objects import record_at
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.table import implements
 from surefold.frontend.values import arithmetic, containers
-from surefold.frontend.values.classes import class_of, own_function, special_method
+from surefold.frontend.values.classes import class_of, is_instance, own_function, special_method
 from surefold.frontend.values.conversions import integer_of, is_nonzero
 from surefold.frontend.values.identity import is_same_object, tested
 from surefold.frontend.values.model import (
@@ -159,7 +159,7 @@ def _own(cx: Context, syntax: type[ast.AST], operands: tuple[Value, ...]) -> Val
     if isinstance(a, Array | Selection | Number) and not (isinstance(a, Number) and a.weak or is_builtin(b)):
         if not _numpy_defers(cx, a, b, backward):
             return None
-    elif isinstance(a, Constant | Tuple) and isinstance(b, Constant | Tuple):
+    elif _has_class(a) and _has_class(b):
         left, right = class_of(cx, a), class_of(cx, b)
         if left is right and name not in _MIRRORED:
             del attempts[1]
@@ -171,7 +171,7 @@ def _own(cx: Context, syntax: type[ast.AST], operands: tuple[Value, ...]) -> Val
             return found
         if name == "ne" and is_builtin(receiver) and (equal := special_method(cx, "__eq__", receiver, other)):
             return boolean(cx.op("not", truth(cx, equal)))
-        if name not in _MIRRORED or not isinstance(receiver, Constant | Tuple):
+        if name not in _MIRRORED or not _has_class(receiver):
             continue
         base = definer(class_of(cx, receiver), method)
         if base in (tuple, str) and issubclass(class_of(cx, other), base or object):
@@ -179,6 +179,10 @@ def _own(cx: Context, syntax: type[ast.AST], operands: tuple[Value, ...]) -> Val
         if name == "ne" and base is object and (equal := special_method(cx, "__eq__", receiver, other)):
             return boolean(cx.op("not", truth(cx, equal)))
     return None
+
+
+def _has_class(value: Value) -> bool:
+    return isinstance(value, Constant | Tuple) or is_instance(value)
 
 
 def _numpy_defers(cx: Context, a: Value, b: Value, backward: str) -> bool:
@@ -263,7 +267,11 @@ def _has_plain_equality(cx: Context, value: Value) -> bool:
         if own_function(value, "__eq__"):  # It has returned NotImplemented.
             return not issubclass(kind, str | bytes)
         return definer(kind, "__eq__") is object or _is_plain(value)
-    return isinstance(value, Number | Tuple | Function | Text) or uses.equals_only_its_kind(value)
+    return (
+        isinstance(value, Number | Tuple | Function | Text)
+        or is_instance(value)
+        or uses.equals_only_its_kind(value)
+    )
 
 
 def _matches(cx: Context, a: Value, b: Value) -> Op:
@@ -297,10 +305,24 @@ def _matched(cx: Context, a: Value, b: Value) -> Value:
 
 
 def _in_order(cx: Context, syntax: type[ast.AST], a: Tuple, b: Tuple) -> Op:
+    pairs = list(zip(a.items, b.items, strict=False))
+    if not all(isinstance(item, Number) for pair in pairs for item in pair):  # Only a tie reaches the rest.
+        (x, y), rest = pairs[0], (Tuple(a.items[1:]), Tuple(b.items[1:]))
+        paths = (lambda: boolean(_in_order(cx, syntax, *rest)), lambda: _ordered(cx, syntax, x, y))
+        return truth(cx, branch(cx, _matches(cx, x, y), *paths))
     result = const(_OPERATORS[syntax][1](len(a.items), len(b.items)))
-    for x, y in reversed(list(zip(a.items, b.items, strict=False))):
+    for x, y in reversed(pairs):
         result = cx.select(_matches(cx, x, y), result, truth(cx, apply(syntax, cx, x, y)))
     return result
+
+
+def _ordered(cx: Context, syntax: type[ast.AST], a: Value, b: Value) -> Value:
+    """Objects with no order may break ties that never occur, as in a heap of `(priority, count, task)`."""
+    found = _own(cx, syntax, (a, b)) if is_instance(a) else apply(syntax, cx, a, b)
+    if found is None:
+        cx.require(FALSE, "raise", "TypeError", f"{kind_name(a)} and {kind_name(b)} have no order")
+        raise Unreachable
+    return boolean(truth(cx, found))
 
 
 def contains(cx: Context, container: Value, item: Value) -> Op:
@@ -362,17 +384,19 @@ def truth(cx: Context, value: Value) -> Op:
         return cx.op("lt", value.start, value.stop)
     if isinstance(value, Function | Iterator | Method | Slice | Raised):
         return TRUE
-    if isinstance(value, Constant):
+    if isinstance(value, Constant) or is_instance(value):
         return _truth_of_object(cx, value)
     if isinstance(value, Poison):
         raise cx.error(f"this condition {value.problem}", value.cure)
     raise cx.error(f"a kernel cannot test the truth of {kind_name(value)}", "compare numbers")
 
 
-def _truth_of_object(cx: Context, value: Constant) -> Op:
-    kind = type(value.value)
+def _truth_of_object(cx: Context, value: Value) -> Op:
+    kind = class_of(cx, value)
     if definer(kind, "__bool__") is None and (size := special_method(cx, "__len__", value)):
         return cx.op("ne", integer_of(cx, size, "the result of __len__"), 0)
+    if not isinstance(value, Constant):
+        return TRUE
     if _is_plain(value) or not any(definer(kind, name) for name in ("__bool__", "__len__")):
         return const(bool(value.value))
     raise cx.error(f"a kernel cannot use {kind_name(value)}", "pass what it needs as arguments")

@@ -51,6 +51,16 @@ def save(cx: Context, owner: Owner, name: str, value: Value) -> None:
     cx.frame.variables[STATE] = State(current(cx).entries | {(owner, name): value})
 
 
+def settle(cx: Context, owner: Owner) -> None:
+    """Takes the parts of a new owner out of the state. No other path has seen it."""
+    entries = current(cx).entries
+    own = {name: value for (whose, name), value in entries.items() if whose is owner}
+    if own:
+        owner.initial |= own
+        others = {key: value for key, value in entries.items() if key[0] is not owner}
+        cx.frame.variables[STATE] = State(others)
+
+
 @contextmanager
 def as_it_was(cx: Context, state: State) -> Iterator[None]:
     """For a function that Python would have called earlier, and that changes nothing."""

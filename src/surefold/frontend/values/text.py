@@ -13,6 +13,8 @@ from surefold.frontend.values.model import (
     Complex,
     Constant,
     Instance,
+    Object,
+    Reference,
     Scalar,
     Text,
     Tuple,
@@ -65,6 +67,8 @@ def text_of(cx: Context, value: Value, spec: str = "", quoted: bool = False) -> 
         if value.listed:
             return joined((Text("["), items, Text("]")))
         return joined((Text("("), items, Text(",)" if len(value.items) == 1 else ")")))
+    if cx.trusted and isinstance(value, Object | Reference):  # As the key in a KeyError.
+        return verbatim(f"<{kind_name(value)}>")
     if isinstance(value, Array):
         return joined(
             (Text(f"<{value.dtype} array of shape "), text_of(cx, integers(value.shape)), Text(">"))

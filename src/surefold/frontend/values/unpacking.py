@@ -13,6 +13,7 @@ from surefold.frontend.arrays.elements import array_of, evaluated, is_unevaluate
 from surefold.frontend.context import CompileValueError, Context, Retranslate
 from surefold.frontend.heap.methods import is_builtin, iterated
 from surefold.frontend.values import containers
+from surefold.frontend.values.classes import own_function
 from surefold.frontend.values.conversions import fit
 from surefold.frontend.values.model import (
     ZERO,
@@ -24,6 +25,7 @@ from surefold.frontend.values.model import (
     Flat,
     Generator,
     Iterator,
+    Method,
     Records,
     Reference,
     Selection,
@@ -83,6 +85,10 @@ def opened(cx: Context, value: Value) -> Value:
             )
         value.used = True
         return replace(value, depth=None)
+    if own_function(value, "__iter__") and not isinstance(value, Tuple):
+        if own_function(source := cx.call(Method(value, "__iter__")), "__next__"):
+            raise cx.error("a kernel cannot iterate by __next__", "make __iter__ a generator")
+        return opened(cx, source)
     if not isinstance(value, Iterator):
         return value
     if not value.resumes and (value.used or len(cx.loop_path) > value.depth):

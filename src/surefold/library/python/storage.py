@@ -52,8 +52,8 @@ def move(cursor: Any, position: int) -> None:
     raise NotImplementedError
 
 
-def text_code(text: Any) -> int:
-    """A constant: the hash of a string or of None. Anything else is a TypeError."""
+def other_code(key: Any) -> int:
+    """The hash of a string, of None or of an instance. Anything else is a TypeError."""
     raise NotImplementedError
 
 

@@ -15,11 +15,11 @@ from surefold.library.python.storage import (
     cleared,
     move,
     new,
+    other_code,
     prefetch,
     resized,
     storable,
     storage,
-    text_code,
 )
 
 _POSITIONS = 2**40 - 1
@@ -50,7 +50,7 @@ def _digest(key: Any) -> Any:
         return int(real - 2.0**64) & _WORD if 2.0**63 <= real < 2.0**64 else int(float_bits(real))
     if isinstance(key, (int, np.integer, np.bool_)):
         return int(wrap(key + 0, np.uint64))
-    return text_code(key)
+    return other_code(key)
 
 
 def code_of(key: Any) -> Any:
@@ -93,6 +93,11 @@ def index_all(value: Any) -> None:
     if isinstance(value, (tuple, list, deque, dict)):
         for item in value.values() if isinstance(value, dict) else value:
             index_all(item)
+
+
+def index_attributes(instances: Any, name: str) -> None:
+    for instance in instances:
+        index_all(getattr(instance, name, None))
 
 
 def _free_slot(slots: Any, mask: int, code: int) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 from surefold.language.wrapping import FUNCTIONS, is_literal, wrapping
 from surefold.oracle.arithmetic import Weak
 from surefold.oracle.grids import Cast, Grid, elementwise, same_tuple
-from surefold.oracle.objects import original_of
+from surefold.oracle.objects.proxies import original_of
 from surefold.oracle.scalars import INT64, TYPES, DType, Scalar, from_numpy, limits, raw
 from surefold.oracle.sums import Accumulator
 

@@ -1,27 +1,36 @@
 """Objects, whose attributes, methods and operators are carried onto the device as they are used."""
 
+import copy
 import functools
 from collections.abc import Callable, Iterator
-from types import FunctionType, MethodType
+from types import FunctionType, MemberDescriptorType, MethodType
 from typing import Any
 
 from surefold.frontend.values.python_types import defined
+from surefold.inputs.instances import is_plain_class
 from surefold.oracle.arithmetic import ARITHMETIC, COMPARISONS, UNARY, Weak
+from surefold.oracle.grids import named
 from surefold.support.lookups import MISSING
 
 Carry = Callable[[Any], Any]
 _OPERATORS = (*ARITHMETIC, "matmul")
 _SPECIAL = (
     *(f"__{prefix}{name}__" for name in _OPERATORS for prefix in ("", "r", "i")),
-    *(f"__{name}__" for name in (*COMPARISONS, *UNARY, "bool", "len", "getitem", "contains", "call")),
+    *(
+        f"__{name}__"
+        for name in (*COMPARISONS, *UNARY, "bool", "len", "getitem", "setitem", "delitem", "contains", "call")
+    ),
 )
 
 
 class Proxy:
     """Stands for a module or another object. `proxy_for` adds the special methods of its class."""
 
+    __slots__ = ("__dict__", "_parts")  # The dict has the attributes that the kernel has assigned.
+    _parts: tuple[Any, Carry, Carry]
+
     def __init__(self, original: Any, carry: Carry, carry_new: Carry) -> None:
-        self._parts = original, carry, carry_new
+        object.__setattr__(self, "_parts", (original, carry, carry_new))
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -38,14 +47,41 @@ class Proxy:
             and _is_carried(fallback, carry)
         ):
             return carry(fallback)(self, name)
+        if name not in getattr(original, "__dict__", ()) and _is_carried(member, carry):
+            return MethodType(carry(member), self)
         return carry(getattr(original, name))
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        original, carry, _ = self._parts
+        member, own = (defined(type(original), each) for each in (name, "__setattr__"))
+        if _is_carried(own, carry):
+            carry(own)(self, name, value)
+        elif type(member) is property and member.fset:
+            carry(member.fset)(self, value)
+        elif type(member) is MemberDescriptorType or (
+            type(member) is not property and hasattr(original, "__dict__")
+        ):
+            vars(self)[name] = named(value)
+        else:
+            raise AttributeError(f"cannot assign .{name} of a {type(original).__name__}")
+
     def __iter__(self) -> Iterator[Any]:
-        original, _, carry_new = self._parts
-        return map(carry_new, original)
+        original, carry, carry_new = self._parts
+        own = defined(type(original), "__iter__")
+        return iter(carry(own)(self)) if _is_carried(own, carry) else map(carry_new, original)
 
     def __hash__(self) -> int:
-        return hash(self._parts[0])
+        original, carry, _ = self._parts
+        own = defined(type(original), "__hash__")
+        return int(carry(own)(self)) if _is_carried(own, carry) else hash(original)
+
+    def __copy__(self) -> Any:
+        original, carry, carry_new = self._parts
+        if _is_carried(own := defined(type(original), "__copy__"), carry):
+            return carry(own)(self)
+        made = proxy_for(copy.copy(original), carry, carry_new)
+        vars(made).update(vars(self))
+        return made
 
     def __repr__(self) -> str:
         return repr(self._parts[0])
@@ -68,7 +104,10 @@ def _special(name: str) -> Callable[..., Any]:
     def method(self: Proxy, /, *args: Any, **keywords: Any) -> Any:
         original, carry, carry_new = self._parts
         args = tuple(arg.value if type(arg) is Weak else arg for arg in args)
-        if _is_carried(function := defined(type(original), name), carry):
+        function = defined(type(original), name)
+        if _is_carried(function, carry) or (
+            type(function) is FunctionType and is_plain_class(type(original))
+        ):
             return carry(function)(self, *args, **keywords)
         result = getattr(original, name)(*map(original_of, args), **keywords)
         return result if result is NotImplemented else carry(result)

@@ -1,0 +1,1 @@
+"""Objects and records on the "python" device."""
