@@ -260,6 +260,13 @@ def test_it_means_what_python_means(function):
     agree(function, *CALLS[function])
 
 
+def test_other_instances_need_no_compile(caplog):
+    kernel = sf.kernel(pay_all)
+    kernel(Account(30.0), X)
+    with caplog.at_level("DEBUG", "surefold"):
+        assert kernel(Account(40.0), X) == Account(19.0) and not caplog.records
+
+
 def test_a_long_chain_needs_no_deep_stack():
     chain, count = sf.kernel(reversed_chain)(chain_of(5000)), 0
     while chain:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from surefold.driver.exchange.changes import Changes
 from surefold.driver.exchange.packing import Image, Packer
 from surefold.driver.exchange.types import Types
 from surefold.driver.exchange.unpacking import Owner, Unpacker, owning
@@ -40,12 +41,18 @@ class Exchange:
         self._names = {number: inputs.name_of(inputs.slots[number].origin) for number in self.held}
         self._twins = _twins([inputs.slots[number].original for number in self.held])
         self._arrays = arrays
+        self._changes = {
+            number: Changes(self._types.objects[self._types.arguments[number].detail])
+            for number, held in self.held.items()
+            if held == CHANGES
+        }
+        self._packed = {number: held for number, held in self.held.items() if held != CHANGES}
         self._holder_of = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_int64)(holder_of)
 
     def suits(self, found: Sequence[Any], converted: list[Any]) -> bool:
         """If so, stands something in for each container, for the native guards."""
         try:
-            if any(held != CHANGES and describe(found[n]) != held for n, held in self.held.items()):
+            if any(describe(found[n]) != held for n, held in self._packed.items()):
                 return False
         except BAD_DATA:  # A compile will say what is wrong.
             return False
@@ -55,18 +62,24 @@ class Exchange:
 
     def packed(self, found: Sequence[Any], objects: Sequence[Any]) -> tuple[Any, ...]:
         packer, images = Packer(self._types), list(objects)
-        for number, item in self._types.arguments.items():
+        for number, changes in self._changes.items():
+            images[number] = changes.image(found[number])
+        for number, held in self._packed.items():
             try:
-                images[number] = packer.image(item, found[number], self.held[number].form)
+                images[number] = packer.image(
+                    self._types.arguments[number], found[number], held.form == "graph"
+                )
             except BAD_DATA as error:
                 raise type(error)(f"`{self._names[number]}`: {error}") from None
         return tuple(images)
 
     def finish(self, outcome: int) -> Unpacker:
         """Native code calls this while the heap still stands, whether or not the kernel has failed."""
-        packer = _object(outcome, next(iter(self.held))).packer if self.held else Packer(self._types)
+        packer = _object(outcome, next(iter(self._packed))).packer if self._packed else Packer(self._types)
         unpacker = Unpacker(packer, functools.partial(self._owners, outcome))
         unpacker.write_back()
+        for number, changes in self._changes.items():
+            changes.write_back(_object(outcome, number), unpacker.value)
         return unpacker
 
     def _owners(self, outcome: int) -> list[Owner]:

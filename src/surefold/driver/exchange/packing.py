@@ -22,6 +22,7 @@ class Image(np.ndarray[Any, Any]):
     """What the kernel is given for a container: its address, a count, and that many objects to adopt."""
 
     packer: "Packer"
+    instance: Any  # Of a record of changes.
 
 
 class Packer:
@@ -36,12 +37,11 @@ class Packer:
         self._unfilled: list[tuple[ObjectType, Words, list[Any]]] = []
         self.instances: list[tuple[ObjectType, Words, list[Any], Words]] = []  # Also their records at first.
 
-    def image(self, item: Item, container: Any, form: str) -> Image:
-        """`form` is that of its description."""
-        graph = self._graphs.setdefault(id(container), graph_of(container)) if form == "graph" else container
+    def image(self, item: Item, container: Any, is_graph: bool) -> Image:
+        graph = self._graphs.setdefault(id(container), graph_of(container)) if is_graph else container
         (root,) = self._column(item, [graph])
         while self._unfilled:
-            self._fill(*self._unfilled.pop(), is_blank=form == "changes")
+            self._fill(*self._unfilled.pop())
         roots, self._roots = self._roots, []
         made = np.concatenate([root, [sum(map(len, roots))], *roots]).view(Image)
         made.packer = self
@@ -121,10 +121,10 @@ class Packer:
         self._unfilled.append((kind, addresses := self._allocate(kind, ones, ones, {}), instances))
         return addresses
 
-    def _fill(self, kind: ObjectType, addresses: Words, instances: list[Any], is_blank: bool) -> None:
+    def _fill(self, kind: ObjectType, addresses: Words, instances: list[Any]) -> None:
         records = self.buffers[int(addresses[0])].reshape(len(instances), -1)[:, HEADER_WORDS:]
         rows = list(map(attributes_of, instances))
-        for name, item in () if is_blank else kind.fields.items():
+        for name, item in kind.fields.items():
             values = [row.get(name, MISSING) for row in rows]
             for place, column in zip(kind.places[name], self._column(item, values), strict=True):
                 records[:, place] = column

@@ -65,7 +65,10 @@ class Unpacker:
 
     def result(self, number: int, address: int) -> Any:
         item = self._types.results[number]
-        (found,) = self._column(item, window(address, (len(item.words()), 1)))
+        return self.value(item, window(address, (len(item.words()),)))
+
+    def value(self, item: Item, words: Words) -> Any:
+        (found,) = self._column(item, np.asarray(words)[:, None])
         self._finish()
         return found
 

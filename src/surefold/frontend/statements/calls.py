@@ -168,6 +168,7 @@ def _bound_method(cx: Context, method: Constant, args: list[Value], keywords: di
     owner = cx.inputs.slots[method.slot.origin.parent] if method.slot else None
     if owner and isinstance(receiver, Constant) and receiver.slot and owner.original is receiver.value:
         cx.inputs.are_one(owner, receiver.slot)
+        cx.inputs.read(receiver.slot, "attribute", "__class__")  # So that any instance passes its guard.
         receiver = value_of(cx, owner, "self")  # So that it is one value throughout a recursion.
     is_make = getattr(method.value.__func__, "__code__", None) is NAMED_TUPLE._make.__code__
     if is_make and isinstance(receiver, Constant) and len(args) == 1 and not keywords:
