@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from surefold.oracle.handlers import raise_if_awaited
+from surefold.oracle.control.handlers import raise_if_awaited
 from surefold.oracle.scalars import (
     BOOL,
     FLOAT64,

@@ -18,8 +18,8 @@ from surefold.library import intrinsics
 from surefold.library.registry import primitives
 from surefold.oracle.arithmetic import never_raising
 from surefold.oracle.composites import COMPOSITES, INTRINSICS
+from surefold.oracle.control.handlers import raise_if_awaited
 from surefold.oracle.grids import METHODS, Cast, Grid, as_grid, elementwise, named, operate, operate_on_one
-from surefold.oracle.handlers import raise_if_awaited
 from surefold.oracle.modes import fastmath
 from surefold.oracle.primitives import PRIMITIVES, delivered
 from surefold.oracle.reductions import REDUCTIONS, dot, extreme, float_type, matmul

@@ -16,8 +16,8 @@ from surefold.frontend.source.sums import is_name, only_added_to, own_nodes
 from surefold.frontend.source.syntax_trees import Definition, definition
 from surefold.oracle.arithmetic import Weak
 from surefold.oracle.control.depth import counted
+from surefold.oracle.control.handlers import awaiting, no_longer_awaiting, uncatchable
 from surefold.oracle.grids import Cast, named
-from surefold.oracle.handlers import awaiting, no_longer_awaiting, uncatchable
 from surefold.oracle.heap.sets import Set
 from surefold.oracle.modes import fastmath, wrapping
 from surefold.oracle.objects.proxies import original_of

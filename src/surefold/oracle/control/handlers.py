@@ -35,5 +35,5 @@ def uncatchable() -> tuple[type[BaseException], ...]:
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
     folder, name = os.path.split(frame.f_code.co_filename)
     is_arithmetic = isinstance(error, ArithmeticError) or name == "arithmetic.py"
-    is_own = folder == os.path.dirname(__file__) and name != os.path.basename(__file__)
+    is_own = folder == os.path.dirname(os.path.dirname(__file__))
     return (type(error),) if is_own and is_arithmetic else ()
