@@ -28,7 +28,9 @@ def _run(rewriter, trace, source, made, path):
     path = path.with_stem(f"{path.stem}_traced{next(_numbers)}")
     path.write_text(ast.unparse(ast.fix_missing_locations(rewriter.visit(ast.parse(source)))))
     try:
-        with mock.patch.dict(HOOKS, trace=trace), contextlib.suppress(_Enough):
+        # The device takes functions whose globals hold its hooks as its own, and does not rewrite them.
+        exempt = mock.patch.dict(globals(), HOOKS)
+        with exempt, mock.patch.dict(HOOKS, trace=trace), contextlib.suppress(_Enough):
             Variant(runpy.run_path(str(path))["kernel"], "python").outcome(*made)
     finally:
         path.unlink()
