@@ -1,12 +1,13 @@
 """The functions and methods that the front end gives a meaning itself."""
 
-import sys
+from abc import ABCMeta
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeVar
 
 from surefold.frontend.context import Context
 from surefold.frontend.values.model import Value
+from surefold.support.diagnostics import named
 
 Rule = Callable[..., Value | None]  # Of the context, and then the call's arguments as values.
 R = TypeVar("R", bound=Rule)
@@ -18,12 +19,13 @@ METHODS: dict[str, Rule] = {}  # Of arrays and NumPy's scalars; the receiver is 
 
 
 def implements(*functions: Any) -> Callable[[R], R]:
-    """A function is the object itself, or its full name if importing it would cost time."""
+    """A function is the object itself, or its full name if importing it would cost time: "module.name", or
+    "module:Class.name"."""
 
     def register(rule: R) -> R:
         for function in functions:
             if isinstance(function, str):
-                module, _, name = function.rpartition(".")
+                module, _, name = function.rpartition(":" if ":" in function else ".")
                 _BY_NAME.setdefault(module, {})[name] = rule
             else:
                 _FUNCTIONS[id(function)] = rule
@@ -44,11 +46,12 @@ def rule_for(function: Any) -> Rule | None:
     """It goes by identity, so a function that has only copied another's name is not taken for it."""
     if rule := _FUNCTIONS.get(id(function)):
         return rule
-    if type(function) not in (FunctionType, type):
+    if type(function) not in (FunctionType, type, ABCMeta):
         return next(filter(None, (find(function) for find in FINDERS)), None)
     module, name = str(function.__module__), function.__qualname__
     rule = _BY_NAME.get(module, {}).get(name)
-    return rule if rule and getattr(sys.modules.get(module), name, None) is function else None
+    found = rule and named(module, name)
+    return rule if getattr(found, "__func__", found) is function else None
 
 
 def library_rule(name: str) -> Rule:

@@ -1,5 +1,6 @@
 """Names that the compiler gives a meaning, as plain Python has them."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,16 @@ def literal_unroll(container: Any) -> Any:
 
 def literally(value: Any) -> Any:
     return value
+
+
+class _ObjectMode(contextlib.nullcontext[None]):
+    """`with objmode(y="float64[:]"):` runs its block as Python. The keywords are the types of its results."""
+
+    def __call__(self, **types: Any) -> "_ObjectMode":
+        return self
+
+
+objmode = _ObjectMode()
 
 
 def get_num_threads() -> int:

@@ -1,11 +1,13 @@
 """The type of a value, and types as dtypes."""
 
+import itertools
 from typing import Any
 
 import numpy as np
 
 from surefold.numba import types
 from surefold.support import typed_containers
+from surefold.support.heap_layout import Item
 from surefold.support.memory_layout import layout_of
 
 _PYTHON = {
@@ -70,14 +72,19 @@ def typeof(value: Any) -> types.Type:
     raise ValueError(f"a {type(value).__name__} has no type in compiled code")
 
 
+def _item_type(item: Item) -> types.Type:
+    return types.BaseTuple.from_types(map(_item_type, item.items)) if item.items else from_dtype(item.detail)
+
+
 def _container_type(container: Any) -> types.Type:
     is_dict = isinstance(container, typed_containers.Dict)
-    columns = getattr(container, "item_types", None)
-    if not columns and not container:
-        raise ValueError(f"an empty {type(container).__name__} has no type: give its items one")
-    if not columns:
-        first = next(iter(container))
-        columns = map(typeof, (first, container[first]) if is_dict else (first,))
+    declared = getattr(container, "columns", ()) or (None, None)
+    first = [(key, container[key]) if is_dict else (key,) for key in itertools.islice(container, 1)]
+    if not (first or all(declared)):
+        raise ValueError(f"the items of this empty {type(container).__name__} have no known type")
+    columns = [
+        _item_type(item) if item else typeof(first[0][k]) for k, item in enumerate(declared[: 1 + is_dict])
+    ]
     if is_dict:
         return types.DictType(*columns)
     return {list: types.List, set: types.Set}.get(type(container), types.ListType)(*columns)

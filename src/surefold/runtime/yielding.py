@@ -20,7 +20,9 @@ class _Link(threading.local):
 
     requests: SimpleQueue[bool]  # Whether another item is wanted.
     answers: SimpleQueue[tuple[Any, BaseException | None]]
-    parts: list[Any]  # Of the item that is being put together.
+
+    def __init__(self) -> None:
+        self.parts: list[Any] = []  # Of the item that is being put together, on any thread.
 
 
 _link = _Link()
@@ -31,7 +33,7 @@ def generated(call: Callable[..., Any], /, *args: Any, **keywords: Any) -> Gener
     stop = settings.StopFlag()
 
     def run() -> None:
-        _link.requests, _link.answers, _link.parts = requests, answers, []
+        _link.requests, _link.answers = requests, answers
         settings.watch(stop)
         try:
             answers.put((call(*args, **keywords), StopIteration()))
@@ -59,11 +61,16 @@ def hand_over(item: Any) -> None:
         raise GeneratorExit
 
 
+def taken() -> Any:
+    """The item whose parts have just arrived."""
+    return _link.parts.pop()
+
+
 def take_part(site: Site, values: list[Any]) -> None:
     """An item arrives as its numbers and arrays, each tuple after what it holds, and then an end."""
     parts, form = _link.parts, str(site.action).removeprefix("yield ")
     if form == "end":
-        hand_over(parts.pop())
+        hand_over(taken())
     elif form == "none":
         parts.append(None)
     elif form == "tuple":

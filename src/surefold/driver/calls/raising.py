@@ -15,6 +15,7 @@ import numpy as np
 
 from surefold import errors
 from surefold.inputs.slots import Inputs
+from surefold.runtime import object_mode
 from surefold.runtime.native.calls import NO_MEMORY
 from surefold.runtime.yielding import take_part
 from surefold.support.abi import CONTEXT_SITE, CONTEXT_VALUES, WORD, Site
@@ -33,6 +34,7 @@ class Reporter:
     def __init__(self, sites: tuple[Site, ...], inputs: Inputs) -> None:
         self._sites = sites
         self._classes = {s.action: inputs.slots[s.action].value for s in sites if isinstance(s.action, int)}
+        self._blocks = {s: object_mode.Block(s, inputs.slots) for s in sites if s.action == "object run"}
 
     def warning_bits(self) -> list[int]:
         """For each site, a bit that the copies of one warning share, so that a call gives it once."""
@@ -70,6 +72,9 @@ class Reporter:
             return
         if str(site.action).startswith("yield"):
             take_part(site, values)
+            return
+        if str(site.action).startswith("object "):
+            self._blocks[site].run() if site in self._blocks else object_mode.give(values[0])
             return
         message = site.message.format(*values)
         kind: Any = self._class_of(site)

@@ -4,8 +4,6 @@ from surefold.frontend.arrays.elements import placement
 from surefold.frontend.arrays.reshaping import is_contiguous
 from surefold.frontend.context import Context
 from surefold.frontend.control.generators import Consumer
-from surefold.frontend.declared.calls import declaration_of
-from surefold.frontend.declared.expressions import boxed
 from surefold.frontend.statements.cases import with_nones
 from surefold.frontend.statements.results import returned_number
 from surefold.frontend.values.model import (
@@ -23,28 +21,33 @@ from surefold.frontend.values.unpacking import opened
 from surefold.ir.nodes import Fault, Memory, Op
 from surefold.ir.operations import const
 
+_YIELD_CURE = "yield numbers, tuples, or an array made in the yield itself, such as x.copy()"
+
 
 def hand_over(cx: Context, generator: Value) -> Value:
     """Runs it to its end, and gives what it returns."""
     source = opened(cx, generator)
     assert isinstance(source, Suspended)
-    changed = Memory("what Python may write", "", "merge", point=object())
+    sources = _outside(cx)
 
     def visit(item: Value) -> None:
         with cx.at(consumer.yielding):
-            _send(cx, boxed(cx, item) if declaration_of(source.function) else item, consumer.yielding_since)
+            send(cx, item, consumer.yielding_since, "a generator cannot yield {} to Python", _YIELD_CURE)
             _report(cx, "end", "")
-            cx.op(
-                "resume", attr=(written := Memory(changed.name, "", "merge", changed.sources, point=changed))
-            )
-            cx.writes.append(written)
+            resume(cx, sources)
 
     consumer = Consumer(cx, frozenset(), visit, may_leave=True)
-    changed.sources += _outside(cx)
     try:
         return consumer.consume(source)
     finally:
-        changed.sources[:] = _outside(cx)
+        sources[:] = _outside(cx)
+
+
+def resume(cx: Context, sources: list[Memory]) -> None:
+    """Python has run, and may have written these."""
+    written = Memory("what Python may write", "", "merge", sources, point=object())
+    cx.op("resume", attr=written)
+    cx.writes.append(written)
 
 
 def _outside(cx: Context) -> list[Memory]:
@@ -55,6 +58,10 @@ def _outside(cx: Context) -> list[Memory]:
                 f"a generator that Python calls cannot hold on to `{cx.inputs.name_of(slot.origin)}`",
                 "pass a NumPy array, or take the items in a kernel",
             )
+    return arrays_outside(cx)
+
+
+def arrays_outside(cx: Context) -> list[Memory]:
     arrays = (getattr(value, "array", value) for value in cx.values.values())
     return [array.storage.memory for array in arrays if isinstance(array, View)]
 
@@ -64,11 +71,12 @@ def _report(cx: Context, form: str, detail: str, *values: Op) -> None:
     cx.op("report", *values, attr=Fault("raise", f"yield {form}", detail))
 
 
-def _send(cx: Context, item: Value, since: int) -> None:
-    with_nones(cx, [item], lambda case: _send_case(cx, case, since), lambda k: "this item")
+def send(cx: Context, item: Value, since: int, *refusal: str) -> None:
+    """Its arrays must have been made `since`. `refusal` is a problem with a place for the item, and a cure."""
+    with_nones(cx, [item], lambda case: _send_case(cx, case, since, *refusal), lambda k: "this item")
 
 
-def _send_case(cx: Context, item: Value, since: int) -> None:
+def _send_case(cx: Context, item: Value, since: int, problem: str, cure: str) -> None:
     if item is NONE:
         _report(cx, "none", "")
     elif isinstance(item, Number):
@@ -76,15 +84,12 @@ def _send_case(cx: Context, item: Value, since: int) -> None:
         _report(cx, "number", detail, *parts(number))
     elif isinstance(item, Tuple) and not (item.named or item.listed):
         for each in item.items:
-            _send(cx, each, since)
+            send(cx, each, since, problem, cure)
         _report(cx, "tuple", "", const(len(item.items)))
     elif isinstance(item, View) and _is_new(item.storage.memory, since) and is_contiguous(item):
         _report(cx, "array", item.dtype, placement(cx, item)[0], *item.shape)
     else:
-        raise cx.error(
-            f"a generator cannot yield {kind_name(item)} to Python",
-            "yield numbers, tuples, or an array made in the yield itself, such as x.copy()",
-        )
+        raise cx.error(problem.format(kind_name(item)), cure)
 
 
 def _is_new(memory: Memory, since: int) -> bool:

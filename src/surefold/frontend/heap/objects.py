@@ -2,12 +2,15 @@
 
 from collections.abc import Hashable
 
+import numpy as np
+
 from surefold.frontend.arrays.elements import evaluated, is_unevaluated, release
 from surefold.frontend.context import HELD_LISTS, Context, Retranslate, Unreachable
 from surefold.frontend.heap import fields
 from surefold.frontend.heap.types import HeapType
 from surefold.frontend.statements.merge_forms import Part, Same, is_conflict
-from surefold.frontend.values.conversions import component, fit
+from surefold.frontend.values import arithmetic
+from surefold.frontend.values.conversions import FLOAT, INTEGER, category, component, convert, fit
 from surefold.frontend.values.model import (
     FALSE,
     NULL,
@@ -18,14 +21,18 @@ from surefold.frontend.values.model import (
     Container,
     Frame,
     Maybe,
+    Number,
     Poison,
     Reference,
+    Scalar,
     Tuple,
     Value,
+    kind_name,
 )
 from surefold.ir.attributes import NewObject, Word
 from surefold.ir.nodes import Memory, Op
 from surefold.support.abi import WORD
+from surefold.support.heap_layout import Item
 
 _ONE_TYPE = "keep one type of item in each container"
 
@@ -152,12 +159,36 @@ def stored(cx: Context, value: Value) -> Value:
         return evaluated(cx, value)
 
 
+def _as_declared(cx: Context, value: Value, item: Item, is_key: bool) -> Value:
+    if item.form == "tuple" and isinstance(value, Tuple) and len(value.items) == len(item.items):
+        pairs = zip(value.items, item.items, strict=True)
+        return Tuple(tuple(_as_declared(cx, *pair, is_key) for pair in pairs))
+    if item.form != "number" or not isinstance(value, Number):
+        wanted = item.detail or f"a tuple of {len(item.items)}"
+        raise cx.type_error(f"this is declared as {wanted}, so it cannot take {kind_name(value)}")
+    if (
+        is_key and category(value.dtype) >= FLOAT and not np.can_cast(value.dtype, item.detail)
+    ):  # It is hashed.
+        raise cx.type_error(f"the keys are declared as {item.detail}, not {value.dtype}", "convert the key")
+    user = next((frame for frame in reversed(cx.frames) if not frame.trusted), None)
+    if (
+        user
+        and user.wraps
+        and isinstance(value, Scalar)
+        and category(value.dtype) == category(item.detail) == INTEGER
+    ):
+        return arithmetic.wrap(cx, value, item.detail)
+    return convert(cx, value, item.detail)
+
+
 def _admitted(cx: Context, kind: HeapType, name: str, value: Value) -> Value:
     value = release(cx, value)
     if isinstance(value, Poison) and value is not UNBOUND:
         raise cx.error(f"this value {value.problem}", value.cure)
     require_on_heap(cx, value)
     value = stored(cx, value)
+    if item := kind.root.declared.get(name):
+        value = _as_declared(cx, value, item, is_key=name == "key")
     fields.widen(cx, fields.settled(cx, kind), name, fields.form_of(cx, value))
     _refuse_conflict(cx, kind.root, name)
     return value

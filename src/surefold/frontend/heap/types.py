@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from surefold.ir.nodes import Memory
+from surefold.support.heap_layout import Item
 
 
 class HeapType:
@@ -20,6 +21,7 @@ class HeapType:
         self.scopes = scopes  # The parallel loops and callbacks that enclose all of its sites.
         self.is_typed = False  # Outside the kernel it is one of `support.typed_containers`.
         self.fields: dict[str, Any] = {}  # Each has a `merge_forms.Form`.
+        self.declared: dict[str, Item] = {}  # Fields that convert the numbers stored in them.
         self.unmerged: list[tuple[str, Any]] = []  # Fields of the types that have joined it.
         self._parent: HeapType | None = None
         self.begin()
@@ -91,6 +93,7 @@ class HeapTypes:
             second._parent = first
             first.scopes &= second.scopes
             first.is_typed |= second.is_typed
+            first.declared |= second.declared
             first.unmerged += [*second.fields.items(), *second.unmerged]
             self.is_stale = True
         return first

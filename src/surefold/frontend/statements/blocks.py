@@ -9,6 +9,7 @@ from surefold.frontend.arrays.elements import spilled, traits_of
 from surefold.frontend.context import CompileUnboundError, Context, Unreachable
 from surefold.frontend.control.handlers import Failure
 from surefold.frontend.control.tries import try_statement
+from surefold.frontend.declared import object_mode
 from surefold.frontend.source.liveness import liveness
 from surefold.frontend.statements.assignments import assignment, augmented, delete_item
 from surefold.frontend.statements.cases import UNMERGED, keep_apart, split_statement
@@ -172,11 +173,17 @@ def _try(cx: Context, node: ast.Try) -> None:
 
 def _with(cx: Context, node: ast.With) -> None:
     match node.items:
-        case [ast.withitem(ast.Call(function, [], []), None)]:
+        case [ast.withitem(ast.Call(function, [], keywords), None)]:
             manager = evaluate(cx, function)
+        case [ast.withitem(ast.Name() | ast.Attribute() as function, None)] if object_mode.is_manager(
+            manager := evaluate(cx, function)
+        ):
+            keywords = []
         case _:
             refuse(cx, node)
-    if not isinstance(manager, Constant) or manager.value is not wrapping:
+    if object_mode.is_manager(manager):
+        return object_mode.run_block(cx, node, keywords)
+    if keywords or not isinstance(manager, Constant) or manager.value is not wrapping:
         refuse(cx, node)
     cx.wrapping_text.update(ast.walk(node))  # For the functions and generators in it, which may run later.
     frame, outer = cx.frame, cx.frame.wraps
@@ -185,6 +192,7 @@ def _with(cx: Context, node: ast.With) -> None:
         execute(cx, node.body)
     finally:
         frame.wraps = outer
+    return None
 
 
 def _define(cx: Context, node: ast.FunctionDef) -> None:

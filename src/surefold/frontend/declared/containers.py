@@ -1,0 +1,58 @@
+"""Numba's typed containers, whose items have a declared type."""
+
+from surefold.frontend.context import Context
+from surefold.frontend.heap import fields
+from surefold.frontend.statements import merge_forms as forms
+from surefold.frontend.table import implements
+from surefold.frontend.values.model import NONE, Constant, Reference, Value
+from surefold.frontend.values.objects import constant_of
+from surefold.inputs.held import FAMILIES
+from surefold.support import typed_containers
+from surefold.support.heap_layout import Item
+
+
+def declare(cx: Context, container: Reference, items: tuple[Item | None, ...]) -> None:
+    """Numbers that are stored in it will be converted to these, one for each of its columns."""
+    family = FAMILIES[container.type.cls.__name__]
+    records = fields.settled(cx, container.type).fields[family.storage].type
+    for name, item in zip(family.columns, items, strict=False):
+        if item and typed_containers.is_flat(item):
+            fields.settled(cx, records).declared[name] = item
+            fields.widen(cx, fields.settled(cx, records), name, _form(item))
+
+
+def _form(item: Item) -> forms.Form:
+    if item.form == "number":
+        return forms.Numeric(item.detail, False)
+    return forms.Group(tuple(map(_form, item.items)), None, listed=False)
+
+
+def _empty(cx: Context, cls: type, *kinds: Value) -> Value:
+    try:
+        items = tuple(typed_containers.item_for(constant_of(cx, kind, "an item's type")) for kind in kinds)
+    except TypeError as error:
+        raise cx.type_error(str(error)) from None
+    made = cx.call(Constant(cls))
+    assert isinstance(made, Reference)
+    declare(cx, made, items)
+    return made
+
+
+@implements(vars(typed_containers.List)["empty_list"].__func__, "numba.typed.typedlist:List.empty_list")
+def _empty_list(cx: Context, cls: Value, item_type: Value, allocated: Value = NONE) -> Value:
+    return _empty(cx, typed_containers.List, item_type)
+
+
+@implements(vars(typed_containers.Dict)["empty"].__func__, "numba.typed.typeddict:Dict.empty")
+def _empty_dict(cx: Context, cls: Value, key_type: Value, value_type: Value, n_keys: Value = NONE) -> Value:
+    return _empty(cx, typed_containers.Dict, key_type, value_type)
+
+
+@implements("numba.typed.typedlist.List")
+def _list(cx: Context, /, *args: Value) -> Value:
+    return cx.call(Constant(typed_containers.List), *args)
+
+
+@implements("numba.typed.typeddict.Dict")
+def _dict(cx: Context, /, *args: Value) -> Value:
+    return cx.call(Constant(typed_containers.Dict), *args)
