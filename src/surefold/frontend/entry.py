@@ -44,6 +44,7 @@ for _module in (
 ):
     importlib.import_module(f"surefold.frontend.functions.{_module}")  # Each fills the table.
 importlib.import_module("surefold.frontend.heap.builtins")
+importlib.import_module("surefold.frontend.declared.containers")
 _MOST_WIDENINGS = 40
 
 

@@ -66,10 +66,11 @@ def _joined(parts: Iterable[Iterable[Any]]) -> list[Any]:
     return list(itertools.chain.from_iterable(parts))
 
 
-def refill(container: Any, family: str, items: Iterable[Any]) -> None:
+def refill(container: Any, family: str, items: Iterable[Any], columns: Iterable[Item] = ()) -> None:
     """Replaces its contents. A mapping's items are pairs."""
     if isinstance(container, Typed):
         container.data = FAMILIES[family].cls(items)
+        container.declare(columns)
         return
     container.clear()
     if isinstance(container, dict):
@@ -176,6 +177,8 @@ def _alike(kind: type, values: Collection[Any], depth: int) -> Item | None:
         family, containers = FAMILIES[name], list(values)
         options = ([getattr(each, option) for each in containers] for option in family.options)
         items = tuple(_column(column, depth) for column in (*columns_of(family, containers), *options))
+        if issubclass(kind, Typed) and len(declared := {each.columns for each in containers} - {()}) == 1:
+            items = tuple(own or item for own, item in zip(declared.pop(), items, strict=True))
         return Item("container", name, issubclass(kind, Typed), items)
     return None
 

@@ -15,7 +15,8 @@ class Type(NamedTuple):
     """A type in a signature, or that of an argument.
 
     `kind` is "number", "array", "tuple" (of `items`), "optional" (of one item), "none", "object" (a string,
-    dtype or function) or "unknown" (anything else, which matches nothing).
+    dtype or function), "list", "set" or "dict" (of `items`, unless nothing is ever stored), "instance"
+    (of the class that `dtype` names) or "unknown" (anything else, which matches nothing).
     """
 
     kind: str
@@ -30,9 +31,9 @@ class Type(NamedTuple):
             unit = {"C": self.rank - 1, "F": 0}.get(self.layout)
             return f"{self.dtype}[{', '.join('::1' if axis == unit else ':' for axis in range(self.rank))}]"
         inner = ", ".join(map(str, self.items))
-        return {"tuple": f"({inner})", "optional": f"optional({inner})"}.get(
-            self.kind, self.dtype or self.kind
-        )
+        if self.kind in ("optional", "list", "set", "dict"):
+            return f"{self.kind}({inner})"
+        return f"({inner})" if self.kind == "tuple" else self.dtype or self.kind
 
 
 class Signature(NamedTuple):

@@ -43,6 +43,10 @@ def type_from(kind: Any) -> Type:
         return Type("tuple", items=tuple(map(type_from, kind)))
     if isinstance(kind, types.Optional):
         return Type("optional", items=(type_from(kind.type),))
+    if isinstance(kind, types.List | types.ListType | types.Set):
+        return Type("set" if isinstance(kind, types.Set) else "list", items=(type_from(kind.dtype),))
+    if isinstance(kind, types.DictType):
+        return Type("dict", items=(type_from(kind.key_type), type_from(kind.value_type)))
     if isinstance(kind, types.UnicodeType | types.Callable | types.DTypeSpec | types.FunctionType):
         return Type("object")
     return Type("none") if kind == types.none else Type("unknown", str(kind))
@@ -101,6 +105,11 @@ def _theirs(dialect: Dialect, kind: Type, literal: bool) -> Any:
         return types.BaseTuple.from_types(items, kind.constant)
     if kind.kind == "optional":
         return types.Optional(*items)
-    if kind.kind == "unknown":
+    if items and kind.kind in ("list", "set", "dict"):  # The constant says whether it is a typed one.
+        plain = types.List if kind.kind == "list" and not kind.constant else None
+        return (plain or {"list": types.ListType, "set": types.Set, "dict": types.DictType}[kind.kind])(
+            *items
+        )
+    if kind.kind not in ("object", "none"):
         raise TypeError(f"Numba has no type for {kind}")
     return dialect.typeof(kind.constant)

@@ -22,10 +22,14 @@ def is_flat(item: Item) -> bool:
     return is_plain and all(map(is_flat, item.items))
 
 
+def _number(dtype: str) -> Item:
+    return Item("number", dtype, dtype in _PYTHON.values())
+
+
 def item_for(kind: Any) -> Item | None:
     """For one of Numba's types, or a class of numbers. Only a flat one converts what is stored."""
     if isinstance(kind, type) and (kind in _PYTHON or issubclass(kind, np.number | np.bool_)):
-        return Item("number", np.dtype(kind).name)
+        return _number(np.dtype(kind).name)
     return None if hasattr(kind, "fields") else _declared(type_from(kind))
 
 
@@ -33,7 +37,7 @@ def _declared(kind: Type) -> Item | None:
     items = tuple(filter(None, map(_declared, kind.items)))
     if kind.kind == "tuple" and len(items) == len(kind.items):
         return Item("tuple", items=items)
-    return Item("number", kind.dtype) if kind.kind == "number" else None
+    return _number(kind.dtype) if kind.kind == "number" else None
 
 
 def _like(value: Any) -> Item | None:
@@ -101,10 +105,12 @@ class Typed:
 
     def keep(self, packed: Packed, is_changed: bool) -> None:
         self.packed, self._items = packed, None if is_changed else self._items
-        found = tuple(
-            item._replace(flag=False) if is_flat(item) else None for item in packed.description.items
-        )
-        self.columns = found if all(found) else self.columns
+        self.declare(packed.description.items)
+
+    def declare(self, columns: Iterable[Item]) -> None:
+        """Takes the types that a kernel has given its items."""
+        found = tuple(item if is_flat(item) else None for item in columns)
+        self.columns = found if any(found) else ()
 
     def __len__(self) -> int:
         return self.packed.size if self.packed else len(self._items)

@@ -72,7 +72,7 @@ def _report(cx: Context, form: str, detail: str, *values: Op) -> None:
 
 
 def send(cx: Context, item: Value, since: int, *refusal: str) -> None:
-    """Its arrays must have been made `since`. `refusal` is a problem with a place for the item, and a cure."""
+    """Its arrays must have been made `since`. `refusal` is a problem, to format with it, and a cure."""
     with_nones(cx, [item], lambda case: _send_case(cx, case, since, *refusal), lambda k: "this item")
 
 

@@ -55,12 +55,19 @@ def conversion_cost(given: Type, wanted: Type) -> Cost | None:
         costs = list(map(conversion_cost, given.items, wanted.items))
         is_possible = len(given.items) == len(wanted.items) and None not in costs
         return max(filter(None, costs), default=Cost()) if is_possible else None
+    if given.kind in ("list", "set", "dict"):
+        return Cost() if all(map(_holds, given.items, wanted.items)) else None
     if given.kind == "array":
         is_either = given.rank < 2 and given.layout != "A"
         if given[:3] != wanted[:3] or (wanted.layout not in ("A", given.layout) and not is_either):
             return None
         return Cost(safe=given.layout != wanted.layout)
     return Cost() if given.dtype == wanted.dtype else _between_numbers(given.dtype, wanted.dtype)
+
+
+def _holds(given: Type, wanted: Type) -> bool:
+    """The items of a container are never converted, and no value depends on their layout."""
+    return given[:3] == wanted[:3] and all(map(_holds, given.items, wanted.items))
 
 
 def _between_numbers(given: str, wanted: str) -> Cost | None:

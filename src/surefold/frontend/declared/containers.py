@@ -11,7 +11,7 @@ from surefold.support import typed_containers
 from surefold.support.heap_layout import Item
 
 
-def declare(cx: Context, container: Reference, items: tuple[Item | None, ...]) -> None:
+def _declare(cx: Context, container: Reference, items: tuple[Item | None, ...]) -> None:
     """Numbers that are stored in it will be converted to these, one for each of its columns."""
     family = FAMILIES[container.type.cls.__name__]
     records = fields.settled(cx, container.type).fields[family.storage].type
@@ -34,7 +34,7 @@ def _empty(cx: Context, cls: type, *kinds: Value) -> Value:
         raise cx.type_error(str(error)) from None
     made = cx.call(Constant(cls))
     assert isinstance(made, Reference)
-    declare(cx, made, items)
+    _declare(cx, made, items)
     return made
 
 

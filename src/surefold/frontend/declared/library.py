@@ -32,6 +32,7 @@ from surefold.frontend.declared.numbers import (
     typed,
 )
 from surefold.frontend.declared.overlaps import stored_in_order
+from surefold.frontend.table import rule_for
 from surefold.frontend.values.conversions import INTEGER, category, number_of, python_number
 from surefold.frontend.values.model import (
     NONE,
@@ -50,6 +51,7 @@ from surefold.frontend.values.model import (
     integer,
 )
 from surefold.frontend.values.operators import name_of, truth
+from surefold.library.intrinsics import prange
 
 Plain = Callable[..., Value]  # Python's or NumPy's own version of the function.
 Rule = Callable[..., Value]  # Of the context, the plain version and the arguments.
@@ -75,15 +77,11 @@ def _result(cx: Context, function: Value, args: list[Value], keywords: dict[str,
             cx, lambda a, *rest: cx.call(Method(a, name), *rest, **keywords), function.receiver, *args
         )
     thing: Any = function.value if isinstance(function, Constant) else None
-    is_prange = isinstance(thing, type) and (thing.__module__, thing.__name__) == (
-        "numba.misc.special",
-        "prange",
-    )
     if thing is np.linalg.lstsq and len(args) < 3:
         keywords = {"rcond": integer(-1), **keywords}
     if thing is np.linalg.norm and "ord" in keywords:
         args, keywords = [*args, keywords["ord"]], {k: v for k, v in keywords.items() if k != "ord"}
-    if rule := _RULES.get(id(range if is_prange else thing)):
+    if rule := _RULES.get(id(range if rule_for(thing) is rule_for(prange) else thing)):
         return rule(cx, lambda *given: cx.call(function, *given, **keywords), *args)
     if isinstance(thing, np.ufunc) and id(thing) in _NUMPY_UFUNCS:
         operands, rest = args[: thing.nin], args[thing.nin :]

@@ -5,13 +5,13 @@ Its arguments go out as a generator's items do. Its results come back as arrays 
 
 import ast
 import json
+import operator
 import sys
 from types import ModuleType
 
 import numpy as np
 
 from surefold.frontend.arrays.elements import evaluated, placement
-from surefold.frontend.arrays.indexing import subscript
 from surefold.frontend.context import Context
 from surefold.frontend.control.handing_over import arrays_outside, resume, send
 from surefold.frontend.declared.signatures import variable
@@ -154,6 +154,6 @@ def _received(cx: Context, kind: Type) -> Value:
     if kind.kind == "tuple":
         return Tuple(tuple(_received(cx, item) for item in kind.items))
     if kind.kind == "number":
-        return subscript(cx, _filled(cx, integer(1), kind.dtype), integer(0), "the result")
+        return cx.call(Constant(operator.getitem), _filled(cx, integer(1), kind.dtype), integer(0))
     shape = Tuple(tuple(_received(cx, Type("number", "int64")) for _ in range(kind.rank)))
     return _filled(cx, shape, kind.dtype, "F" if kind.layout == "F" else "C")

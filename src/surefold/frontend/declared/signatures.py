@@ -9,6 +9,9 @@ from surefold.frontend.declared.choosing import cheapest, conversion_cost, first
 from surefold.frontend.declared.expressions import dtype_of, each_number, finished
 from surefold.frontend.declared.numbers import cast, fitted, typed
 from surefold.frontend.declared.overlaps import layout_of
+from surefold.frontend.heap import fields
+from surefold.frontend.heap.methods import is_builtin
+from surefold.frontend.heap.objects import is_light_list
 from surefold.frontend.source.fastmath import marked
 from surefold.frontend.source.syntax_trees import definition
 from surefold.frontend.statements.merges import branch
@@ -18,17 +21,21 @@ from surefold.frontend.values.model import (
     NONE,
     Array,
     Constant,
+    Container,
     Function,
     Instance,
     Maybe,
     Number,
+    Reference,
     Scalar,
     Selection,
     Tuple,
     Value,
     kind_name,
 )
+from surefold.inputs.held import FAMILIES
 from surefold.support.declarations import Declaration, Signature, Type
+from surefold.support.heap_layout import Item
 
 
 def type_of(cx: Context, value: Value) -> Type:
@@ -41,6 +48,17 @@ def type_of(cx: Context, value: Value) -> Type:
     if isinstance(value, Array | Selection):
         rank = value.rank if isinstance(value, Array) else 1
         return Type("array", dtype_of(cx, value), rank, layout_of(cx, value))
+    if isinstance(value, Reference) and is_builtin(value):
+        return _stored_type(cx, Item("object", value.type))
+    if isinstance(value, Container) and is_light_list(value):
+        found = type_of(cx, value.array)
+        return functools.reduce(
+            lambda item, _: Type("list", items=(item,)), range(found.rank), number(found.dtype)
+        )
+    if isinstance(value, Tuple) and value.listed:
+        return Type(
+            "list", items=tuple(type_of(cx, item)._replace(constant=None) for item in value.items[:1])
+        )
     if isinstance(value, Tuple):
         items = tuple(type_of(cx, item) for item in value.items)
         return Type("tuple", items=items, constant=value.named.value if value.named else None)
@@ -53,6 +71,23 @@ def type_of(cx: Context, value: Value) -> Type:
         if isinstance(value, Function)
         else Type("unknown", kind_name(value))
     )
+
+
+def _stored_type(cx: Context, item: Item) -> Type:
+    if item.form == "number":
+        return number(item.detail)
+    if item.form == "array":
+        return Type("array", item.detail[0], item.detail[1], "C" if item.detail[2] else "A")
+    if item.form in ("tuple", "optional"):
+        return Type(item.form, items=tuple(_stored_type(cx, each) for each in item.items))
+    if item.form != "object" or item.detail.cls not in (list, set, dict):
+        return Type("object" if item.form == "constant" else "unknown")
+    kind, family = fields.settled(cx, item.detail), FAMILIES[item.detail.cls.__name__]
+    records = fields.settled(cx, kind.fields[family.storage].type)
+    records.used.update(family.columns)
+    columns = (fields.field_item(records, name) for name in family.columns if name in records.fields)
+    items = tuple(_stored_type(cx, column) for column in columns)
+    return Type(family.cls.__name__, items=items, constant=kind.is_typed)
 
 
 def _without_layout(kind: Type) -> Type:

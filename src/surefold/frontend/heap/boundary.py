@@ -32,6 +32,7 @@ from surefold.inputs.slots import Slot
 from surefold.ir.nodes import Kind, Memory
 from surefold.support.abi import Span
 from surefold.support.heap_layout import Item
+from surefold.support.typed_containers import is_flat
 
 
 def take_arguments(cx: Context) -> None:
@@ -198,6 +199,10 @@ def _container(cx: Context, slot: Slot, item: Item, path: tuple[object, ...]) ->
     for k, form in inner.items():
         owner = records if k < len(family.columns) else made.type
         _add_field(cx, owner, (*family.columns, *family.options)[k], form, item.items[k])
+        if (
+            item.flag and cx.inputs.function.declaration and is_flat(item.items[k])
+        ):  # Numba's keep their type.
+            fields.settled(cx, owner).declared[family.columns[k]] = item.items[k]
     return made.type
 
 

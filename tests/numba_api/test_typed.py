@@ -1,0 +1,63 @@
+import pickle
+
+import numba
+import numpy as np
+import pytest
+
+from surefold import numba as ours
+
+
+def filled(api):
+    List, Dict, types = api.typed.List, api.typed.Dict, api.types
+    pair = types.UniTuple(types.float32, 2)
+
+    def fill(given, x):
+        small, table = List.empty_list(types.int8), Dict.empty(types.int64, pair)
+        none = np.array(list(List.empty_list(types.float32)))
+        for i in range(len(x)):
+            small.append(x[i] * 10)
+            table[i] = (x[i], i)
+            given.append(x[i])
+        return small, table, none
+
+    given = List.empty_list(types.float32)
+    small, table, none = api.njit(fill)(given, np.array([0.1, 2.7]))
+    small.append(3.9)
+    given.append(0.3)
+    assert isinstance(small, List) and isinstance(table, Dict)
+    return list(small), dict(table), none.dtype, list(given), str(api.typeof(small))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_items_are_converted_to_their_declared_type():
+    f = np.float32
+    floats = [float(f(v)) for v in (0.1, 2.7, 0.3)]
+    expected = [1, 27, 3], {0: (floats[0], 0), 1: (floats[1], 1)}, f, floats, "ListType[int8]"
+    assert filled(ours) == expected
+
+
+def test_numbas_own_classes_can_be_made_in_a_kernel():
+    def rounded(v):
+        values = numba.typed.List.empty_list(numba.float32)
+        values.append(v)
+        return values[0] * 1.0
+
+    assert ours.njit(rounded)(0.1) == float(np.float32(0.1))
+
+
+def test_an_item_that_does_not_fit_raises():
+    values = ours.typed.List.empty_list(ours.uint8)
+    with pytest.raises(OverflowError):
+        values.append(256)
+    with pytest.raises(OverflowError):
+        ours.njit(lambda values, v: values.append(v))(values, 256)
+    with pytest.raises(TypeError, match="holds uint8"):
+        pickle.loads(pickle.dumps(values)).append("a")
+
+
+def test_signatures_choose_by_the_items():
+    first = ours.njit(["i8(ListType(i4))", "f8(ListType(f8))", "f4(List(i8))"])(lambda values: values[0])
+    assert repr(first(ours.typed.List([np.int32(1)]))) == "1"
+    assert repr(first(ours.typed.List([1.0]))) == repr(first([1])) == "1.0"
+    with pytest.raises(TypeError, match=r"given \(list\(bool\)\), which matches none"):
+        first(ours.typed.List([True]))
