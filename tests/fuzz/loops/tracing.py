@@ -30,7 +30,8 @@ def _run(rewriter, trace, source, made, path):
     try:
         # The device takes functions whose globals hold its hooks as its own, and does not rewrite them.
         exempt = mock.patch.dict(globals(), HOOKS)
-        with exempt, mock.patch.dict(HOOKS, trace=trace), contextlib.suppress(_Enough):
+        hooks = {"trace": trace, ".uncatchable": tuple}  # The trace's handlers catch overflows too.
+        with exempt, mock.patch.dict(HOOKS, hooks), contextlib.suppress(_Enough):
             Variant(runpy.run_path(str(path))["kernel"], "python").outcome(*made)
     finally:
         path.unlink()
