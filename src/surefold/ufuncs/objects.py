@@ -59,6 +59,8 @@ class BaseUfunc:
 
     def _unusual(self, method: str, leading: int, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
         """A call that no compiled code has taken. MISSING has it compiled as it stands."""
+        if type(options.get("axes")) is list:  # The native dispatcher reads tuples.
+            return self._builtins[method](*args, **options | {"axes": tuple(options["axes"])})
         given, named = protocol.arranged(self, method, args[leading:], options)
         if (answer := protocol.overridden(self, method, given, named)) is not MISSING:
             return answer
@@ -68,7 +70,7 @@ class BaseUfunc:
         outs = named.get("out", ())
         pairs = zip((*given, *outs), (*inputs, *plain.get("out", ())), strict=True)
         is_same = all(a is b for a, b in pairs) and plain.keys() == named.keys()
-        if is_same and not is_changed and all(plain[n] is named[n] for n in named.keys() & {"axes", "where"}):
+        if is_same and not is_changed and plain.get("where") is named.get("where"):
             return MISSING
         return protocol.finished(self, method, getattr(self, method)(*inputs, **plain), given, outs)
 

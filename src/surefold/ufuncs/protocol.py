@@ -48,6 +48,8 @@ def overridden(ufunc: Any, method: str, inputs: Sequence[Any], options: Keywords
             others.setdefault(kind, value)
     if not others:
         return MISSING
+    if type(options.get("axes")) is tuple:
+        options = options | {"axes": list(options["axes"])}
     waiting, name = list(others), ufunc.__name__
     offered = _Renamed(ufunc) if hasattr(np, name) or hasattr(operator, name) else ufunc
     while waiting:  # From left to right, but a subclass before its base.
@@ -93,8 +95,6 @@ def plain_options(options: Keywords) -> Keywords:
         for name, value in options.items()
         if not (type(value) is type(_DEFAULTS.get(name, MISSING)) and value == _DEFAULTS[name])
     }
-    if isinstance(found.get("axes"), list):
-        found["axes"] = tuple(found["axes"])
     if "where" in found:
         found["where"] = plain(found["where"], False)
     if "out" in found:
