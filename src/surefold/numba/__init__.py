@@ -18,6 +18,7 @@ from surefold.numba.special import (
     threading_layer,
 )
 from surefold.numba.typing import from_dtype, typeof
+from surefold.numba.ufuncs import guvectorize, vectorize
 
 __version__ = "0.68.1"  # The release of Numba whose rules these are. Libraries compare it.
 version_info = (0, 68, 1)
@@ -39,6 +40,7 @@ __all__ = [
     "get_num_threads",
     "get_parallel_chunksize",
     "get_thread_id",
+    "guvectorize",
     "install",
     "jit",
     "literal_unroll",
@@ -54,5 +56,6 @@ __all__ = [
     "typed",
     "typeof",
     "types",
+    "vectorize",
     *_OTHERS,
 ]

@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from surefold.library.intrinsics import prange
-from surefold.numba import config, dispatcher, errors, extending, special, typed, types, typing
+from surefold.numba import config, dispatcher, errors, extending, special, typed, types, typing, ufuncs
 from surefold.numba.internals import Internal, internal
 
 _PACKAGE = "surefold.numba"
@@ -42,9 +42,10 @@ INNER: dict[str, ModuleType | dict[str, Any]] = {
     "misc.special": {"prange": prange, **_names(special, "pndindex literal_unroll literally")},
     "np": {},
     "np.numpy_support": _names(typing, "from_dtype as_dtype is_nonelike"),
-    "np.ufunc": {},
-    "np.ufunc.dufunc": {},
-    "np.ufunc.gufunc": {},
+    "np.ufunc": _names(ufuncs, "vectorize guvectorize"),
+    "np.ufunc.decorators": _names(ufuncs, "vectorize guvectorize"),
+    "np.ufunc.dufunc": _names(ufuncs, "DUFunc"),
+    "np.ufunc.gufunc": _names(ufuncs, "GUFunc"),
     "np.ufunc.parallel": _names(special, "get_num_threads set_num_threads get_thread_id"),
     "parfors": {},
     "typed.typeddict": typed,

@@ -76,7 +76,7 @@ def call(
         if x is not None and x.dtype != kinds[k]:
             x[...] = made[k]
     answers = tuple(unboxed(made[k]) if x is None else x for k, x in enumerate(outs))
-    return None if len(answers) == 0 else answers[0] if len(answers) == 1 else answers
+    return answers[0] if len(answers) == 1 else answers
 
 
 def _size(operands: Any, source: Any) -> Any:
@@ -105,10 +105,16 @@ def _input(spec: Any, k: Any, x: Any, dtype: Any, outs: Any) -> Any:
     """In the loop's dtype, and out of the way of the outputs."""
     if not is_array(x):
         return cast(x, dtype)
-    if dtype is not None and x.dtype != dtype:
-        return x.astype(dtype)
-    overlaps = clashes if spec.works_in_place else may_share
-    return x.copy() if k not in spec.written and any(y is not None and overlaps(y, x) for y in outs) else x
+    wanted, overlaps = x.dtype if dtype is None else dtype, clashes if spec.works_in_place else may_share
+    if k in spec.written:
+        is_copied = x.dtype != wanted
+    else:
+        is_copied = any(y is not None and overlaps(y, x) for y in outs)
+    if not is_copied:
+        return converted(x, wanted)
+    made = np.empty(x.shape, wanted)
+    made[...] = x
+    return made
 
 
 def _output(spec: Any, out: Any, lengths: Any, order: Any, dtype: Any, casting: Any) -> Any:
