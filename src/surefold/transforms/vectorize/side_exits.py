@@ -21,6 +21,7 @@ class _Cutter:
         self._uniformity = Uniformity(index, body)
         self._users = users(body)
         self._values: dict[Op, Op] = {}
+        self._copies: set[Op] = set()  # Records that are read back after a merge.
         self._outside: set[Block] = set(escapes(body))
         self._records: set[Cell] = set(carried_cells(body)) - {op.attr for op in ops(body, "pack")}
         self._depends = forward_slice(filter(self._is_record, ops(body)), body)  # On a carried cell.
@@ -30,19 +31,26 @@ class _Cutter:
         substitute(body, self._values)
 
     def _region(self, region: Region) -> None:
-        build = Builder()
+        build, merged = Builder(), set[Cell]()  # Cells in which a branch, now cut, has left a record.
         for node in region:
             for part in regions(node):
                 self._region(part)
+            start = len(build.region)
             if isinstance(node, Op):
+                if node.code == "get" and node.attr in merged:
+                    self._copies.add(node)
                 self._op(build, node)
             elif not (isinstance(node, If) and self._branch(build, node)):
                 build.add(node)
+            for op in ops(build.region[start:], "set"):
+                merged.discard(op.attr)
+                if node is not op and op in build.region[start:] and self._is_record(op.args[0]):
+                    merged.add(op.attr)
         region[:] = build.region
 
     def _is_record(self, op: Op) -> bool:
         op = self._values.get(op, op)
-        return op.code == "get" and op.attr in self._records
+        return op in self._copies or (op.code == "get" and op.attr in self._records)
 
     def _op(self, build: Builder, op: Op) -> None:
         """A best-so-far seldom changes, so assume that it does not."""
@@ -78,12 +86,17 @@ class _Cutter:
     def _branch(self, build: Builder, branch: If) -> bool:
         for side, (usual, unusual) in enumerate((regions(branch), regions(branch)[::-1])):
             sets = list(ops(usual, "set"))
-            unchanged = sets and all(self._is_record(op.args[0]) for op in sets)
+            # Under `if flag:`, True is the flag's own value.
+            flags = [op for op in sets if op.args[0].code == "const" and op.args[0].attr is (not side)]
+            flags = flags if self._is_record(branch.condition) else []
+            unchanged = sets and all(op in flags or self._is_record(op.args[0]) for op in sets)
             if any(map(self._needs_scalar_code, unusual)) or (
                 unchanged and branch.condition in self._depends
             ):
                 taken = build.op("not", branch.condition) if side else branch.condition
                 build.check(taken, REPLAY_UNSTORED)
+                for op in flags:
+                    op.args = (branch.condition,)
                 build.region += usual
                 return True
         return False

@@ -103,14 +103,16 @@ def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
     searches = [node for node in vectorised if escapes(node.body)]
     innermost = [node for node in inner if _height(node.body) == 0]
     well = [node for node in vectorised if node.schedule.lanes.cost * 2 < scalar_cost(node, USUAL_TRIPS)]
-    covered = {below for node in well for below in walk([node])}
+    # A search for a record is quick in lanes of its own, but not down a column.
+    records = [node for node in well if carried_cells(node.body) and _goes_down_columns(node, loop)]
+    covered = {below for node in well if node not in records for below in walk([node])}
     if innermost and not (sums or searches) and covered.issuperset(innermost):
         raise Unsuitable("its inner loops are vectorised instead")
     trees = [node for node in inner if has_tree(node)]
-    in_columns = trees and all(_walks(node, loop) > 0 >= _walks(node, node) for node in trees)
+    in_columns = trees and all(_goes_down_columns(node, loop) for node in trees)
     if in_columns or not trees:
         lanes = vector_form(loop, vectors, threaded, None)
-        if lanes.cost < _worthwhile() * scalar_cost(loop, USUAL_TRIPS) or in_columns:
+        if lanes.cost < _worthwhile() * scalar_cost(loop, USUAL_TRIPS) or in_columns or records:
             return lanes
     # Inner reductions and searches want their own lanes when they are long, but short ones cannot fill them.
     if sums or searches:
@@ -122,6 +124,11 @@ def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
     raise Unsuitable(
         "its inner loops are vectorised instead" if vectorised else "scalar code would be as fast"
     )
+
+
+def _goes_down_columns(inner: For | Loop, loop: For) -> bool:
+    """Whether the inner loop's loads cross rows that the outer loop follows."""
+    return _walks(inner, loop) > 0 >= _walks(inner, inner)
 
 
 def _walks(inner: For | Loop, loop: For | Loop) -> int:
