@@ -27,6 +27,7 @@ nav:
   - Writing code:
       - Primitives: primitives.md
       - The kernel language: language.md
+      - Lists, dicts and sets: collections.md
       - Recursion, exceptions and generators: functions.md
       - Objects and records: objects.md
       - Functions declared for Numba: numba.md

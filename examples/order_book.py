@@ -15,7 +15,7 @@ BUY, SELL, CANCEL = 1, -1, 0
 def match(orders):
     """Each row is a side, a price and a quantity; a cancellation has an order's number in place of the price.
 
-    Gives the trades, as (resting order, incoming order, price, quantity), and what is left of each open order.
+    Gives the trades, as (resting order, incoming order, price, quantity), and the rest of each open order.
     """
     prices = {BUY: [], SELL: []}  # Heaps, with the best price on top.
     queues = {}  # The orders at each side and price, oldest first.
@@ -50,7 +50,9 @@ def match(orders):
 def random_orders(count):
     rng = np.random.default_rng(0)
     sides = rng.choice([BUY, SELL, CANCEL], count)
-    prices = np.where(sides == CANCEL, np.arange(count) - rng.integers(1, 20, count), rng.integers(95, 106, count))
+    prices = np.where(
+        sides == CANCEL, np.arange(count) - rng.integers(1, 20, count), rng.integers(95, 106, count)
+    )
     return np.column_stack([sides, prices, rng.integers(1, 100, count)])
 
 

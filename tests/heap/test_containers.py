@@ -1,6 +1,7 @@
 """What generated programs do not reach: types, sharing, errors and limits."""
 
 import heapq
+import resource
 import warnings
 from collections import defaultdict, deque
 
@@ -145,6 +146,39 @@ def test_a_primitive_may_read_a_container_but_not_change_it():
     assert sf.kernel(looked_up)(X).tolist() == [7, 4, 3, 4, 5, 6, 7, 8]
     with pytest.raises(sf.CompileError, match="may not change"):
         sf.kernel(lambda x: (lambda seen: sf.map(lambda v: seen.pop(), x))(list(x)))(X)
+
+
+def test_a_container_prints_as_in_python(capsys):
+    def show(n):
+        first, *rest = [n, 2, 3]
+        print({first: rest}, [(n, "a"), (2, "b")], set())
+
+    sf.kernel(show)(1)
+    assert capsys.readouterr().out == "{1: [2, 3]} [(1, 'a'), (2, 'b')] set()\n"
+
+
+def test_indices_below_a_length_are_proved():
+    def dot(a):
+        items, total = [v * 1.0 for v in a], 0.0
+        for k in range(len(items)):
+            total += items[k] * k
+        return total
+
+    assert sf.kernel(dot, strict=True)(X) == dot(X)
+
+
+def test_dropped_containers_do_not_pile_up():
+    def churn(n):
+        total = 0
+        for k in range(n):
+            total += len([[k] * 1000, [k]])
+        return total
+
+    kernel = sf.kernel(churn)
+    kernel(1)
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    assert kernel(200_000) == 400_000  # It makes 1.6 GB of lists.
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 1.5 * before
 
 
 def test_a_gpu_refuses_containers():

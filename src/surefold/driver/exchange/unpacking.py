@@ -168,7 +168,7 @@ class Unpacker:
             if family.options:
                 (option,) = family.options
                 rows = gather(np.array(new), kind.shape.size)[:, kind.places[option]].T
-                fresh = [
+                fresh: list[Any] = [
                     cls((), n) if cls is collections.deque else cls(n)
                     for n in self._column(kind.fields[option], rows)
                 ]
@@ -261,4 +261,4 @@ def _numbers(item: Item, words: Any) -> list[Any]:
     else:
         numbers = words != 0 if word == "bool" else words.view("int64" if word == "count" else word)
     numbers = np.ascontiguousarray(numbers.T).view(item.detail)[:, 0] if len(numbers) == 2 else numbers[0]
-    return numbers.tolist() if item.flag or "int" in word else list(numbers)  # type: ignore[no-any-return]
+    return numbers.tolist() if item.flag or "int" in word else list(numbers)

@@ -4,6 +4,7 @@ import sys
 
 from surefold.frontend.arrays.elements import array_of, evaluated
 from surefold.frontend.context import Context
+from surefold.frontend.heap.uses import has_lists
 from surefold.frontend.table import implements
 from surefold.frontend.values.model import NONE, Array, Constant, Scalar, Selection, Text, Value
 from surefold.frontend.values.objects import constant_of
@@ -43,6 +44,10 @@ def _print(
             _send(cx, action, joined(pending))
             array, pending = array_of(cx, value), []
             cx.library("printing.show", array, Constant(array.dtype))
+        elif has_lists(value) and action == "print":
+            _send(cx, action, joined(pending))
+            pending = []
+            cx.library("printing.show_item", value)
         else:
             pending.append(text_of(cx, value))
     _send(cx, action, joined((*pending, text_of(cx, Constant("\n") if end is NONE else end))))

@@ -3,6 +3,8 @@
 import bisect
 import collections
 import heapq
+import importlib
+import operator
 import zlib
 from typing import Any
 
@@ -38,6 +40,8 @@ from surefold.library.python import Storage
 from surefold.support import typed_containers
 from surefold.support.abi import MAX_EXTENT
 
+importlib.import_module("surefold.frontend.statements.displays")  # It adds their syntax.
+
 for _maker, _name in {
     list: "lists.made",
     dict: "dicts.made",
@@ -46,6 +50,7 @@ for _maker, _name in {
     collections.deque: "deques.made",
     collections.defaultdict: "dicts.with_default",
     collections.Counter: "counters.made",
+    operator.itemgetter: "ordering.item_getter",
     heapq.nsmallest: "ordering.nsmallest",
     heapq.nlargest: "ordering.nlargest",
     bisect.bisect_left: "ordering.bisect_left",
@@ -139,7 +144,7 @@ def item_example(cx: Context, values: Reference) -> Value:
     kind.used.add("item")
     if isinstance(form := kind.fields.get("item"), Optional):
         raise cx.type_error("this list may hold None, so it cannot be an array", "use NaN in place of None")
-    return form.filler(cx) if form else NONE  # type: ignore[no-any-return]
+    return form.filler(cx) if form else NONE
 
 
 @intrinsic

@@ -14,7 +14,7 @@ from surefold.library.python import CONTAINERS
 
 @functools.cache
 def _behaviour(cls: type) -> type | None:
-    return function_named(CONTAINERS[cls]) if cls in CONTAINERS else None  # type: ignore[no-any-return]
+    return function_named(CONTAINERS[cls]) if cls in CONTAINERS else None
 
 
 def is_builtin(value: Value) -> bool:

@@ -55,6 +55,7 @@ from surefold.frontend.values.model import (
     View,
     kind_name,
 )
+from surefold.frontend.values.objects import literal
 from surefold.frontend.values.unpacking import items_of
 from surefold.language import containers as rules
 
@@ -107,12 +108,15 @@ def bind(cx: Context, target: ast.expr, value: Value, following: Sequence[ast.st
 
 def _unpack(cx: Context, targets: list[ast.expr], value: Value) -> None:
     star = next((k for k, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
+    if star is not None and (is_builtin(value) or ("list", cx.span) in cx.lessons):
+        others = literal(tuple(range(star))), literal(tuple(range(star + 1 - len(targets), 0)))
+        value, star = cx.library("lists.unpacked", value, *others), None
     items = list(items_of(cx, value, len(targets) if star is None else None))
     if star is not None:
         end = len(items) - (len(targets) - star - 1)
         if end < star:
             raise cx.error(f"cannot unpack {kind_name(value)} into these targets", kind=CompileValueError)
-        items[star:end] = [Tuple(tuple(items[star:end]), listed=not cx.trusted)]
+        items[star:end] = [Tuple(tuple(items[star:end]), listed=not cx.trusted, site=cx.span)]
     for target, held in zip(targets, [hold(cx, item) for item in items], strict=True):
         bind(cx, target.value if isinstance(target, ast.Starred) else target, release(cx, held))
 

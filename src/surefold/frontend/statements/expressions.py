@@ -4,19 +4,17 @@ import ast
 import builtins
 import functools
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from types import GeneratorType
 from typing import Any
 
 from surefold.frontend.arrays.elements import hold, is_unevaluated, release, spilled, traits_of
 from surefold.frontend.arrays.fusion import named
 from surefold.frontend.arrays.readers import confirm_reader
-from surefold.frontend.context import CompileUnboundError, Context, Unreachable
+from surefold.frontend.context import CompileUnboundError, Context
 from surefold.frontend.declared import expressions as declared
 from surefold.frontend.declared import library as declared_library
 from surefold.frontend.declared.signatures import variable
-from surefold.frontend.heap.methods import invoke, is_builtin
+from surefold.frontend.heap.methods import is_builtin
 from surefold.frontend.source.fastmath import Mark, mark_of
 from surefold.frontend.source.liveness import is_local, parameters
 from surefold.frontend.source.syntax_trees import Definition
@@ -32,7 +30,6 @@ from surefold.frontend.values.model import (
     UNBOUND,
     Choice,
     Constant,
-    Container,
     Frame,
     Function,
     Generator,
@@ -40,7 +37,6 @@ from surefold.frontend.values.model import (
     Maybe,
     Method,
     Poison,
-    Reference,
     Scalar,
     Slice,
     Suspended,
@@ -59,7 +55,7 @@ from surefold.language.wrapping import is_literal
 
 def evaluate_optional(cx: Context, node: ast.expr) -> Value:
     """The value, which may be one that is None on some paths."""
-    rule = _RULES.get(type(node), refuse)
+    rule = RULES.get(type(node), refuse)
     frame = cx.frames[-1]
     if frame.function.slot is None:
         return rule(cx, node)
@@ -96,14 +92,14 @@ def evaluate_all(
     return [release(cx, value) for value in held]
 
 
-class _Listed(ast.Tuple):
+class Listed(ast.Tuple):
     pass
 
 
 def _unlisted(node: ast.expr) -> ast.expr:
     """A list that is only read, as in `np.array([1, 2])`, is as good as a tuple."""
     if isinstance(node, ast.List):
-        return ast.copy_location(_Listed(node.elts, ast.Load()), node)
+        return ast.copy_location(Listed(node.elts, ast.Load()), node)
     return node
 
 
@@ -289,7 +285,7 @@ def _call(cx: Context, node: ast.Call) -> Value:
     nodes = [*node.args, *(keyword.value for keyword in node.keywords)]
     if len(nodes) == 1 and isinstance(nodes[0], ast.GeneratorExp) and _consumes_at_once(function):
         with cx.at(None if cx.trusted else cx.frame.span(nodes[0])):
-            values = [_generator(cx, nodes[0], at_once=True)]
+            values = [generator_of(cx, nodes[0], at_once=True)]
     else:
         is_users = isinstance(function, Function) and function.slot is not None
         is_users |= isinstance(function, Method) and is_builtin(function.receiver)
@@ -339,7 +335,7 @@ def _consumes_at_once(function: Value) -> bool:
     return isinstance(function, Constant) and any(function.value is f for f in (sum, min, max, any, all))
 
 
-def _generator(cx: Context, node: ast.GeneratorExp, at_once: bool = False) -> Value:
+def generator_of(cx: Context, node: ast.GeneratorExp, at_once: bool = False) -> Value:
     """Python evaluates the first iterable now. It may stay unevaluated only if it is consumed `at_once`."""
     first = opened(cx, evaluate_sequence(cx, node.generators[0].iter))
     if is_unevaluated(first) and not at_once and not cx.trusted:
@@ -378,65 +374,15 @@ def _slice(cx: Context, node: ast.Slice) -> Value:
     return Slice(*(_argument(cx, bound) if bound else NONE for bound in (node.lower, node.upper, node.step)))
 
 
-class _Items(ast.Tuple):
+class Items(ast.Tuple):
     """What a container is made from. A list among them stays one."""
 
 
-def _display(cx: Context, node: ast.List | ast.Set | _Listed) -> Value:
-    is_set = isinstance(node, ast.Set)
-    if not any(isinstance(item, ast.Starred) for item in node.elts):
-        items = _tuple(cx, _Items(node.elts))
-        return cx.library("sets.made", items) if is_set else cx.library("lists.displayed", *items.items)
-    made = cx.library("sets.made" if is_set else "lists.made")
-    for item in node.elts:
-        more = (
-            evaluate_sequence(cx, item.value) if isinstance(item, ast.Starred) else _tuple(cx, _Items([item]))
-        )
-        invoke(cx, made, "update" if is_set else "extend", more)
-    return made
-
-
-def _dict(cx: Context, node: ast.Dict) -> Value:
-    made = cx.library("dicts.made")
-    for key, value in zip(node.keys, node.values, strict=True):
-        if key is None:
-            invoke(cx, made, "update", evaluate(cx, value))
-        else:
-            invoke(cx, made, "__setitem__", *_tuple(cx, _Items([key, value])).items)
-    return made
-
-
-def _comprehension(cx: Context, node: ast.ListComp | ast.SetComp | ast.DictComp) -> Value:
-    if isinstance(node, ast.SetComp):
-        item, maker = node.elt, "sets.made"
-    elif isinstance(node, ast.DictComp):
-        item, maker = ast.copy_location(_Items([node.key, node.value]), node), "dicts.made"
-    else:
-        item, maker = ast.copy_location(_Items([node.elt]), node.elt), "lists.comprehended"
-    return cx.library(maker, _generator(cx, ast.copy_location(ast.GeneratorExp(item, node.generators), node)))
-
-
-def _spreads_a_container(cx: Context, node: _Listed) -> bool:
-    variables, found = dict(cx.frame.variables), False
-    for item in (item.value for item in node.elts if isinstance(item, ast.Starred)):
-        with cx.trial(sketch=True), suppress(Unreachable):
-            found |= isinstance(evaluate_optional(cx, item), Reference | Container | Choice)
-    cx.frame.variables = variables
-    return found
-
-
-def _listed(cx: Context, node: _Listed) -> Value:
-    lessons = {("list", cx.span), ("list", None)}
-    if not cx.trusted and (not lessons.isdisjoint(cx.lessons) or _spreads_a_container(cx, node)):
-        return _display(cx, node)
-    return replace(_tuple(cx, node), site=cx.span)
-
-
-def _tuple(cx: Context, node: ast.Tuple) -> Tuple:
-    nodes = node.elts if isinstance(node, _Items) else list(map(_unlisted, node.elts))
+def tuple_of(cx: Context, node: ast.Tuple) -> Tuple:
+    nodes = node.elts if isinstance(node, Items) else list(map(_unlisted, node.elts))
     items = evaluate_all(cx, nodes, optional=True)
     checked = (present(cx, item, "an item") if isinstance(item, Poison) else item for item in items)
-    return Tuple(tuple(checked), listed=isinstance(node, _Listed))
+    return Tuple(tuple(checked), listed=isinstance(node, Listed))
 
 
 def closure(cx: Context, node: Definition) -> Function:
@@ -482,7 +428,7 @@ def _yield_from(cx: Context, node: ast.YieldFrom) -> Value:
     return returned
 
 
-_RULES: dict[type[ast.expr], Callable[[Context, Any], Value]] = {
+RULES: dict[type[ast.expr], Callable[[Context, Any], Value]] = {
     ast.Constant: lambda cx, node: literal(node.value),
     ast.Name: _name,
     ast.BinOp: _binary,
@@ -494,15 +440,10 @@ _RULES: dict[type[ast.expr], Callable[[Context, Any], Value]] = {
     ast.Attribute: _attribute,
     ast.Subscript: _subscript,
     ast.Slice: _slice,
-    ast.Tuple: _tuple,
-    _Items: _tuple,
-    _Listed: _listed,
-    ast.List: _display,
-    ast.Set: _display,
-    ast.Dict: _dict,
-    **dict.fromkeys((ast.ListComp, ast.SetComp, ast.DictComp), _comprehension),
+    ast.Tuple: tuple_of,
+    Items: tuple_of,
     ast.Lambda: closure,
-    ast.GeneratorExp: _generator,
+    ast.GeneratorExp: generator_of,
     ast.JoinedStr: _joined,
     ast.FormattedValue: _formatted,
     ast.NamedExpr: _walrus,

@@ -27,6 +27,15 @@ def displayed(*items: Any) -> Any:
     return result
 
 
+def unpacked(values: Any, before: Any, after: Any) -> Any:
+    """For a starred target. `before` and `after` are tuples of the other targets' indices."""
+    items = made(values)
+    if len(items) < len(before) + len(after):
+        raise ValueError(f"not enough values to unpack (got {len(items)})")
+    rest = items[len(before) : len(items) - len(after)]
+    return *tuple(items[k] for k in before), rest, *tuple(items[k] for k in after)
+
+
 def comprehended(singles: Any) -> Any:
     result = empty()
     for (item,) in singles:
@@ -248,7 +257,7 @@ class List(Sequence):
         if not isinstance(other, list):
             return NotImplemented
         result = empty()
-        reserve(result, self.size + other.size)
+        reserve(result, self.size + len(other))
         result.extend(self)
         result.extend(other)
         return result

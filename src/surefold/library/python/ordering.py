@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from surefold.library.intrinsics import extent, where
-from surefold.library.python.storage import prefetch, resized, storage
+from surefold.library.python.storage import checked, prefetch, resized, storage
 
 _LONG_RUN = 32  # It is worth asking whether two such runs are in order already.
 
@@ -86,6 +86,17 @@ def sorted_list(values: Any, /, *, key: Any = None, reverse: Any = False) -> Any
     result = list(values)
     result.sort(key=key, reverse=reverse)
     return result
+
+
+def _item(values: Any, key: Any) -> Any:
+    is_checked = isinstance(values, (tuple, dict))  # The library's subscripts of an array are not.
+    return values[key if is_checked else checked(key, len(values), "the index")]
+
+
+def item_getter(first: Any, /, *more: Any) -> Any:
+    return lambda values: (
+        tuple(_item(values, key) for key in (first, *more)) if more else _item(values, first)
+    )
 
 
 def nsmallest(n: Any, iterable: Any, key: Any = None) -> Any:

@@ -1,4 +1,4 @@
-"""`print` of an array: sends the elements that NumPy would show, and then the shape to show them in."""
+"""`print` of containers and arrays. An array sends the elements that NumPy would show, and then its shape."""
 
 from typing import Any
 
@@ -25,3 +25,31 @@ def show(x: Any, dtype: str) -> None:
     for value in flat(generated(shape, shown)):
         send("print element", "", np.real(value), np.imag(value))
     send("print array", dtype, brief, *shape)
+
+
+def _show_each(values: Any, opening: str, closing: str, are_pairs: bool = False) -> None:
+    print(opening, end="")
+    for k, item in enumerate(values):
+        if k:
+            print(", ", end="")
+        if are_pairs:
+            show_item(item[0])
+            print(": ", end="")
+        show_item(item[1] if are_pairs else item)
+    print(closing, end="")
+
+
+def show_item(value: Any) -> None:
+    """A list, dict or set, or something that one holds."""
+    if type(value) is list:
+        _show_each(value, "[", "]")
+    elif type(value) is dict:
+        _show_each(value.items(), "{", "}", are_pairs=True)
+    elif type(value) is tuple:
+        _show_each(value, "(", ",)" if len(value) == 1 else ")")
+    elif type(value) is not set:
+        print(repr(value), end="")
+    elif value:
+        _show_each(value, "{", "}")
+    else:
+        print("set()", end="")

@@ -89,7 +89,7 @@ def index_all(value: Any) -> None:
     if value is None:
         return
     if isinstance(value, (dict, set)):
-        value.index_entries()
+        value.index_entries()  # type: ignore[union-attr]
     if isinstance(value, (tuple, list, deque, dict)):
         for item in value.values() if isinstance(value, dict) else value:
             index_all(item)

@@ -100,7 +100,7 @@ class Carrier:
     def carried_in(self, container: Any, carry: Convert) -> Any:
         if id(container) not in self._inside:
             family = _family(container)
-            made = (
+            made: Any = (
                 ListArgument() if family == "list" else Set() if family == "set" else _empty_like(container)
             )
             if family == "list":

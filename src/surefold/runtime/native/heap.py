@@ -182,7 +182,7 @@ def suspect_arrays(context: Word, mark: Word, arrays: Word) -> Word:
 
 
 def sf_collect(context: Word, first: Word, mark: Word, kept: Word, count: Word) -> None:
-    table = context.heap.listed if context.heap else 0
+    table: Word = context.heap.listed if context.heap else 0
     array_count = suspect_arrays(context, mark, 0)
     arrays = c.malloc(WORD * (array_count + context.object_count - first + 1))
     if not arrays:
