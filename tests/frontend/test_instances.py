@@ -139,6 +139,20 @@ class Ring:
         yield from self.items[::-1]
 
 
+class Countdown:
+    def __init__(self, left):
+        self.left = left
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        if not self.left:
+            raise StopIteration
+        self.left -= 1
+        return self.left
+
+
 def inheritance(k):
     derived, base = Derived(k, 2 if k > 1 else None), Base.unit()
     derived.twice += 4
@@ -181,7 +195,8 @@ def items(k):
     ring = Ring(3)
     for i in range(k):
         ring[i + 1] += ring[i] + i
-    return [float(value) for value in ring]
+    steps = Countdown(k)
+    return [float(value) for value in ring], next(steps), list(steps), next(steps, -1)
 
 
 def pay_all(account, amounts):
@@ -230,6 +245,14 @@ def flip_sides(orders):
     return sum(order.gain for order in orders)
 
 
+def log_trades(book, prices):
+    rows = [(k, price) for k, price in enumerate(prices)]
+    book.size = np.append(book.size, np.array(rows, book.size.dtype))
+    tables = [book.size]
+    tables.append(np.ones(1, "f8,i2"))
+    return book.size.tolist(), tables
+
+
 def chain_of(count):
     return functools.reduce(lambda rest, value: Chain(value, rest), range(count), None)
 
@@ -250,6 +273,7 @@ CALLS = {
     ],
     reversed_chain: [(chain_of(1),), (chain_of(40),)],
     insert: [(Tree(0), np.array([1, 2])), (Tree(0, {1: Tree(1, {3: Tree(3)})}), np.array([1, 3]))],
+    log_trades: [(Base(np.ones(2, "i4,f8")), X)],
     flip_sides: [([Base(Side.BUY), Derived(Side.SELL, extra=print)],)],
 }
 

@@ -15,6 +15,7 @@ from surefold.inputs.conversion import DTYPES
 from surefold.inputs.instances import attributes_of, graph_of, is_plain_class
 from surefold.support import typed_containers
 from surefold.support.heap_layout import Item
+from surefold.support.record_dtypes import dtype_text
 from surefold.support.typed_containers import Typed
 
 MOST_CASES = 8
@@ -151,26 +152,31 @@ def _number(kinds: set[type]) -> Item:
     return Item("number", DTYPES[dtype], kinds <= _WEAK.keys())
 
 
+def _member(kind: type[enum.Enum]) -> Item | None:
+    """One example stands for all that are integers. Others are cases."""
+    cases = [Item("member", kind, items=(Item("constant", each.name),)) for each in kind]
+    if issubclass(kind, int):
+        return cases[0]
+    return _one_of(cases) if len(cases) <= MOST_CASES and not issubclass(kind, enum.Flag) else None
+
+
 def _alike(kind: type, values: Collection[Any], depth: int) -> Item | None:
     if kind is tuple or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
         if len(lengths := set(map(len, values))) > 1:
             raise TypeError("the tuples in this container differ in length: make them lists")
         items = tuple(_column(tuple_column(values, k), depth) for k in range(lengths.pop()))
         return Item("tuple", None if kind is tuple else kind, items=items)
-    if isinstance(kind, enum.EnumType) and (issubclass(kind, int) or len(kind) <= MOST_CASES):
-        names = [each.name for each in kind][: 1 if issubclass(kind, int) else None]  # type: ignore[var-annotated]
-        is_listed = issubclass(kind, int) or not issubclass(kind, enum.Flag)
-        return (
-            _one_of([Item("member", kind, items=(Item("constant", n),)) for n in names])
-            if is_listed
-            else None
-        )
-    if kind is np.ndarray:
+    if issubclass(kind, enum.Enum):
+        return _member(kind)
+    if kind in (np.ndarray, np.recarray):
         (dtype, rank), *others = {(array.dtype, array.ndim) for array in values}
+        read_only = not all(array.flags.writeable for array in values)
+        if not others and dtype.names and rank and not dtype.hasobject:
+            anchor = Item("array", ("uint8", rank, False), read_only)
+            return Item("records", dtype_text(dtype), kind is np.recarray, (anchor,))
         if others or dtype not in DTYPES:
             raise TypeError("the arrays in a container must have one rank, and one supported dtype")
-        contiguous = all(array.flags.c_contiguous for array in values)
-        return Item("array", (DTYPES[dtype], rank, contiguous), not all(a.flags.writeable for a in values))
+        return Item("array", (DTYPES[dtype], rank, all(a.flags.c_contiguous for a in values)), read_only)
     if kind is type and len(set(values)) == 1 and next(iter(values)) in FACTORIES.values():
         return Item("builtin", next(iter(values)).__name__)
     if name := family_name(kind):

@@ -15,8 +15,7 @@ _NUMBERS = {bool, int, float, complex}
 
 
 @functools.lru_cache(maxsize=1024)
-def is_plain_class(kind: type) -> bool:
-    """Whether it is the user's, and written in Python, so that an instance is no more than its attributes."""
+def _is_plain_class(kind: type) -> bool:
     bases = kind.__mro__[:-1]
     return (
         str(kind.__module__).partition(".")[0] not in _LIBRARIES
@@ -24,6 +23,11 @@ def is_plain_class(kind: type) -> bool:
         and all(base.__flags__ & (_HEAP_TYPE | _IMMUTABLE) == _HEAP_TYPE for base in bases)
         and not any(name in vars(base) for base in bases for name in _NOT_PLAIN)
     )
+
+
+def is_plain_class(kind: Any) -> bool:
+    """Whether it is the user's, and written in Python, so that an instance is no more than its attributes."""
+    return _is_plain_class(kind)
 
 
 def attributes_of(instance: Any) -> dict[str, Any]:

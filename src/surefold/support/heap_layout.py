@@ -22,6 +22,7 @@ class Item(NamedTuple):
     "optional": None, or the one of `items`; if `flag`, no value in place of None. "choice": one of `items`.
     "object": a reference; `detail` says to which type. "constant": `detail` itself, which takes no word.
     "builtin": the class that `detail` names, likewise.
+    "records": a structured array, whose first bytes are the array in `items`; if `flag`, a record array.
     "member": an enumeration's, in the slot `detail`. "enum": the number in `items`, of that slot's class.
     "opaque": takes the words of `items`, but has no meaning outside the kernel. `detail` says what it is.
     """

@@ -46,7 +46,8 @@ def _built(description: Any) -> np.dtype[Any]:
     if not isinstance(description, dict):
         return np.dtype(description)
     is_record = description.pop("record")
-    made: np.dtype[Any] = np.dtype(description | {"formats": list(map(_built, description["formats"]))})
+    fields: Any = description | {"formats": list(map(_built, description["formats"]))}
+    made: np.dtype[Any] = np.dtype(fields)
     return np.dtype((np.record, made)) if is_record else made
 
 

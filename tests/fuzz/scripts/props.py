@@ -18,6 +18,8 @@ import pandas as pd  # noqa: F401
 from numpy import inf, nan
 from numpy.lib.stride_tricks import sliding_window_view  # noqa: F401
 
+from surefold import wrapping  # noqa: F401
+
 
 def data(seed, shape, dtype, odd=False):
     """Small multiples of a half, whose sums and products are exact. `odd` adds a NaN or an infinity."""

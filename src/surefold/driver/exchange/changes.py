@@ -31,7 +31,7 @@ class Changes:
 
     def image(self, instance: Any) -> Image:
         made = self._blank.copy()
-        made[0] = made[2] = ctypes.addressof(ctypes.c_char.from_buffer(made)) + WORD * _START
+        made[0] = made[2] = ctypes.addressof(ctypes.c_char.from_buffer(made.data)) + WORD * _START
         made.instance = instance
         return made
 
@@ -40,6 +40,8 @@ class Changes:
         for name, item, plain, is_set, places in self._fields:
             if image.item(is_set):
                 value = (
-                    plain.unpack_from(image, WORD * places[0])[0] if plain else unpacked(item, image[places])
+                    plain.unpack_from(image.data, WORD * places[0])[0]
+                    if plain
+                    else unpacked(item, image[places])
                 )
                 object.__setattr__(image.instance, name, value)

@@ -52,7 +52,7 @@ class Packer:
         match item.form:
             case "number":
                 return _numbers(item.words(), values)
-            case "enum":
+            case "enum" | "records":
                 return self._column(item.items[0], values)
             case "tuple":
                 parts = (self._column(inner, tuple_column(values, k)) for k, inner in enumerate(item.items))

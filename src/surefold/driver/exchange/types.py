@@ -87,7 +87,8 @@ def window(address: int, shape: tuple[int, ...], dtype: Any = np.int64, **more: 
         "typestr": np.dtype(dtype).str,
         "strides": more.get("strides"),
     }
-    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=more.get("owner")))
+    made = np.asarray(SimpleNamespace(__array_interface__=interface, owner=more.get("owner")))
+    return made.view(dtype) if made.dtype.kind == "V" else made
 
 
 def gather(addresses: Words, width: int) -> Words:

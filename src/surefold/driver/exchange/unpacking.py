@@ -19,6 +19,7 @@ from surefold.support.abi import WORD
 from surefold.support.heap_layout import HEADER_BYTES, Item
 from surefold.support.lookups import MISSING
 from surefold.support.memory_layout import address_of
+from surefold.support.record_dtypes import dtype_from
 from surefold.support.typed_containers import Typed
 
 Owner = tuple[int, int, Callable[[], Any]]  # A range of addresses, and how to get what keeps it alive.
@@ -136,6 +137,11 @@ class Unpacker:
                 return list(map(named, rows) if named else rows)
             case "enum":
                 return list(map(type(self._types.classes[item.detail]), _numbers(item.items[0], words)))
+            case "records":
+                (anchor,), kind = item.items, np.recarray if item.flag else np.ndarray
+                typed = anchor._replace(detail=(dtype_from(item.detail), *anchor.detail[1:]))
+                found = (a if type(a) is kind else a.view(kind) for a in self._column(typed, words))
+                return [array if array.ndim else array[()] for array in found]
             case "member":
                 return [self._types.classes[item.detail]] * count
             case "array":

@@ -308,7 +308,7 @@ def attribute(cx: Context, records: Records, name: str) -> Value:
             return integer(cx.op("mul", cx.size(shape), records.dtype.itemsize))
         case "dtype":
             return Constant(records.dtype)
-        case "copy" | "view" | "sort" | "argsort" | "item":
+        case "copy" | "view" | "sort" | "argsort" | "item" | "tolist":
             return Method(records, name)
     require_field(cx, records, name)
     return field(cx, records, name)

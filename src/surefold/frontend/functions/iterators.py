@@ -14,6 +14,7 @@ from surefold.frontend.arrays.elements import array_of, spilled
 from surefold.frontend.context import INT64, CompileValueError, Context
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.table import implements, library_rule
+from surefold.frontend.values.classes import own_function
 from surefold.frontend.values.conversions import integer_of, unknown
 from surefold.frontend.values.model import (
     NONE,
@@ -195,6 +196,7 @@ def _ndenumerate(cx: Context, arr: Value) -> Counted:
 
 @implements(next)
 def _next(cx: Context, values: Value, default: Value = ABSENT, /) -> Value:
+    values = cx.library("protocols.stepped", values) if own_function(values, "__next__") else values
     if not isinstance(values, Iterator | Generator | Suspended | Stream):
         raise cx.type_error(f"next() takes an iterator, not {kind_name(values)}", "use iter(), or an index")
     return cx.library("iterables.first", values, *([] if default is ABSENT else [default]))

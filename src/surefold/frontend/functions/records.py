@@ -19,6 +19,7 @@ from surefold.frontend.values.model import (
     Method,
     Number,
     Records,
+    Reference,
     Tuple,
     Value,
     View,
@@ -109,6 +110,8 @@ def _copy(cx: Context, a: Records) -> Records:
 def _asarray(cx: Context, a: Value, dtype: Value = NONE) -> Value | None:
     if isinstance(a, Records) and a.anchor.rank and dtype is NONE:
         return replace(a, is_recarray=False) if a.is_recarray else a
+    if isinstance(a, Reference) and a.type.cls is list and _names_fields(dtype):
+        return cx.library("protocols.records_from", a, _dtype(cx, dtype))
     if not isinstance(a, Tuple) or not a.listed or not _names_fields(dtype):
         return None
     made = records.new(cx, (const(len(a.items)),), _dtype(cx, dtype).value)
@@ -171,6 +174,14 @@ def _sort(cx: Context, a: Records, *, kind: Value = NONE, order: Value = NONE) -
     return ordered and NONE
 
 
+def _append(cx: Context, arr: Value, values: Value) -> Value | None:
+    return _concatenate(cx, Tuple((arr, values)))
+
+
+def _tolist(cx: Context, a: Records) -> Value | None:
+    return cx.library("protocols.tuples_from", a) if _is_line(a) else _item(cx, a)
+
+
 def _item(cx: Context, a: Records) -> Value | None:
     numbers = [n for n in records.fields_of(cx, a) if isinstance(n, Number)]
     is_flat = len(numbers) == len(records.names(a))
@@ -184,9 +195,17 @@ _RULES: dict[Any, Rule] = {
     np.array: _array,
     np.asarray: _asarray,
     np.concatenate: _concatenate,
+    np.append: _append,
     np.dtype: _dtype,
     np.sort: _sorted,
     np.argsort: _argsort,
 }
 _FUNCTIONS = {id(function): rule for function, rule in _RULES.items()}
-_METHODS: dict[str, Rule] = {"copy": _copy, "view": _view, "sort": _sort, "argsort": _argsort, "item": _item}
+_METHODS: dict[str, Rule] = {
+    "copy": _copy,
+    "view": _view,
+    "sort": _sort,
+    "argsort": _argsort,
+    "item": _item,
+    "tolist": _tolist,
+}

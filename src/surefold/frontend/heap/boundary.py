@@ -4,6 +4,8 @@ import json
 from typing import Any
 
 from surefold.analysis.aliases import roots
+from surefold.frontend.arrays import records
+from surefold.frontend.arrays.elements import array_of, stored
 from surefold.frontend.context import HELD_LISTS, Context, Retranslate
 from surefold.frontend.heap import fields
 from surefold.frontend.heap.methods import invoke
@@ -32,6 +34,7 @@ from surefold.inputs.slots import Slot
 from surefold.ir.nodes import Kind, Memory
 from surefold.support.abi import Span
 from surefold.support.heap_layout import Item
+from surefold.support.record_dtypes import dtype_from
 from surefold.support.typed_containers import is_flat
 
 
@@ -136,6 +139,11 @@ def _form(cx: Context, slot: Slot, item: Item, path: tuple[object, ...]) -> Form
         case "changes":
             named = Constant(type(slot.value), cx.inputs.read(slot, "attribute", "__class__"))
             return forms.Referenced(cx.heap.at((CHANGES, slot), named.value, named, frozenset()))
+        case "records":
+            with cx.trial():
+                anchor = stored(cx, array_of(cx, inner[0].filler(cx)))
+                model = records.over(cx, anchor, dtype_from(item.detail), item.flag)
+            return forms.Composite(forms.family(model), forms.Group(inner, None, listed=False), model)
         case "instance":
             return forms.Referenced(_given_type(cx, slot, item.detail))
         case "member":
@@ -195,9 +203,9 @@ def _container(cx: Context, slot: Slot, item: Item, path: tuple[object, ...]) ->
         made = cx.call(Constant(family.cls), *factory)
     assert isinstance(made, Reference)
     made.type.root.is_typed |= item.flag
-    records = fields.settled(cx, made.type).fields[family.storage].type
+    storage = fields.settled(cx, made.type).fields[family.storage].type
     for k, form in inner.items():
-        owner = records if k < len(family.columns) else made.type
+        owner = storage if k < len(family.columns) else made.type
         _add_field(cx, owner, (*family.columns, *family.options)[k], form, item.items[k])
         if (
             item.flag and cx.inputs.function.declaration and is_flat(item.items[k])

@@ -7,12 +7,13 @@ from surefold.frontend.heap.methods import is_count
 from surefold.frontend.heap.types import HeapType
 from surefold.frontend.statements import merge_forms as forms
 from surefold.frontend.statements.merge_forms import Form, Part, unify
-from surefold.frontend.values.model import NONE, Constant, Function, Value, kind_name
+from surefold.frontend.values.model import NONE, Constant, Function, Records, Value, kind_name
 from surefold.inputs.held import FACTORIES
 from surefold.ir.nodes import Kind, Memory, Op
 from surefold.ir.operations import dtype_range, kind_of
 from surefold.support.abi import MAX_EXTENT
 from surefold.support.heap_layout import Item, Layout, layout_of
+from surefold.support.record_dtypes import dtype_text
 
 RANGES = {
     "count": (0, MAX_EXTENT),
@@ -51,6 +52,8 @@ def item_of(form: Form) -> Item:
             return Item("opaque", form.tag.name, items=(item_of(form.form),))
         case forms.Copied():
             return Item("opaque", form, items=(item_of(form.attributes),))
+        case forms.Composite(example=Records(offset=0) as model):
+            return Item("records", dtype_text(model.dtype), model.is_recarray, item_of(form.components).items)
         case forms.Composite():
             return Item("opaque", kind_name(form.example), items=(item_of(form.components),))
     assert isinstance(form, forms.Same)

@@ -134,7 +134,7 @@ def _rebinds_receiver(node: ast.FunctionDef | ast.Lambda) -> bool:
 @implements(dataclasses.replace)
 def _replace(cx: Context, instance: Value, /, **changes: Value) -> Value:
     kind: Any = class_of(cx, instance)
-    if not dataclasses.is_dataclass(kind):
+    if definer(kind, "__dataclass_fields__") is None:
         raise cx.type_error(f"replace() takes a dataclass, not {kind_name(instance)}")
     if any(each._field_type is dataclasses._FIELD_INITVAR for each in kind.__dataclass_fields__.values()):  # type: ignore[attr-defined]
         raise cx.error(f"a kernel cannot replace() a {kind.__name__}, which has an InitVar", "call the class")

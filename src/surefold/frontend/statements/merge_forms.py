@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from surefold.frontend.arrays import records
 from surefold.frontend.arrays.elements import allocate, array_of, packed_view, placement, stored, view_of
@@ -259,7 +260,7 @@ def _cases(value: Value) -> tuple[Value, ...]:
     return value.values if isinstance(value, Choice) else (value,)
 
 
-def family(value: Value) -> Hashable:
+def family(value: Value) -> Any:
     """Values of one family can share a form, if any can."""
     value = value.array if isinstance(value, Container) else value
     if isinstance(value, Array):
@@ -285,6 +286,7 @@ def family(value: Value) -> Hashable:
 class Composite(Form):
     """A slice, a range, a bound method or a structured array, which passes as its components do."""
 
+    family: Hashable
     components: Form
     example: Value = field(compare=False)
 
@@ -467,7 +469,7 @@ def _by_family(cx: Context, values: list[Value], since: int, visible: Visible, l
         families.setdefault(family(value), []).append(value)
     if len(families) == 1 and all(map(_components, values)):
         inner = unify(cx, [Tuple(_components(value)) for value in values], since, visible, looped)
-        return inner if is_conflict(inner) else Composite(inner, values[0])
+        return inner if is_conflict(inner) else Composite(family(values[0]), inner, values[0])
     is_numbas = bool(cx.frames) and cx.frame.declaration is not None  # It gives a variable one type.
     if is_numbas or not 1 < len(families) <= MOST_ALTERNATIVES:
         return Same(_conflict(values))

@@ -86,9 +86,10 @@ def opened(cx: Context, value: Value) -> Value:
         value.used = True
         return replace(value, depth=None)
     if own_function(value, "__iter__") and not isinstance(value, Tuple):
-        if own_function(source := cx.call(Method(value, "__iter__")), "__next__"):
-            raise cx.error("a kernel cannot iterate by __next__", "make __iter__ a generator")
-        return opened(cx, source)
+        source = cx.call(Method(value, "__iter__"))
+        return opened(
+            cx, cx.library("protocols.stepped", source) if own_function(source, "__next__") else source
+        )
     if not isinstance(value, Iterator):
         return value
     if not value.resumes and (value.used or len(cx.loop_path) > value.depth):

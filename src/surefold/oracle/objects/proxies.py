@@ -18,7 +18,18 @@ _SPECIAL = (
     *(f"__{prefix}{name}__" for name in _OPERATORS for prefix in ("", "r", "i")),
     *(
         f"__{name}__"
-        for name in (*COMPARISONS, *UNARY, "bool", "len", "getitem", "setitem", "delitem", "contains", "call")
+        for name in (
+            *COMPARISONS,
+            *UNARY,
+            "bool",
+            "len",
+            "getitem",
+            "setitem",
+            "delitem",
+            "contains",
+            "call",
+            "next",
+        )
     ),
 )
 
@@ -68,7 +79,7 @@ class Proxy:
     def __iter__(self) -> Iterator[Any]:
         original, carry, carry_new = self._parts
         own = defined(type(original), "__iter__")
-        return iter(carry(own)(self)) if _is_carried(own, carry) else map(carry_new, original)
+        return carry(own)(self) if _is_carried(own, carry) else map(carry_new, original)
 
     def __hash__(self) -> int:
         original, carry, _ = self._parts
