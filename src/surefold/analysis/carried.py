@@ -56,7 +56,8 @@ def last_value(info: LoopInfo, loop: For, cell: Cell) -> Selection | None:
         paths = list(_paths(lambda: _Path(info, loop, users, [cell])))
     except _Unsuitable:
         return None
-    noticing = [path for path in paths if path.observers]
+    heirs = [other for other in carried_cells(loop.body) if other is not cell]  # As in a swap.
+    noticing = [p for p in paths if p.observers or any(cell in (p.end or {}).get(h, ()) for h in heirs)]
     changing = [path for path in paths if path.end and path.end[cell] != {cell}]
     return None if any(a.shares_a_run(b) for a in noticing for b in changing) else Selection((cell,))
 
