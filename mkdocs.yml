@@ -26,6 +26,7 @@ nav:
       - Coming from Numba, Aeon or luna_thread: migrating.md
   - Writing code:
       - Primitives: primitives.md
+      - Ufuncs: ufuncs.md
       - The kernel language: language.md
       - Lists, dicts and sets: collections.md
       - Recursion, exceptions and generators: functions.md

@@ -1,54 +1,58 @@
-"""numbagg: sums and windows that skip NaN.
+"""numbagg: sums and windows that skip NaN. Each row times the generalised ufunc that a public call makes."""
 
-Its functions are generalised ufuncs. Each row gives one a single series, so that it is the body that runs.
-"""
-
+import copy
+import functools
 import importlib
 from unittest import mock
 
 import numpy as np
 
-from benchmarks.libraries import kernels, row
+from benchmarks.libraries import row
+from benchmarks.results import SUREFOLD
+
+_LAYOUTS = {"series": ((500_000,), -1), "rows": ((500, 1000), -1), "columns": ((1000, 500), 0)}
 
 
-def _series(rng, length=500_000):
-    return np.where(rng.random(length) < 0.1, np.nan, rng.random(length))
+def _spelled(kind):
+    return f"{kind.dtype}[{','.join(':' * kind.ndim)}]" if hasattr(kind, "ndim") else str(kind)
 
 
-def _body(name, public_call, results):
-    """`results(*operands)` makes the array that the ufunc would allocate, unless the call passes one."""
+def _find(name, public_call, shape, axis):
+    import numba
 
-    def find():
-        import numba
+    from surefold.numba import guvectorize
 
-        wrapper, seen = getattr(importlib.import_module("numbagg"), name), []
-        gufunc = wrapper.gufunc
+    theirs, rng, seen = numba.guvectorize, np.random.default_rng(0), []
 
-        def spying(*arguments, **keywords):
-            made = gufunc(*arguments, **keywords)
-            return lambda *operands, **options: seen.append((made, operands)) or made(*operands, **options)
+    def spy(loops, layout, **options):
+        signatures = [f"void({', '.join(map(_spelled, loop))})" for loop in loops]
+        decorators = theirs(loops, layout, **options), guvectorize(signatures, layout, **options)
 
-        with mock.patch.object(wrapper, "gufunc", spying):
-            public_call(wrapper, np.random.default_rng(0))
-        made, operands = seen[0]
-        body = numba.njit(error_model="numpy")(wrapper.func)  # As guvectorize declares it.
-        operands = (*operands, results(*operands)) if results else operands
+        def call(function, *operands, **keywords):
+            made = [functools.partial(decorate(function), **keywords) for decorate in decorators]
+            seen.append((made[0], {SUREFOLD: made[1]}, operands))
+            return made[0](*operands)
 
-        def theirs(*operands):
-            made(*operands[:-1], operands[-1].reshape(()) if operands[-1].size == 1 else operands[-1])
+        return lambda function: functools.partial(call, function)
 
-        return theirs, kernels(body), operands
+    def data():
+        return np.where(rng.random(shape) < 0.1, np.nan, rng.random(shape))
 
-    row(f"numbagg {name}", find)
-
-
-def _like(series, *others):
-    return np.empty_like(series)
+    wrapper = copy.copy(getattr(importlib.import_module("numbagg"), name))  # A copy has compiled nothing.
+    with mock.patch.object(numba, "guvectorize", spy):
+        public_call(functools.partial(wrapper, axis=axis), data, rng.integers(0, 100, shape[axis]))
+    return seen[0]
 
 
-_body("nanvar", lambda f, rng: f(_series(rng)), lambda *operands: np.empty(1))
-_body("move_mean", lambda f, rng: f(_series(rng), window=50, min_count=10), _like)
-_body("move_corr", lambda f, rng: f(_series(rng), _series(rng), window=50, min_count=10), _like)
-_body("move_exp_nanmean", lambda f, rng: f(_series(rng), alpha=0.1), _like)
-_body("ffill", lambda f, rng: f(_series(rng)), _like)
-_body("group_nanmean", lambda f, rng: f(_series(rng), rng.integers(0, 1000, 500_000)), None)
+for _name, _call in {
+    "nanvar": lambda f, data, labels: f(data()),
+    "nanmax": lambda f, data, labels: f(data()),
+    "move_mean": lambda f, data, labels: f(data(), window=50, min_count=10),
+    "move_corr": lambda f, data, labels: f(data(), data(), window=50, min_count=10),
+    "move_exp_nanmean": lambda f, data, labels: f(data(), alpha=0.1),
+    "ffill": lambda f, data, labels: f(data()),
+    "group_nanmean": lambda f, data, labels: f(data(), labels),
+    "group_nanmax": lambda f, data, labels: f(data(), labels),
+}.items():
+    for _layout, _where in _LAYOUTS.items():
+        row(f"numbagg {_name}, {_layout}", functools.partial(_find, _name, _call, *_where))
