@@ -1,7 +1,7 @@
 """Numba's public names, compiled by Surefold. It does not need Numba."""
 
 from surefold.library.intrinsics import prange
-from surefold.numba import config, errors, extending, modules, typed, types
+from surefold.numba import config, errors, experimental, extending, modules, typed, types
 from surefold.numba.dispatcher import jit, njit
 from surefold.numba.installing import install
 from surefold.numba.special import (
@@ -17,6 +17,7 @@ from surefold.numba.special import (
     set_parallel_chunksize,
     threading_layer,
 )
+from surefold.numba.stencils import stencil
 from surefold.numba.typing import from_dtype, typeof
 from surefold.numba.ufuncs import guvectorize, vectorize
 
@@ -29,12 +30,14 @@ _OTHERS = {
     },
     **{name: value for name, value in vars(errors).items() if name.endswith(("Error", "Warning"))},
     "optional": types.optional,
+    "deferred_type": types.deferred_type,
 }
 globals().update(_OTHERS)
 modules.publish()
 
 __all__ = [
     "config",
+    "experimental",
     "extending",
     "from_dtype",
     "get_num_threads",
@@ -52,6 +55,7 @@ __all__ = [
     "prange",
     "set_num_threads",
     "set_parallel_chunksize",
+    "stencil",
     "threading_layer",
     "typed",
     "typeof",

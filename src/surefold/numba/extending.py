@@ -9,6 +9,7 @@ from surefold.errors import CompileError
 from surefold.numba import types
 from surefold.numba.declaring import declaration_for
 from surefold.numba.dispatcher import is_jitted as is_jitted
+from surefold.numba.experimental import as_numba_type as as_numba_type
 from surefold.numba.internals import internal
 from surefold.numba.typing import typeof
 from surefold.support.declarations import add_overload, declare

@@ -36,7 +36,6 @@ INNER: dict[str, ModuleType | dict[str, Any]] = {
     "core.typing.typeof": _names(typing, "typeof"),
     "cpython": {},
     "cuda": {"is_available": lambda: False, "jit": Internal("numba.cuda.jit")},
-    "experimental": {},
     "experimental.structref": {"register": lambda cls: cls},
     "misc": {},
     "misc.special": {"prange": prange, **_names(special, "pndindex literal_unroll literally")},

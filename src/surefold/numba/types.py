@@ -300,6 +300,16 @@ class ClassInstanceType(Type):
     """An instance of a `jitclass`."""
 
 
+class DeferredType(Type):
+    """Stands for a `jitclass` that is not defined yet."""
+
+    def __init__(self) -> None:
+        super().__init__("DeferredType")
+
+    def define(self, kind: Type) -> None:
+        """An attribute takes the class of what is assigned to it, so nothing needs recording."""
+
+
 class StructRef(Type):
     pass
 
@@ -321,7 +331,7 @@ complex128 = c16 = Complex("complex128")
 none = void = NoneType("none")
 string = unicode_type = UnicodeType("unicode_type")
 pyobject, Any, voidptr = Type("pyobject"), Type("any"), Type("void*")
-optional = Optional
+optional, deferred_type = Optional, DeferredType
 
 signed_domain = frozenset((int8, int16, int32, int64))
 unsigned_domain = frozenset((uint8, uint16, uint32, uint64))

@@ -16,7 +16,7 @@ class Type(NamedTuple):
 
     `kind` is "number", "array", "tuple" (of `items`), "optional" (of one item), "none", "object" (a string,
     dtype or function), "list", "set" or "dict" (of `items`, unless nothing is ever stored), "instance"
-    (of the class that `dtype` names) or "unknown" (anything else, which matches nothing).
+    (of any class of the user's) or "unknown" (anything else, which matches nothing).
     """
 
     kind: str
@@ -56,6 +56,7 @@ class Declaration(NamedTuple):
     overloads: tuple[Overload, ...] = ()  # If there are any, the function's own body is never used.
     fastmath: Rules | None = None  # None takes the caller's.
     wraps: bool = False  # All its text is as if in `with sf.wrapping():`.
+    forwards: bool = False  # A kernel calls the function that it captures as `compiled`, in its place.
 
 
 _overloaded: dict[int, tuple[Any, tuple[Overload, ...]]] = {}  # By the first's id.

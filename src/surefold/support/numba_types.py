@@ -15,24 +15,32 @@ class Dialect(NamedTuple):
     refusal: type[Exception]  # What an overload raises to decline.
 
 
-def _module_of(thing: Any) -> Any:
-    homes = (base.__module__ for base in type(thing).__mro__ if base.__name__ == "Type")
+def _module_of(cls: type) -> Any:
+    homes = (base.__module__ for base in cls.__mro__ if base.__name__ == "Type")
     names = {"numba.core.types.abstract": "numba.core.types", "surefold.numba.types": "surefold.numba.types"}
     return next((sys.modules[names[home]] for home in homes if home in names), None)
 
 
 def is_type(thing: Any) -> bool:
-    return _module_of(thing) is not None
+    return _module_of(type(thing)) is not None
+
+
+def makes_types(thing: Any) -> bool:
+    """Whether it is a class of types, or converts between them and dtypes."""
+    if type(thing) is FunctionType:
+        homes = "numba.np.numpy_support", "surefold.numba.typing"
+        return thing.__module__ in homes and thing.__name__ in ("from_dtype", "as_dtype")
+    return issubclass(type(thing), type) and _module_of(thing) is not None
 
 
 def dtype_name(thing: Any) -> str | None:
     """Of a type of numbers, such as `float32`."""
-    types = _module_of(thing)
+    types = _module_of(type(thing))
     return types.unliteral(thing).name if types and isinstance(thing, types.Number | types.Boolean) else None
 
 
 def type_from(kind: Any) -> Type:
-    if not (types := _module_of(kind)):
+    if not (types := _module_of(type(kind))):
         raise TypeError(f"{kind!r} is not one of Numba's types, such as float64 or int32[:]")
     kind = types.unliteral(kind)
     if name := dtype_name(kind):
@@ -47,6 +55,8 @@ def type_from(kind: Any) -> Type:
         return Type("set" if isinstance(kind, types.Set) else "list", items=(type_from(kind.dtype),))
     if isinstance(kind, types.DictType):
         return Type("dict", items=(type_from(kind.key_type), type_from(kind.value_type)))
+    if isinstance(kind, types.ClassInstanceType | types.DeferredType):
+        return Type("instance")
     if isinstance(kind, types.UnicodeType | types.Callable | types.DTypeSpec | types.FunctionType):
         return Type("object")
     return Type("none") if kind == types.none else Type("unknown", str(kind))
@@ -110,6 +120,6 @@ def _theirs(dialect: Dialect, kind: Type, literal: bool) -> Any:
         return (plain or {"list": types.ListType, "set": types.Set, "dict": types.DictType}[kind.kind])(
             *items
         )
-    if kind.kind not in ("object", "none"):
+    if kind.kind not in ("object", "none") and kind.constant is None:
         raise TypeError(f"Numba has no type for {kind}")
     return dialect.typeof(kind.constant)

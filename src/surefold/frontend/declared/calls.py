@@ -15,6 +15,7 @@ from surefold.frontend.source.liveness import parameters
 from surefold.frontend.statements.merges import Edge
 from surefold.frontend.values.conversions import strong
 from surefold.frontend.values.model import NONE, Container, Function, Value
+from surefold.frontend.values.objects import read
 from surefold.support.declarations import Declaration, Signature, loaded_adapter
 from surefold.support.lookups import is_library
 
@@ -49,6 +50,8 @@ def call(
     """`bind` names the arguments, and `run` inlines the body. Only the outermost call has `deliver`."""
     declaration = declaration_of(function)
     assert declaration
+    if declaration.forwards:
+        return cx.call(read(cx, function.home, function.slot, "cell", "compiled"), *args, **keywords)
     if declaration.overloads:
         function = signatures.implementation(cx, function.name, declaration, args, keywords)
         return call(cx, function, args, keywords, deliver, bind, run)

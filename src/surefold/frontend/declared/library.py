@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from surefold.frontend.arrays.broadcasting import converted
-from surefold.frontend.arrays.elements import is_binding
+from surefold.frontend.arrays.elements import array_of, evaluated, is_binding
 from surefold.frontend.arrays.reshaping import as_copy
 from surefold.frontend.context import Context
 from surefold.frontend.declared import expressions
@@ -31,7 +31,7 @@ from surefold.frontend.declared.numbers import (
     operate,
     typed,
 )
-from surefold.frontend.declared.overlaps import stored_in_order
+from surefold.frontend.declared.overlaps import layout_of, stored_in_order
 from surefold.frontend.table import rule_for
 from surefold.frontend.values.conversions import INTEGER, category, number_of, python_number
 from surefold.frontend.values.model import (
@@ -50,7 +50,9 @@ from surefold.frontend.values.model import (
     boolean,
     integer,
 )
-from surefold.frontend.values.operators import name_of, truth
+from surefold.frontend.values.operators import name_of, subscript, truth
+from surefold.frontend.values.unpacking import counted, iterator
+from surefold.ir.nodes import Op
 from surefold.library.intrinsics import prange
 
 Plain = Callable[..., Value]  # Python's or NumPy's own version of the function.
@@ -200,6 +202,24 @@ def _range(cx: Context, plain: Plain, *args: Value) -> Value:
     if not isinstance(items, Counted) or not all(dtype[0] == "u" for dtype in dtypes):
         return items
     return replace(items, item=lambda index: cast(cx, number_of(cx, items.item(index)), "uint64"))
+
+
+@_models(np.nditer)
+def _nditer(cx: Context, plain: Plain, *args: Value) -> Value:
+    """Numba's goes over one array in C order, or in Fortran's if it is laid out so, and gives 0-d views."""
+    if len(args) != 1 or not isinstance(args[0], Array | Selection):
+        return plain(*args)
+    array = evaluated(cx, array_of(cx, args[0]))
+    assert isinstance(array, Array)
+    array = cx.call(Constant(np.transpose), array) if layout_of(cx, array) == "F" else array
+    places = counted(cx, cx.call(Constant(np.ndindex), cx.call(Constant(np.shape), array)))
+
+    def view(k: Op) -> Value:
+        place = places.item(k)
+        assert isinstance(place, Tuple)
+        return subscript(cx, array, Tuple((*place.items, Constant(...))), "the array")
+
+    return iterator(cx, replace(places, item=view), np.nditer)
 
 
 @_models(isinstance)

@@ -15,6 +15,7 @@ from surefold.frontend.heap.objects import is_light_list
 from surefold.frontend.source.fastmath import marked
 from surefold.frontend.source.syntax_trees import definition
 from surefold.frontend.statements.merges import branch
+from surefold.frontend.values.classes import is_instance
 from surefold.frontend.values.conversions import category
 from surefold.frontend.values.model import (
     FALSE,
@@ -34,6 +35,7 @@ from surefold.frontend.values.model import (
     kind_name,
 )
 from surefold.inputs.held import FAMILIES
+from surefold.inputs.instances import is_plain_class
 from surefold.support.declarations import Declaration, Signature, Type
 from surefold.support.heap_layout import Item
 
@@ -62,6 +64,8 @@ def type_of(cx: Context, value: Value) -> Type:
     if isinstance(value, Tuple):
         items = tuple(type_of(cx, item) for item in value.items)
         return Type("tuple", items=items, constant=value.named.value if value.named else None)
+    if is_instance(value) or (isinstance(value, Constant) and is_plain_class(type(value.value))):
+        return Type("instance", constant=value.value if isinstance(value, Constant) else None)
     if isinstance(value, Maybe):
         return Type("optional", items=(type_of(cx, value.value),))
     if isinstance(value, Constant):
@@ -81,7 +85,9 @@ def _stored_type(cx: Context, item: Item) -> Type:
     if item.form in ("tuple", "optional"):
         return Type(item.form, items=tuple(_stored_type(cx, each) for each in item.items))
     if item.form != "object" or item.detail.cls not in (list, set, dict):
-        return Type("object" if item.form == "constant" else "unknown")
+        return Type(
+            {"constant": "object", "object": "instance", "instance": "instance"}.get(item.form, "unknown")
+        )
     kind, family = fields.settled(cx, item.detail), FAMILIES[item.detail.cls.__name__]
     records = fields.settled(cx, kind.fields[family.storage].type)
     records.used.update(family.columns)

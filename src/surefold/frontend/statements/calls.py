@@ -19,6 +19,7 @@ from surefold.frontend.context import CompileAxisError, CompileTypeError, Compil
 from surefold.frontend.control import faults, recursion
 from surefold.frontend.control.handing_over import hand_over
 from surefold.frontend.declared import calls as declared_calls
+from surefold.frontend.declared import type_expressions
 from surefold.frontend.declared.expressions import received
 from surefold.frontend.declared.signatures import implementation, variable
 from surefold.frontend.draws import calling as draws
@@ -84,7 +85,7 @@ _CALL_COST = 4  # A call takes about as long to translate as this many operation
 
 
 def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
-    for module in (draws, making, records, uses, containers):
+    for module in (type_expressions, draws, making, records, uses, containers):
         if found := module.called(cx, function, args, keywords):
             return found  # type: ignore[no-any-return]
     if isinstance(function, Function):

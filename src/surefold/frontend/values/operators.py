@@ -16,6 +16,7 @@ from surefold.frontend.arrays.elements import array_of, element, evaluated
 from surefold.frontend.arrays.indexing import checked_index, get_item, sliced
 from surefold.frontend.context import CompileIndexError, Context, Unreachable
 from surefold.frontend.control import faults
+from surefold.frontend.declared.type_expressions import array_type
 from surefold.frontend.heap import uses
 from surefold.frontend.heap.methods import is_builtin
 from surefold.frontend.heap.objects import record_at
@@ -426,7 +427,7 @@ def subscript(cx: Context, base: Value, index: Value, name: str) -> Value:
         return index
     if isinstance(base, Constant) and id(base.value) in SUBSCRIPTED:
         return cx.call(literal(SUBSCRIPTED[id(base.value)]), index)
-    if own := special_method(cx, "__getitem__", base, index):
+    if own := array_type(cx, base, index) or special_method(cx, "__getitem__", base, index):
         return own
     if isinstance(base, Constant) and isinstance(base.value, dict):
         is_named = isinstance(index, Constant) and type(index.value) is str
