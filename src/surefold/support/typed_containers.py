@@ -5,7 +5,7 @@ Python's view of the items is made when Python first reads them, and the kernels
 
 from collections import UserDict, UserList
 from collections.abc import Iterable, Iterator
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, SupportsIndex
 
 import numpy as np
 
@@ -116,7 +116,8 @@ class Typed:
         return self.packed.size if self.packed else len(self._items)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.read())
+        items: Iterable[Any] = self.read()
+        return iter(items)
 
     def __contains__(self, item: object) -> bool:
         return item in self.read()
@@ -137,7 +138,7 @@ class Typed:
         return type(self), (), {"_items": self.read(), "columns": self.columns}
 
 
-class List(Typed, UserList[Any]):  # type: ignore[misc]
+class List(Typed, UserList[Any]):
     """A list. While its items are numbers or tuples of them, it passes between kernels unconverted."""
 
     def __init__(self, items: Iterable[Any] = ()) -> None:
@@ -153,7 +154,7 @@ class List(Typed, UserList[Any]):  # type: ignore[misc]
     def append(self, item: Any) -> None:
         self.data.extend(self._admitted(item))
 
-    def insert(self, i: int, item: Any) -> None:
+    def insert(self, i: SupportsIndex, item: Any) -> None:
         self.data.insert(i, *self._admitted(item))
 
     def extend(self, other: Iterable[Any]) -> None:
@@ -170,7 +171,7 @@ class List(Typed, UserList[Any]):  # type: ignore[misc]
         )
 
 
-class Dict(Typed, UserDict[Any, Any]):  # type: ignore[misc]
+class Dict(Typed, UserDict[Any, Any]):
     """A dict. While it holds only numbers and tuples of them, it passes between kernels unconverted."""
 
     @classmethod

@@ -95,6 +95,8 @@ def gather(addresses: Words, width: int) -> Words:
     """That many words from each address, as rows."""
     if not (len(addresses) and width):
         return np.empty((len(addresses), width), np.int64)
+    if len(addresses) == 1:
+        return window(int(addresses[0]), (1, width))  # type: ignore[no-any-return]
     low, high = int(addresses.min()), int(addresses.max())
     rows: Words = window(low, ((high - low) // WORD + 1, width), strides=(WORD, WORD))
     return rows[(addresses - low) // WORD]

@@ -188,7 +188,7 @@ class Unpacker:
     def contents(self, kind: ObjectType, headers: dict[str, Words]) -> list[Iterable[Any]]:
         """For each container, its items, or its pairs of key and value."""
         family, records, sizes = FAMILIES[kind.name], kind.records, headers["size"]
-        if not sizes.any():
+        if not np.count_nonzero(sizes):
             return [()] * len(sizes)
         rows = _live_records(kind, headers)
         columns = [
@@ -256,7 +256,11 @@ def _live_records(kind: ObjectType, headers: dict[str, Words]) -> Words:
         rows: Words = window(int(starts[0]), (int(counts[0]), width))
     else:
         rows = gather(spread(starts, counts, width * WORD), width)
-    return rows if len(rows) == headers["size"].sum() else rows[rows[:, records.places["code"][0]] >= 0]
+    return (
+        rows
+        if "used" not in headers or len(rows) == headers["size"].sum()
+        else rows[rows[:, records.places["code"][0]] >= 0]
+    )
 
 
 def _numbers(item: Item, words: Any) -> list[Any]:

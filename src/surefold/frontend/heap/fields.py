@@ -22,6 +22,7 @@ RANGES = {
     "uint64": dtype_range("uint64"),
 }
 _MOST_WORDS = 128
+_MOST_NESTED_CHOICES = 2
 _COUNT = Item("number", "count", True)
 
 
@@ -109,11 +110,18 @@ def widen(cx: Context, owner: HeapType, name: str, form: Form) -> None:
         raise cx.error(
             f"an item of a container may have at most {_MOST_WORDS} parts", "use a list or an array"
         )
+    if _nested_choices(item_of(form)) > _MOST_NESTED_CHOICES:
+        cx.heap.is_stale = False  # Another translation would only add more.
+        raise cx.error("the items of this container have too many types", "keep one type of item in it")
     owner = owner.root
     if old != form and not (old and forms.is_conflict(old)):
         moves = bool(item_of(form).words()) and owner.is_laid_out
         cx.heap.is_stale |= (moves or name in owner.used) and not (old and _same_function(old, form))
         owner.fields[name] = form
+
+
+def _nested_choices(item: Item) -> int:
+    return (item.form == "choice") + max(map(_nested_choices, item.items), default=0)
 
 
 def _function(form: Form) -> Function | None:
