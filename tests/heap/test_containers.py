@@ -181,6 +181,10 @@ def test_dropped_containers_do_not_pile_up():
     assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 1.5 * before
 
 
+def test_a_list_that_numpy_made_can_be_returned():
+    agree(lambda x: (np.split(x, 2), np.split(x * 0.5, [3])), X, devices=["cpu"])
+
+
 def test_a_gpu_refuses_containers():
     with pytest.raises(sf.CompileError, match="a GPU cannot use a list"):
         sf.kernel(lambda x: len(list(x)), device="emulator")(X)

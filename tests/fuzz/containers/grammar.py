@@ -24,7 +24,7 @@ def _each(text):
 
 
 EXPRESSIONS = {
-    "K": _each("0;; 1;; -1;; 2;; -2;; 3;; i;; i % 3;; total % 4;; -i"),
+    "K": _each("0;; 1;; -1;; 2;; -2;; 3;; i;; (i % 3);; (total % 4);; -i"),
     "I": _each("""
         $K;; $K;; $K;; $K;; $K;; ($I + $K);; ($I * 3 % 11);; len($L);; sum($L);; a[$K];; b[$K];; q[$K]
         n[$K][-1]

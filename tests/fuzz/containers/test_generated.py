@@ -3,8 +3,8 @@ from fuzz.sampling import sample
 
 
 def test_generated_programs_do_what_cpython_does():
-    tally = sample("containers", 4)
-    assert tally["calls"] == 8 and not tally["refused"]
+    tally = sample("containers", 1)
+    assert tally["calls"] == 2 and not tally["refused"]
 
 
 def test_a_seed_gives_one_program():

@@ -48,6 +48,7 @@ class Results:
         self._from_library = False
         self._next = 0
         self._delivered: set[Memory] = set()
+        self._lists: dict[Value, Value] = {}
         self.words = 0
 
     def at_returns(self, edges: list[Edge]) -> list[Edge]:
@@ -68,7 +69,8 @@ class Results:
 
     def _stored(self, value: Value) -> Value:
         cx = self._cx
-        self._require_real_list(value)
+        self._lists.clear()
+        value = self._with_real_list(value)
         value = value.array if isinstance(value, Container) else value
         return (
             returned(cx, value)
@@ -76,9 +78,17 @@ class Results:
             else evaluated(cx, value)
         )
 
-    def _require_real_list(self, value: Value) -> None:
-        if is_light_list(value) and not self._from_library:
-            require_on_heap(self._cx, value)
+    def _with_real_list(self, value: Value) -> Value:
+        """One that no display made, such as the result of `np.split`, goes onto the heap only now."""
+        cx = self._cx
+        if not is_light_list(value) or self._from_library:
+            return value
+        if not isinstance(value, Tuple) or value.site:
+            require_on_heap(cx, value)
+        elif value not in self._lists:
+            with cx.heap.copy(len(self._lists)):
+                self._lists[value] = cx.library("lists.displayed", *value.items)
+        return self._lists[value]
 
     def finish(self, value: Value) -> Result:
         if len(self._choices) > 1:
@@ -99,7 +109,7 @@ class Results:
         cx, word = self._cx, self._next
         if value is NONE:
             return Result("none")
-        self._require_real_list(value)
+        value = self._with_real_list(value)
         if isinstance(value, Maybe):
             self._put(word, as_kind(cx, value.present, Kind.INT))
             return Result("choice", word, items=(Result("none"), self._result(value.value)))
