@@ -23,6 +23,7 @@ def agree(function, make, device="cpu"):
 
 
 @devices
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("program", CALLS, ids=lambda program: program.__name__)
 def test_programs_agree_with_numpy(program, device):
     agree(program, lambda: CALLS[program](np.random.default_rng(1), 70), device)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from surefold.frontend.arrays.elements import evaluated, release
 from surefold.frontend.context import Context
-from surefold.frontend.statements.merge_forms import Form, Part, is_conflict, unify
+from surefold.frontend.statements.merge_forms import Form, Part, is_conflict
 from surefold.frontend.statements.merges import visible_since
+from surefold.frontend.statements.unification import unify
 from surefold.frontend.values.model import Poison, Value
 from surefold.ir.nodes import Block, Cell, Memory, Op
 from surefold.ir.operations import same

@@ -14,6 +14,7 @@ from surefold.frontend.instances import outside
 from surefold.frontend.instances.results import learn_from
 from surefold.frontend.statements import merge_forms as forms
 from surefold.frontend.statements.merge_forms import Form
+from surefold.frontend.statements.unification import loosest, unify
 from surefold.frontend.values.conversions import component
 from surefold.frontend.values.model import (
     NONE,
@@ -150,7 +151,7 @@ def _form(cx: Context, slot: Slot, item: Item, path: tuple[object, ...]) -> Form
             value = read(
                 cx, item.detail, _class(cx, slot, item.detail).slot, "attribute", item.items[0].detail
             )
-            return forms.loosest(value)
+            return loosest(value)
         case "number":
             return forms.Numeric(item.detail, item.flag)
         case "tuple":
@@ -160,7 +161,7 @@ def _form(cx: Context, slot: Slot, item: Item, path: tuple[object, ...]) -> Form
         case "optional":
             return forms.Optional(inner[0], NONE)
         case "choice":
-            return forms.unify(cx, [form.filler(cx) for form in inner], 0, lambda op: False, looped=False)
+            return unify(cx, [form.filler(cx) for form in inner], 0, lambda op: False, looped=False)
     thing = FACTORIES[item.detail] if item.form == "builtin" else item.detail
     return forms.Same(NONE if thing is None else Constant(thing))
 

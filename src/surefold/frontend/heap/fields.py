@@ -6,7 +6,8 @@ from surefold.frontend.context import Context
 from surefold.frontend.heap.methods import is_count
 from surefold.frontend.heap.types import HeapType
 from surefold.frontend.statements import merge_forms as forms
-from surefold.frontend.statements.merge_forms import Form, Part, unify
+from surefold.frontend.statements.merge_forms import Form, Part
+from surefold.frontend.statements.unification import unify
 from surefold.frontend.values.model import NONE, Constant, Function, Records, Value, kind_name
 from surefold.inputs.held import FACTORIES
 from surefold.ir.nodes import Kind, Memory, Op

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 from surefold.analysis.aliases import may_alias
 from surefold.frontend.arrays.elements import evaluated
 from surefold.frontend.context import Context, Unreachable
-from surefold.frontend.statements.merge_forms import Form, Optional, Part, loosest, unify
+from surefold.frontend.statements.merge_forms import Form, Optional, Part
 from surefold.frontend.statements.merges import merged_memory, visible_since
+from surefold.frontend.statements.unification import loosest, unify
 from surefold.frontend.values.model import STATE, UNBOUND, Array, Poison, Value, clock
 from surefold.ir.nodes import Cell, Memory, Node, Op, Region
 from surefold.ir.operations import same

@@ -5,7 +5,8 @@ from typing import NamedTuple, NoReturn
 
 from surefold.frontend.arrays.elements import evaluated, release
 from surefold.frontend.context import INT64, Context, Unreachable
-from surefold.frontend.statements.merge_forms import Part, Visible, is_conflict, meet_as_floats, unify
+from surefold.frontend.statements.merge_forms import Part, is_conflict
+from surefold.frontend.statements.unification import Visible, meet_as_floats, unify
 from surefold.frontend.values.arithmetic import choose
 from surefold.frontend.values.conversions import category
 from surefold.frontend.values.model import NONE, STATE, UNBOUND, Instance, Number, Poison, Value, clock
