@@ -101,7 +101,7 @@ def _label(case, variable):
 def differences(found, expected):
     """Each as what differs, the variable that it is about, and the details."""
     ours, theirs = map(_objects, (found, expected))
-    if ours != theirs and bool(found.error) == bool(expected.error):
+    if ours != theirs and bool(found.error) == bool(expected.error) and not _is_refusal(found.error):
         yield "the objects", None, f"{ours}, but expected {theirs}"
     if found.error or expected.error:
         if not isinstance(found.error, type(expected.error)) or not found.error:

@@ -22,7 +22,7 @@ from surefold.frontend.heap.objects import (
 from surefold.frontend.instances.hashing import hash_of
 from surefold.frontend.statements.merge_forms import Optional
 from surefold.frontend.table import R, Rule, implements, library_rule, method
-from surefold.frontend.values.classes import class_of, is_instance
+from surefold.frontend.values.classes import class_of
 from surefold.frontend.values.conversions import fit, integer_of
 from surefold.frontend.values.model import (
     NONE,
@@ -36,6 +36,7 @@ from surefold.frontend.values.model import (
 )
 from surefold.frontend.values.objects import constant_of
 from surefold.frontend.values.python_types import is_string
+from surefold.inputs.instances import is_plain_class
 from surefold.library.python import Storage
 from surefold.support import typed_containers
 from surefold.support.abi import MAX_EXTENT
@@ -159,7 +160,7 @@ def move(cx: Context, cursor: Any, position: Value) -> None:
 
 @intrinsic
 def other_code(cx: Context, text: Value) -> Value:
-    if is_instance(text) and class_of(cx, text).__hash__ is not None:
+    if is_plain_class(class_of(cx, text)) and class_of(cx, text).__hash__ is not None:
         return hash_of(cx, text)
     if text is NONE or (isinstance(text, Constant) and is_string(text.value)):
         return integer(zlib.crc32(str(constant_of(cx, text)).encode(errors="replace")))

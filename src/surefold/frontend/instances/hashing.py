@@ -1,9 +1,10 @@
 """Instances as keys. Only a table sees a hash, and its order does not depend on one."""
 
 from surefold.frontend.context import Context
+from surefold.frontend.instances import outside
 from surefold.frontend.instances.escapes import escape
 from surefold.frontend.table import implements
-from surefold.frontend.values.classes import special_method
+from surefold.frontend.values.classes import class_of, special_method
 from surefold.frontend.values.conversions import integer_of
 from surefold.frontend.values.model import Object, Reference, Value, integer
 from surefold.ir.operations import dtype_range
@@ -18,7 +19,8 @@ def hash_of(cx: Context, instance: Value) -> Value:
         )
     if isinstance(instance, Object):
         escape(cx, instance)
-    assert isinstance(instance, Reference)
+    if not isinstance(instance, Reference):
+        outside.hold(class_of(cx, instance))
     return integer(cx.op("address_bits", instance.op, attr=dtype_range("uint64")))
 
 
