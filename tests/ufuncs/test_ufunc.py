@@ -74,6 +74,8 @@ def test_it_behaves_as_numpys(use, device):
     "use",
     [
         lambda f: f(ROW),
+        lambda f: f(ROW, "a"),
+        lambda f: f(ROW, ROW, axis=0),
         lambda f: f(ROW, ROW[:3]),
         lambda f: f(ROW, ROW, out=np.zeros(4, int)),
         lambda f: f(X[:1, 0], ROW, out=np.zeros(4)),

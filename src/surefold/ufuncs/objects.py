@@ -33,6 +33,7 @@ class BaseUfunc:
     __qualname__: str
     signature: str | None = None
     identity: Any = None
+    _options: tuple[str, ...]  # The keywords of a call.
 
     if TYPE_CHECKING:
 
@@ -66,6 +67,8 @@ class BaseUfunc:
             return answer
         inputs = self._plain_inputs(method, given)
         plain = protocol.plain_options(named)
+        if method == "__call__":
+            protocol.check(self.__name__, inputs, plain, self._options)
         is_changed = self._learn(method, inputs, plain)
         outs = named.get("out", ())
         pairs = zip((*given, *outs), (*inputs, *plain.get("out", ())), strict=True)
@@ -111,6 +114,8 @@ def parameter_count(function: Callable[..., Any]) -> int:
 
 class Ufunc(BaseUfunc):
     """A function of numbers, applied to each element of arrays as NumPy's ufuncs are."""
+
+    _options = ("out", "where", "dtype", "casting")
 
     if TYPE_CHECKING:
 
@@ -173,6 +178,7 @@ class Gufunc(BaseUfunc):
     """A function over core dimensions, applied across all the others as NumPy's generalised ufuncs are."""
 
     signature: str
+    _options = ("out", "axis", "axes", "keepdims", "dtype", "casting")
 
     if TYPE_CHECKING:
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from surefold.interop.dtypes import SUPPORTED
 from surefold.support.lookups import MISSING
 
 Keywords = dict[str, Any]
@@ -50,6 +51,7 @@ def overridden(ufunc: Any, method: str, inputs: Sequence[Any], options: Keywords
         return MISSING
     if type(options.get("axes")) is tuple:
         options = options | {"axes": list(options["axes"])}
+    inputs = [np.asarray(each) if hasattr(type(each), "__surefold_host__") else each for each in inputs]
     waiting, name = list(others), ufunc.__name__
     offered = _Renamed(ufunc) if hasattr(np, name) or hasattr(operator, name) else ufunc
     while waiting:  # From left to right, but a subclass before its base.
@@ -87,6 +89,17 @@ def plain(value: Any, has_loops: bool) -> Any:
         if not (value.dtype.isnative and value.flags.aligned):
             return value.astype(value.dtype.newbyteorder("="))
     return value
+
+
+def check(name: str, inputs: Sequence[Any], options: Keywords, allowed: Sequence[str]) -> None:
+    """Refuses in the ufunc's name what the compiler would refuse in that of the library's function."""
+    for option in options.keys() - allowed:
+        raise TypeError(f"{name}() got an unexpected keyword argument {option!r}")
+    for value in inputs:
+        if value is None or isinstance(value, str):
+            raise TypeError(f"{name}() takes arrays and numbers, not {value!r}")
+        if isinstance(value, np.ndarray) and value.dtype not in SUPPORTED:
+            raise TypeError(f"{name}() cannot take {value.dtype}: convert it to integers, float32 or float64")
 
 
 def plain_options(options: Keywords) -> Keywords:
