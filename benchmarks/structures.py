@@ -8,7 +8,7 @@ import numpy as np
 import surefold as sf
 from benchmarks.measure import Contest, call
 from benchmarks.peers import with_numba
-from benchmarks.results import NUMBA, SUREFOLD
+from benchmarks.results import NUMBA, NUMPY, SUREFOLD
 
 
 def count_keys(keys):
@@ -174,7 +174,11 @@ def _row(kernel, size, n):
         name=kernel.__name__.replace("_", " ").capitalize(),
         dtype="int64",
         size=size,
-        contenders={SUREFOLD: contender(sf.kernel), NUMBA: contender(with_numba)},
+        contenders={
+            SUREFOLD: contender(sf.kernel),
+            NUMPY: contender(lambda plain: plain),
+            NUMBA: contender(with_numba),
+        },
         tolerance=0,
     )
 
