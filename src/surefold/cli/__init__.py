@@ -11,7 +11,7 @@ from pathlib import Path
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
-        prog="surefold", description="Prove kernels, run Numba's programs, or describe this machine."
+        prog="surefold", description="Prove kernels, audit or run Numba's programs, or describe this machine."
     )
     commands = parser.add_subparsers(dest="command", required=True)
     check = commands.add_parser(
@@ -29,10 +29,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
         description="`import numba` gives surefold.numba, in the program and its workers. Integers wrap in"
         " the functions that `wrapping` names, under [tool.surefold] in pyproject.toml.",
     )
-    run.add_argument(
-        "-m", dest="is_module", action="store_true", help="the program is a module, as for python -m"
+    audit = commands.add_parser(
+        "audit",
+        help="find overflows, accesses out of bounds and races in a program that uses Numba",
+        description="Runs the program on Numba, repeats a sample of its compiled calls on Surefold, and"
+        " reports on standard error. The exit status is 1 if it found a fault, or else the program's.",
     )
-    run.add_argument("program", metavar="PROGRAM ...", nargs=argparse.REMAINDER, help="with its arguments")
+    audit.add_argument("--json", metavar="FILE", type=Path, help="save the report as well")
+    audit.add_argument(
+        "--kinds",
+        metavar="N",
+        type=int,
+        default=12,
+        help="repeat calls with at most N combinations of types for each function (default 12)",
+    )
+    for each in (run, audit):
+        each.add_argument(
+            "-m", dest="is_module", action="store_true", help="the program is a module, as for python -m"
+        )
+        each.add_argument(
+            "program", metavar="PROGRAM ...", nargs=argparse.REMAINDER, help="with its arguments"
+        )
     commands.add_parser("info", help="show the cores, vector width, devices and cache")
     options = parser.parse_args(arguments)
     if options.command == "info":
@@ -40,15 +57,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if options.command == "run":
         from surefold.cli.run import run_without_numba
 
-        if not options.program or not (options.is_module or Path(options.program[0]).exists()):
-            run.error(
-                f"no such file: {options.program[0]}" if options.program else "name a script, or -m a module"
-            )
-        return run_without_numba(options.program, options.is_module)
+        return run_without_numba(*_program(run, options))
+    if options.command == "audit":
+        from surefold.cli.audit.command import run_audited
+
+        if options.kinds < 1:
+            audit.error(f"--kinds must be at least 1, not {options.kinds}")
+        if options.json and (options.json.is_dir() or not options.json.parent.is_dir()):
+            audit.error(f"--json needs the name of a file in a folder that exists, not {options.json}")
+        return run_audited(*_program(audit, options), options.json, options.kinds)
     for path in options.paths:
         if not path.exists():
             check.error(f"no such file or folder: {path}")
     return _check(options.paths)
+
+
+def _program(parser: argparse.ArgumentParser, options: argparse.Namespace) -> tuple[list[str], bool]:
+    if not options.program:
+        parser.error("name a script, or -m a module")
+    if not (options.is_module or Path(options.program[0]).exists()):
+        parser.error(f"no such file: {options.program[0]}")
+    return options.program, options.is_module
 
 
 def _check(paths: list[Path]) -> int:

@@ -48,10 +48,26 @@ def _is_plain_fold(region: Region) -> bool:
     return not any(isinstance(node, For) and carried_cells(node.body) for node in walk(region))
 
 
+def translated(inputs: Inputs) -> Program:
+    """The front end alone."""
+    return translate(inputs, associative=_is_associative, plain_fold=_is_plain_fold)
+
+
+@with_room
+def proved(inputs: Inputs) -> Program:
+    """The program for this machine, just after its loops have been given their verdicts."""
+    passes, program = passes_for("cpu"), translated(inputs)
+    count = 1 + [each.name for each in passes].index("prove")
+    run_passes(
+        passes[:count], Compilation(program, inputs, _processor(jit.host_target()).vectors, False, False)
+    )
+    return program
+
+
 def lower(inputs: Inputs, vectors: Vectors | None, strict: bool, thorough: bool) -> Compilation:
     """The front end and the passes. With no `vectors`, it is for a GPU."""
     began = time.perf_counter()
-    program = translate(inputs, associative=_is_associative, plain_fold=_is_plain_fold)
+    program = translated(inputs)
     if not vectors and (loop := next(recursive_loops(program.body), None)):
         cure = 'use device="cpu", or write a loop with an array as its stack'
         raise CompileError(describe("a GPU cannot run a recursive function", loop.span, cure))

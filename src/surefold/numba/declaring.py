@@ -1,6 +1,5 @@
 """From what Numba's decorators are given to a `Declaration`."""
 
-import fnmatch
 from collections.abc import Iterable, Mapping
 from types import FunctionType
 from typing import Any
@@ -8,8 +7,6 @@ from typing import Any
 from surefold.numba import types
 from surefold.support import declarations, numba_types
 from surefold.support.declarations import Declaration
-
-WRAPPING: list[str] = []  # Patterns for the qualified names of the functions whose integers wrap.
 
 _HONOURED = {"locals", "error_model", "fastmath", "parallel"}
 # Surefold always caches, checks bounds, releases the GIL and inlines, and has no object mode to tune.
@@ -47,6 +44,4 @@ def declaration_for(
         raise TypeError(f"surefold.numba cannot honour the option {name}=: it takes {known}")
     if options.get("error_model", "python") not in ("python", "numpy"):
         raise ValueError(f"error_model is 'python' or 'numpy', not {options['error_model']!r}")
-    found = numba_types.declaration_from(options, signatures=map(parsed, signatures))
-    name = f"{function.__module__}.{function.__qualname__}"
-    return found._replace(wraps=any(fnmatch.fnmatchcase(name, pattern) for pattern in WRAPPING))
+    return numba_types.declaration_from(function, options, signatures=map(parsed, signatures))

@@ -11,8 +11,8 @@ from types import ModuleType
 from typing import Any
 
 from surefold import settings
-from surefold.numba.declaring import WRAPPING
 from surefold.numba.modules import inner_module
+from surefold.support.numba_types import WRAPPING
 
 _PATTERNS = "SUREFOLD_NUMBA_WRAPPING"
 _STAND_IN = str(Path(__file__).with_name("stand_in"))

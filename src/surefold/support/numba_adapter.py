@@ -21,17 +21,17 @@ def declaration_of(thing: Any) -> Declaration | None:
     if isinstance(thing, DUFunc):
         inner = thing._dispatcher
         loops = [each.signature for each in inner.overloads.values()] if thing._frozen else []
-        found = declaration_from(inner.targetoptions, inner.locals, loops)
+        found = declaration_from(inner.py_func, inner.targetoptions, inner.locals, loops)
         return found._replace(error_model="numpy", is_elementwise=True)
     if isinstance(thing, registry.CPUDispatcher):
         if thing.targetoptions.get("forceobj"):
             return None
         # Otherwise its signatures only record the calls so far.
         fixed = [] if thing._can_compile else thing.nopython_signatures
-        return declaration_from(thing.targetoptions, thing.locals, fixed)
+        return declaration_from(thing.py_func, thing.targetoptions, thing.locals, fixed)
     templates = _templates_of(thing)
     if templates and _is_jitable(templates[0]):
-        return declaration_from(templates[0]._jit_options)
+        return declaration_from(thing, templates[0]._jit_options)
     overloads = tuple(map(_overload, templates))
     return Declaration(overloads=overloads) if overloads else None
 
@@ -74,5 +74,6 @@ def _is_jitable(template: Any) -> bool:
 
 
 def _overload(template: Any) -> Overload:
-    declaration, chooser = declaration_from(template._jit_options), template._overload_func
+    chooser = template._overload_func
+    declaration = declaration_from(chooser, template._jit_options)
     return functools.partial(implementation, _DIALECT, chooser, declaration, template.prefer_literal)

@@ -1,5 +1,6 @@
 """Between Numba's types and our records. Real Numba's and those of `surefold.numba` are read alike."""
 
+import fnmatch
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from types import FunctionType
@@ -7,6 +8,8 @@ from typing import Any, NamedTuple
 
 from surefold.support.declarations import Declaration, Signature, Type
 from surefold.support.fastmath import rules_named
+
+WRAPPING: list[str] = []  # Patterns for the qualified names of the functions whose integers wrap.
 
 
 class Dialect(NamedTuple):
@@ -67,8 +70,16 @@ def signature_from(signature: Any) -> Signature:
     return Signature(tuple(map(type_from, signature.args)), None if result is None else type_from(result))
 
 
+def qualified_name(function: Any) -> str:
+    return f"{function.__module__}.{function.__qualname__}"
+
+
+def _wraps(function: Any) -> bool:
+    return any(fnmatch.fnmatchcase(qualified_name(function), pattern) for pattern in WRAPPING)
+
+
 def declaration_from(
-    options: Mapping[str, Any], variables: Any = None, signatures: Iterable[Any] = ()
+    function: Any, options: Mapping[str, Any], variables: Any = None, signatures: Iterable[Any] = ()
 ) -> Declaration:
     variables = variables or options.get("locals") or {}
     return Declaration(
@@ -77,6 +88,7 @@ def declaration_from(
         options.get("error_model"),
         is_parallel=bool(options.get("parallel")),
         fastmath=rules_named(options["fastmath"]) if "fastmath" in options else None,
+        wraps=_wraps(function),
     )
 
 
@@ -97,9 +109,9 @@ def implementation(
             continue
         if isinstance(found, tuple):  # Numba takes only the parameters from this signature.
             fixed = Signature(tuple(map(type_from, found[0].args)))
-            return found[1], declaration._replace(signatures=(fixed,))
+            found, declaration = found[1], declaration._replace(signatures=(fixed,))
         if isinstance(found, FunctionType):
-            return found, declaration
+            return found, declaration._replace(wraps=declaration.wraps or _wraps(found))
     return None
 
 

@@ -9,7 +9,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from surefold import settings
-from surefold.driver.calls import shortcuts
+from surefold.driver.calls import rehearsal, shortcuts
 from surefold.inputs.conversion import Containers
 from surefold.inputs.slots import Inputs
 from surefold.interop.labels import require_equal_labels
@@ -172,6 +172,8 @@ class Dispatcher(shortcuts.Table):
         from surefold.driver.calls.specialisation import runtime
 
         inputs, compiled = self.prepare(start)
+        if rehearsed := rehearsal.CURRENT.get():
+            rehearsed.admit(inputs, compiled)
         made = self.specialisation(inputs, compiled)
         group = _group_of((*args, *kwargs.values()), kwargs)
         self._specialisations.setdefault(group, OrderedDict())[made] = None

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from surefold import errors
+from surefold.driver.calls import rehearsal
 from surefold.inputs.slots import Inputs
 from surefold.runtime import object_mode
 from surefold.runtime.native.calls import NO_MEMORY
@@ -53,6 +54,8 @@ class Reporter:
         if number < 0:
             return errors.Interrupted("the kernel was stopped")
         site = self._sites[number]
+        if rehearsed := rehearsal.CURRENT.get():
+            rehearsed.failure = site
         values = _values(site, record)
         message, where = filled(site.message, values), _where(site, values)
         kind = self._class_of(site)
@@ -66,6 +69,9 @@ class Reporter:
 
     def report(self, record: bytes) -> None:
         site = self._sites[_word(record, CONTEXT_SITE)]
+        if rehearsed := rehearsal.CURRENT.get():
+            rehearsed.hear(site)
+            return
         values = _values(site, record)
         if str(site.action).startswith("print"):
             _print(site, values[: len(values) - len(site.loops)])

@@ -197,16 +197,20 @@ class Interpreter:
         buffer = op.args[0]
         if not all(0 <= index < self.value(size) for index, size in zip(where, extents(buffer), strict=True)):
             raise GaveUp
-        if self.on_access:
-            self.on_access(op, where)
         address = args[0] + sum(
             index * self.value(step) for index, step in zip(where, strides(buffer), strict=True)
         )
+        self._access(op, where, address, args[-1])
         if op.code == "store":
             self._store(address, args[-1])
             return None
         fill = self._fill if address < _FIRST_ALLOCATION else 0
         return _TYPES[op.kind](self.memory.get(address, fill))
+
+    def _access(self, op: Op, where: tuple[int, ...], address: int, stored: Any) -> None:
+        """Comes before each load and store."""
+        if self.on_access:
+            self.on_access(op, where)
 
     def _store(self, address: int, value: Any) -> None:
         self._changes += repr(self.memory.get(address)) != repr(value)
