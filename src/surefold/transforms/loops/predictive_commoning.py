@@ -44,7 +44,7 @@ def _carry(build: Builder, loop: For) -> None:
         ):
             continue
         cell = Cell(kind_of(memory.dtype), memory.name)
-        _load_first(build, loop, loads[0], cell)
+        load_ahead(build, loop, loads[0], cell, loop.start)
         previous = Op("get", cell.kind, attr=cell)
         loop.body.insert(loop.body.index(store), Op("set", Kind.VOID, store.args[-1:], cell))
         loop.body.insert(0, previous)
@@ -72,9 +72,9 @@ def _cannot_overflow(load: Op, loop: For) -> bool:
     )
 
 
-def _load_first(build: Builder, loop: For, load: Op, cell: Cell) -> None:
-    """If the element is out of bounds, the first iteration does not get as far as using it."""
-    buffer, *positions = recomputed(build, loop, load.args, loop.start)
+def load_ahead(build: Builder, loop: For, load: Op, cell: Cell, index: Op) -> None:
+    """Sets the cell to one iteration's element. If that is out of bounds, the loop never uses it."""
+    buffer, *positions = recomputed(build, loop, load.args, index)
     inside = const(True)
     for position, extent in zip(positions, extents(buffer), strict=True):
         above, below = (

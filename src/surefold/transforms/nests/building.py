@@ -5,10 +5,13 @@ from contextlib import contextmanager
 
 from surefold.analysis.intervals import INT64, bounds, meet
 from surefold.ir.builder import Builder, Operand
-from surefold.ir.nodes import Fold, For, If, Kind, Memory, Op, Order, Region, Verdict
+from surefold.ir.nodes import Fault, Fold, For, If, Kind, Memory, Op, Order, Region, Verdict
 from surefold.ir.operations import EXACTLY, const, item_size
 from surefold.ir.walk import clone, ops, private_state
 from surefold.support.abi import MAX_EXTENT
+
+# Of a test that only decides whether a new version may run. An `Attempt` catches it.
+DECLINED = Fault("raise", "AssertionError", "the transformed nest cannot run")
 
 
 def as_op(value: Operand) -> Op:

@@ -16,10 +16,10 @@ from surefold.ir.versioning import can_retry, insert_before, try_first
 from surefold.ir.walk import defined, is_innermost, memory_writes, ops
 from surefold.support import compiler_options
 from surefold.support.abi import MAX_EXTENT
-from surefold.transforms.nests.building import NestBuilder
+from surefold.transforms.nests.building import NestBuilder, copy_of
 from surefold.transforms.nests.expansion import CannotTransform
 from surefold.transforms.nests.extremes import Extremes
-from surefold.transforms.nests.versioning import Proposal, clamped, may_fail
+from surefold.transforms.nests.versioning import Proposal, clamped, may_fail, put_in_place_of_twin
 
 _MOST_SAVED = 2**22  # Elements.
 _LEAST_WORK = 200_000  # Scalar instructions in all,
@@ -34,30 +34,47 @@ class _Box(NamedTuple):
     counts: list[Op]
 
 
+class Checkpoint:
+    """Where the loop can write. It is worked out with `build`, before the loop."""
+
+    def __init__(self, build: NestBuilder, loop: For) -> None:
+        self.boxes = [_box(build, loop, *each) for each in _shared_stores(loop).items()]
+        sizes = (reduce(partial(_product, build), box.counts, const(1)) for box in self.boxes)
+        self.size = reduce(partial(build.op, "add"), sizes, const(0))
+        self.is_small = build.at_most(self.size, _MOST_SAVED)
+
+
 def thread_with_checkpoint(home: Region, loop: For) -> None:
     if not can_retry(home, loop) or (is_innermost(loop) and scalar_work(loop, 0) < _WORK_PER_SAVED):
         raise CannotTransform
     proposal = Proposal(loop)
     build = proposal.build
-    boxes = [_box(build, loop, *each) for each in _shared_stores(loop).items()]
-    sizes = (reduce(partial(_product, build), box.counts, const(1)) for box in boxes)
-    saved = reduce(partial(build.op, "add"), sizes, const(0))
-    proposal.require(build.all_of(build.at_most(saved, _MOST_SAVED), build.at_most(2, build.workers())))
+    checkpoint = Checkpoint(build, loop)
+    proposal.require(build.all_of(checkpoint.is_small, build.at_most(2, build.workers())))
     if not compiler_options.current().tiny_tiles:
-        least = build.op("add", build.op("mul", saved, _WORK_PER_SAVED), _LEAST_WORK)
+        least = build.op("add", build.op("mul", checkpoint.size, _WORK_PER_SAVED), _LEAST_WORK)
         proposal.require(build.at_most(least, proposal.work(loop)))
-    if may_fail([*build.region, If(proposal.pays, [], [])]):
-        raise CannotTransform
-    insert_before(home, loop, build.region)
-    trial, copy, _ = try_first(home, loop)
+    copy = copy_of(loop)
     copy.schedule.wants_threads, copy.schedule.changes = True, ("checkpointed for threads",)
+    attempt_first(home, loop, build.region, proposal.pays, [copy], checkpoint)
+
+
+def attempt_first(
+    home: Region, loop: For, tests: Region, condition: Op, version: Region, checkpoint: Checkpoint | None
+) -> None:
+    """The `tests` compute the condition. The loop runs only if that is false, or if the version fails."""
+    if may_fail([*tests, If(condition, [], [])]):
+        raise CannotTransform
+    insert_before(home, loop, tests)
+    trial, copy, _ = try_first(home, loop)
+    put_in_place_of_twin(trial, copy, loop, version)
     attempt = next(node for node in home if isinstance(node, Attempt) and node.body is trial)
     saving, restoring = NestBuilder(span=loop.span), NestBuilder(attempt.fallback, loop.span)
-    for box in boxes:
+    for box in checkpoint.boxes if checkpoint else ():
         spare = saving.scratch(box.buffer.attr.dtype, box.counts)
         _copy(saving, box, spare, back=False)
         _copy(restoring, box, spare, back=True)
-    home[home.index(attempt)] = If(proposal.pays, [*saving.region, attempt], [])
+    home[home.index(attempt)] = If(condition, [*saving.region, attempt], [])
 
 
 def _shared_stores(loop: For) -> dict[Op, list[Op]]:

@@ -17,6 +17,7 @@ from surefold.transforms.nests.expansion import CannotTransform
 from surefold.transforms.nests.interchange import keep_elements, updates_an_element
 from surefold.transforms.nests.lookahead import may_sum_ahead, sum_ahead
 from surefold.transforms.nests.register_tiling import RegisterTiler
+from surefold.transforms.nests.skewing.skewer import may_be_table, skew
 from surefold.transforms.nests.versioning import Proposal, Version, safe_version
 from surefold.transforms.parallel.threads import could_have_threads, gets_threads
 
@@ -37,13 +38,26 @@ class _Optimiser:
     def visit(self, home: Region, around: tuple[Node, ...]) -> None:
         for node in list(home):
             rest = self._optimise(home, node, around) if isinstance(node, For) else node
-            if rest:
+            if rest and not (isinstance(node, For) and rest is node and self._skew(home, node, around)):
                 for part in regions(rest):
                     self.visit(part, (*around, rest))
 
+    def _skew(self, home: Region, loop: For, around: tuple[Node, ...]) -> bool:
+        if loop in home and may_be_table(loop, home) and sum(1 for _ in walk(loop.body)) <= _MOST_NODES:
+            self._find_ranges()
+            with suppress(CannotTransform):
+                skew(home, loop, self._vectors, _is_in_task(around), _hides_a_failure(loop, around))
+                return True
+        return False
+
+    def _find_ranges(self) -> None:
+        if not self._has_ranges:
+            ranges.analyse(self._body)
+            self._has_ranges = True
+
     def _optimise(self, home: Region, loop: For, around: tuple[Node, ...]) -> For | None:
         """Gives the version of the loop whose inner nests are still worth a look, if any is."""
-        is_in_task = any(isinstance(node, For) and gets_threads(node) for node in around)
+        is_in_task = _is_in_task(around)
         wants_threads = not is_in_task and _is_parallel_range(loop, around)
         tolerant: list[Transformation] = [partial(sum_ahead, self._vectors)] * (
             _has_idle_lanes(loop, around) and may_sum_ahead(loop)
@@ -58,9 +72,7 @@ class _Optimiser:
         loop.schedule.wants_threads |= in_place
         if (in_place and not candidates) or sum(1 for _ in walk(loop.body)) > _MOST_NODES:
             return loop
-        if not self._has_ranges:
-            ranges.analyse(self._body)
-            self._has_ranges = True
+        self._find_ranges()
         version = safe_version(loop)
         for transform in candidates if version else tolerant:
             with suppress(CannotTransform):
@@ -105,6 +117,10 @@ def _keep_elements(proposal: Proposal) -> Region:
     if not keep_elements(proposal.loop):
         raise CannotTransform
     return [proposal.loop]
+
+
+def _is_in_task(around: tuple[Node, ...]) -> bool:
+    return any(isinstance(node, For) and gets_threads(node) for node in around)
 
 
 def _has_idle_lanes(loop: For, around: tuple[Node, ...]) -> bool:

@@ -129,11 +129,7 @@ class Version:
                 holds, is_cold = build.op("and", holds, pays), False
         insert_before(home, original, tests)
         branch, twin = fork(home, original, holds)
-        pairs = zip(ops(original.body, "fold"), ops(twin.body, "fold"), strict=True)
-        folds = {old.attr: new.attr for old, new in pairs}
-        for site in ops(transformed, "fold"):
-            site.attr = folds.get(site.attr, site.attr)
-        _put_in_place_of(branch.then, twin, transformed)
+        put_in_place_of_twin(branch.then, twin, original, transformed)
         if holds.code == "const":
             _put_in_place_of(home, branch, branch.then)
         for node in walk([original]) if is_cold else ():
@@ -141,13 +137,26 @@ class Version:
                 node.schedule.cold = True
 
 
+def put_in_place_of_twin(home: Region, twin: For, original: For, transformed: Region) -> None:
+    """The twin is a copy of the original that `fork` made. What replaces it takes over its folds."""
+    pairs = zip(ops(original.body, "fold"), ops(twin.body, "fold"), strict=True)
+    folds = {old.attr: new.attr for old, new in pairs}
+    for site in ops(transformed, "fold", "open", "total"):
+        site.attr = folds.get(site.attr, site.attr)
+    _put_in_place_of(home, twin, transformed)
+
+
 def _put_in_place_of(home: Region, node: Node, nodes: Region) -> None:
     position = home.index(node)
     home[position : position + 1] = nodes
 
 
-def safe_version(loop: For) -> Version | None:
-    """None if no test before the nest can show that it runs to its end. It needs the ranges of integers."""
+def safe_version(loop: For, replays: bool = False) -> Version | None:
+    """None if no test before the nest can show that it runs to its end. It needs the ranges of integers.
+
+    A caller that undoes a failure and runs the original may pass `replays`. The copy then keeps its tests of
+    the data.
+    """
     effects = effects_of(loop.body)
     if effects.in_order or effects.returns or escapes(loop.body):
         return None
@@ -158,18 +167,19 @@ def safe_version(loop: For) -> Version | None:
     _count_from_zero(version.loop)
     _test_sizes_exactly(version.loop)
     _hoist_invariants(version)
-    if not _clear_checks(version):
+    if not _clear_checks(version, replays):
         return None
     remove_dead([version.loop], carried_cells(version.loop.body))
-    return None if may_fail([*version.build.region, If(version.holds, [version.loop], [])]) else version
+    tested: Region = [] if replays else [version.loop]
+    return None if may_fail([*version.build.region, If(version.holds, tested, [])]) else version
 
 
-def may_fail(region: Region) -> bool:
+def may_fail(region: Region, only_in_loops: bool = False) -> bool:
     """Whether it has a check, or an integer that will be given a limit."""
     states = {op.attr: replace(op.attr) for op in ops(region, "set", "open", "fold")}
     trial = clone(region, {}, dict(states))
     Limits(trial, carried_cells(trial)).run(trial)
-    return any(map(can_fail, ops(trial)))
+    return any(map(can_fail, ops([n for n in trial if isinstance(n, For) or not only_in_loops])))
 
 
 def clamped(build: NestBuilder, value: Op, lo: int, hi: int) -> Op:
@@ -262,7 +272,7 @@ def _hoist_invariants(version: Version) -> None:
     visit(loop.body)
 
 
-def _clear_checks(version: Version) -> bool:
+def _clear_checks(version: Version, replays: bool) -> bool:
     """Moves every check into the test, and with them the guesses that no index counts from the end."""
     loop, build = version.loop, version.build
     extremes, inside = Extremes(build, loop), defined([loop])
@@ -295,7 +305,7 @@ def _clear_checks(version: Version) -> bool:
                 settled[node] = node.args[2 - node.args[0].attr]
             elif node.code == "check" and require(node.args[0], always_runs):
                 cleared.append(node)
-            elif node.effects.may_raise:
+            elif node.effects.may_raise and not replays:
                 return False
         return True
 
