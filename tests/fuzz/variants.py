@@ -14,7 +14,10 @@ from surefold.ir.walk import walk
 from surefold.prove import prover
 from surefold.support import compiler_options
 
-_SCALAR = {"skip": {"vectorise", "optimise_nests", "sink_scratch_arrays"}, "optimise": False}
+_SCALAR = {
+    "skip": {"vectorise", "run_stages_together", "optimise_nests", "sink_scratch_arrays"},
+    "optimise": False,
+}
 _EAGER = {"always_vectorise": True, "tiny_tiles": True, "verify": True}
 
 # The compiler's options for each variant. In "checked", a check that was wrongly proved still fires.

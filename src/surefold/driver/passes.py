@@ -24,6 +24,7 @@ from surefold.transforms.loops.reductions import recognise_folds
 from surefold.transforms.loops.state_promotion import promote_state
 from surefold.transforms.loops.versioning import version_loops
 from surefold.transforms.nests.optimiser import optimise_nests
+from surefold.transforms.nests.stages.groups import run_stages_together
 from surefold.transforms.parallel.privatisation import privatise
 from surefold.transforms.parallel.threads import choose_threads, estimate_work
 from surefold.transforms.passes import Device, Has, Pass
@@ -133,6 +134,13 @@ PASSES: tuple[Pass[Compilation], ...] = (
     _PRUNE,
     _SIMPLIFY_LATE,
     _DISSOLVE,
+    _on_body(
+        "run_stages_together",
+        run_stages_together,
+        needs=Has.VERDICTS | Has.REDUCTIONS | Has.MOVABLE_TESTS,
+        breaks=Has.RANGES,
+        only="cpu",
+    ),
     # The tests that these two add must never raise, so they may not be merged with equal ones that can.
     Pass(
         "optimise_nests",
