@@ -10,6 +10,7 @@ NUMBA = "Numba"
 NUMBA_PARALLEL = "Numba parallel"
 POLARS = "Polars"
 JAX = "JAX"
+HALIDE = "Halide"
 ARROW = "PyArrow"
 READ, COPY = "read", "copy"  # Not peers: the time that the machine takes just to move the row's data.
 NOT_PEERS = (SUREFOLD, DEFAULT, READ, COPY)

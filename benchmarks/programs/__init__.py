@@ -28,6 +28,7 @@ def program(
     small,
     large,
     jax=None,
+    peers=(),
     tolerance=None,
     in_mean=True,
     suite="programs",
@@ -37,6 +38,7 @@ def program(
     `inputs(rng, size)` gives the arguments, which `kernel` must leave unchanged. Helpers' names start with
     an underscore. `arrays(xp, *arguments)` gives the same answer with NumPy as `xp`, and with `jax.numpy`
     unless `jax` is a separate version, or False. JAX compiles for the values of Python integers.
+    `peers` has more contenders: pairs of a name and a function that makes its statement from the arguments.
     """
     compiled = functools.cache(lambda fastmath: sf.kernel(kernel, fastmath=fastmath))
     for size, amount in (("small", small), ("large", large)):
@@ -50,6 +52,8 @@ def program(
         }
         if jax is not False:
             contenders[JAX] = lambda given=given: jax_call(jax or arrays, *given())
+        for peer, statement in peers:
+            contenders[peer] = lambda given=given, statement=statement: statement(*given())
         _ROWS.append(
             Contest(
                 suite=suite,
