@@ -10,7 +10,7 @@ from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, Kind, Loop, Memory, Op, Region
 from surefold.ir.operations import const
 from surefold.ir.printer import show
-from surefold.ir.verifier import verify
+from surefold.ir.verifier import lanes_of, verify
 from surefold.ir.walk import (
     carried_cells,
     clone,
@@ -20,6 +20,7 @@ from surefold.ir.walk import (
     private_state,
     regions,
     substitute,
+    walk,
 )
 from surefold.support.sum_tree import TREE_LANES
 from surefold.transforms.passes import Has, Pass, run_passes
@@ -66,6 +67,9 @@ class Draft:
     def verify(self) -> None:
         nodes = self._nodes()
         outside = set(free_values(nodes)) - defined([self.loop])  # The whole program's check sees to these.
+        for loop in walk(nodes):
+            if isinstance(loop, For) and (lanes := lanes_of(loop, in_lanes=True)):
+                outside |= set(free_values(lanes.prologue + lanes.body)) - defined([self.loop, *nodes])
         verify(nodes, frozenset((*outside, *escapes(self.loop.body))), in_lanes=True)
 
     def text(self) -> str:
