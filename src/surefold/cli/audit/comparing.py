@@ -7,10 +7,10 @@ import numpy as np
 
 from surefold.cli.audit.values import items_of, shown
 
-# By the size of a float: how far apart two may be, as a share of the largest value of their array, or of 1 if
-# that is less. Sums are grouped in other ways, and a small one may be what is left of large terms.
+# By the size of a float: how far apart two may be, as a share of the largest value of their array.
+# Sums are grouped in other ways, and a small one may be what is left of large terms.
 _TOLERANCES = {2: 1e-2, 4: 1e-3, 8: 1e-7}
-_FLOOR = 1e-3  # Of the tolerance: a gap that is rounding however small the values are.
+_LEAST_SCALE = 1e-6  # So that 1e-16 agrees with 0.
 
 
 class Difference(NamedTuple):
@@ -61,10 +61,11 @@ def _of_numbers(ours: Any, theirs: Any, name: str, is_single: bool) -> Iterator[
         yield Difference(text + f" ({apart.sum()} of {b.size} elements differ)" * (b.size > 1), is_zero)
 
 
+@np.errstate(all="ignore")
 def _apart(a: Any, b: Any, is_single: bool) -> Any:
     unequal = np.asarray((a != b) & ((a == a) | (b == b)))
     if b.dtype.kind not in "fc" or not unequal.any():
         return unequal
     tolerance = _TOLERANCES[min(b.real.dtype.itemsize, 4 if is_single else 8)]
-    scale = np.abs(a).max(where=np.isfinite(a), initial=_FLOOR)
+    scale = np.abs(a).max(where=np.isfinite(a), initial=_LEAST_SCALE)
     return np.asarray(unequal & ~(np.abs(a - b) <= tolerance * scale))

@@ -51,7 +51,7 @@ class ParallelUfunc:
         return self.ufunc.__reduce__()
 
 
-def _forwarded(method: str, self: ParallelUfunc, /, *args: Any, **keywords: Any) -> Any:
+def _forwarded(self: ParallelUfunc, method: str, /, *args: Any, **keywords: Any) -> Any:
     return getattr(self.ufunc, method)(*args, **keywords)
 
 
