@@ -25,29 +25,22 @@ class _Caught(BaseException):
     """Ends a public call once it has reached the function."""
 
 
-def caught(place, public_call, through=()):
-    """The function at `place`, as "module:name", and the arguments that `public_call` first gives it.
+def caught(function, public_call):
+    """The arguments that `public_call` first gives one of Numba's functions."""
+    from surefold.cli.audit.watching import watching
 
-    The compiled callers that `through` names run as Python, so that their calls can be seen.
-    """
+    def catch(call):
+        if call.target is function:
+            bound = inspect.signature(call.function).bind(*call.args, **call.keywords)
+            bound.apply_defaults()
+            raise _Caught(*bound.args)
 
-    def spy(*arguments, **keywords):
-        bound = inspect.signature(function.py_func).bind(*arguments, **keywords)
-        bound.apply_defaults()
-        raise _Caught(*bound.args)
-
-    module, name = place.split(":")
-    module = importlib.import_module(module)
-    function = getattr(module, name)
-    with contextlib.ExitStack() as patches:
-        patches.enter_context(mock.patch.object(module, name, spy))
-        for caller in through:
-            patches.enter_context(mock.patch.object(module, caller, getattr(module, caller).py_func))
-        try:
+    try:
+        with watching(catch):
             public_call(np.random.default_rng(0))
-        except _Caught as arrival:
-            return function, arrival.args
-    raise LookupError(f"the public call never reached {place}")
+    except _Caught as arrival:
+        return arrival.args
+    raise LookupError(f"the public call never reached {function.__name__}")
 
 
 def _arrays(value):
@@ -100,9 +93,15 @@ def row(name, find, dtype="float64", **fields):
 
 
 def hot(place, public_call, *, through=(), **fields):
+    """`place` is "module:name". The compiled callers in `through` run as Python, to show their calls."""
+
     def find():
-        function, arguments = caught(place, public_call, through)
-        return function, kernels(function), arguments
+        home = importlib.import_module(module)
+        function = getattr(home, name)
+        with contextlib.ExitStack() as patches:
+            for caller in through:
+                patches.enter_context(mock.patch.object(home, caller, getattr(home, caller).py_func))
+            return function, kernels(function), caught(function, public_call)
 
     module, name = place.split(":")
     row(f"{module.partition('.')[0]} {name}", find, **fields)

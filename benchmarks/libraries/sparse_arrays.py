@@ -1,7 +1,6 @@
 """sparse: products, reductions and changes of format."""
 
 import importlib
-from unittest import mock
 
 import numpy as np
 
@@ -23,12 +22,7 @@ def _product(name, public_call):
     def find():
         module = importlib.import_module(_COMMON)
         made = getattr(module, f"{name}_type")(np.dtype(float), np.dtype(float))
-        with (
-            mock.patch.object(module, name, made, create=True),
-            mock.patch.object(module, f"{name}_type", lambda *dtypes: getattr(module, name)),
-        ):
-            function, arguments = caught(f"{_COMMON}:{name}", public_call)
-        return function, kernels(function), arguments
+        return made, kernels(made), caught(made, public_call)
 
     row(f"sparse {name}", find)
 
