@@ -8,7 +8,7 @@ import numpy as np
 RECORD_CLASSES = (np.ndarray, np.recarray, np.void, np.record)
 
 
-class OneRecord(np.ndarray):  # type: ignore[type-arg]
+class OneRecord(np.ndarray[Any, Any]):
     """An element of a structured array, as the view of rank 0 that a kernel is given for it."""
 
 
@@ -44,7 +44,7 @@ def _built(description: Any) -> np.dtype[Any]:
     if isinstance(description, list):
         return np.dtype((_built(description[0]), tuple(description[1])))
     if not isinstance(description, dict):
-        return np.dtype(description)
+        return np.dtype(str(description))
     is_record = description.pop("record")
     fields: Any = description | {"formats": list(map(_built, description["formats"]))}
     made: np.dtype[Any] = np.dtype(fields)

@@ -106,7 +106,7 @@ def _are_alike(cx: Context, a: Value, b: Value) -> bool:
         return not a.items and not b.items
     if isinstance(a, Tuple) and isinstance(b, Tuple) and len(a.items) == len(b.items):
         return all(_are_alike(cx, *pair) for pair in zip(a.items, b.items, strict=True))
-    return family(a) == family(b)
+    return bool(family(a) == family(b))
 
 
 class _Procedure:
