@@ -24,6 +24,7 @@ nav:
   - Start:
       - Tutorial: tutorial.md
       - Coming from Numba, Aeon or luna_thread: migrating.md
+      - Auditing a Numba project: audit.md
   - Writing code:
       - Primitives: primitives.md
       - Ufuncs: ufuncs.md

@@ -8,8 +8,8 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 def on_files(files, config):
-    for path in (*EXAMPLES.glob("*.py"), *EXAMPLES.glob("*.ipynb")):
-        files.append(File.generated(config, f"examples/{path.name}", abs_src_path=str(path)))
+    for path in (*EXAMPLES.rglob("*.py"), *EXAMPLES.glob("*.ipynb")):
+        files.append(File.generated(config, f"examples/{path.relative_to(EXAMPLES)}", abs_src_path=str(path)))
     return files
 
 
