@@ -36,6 +36,7 @@ def assemble(kernel, capability, folder):
     assert not re.search(r"\.extern \.func|\.approx|\.ftz|\bdiv\.full", text)
     assert "llvm.fma" in kernel.text or not re.search(r"\b(fma|mad)\.r", text)
     assert not re.search(r"\b(add|sub|mul)\.f(32|64)", text), "ptxas may fuse what names no rounding"
+    assert not re.search(r"\b(neg|abs)\.f(32|64)", text), "these leave a NaN's sign open"
     (folder / "kernel.ptx").write_text(text)
     command = [ptxas(), f"-arch=sm_{capability}", "-v", "--warning-as-error", "kernel.ptx"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)

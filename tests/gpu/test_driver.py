@@ -25,9 +25,10 @@ def test_a_session_makes_every_call_of_the_driver_and_leaves_nothing(stand_in):
     with sf.options(device="cuda"):
         x = sf.full(5000, 3, np.int32)
         assert sf.sum(sf.map(share, x)) == 20_000 and x.device == "cuda:0"
-        assert sf.sum(sf.zeros(100, np.int32)) == 0
+        assert sf.sum(sf.zeros(100, np.int32)) == 0 and sf.sum(np.ones(3, np.int32)) == 3
     gpu = device_named("cuda")
     block = gpu.allocate(1000)
+    gpu.call("copy", block.address, block.address + 500, 500)
     assert gpu.call("allocation_at", block.address + 5) == (block.address, 1024)
     assert driver.bindings().ordinal_of(block.address) == 0
     gpu.call("wait", None)

@@ -80,3 +80,22 @@ def test_fresh_memory_is_not_zero():
 def test_what_a_gpu_would_not_survive_is_reported(body, size, words):
     with pytest.raises(DriverError, match=words):
         run(body, size)
+
+
+@pytest.mark.parametrize("use", ["upload", "download", "set_bytes", "launch", "free"])
+def test_a_race_with_another_stream_is_reported(use):
+    gpu, host = Emulator(), (ctypes.c_int32 * 1)()
+    address, kernel = gpu.allocate(4), gpu.load(_KERNEL.format(shared=SHARED, kernel=KERNEL, body=""))
+    arguments = {
+        "upload": (address, ctypes.addressof(host), 4),
+        "download": (ctypes.addressof(host), address, 4),
+        "set_bytes": (address, 0, 4),
+        "launch": (kernel.function, 1, 1, 0, struct.pack("Q", address)),
+        "free": (address,),
+    }[use]
+    gpu.start_elsewhere(7, address)
+    gpu.wait(1)
+    with pytest.raises(DriverError, match="races"):
+        getattr(gpu, use)(*arguments)
+    gpu.wait(7)
+    getattr(gpu, use)(*arguments)

@@ -1,7 +1,9 @@
 """Sharing GPU memory with another library, which here is a few lines over the driver."""
 
+import contextlib
 import ctypes
 import gc
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -200,6 +202,62 @@ def test_dlpack_s_other_requests(cuda):
     copy = x.__dlpack__(copy=True)
     x.discard()
     assert peek(device_named(cuda), DLTensor.of(copy, False).data, 2) == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("options", "flags"), [({}, 0), ({"copy": True}, 2), ({"copy": True, "dl_device": (1, 0)}, 2)]
+)
+def test_dlpack_says_when_it_has_copied(cuda, options, flags):
+    capsule = made_on(cuda).__dlpack__(max_version=(1, 0), **options)
+    assert (
+        ctypes.c_uint64.from_address(capi.capsule_pointer(capsule, b"dltensor_versioned") + 24).value == flags
+    )
+
+
+def test_a_pytorch_tensor_need_not_be_on_the_current_gpu(stand_in, monkeypatch):
+    current = ["cuda:0"]
+
+    class Tensor(ByDLPack):
+        device = "cuda:1"
+
+        def __dlpack__(self, **options):
+            if current[-1] != self.device:
+                raise BufferError("not on the current GPU")
+            return super().__dlpack__(**options)
+
+    @contextlib.contextmanager
+    def device(name):
+        current.append(name)
+        yield
+        current.pop()
+
+    torch = SimpleNamespace(Tensor=Tensor, cuda=SimpleNamespace(device=device))
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    assert sf.asarray(Tensor("cuda:1", [1, 2])).tolist() == [1, 2] and current == ["cuda:0"]
+
+
+def test_an_overwrite_from_the_host_waits_for_the_owner(stand_in):
+    tensor = ByDLPack("cuda", [1, 2, 3])
+    x = sf.asarray(tensor)
+    stand_in.gpus[0].start_elsewhere(0x5A5A00, tensor.address)
+    x[:] = 7
+    assert tensor.tolist() == [7, 7, 7]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda: sf.full(6, 2, np.int32), lambda: sf.zeros(6, np.int32), lambda: np.full(6, 2, np.int32)],
+    ids=["fill", "zeros", "upload"],
+)
+def test_memory_that_was_lent_is_not_reused_until_its_borrower_has_finished(stand_in, make):
+    capsule, fresh = made_on("cuda").__dlpack__(), make()
+    address = DLTensor.of(capsule, False).data
+    stand_in.gpus[0].start_elsewhere(0x5A5A00, address)
+    del capsule
+    gc.collect()
+    with sf.options(device="cuda"), Traffic() as traffic:
+        assert sf.map(double, fresh).tolist() == [2 * fresh[0]] * 6
+    assert ("hand_out", address, 24) in traffic.calls
 
 
 def test_an_export_by_the_interface_comes_back_as_the_same_memory(cuda):

@@ -1,13 +1,18 @@
 """Data crosses the bus only when it must. `Traffic.copies` is (uploads, downloads)."""
 
 import gc
+import sys
+import zlib
 
 import numpy as np
 import pytest
 
 import surefold as sf
 from examples import floyd_warshall, lazy_copy, nbody
-from gpu.devices import DEVICE, Traffic
+from gpu.assembling import CAPABILITIES, assemble, ptxas
+from gpu.devices import DEVICE, Traffic, assert_as_on_cpu
+from surefold.arrays.handle import storage_of
+from surefold.runtime.cuda import fills
 from surefold.runtime.cuda.device import device_named
 
 pytestmark = pytest.mark.usefixtures("device")
@@ -70,6 +75,45 @@ def test_reads_views_and_new_owners_keep_the_device_copy():
         frozen = x.move().reshape(3, 2000).freeze()
         assert sf.sum(frozen.ravel()) == 18_003_000 and frozen[0, 0] == 1
     assert traffic.copies == (0, 1)
+
+
+def test_a_copy_for_numpy_keeps_the_device_copy():
+    x = sf.map(increment, ramp(3))
+    assert np.array(x).tolist() == [1, 2, 3] and x.device != "cpu"
+    if sys.version_info >= (3, 12):
+        assert zlib.crc32(x) == zlib.crc32(np.array(x)) and x.device != "cpu"
+        with pytest.raises(BufferError, match="asarray"):
+            memoryview(x)
+    np.asarray(x)[0] = 5
+    assert x.device == "cpu" and sf.sum(x) == 10
+
+
+@pytest.mark.parametrize("element", [np.int16(258), np.float32(1.5), np.float64(1.5), np.complex128(1 + 2j)])
+def test_a_full_array_takes_one_launch_and_no_copy(element, tmp_path):
+    x, gpu = sf.full(20_001, element, element.dtype), device_named(DEVICE)
+    with Traffic() as traffic:
+        copy = storage_of(x).on_device(gpu, overwrites=False)
+    assert len(traffic.launches) == 1 and not traffic.bytes_of("upload") + traffic.bytes_of("copy")
+    found = np.empty(x.shape, x.dtype)
+    gpu.download(found.ctypes.data, storage_of(x).span.start + copy.shift, x.nbytes)
+    assert (found == element).all()
+    for capability in CAPABILITIES if ptxas() else ():
+        assert not assemble(fills.filler(element.itemsize, min(8, element.itemsize)), capability, tmp_path)
+
+
+def test_negation_and_abs_set_the_sign_of_a_nan():
+    """The kernel is also assembled, which refuses PTX's own instructions for these."""
+
+    def signs(v):
+        return np.copysign(1.0, -v) * abs(v - 1), -v, abs(np.float32(v)), -np.float32(v)
+
+    @sf.kernel
+    def changed(x, out):
+        for i in sf.prange(len(x)):
+            out[0, i], out[1, i], out[2, i], out[3, i] = signs(x[i])
+
+    *_, out = assert_as_on_cpu(changed, np.array([np.nan, -np.nan, 2.0]), np.empty((4, 3)))
+    assert np.signbit(out[1:]).tolist() == [[True, False, True], [False] * 3, [True, False, True]]
 
 
 def test_a_host_write_makes_the_device_copy_stale():

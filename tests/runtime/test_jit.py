@@ -1,5 +1,6 @@
 import pytest
 
+from surefold.errors import DeviceError
 from surefold.runtime import jit, loader
 
 MULTIPLY_ADD = """
@@ -27,3 +28,9 @@ def test_the_runtime_compiles_for_each_processor(target):
 def test_a_malformed_module_raises():
     with pytest.raises(RuntimeError, match="dominate"):
         jit.compile_object("define i64 @f() {\n%a = add i64 %b, 1\n%b = add i64 1, 1\nret i64 %a\n}")
+
+
+def test_an_unknown_processor_is_refused(monkeypatch):
+    monkeypatch.setattr("llvmlite.binding.get_process_triple", lambda: "powerpc64le-unknown-linux-gnu")
+    with pytest.raises(DeviceError, match="not powerpc64le"):
+        jit.host_target.__wrapped__()

@@ -6,6 +6,7 @@ deleters are C. Our own work is on the legacy stream, and has finished whenever 
 
 import contextlib
 import ctypes
+import sys
 import weakref
 from collections.abc import Iterator
 from types import SimpleNamespace
@@ -24,8 +25,9 @@ from surefold.runtime.cuda import driver
 from surefold.runtime.cuda.device import Device, device_named
 
 _CPU, _CUDA = 1, 2  # DLPack's device types.
-_UNVERSIONED = b"dltensor"
-_DEVICE_FIELDS = {b"dltensor_versioned": 40, _UNVERSIONED: 8}  # Where each kind of capsule has its DLDevice.
+_UNVERSIONED, _VERSIONED = b"dltensor", b"dltensor_versioned"
+_DEVICE_FIELDS = {_VERSIONED: 40, _UNVERSIONED: 8}  # Where each kind of capsule has its DLDevice.
+_FLAGS_FIELD, _IS_COPIED = 24, 2
 _is_capsule = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_IsValid", ctypes.pythonapi)
 )
@@ -56,7 +58,7 @@ def to_dlpack(
             raise BufferError(
                 f"this Array is on {array.device}, and can be exported there or copied to the host"
             )
-        return np.array(array).__dlpack__(max_version=max_version)
+        return _marked_as_copy(np.array(array).__dlpack__(max_version=max_version))
     if stream is not None and (not isinstance(stream, int) or stream == 0 or stream < -1):
         raise ValueError(
             f"DLPack's stream must be None, -1, 1 (legacy), 2 (per thread) or a handle, not {stream!r}"
@@ -64,6 +66,13 @@ def to_dlpack(
     described = np.asarray(_lent(array.copy() if copy else array))
     capsule = described.__dlpack__(**{"max_version": max_version} if max_version else {})
     _device_field(capsule)[:] = place
+    return _marked_as_copy(capsule) if copy else capsule
+
+
+def _marked_as_copy(capsule: Any) -> Any:
+    if _is_capsule(capsule, _VERSIONED):
+        flags = ctypes.c_uint64.from_address(capi.capsule_pointer(capsule, _VERSIONED) + _FLAGS_FIELD)
+        flags.value |= _IS_COPIED
     return capsule
 
 
@@ -97,7 +106,8 @@ def _lent(array: Array) -> Export:
 def from_gpu(tensor: Any) -> Array:
     """An Array that borrows another library's."""
     if hasattr(tensor, "__dlpack__"):
-        described, stream, ordinal = _from_dlpack(tensor), None, int(tensor.__dlpack_device__()[1])
+        with _on_its_gpu(tensor):
+            described, stream, ordinal = _from_dlpack(tensor), None, int(tensor.__dlpack_device__()[1])
     else:
         (described, stream), ordinal = _from_interface(tensor), None
     if require_supported(described.dtype) != described.dtype:
@@ -114,6 +124,13 @@ def from_gpu(tensor: Any) -> Array:
     storage.copy = DeviceCopy(shadow.device, shadow.shift, described)
     storage.lend(shadow)
     return array
+
+
+def _on_its_gpu(tensor: Any) -> contextlib.AbstractContextManager[object]:
+    """PyTorch exports only from its current GPU, which it does not always take from the driver."""
+    torch = sys.modules.get("torch")
+    is_torch = torch is not None and isinstance(tensor, torch.Tensor)
+    return torch.cuda.device(tensor.device) if torch and is_torch else contextlib.nullcontext()
 
 
 def _from_dlpack(tensor: Any) -> NDArray[Any]:

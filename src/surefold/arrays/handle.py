@@ -26,6 +26,7 @@ _CURES = {
     "frozen": "use the array that freeze() returned",
     "discarded": "discard it after its last use",
 }
+_WRITABLE_BUFFER, _ANY_BUFFER = 0x1, 0x11C  # PyBUF_WRITABLE and PyBUF_FULL_RO.
 _BASIC_INDICES = (int, np.integer, slice, type(None), type(...))
 
 
@@ -226,7 +227,12 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
         return cast(dict[str, Any], interface)
 
     def __buffer__(self, flags: int) -> memoryview:
-        return self.__array__().data
+        """NumPy asks as `memoryview` does, even for a copy. If refused, it calls `__array__`."""
+        if not self._lease.storage.copy or flags & _WRITABLE_BUFFER:
+            return self.__array__().data
+        if flags == _ANY_BUFFER:
+            raise BufferError(f"this Array is on {self.device}: use memoryview(np.asarray(x))")
+        return self.readonly().__array__().data
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         from surefold.arrays.ufuncs import apply

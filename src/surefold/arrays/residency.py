@@ -82,7 +82,7 @@ class Residency:
         with _lock:
             self._loans = self._loans or weakref.WeakSet()
             self._loans.add(borrower)
-            self.copy.device.is_shared = True
+            self.copy.device.share(self.copy.owner)
             self.wrote_on_device(self.copy)
 
     def is_filled_by(self, window: NDArray[Any]) -> bool:

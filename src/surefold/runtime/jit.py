@@ -15,6 +15,7 @@ from surefold.support import compiler_thread
 COMPILE_LOCK = threading.RLock()  # One compile at a time.
 compiler_thread.hold_across_forks(COMPILE_LOCK)
 
+_PROCESSORS = ("x86_64", "aarch64", "arm64")
 _library_numbers = itertools.count()
 
 
@@ -46,11 +47,16 @@ def _llvm() -> Any:
 @compiler_thread.sheltered
 def host_target() -> Target:
     llvm = _llvm()
+    triple = llvm.get_process_triple()
+    if (processor := triple.partition("-")[0]) not in _PROCESSORS:  # LLVM would end the process later.
+        raise DeviceError(
+            f"compiled code needs an x86-64 or Arm64 processor, not {processor}: use device='python'"
+        )
     try:
         features = llvm.get_host_cpu_features().flatten()
     except RuntimeError:  # The system does not list them; the processor's name implies them.
         features = ""
-    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+    return Target(triple, llvm.get_host_cpu_name(), features)
 
 
 @functools.cache

@@ -1,8 +1,9 @@
 """An open device: its pool of memory, its kernels, and whether it has been lost."""
 
-import ctypes
 import gc
+import math
 import os
+import struct
 import threading
 import weakref
 from collections import defaultdict, deque
@@ -11,9 +12,11 @@ from typing import Any
 from surefold.errors import DeviceError
 from surefold.runtime import stats
 from surefold.runtime.cuda import driver as drivers
+from surefold.runtime.cuda import fills, launch_shapes
 from surefold.runtime.cuda.driver import FATAL, LEGACY_STREAM, OUT_OF_MEMORY, Driver, DriverError, Loaded
 from surefold.runtime.cuda.protocol import MAILBOX_SIZE, Kernel
 from surefold.runtime.cuda.ptx import with_alignment
+from surefold.support.abi import WORD
 
 _SMALLEST_BLOCK = 512
 _CACHED_SHARE = 4  # At most this fraction of the device's memory waits in the pool.
@@ -25,17 +28,22 @@ _open: dict[str, "Device"] = {}
 class Block:
     """Device memory, which goes back to the pool when this is collected, on whatever thread."""
 
-    __slots__ = ("_capacity", "_returned", "address", "size")
+    __slots__ = ("_capacity", "_returned", "address", "size", "was_lent")
 
-    def __init__(self, address: int, size: int, capacity: int, returned: deque[tuple[int, int]]) -> None:
+    def __init__(
+        self, address: int, size: int, capacity: int, returned: deque[tuple[int, int, bool]]
+    ) -> None:
         self.address, self.size, self._capacity, self._returned = address, size, capacity, returned
+        self.was_lent = False  # Another library's work on it may outlast the loan.
 
     def __del__(self) -> None:
-        self._returned.append((self.address, self._capacity))
+        self._returned.append((self.address, self._capacity, self.was_lent))
 
 
 class Device:
-    """Hold `lock` around any use. One stream does all the work, so a block may be reused at once."""
+    """Hold `lock` around any use. One stream does all the work, so a block that was never lent may be
+    reused at once.
+    """
 
     def __init__(self, name: str, driver: Driver) -> None:
         self.name, self.driver, self.properties = name, driver, driver.properties
@@ -44,9 +52,10 @@ class Device:
         self.is_shared = False  # Another library has had its memory, and may use that on any stream.
         self.is_mailbox_clear = False  # It is known to hold no failure.
         self.lost: str | None = None
-        self._returned: deque[tuple[int, int]] = deque()
+        self._returned: deque[tuple[int, int, bool]] = deque()
         self._spare: defaultdict[int, list[int]] = defaultdict(list)
         self._spare_bytes = 0
+        self._spares_were_lent = False
         self._addresses: set[int] = set()
         self._kernels: dict[tuple[str, bool], Loaded] = {}
         self._mailbox: Block | None = None
@@ -82,7 +91,7 @@ class Device:
             raise DeviceError(f"device {self.name!r} has failed: {error}") from None
 
     def allocate(self, size: int) -> Block:
-        self._collect()
+        self._reclaim()
         step = max(_SMALLEST_BLOCK, 2 ** max(0, size.bit_length() - 4))  # Eight sizes to each doubling.
         capacity = max(size + -size % step, _SMALLEST_BLOCK)
         if self._spare[capacity]:
@@ -96,7 +105,7 @@ class Device:
 
     def trim(self, most: int | None = None) -> None:
         """Gives spare blocks back to the driver, largest first."""
-        self._collect()
+        self._reclaim()
         most = self.properties.memory // _CACHED_SHARE if most is None else most
         while self._spare_bytes > most:
             capacity = max(capacity for capacity, addresses in self._spare.items() if addresses)
@@ -106,6 +115,7 @@ class Device:
             self.call("free", address)
 
     def upload(self, target: int, source: int, size: int) -> None:
+        self.settle()
         self.call("upload", target, source, size)
         stats.count("uploads")
 
@@ -115,14 +125,23 @@ class Device:
         stats.count("downloads")
 
     def fill(self, target: int, element: bytes, size: int) -> None:
+        """Of memory that no other library has seen."""
         if len(set(element)) == 1:
             self.call("set_bytes", target, element[0], size)
             return
-        first, done = ctypes.create_string_buffer(element), len(element)
-        self.call("upload", target, ctypes.addressof(first), done)
-        while done < size:
-            self.call("copy", target + done, target, min(done, size - done))
-            done *= 2
+        unit = math.gcd(len(element), target, WORD)
+        loaded, count = self.loaded(fills.filler(len(element), unit), True), size // unit
+        threads = launch_shapes.threads_within(fills.THREADS, loaded.most_threads)
+        blocks = min(-(-count // threads), launch_shapes.most_blocks(self.properties))
+        parameters = struct.pack("3Q", target, count, blocks * threads) + element
+        self.call("launch", loaded.function, blocks, threads, 0, parameters)
+        stats.count("launches")
+
+    def share(self, owner: object) -> None:
+        """Notes that another library can reach the memory which that object keeps."""
+        self.is_shared = True
+        if isinstance(owner, Block):
+            owner.was_lent = True
 
     def settle(self) -> None:
         """Waits for what other libraries are doing to memory that they share with us."""
@@ -145,6 +164,8 @@ class Device:
         was_lost, self.lost = self.lost, self.lost or "it was closed"
         if self.driver.is_usable():
             try:
+                if self.is_shared and not was_lost:
+                    self.driver.wait(None)
                 while self._addresses and not was_lost:
                     self.driver.free(self._addresses.pop())
                 self.driver.close()
@@ -165,9 +186,17 @@ class Device:
                     return address, wanted
         raise MemoryError(f"cannot allocate {size:,} bytes for an array on device {self.name!r}")
 
+    def _reclaim(self) -> None:
+        """Afterwards, no other library has work pending on a spare block."""
+        self._collect()
+        if self._spares_were_lent:
+            self.settle()
+            self._spares_were_lent = False
+
     def _collect(self) -> None:
         while self._returned:
-            address, capacity = self._returned.popleft()
+            address, capacity, was_lent = self._returned.popleft()
+            self._spares_were_lent |= was_lent
             self._spare[capacity].append(address)
             self._spare_bytes += capacity
 

@@ -3,6 +3,7 @@
 import bisect
 import ctypes
 import random
+import struct
 from typing import Any
 
 import numpy as np
@@ -57,10 +58,16 @@ class Emulator:
         self._order = random.Random(seed)
         self._fault: tuple[int, int] | None = None
         self._fatal: DriverError | None = None
+        self._pending: list[tuple[int, range]] = []  # Other streams' work, and the allocation that it uses.
 
     def inject(self, code: int | None, after: int = 0) -> None:
         """Makes a call fail with that status, once so many more have succeeded. None withdraws that."""
         self._fault = None if code is None else (code, after)
+
+    def start_elsewhere(self, stream: int, address: int) -> None:
+        """Has another library work on an allocation. Using that before a wait for the stream is a race."""
+        start, size = self.allocation_at(address)
+        self._pending.append((stream, range(start, start + size)))
 
     def is_usable(self) -> bool:
         return True
@@ -79,6 +86,7 @@ class Emulator:
 
     def free(self, address: int) -> None:
         self._begin(address in self.allocations, "freeing what is not an allocation", may_fail=False)
+        self._use("freeing", address)
         self._check_guards(self.allocations.pop(address))
         self._starts.remove(address)
 
@@ -88,21 +96,25 @@ class Emulator:
 
     def upload(self, target: int, source: int, size: int) -> None:
         self._begin(self._holds(target, size) and not self._holds(source, 1), "an upload to the wrong place")
+        self._use("an upload", target)
         ctypes.memmove(target, source, size)
 
     def download(self, target: int, source: int, size: int) -> None:
         self._begin(
             self._holds(source, size) and not self._holds(target, 1), "a download from the wrong place"
         )
+        self._use("a download", source)
         ctypes.memmove(target, source, size)
 
     def copy(self, target: int, source: int, size: int) -> None:
         apart = abs(target - source) >= size
         self._begin(self._holds(target, size) and self._holds(source, size) and apart, "a bad copy")
+        self._use("a copy", target, source)
         ctypes.memmove(target, source, size)
 
     def set_bytes(self, target: int, byte: int, size: int) -> None:
         self._begin(self._holds(target, size), "a fill of the wrong place")
+        self._use("a fill", target)
         ctypes.memset(target, byte, size)
 
     def load(self, text: str) -> Loaded:
@@ -118,6 +130,7 @@ class Emulator:
             f"a launch of {blocks} blocks of {threads} threads, {shared} bytes of shared memory and"
             f" {len(parameters)} of parameters",
         )
+        self._use("a launch", *struct.unpack_from(f"{len(parameters) // 8}Q", parameters))
         try:
             grids.run_grid(function, blocks, threads, shared, parameters, self._order)
         except grids.Misbehaviour as error:
@@ -125,6 +138,7 @@ class Emulator:
 
     def wait(self, stream: int | None) -> None:
         self._begin()
+        self._pending = [work for work in self._pending if stream not in (None, work[0])]
         self._check_guards(*self.allocations.values())
 
     def allocation_at(self, address: int) -> tuple[int, int]:
@@ -147,6 +161,11 @@ class Emulator:
                 self._fail(code, f"injected fault {code}")
         if not is_valid:
             self._fail(INVALID_VALUE, otherwise)
+
+    def _use(self, what: str, *addresses: int) -> None:
+        for stream, span in self._pending:
+            if any(address in span for address in addresses):
+                self._fail(INVALID_VALUE, f"{what} races with work that is pending on stream {stream:#x}")
 
     def _fail(self, code: int, message: str) -> None:
         if code in FATAL:

@@ -16,6 +16,7 @@ _ALLOWED = re.compile(
 )
 _ACCESS = re.compile(r"\b((?:load|store) (i\d+|float|double|ptr)\b[^\n]*, align )1(?=(, !tbaa)|\n)")
 _SIZES = {"i1": 1, "i8": 1, "i16": 2, "i32": 4, "float": 4}
+_SIGN_CHANGE = re.compile(r"\b(neg|abs)\.f(32|64)(\s[^;]*);")
 
 
 def with_alignment(text: str, of_arrays: bool) -> str:
@@ -36,4 +37,15 @@ def check_calls(text: str) -> None:
 def to_ptx(text: str, capability: int) -> str:
     known = [candidate for candidate in CAPABILITIES if candidate <= capability]
     check_calls(text)
-    return jit.assembly(text, jit.Target("nvptx64-nvidia-cuda", f"sm_{known[-1]}", ""))
+    ptx = jit.assembly(text, jit.Target("nvptx64-nvidia-cuda", f"sm_{known[-1]}", ""))
+    return _SIGN_CHANGE.sub(_on_bits, ptx)
+
+
+def _on_bits(change: re.Match[str]) -> str:
+    """PTX's `neg` and `abs` leave a NaN's sign open, and `copysign` would show it.
+
+    This cannot be done in LLVM's IR, whose optimiser turns the bit operations back.
+    """
+    code, bits, operands = change.groups()
+    sign = 1 << int(bits) - 1
+    return f"xor.b{bits}{operands}, {sign:#x};" if code == "neg" else f"and.b{bits}{operands}, {sign - 1:#x};"
