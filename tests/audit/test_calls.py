@@ -75,6 +75,16 @@ def test_ufuncs_are_audited(found):
     assert kinds(found()) == ["out of bounds"]
 
 
+def test_a_generator_keeps_its_items(found):
+    @numba.njit
+    def endless(n):
+        while True:
+            n += 1
+            yield n
+
+    assert next(endless(0)) == 1 and kinds(found()) == ["agrees"]
+
+
 def scattered(where, x, out):
     for i in numba.prange(len(x)):
         out[where[i]] = x[i]

@@ -1,12 +1,14 @@
 """Repeats one of Numba's calls on Surefold, and judges what happens."""
 
+import contextlib
 import ctypes
 import functools
 import inspect
+import itertools
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import FunctionType
 from typing import Any
 
@@ -25,6 +27,7 @@ from surefold.errors import CompileError, Interrupted, RaceError
 from surefold.kernel import Kernel
 from surefold.numba.ufuncs import DUFunc, GUFunc
 from surefold.prove.races.tracing import Race
+from surefold.runtime.yielding import generated
 from surefold.support.abi import Site, Span
 from surefold.support.compiler_thread import on_large_stack
 from surefold.support.diagnostics import excerpt, names_in
@@ -32,6 +35,7 @@ from surefold.support.generators import MT_WORDS, generator_of
 from surefold.support.numba_types import WRAPPING, declaration_from, qualified_name, signature_from
 
 MOST_SECONDS = 60  # For one repeat, with its compile.
+MOST_YIELDS = 100
 _TIMING_SECONDS = 0.02  # Each side is timed again until it has had this long,
 _MOST_TIMINGS = 5  # or this many turns.
 
@@ -61,8 +65,6 @@ def _counterpart(target: Any) -> Any:
     if isinstance(target, CPUDispatcher):
         if target.targetoptions.get("forceobj"):
             raise Unrepeatable("Numba runs it as Python, in object mode")
-        if inspect.isgeneratorfunction(target.py_func):
-            raise Unrepeatable("it is a generator, whose items are the program's to take")
         return Kernel(target)
     inner, builder = target._dispatcher, getattr(target, "gufunc_builder", None)
     options = getattr(builder, "targetoptions", inner.targetoptions)
@@ -98,6 +100,10 @@ def _said(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
 
 
+def _first_items(generator: Iterable[Any]) -> list[Any]:
+    return [copied(item) for item in itertools.islice(generator, MOST_YIELDS)]
+
+
 def _first_line(text: object) -> str:
     return str(text).partition("\n")[0]
 
@@ -113,6 +119,7 @@ class Repeat:
 
     def __init__(self, call: Call, twin: Twin, tell: Callable[[Finding], None]) -> None:
         self._call, self._twin, self._tell = call, twin, tell
+        self._is_generator = inspect.isgeneratorfunction(call.function)
         self._result: Any = None
         self._error: Exception | None = None
 
@@ -163,7 +170,14 @@ class Repeat:
         def call() -> Any:
             settings.watch(stop)
             twin.compiled = twin.compiled or _counterpart(twin.target)
-            return getattr(twin.compiled, self._call.method)(*args, **keywords)
+            if not self._is_generator:
+                return getattr(twin.compiled, self._call.method)(*args, **keywords)
+            # A generator has a thread of its own, which must watch the flag too.
+            (start,) = twin.compiled.args
+            with contextlib.closing(
+                generated(lambda: (settings.watch(stop), start(*args, **keywords)))
+            ) as items:
+                return _first_items(items)
 
         _follow_numbas_generators()
         done = threading.Event()
@@ -214,6 +228,18 @@ class Repeat:
 
     def compare(self, result: Any, error: Exception | None) -> None:
         """With the outcome of Numba's call."""
+        rehearsal, call = self._twin.rehearsal, self._call
+        if not self._is_generator or error or (self._error and not rehearsal.failure):
+            self._judge(result, error)
+        elif self._error or rehearsal.draws or rehearsal.prints:
+            self._tell(Finding("ran"))
+        else:  # The items of this generator are the program's, so another is made.
+            args, keywords = copied(self._before)
+            self._call = call._replace(args=args, keywords=keywords)
+            result = _first_items(call.original(call.target, *args, **keywords))
+            self._tell(self._difference(result) or Finding("agrees"))
+
+    def _judge(self, result: Any, error: Exception | None) -> None:
         rehearsal, ours = self._twin.rehearsal, self._error
         site = rehearsal.failure
         if site and _fault_at(site):

@@ -69,8 +69,7 @@ class Reporter:
 
     def report(self, record: bytes) -> None:
         site = self._sites[_word(record, CONTEXT_SITE)]
-        if rehearsed := rehearsal.CURRENT.get():
-            rehearsed.hear(site)
+        if (rehearsed := rehearsal.CURRENT.get()) and rehearsed.holds_back(site):
             return
         values = _values(site, record)
         if str(site.action).startswith("print"):

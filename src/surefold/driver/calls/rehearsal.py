@@ -39,9 +39,11 @@ class Rehearsal:
                 self.functions.append(slot.value)
                 self.is_parallel |= slot.declaration.is_parallel
 
-    def hear(self, site: Site) -> None:
+    def holds_back(self, site: Site) -> bool:
+        """Anything but a generator's items."""
         if site.action == "SerialWarning":
             self.warnings.append(site)
+        return not str(site.action).startswith("yield")
 
 
 CURRENT: ContextVar[Rehearsal | None] = ContextVar("surefold.rehearsal", default=None)
