@@ -36,7 +36,9 @@ def test_a_report_lists_obligations_and_loops():
     loops = [(loop.line - FIRST, loop.parallel, loop.lanes > 1) for loop in report.loops]
     assert loops == [(3, True, True), (5, False, False), (7, False, False)]
     assert all(loop.reason for loop in report.loops)
-    assert "out[i] = x[i] * 2" in str(report) and "n = 0" in str(report)
+    assert "out[i] = x[i] * 2" in str(report) and "run-time check: " in str(report)
+    assert "refuted" not in str(report) and "n = 0" not in str(report)
+    assert "division refuted" in str(report.witnesses()) and "n = 0" in str(report.witnesses())
     assert "&lt;b&gt;not bold" in report._repr_html_() and "<b>" not in report._repr_html_()
     assert x.tolist() == [1] * 9
 
@@ -51,6 +53,12 @@ def test_a_report_shows_a_race_instead_of_raising_it():
     (race,) = (o for o in report.obligations if o.kind == "race")
     assert race.verdict == "refuted" and "iteration 1 writes x[1]" in race.witness
     assert not report.loops[0].parallel
+    assert "RaceError" in str(report).splitlines()[1] and race.witness in str(report)
+
+
+def test_a_strict_kernels_report_shows_why_it_would_be_refused():
+    shown = str(sf.kernel(lambda x: x[3], strict=True).explain(np.ones(9)))
+    assert "ProofError" in shown.splitlines()[1] and "bounds refuted: len(x) = " in shown
 
 
 SOURCE = """

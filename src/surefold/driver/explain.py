@@ -3,8 +3,8 @@
 import functools
 import html
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,10 +18,10 @@ from surefold.prove.obligations import VERDICTS, Obligation, merged
 from surefold.runtime import jit
 from surefold.support.abi import Span
 from surefold.support.declarations import python_function
-from surefold.support.diagnostics import file_name, preformatted, source_line
+from surefold.support.diagnostics import listing, preformatted
 from surefold.support.memory_layout import layout_of
 
-_CONTEXT_LINES = 6  # Longer runs of lines with nothing to say are left out.
+_CHECK = "run-time check"
 _TARGETS = {"neon": jit.NEON, "avx2": jit.AVX2, "avx512": jit.AVX512}
 _COLOURS = {"proved": "#1a7f37", "checked": "#9a6700", "refuted": "#cf222e", "loop": "#0969da"}
 
@@ -60,6 +60,8 @@ class Report:
     definition: Span
     _inputs: Callable[[], Inputs] = field(compare=False)  # To compile the call again.
     _strict: bool
+    _signature: str
+    _shows_witnesses: bool
 
     def ir(self, target: str | None = None) -> str:
         """The IR after the last pass, for this machine or for "neon", "avx2" or "avx512"."""
@@ -97,42 +99,59 @@ class Report:
 
         return preformatted("\n".join(map(shown, self._rows())))
 
+    def witnesses(self) -> "Report":
+        """The same report, shown with each verdict and the inputs on which a check would fail."""
+        return replace(self, _shows_witnesses=True)
+
     def summary(self) -> str:
-        counts = Counter(obligation.verdict for obligation in self.obligations)
-        verdicts = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS)
-        return f"{verdicts}; {sum(loop.parallel for loop in self.loops)} of {len(self.loops)} loops parallel"
+        parallel = sum(loop.parallel for loop in self.loops)
+        vectorised = sum(loop.lanes > 1 for loop in self.loops)
+        loops = f"{parallel} of {len(self.loops)} loops parallel, {vectorised} vectorised; " * bool(
+            self.loops
+        )
+        if self._shows_witnesses:
+            counts = Counter(obligation.verdict for obligation in self.obligations)
+            return loops + ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS)
+        outcomes = Counter(map(_outcome, self.obligations))
+        checks = f"{outcomes[_CHECK]} run-time check{'s' * (outcomes[_CHECK] != 1)}"
+        return f"{loops}{checks}, {outcomes['proved']} proved"
 
     def _rows(self) -> Iterator[_Row]:
-        yield _Row("file", f"{self.name}: {self.summary()}")
+        yield _Row("file", f"{self.name}({self._signature})")
+        if any(map(_is_certain_race, self.obligations)):
+            yield _Row("refuted", "A call raises RaceError: the iterations of a prange collide.")
+        elif self._strict and any(obligation.fails_strict for obligation in self.obligations):
+            yield _Row("refuted", "A call raises ProofError: strict=True asks for more than is proved.")
+        yield _Row("file", self.summary())
+        noted = [(loop.span, _Row("loop", str(loop))) for loop in self.loops]
+        noted += self._verdict_rows(self.obligations) if self._shows_witnesses else self._outcome_rows()
         notes: defaultdict[tuple[str, int], list[_Row]] = defaultdict(list)
-        places = {self.definition[:2]: self.definition}
-        for loop in self.loops:
-            notes[loop.span[:2]].append(_Row("loop", str(loop)))
-            places.setdefault(loop.span[:2], loop.span)
-        for span, row in self._obligation_rows():
-            notes[span[:2]].append(row)
-            places.setdefault(span[:2], span)
-        width = len(str(max(line for _, line in places)))
-        last: Span | None = None
-        for span in sorted(places.values(), key=lambda span: (span.file != self.definition.file, span[:2])):
-            near = last and last.file == span.file and span.line - last.line <= _CONTEXT_LINES
-            if not near:
-                yield _Row(
-                    "file", "..." if last and last.file == span.file else f"--> {file_name(span.file)}"
-                )
-            for line in range(last.line + 1 if last and near else span.line, span.line + 1):
-                yield _Row("source", f"{line:>{width}} | {source_line(span._replace(line=line))}".rstrip())
-            for style, text in notes[span[:2]]:
-                yield _Row(style, f"{'':>{width}} = {text}")
-            last = span
+        for place, row in noted:
+            notes[place[:2]].append(row)
+        for span, text in listing([self.definition, *(place for place, _ in noted)], self.definition.file):
+            yield _Row("source" if span else "file", text)
+            for style, note in notes[span[:2]] if span else ():
+                yield _Row(style, f"{'':{text.index('|')}}= {note}")
 
-    def _obligation_rows(self) -> Iterator[tuple[Span, _Row]]:
+    def _outcome_rows(self) -> Iterator[tuple[Span, _Row]]:
+        """For each line, what is tested as it runs and what need not be."""
+        yield from self._verdict_rows(filter(_is_certain_race, self.obligations))
+        for outcome in (_CHECK, "not proved", "proved"):
+            by_line: defaultdict[Span, Counter[str]] = defaultdict(Counter)
+            for o in self.obligations:
+                if _outcome(o) == outcome and not _is_certain_race(o):
+                    line = (o.span or self.definition)._replace(end_column=0, caller=None, function="")
+                    by_line[line._replace(column=min(line.column, 0))][_claim(o)] += 1
+            for line, claims in by_line.items():
+                listed = ", ".join(f"{c} ({n} places)" if n > 1 else c for c, n in claims.items())
+                yield line, _Row("proved" if outcome == "proved" else "checked", f"{outcome}: {listed}")
+
+    def _verdict_rows(self, obligations: Iterable[Obligation]) -> Iterator[tuple[Span, _Row]]:
         groups: defaultdict[object, list[Obligation]] = defaultdict(list)
-        for o in self.obligations:
+        for o in obligations:
             groups[o.span and o.span[:2], o.kind, o.verdict, o.witness, o.precondition].append(o)
         for first, *others in groups.values():
-            claim = "race-freedom" if first.kind == "race" else first.kind
-            text = f"{claim} {first.verdict}" + (f" ({1 + len(others)} places)" if others else "")
+            text = f"{_claim(first)} {first.verdict}" + (f" ({1 + len(others)} places)" if others else "")
             detail = "a precondition" if first.precondition and first.verdict != "proved" else first.witness
             fails = "can fail, with " if first.witness and first.verdict == "checked" else ""
             yield (
@@ -141,10 +160,26 @@ class Report:
             )
 
 
+def _claim(obligation: Obligation) -> str:
+    return "race-freedom" if obligation.kind == "race" else obligation.kind
+
+
+def _is_certain_race(obligation: Obligation) -> bool:
+    return obligation.kind == "race" and obligation.verdict == "refuted"
+
+
+def _outcome(obligation: Obligation) -> str:
+    """Nothing tests that a loop ends, and a loop's own note says what is done about a possible race."""
+    if obligation.verdict == "proved":
+        return "proved"
+    return "not proved" if obligation.kind in ("termination", "race") else _CHECK
+
+
 def explain(kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Report:
     """Compiles for the types of these arguments, and runs nothing."""
     function = python_function(kernel)
     with Inputs(function, args, kwargs) as made:
+        signature = made.signature()
         program, obligations = pipeline.analyse(made)
         small = _stand_ins(made)
     inputs = functools.partial(
@@ -159,6 +194,8 @@ def explain(kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Repo
         definition,
         inputs,
         kernel.strict,
+        signature,
+        _shows_witnesses=kernel.strict,
     )
 
 

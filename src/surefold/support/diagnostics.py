@@ -4,7 +4,7 @@ import linecache
 import re
 import string
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from types import CodeType
 from typing import Any
 
@@ -13,6 +13,8 @@ from surefold.support.abi import Span
 NO_TEXT = -1  # The column of a span whose function has no source.
 # In a message, these start the arguments of an exception that was given more than one string.
 NUMBER_ARGUMENT, TEXT_ARGUMENT = "\x1e", "\x1f"
+
+_CONTEXT_LINES = 6  # A listing leaves out longer runs of lines that have no note.
 
 received_texts: dict[str, list[str]] = {}  # By file, latest first: source that came from another process.
 
@@ -60,6 +62,21 @@ def file_name(file: str) -> str:
 
 def place(span: Span) -> str:
     return f"{file_name(span.file)}:{span.line}, in {span.function}"
+
+
+def listing(spans: Iterable[Span], first_file: str) -> Iterator[tuple[Span | None, str]]:
+    """Numbered source for these places and those between near ones. A heading has no span."""
+    places = sorted({span[:2]: span for span in spans}.values(), key=lambda s: (s.file != first_file, s[:2]))
+    width = len(str(max((span.line for span in places), default=0)))
+    last: Span | None = None
+    for span in places:
+        near = last and last.file == span.file and span.line - last.line <= _CONTEXT_LINES
+        if not near:
+            yield None, "..." if last and last.file == span.file else f"--> {file_name(span.file)}"
+        for line in range(last.line + 1 if last and near else span.line, span.line + 1):
+            shown = span._replace(line=line)
+            yield shown, f"{line:>{width}} | {source_line(shown)}".rstrip()
+        last = span
 
 
 def preformatted(markup: str) -> str:
