@@ -15,6 +15,7 @@ from surefold.frontend.source.fastmath import marked, regrouped_in
 from surefold.frontend.source.sums import is_name, only_added_to, own_nodes
 from surefold.frontend.source.syntax_trees import Definition, definition
 from surefold.oracle.arithmetic import Weak
+from surefold.oracle.control import debugging
 from surefold.oracle.control.depth import counted
 from surefold.oracle.control.handlers import awaiting, no_longer_awaiting, uncatchable
 from surefold.oracle.grids import Cast, named
@@ -61,11 +62,13 @@ HOOKS = {
     ".Anything": BaseException,
     ".Unbound": NameError,
     **fastmath.HOOKS,
+    **debugging.HOOKS,
 }
 
 
 def rewritten(function: FunctionType, rules: Rules) -> CodeType:
     """The function's code under those rules, or its own code if it has no source."""
+    debugging.adopt_running_debugger()
     try:
         tree = definition(function)
     except CompileError:
@@ -121,6 +124,11 @@ class _Rewriter(ast.NodeTransformer):
         if isinstance(node.ctx, ast.Store):
             self._bound.add(node.id)
         return node
+
+    def visit_Expr(self, node: ast.Expr) -> list[ast.stmt]:
+        after = [debugging.adopting(node)] if debugging.starts_debugger(node) else []
+        self.generic_visit(node)
+        return [node, *after]
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)

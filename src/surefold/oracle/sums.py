@@ -1,5 +1,6 @@
 """The fixed groupings of float sums, written out plainly."""
 
+import copy
 import functools
 import itertools
 import math
@@ -182,7 +183,19 @@ class Accumulator:
         return self.__add__(-term) if isinstance(_value(term), NUMBERS) else self.total() - term
 
     def __repr__(self) -> str:
-        return f"<{self._first_start()} plus {sum(map(len, self.iterations))} terms, to be summed>"
+        return repr(self._so_far())
+
+    def __str__(self) -> str:
+        return str(self._so_far())
+
+    def __format__(self, spec: str) -> str:
+        return format(self._so_far(), spec)
+
+    def _so_far(self) -> Any:
+        """For a debugger. `total` would add a term to an outer loop's accumulator."""
+        alone = copy.copy(self)
+        alone.start = self.start._so_far() if isinstance(self.start, Accumulator) else self.start
+        return alone.total()
 
     def total(self) -> Any:
         terms = list(map(_value, itertools.chain.from_iterable(self.iterations)))
