@@ -101,6 +101,7 @@ def test_a_users_type_checker_knows_the_signatures(tmp_path):
         import numpy as np
         import surefold as sf
         from numpy.typing import NDArray
+        from typing import assert_type
 
         @sf.kernel
         def first(x: NDArray[np.float64], at: int = 0) -> float:
@@ -116,6 +117,22 @@ def test_a_users_type_checker_knows_the_signatures(tmp_path):
         moved: sf.Array = sf.zeros(3).move()
         sf.Workflow().task(sf.sum, x)
         list(sf.stream([1]).map(twice))
+        counts: NDArray[np.int32] = np.ones(3, np.int32)
+        owned = sf.array(counts)
+        assert_type(sf.sum(counts), int)
+        assert_type(sf.mean(counts), np.float64)
+        assert_type(sf.sum(x), np.float64)
+        assert_type(sf.max(counts), np.int32)
+        assert_type(sf.argmax(x), np.int64)
+        assert_type(sf.filter(bool, counts), NDArray[np.int32])
+        assert_type(sf.map(abs, counts, dtype=np.float32), NDArray[np.float32])
+        assert_type(sf.map(abs, counts, out=counts), NDArray[np.int32])
+        assert_type(sf.cumsum(owned), sf.Array)
+        assert_type(sf.bincount(counts), NDArray[np.int64])
+        assert_type(sf.reduce(twice, counts, 0), int)
+        assert_type(sf.random.uniform(1), float)
+        sf.sum(x, axis=0).append(1)  # wrong
+        sf.map(abs, x).append(1)  # wrong
         first(x, at="1")  # wrong
         text: str = twice(1)  # wrong
         sf.sum(x, axes=0)  # wrong

@@ -78,12 +78,12 @@ def halves(seed: int, *counters: int) -> Any:
     return c if odd else a, d if odd else b
 
 
-def uniform(seed: int, *counters: int) -> Any:
+def uniform(seed: int, *counters: int) -> float:
     """A float64 drawn uniformly from [0, 1). The same arguments always give the same number."""
     return _fraction(*halves(seed, *counters))
 
 
-def normal(seed: int, *counters: int) -> Any:
+def normal(seed: int, *counters: int) -> float:
     """A float64 drawn from the standard normal distribution. The same arguments always give the same one."""
     a, b, c, _ = _words(_NORMAL, seed, counters)
     # Box and Muller's method. Half a turn gives the sine all its values, and needs no range reduction.
@@ -95,7 +95,7 @@ def normal(seed: int, *counters: int) -> Any:
     return math.sqrt(-2.0 * math.log(1.0 - _fraction(a, b))) * (angle * series)
 
 
-def integers(low: int, high: int, seed: int, *counters: int) -> Any:
+def integers(low: int, high: int, seed: int, *counters: int) -> int:
     """An integer drawn uniformly from `low` up to, but not including, `high`.
 
     Probabilities differ by less than one part in 2**32. The same arguments always give the same number.
@@ -105,7 +105,7 @@ def integers(low: int, high: int, seed: int, *counters: int) -> Any:
         raise ValueError(f"integers needs low < high, since high is excluded, but got {low} and {high}")
     if high > 2**64 or low < -(2**63) or (low < 0 and high > 2**63):
         raise OverflowError("integers needs a range that fits in int64 or in uint64")
-    return int(low) + offset(int((high - low) & _LOW_64), seed, *counters)
+    return int(low) + offset(int((high - low) & _LOW_64), seed, *counters)  # type: ignore[no-any-return]
 
 
 def offset(count: Any, seed: int, *counters: int) -> Any:
