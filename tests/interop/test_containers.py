@@ -133,7 +133,7 @@ def test_lists_and_ranges_keep_their_numbers(items, dtype):
         (pa.array(["a"]), TypeError, "string.*cast"),
         (pa.array([1]).dictionary_encode(), TypeError, "dictionary.*codes"),
         (pd.Series([1], dtype="category"), TypeError, "category.*codes"),
-        (pd.Series(["a"]), TypeError, "not supported"),
+        (pd.Series(["a"]), TypeError, "string.*cast"),
         (pd.DataFrame({"a": [MAX], "b": [0.5]}), TypeError, "each column"),
         (pl.DataFrame({"a": [1]}), TypeError, "each column"),
     ],
@@ -181,9 +181,11 @@ def test_nulls_are_skipped_without_a_float_or_refused(column):
     assert (sf.sum(column), sf.min(column), sf.max(column)) == (MAX + 5, 5, MAX)
     assert sf.mean(column) == (MAX + 5) / 2
     assert sf.min(column, keepdims=True).tolist() == [5]
-    for refused in (sf.cumsum, sf.argmax, sf.prod, doubled, sf.array):
+    for refused in (sf.cumsum, sf.argmax, sf.prod, sf.array):
         with pytest.raises(TypeError, match="1 null or masked element.*fill"):
             refused(column)
+    with pytest.raises(TypeError, match="(?s)null.*fill"):
+        doubled(column)
 
 
 def test_polars_chunks_are_read_in_place():
@@ -264,7 +266,7 @@ def test_dates_keep_their_units_in_every_container():
 def test_times_refuse_what_has_no_meaning_or_does_not_fit():
     with pytest.raises(TypeError, match="no meaning"):
         sf.sum(np.array(["2024"], "M8[Y]"))
-    with pytest.raises(TypeError, match=r"view\(np.int64\)"):
+    with pytest.raises(TypeError, match="loop over its rows"):
         doubled(DURATIONS)
     for reduction in (sf.sum, sf.cumsum):
         with pytest.raises(OverflowError):
@@ -292,7 +294,7 @@ def test_later_calls_on_containers_give_what_the_first_did():
         assert isinstance(doubled(owned), sf.Array) and type(itself(buffer)) is np.ndarray
         with pytest.raises(ValueError, match="read-only Series"):
             copy_into(pa.array([2.0]), pl.Series([0.0]))
-        with pytest.raises(TypeError, match="1 null"):
+        with pytest.raises(TypeError, match="with nulls"):
             copy_into(pa.array([None], pa.float64()), buffer)
         view = itself(owned)
         owned.discard()

@@ -5,7 +5,7 @@ from collections import Counter
 
 from surefold.analysis import intervals
 from surefold.analysis.intervals import INT64, Interval, join, meet, within
-from surefold.ir.attributes import External, Fit, Input, Range, Word
+from surefold.ir.attributes import ColumnItem, External, Fit, Input, Range, Word
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, Fold, For, If, Kind, Loop, Op, Region
 from surefold.ir.operations import COMPARISONS, const, dtype_range
 from surefold.ir.walk import remove, substitute
@@ -52,7 +52,7 @@ def _declared(op: Op) -> Interval:
         return dtype_range("uint32" if op.args[0].kind is Kind.F32 else "uint64")
     if isinstance(op.attr, Fit):
         return op.attr.range
-    if isinstance(op.attr, Range | Input | External | Word):
+    if isinstance(op.attr, Range | Input | External | Word | ColumnItem):
         return op.attr.lo, op.attr.hi
     return {"from_bool": (0, 1), "lane": INT64}.get(op.code, intervals.EVERYTHING)
 
@@ -68,6 +68,7 @@ class Analysis:
         self._folds: dict[Fold, tuple[int, dict[Op, Interval]]] = {}
         self._trips: list[int] = []
         self._decided: dict[Op, Op | None] = {}
+        self._wide: set[object] = set()  # Values, cells and folds that may have 128 bits.
 
     def settle(self, op: Op, exact: Interval, operands: list[Interval]) -> Interval:
         """The bounds of the value that is kept, given those of the mathematical result."""
@@ -200,7 +201,9 @@ class Analysis:
             lo, hi = sum(part[0] for part in parts.values()), sum(part[1] for part in parts.values())
             # A task's own sum starts from zero. Terms within 65 bits cannot add up to more than 128.
             finite = -math.inf < lo and hi < math.inf
-            fold.lo, fold.hi = meet(join((lo, hi), (0, 0)), _SUMS) if finite else join((lo, hi), (0, 0))
+            fold.lo, fold.hi = join((lo, hi), (0, 0))
+            if finite and fold not in self._wide:
+                fold.lo, fold.hi = meet((fold.lo, fold.hi), _SUMS)
         else:
             parts[op] = value
             fold.lo, fold.hi = min(p[0] for p in parts.values()), max(p[1] for p in parts.values())

@@ -4,6 +4,7 @@ import importlib
 
 from surefold.errors import CompileError
 from surefold.frontend.arrays.orders import ORDER_MATTERS, store_in_order
+from surefold.frontend.columns.inputs import could_be_arrays
 from surefold.frontend.context import (
     FIXED_FLAGS,
     HELD_CLASS,
@@ -39,11 +40,11 @@ for _module in (
     "views",
     "intrinsics",
     "ownership",
-    "times",
     "registered",
 ):
     importlib.import_module(f"surefold.frontend.functions.{_module}")  # Each fills the table.
 importlib.import_module("surefold.frontend.heap.builtins")
+importlib.import_module("surefold.frontend.columns.intrinsics")
 importlib.import_module("surefold.frontend.declared.containers")
 _MOST_WIDENINGS = 40
 
@@ -76,6 +77,8 @@ def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -
             # A flag may be what chooses between the types, as in `(x, steps) if full_output else x`.
             if heap.is_stale:
                 pass
+            elif as_arrays := could_be_arrays(cx):
+                lessons |= as_arrays
             elif cx.has_conflict and cx.has_flags and not cx.flags_are_fixed:
                 lessons |= {FIXED_FLAGS}
             elif cx.has_untyped_empties:

@@ -6,6 +6,10 @@ from typing import Any
 import numpy as np
 
 from surefold import arrays, interop
+from surefold.interop.containers import contents, native
+from surefold.interop.tabular import opening
+from surefold.interop.tabular.opened import Column, Opened, Scalar, Strand, Vocabulary
+from surefold.interop.tabular.scalars import PYTHON_TIMES
 from surefold.support.container_kinds import ContainerKind
 from surefold.support.record_dtypes import RECORD_CLASSES, as_records
 
@@ -16,17 +20,59 @@ DTYPES = {
         *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
     )
 }
-_NEVER_DATA = (type(None), str, dict, set, frozenset, slice, type(...), ModuleType, np.dtype)
+OPENED, VOCABULARY = "opened", "vocabulary"  # A way to read an input, and one of its keys.
+_NEVER_DATA = (Opened, Strand, type(None), str, dict, set, frozenset, slice, type(...), ModuleType, np.dtype)
 _NEVER_ON_GPUS = (int, float, tuple, list, np.generic, *_NEVER_DATA)
 
 
 class Containers:
     """Converts each container of one call to a NumPy array, once."""
 
-    __slots__ = ("_converted",)
+    __slots__ = ("_converted", "_opened", "_vocabulary", "is_for_gpu")
 
     def __init__(self) -> None:
         self._converted: dict[int, tuple[Any, Any]] = {}
+        self._opened: dict[int, tuple[Any, Opened | None]] = {}
+        self._vocabulary: Vocabulary | None = None
+        self.is_for_gpu = False
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        self._vocabulary = self._vocabulary or Vocabulary()
+        return self._vocabulary
+
+    def opened(self, value: Any) -> Any:
+        """What stands for a table, or a column or scalar that is more than plain numbers. Else the value."""
+        cls: Any = type(value)
+        if (cls is np.ndarray and value.dtype.kind not in "Mm") or not (opener := opening.opener_for(cls)):
+            return value
+        if id(value) not in self._opened:
+            self._opened[id(value)] = value, self._adopted(value, opener(value))
+        return self._opened[id(value)][1] or value
+
+    def has_elements(self, value: Any) -> bool:
+        """Whether it, or an item of a tuple, is or holds more than plain numbers."""
+        if isinstance(value, tuple):
+            return any(map(self.has_elements, value))
+        found = self.opened(value)
+        return isinstance(found, (Scalar, *PYTHON_TIMES)) or (
+            isinstance(found, Column) and not found.is_array
+        )
+
+    def opened_as(self, value: Any, role: str) -> Opened:
+        return self.vocabulary if role == VOCABULARY else opening.scalar(value)
+
+    def _adopted(self, value: Any, found: Any) -> Opened | None:
+        if not isinstance(found, Opened):
+            if found is not None:
+                self._converted[id(value)] = value, native(found)
+            return None
+        found.source = value
+        if isinstance(found, Column):
+            found.vocabulary = self.vocabulary
+            if self.is_for_gpu:
+                return _for_gpu(found)
+        return found
 
     def handle(self, value: Any) -> Any:
         """An Array in place of another library's GPU array; anything else as it is."""
@@ -53,8 +99,21 @@ class Containers:
         if isinstance(value, _NEVER_DATA) or callable(value):
             return None
         if id(value) not in self._converted:
-            self._converted[id(value)] = value, interop.as_numpy(value)
+            joined = getattr(self._opened.get(id(value), (None, None))[1], "joined", None)
+            self._converted[id(value)] = value, joined() if joined else interop.as_numpy(value)
         return self._converted[id(value)][1]
+
+
+def _for_gpu(column: Column) -> Column | None:
+    """Only arrays are copied to a GPU."""
+    if column.is_array:
+        return None
+    if column.kind == "time" and not column.has_nulls and isinstance(column.values, Strand):
+        found: Any = contents(column.source)
+        column.values = found.joined().view(np.int64)
+    if column.kind in ("decimal", "label") or Strand in map(type, (column.values, column.present)):
+        raise TypeError("a GPU cannot read decimals, strings or Arrow's nulls: use device='cpu'")
+    return column
 
 
 def kind_of(value: Any) -> ContainerKind | None:

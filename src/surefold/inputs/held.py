@@ -13,6 +13,7 @@ import numpy as np
 
 from surefold.inputs.conversion import DTYPES
 from surefold.inputs.instances import attributes_of, graph_of, is_plain_class
+from surefold.interop.tabular import scalars
 from surefold.support import typed_containers
 from surefold.support.heap_layout import Item
 from surefold.support.record_dtypes import dtype_text
@@ -22,6 +23,7 @@ MOST_CASES = 8
 MOST_NESTED = 16
 UNKNOWN = Item("unknown")  # What an empty container holds.
 CHANGES = Item("changes")  # An empty record, for what a kernel assigns to the attributes of an instance.
+LABEL = Item("element", ("label", "None"))
 FACTORIES = {kind.__name__: kind for kind in (bool, int, float, complex, list, dict, set, collections.deque)}
 _WEAK = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
 
@@ -123,12 +125,17 @@ def _column(values: Collection[Any], depth: int) -> Item:
     if type(None) in kinds:
         rest = [value for value in values if value is not None]
         return Item("optional", items=(_column(rest, depth),)) if rest else Item("constant")
-    if all(kind in _WEAK or issubclass(kind, np.number | np.bool_) for kind in kinds):
+    if np.timedelta64 not in kinds and all(
+        kind in _WEAK or issubclass(kind, np.number | np.bool_) for kind in kinds
+    ):
         return _number(kinds)
     if kinds == {str}:
-        if len(texts := sorted(set(values))) > MOST_CASES:
-            raise TypeError(f"a container may hold at most {MOST_CASES} different strings: number them")
-        return _one_of([Item("constant", text) for text in texts])
+        texts = set(values)
+        return LABEL if len(texts) > MOST_CASES else _one_of([Item("constant", t) for t in sorted(texts)])
+    if family := _element_kind(kinds):
+        return Item(
+            "element", (family, str(scalars.detail_of(family, (v for v in values if type(v) is not int))))
+        )
     if len(kinds) <= MOST_CASES and all(map(is_plain_class, kinds)):
         return _one_of([Item("instance", kind) for kind in sorted(kinds, key=lambda kind: kind.__qualname__)])
     first = next(iter(values))
@@ -139,6 +146,13 @@ def _column(values: Collection[Any], depth: int) -> Item:
         f"a kernel cannot take a container of {names}: its items must be numbers, tuples, arrays, objects or"
         " containers, all of one type"
     )
+
+
+def _element_kind(kinds: set[type]) -> str | None:
+    """Of times, or of decimals, which may have integers among them."""
+    own = kinds - {int}
+    found = scalars.kind_of(own.pop()) if len(own) == 1 else None
+    return None if found == "time" and int in kinds else found
 
 
 def _one_of(cases: list[Item]) -> Item:

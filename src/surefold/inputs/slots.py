@@ -8,8 +8,9 @@ import numpy as np
 
 from surefold.errors import OwnershipError
 from surefold.inputs import held
-from surefold.inputs.conversion import DTYPES, Containers, is_owned, kind_of
+from surefold.inputs.conversion import DTYPES, OPENED, Containers, is_owned, kind_of
 from surefold.interop.dtypes import require_supported
+from surefold.interop.tabular.opened import COLUMN, WHOLE, Opened
 from surefold.support.abi import MAX_EXTENT, SIZED_AXES, SMALL_EXTENT
 from surefold.support.container_kinds import ContainerKind
 from surefold.support.declarations import Declaration, declaration_of, path_to_function
@@ -48,6 +49,7 @@ class Slot:
     "constant": that very object (None, a module, a dtype, a class, a builtin, a kernel), an equal string,
         or an equal integer beyond 64 bits that is not an argument.
     "held": a container that is copied to the heap, as `held` describes it. The words of an array of int64.
+    A table, or a column or scalar that is more than plain numbers, is a "constant" that is `Opened`.
     "missing": an unbound name, an empty cell or an absent attribute.
     """
 
@@ -215,6 +217,10 @@ class Inputs:
         called = self.function
         return slot.origin.how == "argument" and called.form == "function" and is_library(called.value)
 
+    def is_whole(self, origin: Read) -> bool:
+        """Whether it finds a table or a column that is to be taken as one array."""
+        return origin.key == WHOLE and isinstance(self.slots[origin.parent].value, Opened)
+
     def consume(self, slot: Slot, how: str) -> None:
         """Notes that the kernel calls "move", "freeze" or "discard" on an argument."""
         if not slot.owned:
@@ -239,7 +245,9 @@ class Inputs:
             return str(parent.value.__code__.co_freevars[key])
         if how == "default":
             return str(parent.value.__code__.co_varnames[parent.value.__code__.co_argcount + key])
-        if how == "changes":
+        if isinstance(parent.value, Opened) and key.startswith(COLUMN):
+            return f"{self.name_of(parent.origin)}[{key.removeprefix(COLUMN)!r}]"
+        if how in ("changes", OPENED) or isinstance(parent.value, Opened):
             return self.name_of(parent.origin)
         suffix = {"attribute": f".{key}", "entry": f"[{key!r}]"}.get(how)
         return self.name_of(parent.origin) + suffix if suffix else str(key)
@@ -253,6 +261,10 @@ class Inputs:
             raise
 
     def _described(self, origin: Read, value: Any) -> Slot:
+        if origin.how == OPENED:
+            value = self._containers.opened_as(value, origin.key)
+        elif not self.is_whole(origin):
+            value = self._containers.opened(value)
         given, value = value, self._containers.handle(value)
         slot = Slot(len(self.slots), origin, value, self.words)
         if value is MISSING:

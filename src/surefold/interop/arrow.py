@@ -2,7 +2,7 @@
 
 import ctypes
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_void_p
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -105,13 +105,25 @@ class _Memory:
         }
 
 
-def from_array(source: Any) -> Column:
-    schema, array = source.__arrow_c_array__()
-    dtype = _dtype(_Schema.from_address(_pointer_in(schema, b"arrow_schema")))
-    return Column([_chunk(_Array.from_address(_pointer_in(array, b"arrow_array")), dtype, array)], _CURE)
+class Piece(NamedTuple):
+    """One chunk, with the addresses of its buffers. It has no `validity` unless something is null."""
+
+    owner: object
+    length: int
+    offset: int
+    validity: int
+    values: int
+
+    def items(self, dtype: np.dtype[Any]) -> NDArray[Any]:
+        return np.asarray(_Memory(self.owner, self.values + self.offset * dtype.itemsize, self.length, dtype))
 
 
-def from_stream(source: Any) -> Column:
+def exported(source: Any) -> tuple[str, list[Piece]]:
+    """The column's format, and those of its chunks that are not empty."""
+    if hasattr(type(source), "__arrow_c_array__"):
+        schema, array = source.__arrow_c_array__()
+        code = _format(_Schema.from_address(_pointer_in(schema, b"arrow_schema")))
+        return code, _pieces(_Array.from_address(_pointer_in(array, b"arrow_array")), array)
     capsule = source.__arrow_c_stream__()
     address = _pointer_in(capsule, b"arrow_array_stream")
     stream = _Stream.from_address(address)
@@ -124,21 +136,27 @@ def from_stream(source: Any) -> Column:
         return received
 
     schema = receive(stream.get_schema, _Schema())
-    dtype = _dtype(schema.structure)
-    chunks = []
+    code, pieces = _format(schema.structure), []
     while (array := receive(stream.get_next, _Array())).structure.release:
-        if array.structure.length:
-            chunks.append(_chunk(array.structure, dtype, array))
-    return Column(chunks or [_empty(dtype)], _CURE)
+        pieces += _pieces(array.structure, array)
+    return code, pieces
 
 
-def _dtype(schema: _Schema) -> np.dtype[Any]:
-    code = schema.format.decode(errors="replace")
+def as_column(source: Any) -> Column:
+    return column_of(*exported(source))
+
+
+def column_of(code: str, pieces: list[Piece]) -> Column:
+    dtype = dtype_of(code)
+    return Column([_chunk(piece, dtype) for piece in pieces] or [Chunk(read_only(np.empty(0, dtype)))], _CURE)
+
+
+def _format(schema: _Schema) -> str:
+    """Raises unless its arrays are a validity bitmap and a buffer of items."""
+    code: str = schema.format.decode(errors="replace")
     if schema.dictionary:
         raise unsupported("dictionary (categorical)", "pass its codes, or cast it to its values' type")
-    if extension := _metadata(schema.metadata).get(
-        b"ARROW:extension:name"
-    ):  # Its storage means something else.
+    if extension := _metadata(schema.metadata).get(b"ARROW:extension:name"):  # Its storage is something else.
         name = f"{extension.decode(errors='replace')} (an Arrow extension type)"
         raise unsupported(
             name, "cast it to a plain type, or pass its .storage if that holds the numbers meant"
@@ -147,6 +165,12 @@ def _dtype(schema: _Schema) -> np.dtype[Any]:
         raise unsupported("run-end encoded", "decode it with pyarrow.compute.run_end_decode")
     if code == "+s":
         raise TypeError(ONE_COLUMN)
+    if not code.startswith("d:"):
+        dtype_of(code)
+    return code
+
+
+def dtype_of(code: str) -> np.dtype[Any]:
     dtype = _DTYPES.get(code.partition(":")[0])  # What follows is a time zone; the ticks are in UTC.
     if dtype is None:
         name, cure = _OTHERS.get(code[:1], ("other", "cast it to float64"))
@@ -166,23 +190,25 @@ def _metadata(address: int | None) -> dict[bytes, bytes]:
     return dict(zip(texts[::2], texts[1::2], strict=True))
 
 
-def _chunk(array: _Array, dtype: np.dtype[Any], owner: object) -> Chunk:
-    length, offset = array.length, array.offset
-    if not length:
-        return _empty(dtype)
-    validity, data = array.buffers[:2]
+def _pieces(array: _Array, owner: object) -> list[Piece]:
+    if not array.length:
+        return []
+    validity, values = array.buffers[:2]
+    has_nulls = validity and array.null_count
+    if has_nulls and array.null_count < 0:  # The count is unknown.
+        has_nulls = not _bits(owner, validity, array.offset, array.length).all()
+    return [Piece(owner, array.length, array.offset, validity if has_nulls else 0, values)]
+
+
+def _chunk(piece: Piece, dtype: np.dtype[Any]) -> Chunk:
+    owner, length, offset, validity, address = piece
     if dtype.kind == "b":
-        values = read_only(_bits(owner, data, offset, length))
+        values = read_only(_bits(owner, address, offset, length))
     elif dtype.kind == "M" and dtype == _DAYS:  # Arrow's days have 32 bits, and NumPy's 64.
-        values = read_only(
-            np.asarray(_Memory(owner, data + 4 * offset, length, np.dtype("i4"))).astype(dtype)
-        )
+        values = read_only(piece.items(np.dtype("i4")).astype(dtype))
     else:
-        values = np.asarray(_Memory(owner, data + offset * dtype.itemsize, length, dtype))
-    if not (validity and array.null_count):  # A negative count means that it is unknown.
-        return Chunk(values)
-    missing = _bits(owner, validity, offset, length, inverted=True)
-    return Chunk(values, missing if array.null_count > 0 or missing.any() else None)
+        values = piece.items(dtype)
+    return Chunk(values, _bits(owner, validity, offset, length, inverted=True) if validity else None)
 
 
 def _bits(owner: object, address: int, offset: int, length: int, inverted: bool = False) -> NDArray[np.bool_]:
@@ -190,7 +216,3 @@ def _bits(owner: object, address: int, offset: int, length: int, inverted: bool 
     packed = np.asarray(_Memory(owner, address + skipped, (first + length + 7) // 8, np.dtype(np.uint8)))
     unpacked = np.unpackbits(~packed if inverted else packed, bitorder="little")
     return unpacked[first : first + length].view(np.bool_)
-
-
-def _empty(dtype: np.dtype[Any]) -> Chunk:
-    return Chunk(read_only(np.empty(0, dtype)))

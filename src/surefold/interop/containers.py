@@ -92,7 +92,7 @@ def _reader(kind: type) -> Reader:
     if hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__"):
         from surefold.interop import arrow
 
-        return arrow.from_array if hasattr(kind, "__arrow_c_array__") else arrow.from_stream
+        return arrow.as_column
     if hasattr(kind, "__dlpack__"):
         return _from_dlpack
     if hasattr(kind, _CUDA_INTERFACE):
@@ -139,7 +139,7 @@ def _from_pandas_array(array: Any) -> NDArray[Any] | Column:
     if hasattr(array.dtype, "pyarrow_dtype"):
         from surefold.interop import arrow
 
-        return arrow.from_stream(array.__arrow_array__())._replace(cure=_PANDAS_CURE)
+        return arrow.as_column(array.__arrow_array__())._replace(cure=_PANDAS_CURE)
     if array.dtype.kind == "O":
         cure = "convert numbers with x.astype(np.float64), or turn labels into codes with pd.factorize(x)"
         raise unsupported(str(array.dtype), cure)

@@ -28,7 +28,7 @@ _CURES = {
     **dict.fromkeys(
         "Mm",
         "pass its ticks, np.asarray(x, '{dtype}').view(np.int64), in which NaT is -2**63;"
-        " only primitives, called from Python, take times as they are",
+        " this function does not take times as they are",
     ),
 }
 
@@ -39,6 +39,14 @@ def require_supported(dtype: np.dtype[Any]) -> np.dtype[Any]:
     if native not in SUPPORTED:
         raise unsupported(str(dtype), _CURES.get(dtype.kind, _CURES["f"]).format(dtype=native))
     return native
+
+
+def is_time_dtype(given: object) -> bool:
+    """Of a dtype or its name."""
+    names = ("datetime64", "timedelta64", "M8", "m8")
+    if isinstance(given, str):
+        return given.lstrip("<=").startswith(names)
+    return isinstance(given, np.dtype) and given.kind in "Mm"
 
 
 def unsupported(name: str, cure: str) -> TypeError:

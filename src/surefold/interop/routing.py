@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefold.interop import chunked, timed_functions, times
+from surefold.interop import chunked, times
 from surefold.interop.calling import primitive
 from surefold.interop.columns import Chunk, Column
 from surefold.interop.containers import contents, is_on_gpu, native
@@ -27,8 +27,6 @@ def route(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
         from surefold.interop import dask as on_dask
 
         return on_dask.call(entry, function, args, kwargs)
-    if name in timed_functions.PRIMITIVES and timed_functions.has_times((*args[1:], kwargs.get("x"))):
-        return timed_functions.PRIMITIVES[name](*args, **kwargs)
     if not (entry.is_reduction or entry.takes_times):
         return NotImplemented
     if not args:
@@ -39,7 +37,10 @@ def route(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
     data, *rest = args
     if isinstance(data, (list, range)) or hasattr(type(data), "__surefold_host__") or is_on_gpu(data):
         return NotImplemented
-    found = contents(data)
+    try:
+        found = contents(data)
+    except TypeError:  # Decimals and strings have reductions of their own. If not, a compile says why.
+        return NotImplemented
     if found is None or (found is data and found.dtype.kind not in "Mm"):
         return NotImplemented
     is_time = found.dtype.kind in "Mm"

@@ -1,5 +1,6 @@
 """`datetime64` and `timedelta64`, computed on their integer ticks. Units and NaT behave as in NumPy."""
 
+import contextlib
 import datetime
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +11,8 @@ from numpy.typing import NDArray
 from surefold.interop.calling import primitive
 from surefold.interop.chunked import reduce_column
 from surefold.interop.columns import Chunk, Column
-from surefold.library.primitives.times import NAT, parsed_time
+from surefold.interop.containers import contents
+from surefold.library.elements.times import NAT, parsed_time
 
 ORDERING = frozenset({"min", "max", "nanmin", "nanmax", "argmin", "argmax"})
 ADDING = frozenset({"sum", "mean", "nansum", "nanmean"})  # NumPy's last two do not skip NaT either.
@@ -18,6 +20,18 @@ TESTING = frozenset({"any", "all"})
 
 _LATEST = 2**63 - 1
 _DURATION_UNITS = {"us": datetime.timedelta(microseconds=1), "ms": datetime.timedelta(milliseconds=1)}
+
+
+def has_times(value: Any) -> bool:
+    """It reads no container that would have to be copied."""
+    if isinstance(value, tuple):
+        return any(map(has_times, value))
+    if isinstance(value, datetime.date | datetime.timedelta):
+        return True
+    if hasattr(type(value), "__arrow_c_array__") or hasattr(type(value), "__arrow_c_stream__"):
+        with contextlib.suppress(TypeError):  # The call itself will say which argument is unsupported.
+            value = value if hasattr(getattr(value, "dtype", None), "kind") else contents(value)
+    return getattr(getattr(value, "dtype", None), "kind", None) in ("M", "m")
 
 
 def reduce_times(name: str, column: Column, axis: Any, keepdims: bool) -> Any:

@@ -166,6 +166,17 @@ class Word(NamedTuple):
     hi: Any = None
 
 
+class ColumnItem(NamedTuple):
+    """How a column's items lie. See `interop.tabular.directory`."""
+
+    dtype: str  # Or "bit"; or "base", which reads nothing and gives the chunk's base.
+    word: int = 0  # Which of the item's `words`, each of that dtype.
+    words: int = 1
+    is_chunked: bool = False
+    lo: Any = None  # An integer's bounds.
+    hi: Any = None
+
+
 class ResultWord(NamedTuple):
     word: int
     is_wide: bool  # A scalar that takes two words.

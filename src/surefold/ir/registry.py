@@ -14,6 +14,7 @@ from surefold.ir.attributes import (
     Allocation,
     Callee,
     Cell,
+    ColumnItem,
     Comparison,
     Descent,
     External,
@@ -175,8 +176,15 @@ define("wrap", "int -> int", "a, reduced into the range of an integer dtype", at
        fold=lambda a, lo, hi: (a - lo) % (hi - lo + 1) + lo)
 define("assume", "int -> int", "a, which is known to lie in the range", attribute=Range,
        effects=_GUARDED, fold=lambda a, lo, hi: int(a))
+define("wide", "int int -> int",
+       "the integer whose high and low words are a and b; what is computed from it may have 128 bits",
+       attribute=Range)
 
 # Memory.
+define("column_item", "int int int int -> any",
+       "(directory or base, shift, last row, row): an item of a column, which nothing writes. A row"
+       " that it lacks gives the last one's",
+       attribute=ColumnItem)
 define("allocate", "int -> address", "a bytes", attribute=Allocation, effects=Effects(allocates=True))
 define("offset", "address int -> address", "a plus b bytes", right_identity=0)
 define("address_bits", "address -> int", "a, as a number for a C structure", attribute=Range)

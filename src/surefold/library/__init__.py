@@ -11,7 +11,7 @@ def _modules() -> dict[str, str]:
     """The full name of each module. No two share a file name."""
     (root,) = __path__
     found = {name.removesuffix(".py"): f"{__name__}.{name.removesuffix('.py')}" for name in os.listdir(root)}
-    for group in ("primitives", "arrays", "linalg", "numbers", "python"):
+    for group in ("primitives", "arrays", "linalg", "numbers", "python", "elements"):
         stems = (name.removesuffix(".py") for name in os.listdir(os.path.join(root, group)))
         found.update({stem: f"{__name__}.{group}.{stem}" for stem in stems})
     return found

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -152,6 +153,8 @@ def binary(name: str, left: Any, right: Any) -> Any:
     rule = _rule(name, type(left), type(right))
     if rule is not None:
         return rule(raw(left), raw(right))
+    if any(isinstance(v, np.datetime64 | np.timedelta64 | Decimal) for v in (left, right)):
+        return getattr(operator, f"__{name}__")(raw(left), raw(right))
     if isinstance(left, np.generic) or isinstance(right, np.generic):
         return binary(name, *(from_numpy(v) if isinstance(v, np.generic) else v for v in (left, right)))
     if any(map(_is_subclassed, (left, right))):

@@ -25,6 +25,7 @@ from surefold.oracle.scalars import (
     common_type,
     convert,
     dtype_of,
+    from_numpy,
     merged,
     raw,
     stored,
@@ -322,6 +323,7 @@ def plain_key(key: Any) -> Any:
 def as_grid(value: Any) -> Grid:
     if isinstance(value, Grid):
         return value
+    value = from_numpy(value) if isinstance(value, np.bool_ | np.floating) else value  # From two times.
     if isinstance(value, NUMBERS):
         return gathered([value], ())
     if not isinstance(value, tuple | list | range):

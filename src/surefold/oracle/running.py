@@ -2,6 +2,7 @@
 
 import builtins
 import copy
+import decimal
 import dis
 import enum
 import functools
@@ -32,6 +33,7 @@ from surefold.oracle.heap.carrying import Carrier, is_container
 from surefold.oracle.heap.sets import Set
 from surefold.oracle.library import REPLACEMENTS
 from surefold.oracle.modes import wrapping
+from surefold.oracle.objects import columns
 from surefold.oracle.objects.instances import Instances, callee
 from surefold.oracle.objects.proxies import Proxy, carried_callable, original_of
 from surefold.oracle.objects.records import Table
@@ -61,8 +63,10 @@ def run(py_func: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     with (
         arrays.borrowed([], [each for each in given if isinstance(each, arrays.Array)]),
         np.errstate(all="ignore"),
+        decimal.localcontext(columns.EXACT_DECIMALS),
     ):
         function = call.carried_in(py_func)
+        call.strings.update(each for each in given if type(each) is str)
         positional = call.carried_in(args)
         keywords = {name: call.carried_in(value) for name, value in kwargs.items()}
         if is_library(py_func):
@@ -93,6 +97,7 @@ class _Call:
         self._seen: dict[object, tuple[Any, Any]] = {}  # The original is kept so that its id stays its own.
         self._rules = EXACT
         self._instances = Instances()
+        self.strings: set[str] = set()  # The constants of the functions so far.
         self._carrier = Carrier(self._list_as_array) if meets_containers and not is_primitive else None
 
     def under(self, rules: Rules) -> "_Call":
@@ -145,8 +150,13 @@ class _Call:
     def _translated(self, value: Any) -> Any:
         if isinstance(value, tuple) and not hasattr(value, "n_fields"):  # `sys.float_info` is read by name.
             return same_tuple(value, map(self.carried_in, value))
-        if isinstance(value, Grid | Scalar | Proxy | Table):
+        if isinstance(value, Grid | Scalar | Proxy | Table) or columns.is_kept(value):
             return value
+        if (
+            not self._is_primitive
+            and (found := columns.carried(value, self.carried_in, self.strings)) is not None
+        ):
+            return found
         if as_records(value) is not None and not self._is_primitive:
             return Table(value)
         if value is set:
@@ -224,6 +234,7 @@ class _Call:
         if not self._rules and _own_rules(original):
             return cast(FunctionType, self.under(FAST).carried_in(original))
         code = rewritten(original, EXACT if is_library(original) else self._rules)
+        self.strings.update(_strings_in(code))
         hooks = HOOKS | wrapping.hooks(self.carried_in)
         hooks[".callee"] = functools.partial(callee, self.carried_in, self._carried_new)
         names = original.__globals__ | hooks
@@ -290,6 +301,8 @@ def _from_library(function: Any) -> Any:
 
 def _run_entry(entry: Entry, /, *args: Any, **kwargs: Any) -> Any:
     """By the device's own version, or else by the library's text, or else by NumPy."""
+    if columns.has_times((*args, *kwargs.values())):
+        return _Call(is_primitive=False)._on_host(entry.function)(*args, **kwargs)
     function = REPLACEMENTS.get(entry.function)
     if function is None and entry.portable and entry.implementation:
         function = _from_library(function_named(entry.implementation))
@@ -335,13 +348,15 @@ def _carried_out(value: Any) -> Any:
     if isinstance(value, Grid):
         return value.settled()
     value = original_of(value)
-    return value.original if isinstance(value, Cast | Table) else value
+    return value.original if isinstance(value, Cast | Table | columns.Rows | columns.Frame) else value
 
 
 def _new_values(value: Any, call: _Call) -> Any:
     """As `carried_in`, for results that the call need not remember."""
     if isinstance(value, tuple | list):
         return tuple(_new_values(item, call) for item in value)
+    if columns.is_kept(value):
+        return value
     if isinstance(value, np.ndarray):
         return Grid(value)
     return from_numpy(value) if isinstance(value, np.generic) else call.carried_in(value)
@@ -355,6 +370,14 @@ def _on_python_numbers(function: Function) -> Function:
 def _global_names(code: CodeType) -> set[str]:
     names = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
     return names.union(*(_global_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+
+
+def _strings_in(code: CodeType) -> Iterator[str]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _strings_in(constant)
+        elif isinstance(constant, str):
+            yield constant
 
 
 def _leaves(values: tuple[Any, ...]) -> Iterator[Any]:

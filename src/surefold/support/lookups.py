@@ -32,7 +32,7 @@ def fetch(parent: Any, how: str, key: Any) -> Any:
         return parent.__builtins__.get(key, MISSING) if found is MISSING else found
     if how == "attribute":
         return getattr(parent, key, MISSING)
-    if how == "changes":
+    if how in ("changes", "opened"):
         return parent
     if how == "generator":
         return generators.part(parent, key)

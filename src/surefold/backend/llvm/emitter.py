@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from surefold.analysis.intervals import within
+from surefold.backend import column_items
 from surefold.backend.llvm import calls, control, floats, heap, integers, memory, packing, recursion
 from surefold.backend.llvm.context import CONTEXT, Context, Unit
 from surefold.backend.llvm.cpu import Processor
@@ -145,6 +146,7 @@ _OPERATIONS: dict[str, Callable[[Context, Op], Value | None]] = {
     "report": _report,
     "load": memory.load,
     "store": memory.store,
+    "column_item": column_items.read,
     "pack": packing.pack,
     "mark": packing.mark,
     "marked": packing.marked,

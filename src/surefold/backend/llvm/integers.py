@@ -46,6 +46,8 @@ def _limited(c: Context, op: Op, lanes: int, bits: int) -> Value:
         value = f.binary(op.code, left, right)
         unlike = f.binary("xor", right, value if op.code == "add" else left)
         c.doubt(f.binary("and", f.binary("xor", left, value), unlike), "or", op.limit[1])  # The sign tells.
+    elif op.code == "mul" and native and machine == 128 and not lanes:
+        value = _wide_product(c, op)
     elif op.code in ("add", "sub", "mul") and native:
         name = ("s" if signed else "u") + op.code
         value, bad = f.with_overflow(name, *(c.read(a, lanes, machine) for a in op.args))
@@ -63,11 +65,31 @@ def _limited(c: Context, op: Op, lanes: int, bits: int) -> Value:
     return f.resize(value, bits, signed)
 
 
+def _wide_product(c: Context, op: Op) -> Value:
+    """Factors usually fit in 64 bits, and then one multiplication does, with no test."""
+    f, factors = c.f, [c.read(a, 0, 128) for a in op.args]
+    short = [f.resize(f.resize(factor, 64, True), 128, True) for factor in factors]
+    product = f.variable(f.binary("mul", *short))
+    is_long = f.binary("or", *(f.compare("ne", *pair) for pair in zip(factors, short, strict=True)))
+    with f.when(is_long, usually=False):
+        exact = f.binary("mul", *(f.resize(factor, 256, True) for factor in factors))
+        f.set(product, f.resize(exact, 128, True))
+        _fail_if(c, op, f.compare("ne", f.resize(f.get(product), 256, True), exact))
+    return f.get(product)
+
+
+def _wide(c: Context, op: Op, lanes: int, bits: int) -> Value:
+    high, low = (c.f.resize(c.read(a, lanes, 64), bits, False) for a in op.args)
+    return c.f.binary("or", c.f.binary("shl", high, 64), low)
+
+
 def overflow(op: Op) -> Fault:
     sketch = {"neg": "-({0})", "abs": "abs({0})", "total": "a sum", "fold": "a sum"}.get(
         op.code, "an integer"
     )
     sketch = f"{{0}} {_SYMBOLS[op.code]} {{1}}" if op.code in _SYMBOLS else sketch
+    if op.limit and op.limit[1] > 2**64:
+        return Fault("overflow", "OverflowError", "a decimal needs more than 128 bits: use round(x, places)")
     return Fault("overflow", "OverflowError", f"{sketch} does not fit in 64 bits")
 
 
@@ -245,6 +267,7 @@ _RULES: dict[str, Callable[[Context, Op, int, int], Value]] = {
     "neg": _negate,
     "abs": _absolute,
     "wrap": _wrap,
+    "wide": _wide,
     "to_int": _to_int,
     "bits": _bits,
     "lane": _lane,

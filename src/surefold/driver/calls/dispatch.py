@@ -127,12 +127,15 @@ class Dispatcher(shortcuts.Table):
         if answer is not NotImplemented:
             return answer
         device = self.device or settings.CURRENT.get().device
+        containers = Containers()
+        if device == "python" and self._is_primitive and containers.has_elements((*args, *kwargs.values())):
+            device = "cpu"  # That device has no primitives of times, decimals, strings or nulls.
         if device == "python":
             from surefold import oracle
 
             return oracle.run(self.py_func, args, kwargs)
-        containers = Containers()
         device = chosen_device(device, (*args, *kwargs.values()), containers)
+        containers.is_for_gpu = device != "cpu"
         table = self if device == "cpu" else self._gpu_dispatcher(device)
         while True:
             bound = table._search(args, kwargs, containers)
@@ -186,7 +189,7 @@ class Dispatcher(shortcuts.Table):
     def _publish(self, made: "Specialisation", count: int) -> None:
         if self.device not in (None, "cpu", "auto") or not generators.can_hold_natively(made.generators):
             return
-        if made.held:  # Python converts those.
+        if made.held or made.opened:  # Python converts those.
             return
         if not (made.owned or any(made.kinds.values())):  # Native code takes any array for a plain one.
             self.enter(made.address)

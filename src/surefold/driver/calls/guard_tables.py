@@ -14,6 +14,7 @@ from surefold.driver.calls.arena import Arena
 from surefold.driver.calls.dispatch import Dispatcher
 from surefold.driver.exchange.packing import Image
 from surefold.inputs.slots import Inputs, Slot
+from surefold.interop.tabular.opened import Opened
 from surefold.runtime.capi import word_at
 from surefold.runtime.native import guards as native
 from surefold.runtime.native.language import FIELDS
@@ -42,6 +43,8 @@ def steady_slots(inputs: Inputs) -> set[int]:
         how, parent = slot.origin.how, inputs.slots[slot.origin.parent]
         if how in ("function", "argument", "generator") or slot.form in ("array", "held"):
             continue
+        if isinstance(slot.value, Opened):
+            continue
         if how in ("fixed", "item_class"):
             is_steady = True
         elif parent.form == "function":
@@ -69,13 +72,13 @@ def is_known_by_attributes(slot: Slot, inputs: Inputs) -> bool:
     kind = type(slot.value)
     if issubclass(kind, (FunctionType, ModuleType, type, enum.Enum, np.dtype, *_COMPARED)):
         return False
-    if is_generator(slot.value) or kind is Holding:  # A compile reads only a generator's state.
+    if is_generator(slot.value) or issubclass(kind, Holding | Opened):  # A compile reads only their parts.
         return True
     if type(slot.value) is MethodType and is_generator(slot.value.__self__) and not module_of(slot.value):
         return True
     if slot.declaration or str(kind.__module__).partition(".")[0] == "numpy":
         return False
-    reads = (("attribute", slot.number), ("entry", slot.number))
+    reads = (("attribute", slot.number), ("entry", slot.number), ("opened", slot.number))
     return slot.pinned or any(other.origin[:2] in reads for other in inputs.slots)
 
 
@@ -123,7 +126,7 @@ def _source(slot: Slot, is_steady: bool, arena: Arena) -> dict[str, int]:
     how, parent, key = slot.origin
     if is_steady:
         return {"how": native.FIXED, "key": arena.pointer_to(slot.value)}
-    if how == "changes":  # Only the Python path can make the record, so anything that fails the test will do.
+    if how in ("changes", "opened"):  # Only Python can make these, so anything that fails the test will do.
         return {"how": native.FIXED, "key": arena.pointer_to(None)}
     key = arena.pointer_to(finder(key)) if how == "generator" else key
     key = arena.pointer_to(sys.intern(key)) if isinstance(key, str) else key

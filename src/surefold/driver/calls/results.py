@@ -10,6 +10,7 @@ import numpy as np
 from surefold.driver.calls.arena import Arena
 from surefold.driver.exchange.unpacking import Unpacker
 from surefold.inputs.slots import Inputs
+from surefold.library.elements.columnar import Objects
 from surefold.runtime.capi import allocator_of
 from surefold.runtime.native import boxing as native
 from surefold.support.abi import Result
@@ -53,9 +54,8 @@ def _fields(result: Result, inputs: Inputs, arena: Arena) -> dict[str, int]:
         return fields | {"form": native.TUPLE, "thing": arena.pointer_to(_record_or_recarray)}
     if result.form == "tuple" and detail is not None:
         value = resolve_name(detail) if isinstance(detail, str) else inputs.slots[detail].value
-        fields["thing"] = arena.pointer_to(
-            partial(tuple.__new__, value if isinstance(value, type) else type(value))
-        )
+        make = partial(tuple.__new__, value if isinstance(value, type) else type(value))
+        fields["thing"] = arena.pointer_to(Objects.from_items if value is Objects else make)
     return fields | {"form": native.TUPLE if result.form == "tuple" else native.CHOICE}
 
 

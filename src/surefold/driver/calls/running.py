@@ -11,6 +11,7 @@ from surefold import arrays
 from surefold.driver.calls.specialisation import Specialisation
 from surefold.inputs.conversion import Containers, is_owned
 from surefold.interop.labels import require_paired
+from surefold.interop.tabular.opened import Opened
 from surefold.support import generators
 
 
@@ -23,6 +24,8 @@ def run(chosen: Specialisation, found: Sequence[Any], objects: tuple[Any, ...], 
     for number in chosen.written:
         if not objects[number].flags.writeable:
             raise _unwritable(found[number], chosen.names[number])
+    for number in chosen.opened:
+        found[number].prepare((chosen.names[n], objects[n]) for n in chosen.written)
     if chosen.generators:
         with generators.held([(found[number], whose) for number, whose in chosen.generators]):
             return _run(chosen, found, objects, device)
@@ -37,9 +40,17 @@ def _run(chosen: Specialisation, found: Sequence[Any], objects: tuple[Any, ...],
     else:
         with arrays.held([], [], arrays.DEVICES):
             result = chosen.run_on(device, found, objects)
+    result = _with_sources(result) if chosen.opened else result
     if not isinstance(result, (np.ndarray, tuple)):
         return result
     return as_given(result, found, objects, chosen.arrays, chosen.written)
+
+
+def _with_sources(result: Any) -> Any:
+    """A table or a column that is returned is the caller's own."""
+    if isinstance(result, tuple) and any(isinstance(item, Opened | tuple) for item in result):
+        return tuple.__new__(type(result), map(_with_sources, result))
+    return result.source if isinstance(result, Opened) else result
 
 
 def as_given(
@@ -83,7 +94,7 @@ def _run_with_owned(
         result = chosen.run_on(device, found, objects)
         for number, how in chosen.consumed.items():
             handles[id(objects[number])] = arrays.consumed(found[number], how, _callers_line())
-        return arrays.adopted(result, handles)
+        return arrays.adopted(_with_sources(result), handles)
 
 
 @contextmanager

@@ -13,9 +13,10 @@ from surefold.driver.calls import guard_tables, results
 from surefold.driver.calls.arena import Arena
 from surefold.driver.calls.raising import Reporter
 from surefold.driver.exchange.calls import Exchange
-from surefold.inputs.conversion import Containers, is_owned, kind_of
+from surefold.inputs.conversion import OPENED, Containers, is_owned, kind_of
 from surefold.inputs.held import family_name, may_be_array
 from surefold.inputs.slots import BAD_DATA, Inputs
+from surefold.interop.tabular.opened import Opened
 from surefold.runtime.loader import Runtime
 from surefold.runtime.native import guards as native
 from surefold.support.abi import WORD, Compiled
@@ -76,6 +77,8 @@ class Specialisation:
         self.paired = tuple((slot.number, *claim) for slot in arrays for claim in slot.paired)
         parts = [slot.origin for slot in slots if slot.origin.how == "generator"]
         self.generators = {(parent, key.partition("/")[0]) for _, parent, key in parts}
+        self.opened = [slot.number for slot in slots if isinstance(slot.value, Opened)]
+        self._wholes = {slot.number for slot in arrays if inputs.is_whole(slot.origin)}
         self.overwritten = _whole_outputs(inputs)
         self._template = [slot.value if slot.number in steady else None for slot in inputs.slots]
         self._reads = [
@@ -120,12 +123,12 @@ class Specialisation:
         self, arguments: Sequence[Any], containers: Containers
     ) -> tuple[list[Any], tuple[Any, ...]] | None:
         """Each slot's object as found and as converted, if this serves the call, whose shape is right."""
-        found = self._template.copy()
-        found[1 : 1 + len(arguments)] = arguments
-        for number, how, parent, key, identity in self._reads:
-            if _identity(found[parent]) != identity:
-                return None
-            found[number] = fetch(found[parent], how, key)
+        try:
+            found = self._found(arguments, containers)
+        except BAD_DATA:  # A compile will say which argument is wrong.
+            return None
+        if found is None:
+            return None
         converted = found.copy()
         owned = []
         if self.exchange and not self.exchange.suits(found, converted):
@@ -137,6 +140,8 @@ class Specialisation:
                 return None
             given = found[number]
             try:
+                if number not in self._wholes and containers.opened(given) is not given:
+                    return None
                 found[number] = containers.handle(found[number])
                 converted[number] = containers.as_array(found[number])
             except BAD_DATA:  # A compile will say which argument is wrong.
@@ -150,6 +155,22 @@ class Specialisation:
         if verdict == native.FIT or (verdict == native.DOUBTFUL and self._shares_as_compiled(objects)):
             return found, objects
         return None
+
+    def _found(self, arguments: Sequence[Any], containers: Containers) -> list[Any] | None:
+        found = self._template.copy()
+        found[1 : 1 + len(arguments)] = arguments
+        for number in self.opened:
+            if number <= len(arguments):
+                found[number] = containers.opened(found[number])
+        for number, how, parent, key, identity in self._reads:
+            if _identity(found[parent]) != identity:
+                return None
+            found[number] = value = fetch(found[parent], how, key)
+            if number in self.opened:
+                found[number] = (
+                    containers.opened_as(value, key) if how == OPENED else containers.opened(value)
+                )
+        return found
 
     def run_on(self, name: str, found: Sequence[Any], objects: tuple[Any, ...]) -> Any:
         """`run`, for the device that this was compiled for."""

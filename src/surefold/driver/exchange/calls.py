@@ -13,6 +13,7 @@ from surefold.driver.exchange.types import Types
 from surefold.driver.exchange.unpacking import Owner, Unpacker, owning
 from surefold.inputs.held import CHANGES, describe
 from surefold.inputs.slots import BAD_DATA, Inputs
+from surefold.interop.tabular.opened import Vocabulary
 from surefold.runtime.capi import word_at
 from surefold.runtime.native.language import FIELDS
 from surefold.support.abi import WORD
@@ -41,6 +42,7 @@ class Exchange:
         self._names = {number: inputs.name_of(inputs.slots[number].origin) for number in self.held}
         self._twins = _twins([inputs.slots[number].original for number in self.held])
         self._arrays = arrays
+        self._vocabulary = next((s.number for s in inputs.slots if type(s.value) is Vocabulary), None)
         self._changes = {
             number: Changes(self._types.objects[self._types.arguments[number].detail])
             for number, held in self.held.items()
@@ -62,6 +64,7 @@ class Exchange:
 
     def packed(self, found: Sequence[Any], objects: Sequence[Any]) -> tuple[Any, ...]:
         packer, images = Packer(self._types), list(objects)
+        packer.vocabulary = self._vocabulary and found[self._vocabulary]
         for number, changes in self._changes.items():
             images[number] = changes.image(found[number])
         for number, held in self._packed.items():
@@ -76,6 +79,7 @@ class Exchange:
     def finish(self, outcome: int) -> Unpacker:
         """Native code calls this while the heap still stands, whether or not the kernel has failed."""
         packer = _object(outcome, next(iter(self._packed))).packer if self._packed else Packer(self._types)
+        packer.vocabulary = self._vocabulary and _object(outcome, self._vocabulary)
         unpacker = Unpacker(packer, functools.partial(self._owners, outcome))
         unpacker.write_back()
         for number, changes in self._changes.items():

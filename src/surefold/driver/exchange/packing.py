@@ -9,6 +9,7 @@ import numpy as np
 from surefold.driver.exchange.types import ObjectType, Types, Words, spread
 from surefold.inputs.held import FAMILIES, columns_of, tuple_column
 from surefold.inputs.instances import attributes_of, graph_of
+from surefold.interop.tabular import scalars
 from surefold.support.abi import WORD
 from surefold.support.heap_layout import HEADER_BYTES, Item
 from surefold.support.lookups import MISSING
@@ -28,6 +29,7 @@ class Image(np.ndarray[Any, Any]):
 class Packer:
     def __init__(self, types: Types) -> None:
         self.types = types
+        self.vocabulary: Any = None  # The call's, if it has labels.
         self.packed: defaultdict[ObjectType, dict[int, Any]] = defaultdict(dict)  # Containers, by address.
         self.arrays: list[Any] = []
         self.buffers: dict[int, Any] = {}  # All that the objects lie in, by the address of the first.
@@ -54,6 +56,14 @@ class Packer:
                 return _numbers(item.words(), values)
             case "enum" | "records":
                 return self._column(item.items[0], values)
+            case "element" if item.detail[0] == "label":
+                return [self.vocabulary.numbers(values)]
+            case "element":
+                words = [
+                    scalars.words_of(number)
+                    for number in scalars.encoded(item.detail[0], item.detail[1], values)
+                ]
+                return list(np.array(words, np.int64).reshape(-1, 2).T[-len(item.items) :])
             case "tuple":
                 parts = (self._column(inner, tuple_column(values, k)) for k, inner in enumerate(item.items))
                 return [words for part in parts for words in part]

@@ -13,6 +13,7 @@ from numpy.lib.array_utils import byte_bounds
 from surefold.driver.exchange.packing import HEADER_WORDS, Packer
 from surefold.driver.exchange.types import ObjectType, Types, Words, gather, spread, window
 from surefold.inputs.held import FACTORIES, FAMILIES, UNKNOWN, refill
+from surefold.interop.tabular import scalars
 from surefold.runtime.capi import word_at
 from surefold.support import typed_containers
 from surefold.support.abi import WORD
@@ -135,6 +136,10 @@ class Unpacker:
                     else None
                 )
                 return list(map(named, rows) if named else rows)
+            case "element" if item.detail[0] == "label":
+                return list(map(self._packer.vocabulary.words().__getitem__, words[0].tolist()))
+            case "element":
+                return scalars.decoded(item.detail[0], item.detail[1], words)
             case "enum":
                 return list(map(type(self._types.classes[item.detail]), _numbers(item.items[0], words)))
             case "records":

@@ -27,6 +27,7 @@ from surefold.frontend.values.model import (
     Constant,
     Container,
     Derived,
+    Described,
     Dim,
     Flat,
     Generated,
@@ -437,6 +438,7 @@ def array_of(cx: Context, value: Value, role: str = "this") -> Array:
     if isinstance(value, Tuple):
         return from_items(cx, value)
     cure = "pass np.asarray(x)" if isinstance(value, Container) else ""
+    cure = value.cure if isinstance(value, Described) else cure
     if isinstance(value, Constant) and type(value.value).__module__.startswith("scipy.sparse."):
         cure = SPARSE_CURE
     raise cx.type_error(f"{role} must be an array or a number, not {kind_name(value)}", cure)

@@ -6,6 +6,7 @@ from typing import Any
 from surefold.analysis.aliases import roots
 from surefold.frontend.arrays import records
 from surefold.frontend.arrays.elements import array_of, stored
+from surefold.frontend.columns import elements
 from surefold.frontend.context import HELD_LISTS, Context, Retranslate
 from surefold.frontend.heap import fields
 from surefold.frontend.heap.methods import invoke
@@ -29,7 +30,7 @@ from surefold.frontend.values.model import (
     kind_name,
 )
 from surefold.frontend.values.objects import read, require_plain_tuple
-from surefold.inputs.held import CHANGES, FACTORIES, FAMILIES, UNKNOWN, classes_in, family_name
+from surefold.inputs.held import CHANGES, FACTORIES, FAMILIES, LABEL, UNKNOWN, classes_in, family_name
 from surefold.inputs.instances import is_plain_class
 from surefold.inputs.slots import Slot
 from surefold.ir.nodes import Kind, Memory
@@ -131,6 +132,11 @@ def _has_tables(item: Item) -> bool:
 def _form(cx: Context, slot: Slot, item: Item, path: tuple[object, ...]) -> Form:
     if item.form == "container":
         return forms.Referenced(_container(cx, slot, item, path))
+    if item.form == "element" or (elements.HAS_LABELS in cx.lessons and _holds_strings(item)):
+        kind, detail = (item if item.form == "element" else LABEL).detail
+        if kind == "label":
+            elements.vocabulary(cx)
+        return forms.Elemental(kind, elements.parsed_detail(kind, detail), in_words=True)
     if item.form == "graph":
         for described in item.items[1:]:
             _add_attributes(cx, slot, described)
@@ -164,6 +170,13 @@ def _form(cx: Context, slot: Slot, item: Item, path: tuple[object, ...]) -> Form
             return unify(cx, [form.filler(cx) for form in inner], 0, lambda op: False, looped=False)
     thing = FACTORIES[item.detail] if item.form == "builtin" else item.detail
     return forms.Same(NONE if thing is None else Constant(thing))
+
+
+def _holds_strings(item: Item) -> bool:
+    return all(
+        type(case.detail) is str and case.form == "constant"
+        for case in (item.items if item.form == "choice" else [item])
+    )
 
 
 def _class(cx: Context, slot: Slot, cls: type) -> Constant:

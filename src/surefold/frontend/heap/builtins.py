@@ -9,6 +9,7 @@ import zlib
 from typing import Any
 
 from surefold.frontend.arrays.indexing import checked_index
+from surefold.frontend.columns import elements
 from surefold.frontend.context import INT64, Context
 from surefold.frontend.heap import fields
 from surefold.frontend.heap.objects import (
@@ -160,6 +161,8 @@ def move(cx: Context, cursor: Any, position: Value) -> None:
 
 @intrinsic
 def other_code(cx: Context, text: Value) -> Value:
+    if code := elements.code_of(cx, text):
+        return code
     if is_plain_class(class_of(cx, text)) and class_of(cx, text).__hash__ is not None:
         return hash_of(cx, text)
     if text is NONE or (isinstance(text, Constant) and is_string(text.value)):

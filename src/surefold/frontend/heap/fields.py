@@ -39,6 +39,9 @@ def item_of(form: Form) -> Item:
             if form.origin and form.origin.is_a(enum.Enum) and form.origin.example:
                 return Item("enum", form.origin.example.number, items=(plain,))
             return Item("opaque", "a number of a class of its own", items=(plain,)) if form.origin else plain
+        case forms.Elemental():
+            words = (_COUNT,) if form.kind == "label" else (Item("number", "int64"),) * (1 + form.is_halved)
+            return Item("element", (form.kind, str(form.detail)), items=words)
         case forms.Group():
             slot = form.named.slot.number if form.named and form.named.slot else None
             return Item("tuple", slot, items=tuple(map(item_of, form.forms)))

@@ -20,6 +20,8 @@ from surefold.frontend.arrays.elements import (
 )
 from surefold.frontend.arrays.fusion import named
 from surefold.frontend.arrays.indexing import assign, element_position, get_item, set_item
+from surefold.frontend.columns import uses as columns
+from surefold.frontend.columns.model import Column
 from surefold.frontend.context import CompileValueError, Context
 from surefold.frontend.declared import expressions as declared
 from surefold.frontend.declared.signatures import variable
@@ -29,6 +31,7 @@ from surefold.frontend.heap.objects import is_light_list, require_on_heap, set_f
 from surefold.frontend.instances import members, outside
 from surefold.frontend.statements.cases import each_case, keep_apart, present
 from surefold.frontend.statements.expressions import (
+    base_and_index,
     evaluate,
     evaluate_all,
     evaluate_optional,
@@ -99,7 +102,7 @@ def bind(cx: Context, target: ast.expr, value: Value, following: Sequence[ast.st
             _unpack(cx, target.elts, value)
         elif isinstance(target, ast.Subscript):
             held = hold(cx, value)
-            base, index = evaluate_all(cx, [target.value, target.slice], splits=True)
+            base, index = base_and_index(cx, target, splits=True)
             name = subject_of(cx, target.value)
             each_case(cx, [base, index, release(cx, held)], functools.partial(_store, cx, name=name))
         else:
@@ -130,7 +133,7 @@ def _is_container(cx: Context, base: Value, method: str) -> bool:
 
 
 def delete_item(cx: Context, target: ast.Subscript) -> None:
-    base, index = evaluate_all(cx, [target.value, target.slice])
+    base, index = base_and_index(cx, target)
     if not _is_container(cx, base, "__delitem__"):
         raise cx.type_error(f"cannot delete an item of {kind_name(base)}", "use a list or a dict")
     special_method(cx, "__delitem__", base, index)
@@ -144,6 +147,8 @@ def _store(cx: Context, base: Value, index: Value, value: Value, name: str) -> N
     if isinstance(value, Choice):
         each_case(cx, [value], lambda case: _store(cx, base, index, case, name))
         return
+    if isinstance(base, Column):
+        base, value = columns.stored(cx, base, index, value)
     if isinstance(base, Records):
         base, index = records.target(cx, base, containers.as_array(cx, index))
     if isinstance(base, Records):
@@ -251,8 +256,8 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
     elif isinstance(target, ast.Subscript):
         name = subject_of(cx, target.value)
         with cx.at(None if cx.trusted else cx.frame.span(target)):
-            base, index = evaluate_all(cx, [target.value, target.slice])
-            if _is_container(cx, base, "__setitem__"):
+            base, index = base_and_index(cx, target)
+            if isinstance(base, Column) or _is_container(cx, base, "__setitem__"):
                 old = present(cx, operators.subscript(cx, base, index, name), f"the item of {name}")
                 if isinstance(old, View):
                     assign(cx, old, combined(old))

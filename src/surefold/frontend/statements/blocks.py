@@ -41,7 +41,7 @@ def execute(cx: Context, body: Sequence[ast.stmt]) -> None:
                 cx.span = frame.span(node)
             if (UNMERGED, node) in cx.lessons:
                 return _unmerged(cx, node, body[k + 1 :])
-            may_split = cx.has_choices or not frame.trusted
+            may_split = cx.has_choices or not frame.trusted or isinstance(node, ast.Raise)
             if not (may_split and split_statement(cx, node, functools.partial(_statement, cx, node, ()))):
                 _statement(cx, node, () if frame.trusted else body[k + 1 :])
     finally:

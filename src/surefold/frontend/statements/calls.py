@@ -15,6 +15,7 @@ from surefold.analysis.aliases import roots
 from surefold.frontend.arrays.broadcasting import converted, within_dtype
 from surefold.frontend.arrays.elements import evaluated, is_unevaluated, release, writable
 from surefold.frontend.arrays.fusion import named
+from surefold.frontend.columns import uses as columns
 from surefold.frontend.context import CompileAxisError, CompileTypeError, CompileValueError, Context
 from surefold.frontend.control import faults, recursion
 from surefold.frontend.control.handing_over import hand_over
@@ -85,7 +86,7 @@ _CALL_COST = 4  # A call takes about as long to translate as this many operation
 
 
 def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
-    for module in (type_expressions, draws, making, records, uses, containers):
+    for module in (columns, type_expressions, draws, making, records, uses, containers):
         if found := module.called(cx, function, args, keywords):
             return found  # type: ignore[no-any-return]
     if isinstance(function, Function):
@@ -311,6 +312,8 @@ def inline(
             value = inline(cx, function, args, keywords)
             value = hand_over(cx, value) if yields(function.node) else received(cx, value)
             return deliver([Edge(cx.region, cx.frame.variables, value, cx.span)])[0].value
+    if not (function.slot or function.enclosing) and not (cx.frames and cx.trusted):
+        function, args, keywords = columns.for_library(cx, function, args, keywords)
     variant = None if function.enclosing else cx.inputs.variants.get(function.home)
     if variant and cx.frame.function.home is not variant:  # A variant may fall back on the original.
         function = Function(definition(variant), variant, None)

@@ -10,7 +10,7 @@ from surefold.frontend.context import FIXED_FLAGS, Context, Retranslate, Unreach
 from surefold.frontend.source.liveness import assigned, liveness, reads
 from surefold.frontend.statements.merges import Names, branch
 from surefold.frontend.values.model import NONE, UNBOUND, Choice, Maybe, Poison, Tuple, Value
-from surefold.frontend.values.text import verbatim
+from surefold.frontend.values.text import joined, verbatim
 
 Undecided = Choice | Maybe
 Action = Callable[..., Value | None]
@@ -22,7 +22,8 @@ _SIMPLE = (ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Return, *_SHOWING)
 def present(cx: Context, value: Value, subject: str, splits: bool = False) -> Value:
     """The value, which must not be None. Unless the caller `splits` cases, it must have one type."""
     if isinstance(value, Maybe):
-        cx.require(value.present, "raise", "TypeError", f"{verbatim(subject).template} is None here")
+        message = joined((verbatim(f"{subject} is None here"), *filter(None, [value.why])), ": ")
+        cx.require(value.present, "raise", "TypeError", message.template, *message.values)
         value = value.value
     value = value.problem if isinstance(value, Choice) and not splits else value
     if isinstance(value, Poison):

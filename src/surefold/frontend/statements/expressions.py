@@ -37,6 +37,7 @@ from surefold.frontend.values.model import (
     Maybe,
     Method,
     Poison,
+    Reference,
     Scalar,
     Slice,
     Suspended,
@@ -365,8 +366,18 @@ def subject_of(cx: Context, node: ast.expr) -> str:
     return "the array" if cx.trusted else verbatim(ast.unparse(node)).template
 
 
+def base_and_index(cx: Context, node: ast.Subscript, splits: bool = False) -> list[Value]:
+    """A dict's key may be None."""
+    held = hold(cx, base := evaluate_sequence(cx, node.value, splits))
+    if isinstance(base, Reference) and issubclass(base.type.cls, dict):
+        key = _argument(cx, node.slice)
+        return [base, key if isinstance(key, Maybe) else present(cx, key, "the key", splits)]
+    index = hold(cx, evaluate_sequence(cx, node.slice, splits))
+    return [release(cx, held), release(cx, index)]
+
+
 def _subscript(cx: Context, node: ast.Subscript) -> Value:
-    both = evaluate_all(cx, [node.value, node.slice], splits=True)
+    both = base_and_index(cx, node, splits=True)
     return each_case(cx, both, functools.partial(operators.subscript, cx, name=subject_of(cx, node.value)))
 
 

@@ -6,6 +6,9 @@ from typing import Any
 
 from surefold.frontend.arrays import records
 from surefold.frontend.arrays.elements import allocate, array_of, packed_view, placement, stored, view_of
+from surefold.frontend.columns import elements
+from surefold.frontend.columns.model import Column, Element
+from surefold.frontend.columns.uses import with_keys
 from surefold.frontend.context import Context
 from surefold.frontend.heap.types import HeapType
 from surefold.frontend.instances import escapes
@@ -104,6 +107,31 @@ class Numeric(Form):
 
     def filler(self, cx: Context) -> Value:
         return self.join(cx, iter(parts(zero(self.dtype))))
+
+
+@dataclass(repr=False)
+class Elemental(Form):
+    """Of times, decimals or labels."""
+
+    kind: str
+    detail: Any
+    in_words: bool = False  # For the heap, where a decimal takes two.
+    plain = True
+
+    @property
+    def is_halved(self) -> bool:
+        return self.in_words and self.kind == "decimal"
+
+    def split(self, cx: Context, value: Value) -> list[Part]:
+        op = elements.converted(cx, value, self.kind, self.detail).op
+        return [*elements.halves(cx, op)] if self.is_halved else [op]
+
+    def join(self, cx: Context, pieces: Iterator[Part]) -> Value:
+        op = elements.joined(cx, _op(pieces), _op(pieces)) if self.is_halved else _op(pieces)
+        return Element(op, self.kind, self.detail)
+
+    def filler(self, cx: Context) -> Value:
+        return Element(ZERO, self.kind, self.detail)
 
 
 @dataclass(repr=False)
@@ -269,6 +297,10 @@ def family(value: Value) -> Any:
         return value.name, family(value.receiver)
     if isinstance(value, Records):
         return dtype_text(value.dtype), value.offset, value.anchor.rank, value.is_recarray
+    if isinstance(value, Element):
+        return value.kind, str(value.detail)
+    if isinstance(value, Column):
+        return Column, value.holds
     if isinstance(value, Counted):
         return Counted, value.order
     return Number if isinstance(value, Number) else type(value)
@@ -295,6 +327,8 @@ class Composite(Form):
         assert isinstance(group, Tuple)
         if isinstance(self.example, Method):
             return Method(group.items[0], self.example.name)
+        if isinstance(self.example, Column):
+            return with_keys(cx, self.example, group.items[0])
         if isinstance(model := self.example, Records):
             return records.over(
                 cx, stored(cx, array_of(cx, group.items[0])), model.dtype, model.is_recarray, model.offset
@@ -314,6 +348,8 @@ def components_of(value: Value) -> tuple[Value, ...]:
         return value.start, value.stop, value.step
     if isinstance(value, Counted):
         return tuple(map(integer, value.bounds or ()))
+    if isinstance(value, Column):
+        return (value.keys,) if isinstance(value.keys, View) and value.dtype is not None else ()
     if isinstance(value, Records):
         return (value.anchor,)
     return (value.receiver,) if isinstance(value, Method) else ()

@@ -1,8 +1,9 @@
 """What the outermost function returns, as result words."""
 
 from surefold.analysis.aliases import is_any_input, roots
-from surefold.frontend.arrays.elements import evaluated, is_binding, placement
+from surefold.frontend.arrays.elements import evaluated, is_binding, placement, stored
 from surefold.frontend.arrays.orders import returned
+from surefold.frontend.columns.model import Column, Element, Table
 from surefold.frontend.context import Context
 from surefold.frontend.heap import boundary
 from surefold.frontend.heap.objects import is_light_list, require_on_heap
@@ -117,7 +118,11 @@ class Results:
             self._put(word, value.tag)
             return Result("choice", word, items=tuple(map(self._result, value.values)))
         value = present(cx, value.array if isinstance(value, Container) else value, "the result")
-        if isinstance(value, Reference) or (
+        if isinstance(value, Table | Column) and value.slot:
+            return Result("input", detail=value.slot.number)
+        if isinstance(value, Column) and value.dtype is not None:
+            return self._array(stored(cx, value.keys), str(value.dtype))
+        if isinstance(value, Reference | Element) or (
             isinstance(value, View) and any(map(is_any_input, roots(value.storage.memory)))
         ):
             number, words = boundary.result_words(cx, value)
@@ -182,4 +187,4 @@ def _class_of(value: Tuple) -> int | str | None:
     if value.named.slot:
         return value.named.slot.number
     cls = value.named.value
-    return f"{cls.__module__}:{cls.__name__}" if cls.__module__.startswith("numpy.") else None
+    return f"{cls.__module__}:{cls.__name__}" if cls.__module__.startswith(("numpy.", "surefold.")) else None

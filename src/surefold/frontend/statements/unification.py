@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from surefold.frontend.arrays.reshaping import is_contiguous
+from surefold.frontend.columns.elements import shared_type
+from surefold.frontend.columns.model import Element
 from surefold.frontend.context import Context
 from surefold.frontend.instances import escapes
 from surefold.frontend.source.liveness import reads
@@ -11,6 +13,7 @@ from surefold.frontend.statements.merge_forms import (
     Alternatives,
     Composite,
     Copied,
+    Elemental,
     Entries,
     Form,
     Group,
@@ -86,6 +89,8 @@ def loosest(value: Value) -> Form:
     """The form to try first for a variable that a loop assigns."""
     if isinstance(value, Number):
         return Numeric(value.dtype, value.weak, value.origin if isinstance(value, Instance) else None)
+    if isinstance(value, Element):
+        return Elemental(value.kind, value.detail)
     if isinstance(value, Tuple):
         return Group(tuple(map(loosest, value.items)), value.named, value.listed)
     return Optional(loosest(value.value), value.absent) if isinstance(value, Maybe) else Same(value)
@@ -119,6 +124,8 @@ def unify(cx: Context, values: Sequence[Value], since: int, visible: Visible, lo
         if looped and numbers[0].weak and category(dtype) >= FLOAT:
             dtype = "float64" if category(dtype) == FLOAT else "complex128"
         return Numeric(dtype, weak, _shared_origin(numbers, dtype) if weak else None)
+    if shared := shared_type(list(values)):
+        return Elemental(*shared, in_words=since == 0)
     tuples = [value for value in values if isinstance(value, Tuple)]
     if len(tuples) == len(values) and len({len(value.items) for value in tuples}) == 1:
         columns = zip(*(value.items for value in tuples), strict=True)
@@ -220,6 +227,8 @@ def _identical(first: Value, second: Value) -> bool:
 def _outlives(value: Value, since: int, visible: Visible) -> bool:
     if isinstance(value, Number):
         return all(map(visible, parts(value)))
+    if isinstance(value, Element):
+        return since > 0 and visible(value.op) and (value.code is None or visible(value.code[1]))
     if isinstance(value, Reference):
         return visible(value.op)
     if isinstance(value, View):

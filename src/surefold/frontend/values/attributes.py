@@ -9,6 +9,8 @@ from surefold.frontend.arrays.elements import array_of, placement, read_only, st
 from surefold.frontend.arrays.indexing import measured
 from surefold.frontend.arrays.orders import depend_on_order
 from surefold.frontend.arrays.reshaping import reversed_axes
+from surefold.frontend.columns import uses as columns
+from surefold.frontend.columns.model import Column, Element, Table
 from surefold.frontend.context import CompileAttributeError, Context
 from surefold.frontend.draws import calling as draws
 from surefold.frontend.heap import uses
@@ -113,6 +115,8 @@ def _require_attribute(cx: Context, number: Number, name: str) -> None:
 def attribute(cx: Context, value: Value, name: str) -> Value:
     if drawing := draws.attribute(cx, value, name):
         return drawing
+    if isinstance(value, Table | Column | Element):
+        return columns.attribute(cx, value, name)
     if is_instance(value) or isinstance(value, members.Super):
         return members.attribute(cx, value, name)
     if isinstance(value, Reference):

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from surefold.frontend.arrays import records
+from surefold.frontend.columns import elements
+from surefold.frontend.columns.model import Column, Element
 from surefold.frontend.context import Context
 from surefold.frontend.heap.methods import is_builtin, method_of
 from surefold.frontend.values.conversions import category
@@ -92,6 +94,10 @@ def class_of(cx: Context, value: Value) -> type:
     if isinstance(value, Number):
         python = (bool, int, float, complex)[category(value.dtype)]
         return python if value.weak else np.dtype(value.dtype).type
+    if isinstance(value, Element):
+        return value.behaviour if cx.trusted else value.cls
+    if isinstance(value, Column) and (cx.trusted or value.is_numpys):
+        return Column if cx.trusted else np.ndarray
     if isinstance(value, Tuple):
         return value.named.value if value.named else list if value.listed else tuple
     if isinstance(value, Array | Selection):
@@ -188,6 +194,8 @@ def special_method(cx: Context, name: str, receiver: Value, *args: Value, **keyw
     """The result of a method such as `__add__`, if the receiver's class has one that is written in Python."""
     if isinstance(receiver, Instance):  # Those with operators of their own were refused.
         return None
+    if isinstance(receiver, Element):
+        return elements.special(cx, name, receiver, *args) if name in ("__bool__", "__abs__") else None
     if function := method_of(receiver, name):
         result = cx.call(function, receiver, *args, **keywords)
         return None if isinstance(result, Constant) and result.value is NotImplemented else result

@@ -30,6 +30,15 @@ class Value:
     """Values never change, so they are compared by identity."""
 
 
+class Described(Value):
+    """One that says itself what messages call it. See `frontend.columns`."""
+
+    cure = ""  # Where it is used as a number or an array.
+
+    def description(self) -> str:
+        raise NotImplementedError
+
+
 @dataclass(eq=False, repr=False)
 class Scalar(Value):
     """A real number. `dtype` guides promotion but does not bound an integer; a weak one is Python's own."""
@@ -127,6 +136,7 @@ class Maybe(Value):
     present: Op
     value: Value
     absent: Value
+    why: "Text | None" = None  # It is absent.
 
 
 @dataclass(eq=False, repr=False)
@@ -492,6 +502,8 @@ def kind_name(value: Value) -> str:
         case Scalar() | Complex():
             name = value.dtype.rstrip("0123456789").lstrip("u") if value.weak else value.dtype
             return f"{'an' if name[0] == 'i' else 'a'} {name}"
+        case Described():
+            return value.description()
         case Array():
             return f"a {value.rank}-d {value.dtype} array"
         case Records():

@@ -36,6 +36,7 @@ from surefold.frontend.values.model import (
 from surefold.frontend.values.python_types import is_fixed, overridden, package_of
 from surefold.inputs.conversion import DTYPES
 from surefold.inputs.slots import Slot
+from surefold.interop.tabular.opened import Opened
 from surefold.ir.nodes import Kind, Memory, Op
 from surefold.ir.operations import const, dtype_range, evaluate, kind_of
 from surefold.language.containers import tag_for
@@ -118,6 +119,8 @@ def value_of(cx: Context, slot: Slot, name: str) -> Value:
             slot.value, "n_fields"
         ):  # `sys.float_info` is read by name.
             cx.values[slot] = _tuple(cx, slot, name)
+        elif isinstance(slot.value, Opened) and (rule := rule_for(type(slot.value))):
+            cx.values[slot] = rule(cx, slot, name) or NONE
         elif isinstance(slot.value, slice):
             bounds = (read(cx, slot.value, slot, "attribute", bound) for bound in ("start", "stop", "step"))
             cx.values[slot] = Slice(*bounds, born=0)

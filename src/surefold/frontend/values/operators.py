@@ -14,6 +14,9 @@ from surefold.frontend.arrays import records
 from surefold.frontend.arrays.broadcasting import elementwise
 from surefold.frontend.arrays.elements import array_of, element, evaluated
 from surefold.frontend.arrays.indexing import checked_index, get_item, sliced
+from surefold.frontend.columns import elements
+from surefold.frontend.columns import uses as columns
+from surefold.frontend.columns.model import Column, Element, Table
 from surefold.frontend.context import CompileIndexError, Context, Unreachable
 from surefold.frontend.control import faults
 from surefold.frontend.declared.type_expressions import array_type
@@ -57,7 +60,7 @@ from surefold.frontend.values.model import (
     kind_name,
 )
 from surefold.frontend.values.objects import ABSENT, can_pin, constant_of, literal, read
-from surefold.frontend.values.python_types import defined, definer, is_fixed, is_string
+from surefold.frontend.values.python_types import MIRRORED, defined, definer, is_fixed, is_string
 from surefold.frontend.values.text import is_text, joined, percent_formatted, text_of
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import const
@@ -91,7 +94,6 @@ _OPERATORS: dict[type[ast.AST], tuple[str, Any, Callable[..., Number]]] = {
     ast.UAdd: ("+", operator.pos, arithmetic.positive),
     ast.Invert: ("~", operator.invert, arithmetic.invert),
 }
-_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 
 def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value) -> Value:
@@ -119,6 +121,7 @@ def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value) -> Value:
     if len(operands) == 2 and (found := _on_objects(cx, syntax, *operands)):
         return found
     cure = "put numbers in a message with an f-string" if any(map(is_text, operands)) else ""
+    cure = next((operand.cure for operand in operands if isinstance(operand, Table | Column)), cure)
     raise cx.type_error(f"cannot apply {symbol} to {' and '.join(map(kind_name, operands))}", cure)
 
 
@@ -152,19 +155,21 @@ def name_of(syntax: type[ast.AST]) -> str:
 def _own(cx: Context, syntax: type[ast.AST], operands: tuple[Value, ...]) -> Value | None:
     """The result, if an operand's class gives the operator a meaning of its own, in Python's order."""
     name = name_of(syntax)
+    if found := elements.operator(cx, name, operands):
+        return found
     if len(operands) == 1:
         return special_method(cx, f"__{name}__", *operands)
     a, b = operands
-    forward, backward = f"__{name}__", f"__{_MIRRORED.get(name, f'r{name}')}__"
+    forward, backward = f"__{name}__", f"__{MIRRORED.get(name, f'r{name}')}__"
     attempts = [(a, forward, b), (b, backward, a)]
     if isinstance(a, Array | Selection | Number) and not (isinstance(a, Number) and a.weak or is_builtin(b)):
         if not _numpy_defers(cx, a, b, backward):
             return None
     elif _has_class(a) and _has_class(b):
         left, right = class_of(cx, a), class_of(cx, b)
-        if left is right and name not in _MIRRORED:
+        if left is right and name not in MIRRORED:
             del attempts[1]
-        overrides = name in _MIRRORED or defined(left, backward) is not defined(right, backward)
+        overrides = name in MIRRORED or defined(left, backward) is not defined(right, backward)
         if left in right.__mro__[1:] and overrides:
             attempts.reverse()
     for receiver, method, other in attempts:
@@ -172,7 +177,7 @@ def _own(cx: Context, syntax: type[ast.AST], operands: tuple[Value, ...]) -> Val
             return found
         if name == "ne" and is_builtin(receiver) and (equal := special_method(cx, "__eq__", receiver, other)):
             return boolean(cx.op("not", truth(cx, equal)))
-        if name not in _MIRRORED or not _has_class(receiver):
+        if name not in MIRRORED or not _has_class(receiver):
             continue
         base = definer(class_of(cx, receiver), method)
         if base in (tuple, str) and issubclass(class_of(cx, other), base or object):
@@ -269,7 +274,7 @@ def _has_plain_equality(cx: Context, value: Value) -> bool:
             return not issubclass(kind, str | bytes)
         return definer(kind, "__eq__") is object or _is_plain(value)
     return (
-        isinstance(value, Number | Tuple | Function | Text)
+        isinstance(value, Number | Tuple | Function | Text | Element)
         or is_instance(value)
         or uses.equals_only_its_kind(value)
     )
@@ -404,6 +409,8 @@ def _truth_of_object(cx: Context, value: Value) -> Op:
 
 
 def subscript(cx: Context, base: Value, index: Value, name: str) -> Value:
+    if isinstance(base, Table | Column):
+        return columns.subscript(cx, base, uses.as_arrays(cx, index), name)
     if isinstance(base, Reference) and base.type.cls is Storage:
         return record_at(cx, base, integer_of(cx, index))
     if isinstance(base, Array | Selection | Container):

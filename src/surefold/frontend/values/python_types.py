@@ -8,6 +8,7 @@ import numpy as np
 
 from surefold.support.lookups import MISSING
 
+MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}  # With operands swapped.
 _ENUM_BASES = (enum.Enum, enum.ReprEnum, enum.IntEnum, enum.StrEnum, enum.Flag, enum.IntFlag)
 # A subclass may define these and still compute as its base does.
 _HARMLESS = frozenset(

@@ -12,6 +12,7 @@ from surefold.frontend.values.model import (
     Array,
     Complex,
     Constant,
+    Described,
     Instance,
     Object,
     Reference,
@@ -67,7 +68,7 @@ def text_of(cx: Context, value: Value, spec: str = "", quoted: bool = False) -> 
         if value.listed:
             return joined((Text("["), items, Text("]")))
         return joined((Text("("), items, Text(",)" if len(value.items) == 1 else ")")))
-    if cx.trusted and isinstance(value, Object | Reference):  # As the key in a KeyError.
+    if cx.trusted and isinstance(value, Object | Reference | Described):  # As the key in a KeyError.
         return verbatim(f"<{kind_name(value)}>")
     if isinstance(value, Array):
         return joined(

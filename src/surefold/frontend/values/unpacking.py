@@ -10,6 +10,8 @@ from dataclasses import replace
 
 from surefold.frontend.arrays import records
 from surefold.frontend.arrays.elements import array_of, evaluated, is_unevaluated, row, spilled
+from surefold.frontend.columns import uses as columns
+from surefold.frontend.columns.model import Column
 from surefold.frontend.context import CompileValueError, Context, Retranslate
 from surefold.frontend.heap.methods import is_builtin, iterated
 from surefold.frontend.values import containers
@@ -131,6 +133,8 @@ def _counted(cx: Context, value: Value) -> Counted:
         return Counted(ZERO, const(len(items.items)), item, unrolled=True)
     if isinstance(value, Reference) and is_builtin(value):
         return iterated(cx, value)
+    if isinstance(value, Column):
+        return columns.items(cx, value)
     if isinstance(value, Records):
         return records.items(cx, value)
     if isinstance(value, Container):

@@ -12,7 +12,7 @@ from surefold.interop.dask import layouts
 from surefold.interop.dask.failures import Outcome, alone, attempt
 from surefold.interop.dask.graphs import Call, Graph, on_host
 from surefold.interop.dask.layouts import UNKNOWN, example
-from surefold.interop.timed_functions import has_times
+from surefold.interop.times import has_times
 from surefold.library.primitives import continuations
 
 

@@ -12,7 +12,7 @@ from surefold.interop.dask import layouts, reductions, regrouping
 from surefold.interop.dask.failures import Outcome, attempt, counting_from
 from surefold.interop.dask.graphs import PYTHON_INTEGER, Call, Graph, on_host, tuple_of
 from surefold.interop.dask.layouts import example
-from surefold.interop.timed_functions import has_times
+from surefold.interop.times import has_times
 from surefold.library.primitives import continuations
 
 

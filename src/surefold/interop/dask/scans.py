@@ -11,7 +11,7 @@ from surefold.interop.calling import Function, public
 from surefold.interop.dask import layouts, regrouping, sums
 from surefold.interop.dask.failures import Outcome, attempt, counting_from
 from surefold.interop.dask.graphs import Graph, on_host
-from surefold.interop.timed_functions import has_times
+from surefold.interop.times import has_times
 from surefold.library.primitives import continuations
 
 

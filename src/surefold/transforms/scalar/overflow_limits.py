@@ -2,6 +2,7 @@
 
 An operation whose users want only its low bits is wrapped: its `attr` becomes that number of bits. One
 that feeds only `%`, `>>` or `&` is kept whole. Any other whose result may leave 64 bits gets a `limit`.
+That is 128 bits for what is computed from a "wide" operation, as decimals are.
 """
 
 from collections import defaultdict
@@ -66,6 +67,7 @@ class Limits(Analysis):
         super().__init__()
         nodes = list(walk(region))
         self._shared = shared
+        self._wide = _wide_values(nodes)
         self._needs = _needs(nodes, shared)
         self._placed = {node: node.limit for node in nodes if isinstance(node, Op) and node.limit}
         self._wrapped = {n: n.attr for n in nodes if isinstance(n, Op) and n.code in RING and n.attr}
@@ -88,6 +90,8 @@ class Limits(Analysis):
                 return machine_range(op.attr, signed=False)
         if op in self._placed:
             limit = self._placed[op]
+        elif op in self._wide and (op.code in ("total", "fold") or not self._stays_whole(op, exact)):
+            limit = _SUM
         elif op.code in ("total", "fold") and (
             need < _LIMITED or op.attr.operator.startswith(("min", "max"))
         ):
@@ -120,6 +124,19 @@ class Limits(Analysis):
         if 0 < need < _WHOLE and _wrapping(exact, need):
             return machine_range(_wrapping(exact, need), signed=False)
         return meet(exact, _WIDEST)
+
+
+def _wide_values(nodes: list[Node]) -> set[object]:
+    every = [node for node in nodes if isinstance(node, Op)]
+    found: set[object] = {op for op in every if op.code == "wide"}
+    count = 0
+    while count != (count := len(found)):
+        for op in every:
+            is_state = op.code in ("get", "set", "open", "fold", "total")
+            passes_on = is_state or op.code in _COMPUTED or op.code in ("min", "max")
+            if passes_on and ((is_state and op.attr in found) or not found.isdisjoint(op.args)):
+                found.update((op, op.attr) if is_state else (op,))
+    return found
 
 
 def _wrapping(exact: Interval, need: int) -> int:

@@ -37,6 +37,7 @@ from surefold.transforms.vectorize.replay import is_replayable, sink_stores, sto
 from surefold.transforms.vectorize.scalar_replacement import replace_with_scalars
 from surefold.transforms.vectorize.side_exits import REPLAY, cut_side_exits
 from surefold.transforms.vectorize.speculation import Speculation
+from surefold.transforms.vectorize.wide_integers import narrow_wide_integers
 
 SHORT_TRIPS = 4
 
@@ -154,6 +155,11 @@ def _cut_side_exits(draft: Draft) -> None:
     check_control(Uniformity(draft.index, draft.body), draft.body)
 
 
+def _narrow_wide_integers(draft: Draft) -> None:
+    if draft.speculative and narrow_wide_integers(draft.body):
+        draft.tidy()
+
+
 def _replace_with_scalars(draft: Draft) -> None:
     if replace_with_scalars(draft.index, draft.body, draft.owns):
         draft.tidy()
@@ -216,6 +222,7 @@ def _choose_width(draft: Draft) -> None:
 STEPS: tuple[Pass[Draft], ...] = (
     Pass("assume_short_sums", _assume_short_sums, needs=Has.LIMITS, breaks=Has.REPLAYABLE),
     Pass("cut_side_exits", _cut_side_exits, needs=Has.RANGES, gives=Has.ONE_PATH, breaks=Has.REPLAYABLE),
+    Pass("narrow_wide_integers", _narrow_wide_integers, needs=Has.ONE_PATH, breaks=Has.REPLAYABLE),
     Pass("scalar_replacement", _replace_with_scalars, needs=Has.ONE_PATH, breaks=Has.REPLAYABLE),
     Pass("align_inner_loops", _align_inner_loops, needs=Has.ONE_PATH, breaks=Has.REPLAYABLE),
     Pass("spread_scratch", _spread_scratch, needs=Has.ONE_PATH, breaks=Has.REPLAYABLE),

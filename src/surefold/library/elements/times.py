@@ -1,25 +1,24 @@
-"""`datetime64` and `timedelta64` inside a primitive's function: integer ticks, with a constant dtype.
+"""`datetime64` and `timedelta64` in compiled code: integer ticks, with a constant dtype.
 
 NumPy says which operations have a meaning, and in what unit. Where it would wrap, these raise.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from surefold.library import intrinsics
 from surefold.library.axes import refuse
-from surefold.library.intrinsics import at_compile_time, converted, dtype_of, example, result_of
-from surefold.library.primitives import folds
-from surefold.library.primitives.filters import filter
-from surefold.library.primitives.maps import map
-from surefold.library.primitives.scans import scan
+from surefold.library.intrinsics import at_compile_time, dtype_of
 
 NAT = -(2**63)  # The least tick.
 
 
-class Time(NamedTuple):
-    ticks: Any
-    dtype: Any
+class Time:
+    FIELDS = ("ticks", "dtype")
+
+    def __init__(self, ticks: Any, dtype: Any) -> None:
+        self.ticks, self.dtype = ticks, dtype
 
     def __add__(self, other: Any) -> Any:
         return _joined(np.add, self, other)
@@ -83,13 +82,17 @@ class Time(NamedTuple):
     def __ge__(self, other: Any) -> Any:
         return _compared(np.greater_equal, self, other)
 
+    def __hash__(self) -> Any:
+        """The same in every unit: nanoseconds, or a duration's months, modulo 2**64."""
+        months, factor, divisor = _in_nanoseconds(self.dtype)
+        ticks = _days_before(self.ticks * months) if months else self.ticks
+        word = (ticks * factor if divisor == 1 else ticks * factor // divisor) & (2**64 - 1)
+        return word ^ (word >> 29)
+
     def astype(self, dtype: Any) -> Any:
-        if not _is_time(dtype):
-            return converted(self.ticks, _as_dtype(dtype))
+        if not is_time(dtype):
+            return intrinsics.converted(self.ticks, _as_dtype(dtype))
         return Time(_rescaled(self.ticks, self.dtype, _as_dtype(dtype)), _as_dtype(dtype))
-
-
-Time.__array_ufunc__ = None  # type: ignore[attr-defined]  # NumPy then leaves `number * time` to `Time`.
 
 
 @at_compile_time
@@ -98,7 +101,7 @@ def _as_dtype(dtype: Any) -> Any:
 
 
 @at_compile_time
-def _is_time(dtype: Any) -> bool:
+def is_time(dtype: Any) -> bool:
     return np.dtype(dtype).kind in "Mm"
 
 
@@ -123,6 +126,12 @@ def _conversion(source: Any, target: Any) -> tuple[int, int, int]:
     old = np.timedelta64(1, "D") if months else old
     tick = tick_of(np.result_type(old, new))
     return months, int(old // tick), int(new // tick)
+
+
+@at_compile_time
+def _in_nanoseconds(dtype: Any) -> tuple[int, int, int]:
+    is_in_months = dtype.kind == "m" and np.datetime_data(dtype)[0] in ("Y", "M")
+    return _conversion(dtype, np.dtype("m8[M]" if is_in_months else f"{dtype.kind}8[ns]"))
 
 
 def tick_of(dtype: Any) -> Any:
@@ -220,53 +229,10 @@ def made(kind: Any, value: Any, *unit: Any) -> Any:
     return Time(np.int64(value), _parsed(kind, 0, *unit)[1])
 
 
-# The primitives. `dtypes` has one for each array, whose elements are ticks if it is a time's.
+def is_date(value: Any) -> Any:
+    return isinstance(value, Time) and value.dtype.kind == "M"
 
 
-def _timed(values: Any, dtypes: Any) -> Any:
-    return tuple(
-        Time(values[k], dtypes[k]) if _is_time(dtypes[k]) else values[k] for k in tuple(range(len(values)))
-    )
-
-
-@at_compile_time
-def _spelled(dtype: Any) -> tuple[int, ...]:
-    return tuple(dtype.str.encode())
-
-
-def _returned(value: Any) -> Any:
-    """As a kernel can return it: a number, or else ticks and the letters of their dtype."""
-    return (value.ticks, _spelled(value.dtype)) if isinstance(value, Time) else (folds._exact(value), ())
-
-
-def map_times(fn: Any, dtypes: Any, dtype: Any, *arrays: Any) -> Any:
-    model = result_of(fn, *_timed(tuple(example(array) for array in arrays), dtypes))
-    if not isinstance(model, Time):
-        return map(lambda *values: fn(*_timed(values, dtypes)), *arrays, dtype=dtype), ()
-    wanted = model.dtype if dtype is None else dtype
-    found = map(lambda *values: _parts(fn(*_timed(values, dtypes)).astype(wanted))[0], *arrays)
-    return found, _spelled(wanted) if _is_time(wanted) else ()
-
-
-def filter_times(fn: Any, ticks: Any, dtype: Any) -> Any:
-    return filter(lambda value: fn(Time(value, dtype)), ticks)
-
-
-def scan_times(fn: Any, ticks: Any, dtype: Any, associative: Any) -> Any:
-    def step(state: Any, value: Any) -> Any:
-        found = fn(Time(state, dtype), Time(value, dtype))
-        refuse("a scan of times must give times of the same dtype", unless=_parts(found)[1] == dtype)
-        return found.ticks
-
-    return scan(step, ticks, None, None, associative)
-
-
-def reduce_times(fn: Any, dtypes: Any, initial: Any, is_zipped: Any, *arrays: Any) -> Any:
-    def step(state: Any, values: Any) -> Any:
-        return fn(state, _timed(values, dtypes) if is_zipped is not None else _timed(values, dtypes)[0])
-
-    lines = folds._lines(arrays)
-    state = folds.left_fold(step, initial, lines, 0, len(lines[0]))
-    if isinstance(state, Time) or not isinstance(state, tuple):
-        return (_returned(state),)
-    return tuple(_returned(part) for part in state)
+def converted(time: Any, dtype: Any) -> Any:
+    refuse("only a time can be stored in an array of times", unless=isinstance(time, Time))
+    return time.astype(dtype)

@@ -1,0 +1,1 @@
+"""Tables, and columns of times, decimals, labels or nulls. `interop.tabular` opens them for each call."""
