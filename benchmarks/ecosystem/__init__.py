@@ -1,0 +1,1 @@
+"""Whole Numba libraries, unchanged, on Numba and under `surefold run`: `make ecosystem`."""
