@@ -60,7 +60,7 @@ def _pymatting(pymatting, rng):
     yield "estimate_foreground_cf", lambda: pymatting.estimate_foreground_cf(image[::3, ::3], alpha[::3, ::3])
     yield "knn", lambda: pymatting.knn(points, points[:4000], 10)
     yield "boxfilter", lambda: [pymatting.boxfilter(image, 4, mode).sum(0)[:80] for mode in ("valid", "same", "full")]
-    yield "distance_transform", lambda: pymatting.util.distance.distance_transform(alpha > 0.5)
+    yield "distance_transform", lambda: pymatting.distance_transform(alpha > 0.5)
 
 
 def _fast_hdbscan(library, rng):

@@ -8,10 +8,10 @@ from surefold.numba import types
 from surefold.support import declarations, numba_types
 from surefold.support.declarations import Declaration
 
-_HONOURED = {"locals", "error_model", "fastmath", "parallel"}
+_HONOURED = {"locals", "error_model", "fastmath", "parallel", "inline"}
 # Surefold always caches, checks bounds, releases the GIL and inlines, and has no object mode to tune.
 _WITHOUT_EFFECT = {
-    *("nopython", "cache", "nogil", "boundscheck", "inline", "forceinline", "looplift", "debug"),
+    *("nopython", "cache", "nogil", "boundscheck", "forceinline", "looplift", "debug"),
     *(
         "no_rewrites",
         "no_cpython_wrapper",

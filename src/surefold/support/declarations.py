@@ -56,6 +56,7 @@ class Declaration(NamedTuple):
     overloads: tuple[Overload, ...] = ()  # If there are any, the function's own body is never used.
     fastmath: Rules | None = None  # None takes the caller's.
     wraps: bool = False  # All its text is as if in `with sf.wrapping():`.
+    is_inlined: bool = False  # Declared code that names it takes its body, without the rest of this.
     forwards: bool = False  # A kernel calls the function that it captures as `compiled`, in its place.
 
 

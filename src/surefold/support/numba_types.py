@@ -86,6 +86,7 @@ def declaration_from(
         tuple(map(signature_from, signatures)),
         tuple(sorted((name, type_from(kind)) for name, kind in variables.items())),
         options.get("error_model"),
+        is_inlined=options.get("inline") == "always",
         is_parallel=bool(options.get("parallel")),
         fastmath=rules_named(options["fastmath"]) if "fastmath" in options else None,
         wraps=_wraps(function),
