@@ -49,7 +49,10 @@ def compare(library):
             print(f"  {name:<28}{ratios[-1]:.2f}x")
         else:
             print(f"  {name:<28}{'differs' if seconds else value}")
-    print(f"  {len(ratios)} of {len(ours)} agree, at {statistics.geometric_mean(ratios or [1]):.2f}x", flush=True)
+    print(
+        f"  {len(ratios)} of {len(ours)} agree, at {statistics.geometric_mean(ratios or [1]):.2f}x",
+        flush=True,
+    )
     return len(ratios) == len(ours)
 
 
@@ -63,7 +66,9 @@ def main():
     chosen = options.libraries or list(calls.CALLS)
     if options.tests:
         pytest = [*SUREFOLD, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--pyargs"]
-        passed = [subprocess.call([*pytest, _SUITES[name]], cwd=HERE) == 0 for name in chosen if name in _SUITES]
+        passed = [
+            subprocess.call([*pytest, _SUITES[name]], cwd=HERE) == 0 for name in chosen if name in _SUITES
+        ]
     else:
         passed = list(map(compare, chosen))
     return 0 if all(passed) else 1

@@ -59,7 +59,10 @@ def _pymatting(pymatting, rng):
     yield "estimate_foreground_ml", lambda: pymatting.estimate_foreground_ml(image, alpha)
     yield "estimate_foreground_cf", lambda: pymatting.estimate_foreground_cf(image[::3, ::3], alpha[::3, ::3])
     yield "knn", lambda: pymatting.knn(points, points[:4000], 10)
-    yield "boxfilter", lambda: [pymatting.boxfilter(image, 4, mode).sum(0)[:80] for mode in ("valid", "same", "full")]
+    yield (
+        "boxfilter",
+        lambda: [pymatting.boxfilter(image, 4, mode).sum(0)[:80] for mode in ("valid", "same", "full")],
+    )
     yield "distance_transform", lambda: pymatting.distance_transform(alpha > 0.5)
 
 
@@ -76,7 +79,10 @@ def _fast_hdbscan(library, rng):
 
     yield "HDBSCAN", clustered
     yield "leaf clusters", lambda: clustered(cluster_selection_method="leaf", reproducible=True)
-    yield "merged clusters", lambda: clustered(cluster_selection_epsilon=0.8, cluster_selection_persistence=0.05)
+    yield (
+        "merged clusters",
+        lambda: clustered(cluster_selection_epsilon=0.8, cluster_selection_persistence=0.05),
+    )
     yield "sample weights", lambda: clustered(sample_weight=weights.astype(np.float32))
     yield "semi-supervised", lambda: clustered(y=known, semi_supervised=True)
     yield "kruskal", lambda: clustered(algorithm="kruskal", knn_k=15)

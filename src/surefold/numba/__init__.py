@@ -4,6 +4,7 @@ from surefold.library.intrinsics import prange
 from surefold.numba import config, errors, experimental, extending, modules, typed, types
 from surefold.numba.dispatcher import jit, njit
 from surefold.numba.installing import install
+from surefold.numba.internals import Internal
 from surefold.numba.special import (
     get_num_threads,
     get_parallel_chunksize,
@@ -29,6 +30,7 @@ _OTHERS = {
         name: value for name, value in vars(types).items() if isinstance(value, types.Type) and name.islower()
     },
     **{name: value for name, value in vars(errors).items() if name.endswith(("Error", "Warning"))},
+    **{name: Internal(f"numba.{name}") for name in ("cfunc", "carray", "farray", "gdb")},
     "optional": types.optional,
     "deferred_type": types.deferred_type,
 }

@@ -11,31 +11,29 @@ class Internal:
     """It can be named, subclassed and used to register things. Any use for a result is a `CompileError`."""
 
     def __init__(self, name: str, is_called: bool = False) -> None:
-        self._numba_internal, self._is_called = name, is_called
+        self._name, self._is_called = name, is_called
+        self._problem = f"{name} is part of Numba's own compiler, which Surefold does not have"
 
     def __repr__(self) -> str:
-        return f"<{self._numba_internal}, which Surefold lacks>"
+        return f"<{self._name}, which Surefold lacks>"
 
     def __getattr__(self, name: str) -> "Internal":
         if name.startswith("_"):
             raise AttributeError(name)
-        return Internal(f"{self._numba_internal}.{name}")
+        return Internal(f"{self._name}.{name}")
 
     def __call__(self, /, *args: Any, **keywords: Any) -> "Internal":
         """What a decorator has made may decorate again, but cannot run."""
         is_decorating = len(args) == 1 and callable(args[0])
         if (self._is_called and not is_decorating) or any(isinstance(arg, np.ndarray) for arg in args):
             self._refuse()
-        return Internal(self._numba_internal, is_called=True)
+        return Internal(self._name, is_called=True)
 
     def __mro_entries__(self, bases: tuple[Any, ...]) -> tuple[type, ...]:
         return (type("Internal", (), {"__new__": lambda *_, **__: self._refuse()}),)
 
     def _refuse(self, *_: Any) -> NoReturn:
-        raise CompileError(
-            f"{self._numba_internal} is part of Numba's own compiler, which Surefold does not have:"
-            " write what uses it as a plain function"
-        )
+        raise CompileError(f"{self._problem}: write what uses it as a plain function")
 
     __bool__ = __getitem__ = __iter__ = __instancecheck__ = _refuse
 

@@ -15,7 +15,7 @@ from surefold.frontend.arrays.broadcasting import converted
 from surefold.frontend.arrays.elements import array_of, evaluated, is_binding
 from surefold.frontend.arrays.reshaping import as_copy
 from surefold.frontend.context import Context
-from surefold.frontend.declared import expressions
+from surefold.frontend.declared import expressions, threads
 from surefold.frontend.declared.calls import watch_overloads
 from surefold.frontend.declared.choosing import resolved
 from surefold.frontend.declared.expressions import are_numeric, dtype_of, each_number, finished
@@ -79,6 +79,8 @@ def _result(cx: Context, function: Value, args: list[Value], keywords: dict[str,
             cx, lambda a, *rest: cx.call(Method(a, name), *rest, **keywords), function.receiver, *args
         )
     thing: Any = function.value if isinstance(function, Constant) else None
+    if not args and (found := threads.called(cx, thing)):
+        return found
     if thing is np.linalg.lstsq and len(args) < 3:
         keywords = {"rcond": integer(-1), **keywords}
     if thing is np.linalg.norm and "ord" in keywords:

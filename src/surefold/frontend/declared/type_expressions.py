@@ -9,6 +9,8 @@ from surefold.support.numba_types import is_type, makes_types
 
 
 def called(cx: Context, function: Value, args: list[Value], keywords: dict[str, Value]) -> Value | None:
+    if isinstance(function, Constant) and type(function.value).__module__ == "surefold.numba.internals":
+        raise cx.error(function.value._problem, "write what uses it as a plain function")
     if not (isinstance(function, Constant) and makes_types(function.value)):
         return None
     given = [constant_of(cx, value, "a type's part") for value in args]
