@@ -45,6 +45,16 @@ def test_a_value_has_the_type_that_numba_gives_it(value):
     assert pickle.loads(pickle.dumps(ours.typeof((value, 1)))) is ours.typeof((value, 1))
 
 
+def test_a_signature_may_take_records_and_omit_arguments():
+    bodies = np.ones(3, [("x", "f4"), ("n", "i8")])
+    body = ours.from_dtype(bodies.dtype)
+    weight = njit(types.int8(body))(lambda b: b.n)
+    total = njit((body[::1], types.Omitted(2)))(lambda b, k=2: k * b.x.sum() + weight(b[0]))
+    assert total(bodies) == 7
+    with pytest.raises(TypeError, match="matches none"):
+        total(bodies[::2])
+
+
 def test_functions_are_arguments_record_their_calls_and_pickle():
     def adding(k):
         return njit(lambda v: v + k)

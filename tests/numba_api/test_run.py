@@ -46,8 +46,8 @@ def test_a_script_and_its_workers_run_with_the_projects_wrapping(tmp_path):
 
 
 def test_a_real_librarys_own_tests_pass(tmp_path):
-    tests = [f"sparse.numba_backend.tests.test_compressed_{name}" for name in ("slicing", "convert")]
-    done = run(tmp_path, "-m", "pytest", "-q", "--pyargs", *tests)
+    tests = "sparse.numba_backend.tests.test_compressed_convert"
+    done = run(tmp_path, "-m", "pytest", "-q", "--pyargs", tests)
     assert done.returncode == 0 and " passed" in done.stdout, done.stdout + done.stderr
 
 

@@ -150,7 +150,23 @@ class Optional(Type):
         self.type = typ
 
 
-class Array(Type):
+class IterableType(Type):
+    pass
+
+
+class Container(IterableType):
+    pass
+
+
+class Sequence(Container):
+    pass
+
+
+class ArrayCompatible(Type):
+    pass
+
+
+class Array(IterableType, ArrayCompatible):
     def __init__(
         self, dtype: Type, ndim: int, layout: str, readonly: bool = False, aligned: bool = True
     ) -> None:
@@ -222,7 +238,7 @@ class Tuple(BaseAnonymousTuple):
     pass
 
 
-class UniTuple(BaseAnonymousTuple):
+class UniTuple(BaseAnonymousTuple, Sequence):
     def __init__(self, dtype: Type, count: int) -> None:
         super().__init__([dtype] * count)
         self.dtype = dtype
@@ -238,31 +254,31 @@ class NamedTuple(BaseNamedTuple):
     pass
 
 
-class NamedUniTuple(BaseNamedTuple):
+class NamedUniTuple(BaseNamedTuple, Sequence):
     def __init__(self, dtype: Type, count: int, cls: type) -> None:
         super().__init__([dtype] * count, cls)
         self.dtype = dtype
 
 
-class Container(Type):
+class _Holder(IterableType):
     def __init__(self, dtype: Type, reflected: bool = False) -> None:
         super().__init__(f"{type(self).__name__}[{dtype}]")
         self.dtype = self.item_type = dtype
 
 
-class List(Container):
+class List(_Holder, Sequence):
     """Python's own list."""
 
 
-class Set(Container):
+class Set(_Holder, Container):
     pass
 
 
-class ListType(Container):
+class ListType(_Holder):
     """`typed.List`."""
 
 
-class DictType(Type):
+class DictType(IterableType):
     def __init__(self, keyty: Type, valty: Type) -> None:
         super().__init__(f"DictType[{keyty},{valty}]")
         self.key_type, self.value_type = keyty, valty

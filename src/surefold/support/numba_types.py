@@ -6,8 +6,11 @@ from collections.abc import Callable, Iterable, Mapping
 from types import FunctionType
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from surefold.support.declarations import Declaration, Signature, Type
 from surefold.support.fastmath import rules_named
+from surefold.support.record_dtypes import dtype_text
 
 WRAPPING: list[str] = []  # Patterns for the qualified names of the functions whose integers wrap.
 
@@ -50,6 +53,12 @@ def type_from(kind: Any) -> Type:
         return Type("number", name)
     if isinstance(kind, types.Array) and (name := dtype_name(kind.dtype)):
         return Type("array", name, kind.ndim, kind.layout)
+    if isinstance(kind, types.Array) and isinstance(kind.dtype, types.Record):
+        return Type("array", dtype_text(kind.dtype.dtype), kind.ndim, kind.layout)
+    if isinstance(kind, types.Record):  # It is a view, like an array with no axes.
+        return Type("array", dtype_text(kind.dtype))
+    if isinstance(kind, types.Omitted) and type(kind.value) in (bool, int, float, complex, type(None)):
+        return Type("none") if kind.value is None else Type("number", np.dtype(type(kind.value)).name)
     if isinstance(kind, types.BaseTuple):
         return Type("tuple", items=tuple(map(type_from, kind)))
     if isinstance(kind, types.Optional):

@@ -27,6 +27,7 @@ from surefold.frontend.values.model import (
     Instance,
     Maybe,
     Number,
+    Records,
     Reference,
     Scalar,
     Selection,
@@ -38,6 +39,7 @@ from surefold.inputs.held import FAMILIES
 from surefold.inputs.instances import is_plain_class
 from surefold.support.declarations import Declaration, Signature, Type
 from surefold.support.heap_layout import Item
+from surefold.support.record_dtypes import dtype_text
 
 
 def type_of(cx: Context, value: Value) -> Type:
@@ -50,6 +52,11 @@ def type_of(cx: Context, value: Value) -> Type:
     if isinstance(value, Array | Selection):
         rank = value.rank if isinstance(value, Array) else 1
         return Type("array", dtype_of(cx, value), rank, layout_of(cx, value))
+    if isinstance(value, Records):
+        is_packed = value in cx.slots and cx.slots[value].layout in ("C", "F")
+        return Type(
+            "array", dtype_text(value.dtype), value.anchor.rank, cx.slots[value].layout if is_packed else "A"
+        )
     if isinstance(value, Reference) and is_builtin(value):
         return _stored_type(cx, Item("object", value.type))
     if isinstance(value, Container) and is_light_list(value):

@@ -100,6 +100,8 @@ class Sequence:
 
 def as_sequence(copy: Region, temporaries: set[Memory]) -> Sequence:
     """Every test that can be made ahead of a loop becomes a check in the scalar code."""
+    if any(op.code not in ("load", "store") for op in memory_accesses(copy)):  # A recursive call, say.
+        raise CannotTransform
     sequence, build = Sequence(copy, written_memories(copy)), NestBuilder()
     _enclose_lone_stores(sequence)
     for node in copy:
