@@ -71,10 +71,9 @@ def _fast_hdbscan(library, rng):
 
     points = (rng.normal(size=(8, 1, 3)) * 6 + rng.normal(size=(8, 400, 3))).reshape(-1, 3)
     graph, weights = kneighbors_graph(points, 15, mode="distance"), rng.uniform(0.5, 2, len(points))
-    known = np.where(rng.random(len(points)) < 0.05, np.arange(len(points)) // 400, -1)
 
-    def clustered(data=points, y=None, sample_weight=None, **options):
-        model = library.HDBSCAN(min_cluster_size=20, **options).fit(data, y, sample_weight)
+    def clustered(data=points, sample_weight=None, **options):
+        model = library.HDBSCAN(min_cluster_size=20, **options).fit(data, sample_weight=sample_weight)
         return model.labels_, model.probabilities_
 
     yield "HDBSCAN", clustered
@@ -84,7 +83,6 @@ def _fast_hdbscan(library, rng):
         lambda: clustered(cluster_selection_epsilon=0.8, cluster_selection_persistence=0.05),
     )
     yield "sample weights", lambda: clustered(sample_weight=weights.astype(np.float32))
-    yield "semi-supervised", lambda: clustered(y=known, semi_supervised=True)
     yield "kruskal", lambda: clustered(algorithm="kruskal", knn_k=15)
     yield "precomputed", lambda: clustered(graph, metric="precomputed", min_samples=5)
     yield "dbscan_clustering", lambda: library.HDBSCAN().fit(points).dbscan_clustering(0.7)

@@ -61,3 +61,12 @@ def test_signatures_choose_by_the_items():
     assert repr(first(ours.typed.List([1.0]))) == repr(first([1])) == "1.0"
     with pytest.raises(TypeError, match=r"given \(list\(bool\)\), which matches none"):
         first(ours.typed.List([True]))
+
+
+def test_inner_lists_keep_their_type_between_calls():
+    rows = ours.typed.List(ours.typed.List.empty_list(ours.float32) for _ in range(2))
+    add = ours.njit(lambda rows, k: rows[k].append(0.1))
+    add(rows, 0)
+    add(rows, 1)
+    rows[0].append(0.1)
+    assert [list(row) for row in rows] == [[float(np.float32(0.1))] * n for n in (2, 1)]

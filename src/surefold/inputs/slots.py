@@ -297,7 +297,13 @@ class Inputs:
         owner = self.slots[origin.parent] if origin.how == "attribute" else None
         if owner and owner.declaration and origin.key in (*path_to_function(owner.value), "py_func"):
             return owner.declaration
-        return declaration_of(value)
+        found, namer = declaration_of(value), origin
+        if not (found and found.is_inlined):
+            return found
+        while namer.how == "attribute":
+            namer = self.slots[namer.parent].origin
+        caller = self.slots[namer.parent].declaration if namer.how in ("global", "cell") else None
+        return Declaration(is_parallel=caller.is_parallel, wraps=found.wraps) if caller else found
 
     def _fastmath(self, slot: Slot) -> Rules:
         """A kernel has its own. Anything else that has not chosen has those of what names it."""

@@ -42,8 +42,7 @@ class Packed:
                 buffer = known[start] if start in known else window(start - HEADER_BYTES, (count,)).copy()
                 self.header[name] = start = address_of(buffer) + HEADER_BYTES
                 self.buffers[start] = buffer
-        columns = (kind.records.fields.get(name, UNKNOWN) for name in FAMILIES[kind.name].columns)
-        self.description = Item("container", kind.name, True, tuple(columns))
+        self.description = Item("container", kind.name, True, _columns(kind))
 
     def suits(self, kind: ObjectType) -> bool:
         return kind.name == self._kind.name and kind.records.fields == self._kind.records.fields
@@ -63,7 +62,7 @@ class Unpacker:
         self._other_owners = owners
         self._made = {kind: dict(known) for kind, known in packer.packed.items()}
         self._unfilled: list[tuple[ObjectType, Words, list[Any]]] = []
-        self._refills: list[tuple[Any, str, Iterable[Any]]] = []
+        self._refills: list[tuple[Any, str, Iterable[Any], tuple[Item, ...]]] = []
 
     def result(self, number: int, address: int) -> Any:
         item = self._types.results[number]
@@ -88,7 +87,7 @@ class Unpacker:
             if plain:
                 found = self.contents(kind, _headers(kind, np.array(list(plain))))
                 for container, items in zip(plain.values(), found, strict=True):
-                    self._refills.append((container, kind.name, items))
+                    self._refills.append((container, kind.name, items, _columns(kind)))
         self._finish()
 
     def _finish(self) -> None:
@@ -187,7 +186,7 @@ class Unpacker:
                 fresh = [cls() for _ in new]
             made.update(zip(new, fresh, strict=True))  # First, since a container may hold itself.
             for container, items in zip(fresh, self.contents(kind, headers), strict=True):
-                self._refills.append((container, kind.name, items))
+                self._refills.append((container, kind.name, items, _columns(kind)))
         return [made[address] for address in wanted]
 
     def contents(self, kind: ObjectType, headers: dict[str, Words]) -> list[Iterable[Any]]:
@@ -233,6 +232,10 @@ class Unpacker:
             made = window(address, shape, dtype, strides=strides, read_only=read_only, owner=owner)
             self._arrays[key] = owner if is_whole else made
         return self._arrays[key]
+
+
+def _columns(kind: ObjectType) -> tuple[Item, ...]:
+    return tuple(kind.records.fields.get(name, UNKNOWN) for name in FAMILIES[kind.name].columns)
 
 
 def owning(array: Any) -> Owner:
