@@ -19,7 +19,7 @@ lint: $(VENV)/.installed-test
 bench: $(VENV)/.installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
-ecosystem: $(VENV)/.installed-ecosystem
+ecosystem: $(VENV)/.installed-libraries
 	$(BIN)/python -m benchmarks.ecosystem $(ARGS)
 
 docs: $(VENV)/.installed-docs

@@ -70,7 +70,7 @@ class Footprints:
     def _stage(self, loop: For) -> Stage:
         accesses = [op for op in memory_accesses(loop.body) if self._sequence.changes(op.args[0].attr)]
         inside = defined([loop])
-        if not all(has_subscripts(op) and op.args[0] not in inside for op in accesses):
+        if not accesses or not all(has_subscripts(op) and op.args[0] not in inside for op in accesses):
             raise CannotTransform
         for op in accesses:
             self._note(op, loop)
