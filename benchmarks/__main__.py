@@ -8,7 +8,12 @@ import sys
 from pathlib import Path
 
 TIMED_SUITES = ("primitives", "programs", "nests", "libraries", "draws", "structures", "startup")
-TABLE_SUITES = ("containers", "dask", "workflows")  # Each makes one table, which no filter applies to.
+TABLE_SUITES = (
+    "functions",
+    "containers",
+    "dask",
+    "workflows",
+)  # Each makes one table, which no filter applies to.
 SUITES = (*TIMED_SUITES, *TABLE_SUITES)
 DTYPES = ("uint8", "int32", "int64", "float32", "float64")
 SIZES = ("tiny", "small", "medium", "large")

@@ -155,14 +155,3 @@ VECTOR = np.array([0.7, 0.7, 1.7])
 )
 def test_values_at_the_edges(call, expected, device):
     assert sf.kernel(call, device=device)(VECTOR) == expected
-
-
-def test_a_partition_is_a_sort():
-    def parts(x):
-        y = x.copy()
-        y.partition(2)
-        return np.partition(x, 2), x[np.argpartition(x, [1, -1])], y
-
-    x = np.random.default_rng(0).normal(size=40)
-    for device in ("cpu", "python"):
-        assert all(np.array_equal(part, np.sort(x)) for part in sf.kernel(parts, device=device)(x))

@@ -4,7 +4,7 @@ from samples import assert_same_bits, on_every_schedule, sample
 
 import surefold as sf
 
-SIZES = [0, 1, 2, 40, 41, 500, 20_001]
+SIZES = [0, 1, 2, 16, 17, 500, 20_001]
 
 
 @sf.kernel
@@ -19,6 +19,10 @@ def shuffles(dtype, size):
     nested = (rng.integers(0, 3, (size, 4)) << [60, 38, 14, 0]).sum(axis=1)
     yield nested.view(dtype) if x.itemsize == 8 else nested.astype(dtype)
     if x.dtype.kind == "f":
+        limits = np.finfo(dtype)
+        for scale in (1, limits.max, 1000 * limits.smallest_subnormal):  # Its range or scale may overflow.
+            yield (rng.uniform(-1, 1, size) * scale).astype(dtype)
+        yield np.exp(rng.normal(0, 9, size)).astype(dtype)
         yield np.where(
             rng.random(size) < 0.5, x, rng.choice([0.0, -0.0, np.nan, -np.inf], size).astype(dtype)
         )

@@ -247,12 +247,23 @@ def _sort_in_place(x: Grid, axis: Any = -1, **options: Any) -> None:
     x[...] = _sort(x, operator.index(axis), **options)
 
 
-def _partition(sort: Function) -> Function:
-    def partition(x: Grid, kth: Any, axis: Any = -1) -> Any:
-        np.partition(x.settled(), as_grid(kth).settled(), axis)  # For its exceptions.
-        return sort(x, axis)
+def _argpartition(x: Grid, kth: Any, axis: Any = -1) -> Grid:
+    """Those less than the pivot, those equal to it and the rest each keep their order."""
+    keys, places = x.settled(), as_grid(kth).settled()
+    pivots = np.partition(keys, places, axis)
+    if places.ndim == 0 and keys.dtype.kind != "c" and keys.size:
+        pivot = np.take(pivots, [places], axis)
+        pivot = np.where(pivot == pivot, pivot, np.inf) if keys.dtype.kind == "f" else pivot
+        keys = np.select([keys < pivot, keys == pivot], [0, 1], 2)
+    return Grid(np.argsort(keys, axis, kind="stable"))
 
-    return partition
+
+def _partition(x: Grid, kth: Any, axis: Any = -1) -> Grid:
+    return Grid(np.take_along_axis(x.settled(), _argpartition(x, kth, axis).settled(), axis))
+
+
+def _partition_in_place(x: Grid, kth: Any, axis: Any = -1) -> None:
+    x[...] = _partition(x, kth, operator.index(axis))
 
 
 def _conjugate(x: Any) -> Any:
@@ -413,9 +424,9 @@ REPLACEMENTS: dict[Any, Function] = {
     np.sort: _sort,
     np.argsort: _argsort,
     np.ndarray.sort: _sort_in_place,
-    np.partition: _partition(_sort),
-    np.argpartition: _partition(_argsort),
-    np.ndarray.partition: _partition(_sort_in_place),
+    np.partition: _partition,
+    np.argpartition: _argpartition,
+    np.ndarray.partition: _partition_in_place,
     **dict.fromkeys((np.ndarray.conj, np.ndarray.conjugate), _conjugate),
     np.angle: _angle,
     np.fromiter: _fromiter,

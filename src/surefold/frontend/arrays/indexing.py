@@ -2,7 +2,14 @@
 
 from collections.abc import Callable
 
-from surefold.frontend.arrays.broadcasting import any_index, broadcast, broadcast_to, examine, require_shapes
+from surefold.frontend.arrays.broadcasting import (
+    CHEAP,
+    any_index,
+    broadcast,
+    broadcast_to,
+    examine,
+    require_shapes,
+)
 from surefold.frontend.arrays.elements import (
     array_of,
     clashes,
@@ -261,7 +268,14 @@ def measured(cx: Context, array: Array) -> Array:
     return array
 
 
+def _may_repeat(index: Value) -> bool:
+    """Whether it may pick an element more than once."""
+    return any(isinstance(item, Array | Selection) and not _is_mask(item) for item in _given(index))
+
+
 def get_item(cx: Context, array: Array, index: Value, name: str) -> Value:
+    if not cx.trusted and _may_repeat(index) and traits_of(array).cost > CHEAP:
+        array = array_of(cx, spilled(cx, array))  # A table is computed once.
     if not cx.trusted and traits_of(array).checked:
         cx.library("maps.rehearse", array)  # The elements left out may raise too.
     if (at := element_position(cx, array, index, name)) is not None:

@@ -1,4 +1,4 @@
-"""Medians and quantiles. They read sorted lines, in which any NaN comes last."""
+"""Medians and quantiles. Each lies between two neighbouring ranks, which are found by selection."""
 
 import math
 from typing import Any
@@ -7,10 +7,20 @@ import numpy as np
 
 from surefold.library.arrays import sorting
 from surefold.library.arrays.reducing import as_tuple
-from surefold.library.axes import axes_of, other_axes, pinned, refuse
-from surefold.library.intrinsics import at_compile_time, converted, extent, generated, grouped, where
+from surefold.library.axes import axes_of, flat, other_axes, pinned, refuse
+from surefold.library.intrinsics import (
+    at_compile_time,
+    converted,
+    elements,
+    extent,
+    grouped,
+    uninitialised,
+    where,
+)
+from surefold.library.primitives.lines import total
 
 PICKING = ("lower", "higher", "nearest", "inverted_cdf", "closest_observation")
+_MOST_SELECTIONS = 5  # For more quantiles of a line, one sort is quicker.
 _PLOTTING_POSITIONS = {  # Hyndman and Fan's alpha and beta.
     "interpolated_inverted_cdf": (0, 1),
     "hazen": (0.5, 0.5),
@@ -20,46 +30,44 @@ _PLOTTING_POSITIONS = {  # Hyndman and Fan's alpha and beta.
 }
 
 
-@at_compile_time
-def _groups(rank: int, axes: tuple[int, ...]) -> tuple[tuple[int, ...], ...]:
-    before, after = other_axes(rank, axes)
-    return *((axis,) for axis in before + after), axes
-
-
-def _of_sorted_lines(function: Any, a: Any, lead: Any, axis: Any, keepdims: Any) -> Any:
-    """`function(line, *index)` for each index of the shape `lead`, and each line along the axes."""
+def _by_lines(fill: Any, a: Any, lead: Any, dtype: Any, axis: Any, keepdims: Any) -> Any:
+    """`fill(results, line)` for each line along the axes. A line's results have the shape `lead`."""
     axes = axes_of(a.ndim, None if axis is None else as_tuple(axis))
-    ordered = sorting.sort(grouped(a, _groups(a.ndim, axes)))
-
-    def element(*index: Any) -> Any:
-        return function(ordered[(*index[len(lead) :], ...)], *index[: len(lead)])
-
-    shape = lead + ordered.shape[:-1]
-    result = generated(shape, element) if shape else element()
+    before, after = other_axes(a.ndim, axes)
+    lines = grouped(a, (before + after, axes))
+    result = uninitialised(lead + tuple(a.shape[k] for k in before + after), dtype)
+    places = axes_of(result.ndim, None)
+    table = grouped(result, (places[len(lead) :], places[: len(lead)]))
+    if before + after:
+        for element in elements(0, len(lines), "trusted"):
+            fill(table[element], lines[element])
+    else:
+        fill(table[0], lines[0])
     if pinned(keepdims) and axes:
         return np.expand_dims(result, tuple(len(lead) + number for number in axes))
-    return result
+    return result if result.ndim else result[()]
 
 
-def _count(line: Any, skips_nan: bool) -> Any:
-    """How many elements count. If all are NaN, the first stands for them."""
-    n = len(line)
-    while skips_nan and n > 1 and line[n - 1] != line[n - 1]:
-        n = extent(n - 1)
-    return n
+def _count(line: Any) -> Any:
+    """Of the elements that are not NaN."""
+    return extent(total(line == line)) if line.dtype.kind in "fc" else len(line)
 
 
 def _median(a: Any, axis: Any, keepdims: Any, skips_nan: bool) -> Any:
     dtype = a.dtype if a.dtype.kind in "fc" else np.float64
 
-    def middle(line: Any) -> Any:
-        n = _count(line, skips_nan)
-        if n == 0 or line[n - 1] != line[n - 1]:
-            return converted(line[n - 1], dtype) if n else converted(np.nan, dtype)
-        low, high = converted(line[(n - 1) // 2], dtype), converted(line[n // 2], dtype)
-        return where(n % 2 == 1, low, (low + high) / 2)
+    def middle(results: Any, line: Any) -> None:
+        n = _count(line)
+        if n == 0 or (n < len(line) and not skips_nan):
+            results[0] = converted(np.nan, dtype)
+            if line.dtype.kind == "c" and len(line):  # NumPy gives the one that sorts last.
+                results[0] = sorting.sort(line)[0 if skips_nan else len(line) - 1]
+            return
+        ranked, start = sorting.around(line, (n - 1) // 2, n // 2)
+        low, high = converted(ranked[(n - 1) // 2 - start], dtype), converted(ranked[n // 2 - start], dtype)
+        results[0] = where(n % 2 == 1, low + 0, (low + high + 0) / 2)  # NumPy sums from positive zero.
 
-    return _of_sorted_lines(middle, a, (), axis, keepdims)
+    return _by_lines(middle, a, (), dtype, axis, keepdims)
 
 
 def median(a: Any, axis: Any = None, keepdims: Any = False) -> Any:
@@ -115,26 +123,30 @@ def _quantile(
     if skips_nan and a.size == 0 and (shares.ndim > 0 or dtype != inexact):  # NumPy's type would change.
         raise ValueError("in a kernel, an empty array has only one quantile at a time, and that is a float")
 
-    def between(line: Any, *index: Any) -> Any:
-        n = _count(line, skips_nan)
-        if n == 0:
-            if skips_nan and dtype.kind == "f":
-                return converted(np.nan, dtype)
-            raise IndexError("an empty array has no quantiles")
-        if line[n - 1] != line[n - 1]:
-            return converted(line[n - 1], dtype)
-        place = _place(shares[index], n, method)
-        whole = math.floor(place)
-        low = line[extent(min(max(whole, 0), n - 1))]
-        if picks:
-            return low
-        high, part = line[extent(min(max(whole + 1, 0), n - 1))], place - whole
+    def between(low: Any, high: Any, part: Any) -> Any:
         if method == "averaged_inverted_cdf":
             part = where(part == 0, 0.5, 1.0)
         gap, ahead, behind = converted(high - low, dtype), converted(part, dtype), converted(1 - part, dtype)
         return converted(where(part < 0.5, low + gap * ahead, high - gap * behind), dtype)
 
-    return _of_sorted_lines(between, a, shares.shape, axis, keepdims)
+    def fill(results: Any, line: Any) -> None:
+        n, ranked, start = _count(line), uninitialised(0, a.dtype), 0
+        for k in range(len(results)):
+            if len(line) == 0 and not (skips_nan and dtype.kind == "f"):
+                raise IndexError("an empty array has no quantiles")
+            if dtype.kind == "f" and (n == 0 or (n < len(line) and not skips_nan)):
+                results[k] = np.nan
+                continue
+            place = _place(flat(shares)[k], n, method)
+            whole = math.floor(place)
+            first, last = extent(min(max(whole, 0), n - 1)), extent(min(max(whole + 1, 0), n - 1))
+            if first < start or last >= start + len(ranked):
+                wanted = (0, n) if len(results) > _MOST_SELECTIONS else (first, last)
+                ranked, start = sorting.around(line, *wanted)
+            low = ranked[first - start]
+            results[k] = low if picks else between(low, ranked[last - start], place - whole)
+
+    return _by_lines(fill, a, shares.shape, dtype, axis, keepdims)
 
 
 def quantile(a: Any, q: Any, **options: Any) -> Any:

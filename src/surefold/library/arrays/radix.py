@@ -1,7 +1,8 @@
-"""A stable sort of real numbers by their bits.
+"""A stable distribution sort of real numbers, from the most significant digit.
 
-A few counting passes order the keys by enough of their leading bits that ties are rare. Each run that ties
-and is still out of order is then sorted by insertion, or, if it is long, in the same way again.
+A counting pass deals a run into buckets that are even in the numbers' bits, or for floats in their values if
+a sample says that this spreads them better. A long run gets buckets that fit the cache. A short one gets more
+buckets than it has elements, which leaves little for insertion to do. Any tags move with their values.
 """
 
 from typing import Any
@@ -13,206 +14,200 @@ from surefold.library.intrinsics import (
     bounded,
     converted,
     dtype_of,
-    elementwise,
     extent,
     float_bits,
-    from_bits,
     generated,
     prange,
     uninitialised,
     where,
     wrap,
 )
-from surefold.library.primitives.lines import any_true, greatest, least, some
+from surefold.library.primitives.lines import some, total
+from surefold.library.primitives.maps import copied
 
-_FEW = 40  # Comparing them is quicker up to here.
-_WIDEST_DIGIT = 11
-_SPARE_BITS = 11  # Beyond those that would tell evenly spread keys apart. A float's exponent may waste them.
+_FEW = 16  # Comparing them is quicker up to here.
+_CACHED = 8192  # The longest run that is finished in one pass.
+_SHARE, _MOST_SHARES = 512, 2048  # The elements in each bucket of a longer run, and the most such buckets.
+_DEEPEST_BY_VALUE = 3  # Buckets of bits bound the number of passes, whatever the values.
+_SAMPLES = 16
 
 
 def _key(value: Any) -> Any:
-    """Unsigned, and in the same order. Zeros share one, and NaNs the last."""
+    """Unsigned, and in the same order. Zeros share one."""
     dtype = dtype_of(value)
     sign = 1 << (8 * dtype.itemsize - 1)
     if dtype.kind != "f":
         return converted(int(value) + sign * (dtype.kind == "i"), unsigned_dtype(dtype))
     bits = float_bits(value + 0)
-    key = where(bits >= sign, bits ^ (2 * sign - 1), bits | sign)
-    return wrap(where(value == value, key, 2 * sign - 1), unsigned_dtype(dtype))
+    return wrap(where(bits >= sign, bits ^ (2 * sign - 1), bits | sign), unsigned_dtype(dtype))
 
 
-def _value(key: Any, dtype: Any) -> Any:
-    sign = 1 << (8 * dtype.itemsize - 1)
-    if dtype.kind == "f":
-        return from_bits(where(key >= sign, key ^ sign, key ^ (2 * sign - 1)), dtype)
-    return key != 0 if dtype.kind == "b" else wrap(key - sign * (dtype.kind == "i"), dtype)
-
-
-def _shares_its_key(value: Any) -> Any:
-    return (value != value) | (float_bits(value) == 1 << (8 * dtype_of(value).itemsize - 1))
-
-
-def _is_long_and_sorted(values: Any) -> Any:
-    return len(values) > _FEW and not some(
-        generated(extent(len(values) - 1), lambda i: not values[i] <= values[i + 1])
-    )
-
-
-def _keys(values: Any) -> Any:
-    """With a second row to work in."""
-    keys = uninitialised((2, len(values)), unsigned_dtype(values.dtype))
-    for i in prange(len(values)):
-        keys[0, i] = _key(values[i])
-    return keys
-
-
-def sort(items: Any) -> None:
-    if _is_long_and_sorted(items):
+def sort(values: Any, tags: Any = None) -> None:
+    n = len(values)
+    if n <= _FEW:
+        _sort_by_rank(values, tags)
         return
-    keys = _keys(items)
-    _sort_keys(keys, None)
-    if items.dtype.kind == "f" and any_true(elementwise(_shares_its_key, items)):
-        _restore(items, keys[0])
-    for i in prange(len(items)):
-        items[i] = _value(keys[0, i], items.dtype)
-
-
-def _restore(items: Any, keys: Any) -> None:
-    """Gives the zeros and the NaNs keys that decode to what they were, in their first order."""
-    zero, nan, sign = 0, len(items), 1 << (8 * items.dtype.itemsize - 1)
-    for i in range(len(items)):
-        zero, nan = zero + (items[i] < 0), nan - (items[i] != items[i])
-    for i in range(len(items)):
-        if not abs(items[i]) > 0:
-            bits, is_zero = float_bits(items[i]), items[i] == 0
-            keys[where(is_zero, zero, nan)] = where(bits >= sign, bits ^ (2 * sign - 1), bits | sign)
-            zero, nan = extent(zero + is_zero), extent(nan + 1 - is_zero)
-
-
-def arrange(order: Any, values: Any) -> None:
-    """`order` counts up from zero, and is made to sort the values."""
-    if _is_long_and_sorted(values):
+    if not some(generated(extent(n - 1), lambda i: not values[i] <= values[i + 1])):
         return
-    tags = uninitialised((2, len(order)), np.int64)
-    for i in prange(len(order)):
-        tags[0, i] = i
-    _sort_keys(_keys(values), tags)
-    for i in prange(len(order)):
-        order[i] = tags[0, i]
+    count = _move_nan_last(values, tags) if values.dtype.kind == "f" else n
+    ends = uninitialised((1, 1), np.int64)
+    ends[0, 0] = count
+    if count > _CACHED:
+        first, first_tags = copied(values[:count]), None if tags is None else copied(tags[:count])
+        digits, buckets, is_exact = _digits(first, *_limits(first), True)
+        ends, _ = _deal(values, tags, first, first_tags, digits, buckets, shares(count, BLOCK))
+        if is_exact:
+            return
+    last = len(ends) - 1
+    for bucket in prange(ends.shape[1]):
+        start, stop = extent(ends[last, bucket - 1]) if bucket else 0, extent(ends[last, bucket])
+        if stop - start > 1:
+            _finish(values[start:stop], _part(tags, start, stop))
 
 
-def _sort_keys(keys: Any, tags: Any) -> None:
-    """Sorts the first row. Any tags move with their keys."""
-    count = keys.shape[1]
-    if count <= _FEW:
-        _sort_by_rank(keys, tags)
-        return
-    runs, waiting = uninitialised((count // _FEW, 2), np.int64), 1
-    runs[0, 0], runs[0, 1] = 0, count
+def _part(tags: Any, start: Any, stop: Any) -> Any:
+    return None if tags is None else tags[start:stop]
+
+
+def _move(target: Any, target_tags: Any, to: Any, source: Any, tags: Any, i: Any) -> None:
+    target[to] = source[i]
+    if tags is not None:
+        target_tags[to] = tags[i]
+
+
+def _scratch(values: Any, count: Any) -> Any:
+    return None if values is None else uninitialised(count, values.dtype)
+
+
+def _sort_by_rank(values: Any, tags: Any) -> None:
+    """Counting the keys that go before each takes no branch on the data."""
+    count, keys = bounded(len(values), 0, _FEW), uninitialised(_FEW, unsigned_dtype(values.dtype))
+    first, first_tags = _scratch(values, _FEW), _scratch(tags, _FEW)
+    for i in range(count):
+        keys[i] = where(values[i] == values[i], _key(values[i]), np.iinfo(keys.dtype).max)
+        _move(first, first_tags, i, values, tags, i)
+    for i in range(count):
+        rank = 0
+        for j in range(count):
+            rank += where(j < i, keys[j] <= keys[i], keys[j] < keys[i])
+        _move(values, tags, bounded(rank, 0, _FEW), first, first_tags, i)
+
+
+def _move_nan_last(values: Any, tags: Any) -> Any:
+    """Gives the number of the others."""
+    count = extent(total(values == values))
+    if count < len(values):
+        first, first_tags = _scratch(values, len(values)), _scratch(tags, len(values))
+        numbers = 0
+        for i in range(len(values)):
+            _move(first, first_tags, i, values, tags, i)
+        for i in range(len(values)):
+            is_number = first[i] == first[i]
+            _move(values, tags, extent(where(is_number, numbers, count + i - numbers)), first, first_tags, i)
+            numbers = extent(numbers + is_number)
+    return count
+
+
+def _finish(values: Any, tags: Any) -> None:
+    """Deals each run into scratch arrays, and inserts it back. A crowded bucket becomes a run."""
+    dealt, dealt_tags = _scratch(values, len(values)), _scratch(tags, len(values))
+    runs, waiting = uninitialised((len(values) // _FEW + 1, 3), np.int64), 1
+    runs[0, 0], runs[0, 1], runs[0, 2] = 0, len(values), 1
     while waiting > 0:
         waiting = extent(waiting - 1)
-        start, stop = extent(runs[waiting, 0]), extent(runs[waiting, 1])
-        base, ignored = _sort_roughly(keys, tags, start, stop)
-        i = _next_fall(keys[0], start, stop) if ignored > 0 else stop
-        while i < stop:
-            first, last = _ties(keys[0], i, start, stop, base, ignored)
-            if last - first <= _FEW:
-                _insert(keys, tags, first, last)
-            else:
-                runs[waiting, 0], runs[waiting, 1] = first, last
-                waiting = extent(waiting + 1)
-            i = _next_fall(keys[0], last, stop)
+        start, stop, depth = extent(runs[waiting, 0]), extent(runs[waiting, 1]), extent(runs[waiting, 2])
+        run, run_tags = values[start:stop], _part(tags, start, stop)
+        low, high = _limits(run)
+        if low == high:
+            continue
+        digits, buckets, is_exact = _digits(run, low, high, depth <= _DEEPEST_BY_VALUE)
+        ends, most = _deal(dealt, dealt_tags, run, run_tags, digits, buckets, 1)
+        done = first = 0
+        for bucket in range(buckets if most > _FEW and not is_exact else 0):
+            last = extent(ends[0, bucket])
+            if last - first > _FEW:
+                _insert(run, run_tags, dealt, dealt_tags, done, first)
+                for i in range(first, last):
+                    _move(run, run_tags, i, dealt, dealt_tags, i)
+                runs[waiting, 0], runs[waiting, 1], runs[waiting, 2] = start + first, start + last, depth + 1
+                waiting, done = extent(waiting + 1), last
+            first = last
+        _insert(run, run_tags, dealt, dealt_tags, done, len(run))
 
 
-def _sort_by_rank(keys: Any, tags: Any) -> None:
-    """Counting the keys that go before each takes no branch on the data."""
-    count, ranks = bounded(keys.shape[1], 0, _FEW), uninitialised(_FEW, np.uint8)
-    for i in prange(count):
-        key, rank = keys[0, i], 0
-        for j in range(count):
-            rank += (keys[0, j] < key) | ((keys[0, j] == key) & (j < i))
-        keys[1, i], ranks[i] = key, bounded(rank, 0, _FEW)
-    for i in range(count):
-        keys[0, ranks[i]] = keys[1, i]
-        if tags is not None:
-            tags[0, ranks[i]] = i
+def _limits(values: Any) -> Any:
+    low = high = values[0]
+    for i in prange(len(values)):
+        low, high = np.minimum(low, values[i]), np.maximum(high, values[i])
+    return low, high
 
 
-def _next_fall(keys: Any, start: Any, stop: Any) -> Any:
-    for i in range(start + 1, stop):
-        if keys[i] < keys[i - 1]:
-            return extent(i)
-    return stop
+def _by_bits(low: Any, high: Any, buckets: Any) -> Any:
+    """A rising function from these values to below a power of two, and whether it keeps them all apart."""
+    base = _key(low)
+    shift = bounded(max(0, (_key(high) - base).bit_length() - (buckets - 1).bit_length()), 0, 63)
+    return lambda value: wrap(((_key(value) - base) & (2**64 - 1)) >> shift, np.uint16), shift == 0
 
 
-def _leading(key: Any, base: Any, ignored: Any) -> Any:
-    return ((key - base) & (2**64 - 1)) >> bounded(ignored, 0, 63)
+def _by_value(low: Any, high: Any, buckets: Any) -> Any:
+    """As `_by_bits`, and whether the range allows it. A large addend rounds a float into its low bits."""
+    scale, rounder = (buckets - 1) / (high - low), 2.0 ** np.finfo(dtype_of(low)).nmant
+    return lambda value: wrap(float_bits((value - low) * scale + rounder), np.uint16), 0 < scale < np.inf
 
 
-def _ties(keys: Any, i: Any, start: Any, stop: Any, base: Any, ignored: Any) -> Any:
-    first, last, shared = i, i, _leading(keys[i], base, ignored)
-    while first > start and _leading(keys[first - 1], base, ignored) == shared:
-        first = extent(first - 1)
-    while last < stop and _leading(keys[last], base, ignored) == shared:
-        last = extent(last + 1)
-    return first, last
+def _reach(values: Any, digit_of: Any, buckets: Any) -> Any:
+    """How many sixty-fourths of the buckets a sample falls in."""
+    met = 0
+    for k in range(_SAMPLES):
+        digit = digit_of(values[extent(k * (len(values) // _SAMPLES))])
+        met |= 1 << (64 * int(digit) // buckets & 63)
+    return met.bit_count()
 
 
-def _insert(keys: Any, tags: Any, start: Any, stop: Any) -> None:
-    for i in range(start + 1, stop):
-        key, tag, place = keys[0, i], None if tags is None else tags[0, i], extent(i)
-        while place > start and key < keys[0, place - 1]:
-            keys[0, place] = keys[0, place - 1]
-            if tags is not None:
-                tags[0, place] = tags[0, place - 1]
-            place = extent(place - 1)
-        keys[0, place] = key
-        if tags is not None:
-            tags[0, place] = tag
+def _digits(values: Any, low: Any, high: Any, may_go_by_value: Any) -> Any:
+    """Each element's bucket, the number of buckets, and whether each holds only one value."""
+    n, digits = len(values), uninitialised(len(values), np.uint16)
+    wanted = bounded(n + n // 2 if n <= _CACHED else min(n // _SHARE, _MOST_SHARES), 2, 2 * _CACHED)
+    buckets = 1 << bounded((wanted - 1).bit_length(), 1, 16)
+    by_bits, is_exact = _by_bits(low, high, buckets)
+    if values.dtype.kind == "f":
+        by_value, is_possible = _by_value(low, high, buckets)
+        is_wide = (low <= 0 <= high) or not 0.25 < high / low < 4  # Otherwise the two are much alike.
+        is_open = may_go_by_value and is_possible and is_wide and not is_exact
+        if is_open and _reach(values, by_value, buckets) > _reach(values, by_bits, buckets):
+            for i in prange(n):
+                digits[i] = by_value(values[i])
+            return digits, buckets, False
+    for i in prange(n):
+        digits[i] = by_bits(values[i])
+    return digits, by_bits(high) + 1, is_exact
 
 
-def _sort_roughly(keys: Any, tags: Any, start: Any, stop: Any) -> Any:
-    """Gives the least key, and how many low bits of the distance from it were ignored."""
-    count, base = extent(stop - start), least(keys[0, start:stop])
-    bits, scale = (greatest(keys[0, start:stop]) - base).bit_length(), count.bit_length()
-    wanted = min(bits, scale + _SPARE_BITS)
-    passes = pieces(wanted, max(1, min(_WIDEST_DIGIT, scale - 1)))
-    width = bounded(pieces(wanted, max(1, passes)), 0, _WIDEST_DIGIT)
-    ignored, team = max(0, bits - passes * width), shares(count, BLOCK)
-    places = uninitialised((team, 1 << width), np.int64)
-    for number in range(passes):
-        _distribute(keys, tags, number % 2, start, count, places, base, ignored + number * width)
-    for i in prange(start, stop if passes % 2 else start):
-        keys[0, i] = keys[1, i]
-        if tags is not None:
-            tags[0, i] = tags[1, i]
-    return base, ignored
-
-
-def _distribute(
-    keys: Any, tags: Any, side: Any, start: Any, count: Any, places: Any, base: Any, shift: Any
-) -> None:
-    """Moves the keys to the other row, in order of one digit. Each worker has a row of `places`."""
-    (team, digits), source, target = places.shape, keys[side, start:], keys[1 - side]
-    size = pieces(count, max(1, team))
-
-    def digit_of(key: Any) -> Any:
-        return extent(_leading(key, base, shift) & extent(digits - 1))
-
+def _deal(target: Any, target_tags: Any, source: Any, tags: Any, digits: Any, buckets: Any, team: Any) -> Any:
+    """Gives where each worker's part of each bucket ends, and the size of the largest part."""
+    places, size = uninitialised((team, buckets), np.int64), pieces(len(digits), max(1, team))
     for part in prange(team):
-        for digit in range(digits):
+        for digit in range(buckets):
             places[part, digit] = 0
-        for i in range(*piece(part, size, count)):
-            digit = digit_of(source[i])
-            places[part, digit] = extent(places[part, digit] + 1)
-    place = start
-    for digit in range(digits):
+        for i in range(*piece(part, size, len(digits))):
+            places[part, digits[i]] = extent(places[part, digits[i]] + 1)
+    place = most = 0
+    for digit in range(buckets):
         for part in range(team):
-            places[part, digit], place = place, extent(place + places[part, digit])
+            count = extent(places[part, digit])
+            places[part, digit], place, most = place, extent(place + count), max(most, count)
     for part in prange(team):
-        for i in range(*piece(part, size, count)):
-            key = source[i]
-            to = extent(places[part, digit_of(key)])
-            places[part, digit_of(key)], target[to] = to + 1, key
-            if tags is not None:
-                tags[1 - side, to] = tags[side, start + i]
+        for i in range(*piece(part, size, len(digits))):
+            to = extent(places[part, digits[i]])
+            places[part, digits[i]] = to + 1
+            _move(target, target_tags, to, source, tags, i)
+    return places, most
+
+
+def _insert(target: Any, target_tags: Any, source: Any, tags: Any, start: Any, stop: Any) -> None:
+    for i in range(start, stop):
+        value, place = source[i], extent(i)
+        while place > start and value < target[place - 1]:
+            _move(target, target_tags, place, target, target_tags, place - 1)
+            place = extent(place - 1)
+        _move(target, target_tags, place, source, tags, i)

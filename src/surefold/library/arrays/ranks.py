@@ -5,9 +5,24 @@ from typing import Any
 import numpy as np
 
 from surefold.library.arrays import sorting
+from surefold.library.arrays.indexing import axis_number
 from surefold.library.arrays.reducing import unwrapped
-from surefold.library.axes import axes_of, flat, pinned, refuse
-from surefold.library.intrinsics import converted, elementwise, generated, grouped, is_array
+from surefold.library.axes import axes_of, flat, in_rows, pinned, refuse
+from surefold.library.intrinsics import (
+    converted,
+    cursor,
+    elementwise,
+    extent,
+    generated,
+    grouped,
+    is_array,
+    pack,
+    prange,
+    uninitialised,
+    where,
+)
+from surefold.library.primitives.lines import extreme
+from surefold.library.primitives.maps import assign
 
 
 def _float_dtype(a: Any) -> Any:
@@ -21,20 +36,61 @@ def _check_places(a: Any, kth: Any, axis: Any) -> None:
         raise ValueError(f"a place of the partition is outside an axis of {n}")
 
 
-def partition(a: Any, kth: Any, axis: Any = -1) -> Any:
-    """A sorted array is partitioned at every place."""
+def _pivot(line: Any, k: Any) -> Any:
+    """The element of that rank, or infinity where that is NaN."""
+    if k == 0 or k == len(line) - 1:
+        numbers = sorting.nan_as_infinity(line)
+        return extreme(np.minimum, numbers) if k == 0 else extreme(np.maximum, numbers)
+    ranked, start = sorting.around(line, k, k)
+    return ranked[k - start]
+
+
+def deal(target: Any, items: Any, line: Any, pivot: Any) -> None:
+    """The items go in three groups, each in its first order: where the line is less, equal, and neither."""
+    less = up_to = 0
+    for i in prange(len(line)):
+        less += line[i] < pivot
+        up_to += line[i] <= pivot
+    ends = 0, extent(less), extent(up_to), len(line)
+    for group in range(3):
+        place, stop = cursor(ends[group]), ends[group + 1]
+        for i in range(len(line) if ends[group] < stop else 0):
+            is_kept = where(line[i] < pivot, group == 0, where(line[i] == pivot, group == 1, group == 2))
+            pack(target, place, stop, items[i], is_kept)
+
+
+def _partitioned(a: Any, kth: Any, axis: Any, gives_places: bool) -> Any:
+    """Complex numbers, and lines with several places, are sorted, which partitions them everywhere."""
     _check_places(a, kth, axis)
-    return np.sort(a, axis)
+    if np.ndim(kth) > 0 or a.dtype.kind == "c":
+        return np.argsort(a, axis) if gives_places else np.sort(a, axis)
+    turned = flat(a) if axis is None else np.swapaxes(a, axis_number(axis, a.ndim), -1)
+    result = uninitialised(turned.shape, np.int64 if gives_places else a.dtype)
+    lines, targets, n = in_rows(turned), in_rows(result), turned.shape[-1]
+    k = extent(int(np.asarray(kth)[()]) % max(n, 1))
+
+    def fill(target: Any, line: Any) -> None:
+        deal(target, generated(n, lambda i: i) if gives_places else line, line, _pivot(line, k))
+
+    if turned.ndim > 1:
+        for i in prange(len(lines) if n else 0):
+            fill(targets[i], lines[i])
+    elif n:
+        fill(result, turned)
+    return result if axis is None else np.swapaxes(result, axis, -1)
+
+
+def partition(a: Any, kth: Any, axis: Any = -1) -> Any:
+    return _partitioned(a, kth, axis, False)
 
 
 def partition_in_place(a: Any, kth: Any, axis: Any = -1) -> None:
-    _check_places(a, kth, axis)
-    sorting.sort_in_place(a, axis)
+    axis_number(axis, a.ndim)
+    assign(a, _partitioned(a, kth, axis, False))
 
 
 def argpartition(a: Any, kth: Any, axis: Any = -1) -> Any:
-    _check_places(a, kth, axis)
-    return np.argsort(a, axis)
+    return _partitioned(a, kth, axis, True)
 
 
 def isin(element: Any, test_elements: Any, assume_unique: Any = False, invert: Any = False) -> Any:

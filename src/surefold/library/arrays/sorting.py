@@ -1,5 +1,6 @@
-"""Stable sorting, with NaN last."""
+"""Stable sorting, with NaN last: of whole lines, or of just the part around some ranks."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from surefold.library.axes import flat
 from surefold.library.intrinsics import (
     at_compile_time,
     dtype_of,
+    elementwise,
     extent,
     generated,
     grouped,
@@ -17,9 +19,13 @@ from surefold.library.intrinsics import (
     uninitialised,
     where,
 )
+from surefold.library.primitives.filters import packed
 from surefold.library.primitives.maps import assign, copied
 
 _RUN = 16  # Insertion sort is quicker up to here.
+_NARROW_ENOUGH = 20  # So few are sorted rather than narrowed further.
+_LEAST_SAMPLE, _MOST_SAMPLE = 11, 4096
+_MOST_PASSES = 8  # Over a whole line, before unlucky samples give way to a sort.
 
 
 def _nan_class(z: Any) -> Any:
@@ -87,9 +93,51 @@ def _sort_values(items: Any) -> None:
 
 def _arrange(order: Any, values: Any) -> None:
     if suits_radix(values.dtype):
-        radix.arrange(order, values)
+        radix.sort(values, order)
     else:
         _sort_line(order, lambda k: values[extent(k)])
+
+
+def nan_as_infinity(line: Any) -> Any:
+    return elementwise(lambda v: where(v == v, v, np.inf), line) if line.dtype.kind == "f" else line
+
+
+def around(line: Any, first: Any, last: Any) -> Any:
+    """A stretch of the sorted line that holds these ranks, and where it starts. NaN may stand as infinity.
+
+    As in Floyd and Rivest's selection, a sorted sample gives two values that likely enclose the ranks.
+    """
+    rest = copied(nan_as_infinity(line))
+    start, budget = 0, _MOST_PASSES * len(line) * suits_radix(line.dtype)
+    while True:
+        n = len(rest)
+        is_final = n <= _NARROW_ENOUGH or budget <= 0 or 2 * (last - first) > n
+        step = 1 if is_final else extent(n // min(max(n >> 6, _LEAST_SAMPLE), _MOST_SAMPLE))
+        sample = copied(generated(extent(n // step), lambda i: rest[extent(i * step)]))  # noqa: B023
+        _sort_values(sample)
+        if is_final or not suits_radix(line.dtype):
+            return sample, start
+        margin = extent(int(math.sqrt(len(sample) - 8)))
+        low = sample[extent(max((first - start) // step - margin, 0))]
+        high = sample[extent(min((last - start) // step + margin, len(sample) - 1))]
+        rest, skipped = _narrowed(rest, low, high, first - start, last - start)
+        start, budget = extent(start + skipped), where(len(rest) < n, budget - n, 0)
+
+
+def _narrowed(values: Any, low: Any, high: Any, first: Any, last: Any) -> Any:
+    """Of those below `low`, those above `high` and the rest, it keeps the groups that hold the ranks."""
+    below = up_to = 0
+    for i in prange(len(values)):
+        below += values[i] < low
+        up_to += values[i] <= high
+    takes_below, takes_above = first < below, last >= up_to
+    takes_between = (first < up_to) & (last >= below)
+
+    def is_kept(v: Any) -> Any:
+        return where(v < low, takes_below, where(v > high, takes_above, takes_between))
+
+    skipped = where(takes_below, 0, where(takes_between, below, up_to))
+    return packed(values, elementwise(is_kept, values)), skipped
 
 
 def _sort_lines(x: Any) -> None:

@@ -30,9 +30,16 @@ def _double_power(a: Any, y: Any) -> Any:
     return exp_of_pair((high, fma(y, logarithm_low, low)))
 
 
+def half_power(x: Any) -> Any:
+    """As C's `pow` has it, which gives -0.0 and -inf the powers of their sizes."""
+    return np.sqrt(where(x == -inf, -x, x + 0.0))
+
+
 def power(x: Any, y: Any) -> Any:
     if (y == 1.0) | (y == 2.0) | (y == 3.0):  # An exponent is often a parameter, as a norm's order is.
         return where(y == 1.0, x, x * x * where(y == 2.0, 1.0, x))
+    if y == 0.5:
+        return half_power(x)
     a = abs(x)
     size = _single_power(a, y) if dtype_of(x) == np.float32 else _double_power(a, y)
     size = where((a == 1.0) | (y == 0.0), 1.0, size)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from surefold.library.elementary.powers import half_power
 from surefold.library.intrinsics import dtype_of, fma, likely, where, wrap
 
 
@@ -91,11 +92,6 @@ def _whole_power(x: Any, count: int) -> tuple[Any, Any]:
     return _product(square, (x, 0.0)) if count % 2 else square
 
 
-def _root(x: Any) -> Any:
-    """As C's `pow` has it, which gives -0.0 and -inf the powers of their sizes."""
-    return np.sqrt(where(x == -math.inf, -x, x + 0.0))
-
-
 def small_power(x: Any, exponent: float) -> Any:
     """The exponent is a constant multiple of a half. Within 2 ulp, without a logarithm."""
     if exponent == 0.5:
@@ -103,9 +99,9 @@ def small_power(x: Any, exponent: float) -> Any:
     if exponent == -1:
         return 1 / x
     if exponent == -0.5:
-        return 1 / _root(x)
+        return 1 / half_power(x)
     if exponent == 1.5:
-        return abs(x) * _root(x)
+        return abs(x) * half_power(x)
     if exponent > 0 or dtype_of(x) == np.float32:
         return _by_products(x, exponent)
     steps = 2 * int(-64 / exponent)  # Even, so that a half power of the scale is exact.
@@ -123,7 +119,7 @@ def _by_products(x: Any, exponent: float) -> Any:
     if count == abs(exponent):
         high, low = _whole_power(wide, count)
     else:
-        high, low = _product(_whole_power(abs(wide), count), (_root(wide), 0.0))
+        high, low = _product(_whole_power(abs(wide), count), (half_power(wide), 0.0))
     plain = high if exponent > 0 else 1 / high
     if dtype_of(x) == np.float32:
         return plain

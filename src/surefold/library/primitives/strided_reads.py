@@ -2,8 +2,21 @@
 
 from typing import Any
 
-from surefold.library.axes import BLOCK, axes_of, flat, in_rows, is_transposed, piece, pieces
+import numpy as np
+
+from surefold.library.axes import (
+    BLOCK,
+    axes_of,
+    even_size,
+    flat,
+    in_rows,
+    is_transposed,
+    piece,
+    pieces,
+    shares,
+)
 from surefold.library.intrinsics import (
+    bounded,
     coalesced,
     extent,
     grouped,
@@ -18,7 +31,8 @@ from surefold.support.sum_tree import LEAF, TREE_LANES
 
 _SHORT = 16  # Shorter rows are gathered along another axis.
 _MOST_BETWEEN = 256  # Elements between two that are gathered in turn.
-_TILE_HEIGHT, _TILE_WIDTH = 32, 2048
+_TILE_HEIGHT, _TILE_WIDTH = 512, 32 * LEAF
+_LANES = tuple(range(TREE_LANES))
 
 
 def reduced(line: Any, x: Any, dtype: Any) -> Any:
@@ -45,34 +59,52 @@ def reduced(line: Any, x: Any, dtype: Any) -> Any:
 
 
 def _leaves_of_transposed(matrix: Any, whole: Any) -> Any:
-    """A tile sums the leaves that start in it. It reads on past its edge, into the next rows if need be."""
+    """A tile sums the leaves that start in it."""
     rows, columns = matrix.shape
     leaves, strips = uninitialised((pieces(whole, LEAF), 1), matrix.dtype), pieces(columns, _TILE_WIDTH)
-    for tile in prange(extent(pieces(rows, _TILE_HEIGHT) * strips)):
-        top, bottom = piece(tile // strips, _TILE_HEIGHT, rows)
-        left, right = piece(tile % strips, _TILE_WIDTH, columns)
-        copy = uninitialised((_TILE_HEIGHT, _TILE_WIDTH + LEAF + TREE_LANES), matrix.dtype)
-        _transpose(copy, matrix[top:bottom, left : min(columns, right + LEAF)])
-        if right + LEAF > columns:
-            below = matrix[top + 1 : min(rows, bottom + 1), : extent(right + LEAF - columns)]
-            _transpose(copy[:, columns - left :], below)
-        for row in range(top, bottom):
-            corner = extent(row * columns + left)
-            for leaf in range(pieces(corner, LEAF), min(len(leaves), pieces(corner + right - left, LEAF))):
-                start, stop = piece(leaf, LEAF, whole)
-                leaves[leaf, 0] = total(copy[row - top, extent(start - corner) : extent(stop - corner)])
+    height = even_size(rows, _TILE_HEIGHT, shares(rows, LEAF // 2), TREE_LANES)
+    for tile in prange(extent(pieces(rows, height) * strips)):
+        _sum_leaves(
+            leaves, matrix, piece(tile // strips, height, rows), piece(tile % strips, _TILE_WIDTH, columns)
+        )
+    if whole % LEAF:
+        leaves[len(leaves) - 1, 0] = total(flat(matrix)[extent(whole - whole % LEAF) : whole])
     return leaves
 
 
-def _transpose(target: Any, source: Any) -> None:
-    """It reads four columns side by side, so as to have more on their way from memory at once."""
-    rows, columns = source.shape
-    for group in range(pieces(columns, 4)):
-        places = tuple(extent(min(4 * group + k, columns - 1)) for k in tuple(range(4)))
-        for row in range(rows):
-            values = tuple(source[row, column] for column in places)
-            for k in tuple(range(4)):
-                target[row, 4 * group + k] = values[k]
+def _sum_leaves(leaves: Any, matrix: Any, down: Any, across: Any) -> None:
+    """It goes down the columns, with a leaf's lanes for each row, and on past its edge to finish those.
+
+    The lanes are numbered by column, and so are a rotation of the tree's. That pairs the same ones.
+    """
+    (top, bottom), (left, right), (rows, columns) = down, across, matrix.shape
+    lanes = uninitialised((TREE_LANES, _TILE_HEIGHT + 8), matrix.dtype)  # Padded, to spread over the cache.
+    first, later = uninitialised(LEAF, np.int16), uninitialised(_TILE_HEIGHT, np.int16)
+    for phase in range(LEAF):
+        first[phase] = -1
+    for row in range(extent(bottom - top)):  # Lists the rows by the columns at which their leaves start.
+        phase = -extent((top + row) * columns) % LEAF
+        later[row], first[phase] = first[phase], bounded(row, 0, _TILE_HEIGHT)
+        for lane in range(TREE_LANES):
+            lanes[lane, row] = 0
+    for column in range(left, right + LEAF):
+        row = int(first[column % LEAF])
+        while row >= 0:
+            end = extent((top + row) * columns + column)
+            if column >= left + LEAF and end <= matrix.size:
+                leaves[extent(end // LEAF - 1), 0] = _halved(tuple(lanes[k, row] for k in _LANES))
+            for lane in _LANES:
+                lanes[lane, row] = 0
+            row = int(later[row])
+        is_past = int(column >= columns)
+        terms = matrix[top + is_past : min(rows, bottom + is_past), extent(column - is_past * columns)]
+        for row in prange(len(terms)):
+            lanes[column % TREE_LANES, row] += terms[row]
+
+
+def _halved(lanes: Any) -> Any:
+    half = len(lanes) // 2
+    return _halved(tuple(lanes[k] + lanes[k + half] for k in tuple(range(half)))) if half else lanes[0]
 
 
 def position(better: Any, x: Any) -> Any:

@@ -23,7 +23,8 @@ class Operands:
     """Makes the operands that an entry's `calls` name. The largest have about `size` elements.
 
     With `special`, some floats are NaN, infinite or zero. With `extreme`, some numbers lie near the
-    limits of their dtype; otherwise they are small, so that few results overflow.
+    limits of their dtype; otherwise they are small, so that few results overflow. `ties` is the share
+    of float operands that hold only whole numbers.
     """
 
     def __init__(
@@ -34,9 +35,10 @@ class Operands:
         layout: str = "C",
         special: bool = False,
         extreme: bool = False,
+        ties: float = 0.2,
     ) -> None:
         self.rng, self.size, self.dtype = rng, size, np.dtype(dtype)
-        self.layout, self.special, self.extreme = layout, special, extreme
+        self.layout, self.special, self.extreme, self.ties = layout, special, extreme, ties
         self.rows = math.isqrt(size)
         self.columns = self.rows + 1
 
@@ -58,7 +60,7 @@ class Operands:
         made = np.empty(shape, self.dtype)
         for part in (made.real, made.imag) if self.dtype.kind == "c" else (made,):
             part[...] = self.rng.uniform(-4, 4, shape)
-            np.round(part, out=part, decimals=0 if self.rng.random() < 0.2 else 6)  # Whole numbers make ties.
+            np.round(part, out=part, decimals=0 if self.rng.random() < self.ties else 6)
             if self.special:
                 np.copyto(part, self.rng.choice(_SPECIAL, shape), where=self.rng.random(shape) < 0.25)
         return made
