@@ -56,13 +56,13 @@ def _classifier(cls: Any) -> Classifier:
         return lambda items: _kind(_list_family(items), cls, list)
     for base in loaded("pandas", "Series"):
         if issubclass(cls, base):
-            return lambda series: _kind(_pandas_family("series", series.dtype), cls, base)
+            return _by_dtype("series", cls, base)
     for base in loaded("pandas", "Index"):
         if issubclass(cls, base):
-            return lambda index: _kind(_pandas_family("index", index.dtype), cls, base)
+            return _by_dtype("index", cls, base)
     for base in loaded("pandas.api.extensions", "ExtensionArray"):
         if issubclass(cls, base):
-            return lambda column: _kind(_pandas_family("index", column.dtype), cls, cls)
+            return _by_dtype("index", cls, cls)
     if issubclass(cls, loaded("pandas", "DataFrame")):
         return lambda frame: _frame_kind(cls, frame.columns.nlevels > 1)
     if _package(cls) == "dask":
@@ -114,10 +114,16 @@ def _list_family(items: list[Any]) -> str:
     return "list of tuples" if has_tuples else "list"
 
 
-def _pandas_family(holder: str, dtype: Any) -> str:
-    if isinstance(dtype, np.dtype):
-        return holder
-    return f"{'arrow' if hasattr(dtype, 'pyarrow_dtype') else 'nullable'} {holder}"
+def _by_dtype(holder: str, cls: Any, base: Any) -> Classifier:
+    plain, arrow, nullable = (_kind(prefix + holder, cls, base) for prefix in ("", "arrow ", "nullable "))
+
+    def classify(column: Any) -> ContainerKind:
+        dtype = column.dtype
+        return (
+            plain if isinstance(dtype, np.dtype) else arrow if hasattr(dtype, "pyarrow_dtype") else nullable
+        )
+
+    return classify
 
 
 @functools.lru_cache(maxsize=64)

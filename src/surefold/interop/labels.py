@@ -26,7 +26,7 @@ def mismatch(first: Any, first_axis: int, second: Any, second_axis: int) -> str:
     if index is None or other is None:
         is_equal = first.shape[first_axis] == second.shape[second_axis]
     else:
-        is_equal = index is other or index.equals(other)
+        is_equal = index.is_(other) or index.equals(other)
     return "" if is_equal else "two arguments that are combined element by element have different labels"
 
 
@@ -62,8 +62,15 @@ def _is_labelled(cls: type) -> bool:
     )
 
 
+@functools.lru_cache(maxsize=256)
+def _has_one_index(cls: type) -> bool:
+    return issubclass(cls, loaded("pandas", "Series"))
+
+
 def _axis(container: Any, axis: int) -> tuple[Any, Any]:
     """Its name and its index, either of which may be None."""
+    if _has_one_index(type(container)):
+        return None, container.index
     if hasattr(type(container), "dims"):
         name = container.dims[axis]
         return name, getattr(container, "indexes", {}).get(name)

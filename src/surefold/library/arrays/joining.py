@@ -7,7 +7,7 @@ import numpy as np
 from surefold.library.arrays.creation import length
 from surefold.library.arrays.indexing import along, axis_number
 from surefold.library.arrays.reducing import as_tuple
-from surefold.library.axes import axes_of, flat, refuse
+from surefold.library.axes import axes_of, flat, is_transposed, refuse
 from surefold.library.intrinsics import at_compile_time, extent, generated, is_array, listed, uninitialised
 from surefold.library.primitives.maps import assign
 
@@ -19,6 +19,11 @@ def _replaced(items: Any, axis: int, item: Any) -> Any:
 def _several(arrays: Any) -> Any:
     refuse("the arrays to join go in one tuple, as in np.vstack((a, b))", unless=not is_array(arrays))
     return tuple(np.asarray(array) for array in arrays)
+
+
+def _are_transposed(pieces: Any) -> Any:
+    """A constant."""
+    return not pieces or (is_transposed(pieces[0]) and _are_transposed(pieces[1:]))
 
 
 def concatenate(arrays: Any, axis: Any = 0) -> Any:
@@ -34,7 +39,8 @@ def concatenate(arrays: Any, axis: Any = 0) -> Any:
                 f"cannot join arrays of shapes {first.shape} and {piece.shape} along axis {number}"
             )
         total += piece.shape[number]
-    result = uninitialised(_replaced(first.shape, number, total), np.result_type(*pieces))
+    shape, dtype = _replaced(first.shape, number, total), np.result_type(*pieces)
+    result = uninitialised(shape[::-1], dtype).T if _are_transposed(pieces) else uninitialised(shape, dtype)
     start = 0
     for piece in pieces:
         place = along(result, number, slice(start, start + piece.shape[number]))

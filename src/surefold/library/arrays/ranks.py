@@ -24,6 +24,8 @@ from surefold.library.intrinsics import (
 from surefold.library.primitives.lines import extreme
 from surefold.library.primitives.maps import assign
 
+_FEW_MEMBERS = 16  # Comparing with each is quicker than a search up to here.
+
 
 def _float_dtype(a: Any) -> Any:
     return a.dtype if a.dtype.kind == "f" else np.dtype(np.float64)
@@ -98,6 +100,11 @@ def isin(element: Any, test_elements: Any, assume_unique: Any = False, invert: A
     members = np.sort(flat(test_elements))
 
     def is_member(value: Any) -> Any:
+        if len(members) <= _FEW_MEMBERS:
+            found = False
+            for member in members:
+                found |= bool(member == value)
+            return np.bool_(found != bool(invert))
         place = np.searchsorted(members, value)
         return np.bool_((place < len(members) and members[place] == value) != bool(invert))
 
@@ -178,8 +185,20 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, we
     count = len(edges) - 1
     if count < 0 or np.any(edges[:count] > edges[1 : count + 1]):
         raise ValueError("the edges of a histogram must increase")
-    # Bin 0 is for what lies below the edges, and the one after the last for the rest.
-    places = elementwise(lambda v: np.searchsorted(edges, v, "right") - (v == edges[count]), flat(a)).copy()
+    low, high = edges[0], edges[count]
+    scale = count / (float(high) - float(low))
+
+    def place(v: Any) -> Any:
+        """Bin 0 is for what lies below the edges, and the one after the last for the rest."""
+        if np.isscalar(bins):  # Even bins let it guess, which only rounding can make wrong.
+            guess = (float(v) - float(low)) * scale
+            k = extent(int(where(guess > 0, min(guess, count - 1.0), 0.0)))
+            is_inside = (low <= v) & (v < high)
+            if not is_inside or (edges[k] <= v) & (v < edges[k + 1]):
+                return np.int64(where(is_inside, k + 1, where(v < low, 0, count + (v != high))))
+        return np.searchsorted(edges, v, "right") - (v == high)
+
+    places = elementwise(place, flat(a)).copy()
     if weights is not None and weights.shape != a.shape:
         raise ValueError(f"the weights have shape {weights.shape}, but the values have shape {a.shape}")
     if weights is None:

@@ -9,7 +9,7 @@ from surefold.library.arrays.indexing import along, axis_number
 from surefold.library.arrays.reducing import unwrapped
 from surefold.library.arrays.sorting import comes_before
 from surefold.library.axes import flat, refuse
-from surefold.library.intrinsics import at_compile_time, elementwise, extent, generated, where
+from surefold.library.intrinsics import at_compile_time, dtype_of, elementwise, extent, generated, where
 from surefold.library.primitives.filters import packed
 
 
@@ -20,7 +20,12 @@ def flatnonzero(a: Any) -> Any:
 
 def _coordinate(places: Any, shape: Any, axis: int) -> Any:
     stride = extent(math.prod(shape[axis + 1 :]))
-    return places // stride % shape[axis]
+
+    def of(place: Any) -> Any:
+        whole = extent(place) // max(stride, 1)
+        return np.int64(whole % max(shape[axis], 1) if axis else whole)
+
+    return elementwise(of, places)
 
 
 def nonzero(a: Any) -> Any:
@@ -43,18 +48,22 @@ def _is_right(side: str) -> bool:
     return side == "right"
 
 
-def _bisect(a: Any, value: Any, right: Any) -> Any:
-    """Halves without a branch, so that every value takes the same number of steps."""
-
-    def goes_after(k: int) -> Any:
-        return not comes_before(value, a[k]) if right else comes_before(a[k], value)
-
+def _count_leading(a: Any, test: Any) -> Any:
+    """Of the elements that pass, which come first. It halves without a branch, in the same steps each time."""
     base, count = 0, len(a)
     while count > 1:
         half = count // 2
-        base = extent(where(goes_after(base + half - 1), base + half, base))
+        base = extent(where(test(a[base + half - 1]), base + half, base))
         count = extent(count - half)
-    return base + (count > 0 and goes_after(base))
+    return base + (count > 0 and test(a[base]))
+
+
+def _bisect(a: Any, value: Any, right: Any) -> Any:
+    if a.dtype.kind == "c" or dtype_of(value).kind == "c":
+        return _count_leading(a, lambda v: not comes_before(value, v) if right else comes_before(v, value))
+    if value != value and not right:
+        return _count_leading(a, lambda v: v == v)
+    return where(value != value, len(a), _count_leading(a, lambda v: v <= value if right else v < value))
 
 
 def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
@@ -71,6 +80,11 @@ def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
 
 
 def _descends(bins: Any) -> Any:
+    is_sorted = True
+    for k in range(1, len(bins)):
+        is_sorted &= bins[k - 1] <= bins[k]
+    if is_sorted:
+        return False
     rises = falls = False
     for k in range(1, len(bins)):
         rises |= bins[k - 1] < bins[k]
@@ -85,11 +99,11 @@ def digitize(x: Any, bins: Any, right: Any = False) -> Any:
     if bins.ndim != 1:
         raise ValueError("the bins of digitize have one dimension")
     descends, n = _descends(bins), len(bins)
-    edges = generated(n, lambda k: bins[extent(where(descends, n - 1 - k, k))])
 
     def place(value: Any) -> Any:
-        found = _bisect(edges, value, not right)
-        return np.int64(where(descends, n - found, found))
+        return np.int64(
+            n - _bisect(bins[::-1], value, not right) if descends else _bisect(bins, value, not right)
+        )
 
     return unwrapped(elementwise(place, x))
 
@@ -116,19 +130,15 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
 
     def at(value: Any) -> Any:
         k = _bisect(knots, value, True)
-        if value != value:
-            return where(n == 1, heights[0], value)
-        if k == 0 or knots[k - 1] == value:
-            return where(k == 0, below, heights[max(k - 1, 0)])
-        if k == n:
-            return above
-        low, high = heights[k - 1], heights[k]
-        slope = (high - low) / (knots[k] - knots[k - 1])
-        found = slope * (value - knots[k - 1]) + low
-        if found != found:  # Beside an infinity, the line from the other end may still have a value.
-            found = slope * (value - knots[k]) + high
+        before, after = extent(max(k - 1, 0)), extent(min(k, n - 1))
+        start, stop, low, high = knots[before], knots[after], heights[before], heights[after]
+        slope = (high - low) / (stop - start)
+        flat_value = where(k == 0, below, where(start == value, low, above))
+        found = where((k == 0) | (k == n) | (start == value), flat_value, slope * (value - start) + low)
+        if found != found and 0 < k < n and start != value:
+            found = slope * (value - stop) + high  # Beside an infinity, this line may still have a value.
             found = where((found != found) & (low == high), low, found)
-        return found
+        return where(value == value, found, where(n == 1, heights[0], value))
 
     return unwrapped(elementwise(at, x.astype(np.float64)))
 

@@ -9,7 +9,15 @@ from surefold.library.arrays.creation import length
 from surefold.library.arrays.indexing import along, axis_number
 from surefold.library.arrays.reducing import as_tuple, unwrapped
 from surefold.library.axes import axes_of, flat, pinned, refuse
-from surefold.library.intrinsics import at_compile_time, converted, extent, generated, is_array
+from surefold.library.intrinsics import (
+    at_compile_time,
+    converted,
+    extent,
+    generated,
+    is_array,
+    prange,
+    uninitialised,
+)
 
 
 def _with_rank(rank: int, arrays: Any) -> Any:
@@ -159,16 +167,38 @@ def meshgrid(*xi: Any, indexing: str = "xy", sparse: Any = False) -> Any:
 
 
 def indices(dimensions: Any, dtype: Any = np.int64, sparse: Any = False) -> Any:
-    grids = meshgrid(*(np.arange(length(n), dtype=dtype) for n in dimensions), indexing="ij", sparse=sparse)
-    return grids if pinned(sparse) else np.stack(grids)
+    lines = _open_grid(tuple(np.arange(length(n), dtype=dtype) for n in dimensions))
+    if pinned(sparse):
+        return tuple(line.copy() for line in lines)
+    shape = tuple(line.size for line in lines)
+    return np.stack(tuple(np.broadcast_to(line, shape) for line in lines))
+
+
+def _row_by_row(n: Any, m: Any, columns_of: Any) -> Any:
+    """The rows and columns of a matrix's elements, from where those of each row start and stop."""
+    height, width = length(n), length(n if m is None else m)
+
+    def span(row: Any) -> Any:
+        return tuple(extent(min(max(end, 0), width)) for end in columns_of(row, width))
+
+    count = filled = 0
+    for row in range(height):
+        count += span(row)[1] - span(row)[0]
+    rows, columns = uninitialised(length(count), np.int64), uninitialised(length(count), np.int64)
+    for row in range(height):
+        start, stop = span(row)
+        for k in prange(stop - start):
+            rows[filled + k], columns[filled + k] = row, start + k
+        filled = extent(filled + stop - start)
+    return rows, columns
 
 
 def triu_indices(n: int, k: int = 0, m: Any = None) -> Any:
-    return np.nonzero(generated((length(n), length(n if m is None else m)), lambda i, j: j - i >= k))
+    return _row_by_row(n, m, lambda row, width: (row + int(k), width))
 
 
 def tril_indices(n: int, k: int = 0, m: Any = None) -> Any:
-    return np.nonzero(generated((length(n), length(n if m is None else m)), lambda i, j: j - i <= k))
+    return _row_by_row(n, m, lambda row, _: (0, row + int(k) + 1))
 
 
 def unravel_index(indices: Any, shape: Any) -> Any:

@@ -130,7 +130,7 @@ def _by_products(x: Any, exponent: float) -> Any:
 def integer_ratio(a: Any, b: Any) -> Any:
     """`a / b` for Python's integers: the exact quotient, rounded once."""
     ratio = float(a) / float(b)
-    if not likely((abs(a) <= 2**53) & (abs(b) <= 2**53)) and a != 0 and b != 0:
+    if not likely(abs(float(a)) < where(abs(b) <= 2**53, 2.0**53, 0.0)) and a != 0 and b != 0:
         whole, rest = divmod(abs(a), abs(b))
         scale = 1.0
         for _ in range(128):  # Long division, until there are two bits more than a float holds.

@@ -31,7 +31,7 @@ from surefold.support.sum_tree import LEAF, TREE_LANES
 
 _SHORT = 16  # Shorter rows are gathered along another axis.
 _MOST_BETWEEN = 256  # Elements between two that are gathered in turn.
-_TILE_HEIGHT, _TILE_WIDTH = 512, 32 * LEAF
+_TILE_HEIGHT, _TILE_WIDTH = 2048, 32 * LEAF
 _LANES = tuple(range(TREE_LANES))
 
 

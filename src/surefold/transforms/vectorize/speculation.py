@@ -82,9 +82,9 @@ class Speculation:
                 continue
             always = len(set(self._users[operand])) == 1 or op not in self._uniformity.masked
             if always and not within(bounds(operand), goal):
-                self._goals[operand] = (
-                    goal if op.code == "fit" else machine_range(width(goal), operand.lo < 0)
-                )
+                own = goal if op.code == "fit" else machine_range(width(goal), operand.lo < 0)
+                is_scaling = operand.code == "mul" and operand.args[1].code == "const"
+                self._goals[operand] = _with_room(own) if is_scaling and _is_nudge(op, own) else own
 
     def _narrow_conversion(self, op: Op) -> None:
         """Tighten the test that a float fits in 64 bits, since AVX2 converts only to 32."""
@@ -337,9 +337,8 @@ class Speculation:
         goal = intervals.meet(goal, op.limit) if op.limit else goal
         if within(exact, goal):
             return
-        nudged = op.code in ("add", "sub") and within(bounds(op.args[1]), (-_NUDGE, _NUDGE))
-        if nudged and goal[0] < 0 and width(goal) == 32:  # One test then serves a chain of small steps.
-            op.args = (self._fit(op.args[0], (goal[0] + _NUDGE**2, goal[1] - _NUDGE**2)), op.args[1])
+        if _is_nudge(op, goal):
+            op.args = (self._fit(op.args[0], _with_room(goal)), op.args[1])
         elif op.args[-1].code == "const" or op.code == "neg":
             op.args = (self._fit(op.args[0], intervals.preimage(op, goal)), *op.args[1:])
         elif op.code == "mul" and width(goal) == 64:  # No target multiplies 64-bit lanes quickly.
@@ -370,6 +369,16 @@ class Speculation:
                 build.check(build.op("ne", build.op("bits", value), sign), REPLAY)
             if fold.operator.endswith("last"):
                 build.check(build.op("eq", value, value), REPLAY)
+
+
+def _is_nudge(op: Op, goal: Interval) -> bool:
+    is_small = op.code in ("add", "sub") and within(bounds(op.args[1]), (-_NUDGE, _NUDGE))
+    return is_small and goal[0] < 0 and width(goal) == 32
+
+
+def _with_room(goal: Interval) -> Interval:
+    """So that one test serves a scaling and a chain of nudges."""
+    return goal[0] + _NUDGE**2, goal[1] - _NUDGE**2
 
 
 def _precedes(first: Op, second: Op, body: Region) -> bool:
