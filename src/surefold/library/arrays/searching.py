@@ -49,7 +49,7 @@ def _is_right(side: str) -> bool:
 
 
 def _count_leading(a: Any, test: Any) -> Any:
-    """Of the elements that pass, which come first. It halves without a branch, in the same steps each time."""
+    """Of those that pass, which come first. It halves without a branch, in a fixed number of steps."""
     base, count = 0, len(a)
     while count > 1:
         half = count // 2
