@@ -10,7 +10,7 @@ from surefold.cli.audit.findings import Plan, read_log
 from surefold.cli.audit.repeating import Repeat, Twin
 from surefold.cli.audit.sampling import Sampler
 from surefold.cli.audit.watching import Call, watching
-from surefold.driver.calls.rehearsal import Unrepeatable
+from surefold.driver.calls import rehearsal
 from surefold.support.numba_types import WRAPPING
 
 
@@ -85,6 +85,23 @@ def test_a_generator_keeps_its_items(found):
     assert next(endless(0)) == 1 and kinds(found()) == ["agrees"]
 
 
+def rehearsed(function, *args):
+    """What is found before Numba's own call, which is not made."""
+    findings = []
+    Repeat(Call(function, "__call__", None, args, {}), Twin(function), findings.append).rehearse()
+    return [(each.kind, each.message) for each in findings]
+
+
+def test_an_endless_repeat_is_stopped(monkeypatch):
+    @numba.njit
+    def endless(x):
+        while x[0] > 0:
+            x[1] = -x[1]
+
+    monkeypatch.setattr(rehearsal, "MOST_SECONDS", 0.05)
+    assert rehearsed(endless, np.ones(2))[0][0] == "skipped"
+
+
 def scattered(where, x, out):
     for i in numba.prange(len(x)):
         out[where[i]] = x[i]
@@ -117,12 +134,8 @@ def counted(where, x, out):
     ],
 )
 def test_a_race_needs_iterations_that_collide(function, where, x, witness):
-    findings = []
-    call = Call(
-        numba.njit(parallel=True)(function), "__call__", None, (*map(np.array, (where, x, [0] * 3)),), {}
-    )
-    Repeat(call, Twin(call.target), findings.append).rehearse()
-    assert [(each.kind, each.message) for each in findings] == [("race", witness)] * bool(witness)
+    findings = rehearsed(numba.njit(parallel=True)(function), *map(np.array, (where, x, [0] * 3)))
+    assert findings == [("race", witness)] * bool(witness)
 
 
 def test_copies_keep_their_sharing_and_layout():
@@ -135,7 +148,7 @@ def test_copies_keep_their_sharing_and_layout():
 
 @pytest.mark.parametrize("value", [np.empty(values.MOST_BYTES + 1, np.uint8), [0] * 100_001, object()])
 def test_what_cannot_be_copied_is_not_repeated(value):
-    with pytest.raises(Unrepeatable):
+    with pytest.raises(rehearsal.Unrepeatable):
         values.copied((value,))
 
 

@@ -20,9 +20,9 @@ from surefold import settings
 from surefold.cli.audit import races
 from surefold.cli.audit.comparing import differences
 from surefold.cli.audit.findings import Finding
-from surefold.cli.audit.values import copied
+from surefold.cli.audit.values import copied, has_typed_container
 from surefold.cli.audit.watching import Call
-from surefold.driver.calls.rehearsal import Rehearsal, Unrepeatable
+from surefold.driver.calls.rehearsal import MOST_SECONDS, Rehearsal, Unrepeatable
 from surefold.errors import CompileError, Interrupted, RaceError
 from surefold.kernel import Kernel
 from surefold.numba.ufuncs import DUFunc, GUFunc
@@ -30,14 +30,13 @@ from surefold.prove.races.tracing import Race
 from surefold.runtime.yielding import generated
 from surefold.support.abi import Site, Span
 from surefold.support.compiler_thread import on_large_stack
-from surefold.support.diagnostics import excerpt, names_in
+from surefold.support.diagnostics import NO_TEXT, excerpt, names_in
 from surefold.support.generators import MT_WORDS, generator_of
 from surefold.support.numba_types import WRAPPING, declaration_from, qualified_name, signature_from
 
-MOST_SECONDS = 60  # For one repeat, with its compile.
 MOST_YIELDS = 100
-_TIMING_SECONDS = 0.02  # Each side is timed again until it has had this long,
-_MOST_TIMINGS = 5  # or this many turns.
+_TIMINGS = 5
+_TIMING_SECONDS = 0.5  # After this long, a side is not timed again.
 
 
 class _Twister(ctypes.Structure):
@@ -97,7 +96,7 @@ def _found(kind: str, message: str, span: Span | None) -> Finding:
 
 
 def _said(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
 def _first_items(generator: Iterable[Any]) -> list[Any]:
@@ -120,6 +119,7 @@ class Repeat:
     def __init__(self, call: Call, twin: Twin, tell: Callable[[Finding], None]) -> None:
         self._call, self._twin, self._tell = call, twin, tell
         self._is_generator = inspect.isgeneratorfunction(call.function)
+        self._our_seconds: float | None = None
         self._result: Any = None
         self._error: Exception | None = None
 
@@ -129,12 +129,15 @@ class Repeat:
             return False
         try:
             self._before = copied((self._call.args, self._call.keywords))
-            return self._run_past_overflows()
+            is_comparable = self._run_past_overflows()
+            if is_comparable and not self._error:
+                self._time_ours()  # Now, because Numba's threads will spin for a while after its call.
+            return is_comparable
         except Unrepeatable as reason:
             self._tell(Finding("skipped", str(reason)))
         except Interrupted:
             self._twin.is_settled = True
-            self._tell(Finding("skipped", f"it takes Surefold more than {MOST_SECONDS} s"))
+            self._tell(Finding("skipped", f"it takes Surefold more than {MOST_SECONDS:.0f} s"))
         return False
 
     def _run_past_overflows(self) -> bool:
@@ -164,11 +167,10 @@ class Repeat:
         )
 
     def _run(self) -> None:
-        twin, stop = self._twin, settings.StopFlag()
+        twin, stop = self._twin, self._twin.rehearsal.stop
         self._after = args, keywords = copied(self._before)
 
         def call() -> Any:
-            settings.watch(stop)
             twin.compiled = twin.compiled or _counterpart(twin.target)
             if not self._is_generator:
                 return getattr(twin.compiled, self._call.method)(*args, **keywords)
@@ -180,9 +182,6 @@ class Repeat:
                 return _first_items(items)
 
         _follow_numbas_generators()
-        done = threading.Event()
-        limit = threading.Thread(target=lambda: done.wait(MOST_SECONDS) or stop.set(), name="surefold audit")
-        limit.start()
         try:
             self._result, self._error = twin.rehearsal.run(call), None
         except Unrepeatable:
@@ -190,9 +189,6 @@ class Repeat:
             raise
         except Exception as error:
             self._result, self._error = None, error.with_traceback(None)
-        finally:
-            done.set()
-            limit.join()
 
     def _function_at(self, span: Span | None) -> str | None:
         around = [each for each in self._twin.rehearsal.functions if span and _contains(each, span)]
@@ -228,16 +224,13 @@ class Repeat:
 
     def compare(self, result: Any, error: Exception | None) -> None:
         """With the outcome of Numba's call."""
-        rehearsal, call = self._twin.rehearsal, self._call
+        rehearsal = self._twin.rehearsal
         if not self._is_generator or error or (self._error and not rehearsal.failure):
             self._judge(result, error)
-        elif self._error or rehearsal.draws or rehearsal.prints:
+        elif self._error or not rehearsal.is_quiet:
             self._tell(Finding("ran"))
         else:  # The items of this generator are the program's, so another is made.
-            args, keywords = copied(self._before)
-            self._call = call._replace(args=args, keywords=keywords)
-            result = _first_items(call.original(call.target, *args, **keywords))
-            self._tell(self._difference(result) or Finding("agrees"))
+            self._tell(self._difference_on_copies() or Finding("agrees"))
 
     def _judge(self, result: Any, error: Exception | None) -> None:
         rehearsal, ours = self._twin.rehearsal, self._error
@@ -259,7 +252,16 @@ class Repeat:
                 Finding("ran" if self._difference(result) else "agrees")
             )  # Threads draw other numbers.
         else:
-            self._tell(self._difference(result) or self._timed())
+            found = self._difference(result)
+            if found and rehearsal.is_quiet and threading.active_count() > 1:
+                found = self._difference_on_copies()  # Another thread may have written to an argument.
+            self._tell(found or self._timed())
+
+    def _difference_on_copies(self) -> Finding | None:
+        args, keywords = copied(self._before)
+        call = self._call = self._call._replace(args=args, keywords=keywords)
+        result = call.original(call.target, *args, **keywords)
+        return self._difference(_first_items(result) if self._is_generator else result)
 
     def _difference(self, result: Any) -> Finding | None:
         call, (args, keywords) = self._call, self._after
@@ -271,7 +273,7 @@ class Repeat:
         pairs += [(name, keywords[name], value) for name, value in call.keywords.items()]
         is_single = any(str(getattr(value, "dtype", "")) in ("float32", "complex64") for *_, value in pairs)
         code, unset = call.function.__code__, None
-        span = Span(code.co_filename, code.co_firstlineno, 0, 0, code.co_name)
+        span = Span(code.co_filename, code.co_firstlineno, NO_TEXT, 0, code.co_name)
         for name, ours, theirs in pairs:
             for difference in differences(ours, theirs, name, is_single):
                 if not (difference.is_zero and self._leaves_memory_unset()):
@@ -286,19 +288,21 @@ class Repeat:
         used = {name for each in self._twin.rehearsal.functions for name in names_in(each.__code__)}
         return bool(used & {"empty", "empty_like"}) or not isinstance(self._twin.compiled, Kernel)
 
+    def _time_ours(self) -> None:
+        """Not with Numba's own containers, whose conversion would be most of our time."""
+        method, twin = self._call.method, self._twin
+        if twin.rehearsal.is_quiet and not (self._is_generator or has_typed_container(self._before)):
+            ours = twin.compiled if method == "__call__" else getattr(twin.compiled, method)
+            self._our_seconds = twin.rehearsal.run(lambda: self._seconds(ours))
+
     def _timed(self) -> Finding:
-        """Numba's function runs again only if nothing but its arguments could show that."""
-        call, twin = self._call, self._twin
-        if twin.rehearsal.draws or twin.rehearsal.prints:
-            return Finding("agrees")
-        ours = twin.compiled if call.method == "__call__" else getattr(twin.compiled, call.method)
-        theirs = functools.partial(call.original, call.target)
-        numba, surefold = self._seconds(theirs), twin.rehearsal.run(lambda: self._seconds(ours))
-        return Finding("agrees", numba_seconds=numba, surefold_seconds=surefold)
+        theirs = functools.partial(self._call.original, self._call.target)
+        seconds = self._our_seconds and self._seconds(theirs)
+        return Finding("agrees", numba_seconds=seconds, surefold_seconds=self._our_seconds)
 
     def _seconds(self, function: Callable[..., Any]) -> float:
         best, end = math.inf, time.perf_counter() + _TIMING_SECONDS
-        for _ in range(_MOST_TIMINGS):
+        for _ in range(_TIMINGS):
             args, keywords = copied(self._before)
             began = time.perf_counter()
             function(*args, **keywords)

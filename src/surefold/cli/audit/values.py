@@ -108,6 +108,10 @@ def _empty_like(container: Any) -> Any:
     return type(container)()
 
 
+def has_typed_container(value: Any) -> bool:
+    return isinstance(value, typed.List | typed.Dict) or any(map(has_typed_container, items_of(value) or ()))
+
+
 def shown(value: Any) -> str:
     """It runs no code of the program's."""
     if type(value) is np.ndarray:
