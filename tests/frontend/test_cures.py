@@ -82,3 +82,17 @@ def test_a_decimal_column_is_not_told_to_drop_its_cents():
         sf.cumsum(prices)
     assert total(prices.cast(pa.float64())) == 3.75
     assert total(pc.multiply(prices, 10**prices.type.scale).cast(pa.int64())) == 375
+
+
+def test_a_breakpoint_names_the_device_that_can_stop_there(monkeypatch):
+    @sf.kernel
+    def stops(v):
+        breakpoint()
+        return v + 1
+
+    with pytest.raises(sf.CompileError, match='device="python"'):
+        stops(1)
+    stopped = []
+    monkeypatch.setattr("sys.breakpointhook", lambda: stopped.append(True))
+    with sf.options(device="python"):
+        assert stops(1) == 2 and stopped

@@ -10,6 +10,7 @@ from surefold.frontend.values.model import Value, kind_name
 
 _OUTSIDE = "do that outside the kernel, and pass the result in"
 _RETURN_IT = "return the new value, or write it to an array"
+_DEBUG = 'to step through it, use `with sf.options(device="python"):` or set SUREFOLD_DEVICE=python'
 
 _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
     ast.Yield: ("a coroutine, or a generator whose source is lost", "write a plain function, in a file"),
@@ -36,6 +37,7 @@ _FUNCTIONS = {
     "nditer": "loop over x.flat, which is in C order, or over np.ndindex(x.shape) to write",
     "combinations": "write nested loops, as in `for j in range(i + 1, n)`",
     "vectorize": "use sf.map",
+    **dict.fromkeys(("breakpoint", "set_trace"), _DEBUG),
     "partial": "use a lambda",
     "warn": "return a flag, and warn outside the kernel",
     **dict.fromkeys(
@@ -44,7 +46,7 @@ _FUNCTIONS = {
     ),
 }
 # Another package's function of the same name may do anything.
-_KNOWN_PACKAGES = ("", "builtins", "itertools", "functools", "warnings", "numpy", "numba")
+_KNOWN_PACKAGES = ("", "builtins", "itertools", "functools", "warnings", "pdb", "numpy", "numba")
 
 
 def refuse(cx: Context, node: Any) -> NoReturn:
