@@ -1,15 +1,16 @@
 """The `@kernel` decorator."""
 
+import contextlib
 import functools
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from surefold.driver.calls.dispatch import Dispatcher
 from surefold.language.annotations import resolve_local_names
-from surefold.runtime.capi import inherit_vectorcall
+from surefold.runtime.capi import immortal, inherit_vectorcall
 from surefold.runtime.yielding import generated
 from surefold.settings import checked_device
 from surefold.support.compiler_thread import on_large_stack
@@ -19,6 +20,7 @@ from surefold.support.fastmath import mark_as_fast, unmarked
 
 if TYPE_CHECKING:
     from surefold.driver.explain import Report
+    from surefold.driver.profile import Profile
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -82,6 +84,26 @@ class Kernel(functools.partial[Any], Generic[P, R]):
         except Exception as error:
             hide_our_frames(error)
             raise
+
+    @contextlib.contextmanager
+    def profile(self) -> "Iterator[Profile]":
+        """Samples the calls made in a `with` block, which run on the CPU. Afterwards, print what it gave."""
+        from surefold.driver.profile import LineDispatcher
+
+        partial: Any = super()
+        table, usual = LineDispatcher(self.py_func, self.strict), (partial.func, *self.args)
+
+        def call_through(function: Any, *arguments: Any) -> None:
+            partial.__setstate__((function, arguments, {}, vars(self)))
+
+        # A partial does not hold its function during a call, which another thread may still be making.
+        sampled = immortal(caller_of(table))
+        with table.profiling() as profile:
+            try:
+                call_through(*sampled)
+                yield profile
+            finally:
+                call_through(*usual)
 
     @property
     def func(self) -> Callable[..., Any]:

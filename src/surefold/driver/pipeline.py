@@ -4,6 +4,7 @@ import time
 
 from surefold.analysis.aliases import roots
 from surefold.analysis.costs import Vectors
+from surefold.backend.line_tables import with_line_tables
 from surefold.backend.llvm.cpu import Processor, processor
 from surefold.backend.llvm.emitter import emit
 from surefold.driver.passes import Compilation, passes_for
@@ -23,7 +24,7 @@ from surefold.ir.walk import (
     written_memories,
 )
 from surefold.prove.obligations import Obligation
-from surefold.runtime import jit
+from surefold.runtime import jit, loader
 from surefold.support import compiler_options
 from surefold.support.abi import Compiled, Site
 from surefold.support.diagnostics import describe
@@ -122,6 +123,9 @@ def compile_call(inputs: Inputs, strict: bool = False) -> Compiled:
     target = jit.host_target()
     program, _ = plan(inputs, target, strict, thorough=strict)
     text, sites = to_llvm(program, target)
+    text = loader.loadable(text, inputs.function.value.__qualname__)
+    if compiler_options.current().line_tables:
+        text = with_line_tables(text)
     began, loops = time.perf_counter(), _has_few_exits(program)
     if compiler_options.current().optimise:
         code = jit.compile_object(text, target, loops=loops)

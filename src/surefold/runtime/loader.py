@@ -16,7 +16,7 @@ import numpy as np
 from surefold.runtime import cache, capi, jit, stats
 from surefold.runtime.native import allocator, boxing, calls, entry, heap, objects, pool
 from surefold.runtime.native.language import FIELDS, Static
-from surefold.support import abi, cores, generators
+from surefold.support import abi, compiler_options, cores, generators
 
 _EXPORTS: tuple[Any, ...] = (
     *(calls.sf_report, allocator.sf_mark, allocator.sf_release, entry.sf_allocate),
@@ -38,6 +38,24 @@ def source(triple: str) -> str:
     return translate(_EXPORTS, triple)
 
 
+def loadable(text: str, name: str) -> str:
+    """A module as it must be compiled for this process: with more for profilers, if they were asked for."""
+    if not compiler_options.current().symbols:
+        return text
+    from surefold.runtime.profiling import symbols
+
+    return symbols.prepared(text, name)
+
+
+def _load(code: bytes, exports: list[str], imports: dict[str, int]) -> dict[str, int]:
+    addresses = jit.load(code, exports, imports)
+    if compiler_options.current().symbols:
+        from surefold.runtime.profiling import symbols
+
+        symbols.publish(code, exports[0], addresses[exports[0]])
+    return addresses
+
+
 class Runtime:
     """The loaded runtime. `known` are the fields of `objects.Host` that are the caller's Python objects."""
 
@@ -45,7 +63,7 @@ class Runtime:
         _check_layouts()
         names = [function.__name__ for function in _EXPORTS]
         names += [static.name for static in (objects.host, allocator.cache, *_RESET_AFTER_FORK)]
-        self.symbols = jit.load(_object_code(), names, {})
+        self.symbols = _load(_object_code(), names, {})
         self._entries: dict[bytes, int] = {}
         self.suits, self.run = (
             capi.immortal(capi.Method(name.encode(), self.symbols[name], capi.ONE_ARGUMENT))
@@ -62,7 +80,7 @@ class Runtime:
         if key not in self._entries:
             imports = {name: self.symbols[name] for name in abi.RUNTIME_FUNCTIONS}
             imports |= generators.c_functions(code)
-            self._entries[key] = jit.load(code, [abi.ENTRY], imports)[abi.ENTRY]
+            self._entries[key] = _load(code, [abi.ENTRY], imports)[abi.ENTRY]
         return self._entries[key]
 
     def field(self, static: Static, name: str) -> ctypes.c_int64:
@@ -121,13 +139,14 @@ def usable_memory() -> int:
 @contextlib.contextmanager
 def building_meanwhile() -> Iterator[None]:
     """If the runtime has yet to be compiled, does most of that on another core while the block runs."""
-    key = None if _built else cache.key_for("the runtime")
+    title = "the runtime" + " with symbols" * compiler_options.current().symbols
+    key = None if _built else cache.key_for(title)
     if key and (code := next(cache.entries(key), None)):
         _built.append(code)
     if not key or _built:
         yield
         return
-    wait = jit.start_object(source(jit.host_target().triple), loops=False)
+    wait = jit.start_object(loadable(source(jit.host_target().triple), "surefold"), loops=False)
     try:
         yield
     finally:

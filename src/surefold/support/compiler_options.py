@@ -17,6 +17,8 @@ class Options(NamedTuple):
     vector_bits: int | None = None  # In place of the processor's own.
     optimise: bool = True  # Without LLVM's optimiser a compile is quicker, and shares none of its faults.
     always_launch: bool = False  # For a GPU, the host runs every outer loop that it can, as for a large job.
+    symbols: bool = False  # Loaded code gets a file with its functions' names, for perf and py-spy.
+    line_tables: bool = False  # Object files say which line each instruction came from.
     observer: Callable[[Any], None] | None = None  # It is given each program after its last pass.
 
     @property
@@ -26,7 +28,8 @@ class Options(NamedTuple):
 
 def _from_environment() -> Options:
     dump = os.environ.get("SUREFOLD_DUMP", "").replace(",", " ").split()
-    return Options(verify=bool(os.environ.get("SUREFOLD_VERIFY")), dump=frozenset(dump))
+    symbols = os.environ.get("SUREFOLD_PROFILE", "0") not in ("", "0")
+    return Options(verify=bool(os.environ.get("SUREFOLD_VERIFY")), dump=frozenset(dump), symbols=symbols)
 
 
 _CURRENT: ContextVar[Options] = ContextVar("surefold.compiler_options", default=_from_environment())  # noqa: B039

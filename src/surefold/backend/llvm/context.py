@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from surefold.analysis.intervals import Interval, width
+from surefold.backend import line_tables
 from surefold.backend.llvm.cpu import Processor
 from surefold.backend.llvm.masks import WideMaskFunction
 from surefold.backend.llvm.writer import Function, Module, Slot, Value, constant, constants
 from surefold.ir.attributes import Callee
-from surefold.ir.nodes import Block, Cell, Fault, Fold, Kind, Memory, Op, Region
+from surefold.ir.nodes import Block, Cell, Fault, Fold, Kind, Memory, Node, Op, Region
+from surefold.support import compiler_options
 from surefold.support.abi import CONTEXT_SITE, CONTEXT_VALUES, MAX_REPORTED, WORD, Site, Span
 from surefold.transforms.vectorize.lane_count import Lanes
 
@@ -79,13 +81,21 @@ class Context:
         self.labels: dict[Block, str] = {}
         self.named_loops: list[tuple[str, Op]] = []
         self.depth = 0
+        self._marks_lines = compiler_options.current().line_tables
         self.step: Step | None = None
         self.predicate: Value | None = None  # In scalar code, whether a branch-free arm is the one taken.
         self.failed = self._returns_failure = self.f.label()
         self._fuel = self.f.variable(constant(_FUEL))
 
     def region(self, region: Region) -> None:
+        place = self.f.place
         self.unit.region(self, region)
+        self.f.place = place
+
+    def locate(self, node: Node) -> None:
+        """What is emitted next belongs to this node's line of the source, if it has one."""
+        if self._marks_lines and (span := getattr(node, "span", None)):
+            self.f.place = line_tables.mark(span)
 
     def finish(self) -> None:
         self.f.end("ret i64 0")

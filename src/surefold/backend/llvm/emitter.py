@@ -37,6 +37,7 @@ def emit(program: Program, processor: Processor) -> tuple[str, tuple[Site, ...]]
 def emit_region(c: Context, region: Region) -> None:
     with ExitStack() as narrowed:
         for position, node in enumerate(region):
+            c.locate(node)
             if not isinstance(node, Op):
                 _NODES[type(node)](c, node)
                 if c.step and c.step.lanes.uniformity.diverges(node):

@@ -89,6 +89,7 @@ class Function:
         self.types: dict[str, tuple[str, int]] = {}  # Each value's element and lanes, by name.
         self.variables: dict[str, Slot] = {}
         self.procedures: list[Any] = []  # The recursive loops that are open. See `recursion`.
+        self.place = self._marked = ""  # A comment that names the source line. See `backend.line_tables`.
         self._count = 0
         self._open = True
         self.mask_bits = 32  # How wide to make the lanes of a mask that is kept in a variable.
@@ -100,6 +101,9 @@ class Function:
     def do(self, instruction: str) -> None:
         if not self._open:
             self.at(self.label())
+        if self.place and self.place != self._marked:
+            self._marked = self.place
+            self.lines.append(self.place)
         self.lines.append(instruction)
 
     def new(self, instruction: str, element: str, lanes: int = 0) -> Value:
