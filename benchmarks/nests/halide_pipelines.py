@@ -56,7 +56,7 @@ def halide_call(pipeline, image):
     for stage in stored:
         stage.store_at(out, strip).compute_at(out, y).vectorize(x, _LANES)
     for stage in stored[1:]:
-        stage.compute_with(hl.LoopLevel(stored[0], x))
+        stage.compute_with(hl.LoopLevel(stored[0], x, 0))
     # Release 14 keeps NumPy's order of axes, and later ones reverse it.
     wrap = (lambda array: hl.Buffer(array.T)) if hl.Buffer(image).dim(0).stride() > 1 else hl.Buffer
     source.set(given := wrap(image))

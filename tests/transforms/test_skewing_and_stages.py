@@ -6,10 +6,10 @@ from fuzz.outcomes import difference
 from fuzz.variants import Variant
 
 
-def compared(function, *arguments, variant="tiled"):
+def compared(function, *arguments):
     """Gives the error, if any, and what was done to the loops."""
     arrays = [argument for argument in arguments if isinstance(argument, np.ndarray)]
-    compiled, expected = Variant(function, variant), Variant(function, "python").outcome(arguments, arrays)
+    compiled, expected = Variant(function, "tiled"), Variant(function, "python").outcome(arguments, arrays)
     for workers in (1, 3):
         found = compiled.outcome(arguments, arrays, workers=workers)
         assert found.error == expected.error
@@ -62,6 +62,28 @@ def test_an_overflow_leaves_the_table_as_a_run_in_order_would():
     error, changes = compared(paths, np.ones((20, 40), np.int32))
     assert error == "OverflowError"
     assert "skewed" in changes
+
+
+def common_subsequence(a, b, start):
+    above, row = np.full(len(b) + 1, start), np.full(len(b) + 1, start)
+    for i in range(len(a)):
+        row[0] = start
+        for j in range(len(b)):
+            if a[i] == b[j]:
+                row[j + 1] = above[j] + 1
+            else:
+                row[j + 1] = max(above[j + 1], row[j])
+        above, row = row, above
+    return above, row
+
+
+def test_swapped_rows_run_in_lanes_until_an_integer_is_too_wide():
+    a, b = np.random.default_rng(0).integers(0, 3, (2, 301))
+    compiled = Variant(common_subsequence, "default")
+    for start in (0, 2**30 - 20, 2**40):
+        found = compiled.builtin()(a[:71], b, start)
+        np.testing.assert_array_equal(found, common_subsequence(a[:71], b, start))
+    assert "skewed" in compiled.changes
 
 
 def edges(image):

@@ -31,6 +31,11 @@ def may_alias(first: Memory, second: Memory) -> bool:
     return False  # An allocation is distinct from everything made before it.
 
 
+def may_ever_alias(first: Memory, second: Memory) -> bool:
+    """Arrays that a loop swaps are distinct at any one moment, but not from one trip to the next."""
+    return any(may_alias(a, b) for a in roots(first) for b in roots(second))
+
+
 def _are_other_fields(first: Memory, second: Memory) -> bool:
     """Whether they are different fields of one structured array."""
     if first.field_offset is None or second.field_offset in (None, first.field_offset):

@@ -31,9 +31,12 @@ def _table(w, rank):
 
 def _finish(w, target, value):
     w.say(f"v = {value}")
-    if w.chance(0.15):
-        with w.block(f"if {w.read('i', 'j')} > 0:"):
+    if w.chance(0.3):
+        with w.block(f"if {w.pick(w.at('a', 'i', 'j'), w.at('b', 'j'), 'j - i')} > 0:"):
             w.say(f"{target} = v")
+        with w.block("else:"):
+            other = target.replace("j", w.pick("j", "j - 1", "j - 1", "j + 3"))
+            w.say(w.pick("pass", f"{target} = {other} + 1", f"{target} = max(v, {other})", f"v = {other}"))
     else:
         w.say(f"{target} = v")
     w.say(*w.pick((), (), (), ("best = max(best, v)",), ("best = min(best, abs(v))",), ("best += v",)))
@@ -84,4 +87,4 @@ def two_rows(w):
     w.say("return t, u, best")
 
 
-SHAPES = {whole_table: 5, one_row: 2, two_rows: 1}
+SHAPES = {whole_table: 5, one_row: 2, two_rows: 2}

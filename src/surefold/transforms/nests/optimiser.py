@@ -8,7 +8,8 @@ from surefold.analysis import ranges
 from surefold.analysis.aliases import roots
 from surefold.analysis.costs import Vectors, scalar_work
 from surefold.ir.nodes import Block, For, If, Loop, Node, Order, Region
-from surefold.ir.walk import carried_cells, is_innermost, regions, walk, written_memories
+from surefold.ir.operations import indices
+from surefold.ir.walk import carried_cells, is_innermost, ops, regions, walk, written_memories
 from surefold.transforms.nests.building import is_proved_parallel
 from surefold.transforms.nests.cache_tiling import lift, may_lift, may_sink, sink
 from surefold.transforms.nests.checkpoints import thread_with_checkpoint
@@ -43,10 +44,12 @@ class _Optimiser:
                     self.visit(part, (*around, rest))
 
     def _skew(self, home: Region, loop: For, around: tuple[Node, ...]) -> bool:
-        if loop in home and may_be_table(loop, home) and sum(1 for _ in walk(loop.body)) <= _MOST_NODES:
+        if loop not in home or not may_be_table(loop, home) or _is_one_of_a_batch(loop, around):
+            return False
+        if sum(1 for _ in walk(loop.body)) <= _MOST_NODES:
             self._find_ranges()
             with suppress(CannotTransform):
-                skew(home, loop, self._vectors, _is_in_task(around), _hides_a_failure(loop, around))
+                skew(home, loop, self._vectors, _task(around), _hides_a_failure(loop, around))
                 return True
         return False
 
@@ -57,7 +60,7 @@ class _Optimiser:
 
     def _optimise(self, home: Region, loop: For, around: tuple[Node, ...]) -> For | None:
         """Gives the version of the loop whose inner nests are still worth a look, if any is."""
-        is_in_task = _is_in_task(around)
+        is_in_task = _task(around) is not None
         wants_threads = not is_in_task and _is_parallel_range(loop, around)
         tolerant: list[Transformation] = [partial(sum_ahead, self._vectors)] * (
             _has_idle_lanes(loop, around) and may_sum_ahead(loop)
@@ -119,8 +122,8 @@ def _keep_elements(proposal: Proposal) -> Region:
     return [proposal.loop]
 
 
-def _is_in_task(around: tuple[Node, ...]) -> bool:
-    return any(isinstance(node, For) and gets_threads(node) for node in around)
+def _task(around: tuple[Node, ...]) -> For | None:
+    return next((node for node in reversed(around) if isinstance(node, For) and gets_threads(node)), None)
 
 
 def _has_idle_lanes(loop: For, around: tuple[Node, ...]) -> bool:
@@ -129,6 +132,12 @@ def _has_idle_lanes(loop: For, around: tuple[Node, ...]) -> bool:
     return loop.user and not any(
         isinstance(node, For) and node.verdict.independent and not carried_cells(node.body) for node in outer
     )
+
+
+def _is_one_of_a_batch(loop: For, around: tuple[Node, ...]) -> bool:
+    """Whether it writes only single rows, which lanes across the loop around it would keep side by side."""
+    in_rows = all(len(indices(store)) == 1 for store in ops(loop.body, "store"))
+    return in_rows and not carried_cells(loop.body) and not _has_idle_lanes(loop, around)
 
 
 def _is_parallel_range(loop: For, around: tuple[Node, ...]) -> bool:

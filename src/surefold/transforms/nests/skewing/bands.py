@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from surefold.ir.nodes import For
+from surefold.ir.nodes import For, Op
 from surefold.transforms.nests.building import NestBuilder
 from surefold.transforms.nests.integers import REACH, Int, chosen, counting
+from surefold.transforms.nests.skewing.diagonals import Diagonals, Source
 from surefold.transforms.nests.skewing.forwarding import forward_stores
 from surefold.transforms.nests.skewing.rows import Row, Shelves
 from surefold.transforms.nests.skewing.tables import Table
@@ -45,8 +46,12 @@ class Band:
             for row in rows:
                 row.suspend()
 
-    def in_lanes(self) -> None:
-        """Each row has a lane."""
+    def by_diagonals(self, sources: dict[Op, Source]) -> None:
+        with self._full_steps() as (first, last):
+            Diagonals(self.build, self.table, sources, self.height, self._row).run(first, last)
+
+    def gathered(self) -> None:
+        """Each row has a lane, which reads and writes the table itself."""
         build = self.build
         with (
             self._full_steps() as (first, last),
@@ -60,13 +65,15 @@ class Band:
             row.suspend()
 
     def _row(self, r: Int) -> Row:
-        return Row(self.build, self.table, self.shelves, self.top + r)
+        return Row(
+            self.build, self.table, self.shelves, self.top + r, r.op.attr if r.op.code == "const" else None
+        )
 
     @contextmanager
     def _full_steps(self) -> Iterator[tuple[Int, Int]]:
         """The two corners are two trips of one loop, which keeps the code short."""
         build, table, lag = self.build, self.table, self.table.lag
-        count = (Int(build, table.rows.stop) - self.top).at_most(self.height)
+        count = (Int(build, table.stop) - self.top).at_most(self.height)
         first, last = self.left + (self.height - 1), self.right
         for r in (0, self.height - 1) if table.is_rectangular else range(self.height):
             row = self._row((count - 1).at_most(r))

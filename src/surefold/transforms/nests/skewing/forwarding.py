@@ -7,24 +7,18 @@ from surefold.analysis.dependences.subscripts import always_differ, reuse_distan
 from surefold.analysis.variance import pinned
 from surefold.ir.nodes import Cell, For, Kind, Op
 from surefold.ir.operations import indices, memories
-from surefold.ir.walk import defined, memory_writes, remove, substitute
+from surefold.ir.walk import defined, memory_writes, ops, remove, substitute
 from surefold.transforms.loops.predictive_commoning import load_ahead
 from surefold.transforms.nests.building import NestBuilder
 
-_LONGEST_DELAY = 3  # Steps. Each takes a register.
+LONGEST_DELAY = 3  # Steps. Each takes a register.
 
 
 def forward_stores(build: NestBuilder, loop: For) -> None:
     """The variables are filled by what this builds, which must run just before the loop."""
-    forms, varying = (
-        AffineForms([loop]),
-        pinned(loop) | {op for op in defined(loop.body) if op.kind is Kind.BUFFER},
-    )
     readers: dict[Op, dict[Op, int]] = {}
-    for load in loop.body:
-        is_plain = isinstance(load, Op) and load.code == "load" and varying.isdisjoint(load.args)
-        if is_plain and isinstance(load, Op) and (found := _last_store(forms, loop, load)):
-            readers.setdefault(found[0], {})[load] = found[1]
+    for load, (store, delay) in last_stores(loop).items():
+        readers.setdefault(store, {})[load] = delay
     values: dict[Op, Op] = {}
     top, bottom = NestBuilder(span=loop.span), NestBuilder(span=loop.span)
     for store, delays in readers.items():
@@ -39,6 +33,14 @@ def forward_stores(build: NestBuilder, loop: For) -> None:
     loop.body[:] = top.region + loop.body + bottom.region
     substitute(loop.body, values)
     remove(loop.body, values)
+
+
+def last_stores(loop: For) -> dict[Op, tuple[Op, int]]:
+    """For each load of what a recent step stored, that store and its delay."""
+    forms = AffineForms([loop])
+    varying = pinned(loop) | {op for op in defined(loop.body) if op.kind is Kind.BUFFER}
+    loads = (op for op in ops(loop.body, "load") if op in loop.body and varying.isdisjoint(op.args))
+    return {load: found for load in loads if (found := _last_store(forms, loop, load))}
 
 
 def _last_store(forms: AffineForms, loop: For, load: Op) -> tuple[Op, int] | None:
@@ -61,4 +63,4 @@ def _last_store(forms: AffineForms, loop: For, load: Op) -> tuple[Op, int] | Non
         if distance.denominator == 1 and is_earlier:
             found.append((store, int(distance)))
     nearest = min(reversed(found), key=lambda each: each[1], default=None)
-    return nearest if nearest and 0 < nearest[1] <= _LONGEST_DELAY else None
+    return nearest if nearest and 0 < nearest[1] <= LONGEST_DELAY else None

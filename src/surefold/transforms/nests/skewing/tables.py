@@ -25,6 +25,7 @@ from surefold.ir.walk import (
 )
 from surefold.transforms.nests.building import NestBuilder
 from surefold.transforms.nests.expansion import CannotTransform
+from surefold.transforms.nests.skewing.swaps import partners
 
 _MOST_ACCESSES = 40  # Each pair is compared.
 _STEEPEST = 4
@@ -41,7 +42,11 @@ class Table:
     opening: Region
     closing: Region
     state: list[Cell]  # The variables that pass along a row.
+    start: Op  # The ends of the rows' range, which the skewer gives narrower bounds.
+    stop: Op
+    is_narrow: bool = False  # Whether its variables' integers are kept in 32 bits, for lanes.
     slope: int = 0  # An iteration waits for none that lies more than so many columns further for each row up.
+    waiting: frozenset[Op] = frozenset()  # The loads that may read what the columns have written.
     overwrites: bool = False  # Whether it reads an element and later writes it.
 
     @property
@@ -67,7 +72,7 @@ def columns_of(rows: For) -> For | None:
     effects = effects_of(rows.body)
     if effects.in_order or effects.allocates or effects.returns or escapes(rows.body):
         return None
-    if carried_cells(rows.body) or any(ops(rows.body, "open", "total")):
+    if partners(rows) is None or any(ops(rows.body, "open", "total")):
         return None
     return columns if len(list(memory_accesses(rows.body))) <= _MOST_ACCESSES else None
 
@@ -99,7 +104,16 @@ def as_table(rows: For) -> Table:
     passed = {op.attr for op in ops(opening, "set")} | set(carried_cells(columns.body))
     passed |= {op.attr for op in ops(closing, "get")}
     read = {op.attr for op in ops([columns, *closing], "get")}
-    table = Table(rows, columns, setup, opening, closing, [c for c in assigned if c in passed & read])
+    table = Table(
+        rows,
+        columns,
+        setup,
+        opening,
+        closing,
+        [c for c in assigned if c in passed & read],
+        rows.start,
+        rows.stop,
+    )
     if any(cell.kind not in (Kind.INT, Kind.BOOL, Kind.F32, Kind.F64) for cell in table.state):
         raise CannotTransform
     _measure(table)
@@ -129,10 +143,15 @@ def _measure(table: Table) -> None:
     if slope > _STEEPEST:
         raise CannotTransform
     along = [found for found in graph.carried_by(inner) if isinstance(found.source.target, Memory)]
-    waits = (found.kind == "flow" and found.source.op in defined(columns.body) for found in along)
-    if not (any(waits) or carried_cells(columns.body)):
+    inside = defined(columns.body)
+
+    def waiting(dependences: list[Dependence]) -> frozenset[Op]:
+        flows = (found for found in dependences if found.kind == "flow" and found.source.op in inside)
+        return frozenset(found.sink.op for found in flows if found.sink.op.code == "load") & inside
+
+    if not (waiting(along) or carried_cells(columns.body)):
         raise CannotTransform
-    table.slope = int(slope)
+    table.slope, table.waiting = int(slope), waiting([*down, *along, *graph.loop_independent])
     table.overwrites = any(
         found.kind == "anti" and isinstance(found.source.target, Memory)
         for found in (*down, *along, *graph.loop_independent)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import partial, reduce
 
-from surefold.analysis.aliases import may_alias, overlaps_itself, roots
+from surefold.analysis.aliases import may_alias, may_ever_alias, overlaps_itself, roots
 from surefold.analysis.arithmetic.terms import Poly, varies
 from surefold.analysis.dependences.subscripts import has_subscripts
 from surefold.analysis.variance import backward_slice, pinned, recomputed
@@ -12,7 +12,7 @@ from surefold.ir.operations import const, extents, indices, item_size, strides
 from surefold.ir.walk import defined, is_innermost, memory_accesses, ops, walk
 from surefold.transforms.nests.building import DECLINED, NestBuilder
 from surefold.transforms.nests.expansion import CannotTransform
-from surefold.transforms.nests.stages.sequences import Forms, Sequence, base_of, may_ever_alias
+from surefold.transforms.nests.stages.sequences import Forms, Sequence, base_of
 
 
 @dataclass(eq=False)

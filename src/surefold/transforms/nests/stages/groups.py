@@ -23,6 +23,7 @@ from surefold.ir.walk import (
 )
 from surefold.support.cores import cache_sizes
 from surefold.transforms.nests.building import NestBuilder
+from surefold.transforms.nests.cache_tiling import may_lift
 from surefold.transforms.nests.expansion import CannotTransform
 from surefold.transforms.nests.stages.footprints import Footprints
 from surefold.transforms.nests.stages.fusion import fuse
@@ -179,6 +180,8 @@ def _plan(copy: Region, made: set[Memory], time: For | None) -> Plan:
     stages = fuse(sequence, footprints.stages, temporaries)
     deepest = assign_lags(stages)
     each_step = lags_of_a_step(stages, temporaries) if time else Lags(0, 0)
+    if time and not any(each_step) and may_lift(time, has_threads=False):
+        raise CannotTransform  # Its rows never meet, and `cache_tiling` chooses better blocks for them.
     touched = {touch.array for stage in stages for touch in stage.touches}
     arrays = [array for array in footprints.arrays if array in touched]
     plan = Plan([], stages, arrays, [], deepest, time, each_step)

@@ -6,8 +6,8 @@ A stage's row `i` runs in wave `i + lag`. In a strip of rows from `a` to `b`, th
 
 from typing import NamedTuple
 
+from surefold.analysis.aliases import may_ever_alias
 from surefold.transforms.nests.stages.footprints import Rows, Stage
-from surefold.transforms.nests.stages.sequences import may_ever_alias
 
 
 class Lags(NamedTuple):

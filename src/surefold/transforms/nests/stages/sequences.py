@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 from surefold.analysis.affine import AffineForms
-from surefold.analysis.aliases import may_alias, roots
+from surefold.analysis.aliases import may_ever_alias
 from surefold.analysis.arithmetic.atoms import Substitution
 from surefold.analysis.arithmetic.terms import Poly
 from surefold.analysis.intervals import bounds, within
@@ -25,6 +25,7 @@ from surefold.ir.walk import (
 )
 from surefold.support.abi import MAX_EXTENT
 from surefold.transforms.nests.building import DECLINED, NestBuilder, outer_folds
+from surefold.transforms.nests.contractions import may_hold_one
 from surefold.transforms.nests.expansion import CannotTransform
 from surefold.transforms.nests.versioning import safe_version
 
@@ -35,6 +36,8 @@ def may_be_stage(node: Node) -> bool:
     effects = effects_of(node.body)
     if effects.allocates or effects.in_order or effects.returns or not effects.writes_memory:
         return False
+    if may_hold_one(node) and _accumulates(node):  # It gains more from register tiles.
+        return False
     loops = (inner for inner in walk([node]) if isinstance(inner, For))
     return not any(
         loop.verdict.guard or loop.verdict.scatters or loop.verdict.one_by_one or loop.schedule.cold
@@ -42,9 +45,11 @@ def may_be_stage(node: Node) -> bool:
     )
 
 
-def may_ever_alias(first: Memory, second: Memory) -> bool:
-    """Arrays that a loop swaps are distinct at any one moment, but not from one trip to the next."""
-    return any(may_alias(a, b) for a in roots(first) for b in roots(second))
+def _accumulates(nest: For) -> bool:
+    loops = (node for node in walk(nest.body) if isinstance(node, For))
+    return any(
+        carried_cells(loop.body) or outer_folds(loop) or not loop.verdict.independent for loop in loops
+    )
 
 
 def base_of(buffer: Op) -> tuple[Op, list[Op]]:
