@@ -35,6 +35,15 @@ def running_areas(a):
             a[i, j] = a[i - 1, j] + total
 
 
+def settled(a):
+    """It has another loop, before its columns."""
+    for i in range(1, len(a)):
+        while a[i, 0] > 0.25:
+            a[i, 0] /= 2
+        for j in range(1, a.shape[1]):
+            a[i, j] += a[i, j - 1] / 2 - a[i - 1, j]
+
+
 def periodic(a):
     """A row starts with the end of the row above."""
     for i in range(1, len(a)):
@@ -44,7 +53,7 @@ def periodic(a):
 
 
 @pytest.mark.parametrize(
-    ("function", "fires"), [(nine_points, True), (running_areas, True), (periodic, False)]
+    ("function", "fires"), [(nine_points, True), (running_areas, True), (periodic, False), (settled, False)]
 )
 def test_a_sweep_in_place(function, fires):
     error, changes = compared(function, grid(23, 61))

@@ -7,7 +7,7 @@ from surefold.analysis.aliases import may_alias
 from surefold.analysis.dependences.graph import Dependence, DependenceGraph
 from surefold.analysis.dependences.subscripts import has_subscripts
 from surefold.analysis.variance import forward_slice
-from surefold.ir.nodes import Cell, For, If, Kind, Memory, Op, Order, Region
+from surefold.ir.nodes import Cell, For, If, Kind, Loop, Memory, Op, Order, Region
 from surefold.ir.operations import indices, memories
 from surefold.ir.walk import (
     all_regions,
@@ -17,7 +17,6 @@ from surefold.ir.walk import (
     effects_of,
     escapes,
     free_values,
-    is_innermost,
     memory_accesses,
     ops,
     walk,
@@ -61,11 +60,11 @@ class Table:
 
 def columns_of(rows: For) -> For | None:
     """The inner loop, if the nest has the right shape. This is cheap."""
-    inner = [node for node in walk(rows.body) if isinstance(node, For)]
+    inner = [node for node in walk(rows.body) if isinstance(node, For | Loop)]
     if rows.order is not Order.SERIAL or rows.verdict.independent or len(inner) != 1:
         return None
     columns = inner[0]
-    if columns not in rows.body or columns.order is not Order.SERIAL or not is_innermost(columns):
+    if not isinstance(columns, For) or columns not in rows.body or columns.order is not Order.SERIAL:
         return None
     if columns.verdict.independent and not carried_cells(columns.body):
         return None

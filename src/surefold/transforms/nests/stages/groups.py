@@ -54,11 +54,12 @@ class _Finder:
         self._body, self._has_ranges, self.has_changed = body, False, False
 
     def visit(self, home: Region) -> None:
-        """Outside parallel loops, whose iterations have small arrays and no workers to spare."""
+        """Outside parallel loops, which have no workers to spare, and those that `lift` may tile."""
         for node in list(home):
             if isinstance(node, For) and _is_sweep(node) and self._replaced(home, [node], node):
                 continue
-            if not (isinstance(node, Attempt) or (isinstance(node, For) and gets_threads(node))):
+            is_taken = isinstance(node, For) and (gets_threads(node) or may_lift(node, has_threads=False))
+            if not (is_taken or isinstance(node, Attempt)):
                 for part in regions(node):
                     self.visit(part)
         for run in _runs(home):
