@@ -162,9 +162,7 @@ class Context(Builder):
         self.changed: dict[Slot, Owner] = {}  # See `instances.outside`.
         self.scopes: frozenset[Hashable] = frozenset()  # The pranges and primitives' functions around here.
         self.callback: Hashable = None  # The innermost of those functions.
-        self.has_untyped_empties = (
-            False  # An array that is made from a list has another type if that is empty.
-        )
+        self.untyped_empty: Hashable = None  # Types the last array of a list that is float64 if empty.
         self.places: dict[CompileError, Span | None] = {}
         self._deferred_errors: list[CompileError] | None = None
         self._outer_regions: list[Region] = []

@@ -10,7 +10,6 @@ from surefold.frontend.context import (
     HELD_CLASS,
     HELD_LISTS,
     STATEFUL,
-    TYPED_EMPTIES,
     Associative,
     Context,
     PlainFold,
@@ -81,8 +80,8 @@ def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -
                 lessons |= as_arrays
             elif cx.has_conflict and cx.has_flags and not cx.flags_are_fixed:
                 lessons |= {FIXED_FLAGS}
-            elif cx.has_untyped_empties:
-                lessons |= {TYPED_EMPTIES}
+            elif cx.untyped_empty:
+                lessons |= {cx.untyped_empty}
             elif (again := (HELD_LISTS, len(inputs.slots))) not in lessons and boundary.could_hold(cx):
                 lessons, refusal = lessons | {HELD_LISTS, again}, refusal or error
             else:

@@ -1,6 +1,5 @@
 """NumPy's functions and our intrinsics that do arithmetic, in terms of the device's, which never wraps."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,6 @@ from surefold.oracle.scalars import (
     rounder,
     stored_dtype,
     to_numpy,
-    widened,
 )
 from surefold.oracle.sums import Prange, fused
 
@@ -91,11 +89,6 @@ def _histogram(x: Grid, bins: Any = 10, range: Any = None, density: Any = None, 
     return totals.astype(weights.dtype) if is_integral and not density else totals, edges
 
 
-def _product(values: Any, start: Any = 1) -> Any:
-    is_wide = not isinstance(start, Scalar)
-    return math.prod((widened(is_wide, value) for value in values), start=start)
-
-
 def _copyto(target: Grid, src: Any) -> None:
     model = src if type(src) in PYTHON_NUMBERS else np.zeros((), as_grid(src).dtype)
     np.copyto(np.zeros((), target.dtype), model * False)  # For its exceptions.
@@ -139,7 +132,6 @@ COMPOSITES: dict[Any, Function] = {
     np.inner: lambda a, b: dot(a, b.mT if b.ndim > 1 and a.ndim else b),
     np.vdot: lambda a, b: dot(elementwise(lambda value: value.conjugate(), a.ravel()), b.ravel()),
     np.trace: _trace,
-    math.prod: _product,
     np.astype: lambda x, dtype, **options: x.astype(dtype, **options),
     np.ravel: lambda x, order="C": as_grid(x).ravel(order),
     np.reshape: lambda x, shape, **options: as_grid(x).reshape(shape, **options),

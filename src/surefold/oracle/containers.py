@@ -13,6 +13,7 @@ from surefold.language.containers import Operand, Tag
 from surefold.library import function_named
 from surefold.oracle.arithmetic import ARITHMETIC, Weak, install_operators
 from surefold.oracle.grids import Cast, Grid, same_tuple
+from surefold.oracle.registered import RegisteredClass
 from surefold.oracle.scalars import PYTHON_NUMBERS, TYPES, Function, Scalar, as_type, dtype_of, raw
 from surefold.support.container_kinds import ContainerKind
 from surefold.support.diagnostics import describe
@@ -64,7 +65,7 @@ class Device(rules.Host):
     def constant(self, value: Any) -> Any:
         if isinstance(value, tuple):
             return tuple(map(self.constant, value))
-        return value.original if isinstance(value, Cast | Callee) else raw(value)
+        return value.original if isinstance(value, Cast | Callee | RegisteredClass) else raw(value)
 
     def call(self, function: Any, /, *args: Any, **keywords: Any) -> Any:
         found = function_named(f"containers.{function}") if isinstance(function, str) else function

@@ -6,7 +6,6 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from surefold.library.registry import primitives
 from surefold.oracle.arithmetic import never_raising
 from surefold.oracle.composites import COMPOSITES, INTRINSICS
 from surefold.oracle.control.handlers import raise_if_awaited
+from surefold.oracle.control.iterables import is_regrouped
 from surefold.oracle.grids import METHODS, Cast, Grid, as_grid, elementwise, named, operate, operate_on_one
 from surefold.oracle.modes import fastmath
 from surefold.oracle.primitives import PRIMITIVES, delivered
@@ -327,8 +327,8 @@ def _sum(values: Any, start: Any = 0) -> Any:
         if values.dtype.kind in "biu":  # Unlike NumPy's, it keeps the elements' dtype.
             total = elementwise(lambda number: as_type(number, counting(values.kind)), total)
         return start + total
-    if isinstance(values, Sized):
-        return in_order([start, *values])
+    if not is_regrouped(values):
+        return in_order([start, *(term for term in values if term is not None)])
     total = generated_sum(values)
     return start if total is None else start + total
 

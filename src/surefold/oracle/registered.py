@@ -48,10 +48,10 @@ def registered(entry: Entry, function: Function, carried_in: Callable[[Any], Any
             result = TYPES[UINT64 if entry.wraps and values[0].dtype.kind == "u" else INT64](result)
         return result if out is None else _stored(entry, as_grid(result), out)
 
-    return _Class(entry.function, call) if isinstance(entry.function, type) else call
+    return RegisteredClass(entry.function, call) if isinstance(entry.function, type) else call
 
 
-class _Class:
+class RegisteredClass:
     """One that a kernel may call, and may also name in `isinstance`."""
 
     def __init__(self, original: type, call: Function) -> None:

@@ -354,11 +354,14 @@ def _carried_out(value: Any) -> Any:
 def _new_values(value: Any, call: _Call) -> Any:
     """As `carried_in`, for results that the call need not remember."""
     if isinstance(value, tuple | list):
-        return tuple(_new_values(item, call) for item in value)
+        items = [_new_values(item, call) for item in value]
+        return same_tuple(value, items) if isinstance(value, tuple) else items
     if columns.is_kept(value):
         return value
     if isinstance(value, np.ndarray):
-        return Grid(value)
+        return Table(value) if value.dtype.names else Grid(value)
+    if isinstance(value, np.void):
+        return Table(np.array([value]))[0]
     return from_numpy(value) if isinstance(value, np.generic) else call.carried_in(value)
 
 

@@ -246,17 +246,24 @@ def _sum(cx: Context, values: Value, /, start: Value = _ZERO) -> Value:
         if dtype[0] in "biu" and not cx.trusted:  # Unlike NumPy's, it keeps the elements' dtype.
             total = elementwise(cx, lambda n: widen(cx, n, "int64" if dtype == "bool" else dtype), total)
         return total if start is _ZERO else operators.apply(ast.Add, cx, start, total)
+    start = _typed_start(cx, values, start)
     if isinstance(values, Generator):
-        numbers = [item for item in (start, *sample(cx, values)) if isinstance(item, Number)]
-        if isinstance(start, Number):
-            start = arithmetic.numeric(cx, start, zero(*promote(*numbers)))[0]
         values = replace(values, regrouped=True)
     return cx.library("iterables.folded", Constant(operator.add), values, start)
 
 
+def _typed_start(cx: Context, values: Value, start: Value) -> Value:
+    """In the type of the result, since a loop would hold a Python number as a float64."""
+    if not isinstance(start, Number) or isinstance(values, Tuple):
+        return start
+    numbers = [item for item in (start, *sample(cx, values)) if isinstance(item, Number)]
+    return arithmetic.numeric(cx, start, zero(*promote(*numbers)))[0]
+
+
 @implements(math.prod)
 def _prod(cx: Context, values: Value, /, start: Value = integer(1)) -> Value:  # noqa: B008
-    return cx.library("iterables.folded", Constant(operator.mul), values, start)
+    values = opened(cx, values)
+    return cx.library("iterables.folded", Constant(operator.mul), values, _typed_start(cx, values, start))
 
 
 def _quantifier(name: str) -> Rule:

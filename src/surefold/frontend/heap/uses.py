@@ -11,6 +11,7 @@ from surefold.frontend.heap.objects import get_field, is_light_list
 from surefold.frontend.values.model import (
     NONE,
     Array,
+    Choice,
     Constant,
     Function,
     Method,
@@ -115,6 +116,10 @@ def called(cx: Context, function: Value, args: list[Value], keywords: dict[str, 
 
 
 def _array(cx: Context, values: Value, dtype: Value) -> Value:
-    is_typed = cx.trusted or cx.frame.declaration or TYPED_EMPTIES in cx.lessons
-    cx.has_untyped_empties |= not is_typed
-    return cx.library("list_arrays.as_array" if is_typed else "list_arrays.exact_array", values, dtype)
+    lesson = TYPED_EMPTIES, cx.span
+    if cx.trusted or cx.frame.declaration or lesson in cx.lessons:
+        return cx.library("list_arrays.as_array", values, dtype)
+    array = cx.library("list_arrays.exact_array", values, dtype)
+    if isinstance(array, Choice):
+        cx.untyped_empty = lesson
+    return array

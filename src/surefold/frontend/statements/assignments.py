@@ -109,9 +109,14 @@ def bind(cx: Context, target: ast.expr, value: Value, following: Sequence[ast.st
             refuse(cx, target)
 
 
+def _is_kept(cx: Context) -> bool:
+    """Whether the list that is made here must be on the heap. One that derives from it has no site."""
+    return not cx.trusted and not cx.lessons.isdisjoint({("list", cx.span), ("list", None)})
+
+
 def _unpack(cx: Context, targets: list[ast.expr], value: Value) -> None:
     star = next((k for k, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
-    if star is not None and (is_builtin(value) or ("list", cx.span) in cx.lessons):
+    if star is not None and (is_builtin(value) or _is_kept(cx)):
         others = literal(tuple(range(star))), literal(tuple(range(star + 1 - len(targets), 0)))
         value, star = cx.library("lists.unpacked", value, *others), None
     items = list(items_of(cx, value, len(targets) if star is None else None))

@@ -51,6 +51,7 @@ from surefold.support.abi import MAX_EXTENT
 Execute = Callable[[Context, Sequence[ast.stmt]], None]
 Visit = Callable[[Value], None]
 MAX_LOOP_DEPTH = 48
+_TOTAL = "result"  # The variable in which `iterables.folded` keeps a sum.
 
 
 class Jumps(NamedTuple):
@@ -299,6 +300,8 @@ def _count(cx: Context, items: Counted, loop: _Iteration, visit: Visit, order: O
             op.code == "store" or op.effects.in_order for op in ops(region) if not op.effects.heap
         ):
             node.order = order
+        elif order:  # The terms keep their order, but not their grouping.
+            node.regrouped |= {_TOTAL}
         return node
 
     outer, scopes = cx.parallel_since, cx.scopes

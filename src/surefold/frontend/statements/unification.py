@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from surefold.frontend.arrays.reshaping import is_contiguous
 from surefold.frontend.columns.elements import shared_type
 from surefold.frontend.columns.model import Element
-from surefold.frontend.context import Context
+from surefold.frontend.context import Context, Retranslate
 from surefold.frontend.instances import escapes
 from surefold.frontend.source.liveness import reads
 from surefold.frontend.statements.merge_forms import (
@@ -120,6 +120,7 @@ def unify(cx: Context, values: Sequence[Value], since: int, visible: Visible, lo
             inner = unify(cx, present, since, visible, looped)
             return inner if is_conflict(inner) else Optional(inner, absent)
     if len(numbers := [value for value in values if isinstance(value, Number)]) == len(values):
+        _keep_item_type(cx, numbers)
         dtype, weak = ("float64", False) if meet_as_floats(cx, *numbers) else promote(*numbers)
         if looped and numbers[0].weak and category(dtype) >= FLOAT:
             dtype = "float64" if category(dtype) == FLOAT else "complex128"
@@ -144,6 +145,8 @@ def unify(cx: Context, values: Sequence[Value], since: int, visible: Visible, lo
         inner = unify(
             cx, [v.array if isinstance(v, Container) else v for v in values], since, visible, looped
         )
+        if isinstance(inner, Alternatives):
+            return Same(_conflict(values))
         return inner if is_conflict(inner) else Tagged(inner, tag)
     views = [value for value in values if isinstance(value, View)]
     if len(views) == len(values) and len({(view.dtype, view.rank) for view in views}) == 1:
@@ -173,6 +176,13 @@ def _by_family(cx: Context, values: list[Value], since: int, visible: Visible, l
     cx.has_conflict = cx.has_choices = True
     forms = tuple(unify(cx, alike, since, visible, looped) for alike in families.values())
     return next(filter(is_conflict, forms), Alternatives(tuple(families), forms, _conflict(values)))
+
+
+def _keep_item_type(cx: Context, numbers: list[Number]) -> None:
+    """NumPy makes an empty list float64. That must not spread to the numbers of lists that have items."""
+    dtypes = {number.dtype for number in numbers}
+    if cx.untyped_empty and "float64" in dtypes and len(dtypes) > 1:
+        raise Retranslate(cx.untyped_empty)
 
 
 def meet_as_floats(cx: Context, *numbers: Number) -> bool:

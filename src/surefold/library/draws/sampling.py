@@ -15,7 +15,9 @@ def _swap_down(source: Any, x: Any, last: Any, pick: Any) -> None:
     """Fisher and Yates's shuffle, from the end down to position `last`."""
     for i in range(len(x) - 1, last - 1, -1):
         j = pick(source, i)
-        if x.ndim == 1:
+        if isinstance(x[i], np.void):  # A record is a view.
+            x[i], x[j] = x[j], x[i].copy()
+        elif x.ndim == 1:
             x[i], x[j] = x[j], x[i]
         elif i != j:
             kept = stored(x[j])

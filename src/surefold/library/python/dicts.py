@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from surefold.library.python import ITEMS, KEYS, VALUES
+from surefold.library.python.items import matches
 from surefold.library.python.storage import new, storable
 from surefold.library.python.tables import Table, empty
 
@@ -154,7 +155,7 @@ class Values(_View):
         return self.table.entry_at(walk, k).value
 
     def __contains__(self: Any, wanted: Any) -> Any:
-        return any(value == wanted for value in self)
+        return any(matches(value, wanted) for value in self)
 
 
 class Items(_View):
@@ -165,4 +166,4 @@ class Items(_View):
     def __contains__(self: Any, item: Any) -> Any:
         key, value = item
         found = self.table.find(key)
-        return found >= 0 and bool(self.table.entries[found].value == value)
+        return found >= 0 and matches(self.table.entries[found].value, value)

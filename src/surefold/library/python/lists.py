@@ -4,6 +4,7 @@ import operator
 from typing import Any
 
 from surefold.library.intrinsics import likely
+from surefold.library.python.items import matches
 from surefold.library.python.ordering import sort_in_place
 from surefold.library.python.storage import checked, new, refuse, reserve, resized, storage
 
@@ -70,7 +71,7 @@ class Sequence:
 
     def find(self: Any, value: Any, start: int, stop: int) -> int:
         for k in range(start, stop):
-            if self.record(k).item == value:
+            if matches(self.record(k).item, value):
                 return k
         return -1
 
@@ -87,7 +88,7 @@ class Sequence:
     def count(self: Any, value: Any, /) -> int:
         total = 0
         for k in range(self.size):
-            if self.record(k).item == value:
+            if matches(self.record(k).item, value):
                 total += 1
         return total
 
@@ -131,7 +132,7 @@ class Sequence:
             return False
         for k in range(min(self.size, other.size)):
             first, second = self.record(k).item, other.record(k).item
-            if not first == second:  # noqa: SIM201 (an item may define only ==)
+            if not matches(first, second):
                 return False if holds is operator.eq else bool(holds(first, second))
         return holds(self.size, other.size)
 

@@ -3,9 +3,8 @@
 import operator
 from typing import Any
 
-import numpy as np
-
 from surefold.library.intrinsics import extent, where
+from surefold.library.python.items import has_nan
 from surefold.library.python.storage import checked, prefetch, resized, storage
 
 _LONG_RUN = 32  # It is worth asking whether two such runs are in order already.
@@ -53,10 +52,7 @@ def _merge_from_both_ends(source: Any, target: Any, start: int, width: int, less
 
 def _require_ordered(key: Any) -> None:
     """Where NaN would end up depends on the algorithm."""
-    if isinstance(key, tuple):
-        for part in key:
-            _require_ordered(part)
-    elif isinstance(key, (float, np.floating)) and key != key:
+    if has_nan(key):
         raise ValueError("NaN has no place in a sorted list: remove it, or use np.sort")
 
 

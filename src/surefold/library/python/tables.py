@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from surefold.library.intrinsics import bounded, cursor, extent, float_bits, likely, position, wrap
+from surefold.library.python.items import has_nan
 from surefold.library.python.storage import (
     LEAST_ROOM,
     cleared,
@@ -69,10 +70,7 @@ def _next_slot(at: int, code: int, mask: int) -> int:
 
 def _require_comparable(key: Any) -> None:
     """Python finds a NaN by its identity, which a kernel's numbers lack."""
-    if isinstance(key, tuple):
-        for part in key:
-            _require_comparable(part)
-    elif isinstance(key, (float, complex, np.inexact)) and key != key:
+    if has_nan(key):
         raise ValueError("in a kernel, NaN cannot be a key or a member of a set")
 
 
