@@ -19,7 +19,7 @@ lint: $(VENV)/.installed-test
 bench: $(VENV)/.installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
-ecosystem: $(VENV)/.installed-libraries
+ecosystem: $(VENV)/.installed-ecosystem
 	$(BIN)/python -m benchmarks.ecosystem $(ARGS)
 
 docs: $(VENV)/.installed-docs

@@ -112,6 +112,19 @@ def test_overloads_choose_by_type_and_jitable_functions_have_numbas_arithmetic()
         njit(lambda x: size(x))(np.ones(2, int))
 
 
+def test_literally_has_an_overload_asked_again_with_the_value():
+    def power(v, n):
+        raise NotImplementedError
+
+    @overload(power)
+    def _(v, n):
+        k = n.literal_value if isinstance(n, types.Literal) else None
+        return (lambda v, n: ours.literally(n)) if k is None else (lambda v, n: ours.typeof(v)(v**k))
+
+    both = njit(lambda v, n: (power(v, 3), power(v, n)))
+    assert (both(2, 4), both(2, 5)) == ((8, 16), (8, 32))
+
+
 def test_an_inlined_function_loses_its_signature():
     body = njit("i4(i4)", inline="always")(lambda v: v / 2)
     assert (body(5), njit(lambda v: body(v))(5)) == (2, 2.5)

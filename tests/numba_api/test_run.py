@@ -1,4 +1,3 @@
-import importlib.util
 import subprocess
 import sys
 
@@ -47,8 +46,6 @@ def test_a_script_and_its_workers_run_with_the_projects_wrapping(tmp_path):
 
 
 def test_a_real_librarys_own_tests_pass(tmp_path):
-    if not importlib.util.find_spec("sparse"):
-        pytest.skip("it needs sparse, from the test extra")
     tests = "sparse.numba_backend.tests.test_compressed_convert"
     done = run(tmp_path, "-m", "pytest", "-q", "--pyargs", tests)
     assert done.returncode == 0 and " passed" in done.stdout, done.stdout + done.stderr

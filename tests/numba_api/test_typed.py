@@ -7,8 +7,8 @@ import pytest
 from surefold import numba as ours
 
 
-def filled(api):
-    List, Dict, types = api.typed.List, api.typed.Dict, api.types
+def filled():
+    List, Dict, types = ours.typed.List, ours.typed.Dict, ours.types
     pair = types.UniTuple(types.float32, 2)
 
     def fill(given, x):
@@ -21,19 +21,18 @@ def filled(api):
         return small, table, none
 
     given = List.empty_list(types.float32)
-    small, table, none = api.njit(fill)(given, np.array([0.1, 2.7]))
+    small, table, none = ours.njit(fill)(given, np.array([0.1, 2.7]))
     small.append(3.9)
     given.append(0.3)
     assert isinstance(small, List) and isinstance(table, Dict)
-    return list(small), dict(table), none.dtype, list(given), str(api.typeof(small))
+    return list(small), dict(table), none.dtype, list(given), str(ours.typeof(small))
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_items_are_converted_to_their_declared_type():
     f = np.float32
     floats = [float(f(v)) for v in (0.1, 2.7, 0.3)]
-    expected = [1, 27, 3], {0: (floats[0], 0), 1: (floats[1], 1)}, f, floats, "ListType[int8]"
-    assert filled(ours) == expected
+    expected = [1, 27, 3], {0: (floats[0], 0.0), 1: (floats[1], 1.0)}, np.dtype(f), floats, "ListType[int8]"
+    assert repr(filled()) == repr(expected)
 
 
 def test_numbas_own_classes_can_be_made_in_a_kernel():

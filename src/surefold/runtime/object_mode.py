@@ -13,6 +13,7 @@ import numpy as np
 
 from surefold.runtime.yielding import taken
 from surefold.support.abi import Site
+from surefold.support.typed_containers import boxed
 
 
 class _Results(threading.local):
@@ -34,7 +35,7 @@ class Block:
         return made["objmode"]
 
     def run(self) -> None:
-        args = _as_python(taken())
+        args = boxed(taken())
         arrays = list(_arrays(args))
         before = [array.tobytes() for array in arrays]
         values = self._function(*args)
@@ -59,12 +60,6 @@ def give(address: int) -> None:
     ctypes.memmove(address, array.ctypes.data, array.nbytes)
 
 
-def _as_python(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return tuple(map(_as_python, value))
-    return value.item() if isinstance(value, np.generic) else value
-
-
 def _arrays(value: Any) -> Iterator[Any]:
     if isinstance(value, tuple):
         for item in value:
@@ -79,7 +74,7 @@ def _parts(name: str, kind: list[Any], value: Any) -> list[Any]:
     if form == "tuple" and isinstance(value, tuple) and len(value) == len(items):
         return [part for pair in zip(items, value, strict=True) for part in _parts(name, *pair)]
     if form == "number" and isinstance(value, int | float | complex | np.number | np.bool_):
-        return [np.array(_as_python(value), dtype)]
+        return [np.array(boxed(value), dtype)]
     if form == "array" and isinstance(value, np.ndarray) and (value.dtype, value.ndim) == (dtype, rank):
         return [
             *(np.array(n, np.int64) for n in value.shape),

@@ -110,7 +110,10 @@ def implementation(
     args: tuple[Type, ...],
     keywords: dict[str, Type],
 ) -> tuple[FunctionType, Declaration] | None:
-    """As Numba does, offers an overload the types both with and without the values of literals."""
+    """As Numba does, offers an overload the types both with and without the values of literals.
+
+    Code that calls `literally` is a request for those values.
+    """
     for literal in (prefers_literals, not prefers_literals):
         given = [_theirs(dialect, kind, literal) for kind in args]
         try:
@@ -120,7 +123,7 @@ def implementation(
         if isinstance(found, tuple):  # Numba takes only the parameters from this signature.
             fixed = Signature(tuple(map(type_from, found[0].args)))
             found, declaration = found[1], declaration._replace(signatures=(fixed,))
-        if isinstance(found, FunctionType):
+        if isinstance(found, FunctionType) and (literal or "literally" not in found.__code__.co_names):
             return found, declaration._replace(wraps=declaration.wraps or _wraps(found))
     return None
 

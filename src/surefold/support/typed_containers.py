@@ -61,6 +61,13 @@ def _converted(item: Item | None, value: Any) -> Any:
     raise TypeError(f"this container holds {item.detail or 'tuples'}, so it cannot take {value!r:.80}")
 
 
+def boxed(value: Any) -> Any:
+    """With Python's numbers in place of NumPy's."""
+    if type(value) is tuple:
+        return tuple(map(boxed, value))
+    return value.item() if isinstance(value, np.number | np.bool_) else value
+
+
 class Packed(Protocol):
     size: int
     description: Item
@@ -92,6 +99,7 @@ class Typed:
         if self._items is None:
             assert self.packed
             self._items = self.packed.unpacked()
+            self._box()
         return self._items
 
     @property
@@ -111,6 +119,16 @@ class Typed:
         """Takes the types that a kernel has given its items."""
         found = tuple(item if is_flat(item) else None for item in columns)
         self.columns = found if any(found) else ()
+        if not self.packed:
+            self._box()
+
+    def _box(self) -> None:
+        """Kernels give NumPy's floats, where Numba gives Python's."""
+        if any(item and not item.flag and "int" not in (item.detail or "") for item in self.columns):
+            items = self._items
+            self._items = (
+                dict(map(boxed, items.items())) if isinstance(items, dict) else list(map(boxed, items))
+            )
 
     def __len__(self) -> int:
         return self.packed.size if self.packed else len(self._items)

@@ -1,10 +1,12 @@
 """Numba's typed containers, whose items have a declared type."""
 
+import numpy as np
+
 from surefold.frontend.context import Context
 from surefold.frontend.heap import fields
 from surefold.frontend.statements import merge_forms as forms
 from surefold.frontend.table import implements
-from surefold.frontend.values.model import NONE, Constant, Reference, Value
+from surefold.frontend.values.model import NONE, Constant, Number, Reference, Value, kind_name
 from surefold.frontend.values.objects import constant_of
 from surefold.inputs.held import FAMILIES
 from surefold.support import typed_containers
@@ -56,3 +58,11 @@ def _list(cx: Context, /, *args: Value) -> Value:
 @implements("numba.typed.typeddict.Dict")
 def _dict(cx: Context, /, *args: Value) -> Value:
     return cx.call(Constant(typed_containers.Dict), *args)
+
+
+@implements("numba.misc.special.typeof", "surefold.numba.typing.typeof")
+def _typeof(cx: Context, value: Value, /) -> Value:
+    """NumPy's class serves wherever a kernel can use the type of a number."""
+    if not isinstance(value, Number):
+        raise cx.error(f"in a kernel, typeof() takes a number, not {kind_name(value)}", "name the type")
+    return Constant(np.dtype(value.dtype).type)

@@ -1,5 +1,6 @@
 """Signatures, `locals=` and overloads."""
 
+import ast
 import functools
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,6 +14,7 @@ from surefold.frontend.heap import fields
 from surefold.frontend.heap.methods import is_builtin
 from surefold.frontend.heap.objects import is_light_list
 from surefold.frontend.source.fastmath import marked
+from surefold.frontend.source.liveness import parameters
 from surefold.frontend.source.syntax_trees import definition
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.values.classes import is_instance
@@ -35,6 +37,7 @@ from surefold.frontend.values.model import (
     Value,
     kind_name,
 )
+from surefold.frontend.values.objects import constant_of, literal
 from surefold.inputs.held import FAMILIES
 from surefold.inputs.instances import is_plain_class
 from surefold.support.declarations import Declaration, Signature, Type
@@ -44,10 +47,7 @@ from surefold.support.record_dtypes import dtype_text
 
 def type_of(cx: Context, value: Value) -> Type:
     if isinstance(value, Number):
-        is_literal = (
-            isinstance(value, Scalar) and value.op.code == "const" and value.dtype in ("int64", "bool")
-        )
-        constant = value.op.attr if is_literal and isinstance(value, Scalar) else None
+        constant = value.op.attr if isinstance(value, Scalar) and _is_literal(value) else None
         return number(dtype_of(cx, value))._replace(constant=constant)
     if isinstance(value, Array | Selection):
         rank = value.rank if isinstance(value, Array) else 1
@@ -195,7 +195,23 @@ def implementation(
             found = overload(given, named)
         except Exception as error:
             raise cx.type_error(f"an overload of {name}() fails for {shown}: {error!r}") from error
-        if found:
-            tree, slot = definition(found[0]), cx.inputs.fixed(*found)
-            return Function(marked(tree, slot.fastmath) if slot.fastmath else tree, found[0], slot)
+        if not found:
+            continue
+        tree = definition(found[0])
+        places = dict(zip(parameters(tree), args, strict=False)) | keywords
+        unknown = [places[n] for n in _wanted_literally(tree) if isinstance(places.get(n), Scalar)]
+        if known := {v: literal(constant_of(cx, v, "a literal")) for v in unknown if not _is_literal(v)}:
+            again = {key: known.get(value, value) for key, value in keywords.items()}
+            return implementation(cx, name, declaration, [known.get(value, value) for value in args], again)
+        slot = cx.inputs.fixed(*found)
+        return Function(marked(tree, slot.fastmath) if slot.fastmath else tree, found[0], slot)
     raise cx.type_error(f"no overload of {name}() takes {shown}")
+
+
+def _wanted_literally(tree: ast.AST) -> list[str]:
+    calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call) and len(node.args) == 1)
+    return [ast.unparse(call.args[0]) for call in calls if ast.unparse(call.func).endswith("literally")]
+
+
+def _is_literal(value: Value) -> bool:
+    return isinstance(value, Scalar) and value.op.code == "const" and value.dtype in ("int64", "bool")
