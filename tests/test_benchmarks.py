@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from benchmarks import nests, primitives, programs, report
+from benchmarks import functions, nests, primitives, programs, report
 from benchmarks.measure import Contest, Plan, agree, call
 from benchmarks.results import JAX, NUMBA, NUMPY, SUREFOLD, Result
 
@@ -48,3 +48,12 @@ def test_the_mean_is_against_each_rows_fastest_peer():
     assert json.loads(report.as_json(results))["geometric_means"] == {"programs": pytest.approx(2)}
     text = report.markdown(results)
     assert "**2.00×** over 2 rows" in text and "| 1 ms | *8 ms* | 1 s | 8.00× |" in text
+
+
+def test_a_function_is_timed_in_each_layout_that_changes_its_operands():
+    rows = list(functions.measured(["shapes", "creation"], "^(flipud|promote_types)$"))
+    assert [(row.source, row.layout) for row in rows if row.size == "large"] == [
+        *(("np.flipud(mat)", layout) for layout in functions.LAYOUTS),
+        *(("np.promote_types(vec.dtype, np.float32).itemsize", layout) for layout in ("C", "strided")),
+    ]
+    assert "over 10 rows" in functions.markdown(rows)

@@ -1,5 +1,6 @@
 """Surefold compiles plain Python over arrays to multi-core SIMD code: the right answer, or an exception."""
 
+import importlib as _importlib
 from typing import TYPE_CHECKING
 
 from surefold import random, thread_limits
@@ -37,22 +38,24 @@ from surefold.primitives import (
 )
 from surefold.runtime.stats import stats
 from surefold.settings import options
-from surefold.ufuncs import Gufunc, Ufunc, gufunc, ufunc
 
 __version__ = "0.1.0"
 thread_limits.register(__version__)
 
+_IMPORTED_ON_USE = {  # Which spares kernels a part of their start-up.
+    **dict.fromkeys(("DeadlockError", "Workflow", "WorkflowError", "stream"), "surefold.workflow"),
+    **dict.fromkeys(("Gufunc", "Ufunc", "gufunc", "ufunc"), "surefold.ufuncs"),
+}
+
 if TYPE_CHECKING:
+    from surefold.ufuncs import Gufunc, Ufunc, gufunc, ufunc
     from surefold.workflow import DeadlockError, Workflow, WorkflowError, stream
 else:
 
     def __getattr__(name):
-        """Workflows are imported when first used, which spares kernels a tenth of their start-up."""
-        if name not in ("DeadlockError", "Workflow", "WorkflowError", "stream"):
+        if name not in _IMPORTED_ON_USE:
             raise AttributeError(f"module 'surefold' has no attribute {name!r}")
-        from surefold import workflow
-
-        return getattr(workflow, name)
+        return getattr(_importlib.import_module(_IMPORTED_ON_USE[name]), name)
 
     def __dir__():
         return [*__all__, "__version__"]

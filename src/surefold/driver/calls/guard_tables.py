@@ -12,7 +12,6 @@ import numpy as np
 
 from surefold.driver.calls.arena import Arena
 from surefold.driver.calls.dispatch import Dispatcher
-from surefold.driver.exchange.packing import Image
 from surefold.inputs.slots import Inputs, Slot
 from surefold.interop.tabular.opened import Opened
 from surefold.runtime.capi import word_at
@@ -136,6 +135,8 @@ def _source(slot: Slot, is_steady: bool, arena: Arena) -> dict[str, int]:
 def _test(slot: Slot, inputs: Inputs, arena: Arena) -> dict[str, int]:
     value = slot.value
     if slot.held:  # `Exchange` tests the container, and native code gets its image.
+        from surefold.driver.exchange.packing import Image
+
         image = {"expected": arena.pointer_to(np.dtype(np.int64)), "expected_type": arena.pointer_to(Image)}
         return {"test": native.ARRAY, "rank": 1, "layout": native.C_ORDER, **image}
     if slot.form == "array":

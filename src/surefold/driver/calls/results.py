@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 from functools import partial
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from surefold.driver.calls.arena import Arena
-from surefold.driver.exchange.unpacking import Unpacker
 from surefold.inputs.slots import Inputs
 from surefold.library.elements.columnar import Objects
 from surefold.runtime.capi import allocator_of
 from surefold.runtime.native import boxing as native
 from surefold.support.abi import Result
 from surefold.support.record_dtypes import dtype_from
+
+if TYPE_CHECKING:
+    from surefold.driver.exchange.unpacking import Unpacker
 
 _PYTHON_NUMBERS = {"int": native.INTEGER, "float": native.FLOAT, "complex": native.COMPLEX}
 _TRUTHS = {"bool": (True, False), "numpy.bool": (np.True_, np.False_)}
@@ -63,7 +65,7 @@ def _record_or_recarray(items: tuple[Any]) -> Any:
     return items[0].view(np.recarray) if items[0].ndim else items[0][()]
 
 
-def _from_heap(number: int, unpacker: Unpacker, address: int) -> object:
+def _from_heap(number: int, unpacker: "Unpacker", address: int) -> object:
     return unpacker.result(number, address)
 
 

@@ -12,7 +12,6 @@ from surefold import settings
 from surefold.driver.calls import guard_tables, results
 from surefold.driver.calls.arena import Arena
 from surefold.driver.calls.raising import Reporter
-from surefold.driver.exchange.calls import Exchange
 from surefold.inputs.conversion import OPENED, Containers, is_owned, kind_of
 from surefold.inputs.held import family_name, may_be_array
 from surefold.inputs.slots import BAD_DATA, Inputs
@@ -87,11 +86,12 @@ class Specialisation:
             if slot.number not in steady and slot.origin.how != "argument"
         ]
         self._pairs = list(guard_tables.memory_pairs(inputs, targets))
-        self.exchange = exchange = (
-            Exchange(compiled.types, inputs, self.arrays, runtime().symbols["holder_of"])
-            if compiled.types
-            else None
-        )
+        exchange = None
+        if compiled.types:
+            from surefold.driver.exchange.calls import Exchange
+
+            exchange = Exchange(compiled.types, inputs, self.arrays, runtime().symbols["holder_of"])
+        self.exchange = exchange
         self.held = exchange.held if exchange else {}
         self._arena = arena = Arena()
         self.reporter = reporter = Reporter(compiled.sites, inputs)

@@ -114,13 +114,18 @@ def broadcast_to(cx: Context, array: Array, shape: Index) -> Array:
     return _stretched(cx, array, shape)
 
 
+def reusable(cx: Context, array: Array) -> Array:
+    """For a user that may read an element many times: the array, stored if it is costly to compute."""
+    return array_of(cx, spilled(cx, array)) if traits_of(array).cost > CHEAP else array
+
+
 def _stretched(cx: Context, array: Array, shape: Index) -> Array:
     if array.rank == len(shape) and all(a is b for a, b in zip(array.shape, shape, strict=True)):
         return array
     lead = len(shape) - array.rank
     ones = [not same(n, m) and is_one(cx, n) for n, m in zip(array.shape, shape[lead:], strict=True)]
-    if array.rank and (lead or any(ones)) and traits_of(array).cost > CHEAP:
-        array = array_of(cx, spilled(cx, array))  # Each element is used many times.
+    if array.rank and (lead or any(ones)):
+        array = reusable(cx, array)
     if None in ones:
         fitted = tuple(
             m if one is None else n for one, n, m in zip(ones, array.shape, shape[lead:], strict=True)

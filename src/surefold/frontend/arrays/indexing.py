@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from surefold.frontend.arrays.broadcasting import (
-    CHEAP,
     any_index,
     broadcast,
     broadcast_to,
     examine,
     require_shapes,
+    reusable,
 )
 from surefold.frontend.arrays.elements import (
     array_of,
@@ -274,8 +274,8 @@ def _may_repeat(index: Value) -> bool:
 
 
 def get_item(cx: Context, array: Array, index: Value, name: str) -> Value:
-    if not cx.trusted and _may_repeat(index) and traits_of(array).cost > CHEAP:
-        array = array_of(cx, spilled(cx, array))  # A table is computed once.
+    if not cx.trusted and _may_repeat(index):
+        array = reusable(cx, array)
     if not cx.trusted and traits_of(array).checked:
         cx.library("maps.rehearse", array)  # The elements left out may raise too.
     if (at := element_position(cx, array, index, name)) is not None:

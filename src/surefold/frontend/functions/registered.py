@@ -10,7 +10,7 @@ import numpy as np
 
 from surefold.analysis.aliases import roots
 from surefold.errors import CompileError
-from surefold.frontend.arrays.broadcasting import require_shapes
+from surefold.frontend.arrays.broadcasting import require_shapes, reusable
 from surefold.frontend.arrays.elements import (
     array_of,
     evaluated,
@@ -70,6 +70,9 @@ def _bound(
             continue
         if name in entry.array_parameters or (position < entry.reads and _is_sequence(given[name])):
             given[name] = _as_array(cx, entry, name, given[name])
+        may_reread = entry.implementation and position >= entry.reads and not cx.trusted
+        if may_reread and isinstance(value := given[name], Array) and value.rank and not is_binding(value):
+            given[name] = value if name in (entry.writes, "out") else reusable(cx, value)
     return entry.arranged(given, extra)
 
 

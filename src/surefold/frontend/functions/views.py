@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from surefold.frontend.arrays import sharing
-from surefold.frontend.arrays.broadcasting import broadcast_to, is_one
+from surefold.frontend.arrays.broadcasting import broadcast_to, is_one, reusable
 from surefold.frontend.arrays.elements import (
     array_of,
     placement,
@@ -156,7 +156,7 @@ def _diag(cx: Context, v: Value, k: Value = _ZERO) -> Value:
 def _sliding_window_view(
     cx: Context, x: Value, window_shape: Value, axis: Value = NONE, *, writeable: Value = _NO
 ) -> Value:
-    array = array_of(cx, x)
+    array = reusable(cx, array_of(cx, x))
     widths = [integer_of(cx, n, "the width of a window") for n in spread((window_shape,))]
     given = axis.items if isinstance(axis, Tuple) else (axis,)
     axes = list(range(array.rank)) if axis is NONE else [axis_numbers(cx, (k,), array.rank)[0] for k in given]

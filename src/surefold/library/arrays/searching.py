@@ -98,12 +98,13 @@ def digitize(x: Any, bins: Any, right: Any = False) -> Any:
     refuse("digitize takes real numbers", unless="c" not in (x.dtype.kind, bins.dtype.kind))
     if bins.ndim != 1:
         raise ValueError("the bins of digitize have one dimension")
-    descends, n = _descends(bins), len(bins)
+    descends = _descends(bins)
 
     def place(value: Any) -> Any:
-        return np.int64(
-            n - _bisect(bins[::-1], value, not right) if descends else _bisect(bins, value, not right)
-        )
+        def is_passed(edge: Any) -> Any:
+            return comes_before(edge, value) if right else (edge <= value) | (value != value)
+
+        return np.int64(_count_leading(bins, lambda edge: is_passed(edge) != descends))
 
     return unwrapped(elementwise(place, x))
 

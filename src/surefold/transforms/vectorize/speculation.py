@@ -341,6 +341,9 @@ class Speculation:
             op.args = (self._fit(op.args[0], _with_room(goal)), op.args[1])
         elif op.args[-1].code == "const" or op.code == "neg":
             op.args = (self._fit(op.args[0], intervals.preimage(op, goal)), *op.args[1:])
+        elif op.code == "shl" and width(goal) <= 32 and width(bounds(op.args[0])) <= 32:
+            op.args = (op.args[0], self._fit(op.args[1], (0, 31)))  # The exact result then fits 64 bits.
+            return
         elif op.code == "mul" and width(goal) == 64:  # No target multiplies 64-bit lanes quickly.
             op.args = tuple(self._fit(a, machine_range(32, signed=a.lo < 0)) for a in op.args)
         elif op.code in ("add", "sub") and (
