@@ -80,7 +80,9 @@ def signature_from(signature: Any) -> Signature:
 
 
 def qualified_name(function: Any) -> str:
-    return f"{function.__module__}.{function.__qualname__}"
+    """A script is `__main__` in the workers of `multiprocessing` too."""
+    module = "__main__" if function.__module__ == "__mp_main__" else function.__module__
+    return f"{module}.{function.__qualname__}"
 
 
 def _wraps(function: Any) -> bool:
