@@ -23,28 +23,34 @@ nav:
   - Home: index.md
   - Start:
       - Tutorial: tutorial.md
+      - Recipes: recipes.md
+  - From Numba:
       - Coming from Numba, Aeon or luna_thread: migrating.md
       - Auditing a Numba project: audit.md
+      - Functions declared for Numba: numba.md
   - Writing code:
       - Primitives: primitives.md
-      - Ufuncs: ufuncs.md
       - The kernel language: language.md
+      - Maths, random numbers and NumPy's functions: math.md
       - Lists, dicts and sets: collections.md
-      - Recursion, exceptions and generators: functions.md
       - Objects and records: objects.md
-      - Functions declared for Numba: numba.md
-      - Proofs: proofs.md
-      - Functions and random numbers: math.md
-      - Errors and warnings: errors.md
+      - Recursion, exceptions and generators: functions.md
+      - Ufuncs: ufuncs.md
   - Data and devices:
-      - Containers: containers.md
+      - Other libraries' data: containers.md
       - Arrays and ownership: arrays.md
       - GPUs: devices.md
-      - Workflows and streams: workflows.md
       - Scaling out with Dask: scaling.md
-      - Notebooks and other tools: tools.md
-  - Reference:
-      - Calls, threads and the cache: runtime.md
-      - The five promises: guarantees.md
+      - Workflows and streams: workflows.md
+  - Checking and tuning:
+      - Errors and warnings: errors.md
+      - Debugging and profiling: debugging.md
+      - Proofs: proofs.md
       - Performance: performance.md
+  - Reference:
+      - The five promises: guarantees.md
+      - Calls, threads, memory and the cache: runtime.md
+      - Notebooks and other tools: tools.md
+  - Contributing:
       - Internals: internals.md
+      - Fuzzing the compiler: testing.md

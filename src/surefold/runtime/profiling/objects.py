@@ -27,9 +27,10 @@ class ObjectFile:
     """One whose functions all lie in the section `.text`."""
 
     def __init__(self, code: bytes) -> None:
-        self.elf: Any = ELFFile(io.BytesIO(code))
-        self.symbols = list(self.elf.get_section_by_name(".symtab").iter_symbols())
-        self.size: int = self.elf.get_section_by_name(".text")["sh_size"]
+        elf: Any = ELFFile(io.BytesIO(code))
+        self.elf = elf
+        self.symbols = list(elf.get_section_by_name(".symtab").iter_symbols())
+        self.size: int = elf.get_section_by_name(".text")["sh_size"]
         self.functions = sorted(Symbol(s["st_value"], s["st_size"], s.name) for s in self._of_type("FUNC"))
 
     @property
