@@ -177,3 +177,22 @@ nest(
     small=100,
     large=3000,
 )
+
+
+def convolution(x, w):
+    y = np.zeros(len(x) + len(w) - 1)
+    for i in range(len(x)):
+        for j in range(len(w)):
+            y[i + j] += x[i] * w[j]
+    return y
+
+
+nest(
+    "scattered convolution",
+    convolution,
+    lambda rng, n: (rng.random(n), rng.random(33)),
+    lambda xp, x, w: xp.convolve(x, w),
+    dtype="float64",
+    small=2000,
+    large=160_000,
+)

@@ -95,6 +95,18 @@ def test_swapped_rows_run_in_lanes_until_an_integer_is_too_wide():
     assert "skewed" in compiled.changes
 
 
+def convolved(x, w):
+    y = np.zeros(len(x) + len(w) - 1)
+    for i in range(len(x)):
+        for j in range(len(w)):
+            y[i + j] += x[i] * w[j]
+    return y
+
+
+def test_a_scattered_convolution_adds_its_terms_in_order():
+    assert compared(convolved, grid(23), grid(7, seed=1)) == (None, {"skewed and interchanged"})
+
+
 def edges(image):
     across = image[:, 2:] - image[:, :-2]
     down = image[2:, 1:-1] - image[:-2, 1:-1]

@@ -87,4 +87,15 @@ def two_rows(w):
     w.say("return t, u, best")
 
 
-SHAPES = {whole_table: 5, one_row: 2, two_rows: 2}
+def sliding_updates(w):
+    """Each trip updates a window that starts one place further on, as a convolution may be written."""
+    w.say(f"t = np.zeros({w.pick('n + m + 4', 'n + m + 4', 'm + 9')}, {w.array('a', 1)}.dtype)")
+    with w.loop("i", w.span("n")):
+        w.say(f"v = {w.pick(w.read('i'), w.read('i'), w.read('i'), 't[i]')}")
+        with w.loop("j", w.pick(w.span("m"), "m", "m", "i")):
+            other = w.pick(w.read("j"), w.read("j"), w.read("i", "j"), "t[i + j + 1]", "t[n + m + 3]")
+            w.update(w.pick("t[i + j]", "t[i + j]", "t[i + j + 1]", "t[i - j + m]"), f"v * {other}")
+    w.say("return t")
+
+
+SHAPES = {sliding_updates: 2, whole_table: 5, one_row: 2, two_rows: 2}

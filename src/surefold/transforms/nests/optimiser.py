@@ -14,6 +14,7 @@ from surefold.transforms.nests.building import is_proved_parallel
 from surefold.transforms.nests.cache_tiling import lift, may_lift, may_sink, sink
 from surefold.transforms.nests.checkpoints import thread_with_checkpoint
 from surefold.transforms.nests.contractions import distributed, find_contraction, may_hold_one
+from surefold.transforms.nests.convolutions import gather_by_element, slides_a_window
 from surefold.transforms.nests.expansion import CannotTransform
 from surefold.transforms.nests.interchange import keep_elements, updates_an_element
 from surefold.transforms.nests.lookahead import may_sum_ahead, sum_ahead
@@ -107,6 +108,7 @@ class _Optimiser:
         found: list[Transformation] = [partial(_tile_contraction, self._vectors)] * may_hold_one(loop)
         if loop.user:  # The library has put its own loops in a good order.
             found += [sink] * may_sink(loop) + [lift] * may_lift(loop, is_in_task)
+            found += [gather_by_element] * slides_a_window(loop)
             found += tolerant + [_keep_elements] * updates_an_element(loop)
         return found
 

@@ -147,7 +147,8 @@ def _install(home: Region, nodes: Region, time: For | None) -> None:
     plan = _plan(clone(steps, twins), set(made), time)
     build, done = NestBuilder(span=plan.stages[0].loop.span), Cell(Kind.BOOL, "done")
     strips, (_, cache) = Strips(build, plan), cache_sizes()
-    strips.rehearse(cache * 2 if time else cache // 4)
+    is_fused = any(len(stage.sources) > 1 for stage in plan.stages)  # That saves work even in the cache.
+    strips.rehearse(cache * 2 if time else cache // (16 if is_fused else 4))
     values = strips.run()
     build.set(done, True)
     _describe(steps, plan, time)
