@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench ecosystem fuzz docs gpu-check
+.PHONY: demo test lint bench ecosystem fuzz docs gpu-check matrix
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py
@@ -27,6 +27,11 @@ docs: $(VENV)/.installed-docs
 
 fuzz: $(VENV)/.installed
 	PYTHONPATH=tests $(BIN)/python -m fuzz $(ARGS)
+
+matrix:
+	tools/matrix.sh oldest
+	tools/matrix.sh newest
+	tools/matrix.sh emulated
 
 # It installs nothing, so that it can run without a network.
 gpu-check:

@@ -241,9 +241,23 @@ def test_chunks_change_no_bit(count, monkeypatch):
 DURATIONS = np.array([[5, -7, 3], [2, "NaT", -9], ["NaT"] * 3], "m8[ms]")
 
 
-@pytest.mark.filterwarnings("ignore:All-NaN")
+@pytest.mark.filterwarnings("ignore:All-Na", "ignore:Mean of empty", "ignore:invalid value")
 @pytest.mark.parametrize(
-    "name", ["min", "max", "argmin", "argmax", "nanmin", "nanmax", "sum", "mean", "cumsum", "nansum", "all"]
+    "name",
+    [
+        "min",
+        "max",
+        "argmin",
+        "argmax",
+        "nanmin",
+        "nanmax",
+        "sum",
+        "mean",
+        "cumsum",
+        "nansum",
+        "nanmean",
+        "all",
+    ],
 )
 @pytest.mark.parametrize(("rows", "axis"), [(1, None), (2, None), (2, 0), (3, 1)])
 def test_durations_behave_as_in_numpy(name, rows, axis):

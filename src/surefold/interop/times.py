@@ -15,9 +15,10 @@ from surefold.interop.containers import contents
 from surefold.library.elements.times import NAT, parsed_time
 
 ORDERING = frozenset({"min", "max", "nanmin", "nanmax", "argmin", "argmax"})
-ADDING = frozenset({"sum", "mean", "nansum", "nanmean"})  # NumPy's last two do not skip NaT either.
+ADDING = frozenset({"sum", "mean", "nansum", "nanmean"})
 TESTING = frozenset({"any", "all"})
 
+_SKIPPING_NAT = ("nansum", "nanmean") if np.lib.NumpyVersion(np.__version__) >= "2.6.0" else ()
 _LATEST = 2**63 - 1
 _DURATION_UNITS = {"us": datetime.timedelta(microseconds=1), "ms": datetime.timedelta(milliseconds=1)}
 
@@ -49,9 +50,10 @@ def reduce_times(name: str, column: Column, axis: Any, keepdims: bool) -> Any:
     if name in ADDING:
         _require_durations(name, dtype)
         present = sum(chunk.present for chunk in ticks.chunks)
-        spoiled = over("min") == NAT if present else False
-        total = over("sum", _replacing_nat(ticks, 0) if np.any(spoiled) else ticks)
-        return added(name, total, present // max(np.size(total), 1), spoiled, dtype)
+        has_nat = present and np.any(over("min") == NAT)
+        nats = over("sum", _mapped(ticks, lambda values: (values == NAT).astype(np.int64))) if has_nat else 0
+        total = over("sum", _replacing_nat(ticks, 0) if has_nat else ticks)
+        return added(name, total, present // max(np.size(total), 1), nats, dtype)
     if name in ("min", "nanmax"):  # A minimum finds NaT, and a maximum passes it by.
         return _times(over(name.removeprefix("nan")), dtype)
     if name == "argmin":
@@ -67,10 +69,15 @@ def reduce_times(name: str, column: Column, axis: Any, keepdims: bool) -> Any:
     return _times(lowest, dtype)
 
 
-def added(name: str, total: Any, count: int, spoiled: Any, dtype: np.dtype[Any]) -> Any:
-    """The sum or mean of durations, from the exact total of `count` ticks and whether one was NaT."""
+def added(name: str, total: Any, count: int, nats: Any, dtype: np.dtype[Any]) -> Any:
+    """The sum or mean of `count` durations, of which `nats` are NaT and the rest have that exact total."""
+    spoiled = np.logical_and(nats, name not in _SKIPPING_NAT)
     if name.endswith("mean"):
-        total = (abs(total) // count) * np.where(total < 0, -1, 1) if count else np.full_like(total, NAT)
+        others = np.maximum(count - nats, 1)
+        if isinstance(total, int):  # It may have more than 64 bits.
+            others = int(others)
+        total = (abs(total) // others) * np.where(total < 0, -1, 1)
+        spoiled = spoiled | (nats == count)
     else:
         _require_room(total, spoiled, dtype)
     return _times(np.where(spoiled, NAT, np.where(spoiled, 0, total).astype(np.int64)), dtype)

@@ -299,3 +299,10 @@ def test_dask_tells_kernels_apart_and_runs_them_on_blocks():
     assert (x.map_blocks(double) + x.map_blocks(scaling(3))).compute().tolist() == [0, 5, 10, 15, 20]
     series = dd.from_pandas(pd.Series([1, 2, 3]), 2)
     assert series.map_partitions(double).compute().tolist() == double(series).tolist() == [2, 4, 6]
+
+
+def test_query_planning_is_refused_by_name(monkeypatch):
+    x = da.arange(4)
+    monkeypatch.setattr(da, "array_expr_enabled", lambda: True)
+    with pytest.raises(TypeError, match="array.query-planning"):
+        sf.sum(x)

@@ -25,6 +25,11 @@ def as_operand(value: Any) -> Any:
         return tuple(map(as_operand, value))
     if isinstance(value, loaded("xarray", "DataArray", "Variable")):
         return xarray_data(value)
+    if is_lazy(value) and da.array_expr_enabled():
+        raise TypeError(
+            "Surefold builds task graphs, which Dask's arrays do not take under array.query-planning:"
+            " turn that setting off before dask.array is imported"
+        )
     if isinstance(value, da.Array) or not is_lazy(value):
         return value
     if not hasattr(type(value), "map_partitions") or not hasattr(type(value), "ndim"):

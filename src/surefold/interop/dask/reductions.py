@@ -119,7 +119,7 @@ class _Position(Reduction):
 class _Tally(NamedTuple):
     total: Any
     count: Any
-    spoiled: Any = False  # Whether a duration was NaT.
+    nats: Any = 0  # How many durations were NaT.
 
 
 class _Sum(Reduction):
@@ -138,18 +138,18 @@ class _ExactSum(_Sum):
         if self.source.kind != "m":
             return _Tally(_exact_sum(values), len(values))
         gaps = np.isnat(values)
-        return _Tally(_exact_sum(np.where(gaps, 0, values.astype(np.int64))), len(values), gaps.any(0))
+        return _Tally(_exact_sum(np.where(gaps, 0, values.astype(np.int64))), len(values), gaps.sum(0))
 
     def merge(self, *states: Any) -> Any:
-        totals, counts, spoiled = zip(*states, strict=True)
+        totals, counts, nats = zip(*states, strict=True)
         total = sum(totals) if isinstance(totals[0], int) else _exact_sum(np.stack(totals))
-        return _Tally(total, sum(counts), np.any(spoiled, 0))
+        return _Tally(total, sum(counts), sum(nats))
 
     def value_of(self, state: Any) -> Any:
-        total, count, spoiled = state
+        total, count, nats = state
         if self.source.kind == "m":
             total = total if isinstance(total, int) else fitted(total, np.int64)
-            return times.added(self.name, total, count, spoiled, self.dtype)
+            return times.added(self.name, total, count, nats, self.dtype)
         if self.name.endswith("sum"):
             return total
         return on_host(continuations.divided)(np.array(total, np.float64)[()], count)
