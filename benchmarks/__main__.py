@@ -7,7 +7,7 @@ import re
 import sys
 from pathlib import Path
 
-TIMED_SUITES = ("primitives", "programs", "nests", "libraries", "draws", "structures", "startup")
+TIMED_SUITES = ("primitives", "programs", "nests", "libraries", "draws", "structures", "tables", "startup")
 TABLE_SUITES = (
     "functions",
     "containers",

@@ -119,16 +119,18 @@ def timed(statements, rounds):
 
 @dataclass(kw_only=True)
 class Contest(Heading):
-    """A row whose contenders compute one answer in this process. NumPy's is the reference."""
+    """A row whose contenders compute one answer in this process."""
 
     contenders: dict[str, Callable[[], Statement]]  # Made on demand, since they load libraries and data.
+    reference: str = NUMPY  # The one whose answer is taken to be right.
     tolerance: float = 0
     as_numpy: Callable = field(default=lambda answer: answer)
     bytes_moved: int = 0
 
     def run(self, plan):
         result = self.result(bytes_moved=self.bytes_moved)
-        expected = self.contenders[NUMPY]().value()
+        expected = self.contenders[self.reference]().value()
+        expected = expected if self.reference == NUMPY else self.as_numpy(expected)
         statements = {}
         for name in filter(plan.includes, self.contenders):
             try:
@@ -147,6 +149,6 @@ class Contest(Heading):
         statement = self.contenders[name]()
         if name in (READ, COPY):
             statement.value()
-        elif name != NUMPY and not agree(self.as_numpy(statement.value()), expected, self.tolerance):
-            raise ValueError("the answer differs from NumPy's")
+        elif name != self.reference and not agree(self.as_numpy(statement.value()), expected, self.tolerance):
+            raise ValueError(f"the answer differs from {self.reference}'s")
         return statement

@@ -9,6 +9,7 @@ from surefold.arrays.fused import fma
 from surefold.arrays.narrowing import saturate, wrap
 from surefold.errors import CompileError, DeviceError, OwnershipError, ProofError, RaceError, SerialWarning
 from surefold.interop.calling import public as _public
+from surefold.interop.tabular.like import like
 from surefold.kernel import Kernel, kernel
 from surefold.language.annotations import Shape, decreases
 from surefold.language.wrapping import wrapping
@@ -92,6 +93,7 @@ __all__ = [
     "full",
     "gufunc",
     "kernel",
+    "like",
     "map",
     "map_rows",
     "max",

@@ -171,6 +171,8 @@ def is_branch_free(branch: If, most: int = _MOST_BRANCH_FREE) -> bool:
 def instructions(op: Op) -> float:
     if op.code == "call":
         return float(op.attr.size)
+    if op.code == "column_item":
+        return 4 + 3 * (op.attr.dtype == "bit") + 6 * op.attr.is_chunked
     if op.code in ("floordiv", "mod") and op.args[1].code == "const":
         return 4
     return 0 if op.code in _FREE else _SLOW.get(op.code, 1)
@@ -258,6 +260,12 @@ class VectorCost:
             if unmasked and code == "load" and takes_every(op, uniformity):
                 return 2 * registers * takes_every(op, uniformity)
             return lanes * (1.5 if unmasked and uniformity.varying.isdisjoint(indices(op)) else 3)
+        if code == "column_item":
+            return (
+                registers * op.attr.words
+                if uniformity.steps.get(op.args[-1]) == 1
+                else lanes * instructions(op)
+            )
         if code in ("floordiv", "mod"):
             return (
                 8 * registers if op.args[1].code == "const" and bits < 64 else lanes * (instructions(op) + 2)

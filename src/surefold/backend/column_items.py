@@ -8,6 +8,8 @@ from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import item_size
 from surefold.support.abi import WORD
 
+_LONGEST_RUN = 4096  # Bytes.
+
 
 def read(c: Context, op: Op) -> Value:
     f, index, lanes = c.f, op.args[3], c.lanes(op)
@@ -15,18 +17,31 @@ def read(c: Context, op: Op) -> Value:
         return _converted(c, op, _one(c, op, c.word(index)))
     if not c.is_consecutive(index):
         return _converted(c, op, _gathered(c, op, c.read(index, lanes, 64)))
-    first = c.spacing(index).first
-    row = f.intrinsic("umin", first, c.word(op.args[2]))
-    base, end = _chunk(c, op, row)
-    reach = lanes + 8 * (op.attr.dtype == "bit")  # Bits are read by whole bytes.
-    is_inside = f.compare("sle", f.binary("add", row, reach), end)
+    base, row, is_inside = _start(c, op, c.spacing(index).first, lanes)
+    if op.attr.is_run:  # Even if it should come before its test, it reads nothing that it may not.
+        spare = f.cast("ptrtoint", f.module.table("no_items", bytes(_LONGEST_RUN)), "i64")
+        spare = f.binary("shl", spare, 3) if op.attr.dtype == "bit" else spare
+        return _converted(c, op, _items(c, op, f.select(is_inside, _place(c, op, base, row), spare), lanes))
     found, done = f.slot(*_stored_type(op, lanes)), f.label()
-    with f.when(f.invert(is_inside), usually=False):  # A first row that was clamped is the chunk's last.
+    with f.when(f.invert(is_inside), usually=False):
         f.set(found, _gathered(c, op, c.read(index, lanes, 64)))
         f.jump(done)
-    f.set(found, _run(c, op, base, row, lanes))
+    f.set(found, _items(c, op, _place(c, op, base, row), lanes))
     f.at(done)
     return _converted(c, op, f.get(found), lanes)
+
+
+def in_one_chunk(c: Context, op: Op) -> Value:
+    assert c.step
+    return _start(c, op, c.word(op.args[3]), c.step.width)[2]
+
+
+def _start(c: Context, op: Op, first: Value, lanes: int) -> tuple[Value, Value, Value]:
+    """The base and the row of a step's first item, and whether the others follow it."""
+    row = c.f.intrinsic("umin", first, c.word(op.args[2]))  # If that changes it, no other follows.
+    base, end = _chunk(c, op, row)
+    reach = lanes + 8 * (op.attr.dtype == "bit")  # Bits are read by whole bytes.
+    return base, row, c.f.compare("sle", c.f.binary("add", row, reach), end)
 
 
 def _stored_type(op: Op, lanes: int) -> tuple[str, int]:
@@ -62,26 +77,30 @@ def _chunk(c: Context, op: Op, row: Value) -> tuple[Value, Value]:
 
 def _one(c: Context, op: Op, index: Value) -> Value:
     row = c.f.intrinsic("umin", index, c.word(op.args[2]))
-    return _run(c, op, _chunk(c, op, row)[0], row, 0)
+    return _items(c, op, _place(c, op, _chunk(c, op, row)[0], row), 0)
 
 
-def _run(c: Context, op: Op, base: Value, row: Value, lanes: int) -> Value:
-    """The item in a row, or so many from there on."""
+def _place(c: Context, op: Op, base: Value, row: Value) -> Value:
+    step = {"base": 0, "bit": 1}.get(op.attr.dtype)
+    step = op.attr.words * item_size(op.attr.dtype) if step is None else step
+    return c.f.binary("add", base, c.f.binary("mul", row, step))
+
+
+def _items(c: Context, op: Op, place: Value, lanes: int) -> Value:
+    """The item at a place, or so many from there on."""
     f, (element, _) = c.f, _stored_type(op, lanes)
     item: ColumnItem = op.attr
     if item.dtype == "base":
-        return f.splat(base, lanes)
+        return f.splat(place, lanes)
     if item.dtype == "bit":
-        position = f.binary("add", base, row)
-        address, skipped = f.binary("lshr", position, 3), f.binary("and", position, 7)
+        address, skipped = f.binary("lshr", place, 3), f.binary("and", place, 7)
         word = _load(c, address, f"i{8 * ((lanes + 7) // 8 + 1)}" if lanes else "i8")
         word = f.resize(word, max(64, word.bits), False)
         word = f.resize(f.binary("lshr", word, f.resize(skipped, word.bits, False)), int(element[1:]), False)
         return word if lanes else f.binary("and", word, 1)
-    address = f.binary("add", base, f.binary("mul", row, item.words * item_size(item.dtype)))
     if not lanes:
-        return _load(c, f.binary("add", address, item.word * item_size(item.dtype)), element)
-    whole = _load(c, address, element, lanes * item.words)
+        return _load(c, f.binary("add", place, item.word * item_size(item.dtype)), element)
+    whole = _load(c, place, element, lanes * item.words)
     return f.shuffle(whole, range(item.word, whole.lanes, item.words)) if item.words > 1 else whole
 
 

@@ -10,6 +10,7 @@ from surefold.interop import chunked, times
 from surefold.interop.calling import primitive
 from surefold.interop.columns import Chunk, Column
 from surefold.interop.containers import contents, is_on_gpu, native
+from surefold.interop.sparse import REDUCTIONS, reduce_sparse
 from surefold.interop.views import is_lazy
 from surefold.library.registry.primitives import primitive_for
 from surefold.support.container_kinds import SPARSE_CURE
@@ -22,6 +23,8 @@ def route(dispatcher: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
         return NotImplemented
     name = entry.name
     if (sparse := sys.modules.get("scipy.sparse")) and any(map(sparse.issparse, (*args, *kwargs.values()))):
+        if name in REDUCTIONS and len(args) == 1 and not kwargs:
+            return reduce_sparse(name, args[0])
         raise TypeError(f"in {name}(), {SPARSE_CURE}")
     if "dask" in sys.modules and _has_lazy((*args, *kwargs.values())):
         from surefold.interop import dask as on_dask

@@ -173,6 +173,7 @@ class ColumnItem(NamedTuple):
     word: int = 0  # Which of the item's `words`, each of that dtype.
     words: int = 1
     is_chunked: bool = False
+    is_run: bool = False  # A test has shown that the rows of a vector step are in one chunk.
     lo: Any = None  # An integer's bounds.
     hi: Any = None
 

@@ -185,6 +185,8 @@ define("column_item", "int int int int -> any",
        "(directory or base, shift, last row, row): an item of a column, which nothing writes. A row"
        " that it lacks gives the last one's",
        attribute=ColumnItem)
+define("in_one_chunk", "int int int int -> bool",
+       "in vector code, whether a step's items from that row on can be read at once", attribute=ColumnItem)
 define("allocate", "int -> address", "a bytes", attribute=Allocation, effects=Effects(allocates=True))
 define("offset", "address int -> address", "a plus b bytes", right_identity=0)
 define("address_bits", "address -> int", "a, as a number for a C structure", attribute=Range)

@@ -148,6 +148,7 @@ _OPERATIONS: dict[str, Callable[[Context, Op], Value | None]] = {
     "load": memory.load,
     "store": memory.store,
     "column_item": column_items.read,
+    "in_one_chunk": column_items.in_one_chunk,
     "pack": packing.pack,
     "mark": packing.mark,
     "marked": packing.marked,

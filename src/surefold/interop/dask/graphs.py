@@ -21,7 +21,7 @@ from surefold.interop.calling import Function, compiled
 from surefold.interop.dask import failures
 from surefold.shipping import Parcel, as_task
 
-PYTHON_INTEGER = "integer-sum"  # Labels an array whose one block is a Python int.
+PYTHON_INTEGER = "integer-sum"  # Labels an array of rank 0 that stands for a Python int.
 _FAN_IN = 16
 _LONGEST_STRIDE = 64
 _LARGEST_INLINE = 100_000  # Bytes. A larger function goes to each worker once, and not with every task.
@@ -36,9 +36,12 @@ def on_host(function: Function) -> Function:
 
 
 class _PythonInteger(da.Array):  # type: ignore[misc]
-    """Dask's own conversions expect NumPy's methods of a block."""
+    """Its block is an array, of objects if the integer does not fit its dtype. Its value stays exact."""
 
     __slots__ = ()
+
+    def __dask_postcompute__(self) -> Any:
+        return _only_item, ()
 
     def __int__(self) -> int:
         return int(self.compute())
@@ -52,7 +55,30 @@ class _PythonInteger(da.Array):  # type: ignore[misc]
         return float(int(self))
 
     def astype(self, dtype: Any, **_: Any) -> da.Array:
-        return self.map_blocks(np.array, np.dtype(dtype), meta=np.empty((), dtype))
+        return self.map_blocks(_item, meta=self._meta).map_blocks(
+            np.array, np.dtype(dtype), meta=np.empty((), dtype)
+        )
+
+
+def _exactly(name: str) -> Function:
+    """An operator on the Python int, where that on the block would wrap."""
+
+    def method(*operands: Any) -> Any:
+        exact = (
+            each.map_blocks(_item, meta=each._meta) if isinstance(each, _PythonInteger) else each
+            for each in operands
+        )
+        return getattr(da.Array, name)(*exact)
+
+    return method
+
+
+for _name in ["add", "radd", "sub", "rsub", "mul", "rmul", "pow", "rpow", "lshift", "rlshift", "neg", "abs"]:
+    setattr(_PythonInteger, f"__{_name}__", _exactly(f"__{_name}__"))
+
+
+def is_python_integer(x: da.Array) -> bool:
+    return bool(x.name.startswith(f"surefold-{PYTHON_INTEGER}-"))
 
 
 class Graph:
@@ -73,7 +99,7 @@ class Graph:
     def value(self, value: Any) -> Any:
         """A number or tuple of them, of which any may be a Dask array of rank 0."""
         if isinstance(value, da.Array):
-            return self.add(_scalar, self.blocks(value)[()])
+            return self.add(_item if is_python_integer(value) else _scalar, self.blocks(value)[()])
         if isinstance(value, tuple) and any(isinstance(part, da.Array) for part in value):
             return self.add(tuple_of, type(value), *map(self.value, value))
         return self.function(value) if isinstance(value, tuple) else value
@@ -154,7 +180,8 @@ class Graph:
         """`calls` give its blocks, in row-major order."""
         name = f"surefold-{self._label}-{self._token}"
         for index, call in zip(np.ndindex(tuple(map(len, chunks))), calls, strict=True):
-            self._put((name, *index), *call)
+            is_integer = self._label == PYTHON_INTEGER
+            self._put((name, *index), *((_integer_block, self.add(*call), dtype) if is_integer else call))
         graph = HighLevelGraph.from_collections(name, self._tasks, self._sources)
         kind = _PythonInteger if self._label == PYTHON_INTEGER else da.Array
         return kind(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
@@ -180,6 +207,18 @@ def tuple_of(kind: type[tuple[Any, ...]], *items: Any) -> tuple[Any, ...]:
 
 def _scalar(block: Any) -> Any:
     return block[()] if isinstance(block, np.ndarray) else block
+
+
+def _integer_block(value: int, dtype: Any) -> NDArray[Any]:
+    return np.array(value, dtype if np.iinfo(dtype).min <= value <= np.iinfo(dtype).max else object)
+
+
+def _item(block: NDArray[Any]) -> Any:
+    return block.item()
+
+
+def _only_item(blocks: Sequence[NDArray[Any]]) -> Any:
+    return blocks[0].item()
 
 
 def _length(block: Any, axes: tuple[int, ...]) -> int:

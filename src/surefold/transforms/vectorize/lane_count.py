@@ -111,7 +111,7 @@ def with_lane_count(index: Op, body: Region, vectors: Vectors, trips: int, wante
         registers *= 2  # To spread the cost of moving between lanes and bits.
     elif waits or (small and vectors.bits == 128 and fails and not nest and _only_reduces(work, sites)):
         registers *= 2
-    if scratch:
+    if scratch or any(op.attr.words > 1 for op in ops(body, "column_item")):  # A decimal fills two lanes.
         registers = min(registers, REGISTERS)  # `transforms.vectorize.private_arrays` made room for no more.
     lanes = wanted or min(most, registers * vectors.bits // bits)
     floats = {op.attr.operator for op in sites if op.code == "fold" and op.attr.kind is not Kind.INT}

@@ -27,6 +27,7 @@ from surefold.transforms.passes import Has, Pass, run_passes
 from surefold.transforms.scalar.dead_code import remove_dead
 from surefold.transforms.scalar.overflow_limits import Limits
 from surefold.transforms.scalar.simplify import simplify
+from surefold.transforms.vectorize.column_reads import assume_one_chunk, narrow_wide_integers
 from surefold.transforms.vectorize.inner_bounds import align_inner_loops
 from surefold.transforms.vectorize.inner_loops import crosses_rows, for_other_lanes, only_maps, stores_runs
 from surefold.transforms.vectorize.lane_count import REGISTERS, Lanes, with_lane_count
@@ -37,7 +38,6 @@ from surefold.transforms.vectorize.replay import is_replayable, sink_stores, sto
 from surefold.transforms.vectorize.scalar_replacement import replace_with_scalars
 from surefold.transforms.vectorize.side_exits import REPLAY, cut_side_exits
 from surefold.transforms.vectorize.speculation import Speculation
-from surefold.transforms.vectorize.wide_integers import narrow_wide_integers
 
 SHORT_TRIPS = 4
 
@@ -187,6 +187,11 @@ def _speculate(draft: Draft) -> None:
     draft.tidy()
 
 
+def _assume_one_chunk(draft: Draft) -> None:
+    if draft.speculative and assume_one_chunk(draft.index, draft.body):
+        draft.tidy()
+
+
 def _watch_pivots(draft: Draft) -> None:
     if not draft.loop.verdict.independent and (pivots := find_pivots(draft.loop)):
         watch_pivots(draft.body, draft.loop, pivots)
@@ -228,6 +233,7 @@ STEPS: tuple[Pass[Draft], ...] = (
     Pass("spread_scratch", _spread_scratch, needs=Has.ONE_PATH, breaks=Has.REPLAYABLE),
     Pass("transpose_rows", _transpose_rows, needs=Has.ONE_PATH, breaks=Has.REPLAYABLE),
     Pass("speculate", _speculate, needs=Has.ONE_PATH | Has.RANGES | Has.LIMITS, breaks=Has.REPLAYABLE),
+    Pass("assume_one_chunk", _assume_one_chunk, needs=Has.ONE_PATH, breaks=Has.REPLAYABLE),
     Pass("watch_pivots", _watch_pivots, needs=Has.ONE_PATH | Has.VERDICTS, breaks=Has.REPLAYABLE),
     Pass("make_replayable", _make_replayable, needs=Has.ONE_PATH, gives=Has.REPLAYABLE),
     Pass("revectorise_inner_loops", _revectorise_inner_loops, needs=Has.REPLAYABLE),
