@@ -37,7 +37,7 @@ def _kind_of(value: Any) -> Hashable:
 class Sampler:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._twins: defaultdict[Hashable, dict[Hashable, Twin]] = defaultdict(dict)  # By code, then kind.
+        self._twins: defaultdict[Hashable, dict[Hashable, Twin]] = defaultdict(dict)  # By function and kind.
         self._counts: Counter[Hashable] = Counter()
         self._busy = threading.local()  # A repeat can lead to calls of its own.
 
@@ -47,7 +47,7 @@ class Sampler:
             return None
         values = (*call.args, *call.keywords.values())
         kind = id(call.target), call.method, *call.keywords, *map(_kind_of, values)
-        twins = self._twins[function.__code__]
+        twins = self._twins[function.__code__, function.__qualname__]  # Closures of one name count as one.
         if kind not in twins:
             if len(twins) >= self._plan.kinds:
                 return None
