@@ -41,10 +41,9 @@ def relaxation(source, sweeps):
 
 def wave_equation(start, steps):
     before, now = start.copy(), start.copy()
-    n, m = start.shape
     for _ in range(steps):
-        for i in prange(1, n - 1):
-            for j in range(1, m - 1):
+        for i in prange(1, start.shape[0] - 1):
+            for j in range(1, start.shape[1] - 1):
                 around = now[i - 1, j] + now[i + 1, j] + now[i, j - 1] + now[i, j + 1]
                 before[i, j] = 2 * now[i, j] - before[i, j] + 0.2 * (around - 4 * now[i, j])
         before, now = now, before
@@ -81,6 +80,10 @@ def heat(start, steps):
 
 def _letters(rng, n):
     return rng.integers(0, 4, n, np.uint8), rng.integers(0, 4, n + 30, np.uint8)
+
+
+def _grid(rng, n):
+    return rng.random((n, n)), 24
 
 
 def _series(rng, n):
@@ -159,24 +162,9 @@ nest(
     small=100,
     large=1500,
 )
-nest(
-    "wave equation",
-    wave_equation,
-    lambda rng, n: (rng.random((n, n)), 24),
-    _waves_by_slices,
-    dtype="float64",
-    small=100,
-    large=3000,
-)
-nest(
-    "heat by slices",
-    heat,
-    lambda rng, n: (rng.random((n, n)), 24),
-    lambda xp, *arguments: heat(*arguments),
-    dtype="float64",
-    small=100,
-    large=3000,
-)
+_SWEEPS = {"dtype": "float64", "small": 100, "large": 3000}
+nest("wave equation", wave_equation, _grid, _waves_by_slices, **_SWEEPS)
+nest("heat by slices", heat, _grid, lambda xp, *arguments: heat(*arguments), **_SWEEPS)
 
 
 def convolution(x, w):

@@ -75,9 +75,9 @@ class Band:
         build, table, lag = self.build, self.table, self.table.lag
         count = (Int(build, table.stop) - self.top).at_most(self.height)
         first, last = self.left + (self.height - 1), self.right
-        for r in (0, self.height - 1) if table.is_rectangular else range(self.height):
-            row = self._row((count - 1).at_most(r))
-            first, last = first.at_least(row.start + lag * r), last.at_most(row.stop + lag * r)
+        for k in (0, self.height - 1) if table.is_rectangular else range(self.height):
+            row = self._row((count - 1).at_most(k))
+            first, last = first.at_least(row.start + lag * k), last.at_most(row.stop + lag * k)
         last = chosen(count < self.height, first, last.at_least(first))
         with counting(build, 0, 2) as corner:
             is_first = corner < 1

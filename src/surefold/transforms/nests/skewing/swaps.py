@@ -79,8 +79,8 @@ def parity_of(rows: For) -> Op | None:
 
 def _only_buffer(rows: For, address: Op) -> Op:
     used = users(rows.body)
-    buffer, *others = used[address] or [None]
-    if others or not isinstance(buffer, Op) or buffer.code != "buffer" or len(extents(buffer)) != 1:
+    buffer = used[address][0] if len(used[address]) == 1 else None
+    if not isinstance(buffer, Op) or buffer.code != "buffer" or len(extents(buffer)) != 1:
         raise CannotTransform
     if buffer not in rows.body or not defined([rows]).isdisjoint(buffer.args):
         raise CannotTransform

@@ -203,4 +203,4 @@ def _whole_rows(offset: Poly, pitch: Poly) -> int:
 
 def _depth(loop: For) -> int:
     inner = [] if is_innermost(loop) else [node for node in walk(loop.body) if isinstance(node, For)]
-    return 2 * (1 + max(map(_depth, inner), default=0)) - (loop.stop.attr == 1)
+    return int(2 * (1 + max(map(_depth, inner), default=0)) - (loop.stop.attr == 1))
