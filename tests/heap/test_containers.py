@@ -188,3 +188,15 @@ def test_a_list_that_numpy_made_can_be_returned():
 def test_a_gpu_refuses_containers():
     with pytest.raises(sf.CompileError, match="a GPU cannot use a list"):
         sf.kernel(lambda x: len(list(x)), device="emulator")(X)
+
+
+@pytest.mark.filterwarnings("ignore::surefold.SerialWarning")
+def test_a_split_at_an_array_of_places_gives_a_list_of_views():
+    def raised(x, places):
+        parts = np.split(x, places, axis=1)
+        for part in parts[1:]:
+            part += 1
+        return parts
+
+    for places in ([3, 1, -2, 9], []):
+        agree(raised, np.arange(12).reshape(2, 6), np.array(places, int))

@@ -166,18 +166,35 @@ def _cuts(sections: Any) -> tuple[int, ...]:
     return tuple(range(1, int(sections)))
 
 
+def _clamped(place: Any, n: int) -> Any:
+    return min(max(place + n if place < 0 else place, 0), n)
+
+
+def _split_at(ary: Any, places: Any, axis: int) -> Any:
+    """Only the running code knows how many parts there are, so they go in a list on the heap."""
+    refuse(
+        "the places of a split must be a 1-d array of integers",
+        places.ndim == 1 and places.dtype.kind in "iu",
+    )
+    n, start, parts = ary.shape[axis], 0, list()  # noqa: C408 (a display would be a tuple)
+    for k in range(len(places) + 1):
+        stop = _clamped(int(places[k]), n) if k < len(places) else n
+        parts.append(along(ary, axis, slice(extent(start), extent(max(start, stop)))))
+        start = stop
+    return parts
+
+
 def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
     refuse("in a kernel, only an array can be split", unless=is_array(ary))
     given, number = indices_or_sections, axis_number(axis, ary.ndim)
-    refuse(
-        "in a kernel, the places of a split go in a tuple; for an array, slice in a loop", not is_array(given)
-    )
     n = ary.shape[number]
+    if is_array(given):
+        return _split_at(ary, given, number)
     if np.isscalar(given):
         count = len(_cuts(given)) + 1
         places = tuple(k * (n // count) + min(k, n % count) for k in _cuts(given))
     else:
-        places = tuple(min(max(place + n if place < 0 else place, 0), n) for place in given)
+        places = tuple(_clamped(place, n) for place in given)
     bounds = zip((0, *places), (*places, n), strict=True)
     return listed(tuple(along(ary, number, slice(extent(a), extent(max(a, b)))) for a, b in bounds))
 
