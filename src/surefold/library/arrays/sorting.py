@@ -108,14 +108,17 @@ def around(line: Any, first: Any, last: Any) -> Any:
     As in Floyd and Rivest's selection, a sorted sample gives two values that likely enclose the ranks.
     """
     rest = copied(nan_as_infinity(line))
-    start, budget = 0, _MOST_PASSES * len(line) * suits_radix(line.dtype)
+    if not suits_radix(line.dtype):
+        _sort_values(rest)
+        return rest, 0
+    start, budget = 0, _MOST_PASSES * len(line)
     while True:
         n = len(rest)
         is_final = n <= _NARROW_ENOUGH or budget <= 0 or 2 * (last - first) > n
         step = 1 if is_final else extent(n // min(max(n >> 6, _LEAST_SAMPLE), _MOST_SAMPLE))
         sample = copied(generated(extent(n // step), lambda i: rest[extent(i * step)]))  # noqa: B023
-        _sort_values(sample)
-        if is_final or not suits_radix(line.dtype):
+        radix.sort_on_one_thread(sample)
+        if is_final:
             return sample, start
         margin = extent(int(math.sqrt(len(sample) - 8)))
         low = sample[extent(max((first - start) // step - margin, 0))]

@@ -37,7 +37,9 @@ def half_power(x: Any) -> Any:
 
 def power(x: Any, y: Any) -> Any:
     if (y == 0.5) | (y == 1.0) | (y == 2.0) | (y == 3.0):  # It is often a parameter, as a norm's order is.
-        return half_power(x) if y == 0.5 else where(y == 1.0, x, x * x * where(y == 2.0, 1.0, x))
+        if y == 0.5:
+            return half_power(x)
+        return where(y == 1.0, x, x * x * where(y == 2.0, 1.0, x))
     a = abs(x)
     size = _single_power(a, y) if dtype_of(x) == np.float32 else _double_power(a, y)
     size = where((a == 1.0) | (y == 0.0), 1.0, size)
