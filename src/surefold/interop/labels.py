@@ -63,15 +63,16 @@ def _is_labelled(cls: type) -> bool:
 
 
 @functools.lru_cache(maxsize=256)
-def _has_one_index(cls: type) -> bool:
+def _has_one_index(cls: Any) -> bool:
     return issubclass(cls, loaded("pandas", "Series"))
 
 
 def _axis(container: Any, axis: int) -> tuple[Any, Any]:
     """Its name and its index, either of which may be None."""
-    if _has_one_index(type(container)):
+    cls: Any = type(container)
+    if _has_one_index(cls):
         return None, container.index
-    if hasattr(type(container), "dims"):
+    if hasattr(cls, "dims"):
         name = container.dims[axis]
         return name, getattr(container, "indexes", {}).get(name)
     index = container.columns if axis % container.ndim else container.index
