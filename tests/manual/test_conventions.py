@@ -128,6 +128,7 @@ def test_a_users_type_checker_knows_the_signatures(tmp_path):
         assert_type(sf.map(abs, counts, dtype=np.float32), NDArray[np.float32])
         assert_type(sf.map(abs, counts, out=counts), NDArray[np.int32])
         assert_type(sf.cumsum(owned), sf.Array)
+        assert_type(owned.filter(bool).map(abs), sf.Array)
         assert_type(sf.bincount(counts), NDArray[np.int64])
         assert_type(sf.reduce(twice, counts, 0), int)
         assert_type(sf.random.uniform(1), float)

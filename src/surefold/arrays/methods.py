@@ -1,6 +1,6 @@
 """The primitives, and the commonest of NumPy's functions, as methods."""
 
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -44,9 +44,9 @@ def _as_in_kernels(function: Any) -> Function:
 class PrimitiveMethods:
     __slots__ = ()
 
-    def map(self, fn: Function, *others: Any, dtype: DTypeLike | None = None, out: Any = None) -> Any:
+    def map(self, fn: Function, *others: Any, dtype: DTypeLike | None = None, out: Any = None) -> Self:
         """`fn` of each element, and of the matching elements of `others`."""
-        return primitive("map")(fn, self, *others, dtype=dtype, out=out)
+        return cast(Self, primitive("map")(fn, self, *others, dtype=dtype, out=out))
 
     def reduce(self, fn: Function, initial: Any, associative: bool = False) -> Any:
         """The left fold in row-major order."""
@@ -54,29 +54,29 @@ class PrimitiveMethods:
 
     def scan(
         self, fn: Function, dtype: DTypeLike | None = None, out: Any = None, associative: bool = False
-    ) -> Any:
+    ) -> Self:
         """The inclusive running fold."""
-        return primitive("scan")(fn, self, dtype=dtype, out=out, associative=associative)
+        return cast(Self, primitive("scan")(fn, self, dtype=dtype, out=out, associative=associative))
 
-    def filter(self, fn: Function) -> Any:
+    def filter(self, fn: Function) -> Self:
         """The elements for which `fn` is true, in row-major order."""
-        return primitive("filter")(fn, self)
+        return cast(Self, primitive("filter")(fn, self))
 
-    def map_rows(self, fn: Function) -> Any:
+    def map_rows(self, fn: Function) -> Self:
         """Calls `fn(i, row)` for each row in parallel, and returns this array."""
-        return primitive("map_rows")(fn, self)
+        return cast(Self, primitive("map_rows")(fn, self))
 
-    def fill(self, value: Any) -> Any:
+    def fill(self, value: Any) -> Self:
         """Sets every element, and returns this array."""
-        return primitive("fill")(self, value)
+        return cast(Self, primitive("fill")(self, value))
 
-    def cumsum(self, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None) -> Any:
+    def cumsum(self, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None) -> Self:
         """The running sum."""
-        return primitive("cumsum")(self, axis, dtype, out)
+        return cast(Self, primitive("cumsum")(self, axis, dtype, out))
 
-    def bincount(self, weights: Any = None, minlength: int = 0) -> Any:
+    def bincount(self, weights: Any = None, minlength: int = 0) -> Self:
         """The count, or total weight, of each value."""
-        return primitive("bincount")(self, weights, minlength)
+        return cast(Self, primitive("bincount")(self, weights, minlength))
 
     sum = _reduction("sum")
     min = _reduction("min")

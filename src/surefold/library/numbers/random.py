@@ -80,7 +80,7 @@ def halves(seed: int, *counters: int) -> Any:
 
 def uniform(seed: int, *counters: int) -> float:
     """A float64 drawn uniformly from [0, 1). The same arguments always give the same number."""
-    return _fraction(*halves(seed, *counters))
+    return _fraction(*halves(seed, *counters))  # type: ignore[no-any-return]
 
 
 def normal(seed: int, *counters: int) -> float:
@@ -92,7 +92,7 @@ def normal(seed: int, *counters: int) -> float:
     series = _SINE[0] * square + _SINE[1]
     for coefficient in _SINE[2:]:
         series = series * square + coefficient
-    return math.sqrt(-2.0 * math.log(1.0 - _fraction(a, b))) * (angle * series)
+    return math.sqrt(-2.0 * math.log(1.0 - _fraction(a, b))) * (angle * series)  # type: ignore[no-any-return]
 
 
 def integers(low: int, high: int, seed: int, *counters: int) -> int:
