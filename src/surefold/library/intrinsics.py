@@ -222,6 +222,11 @@ def pack(target: Any, cursor: Any, limit: int, value: Any, keep: bool) -> None:
     raise NotImplementedError
 
 
+def tally(table: Any, place: int, flag: bool) -> None:
+    """On a GPU, `table[place] += flag` by an atomic, for a new int64 array that the loop does not read."""
+    raise NotImplementedError
+
+
 def running(start: Any) -> Any:
     """Opens a "prefix" fold of real numbers, for the loop that follows."""
     raise NotImplementedError

@@ -33,7 +33,7 @@ def in_global_memory(f: Function, pointer: Value) -> Value:
 
 def atomic(f: Function, operator: str, pointer: Value, value: Value) -> Value:
     """Relaxed. What it wrote is read only after a barrier or the kernel's end, or else as a hint."""
-    return f.new(f"atomicrmw {operator} {pointer}, {value} monotonic, align {WORD}", "i64")
+    return f.new(f"atomicrmw {operator} {pointer}, {value} monotonic, align {value.bits // 8}", value.element)
 
 
 def peek(f: Function, pointer: Value) -> Value:
@@ -65,6 +65,7 @@ class KernelContext(Context):
         self.spread, self.can_fail, self.together = spread, can_fail, together
         self.position: Value | None = None
         self.packs: dict[Op, Callable[[], None]] = {}  # Those that the spread loop completes.
+        self.counters: dict[Op, Callable[[Value, Value], Value]] = {}  # `Counters.add`, by table.
         self.allocates = False
         self.in_whole_batch = False  # The thread is known to have an iteration.
         self.is_one_warp = False  # Running sums and packs pass their state on by shuffles alone.

@@ -40,6 +40,7 @@ def emit(program: Program) -> tuple[str, tuple[Site, ...], tuple[Launch, ...]]:
     unit = Unit(Module(), _SCALAR, _region, {}, set())
     c = _HostContext(unit, f"i64 @{ENTRY}(ptr %context, ptr noalias %inputs, ptr noalias %results) nounwind")
     c.launches, c.cell_uses = [], _cell_uses(program.body)
+    c.unread = _unread_folds(program.body)
     c.region(program.body)
     c.finish()
     return str(unit.module), tuple(unit.sites), tuple(c.launches)
@@ -48,10 +49,22 @@ def emit(program: Program) -> tuple[str, tuple[Site, ...], tuple[Launch, ...]]:
 class _HostContext(Context):
     launches: list[Launch]
     cell_uses: Counter[Cell]
+    unread: set[Fold]
 
 
 def _cell_uses(region: Region) -> Counter[Cell]:
     return Counter(op.attr for op in ops(region) if isinstance(op.attr, Cell))
+
+
+def _unread_folds(body: Region) -> set[Fold]:
+    """Running sums that are opened for one loop, and whose total nothing asks for."""
+    uses, found = Counter(op.attr for op in ops(body) if isinstance(op.attr, Fold)), set()
+    for site in ops(body, "open"):
+        if site.attr.operator == "prefix" and uses[site.attr] == 2:
+            loops = (node for node in nests.home_of(body, site) if isinstance(node, For))
+            if any(isinstance(op, Op) and op.attr is site.attr for loop in loops for op in loop.body):
+                found.add(site.attr)
+    return found
 
 
 def _region(c: Any, region: Region) -> None:
@@ -157,6 +170,8 @@ def _in_order(c: _HostContext, node: For | Loop) -> None:
     costs = [estimate.of_block([node], level) for level in levels]
     totals = environment.passed[len(environment.passed) - len(folds) :]
     models = [*(f.get(c.slot(cell)) for cell in outputs), *totals, *[constant(0)] * bool(exits)]
+    if not (outputs or exits) and c.unread.issuperset(folds):  # Then the host need not wait.
+        folds, models = [], []
     values = iter(_run(c, environment, constant(1), ways, costs, models))
     for cell in outputs:
         f.set(c.slot(cell), next(values))

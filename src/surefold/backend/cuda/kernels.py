@@ -23,6 +23,7 @@ from surefold.backend.cuda.context import (
     peek,
     register,
 )
+from surefold.backend.cuda.counters import counting_in_shared_memory
 from surefold.backend.cuda.partial_reductions import whole_accumulator
 from surefold.backend.llvm import loops, memory
 from surefold.backend.llvm.context import Context, Unit
@@ -96,14 +97,15 @@ def on_grid(host: Context, environment: Environment, spread_loops: frozenset[For
     f, grain = c.f, header(c.f, "grain")
     first = f.binary("add", c.word(loop.start), f.binary("mul", c.block, grain))
     stop = f.binary("add", first, f.intrinsic("umin", trip_count(f, first, c.word(loop.stop)), grain))
-    if spread_loops:
-        for fold in outer_folds(loop.body):
-            c.accumulators[fold] = accumulator(c, fold)
-            c.accumulators[fold].open(None)
-        loops.run(c, loop, first, stop)
-        shares = [c.accumulators[fold].share() for fold in outer_folds(loop.body)]
-    else:
-        shares = list(spread(c, loop, first, stop).values())
+    with counting_in_shared_memory(c, loop):
+        if spread_loops:
+            for fold in outer_folds(loop.body):
+                c.accumulators[fold] = accumulator(c, fold)
+                c.accumulators[fold].open(None)
+            loops.run(c, loop, first, stop)
+            shares = [c.accumulators[fold].share() for fold in outer_folds(loop.body)]
+        else:
+            shares = list(spread(c, loop, first, stop).values())
     values = [value for share in shares for value in share]
     with f.when(c.is_first):
         place = f.binary("mul", c.block, record_size(values))
@@ -203,9 +205,11 @@ def _store(c: KernelContext, op: Op) -> None:
 
 
 def _combine(c: KernelContext, op: Op) -> None:
-    """A store that `transforms.gpu.atomics` has made atomic."""
+    """A store that `transforms.gpu.atomics` or the library has made atomic."""
     f, dtype, address = c.f, op.args[0].attr.dtype, address_of(c, op)
     value, operator = c.word(op.args[-1]), op.attr.atomic
+    if op.args[0] in c.counters:
+        value = c.counters[op.args[0]](address, value)
     if dtype == "int128":
         before = atomic(f, "add", address, value)
         carry = f.resize(f.compare("ult", f.binary("add", before, value), before), 64, False)

@@ -45,6 +45,7 @@ from surefold.frontend.values.model import (
 )
 from surefold.frontend.values.objects import constant_of, dtype_named, dtype_value, literal
 from surefold.frontend.values.operators import truth
+from surefold.ir.attributes import Access
 from surefold.ir.nodes import Cell, Fold, Kind, Op, Order, Region
 from surefold.ir.operations import dtype_range, kind_of, same
 from surefold.ir.walk import ops
@@ -342,6 +343,13 @@ def pack(cx: Context, target: View, cursor: _Cursor, limit: Value, value: Value,
     (stored,) = parts(convert(cx, number, target.dtype))
     cx.writes.append(target.storage.memory)
     cx.op("pack", target.storage.buffer, integer_of(cx, limit), stored, kept, attr=cursor.cell)
+
+
+@intrinsic
+def tally(cx: Context, table: View, place: Value, flag: Value) -> None:
+    cx.writes.append(table.storage.memory)
+    term = cx.select(truth(cx, flag), 1, 0)
+    cx.op("store", table.storage.buffer, integer_of(cx, place), term, attr=Access(atomic="add"))
 
 
 @dataclass(eq=False, repr=False)

@@ -4,7 +4,7 @@ Each gives the same bits and exceptions, but for `bincount`'s float weights, whi
 """
 
 from surefold.library.arrays import matrices, sorting
-from surefold.library.on_device import orders, prefixes, totals
+from surefold.library.on_device import extremes, orders, prefixes, totals
 from surefold.library.primitives import columns, counts, filters, lines, scans, strided_reads
 
 
@@ -18,6 +18,8 @@ VARIANTS = {
     columns.positions: totals.positions,
     counts.totals: totals.one_table,
     filters.packed: prefixes.packed,
+    lines.extreme: extremes.extreme,
+    lines.position_of: extremes.position_of,
     lines.some: lines.any_true,
     matrices.is_worth_tiling: never,
     scans._running_folds: prefixes.running_folds,

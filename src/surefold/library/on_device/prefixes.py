@@ -23,11 +23,13 @@ from surefold.library.intrinsics import (
     uninitialised,
     wrap,
 )
+from surefold.library.on_device.extremes import one_launch
 from surefold.library.primitives import scans
-from surefold.library.primitives.folds import block_folds
+from surefold.library.primitives.folds import block_folds, left_fold
 
 _MOST_PIECES = 4096  # Enough warps to fill a GPU, and few enough for one warp to add up their totals.
 _TILE = 256
+_MOST_RUNS = 1024  # One for each thread of a block.
 
 
 def _piece_size(count: Any) -> Any:
@@ -135,14 +137,32 @@ def running_folds(fn: Any, values: Any, regroups: bool, minds_nan: bool, target:
     if is_plain and (minds_nan or is_associative(fn, model)):
         if not (minds_nan and np.any(values != values)):
             totals = block_folds(fn, values, _TILE, max(0, pieces(count, _TILE) - 1))
-            before = uninitialised(len(totals), totals.dtype)
-            scans._running_folds(fn, totals, True, False, before, True)
-            scans._running_folds(fn, values[: min(count, _TILE)], False, False, target, stores)
-            for block in prange(len(before)):
-                start, stop = piece(block + 1, _TILE, count)
-                scans._running(fn, values, target, start, stop, before[block], stores)
+            before = _running_in_one_launch(fn, totals)
+            for block in prange(pieces(count, _TILE)):
+                start, stop = piece(block, _TILE, count)
+                if block > 0:
+                    scans._running(fn, values, target, start, stop, before[block - 1], stores)
+                else:
+                    scans._running_folds(fn, values[:stop], False, False, target, stores)
             return
     scans._running_folds(fn, values, regroups, minds_nan, target, stores)
+
+
+def _running_in_one_launch(fn: Any, values: Any) -> Any:
+    """Each thread folds a run, and then goes through it again from the fold of the runs before it."""
+    count = len(values)
+    size = extent(max(1, pieces(count, _MOST_RUNS)))
+    runs, result = uninitialised(pieces(count, size), values.dtype), uninitialised(count, values.dtype)
+    for _ in one_launch(count):
+        for run in prange(len(runs)):
+            start, stop = piece(run, size, count)
+            runs[run] = left_fold(fn, values[start], values, start + 1, stop)
+        for run in prange(len(runs)):
+            start, stop = piece(run, size, count)
+            first = values[start]
+            result[start] = first = fn(left_fold(fn, runs[0], runs, 1, run), first) if run > 0 else first
+            scans._running(fn, values, result, start + 1, stop, first, True)
+    return result
 
 
 def sums_along(x: Any, axes: Any, target: Any, stores: bool) -> None:

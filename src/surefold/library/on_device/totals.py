@@ -5,12 +5,25 @@ from typing import Any
 import numpy as np
 
 from surefold.library.axes import flat, piece, pieces
-from surefold.library.intrinsics import converted, elements, extent, generated, prange, uninitialised, where
-from surefold.library.primitives.counts import bins_for, cleared
-from surefold.library.primitives.lines import extreme, in_order, is_same, least, position_of
+from surefold.library.intrinsics import (
+    converted,
+    elements,
+    extent,
+    generated,
+    may_fault,
+    prange,
+    tally,
+    uninitialised,
+    where,
+)
+from surefold.library.on_device.extremes import best_of
+from surefold.library.primitives.counts import bins_between, bins_for, cleared, one_more
+from surefold.library.primitives.lines import in_order, is_same, position_of
+from surefold.support.abi import MAX_EXTENT
 from surefold.support.sum_tree import LEAF, TREE_LANES
 
 _FAN = 16  # Subtrees that one thread joins.
+_FEW_BINS = 4096  # As many as a block counts in its shared memory.
 _WORD = 2**64 - 1
 
 
@@ -71,12 +84,19 @@ def float_sums(x: Any) -> Any:
 
 def positions(better: Any, x: Any) -> Any:
     """The least row that holds its column's extreme."""
-    bests = by_leaves(lambda line: extreme(better, line), better, x, x.dtype)
+    bests = by_leaves(lambda line: best_of(better, line), better, x, x.dtype)
 
     def row_if_best(matrix: Any, row: Any, column: Any) -> Any:
         return where(is_same(x[matrix, row, column], bests[matrix, column]), row, x.shape[1])
 
-    return by_leaves(least, np.minimum, generated(x.shape, row_if_best), np.int64)
+    return by_leaves(_least_row, np.minimum, generated(x.shape, row_if_best), np.int64)
+
+
+def _least_row(rows: Any) -> Any:
+    least = MAX_EXTENT
+    for k in prange(len(rows)):
+        least = min(least, extent(rows[k]))
+    return least
 
 
 def in_one_line(line: Any, matrix: Any, dtype: Any) -> Any:
@@ -89,9 +109,33 @@ def position_in_one_line(better: Any, x: Any) -> Any:
 
 
 def one_table(x: Any, add: Any, minlength: Any, dtype: Any, may_fail: bool) -> Any:
-    """As a scatter."""
+    """As a scatter. Counting first supposes that there are few bins, which saves a pass."""
+    if add is one_more and not may_fault(x):
+        return _counts(x, minlength)
     bins = bins_for(x)
     table = cleared(max(bins, minlength), dtype)
     for i in elements(0, len(x), "prange"):
         table[min(x[i] & _WORD, extent(bins - 1))] += add(0, i)
     return table
+
+
+def _counts(x: Any, minlength: Any) -> Any:
+    table = np.zeros(max(_FEW_BINS, minlength), np.int64)
+    bins = bins_between(*_tally_into(table, x))
+    if bins <= len(table):
+        return table[: max(bins, minlength)]
+    table = np.zeros(bins, np.int64)
+    for i in elements(0, len(x), "trusted"):
+        tally(table, extent(x[i]), True)
+    return table
+
+
+def _tally_into(table: Any, x: Any) -> Any:
+    """Counts the values that have a bin, and gives the least and the greatest of all."""
+    least, most = 0, -1
+    for i in elements(0, len(x), "trusted"):
+        value = int(x[i])
+        least, most = min(least, value), max(most, value)
+        has_bin = (value >= 0) & (value < len(table))
+        tally(table, extent(where(has_bin, value, 0)), has_bin)
+    return least, most

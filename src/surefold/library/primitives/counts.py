@@ -37,7 +37,7 @@ def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
     if minlength < 0:
         raise ValueError(f"minlength is {minlength}, but cannot be negative")
     if weights is None:
-        return totals(x, _one_more, minlength, np.int64, may_fault(x))
+        return totals(x, one_more, minlength, np.int64, may_fault(x))
     weights = as_array(weights)
     if weights.shape != x.shape:
         raise ValueError("bincount needs one weight for each element")
@@ -54,7 +54,7 @@ def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
     return result
 
 
-def _one_more(count: Any, i: Any) -> Any:
+def one_more(count: Any, i: Any) -> Any:
     return extent(count + 1)
 
 
@@ -62,6 +62,10 @@ def bins_for(x: Any) -> Any:
     least, most = 0, -1
     for i in elements(0, len(x), "trusted"):
         least, most = min(least, int(x[i])), max(most, int(x[i]))
+    return bins_between(least, most)
+
+
+def bins_between(least: Any, most: Any) -> Any:
     if least < 0:
         raise ValueError(f"bincount cannot count the negative value {least}")
     if most >= _MOST_BINS:
@@ -116,7 +120,7 @@ def _joined(first: Any, second: Any, dtype: Any) -> Any:
 def _tally(table: Any, room: Any, x: Any, add: Any, start: Any, stop: Any) -> Any:
     """Clears bins as they come to be needed. Gives their number, or gives up with more than `room`."""
     length = 0
-    if add is _one_more and x.dtype == np.uint8 and keeps_to_dtype(x):  # Every value has a bin: no tests.
+    if add is one_more and x.dtype == np.uint8 and keeps_to_dtype(x):  # Every value has a bin: no tests.
         for fresh in range(256):
             table[fresh] = 0
         _tally_within(table, 256, x, add, start, stop)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, Fold, For, If, Kind, Loop, Op, Region
-from surefold.ir.operations import FLOATS, evaluate, extents, indices, strides
+from surefold.ir.operations import FLOATS, evaluate, extents, indices, is_atomic, strides
 
 SPACING = 2**56  # Between the addresses of different arrays.
 _FIRST_ALLOCATION = 2**100
@@ -202,6 +202,8 @@ class Interpreter:
         )
         self._access(op, where, address, args[-1])
         if op.code == "store":
+            if is_atomic(op):
+                raise GaveUp
             self._store(address, args[-1])
             return None
         fill = self._fill if address < _FIRST_ALLOCATION else 0

@@ -12,6 +12,7 @@ WARP = 32
 MOST_THREADS = 1024
 MOST_BLOCKS = 4096
 MOST_PARAMETER_BYTES = 4096
+COUNTERS = 4096  # Entries of a scatter's tables that a block keeps in shared memory.
 
 # A device's mailbox. A block that fails leaves its context in its record, and the lowest such block wins.
 FAILED_BLOCK = 0

@@ -171,7 +171,9 @@ class _Sums(_Table):
                     build.op("fit", end, attr=(dtype_range(self._target.attr.dtype), _GIVE_UP))
 
     def _allocate(self, build: Builder) -> None:
-        self._copies = build.op("select", build.op("le", self._size, _SMALL_TABLE), _COPIES, 1)
+        # Each block counts small terms in its shared memory, which serves in place of copies.
+        copies = _COPIES if "int128" in self._sides().values() else 1
+        self._copies = build.op("select", build.op("le", self._size, _SMALL_TABLE), copies, 1)
         self._tables = {code: self._new(build, dtype, self._copies) for code, dtype in self._sides().items()}
 
     def _sides(self) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """A new array need not be zeroed if each element is plainly written before anything can read it."""
 
 from surefold.ir.nodes import For, If, Node, Op, Region
-from surefold.ir.operations import const, extents, indices, is_const, same
+from surefold.ir.operations import const, extents, indices, is_atomic, is_const, same
 from surefold.ir.walk import operands, regions
 
 Written = tuple[Op | None, ...]  # An index for each dimension, or None for the whole of it.
@@ -52,7 +52,7 @@ class _Writes:
 
     def _written_by(self, node: Node, known: list[Written]) -> list[Written]:
         if isinstance(node, Op) and node.code in ("load", "store") and node.args[0] is self._buffer:
-            if node.code == "load" and not _is_covered(indices(node), known):
+            if (node.code == "load" or is_atomic(node)) and not _is_covered(indices(node), known):
                 raise _Observed
             return [indices(node)] if node.code == "store" else []
         if self._buffer in operands(node) or self._buffer.args[0] in operands(node):
