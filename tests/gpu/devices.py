@@ -65,7 +65,12 @@ class Traffic:
             self.calls.append((name, *args))
             return call(device, name, *args)
 
-        self._patch = mock.patch.object(Device, "call", recording)
+        def noting(device, kernel, is_aligned):
+            self.kernels.add(kernel.text)
+            return loaded(device, kernel, is_aligned)
+
+        self.kernels, loaded = set(), Device.loaded
+        self._patch = mock.patch.multiple(Device, call=recording, loaded=noting)
         self._patch.start()
         return self
 

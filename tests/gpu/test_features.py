@@ -61,8 +61,11 @@ def counted_draws(out):
 
 
 @sf.kernel
-def product_of_columns(a, b):
-    return np.sum(np.asarray(a) * np.asarray(b))
+def product_of_columns(frame):
+    total = 0.0
+    for i in sf.prange(len(frame)):
+        total += frame["a"][i] * frame["b"][i]
+    return total
 
 
 RUN = {
@@ -83,7 +86,7 @@ RUN = {
     "cholesky": (for_each_matrix(lambda a: np.linalg.cholesky(a @ a.T)), STACK),
     "stacked solve": (sf.kernel(lambda a: np.linalg.solve(a, a)), STACK),
     "draws without state": (counted_draws, LINE),
-    "columns": (product_of_columns, pd.Series(LINE), pd.Series(LINE[::-1])),
+    "columns": (product_of_columns, pd.DataFrame({"a": LINE, "b": LINE[::-1]})),
     "a field of records": (
         lambda x: sf.sum(x["b"]),
         np.array([(1, 2.5), (3, 4.5)], "i1,f8").view([("a", "i1"), ("b", "f8")]),

@@ -1,11 +1,14 @@
 """How often a call launches and waits, and the algorithms that keep that low."""
 
+import re
+
 import numpy as np
 import pytest
 
 import surefold as sf
 from gpu.devices import Traffic, any_shape, assert_as_on_cpu
 from surefold.backend.cuda import counters
+from surefold.runtime.cuda.ptx import to_ptx, with_alignment
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -80,3 +83,31 @@ def test_counters_carry_into_their_table(monkeypatch):
     for seed in range(3):
         with any_shape(seed):
             assert_as_on_cpu(histograms, image, np.ones(256, np.int64), np.ones(12_800, np.int32))
+
+
+@pytest.mark.parametrize(
+    ("function", "dtype"),
+    [(sf.sum, "int8"), (sf.max, "float32"), (sf.sum, "bool"), (sf.min, "int64")],
+)
+def test_a_reduction_loads_16_bytes_at_a_time_where_they_are_aligned(function, dtype):
+    values = numbers(9000, dtype)
+    x = sf.array(values)
+    with Traffic() as traffic:
+        for start, stop in ((0, 9000), (1, 9000), (16, 528), (16, 527), (2, 5000)):
+            assert function(x[start:stop]) == getattr(np, function.__name__)(values[start:stop])
+    texts = [to_ptx(with_alignment(text, True), 90) for text in traffic.kernels]
+    assert any(re.search(r"ld\.global[.\w]*\.(v4\.b32|v2\.b64)", text) for text in texts)
+
+
+def test_the_first_failure_among_wide_loads_is_raised():
+    @sf.kernel
+    def quotients(a, b):
+        total = 0
+        for i in sf.prange(len(a)):
+            total += a[i] // b[i]
+        return total
+
+    a, b = numbers(3000, "int32"), numbers(3000, "int16") + 1
+    assert_as_on_cpu(quotients, a, b)
+    b[[131, 140, 2999]] = 0
+    assert isinstance(assert_as_on_cpu(quotients, a, b), ZeroDivisionError)

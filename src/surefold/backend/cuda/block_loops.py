@@ -14,6 +14,7 @@ from surefold.analysis.costs import own_cost
 from surefold.backend.cuda import arena, collectives
 from surefold.backend.cuda.context import KernelContext, atomic, copy_context, peek
 from surefold.backend.cuda.partial_reductions import GROUP, Prefix, part_in
+from surefold.backend.cuda.wide_loads import WideLoads
 from surefold.backend.llvm import loops, memory
 from surefold.backend.llvm.context import CONTEXT, Context
 from surefold.backend.llvm.writer import Function, Slot, Value, constant
@@ -21,7 +22,7 @@ from surefold.ir.nodes import Cell, Fold, For, Kind, Op, Region
 from surefold.ir.walk import carried_cells, escapes, ops
 from surefold.runtime.cuda.protocol import NONE, WARP
 from surefold.support.sum_tree import LEAF
-from surefold.transforms.gpu.nests import batch_size, leading_loads, outer_folds
+from surefold.transforms.gpu.nests import batch_size, leading_loads, load_width, outer_folds
 
 MOST_ITERATIONS = 2**62  # A longer loop can only end by failing.
 _IDLE_BATCHES = 32  # A warp looks this often at whether any of its threads is still going.
@@ -113,6 +114,8 @@ class _Sweep:
             # Threads that meet at every step must all take the same way, and the same number of steps.
             earliest = f.binary("sub", position, lag[0]) if self._in_step else position
             latest = f.binary("add", position, lag[1]) if self._in_step else position
+            if load_width(self._loop) > 1:
+                self._wide_batch(position, after)
             if self._batch > 1:
                 last = f.binary("add", latest, (self._batch - 1) * self._stride)
                 limit = f.binary("and", self._count, -GROUP) if self._in_groups else self._count
@@ -159,13 +162,34 @@ class _Sweep:
         lag = first_of(c.lane), first_of(f.binary("xor", c.lane, WARP - 1))
         return first_of(c.thread), leap, batches, lag
 
-    def _whole_batch(self, first: Value) -> None:
+    def _wide_batch(self, position: Value, after: str) -> None:
+        """The whole warp takes this way or none of it does, since it deals out the iterations differently."""
+        c, f = self._c, self._f
+        wide, base = WideLoads(c, self._loop, load_width(self._loop)), f.binary("sub", position, c.lane)
+        first = f.binary("add", base, f.binary("mul", c.lane, wide.width))
+        is_whole = f.compare("ule", f.binary("add", base, self._batch * WARP), self._count)
+        with (
+            f.when(is_whole, usually=True),
+            f.when(wide.are_aligned(f.binary("add", self._start, first)), True),
+        ):
+            self._whole_batch(first, wide)
+            f.jump(after)
+
+    def _whole_batch(self, first: Value, wide: WideLoads | None = None) -> None:
         c, f, loop, head = self._c, self._f, self._loop, leading_loads(self._loop)
-        positions = [f.binary("add", first, step * self._stride) for step in range(self._batch)]
+        width = wide.width if wide else 1
+        steps = (step - step % width for step in range(self._batch))
+        positions = [f.binary("add", first, step * self._stride + k % width) for k, step in enumerate(steps)]
         loaded = []
-        for position in positions:
-            c.values[loop.index] = f.binary("add", self._start, position)
-            c.region(list(head))
+        for step, position in enumerate(positions):
+            index = f.binary("add", self._start, position)
+            if wide and step % width == 0:
+                wide.fetch(index)
+            c.values[loop.index] = index
+            if wide:
+                wide.run_head(step % width)
+            else:
+                c.region(list(head))
             loaded.append({op: c.values[op] for op in (loop.index, *head) if op in c.values})
         c.pin_loads()
         c.in_whole_batch = True

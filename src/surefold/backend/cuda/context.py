@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from surefold.backend.llvm.context import CONTEXT, Context, Unit
 from surefold.backend.llvm.writer import Function, Value, constant
 from surefold.ir.nodes import For, Op
+from surefold.ir.operations import indices, strides
 from surefold.runtime.cuda import protocol
 from surefold.runtime.cuda.protocol import NONE, WARP, Header
 from surefold.support.abi import CONTEXT_RESERVED, CONTEXT_SITE, WORD
@@ -29,6 +30,14 @@ def header(f: Function, name: str, element: str = "i64") -> Value:
 def in_global_memory(f: Function, pointer: Value) -> Value:
     """Tells LLVM so, which then need not use generic addressing."""
     return f.cast("addrspacecast", f.cast("addrspacecast", pointer, "ptr addrspace(1)"), "ptr")
+
+
+def address_of(c: Context, access: Op) -> Value:
+    f, buffer = c.f, access.args[0]
+    address = c.read(buffer.args[0])
+    for index, stride in zip(indices(access), strides(buffer), strict=True):
+        address = f.offset(address, f.binary("mul", c.word(index), c.word(stride)))
+    return address
 
 
 def atomic(f: Function, operator: str, pointer: Value, value: Value) -> Value:

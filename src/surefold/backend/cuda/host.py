@@ -11,8 +11,10 @@ from surefold.analysis.aliases import may_alias
 from surefold.analysis.costs import Vectors
 from surefold.backend.cuda import kernels
 from surefold.backend.cuda.block_loops import trip_count
+from surefold.backend.cuda.context import address_of
 from surefold.backend.cuda.estimates import USUAL_TRIPS, Estimate
 from surefold.backend.cuda.kernels import Environment
+from surefold.backend.cuda.wide_loads import load_from
 from surefold.backend.llvm import memory
 from surefold.backend.llvm.context import Context, Unit
 from surefold.backend.llvm.cpu import Processor
@@ -85,7 +87,7 @@ def _access(c: Context, op: Op) -> None:
     size = item_size(storage.dtype)
     c.values[place] = c.f.stack(size)
     buffer = Op("buffer", Kind.BUFFER, (place,), storage)
-    transfer = c.values[place], kernels.address_of(c, op), constant(size)
+    transfer = c.values[place], address_of(c, op), constant(size)
     if op.code == "store":
         if is_atomic(op):  # The read waits for earlier kernels, so nothing comes between it and the write.
             c.call_runtime("sf_read", *transfer)
@@ -95,9 +97,7 @@ def _access(c: Context, op: Op) -> None:
         c.call_runtime("sf_write", *transfer)
         return
     c.call_runtime("sf_read", *transfer)
-    load = Op("load", op.kind, (buffer,))
-    load.lo, load.hi = op.lo, op.hi
-    c.values[op] = memory.load(c, load)
+    c.values[op] = load_from(c, op, c.values[place])
 
 
 def _combined(c: Context, store: Op, old: Value) -> Value:

@@ -16,6 +16,7 @@ from surefold.backend.cuda.context import (
     BODY,
     PARAMETERS,
     KernelContext,
+    address_of,
     atomic,
     copy_context,
     header,
@@ -32,7 +33,7 @@ from surefold.backend.llvm.launch import read_record, record_size, write_record
 from surefold.backend.llvm.sums import accumulator
 from surefold.backend.llvm.writer import Function, Module, Value, constant
 from surefold.ir.nodes import Cell, Fold, For, Kind, Loop, Op, Region
-from surefold.ir.operations import can_fail, indices, is_atomic, strides
+from surefold.ir.operations import can_fail, is_atomic
 from surefold.ir.walk import escapes, free_values, ops
 from surefold.runtime.cuda import protocol
 from surefold.runtime.cuda.protocol import HEADER_SIZE, Kernel
@@ -48,14 +49,6 @@ class Environment(NamedTuple):
     cells: list[Cell]
     folds: list[Fold]  # Those that the kernel takes over and hands back, rather than adding a share to.
     passed: list[Value]  # The host's values of all three.
-
-
-def address_of(c: Context, access: Op) -> Value:
-    f, buffer = c.f, access.args[0]
-    address = c.read(buffer.args[0])
-    for index, stride in zip(indices(access), strides(buffer), strict=True):
-        address = f.offset(address, f.binary("mul", c.word(index), c.word(stride)))
-    return address
 
 
 def pack_one(c: Context, op: Op) -> None:

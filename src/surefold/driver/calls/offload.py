@@ -51,7 +51,10 @@ class DeviceSpecialisation(Specialisation):
         super().__init__(inputs, compiled._replace(code=b""))
         self.overwritten = {*self.overwritten, *self.package.overwritten}
         self._entry = entry_of(self.package.host)
-        self._result, self._sizes = compiled.result, (WORD * inputs.words, WORD * compiled.result_words)
+        self._result, self._buffers = (
+            compiled.result,
+            [ctypes.c_char * (WORD * n) for n in (inputs.words, compiled.result_words)],
+        )
         self._numbers = [(s.number, s.word, s.dtype) for s in inputs.slots if s.form == "number"]
         self._array_words = [(s.number, s.word) for s in inputs.slots if s.number in self.arrays]
         self._classes = {s.number: s.value for s in inputs.slots if isinstance(s.value, type)}
@@ -73,7 +76,7 @@ class DeviceSpecialisation(Specialisation):
     def _execute(
         self, device: Device, session: Session, objects: tuple[Any, ...], placed: dict[int, Placed]
     ) -> bytes:
-        words, results = map(ctypes.create_string_buffer, self._sizes)
+        words, results = self._buffers[0](), self._buffers[1]()
         for number, word, dtype in self._numbers:
             value = objects[number]
             if "complex" in dtype or "float" in dtype:
@@ -87,25 +90,22 @@ class DeviceSpecialisation(Specialisation):
             struct.pack_into(
                 f"Q{2 * window.ndim}q", words, WORD * word, address, *window.shape, *window.strides
             )
-        session.inputs = list({_shifted(*place) for place in placed.values()})
+        session.inputs = placed.values()
         with device.lock:
             device.trim()
             device.settle()
             failed = self._entry(*map(ctypes.addressof, (session.context, words, results)))
-            device.finish()
+            if not device.has_just_waited:
+                device.finish()
         if failed:
             raise self.reporter.exception(session.record)
-        return results.raw
+        return bytes(results)
 
     def _report(self, warned: set[int], record: bytes) -> None:
         bit = self.reporter.warning_bits()[struct.unpack_from("q", record, CONTEXT_SITE)[0]]
         if not bit or bit not in warned:
             warned.add(bit)
             self.reporter.report(record)
-
-
-def _shifted(span: range, copy: DeviceCopy) -> range:
-    return range(span.start + copy.shift, span.stop + copy.shift)
 
 
 class _Boxing:

@@ -85,8 +85,10 @@ def _run_with_owned(
     written = [found[n] for n in chosen.owned if n in chosen.written]
     if device == "cpu" and not chosen.consumed:
         claim = arrays.borrowed(read, written, [found[n] for n in chosen.owned if n in chosen.overwritten])
+    elif device == "cpu":
+        claim = _taking(read, written, [found[n] for n in chosen.consumed])
     else:
-        claim = _taking(read, written, [found[n] for n in chosen.consumed], device)
+        claim = arrays.held(read, written + [found[n] for n in chosen.consumed], arrays.DEVICES)
     handles = {id(objects[number]): found[number] for number in chosen.arrays}
     with claim:
         for number, how in chosen.consumed.items():
@@ -98,10 +100,8 @@ def _run_with_owned(
 
 
 @contextmanager
-def _taking(read: list[Any], written: list[Any], consumed: list[Any], device: str) -> Iterator[None]:
-    on_host = (read, written) if device == "cpu" else ([], [])
-    devices = [arrays.DEVICES] * (device != "cpu")
-    with arrays.held(read, written + consumed, *devices), arrays.borrowed(*on_host):
+def _taking(read: list[Any], written: list[Any], consumed: list[Any]) -> Iterator[None]:
+    with arrays.held(read, written + consumed), arrays.borrowed(read, written):
         yield
 
 

@@ -1,7 +1,7 @@
 """Puts a call's arrays on a device, and brings back what must come back."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from surefold.arrays.handle import Array, borrowed, is_overwritten, storage_of
 from surefold.arrays.residency import DeviceCopy, mirror, span_of
+from surefold.arrays.storage import Storage
 from surefold.runtime.cuda.device import Device
 from surefold.support.memory_layout import overlaps_itself
 
@@ -17,16 +18,58 @@ class Placed(NamedTuple):
     span: range  # On the host.
     copy: DeviceCopy
 
+    @property
+    def addresses(self) -> range:
+        return range(self.span.start + self.copy.shift, self.span.stop + self.copy.shift)
 
-@contextmanager
+
+class _InPlace:
+    """The usual case, in which every array is on the device already."""
+
+    __slots__ = ("changed", "placed")
+
+    def __init__(self) -> None:
+        self.placed: dict[int, Placed] = {}
+        self.changed: dict[Storage, DeviceCopy] = {}
+
+    def __enter__(self) -> dict[int, Placed]:
+        return self.placed
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        for storage, copy in self.changed.items():
+            _wrote(storage, copy, failure is not None)
+
+
 def staged(
     device: Device,
     found: Mapping[int, Any],
     windows: Mapping[int, NDArray[Any]],
     written: Collection[int],
     overwritten: Collection[int],
-) -> Iterator[dict[int, Placed]]:
+) -> AbstractContextManager[dict[int, Placed]]:
     """Where each slot's array is, unless it is empty. The Arrays among `found` must be held."""
+    usual = _InPlace()
+    for number, window in windows.items():
+        storage = storage_of(found[number]) if window.size and isinstance(found[number], Array) else None
+        copy = storage.copy if storage else None
+        if not (
+            storage and copy and copy.device is device and storage.can_stay_on(device, number in written)
+        ):
+            return _moved(device, found, windows, written, overwritten)
+        usual.placed[number] = Placed(storage.span, copy)
+        if number in written:
+            usual.changed[storage] = copy
+    return usual
+
+
+@contextmanager
+def _moved(
+    device: Device,
+    found: Mapping[int, Any],
+    windows: Mapping[int, NDArray[Any]],
+    written: Collection[int],
+    overwritten: Collection[int],
+) -> Iterator[dict[int, Placed]]:
     windows = {number: window for number, window in windows.items() if window.size}
     owned = {number: found[number] for number in windows if isinstance(found[number], Array)}
     changed = {storage_of(owned[number]) for number in owned if number in written}
@@ -65,15 +108,19 @@ def staged(
 
 
 @contextmanager
-def _writing(storage: Any, copy: DeviceCopy) -> Iterator[None]:
-    """After a failure, mere room is not the contents; and if the device is lost, the host's are the best."""
+def _writing(storage: Storage, copy: DeviceCopy) -> Iterator[None]:
     try:
         yield
     except BaseException:
-        if storage.copy is copy and not copy.device.lost:
-            storage.wrote_on_device(copy)
+        _wrote(storage, copy, failed=True)
         raise
-    storage.wrote_on_device(copy)
+    _wrote(storage, copy, failed=False)
+
+
+def _wrote(storage: Storage, copy: DeviceCopy, failed: bool) -> None:
+    """After a failure, mere room is not the contents; and if the device is lost, the host's are the best."""
+    if not failed or (storage.copy is copy and not copy.device.lost):
+        storage.wrote_on_device(copy)
 
 
 def _overlapping(windows: Mapping[int, NDArray[Any]]) -> Iterator[dict[int, NDArray[Any]]]:

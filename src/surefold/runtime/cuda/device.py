@@ -51,6 +51,7 @@ class Device:
         self.residents: weakref.WeakSet[Any] = weakref.WeakSet()  # Storage that has a copy here.
         self.is_shared = False  # Another library has had its memory, and may use that on any stream.
         self.is_mailbox_clear = False  # It is known to hold no failure.
+        self.has_just_waited = False  # The last call was a download, which follows all earlier work.
         self.lost: str | None = None
         self._returned: deque[tuple[int, int, bool]] = deque()
         self._spare: defaultdict[int, list[int]] = defaultdict(list)
@@ -81,6 +82,7 @@ class Device:
             raise DeviceError(f"device {self.name!r} is lost, with all that it held: {self.lost}")
         if not self.driver.is_usable():
             raise drivers.forked()
+        self.has_just_waited = name == "download"
         try:
             return getattr(self.driver, name)(*args)
         except DriverError as error:
@@ -206,6 +208,8 @@ def full_name(name: str) -> str:
 
 
 def device_named(name: str) -> Device:
+    if found := _open.get(name):
+        return found
     name = full_name(name)
     with _opening:
         if name not in _open:

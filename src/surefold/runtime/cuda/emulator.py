@@ -58,6 +58,7 @@ class Emulator:
         self._order = random.Random(seed)
         self._fault: tuple[int, int] | None = None
         self._fatal: DriverError | None = None
+        self._has_launched = False
         self._pending: list[tuple[int, range]] = []  # Other streams' work, and the allocation that it uses.
 
     def inject(self, code: int | None, after: int = 0) -> None:
@@ -104,6 +105,8 @@ class Emulator:
             self._holds(source, size) and not self._holds(target, 1), "a download from the wrong place"
         )
         self._use("a download", source)
+        if self._has_launched:  # This waits for it, so the caller need not.
+            self._check_launches()
         ctypes.memmove(target, source, size)
 
     def copy(self, target: int, source: int, size: int) -> None:
@@ -131,6 +134,7 @@ class Emulator:
             f" {len(parameters)} of parameters",
         )
         self._use("a launch", *struct.unpack_from(f"{len(parameters) // 8}Q", parameters))
+        self._has_launched = True
         try:
             grids.run_grid(function, blocks, threads, shared, parameters, self._order)
         except grids.Misbehaviour as error:
@@ -139,7 +143,7 @@ class Emulator:
     def wait(self, stream: int | None) -> None:
         self._begin()
         self._pending = [work for work in self._pending if stream not in (None, work[0])]
-        self._check_guards(*self.allocations.values())
+        self._check_launches()
 
     def allocation_at(self, address: int) -> tuple[int, int]:
         found = self._around(address)
@@ -171,6 +175,10 @@ class Emulator:
         if code in FATAL:
             self._fatal = DriverError(code, message)
         raise DriverError(code, message)
+
+    def _check_launches(self) -> None:
+        self._has_launched = False
+        self._check_guards(*self.allocations.values())
 
     def _check_guards(self, *allocations: _Allocation) -> None:
         if not all(allocation.is_intact() for allocation in allocations):

@@ -21,7 +21,7 @@ from surefold.runtime.native.translator import translate
 MOST_SHARED_BYTES = 48 * 1024
 POISON = 0xCD
 _RESIDENT_BLOCKS = 4
-_ALIGNED_ACCESS = re.compile(r"^(?:\S+ = load|store) [^\n]*, ptr (%\w+), align ([248])\b", re.MULTILINE)
+_ALIGNED_ACCESS = re.compile(r"^(?:\S+ = load|store) [^\n]*, ptr (%\w+), align (2|4|8|16)\b", re.MULTILINE)
 
 # Saves the place to resume at and the stack pointer, and takes up another's. LLVM saves what is clobbered.
 _SWITCHES = {

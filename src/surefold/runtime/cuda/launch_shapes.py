@@ -58,6 +58,7 @@ def grain(launch: Launch, shape: Shape, count: int, blocks: int) -> int:
     return _power_of_two(max(size, launch.granule)) if launch.granule > 1 else size
 
 
+@functools.lru_cache(maxsize=1024)
 def threads_within(threads: int, most: int) -> int:
     return min(threads, _power_of_two(most + 1) // 2)
 

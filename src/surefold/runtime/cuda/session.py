@@ -2,7 +2,8 @@
 
 import ctypes
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 from surefold import settings
 from surefold.errors import Interrupted
@@ -15,6 +16,7 @@ from surefold.support.abi import CONTEXT_RESERVED, CONTEXT_SITE, CONTEXT_VALUES,
 _FIRST_ARENAS = {BLOCK_ARENA_FULL: 16384, THREAD_ARENA_FULL: 256}
 _ARENA_SHARE = 16  # Of the device's memory. Past that, fewer threads run.
 _ARENA_ALIGNMENT = 128
+_HEADER = struct.Struct(f"{len(Header._fields)}Q")
 
 
 class Context(ctypes.Structure):
@@ -26,7 +28,7 @@ class Session:
         self, device: Device, launches: Sequence[Launch], report: Callable[[bytes], None], is_aligned: bool
     ) -> None:
         self.context = Context(session=id(self))
-        self.inputs: list[range] = []  # Device addresses.
+        self.inputs: Collection[Any] = ()  # Each has the `addresses` that it takes on the device.
         self.blocks: dict[int, Block] = {}  # The host code's allocations, by serial.
         self._device, self._launches, self._report = device, launches, report
         self._is_aligned = is_aligned
@@ -98,7 +100,9 @@ class Session:
 
     def _saved(self, launch: Launch, environment: bytes) -> list[tuple[int, Block]]:
         addresses = [struct.unpack_from("Q", environment, offset)[0] for offset in launch.changed]
-        spans = self.inputs + [range(b.address, b.address + b.size) for b in self.blocks.values()]
+        spans = [*{each.addresses for each in self.inputs}] + [
+            range(b.address, b.address + b.size) for b in self.blocks.values()
+        ]
         saved = []
         for span in spans:
             if any(address in span for address in addresses):
@@ -139,13 +143,13 @@ class Session:
         self._launch(kernel, blocks, threads, header, given)
         if launch.join and shares:
             threads = launch_shapes.threads_within(launch_shapes.USUAL_THREADS, max(protocol.WARP, blocks))
-            self._launch(launch.join, 1, threads, header._replace(grain=blocks), b"")
+            self._launch(launch.join, 1, threads, Header(device.mailbox, place, blocks, 0, 0, 0), b"")
         return self._collect(kernel, launch.output_size, outputs)
 
     def _launch(self, kernel: Kernel, blocks: int, threads: int, header: Header, given: bytes) -> None:
         loaded = self._device.loaded(kernel, self._is_aligned)
         threads = launch_shapes.threads_within(threads, loaded.most_threads)
-        parameters = struct.pack(f"{len(header)}Q", *header) + given
+        parameters = _HEADER.pack(*header) + given
         self._device.call("launch", loaded.function, blocks, threads, kernel.shared_bytes, parameters)
         stats.count("launches")
 
@@ -153,7 +157,7 @@ class Session:
         """A kernel that cannot fail and gives nothing back is not waited for."""
         if not (kernel.can_fail or size):
             return True
-        mailbox, head = self._device.mailbox, ctypes.create_string_buffer(protocol.OUTPUTS + size)
+        mailbox, head = self._device.mailbox, (ctypes.c_char * (protocol.OUTPUTS + size))()
         self.sf_read(ctypes.addressof(head), mailbox, len(head))
         (block,) = struct.unpack_from("Q", head, protocol.FAILED_BLOCK)
         if not kernel.can_fail or block == protocol.NONE:
