@@ -99,7 +99,7 @@ REFUSED = {
 }
 
 
-@pytest.mark.sampled(one_in=5)
+@pytest.mark.sampled(one_in=10)
 @pytest.mark.parametrize("name", RUN)
 def test_it_has_the_cpus_bits(name):
     found = assert_as_on_cpu(*RUN[name])

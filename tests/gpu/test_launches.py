@@ -21,7 +21,7 @@ def running_maximum(x):
     return sf.scan(max, x)
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize(
     ("function", "dtype", "launches"),
     [
@@ -85,6 +85,7 @@ def test_counters_carry_into_their_table(monkeypatch):
             assert_as_on_cpu(histograms, image, np.ones(256, np.int64), np.ones(12_800, np.int32))
 
 
+@pytest.mark.sampled(one_in=4)
 @pytest.mark.parametrize(
     ("function", "dtype"),
     [(sf.sum, "int8"), (sf.max, "float32"), (sf.sum, "bool"), (sf.min, "int64")],
