@@ -108,7 +108,7 @@ def test_threads_make_the_first_call_together():
 
 def test_errors_show_only_the_users_frames(monkeypatch):
     monkeypatch.delenv("SUREFOLD_TRACEBACK", raising=False)
-    for function, error in [(lambda v: 1 // v, ZeroDivisionError), (lambda v: {v}, sf.CompileError)]:
+    for function, error in [(lambda v: 1 // v, ZeroDivisionError), (lambda v: open(v), sf.CompileError)]:
         compiled = sf.kernel(function)
         for _ in range(2):
             with pytest.raises(error) as caught:

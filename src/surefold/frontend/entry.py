@@ -88,6 +88,8 @@ def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -
                 raise refusal or error from error.__cause__
         except TypeError as error:  # The heap cannot hold them either.
             raise refusal or error from error.__cause__
+        finally:
+            cx.places.clear()  # An error's traceback leads to the caller's frame, and so to the arguments.
         # Another lesson may give the containers other types.
         heap, widenings = (heap, widenings + 1) if lessons == cx.lessons else (HeapTypes(), 0)
         for slot in inputs.slots:
