@@ -101,6 +101,7 @@ def _items(c: Context, op: Op, place: Value, lanes: int) -> Value:
     if not lanes:
         return _load(c, f.binary("add", place, item.word * item_size(item.dtype)), element)
     whole = _load(c, place, element, lanes * item.words)
+    whole = f.fenced(whole) if item.words > 1 else whole  # Loads that take words apart are slower.
     return f.shuffle(whole, range(item.word, whole.lanes, item.words)) if item.words > 1 else whole
 
 
