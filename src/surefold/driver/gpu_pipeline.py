@@ -19,6 +19,11 @@ def compile_call(inputs: Inputs, strict: bool = False) -> Compiled:
             f"{compilation.program.name}() draws from a random generator, whose state a GPU cannot reach\n"
             '  help: use device="cpu", or sf.random.uniform(seed, *counters), with new counters at each draw'
         )
+    if compilation.program.types:
+        raise CompileError(
+            f"{compilation.program.name}() returns a time, a decimal or a string, which a GPU cannot\n"
+            '  help: use device="cpu", or return numbers'
+        )
     text, sites, launches = host.emit(compilation.program)
     package = Package(jit.compile_object(text, loops=False), launches, compilation.overwritten)
     return compiled(compilation.program, package.to_bytes(), sites)

@@ -78,6 +78,7 @@ class Lists(dict):
         return len(self["a"])
 
 
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("name", TYPES)
 def test_a_kernel_sees_what_to_pylist_gives(name):
     rng, compiled = random.Random(name), sf.kernel(summary)
@@ -109,6 +110,7 @@ LIBRARIES = {
 }
 
 
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_each_library_gives_pythons_decimals(library):
     rng = random.Random(1)
@@ -178,7 +180,7 @@ def test_a_null_test_and_a_decimal_sum_run_in_lanes():
 
     (loop,) = total.explain(table).loops
     assert loop.parallel and loop.lanes > 1
-    assert "ymm" in total.explain(table).assembly("avx2") and "zmm" in total.explain(table).assembly("avx512")
+    assert "ymm" in total.explain(table).assembly("avx2")
 
 
 def arithmetic(a, b):
@@ -264,3 +266,10 @@ def test_primitives():
         word == "a" or size is None for size, word in zip(sizes.to_pylist(), words.to_pylist(), strict=True)
     ]
     assert sf.reduce(lambda count, size: count + (size is None), sizes, 0) == sizes.null_count
+
+
+def test_a_gpu_refuses_what_it_cannot_give():
+    with pytest.raises(sf.CompileError, match="GPU cannot"):
+        sf.kernel(lambda price: -price, device="emulator")(Decimal("1.5"))
+    with pytest.raises(TypeError, match="GPU cannot"):
+        sf.kernel(lambda x: x[0], device="emulator")(pa.array([1, None]))

@@ -128,8 +128,12 @@ class Dispatcher(shortcuts.Table):
             return answer
         device = self.device or settings.CURRENT.get().device
         containers = Containers()
-        if device == "python" and self._is_primitive and containers.has_elements((*args, *kwargs.values())):
-            device = "cpu"  # That device has no primitives of times, decimals, strings or nulls.
+        if (
+            device not in (None, "cpu")
+            and self._is_primitive
+            and containers.has_elements((*args, *kwargs.values()))
+        ):
+            device = "cpu"  # No other has primitives of times, decimals, strings or nulls.
         if device == "python":
             from surefold import oracle
 
