@@ -289,6 +289,11 @@ class Context(Builder):
         finally:
             self.handlers = outer
 
+    def limit(self, condition: Op, exception: str, message: str, *values: Operand) -> None:
+        """A check where Python might give an answer, so no handler may put another in its place."""
+        with self.unhandled():
+            self.require(condition, "raise", exception, message, *values)
+
     def check(self, condition: Op, fault: Fault, *values: Operand) -> None:
         ops = [value if isinstance(value, Op) else const(value) for value in values]
         handlers = itertools.takewhile(bool, reversed(self.handlers))

@@ -10,6 +10,8 @@ from typing import Any
 
 from surefold.support.abi import Span
 
+# The library starts a message with this where Python might give an answer, so that no handler catches it.
+OWN_LIMIT = "in a kernel, "
 NO_TEXT = -1  # The column of a span whose function has no source.
 # In a message, these start the arguments of an exception that was given more than one string.
 NUMBER_ARGUMENT, TEXT_ARGUMENT = "\x1e", "\x1f"

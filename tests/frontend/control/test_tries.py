@@ -208,3 +208,25 @@ def test_a_try_inside_a_prange_leaves_it_parallel():
         with sf.options(device=device):
             np.testing.assert_array_equal(picked(X, places), expected)
     assert picked.explain(X, places).loops[0].parallel
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda x: len(set(x)),
+        lambda x: len(sorted(x)),
+        lambda x: list(x).count(x[0]),
+        lambda x: len(np.array(range(len(x) - 2))),
+    ],
+)
+def test_no_clause_catches_a_limit_that_python_lacks(step):
+    def guarded(x):
+        try:
+            return step(x)
+        except ValueError:
+            return -1
+
+    x = np.array([np.nan, 1.0])
+    assert guarded(x) >= 0
+    with pytest.raises(ValueError, match="in a kernel"):
+        sf.kernel(guarded)(x)

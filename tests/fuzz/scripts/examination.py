@@ -157,8 +157,10 @@ def _unequal(found, expected):
     """What differs, if anything. A result may be an array where NumPy's is another container."""
     if type(expected) in (Spot, Tank):  # They are compared together, since they may share parts.
         return None
-    if isinstance(expected, tuple) or isinstance(found, tuple) and isinstance(expected, list):
-        if not isinstance(found, tuple) or len(found) != len(expected):
+    if isinstance(expected, tuple) or isinstance(found, tuple | list) and isinstance(expected, list):
+        if type(found) is not type(expected) and list in (type(found), type(expected)):
+            return "the type"
+        if not isinstance(found, tuple | list) or len(found) != len(expected):
             return "the type"
         if getattr(found, "_fields", None) != getattr(expected, "_fields", None):
             return "the type"

@@ -14,6 +14,7 @@ from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, Fault, If, Kind, Op, Region
 from surefold.ir.operations import const, is_const
 from surefold.support.abi import Span
+from surefold.support.diagnostics import OWN_LIMIT
 
 Classes = tuple[type[BaseException], ...]
 
@@ -122,7 +123,8 @@ def _is_pythons(cx: Context, fault: Fault) -> bool:
     kind = class_of(cx, fault)
     if fault.obligation in ("overflow", "division"):
         return kind is ZeroDivisionError and any(frame.declaration for frame in cx.frames[-1:])
-    return not (issubclass(kind, CompileError) or (kind is OverflowError and cx.trusted))
+    is_limit = kind is OverflowError or fault.message.startswith(OWN_LIMIT)
+    return not (issubclass(kind, CompileError) or (is_limit and cx.trusted))
 
 
 def is_awaited(cx: Context, kind: type[BaseException]) -> bool:

@@ -252,7 +252,7 @@ def _in_double_precision(cx: Context, plain: Plain, *args: Value) -> Value:
 def _refuse_nan(cx: Context, value: Value, message: str) -> None:
     found = cx.call(Constant(np.isnan), value)
     found = found if isinstance(found, Number) else cx.call(Constant(np.any), found)
-    cx.require(cx.op("not", truth(cx, found)), "raise", "ValueError", message)
+    cx.limit(cx.op("not", truth(cx, found)), "ValueError", message)
 
 
 @_models(np.median)

@@ -211,7 +211,7 @@ def _from_data(cx: Context, data: Value, dtype: Value, order: Value, policy: boo
         count = new_shape(cx, cx.call(Constant(len), items))
         if dtype is NONE and not cx.trusted:
             message = "NumPy makes float64 of an empty range: in a kernel, pass dtype= or use np.arange"
-            cx.require(cx.op("lt", 0, count[0]), "raise", "ValueError", message)
+            cx.limit(cx.op("lt", 0, count[0]), "ValueError", message)
         data, policy = (
             generated(cx, count, lambda index: items.item(cx.op("add", index[0], items.start))),
             True,

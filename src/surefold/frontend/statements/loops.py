@@ -226,11 +226,11 @@ def _count_unchanged(cx: Context, items: Counted, loop: _Iteration, visit: Visit
     assert more
 
     def item(index: Op) -> Value:
-        cx.require(more(index), "raise", "RuntimeError", problem)
+        cx.limit(more(index), "RuntimeError", problem)
         return items.item(index)
 
     _count(cx, replace(items, item=item), loop, visit, order)
-    cx.require(cx.op("not", more(items.stop)), "raise", "RuntimeError", problem)
+    cx.limit(cx.op("not", more(items.stop)), "RuntimeError", problem)
 
 
 def _while_more(cx: Context, items: Counted, loop: _Iteration, visit: Visit) -> None:

@@ -143,7 +143,7 @@ def _with_class(cx: Context, syntax: type[ast.AST], operands: tuple[Value, ...],
         flag = class_of(cx, operands[0])(constant_of(cx, operands[0], "a flag under ~"))
         op = const(int(~flag))
     elif origin.kind:
-        cx.require(cx.not_negative(op), "raise", "ValueError", "in a kernel, a flag cannot be {}", op)
+        cx.limit(cx.not_negative(op), "ValueError", "in a kernel, a flag cannot be {}", op)
     return Instance(op, result.dtype, weak=True, origin=origin)
 
 

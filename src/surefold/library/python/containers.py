@@ -11,13 +11,13 @@ _LARGEST_QUOTIENT = 1 / float(np.finfo(float).tiny)  # Of a masked array.
 
 def _number(value: Any) -> Any:
     if value != value:
-        raise ValueError("this container treats NaN in its own way: use np.asarray(x) for NumPy's meaning")
+        raise ValueError("in a kernel, this container cannot treat NaN in its own way: use np.asarray(x)")
     return value
 
 
 def _finite(value: Any) -> Any:
     if not abs(value) < _LARGEST_QUOTIENT:
-        raise ValueError("a masked array would mask this result: use np.asarray(x) for NumPy's meaning")
+        raise ValueError("in a kernel, a masked array cannot mask this result: use np.asarray(x)")
     return value
 
 
@@ -49,7 +49,7 @@ def contains_run(items: Any, pattern: Any) -> Any:
 
 def require_same_length(part: Any, items: Any) -> None:
     if len(part) != len(items):
-        raise ValueError("this assignment would change the length of a sequence: assign as many items")
+        raise ValueError("in a kernel, this assignment cannot change the length: assign as many items")
 
 
 def contains(items: Any, wanted: Any) -> Any:

@@ -22,5 +22,5 @@ def matches(item: Any, wanted: Any) -> Any:
     if item == wanted:
         return True
     if has_nan(wanted) and has_nan(item):
-        raise ValueError("Python finds a NaN by its identity, which a kernel's numbers lack: use math.isnan")
+        raise ValueError("in a kernel, a NaN has no identity to be found by: use math.isnan")
     return False

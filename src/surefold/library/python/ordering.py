@@ -53,7 +53,7 @@ def _merge_from_both_ends(source: Any, target: Any, start: int, width: int, less
 def _require_ordered(key: Any) -> None:
     """Where NaN would end up depends on the algorithm."""
     if has_nan(key):
-        raise ValueError("NaN has no place in a sorted list: remove it, or use np.sort")
+        raise ValueError("in a kernel, NaN has no place in a sorted list: remove it, or use np.sort")
 
 
 def sort_in_place(values: Any, key: Any, reverse: Any) -> None:

@@ -7,6 +7,7 @@ import traceback
 from typing import Any
 
 from surefold.oracle.scalars import Function
+from surefold.support.diagnostics import OWN_LIMIT
 
 _awaited: contextvars.ContextVar[tuple[Any, ...]] = contextvars.ContextVar("awaited", default=())
 
@@ -29,11 +30,12 @@ def raise_if_awaited(function: Function, *numbers: Any) -> None:
 
 
 def uncatchable() -> tuple[type[BaseException], ...]:
-    """The class of the exception in flight, if it comes from the device's own rules for integers."""
+    """The class of the exception in flight, if it comes from the device's own limits or rules for integers."""
     error = sys.exception()
     assert error
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
     folder, name = os.path.split(frame.f_code.co_filename)
     is_arithmetic = isinstance(error, ArithmeticError) or name == "arithmetic.py"
     is_own = folder == os.path.dirname(os.path.dirname(__file__))
-    return (type(error),) if is_own and is_arithmetic else ()
+    is_limit = frame.f_globals.get("__name__", "").startswith("surefold.") and str(error).startswith(OWN_LIMIT)
+    return (type(error),) if is_limit or (is_own and is_arithmetic) else ()
