@@ -1,6 +1,8 @@
 """Containers together with NumPy's functions, draws, records and sums."""
 
+import functools
 import math
+import operator
 
 import numpy as np
 import pytest
@@ -108,7 +110,7 @@ def test_totals_of_any_iterable_keep_single_precision():
     def totals(x):
         rest = iter(x)
         next(rest)
-        return sum(list(x)), sum(doubled(x)), sum(rest), math.prod(x)
+        return sum(list(x)), sum(doubled(x)), sum(rest), math.prod(x), functools.reduce(operator.add, x, 0)
 
     x = FLOATS[:40].astype(np.float32)
     for device in ("cpu", "python"):

@@ -12,6 +12,7 @@ import numpy as np
 
 from surefold.frontend.arrays.elements import array_of, spilled
 from surefold.frontend.context import INT64, CompileValueError, Context
+from surefold.frontend.statements.loops import sample
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.table import implements, library_rule
 from surefold.frontend.values.classes import own_function
@@ -24,6 +25,7 @@ from surefold.frontend.values.model import (
     Counted,
     Generator,
     Iterator,
+    Number,
     Stream,
     Suspended,
     Tuple,
@@ -35,7 +37,7 @@ from surefold.frontend.values.model import (
 )
 from surefold.frontend.values.objects import ABSENT, constant_of
 from surefold.frontend.values.operators import subscript, truth
-from surefold.frontend.values.unpacking import counted, finish, items_of, iterator, length
+from surefold.frontend.values.unpacking import counted, finish, items_of, iterator, length, opened
 from surefold.ir.nodes import Op, Order
 from surefold.ir.operations import const
 from surefold.ir.walk import ops, read_memories
@@ -206,6 +208,10 @@ def _next(cx: Context, values: Value, default: Value = ABSENT, /) -> Value:
 def _reduce(cx: Context, function: Value, values: Value, initial: Value = ABSENT, /) -> Value:
     if initial is ABSENT:
         return cx.library("iterables.folded_from_first", function, values)
+    if isinstance(initial, Number) and initial.weak:  # A loop that starts from it would hold a float64.
+        values = opened(cx, values)
+        if any(isinstance(v, Number) and v.dtype in ("float32", "complex64") for v in sample(cx, values)):
+            return cx.library("iterables.folded_from_first", function, values, initial)
     return cx.library("iterables.folded", function, values, initial)
 
 

@@ -59,10 +59,15 @@ def first(values: Any, *default: Any) -> Any:
     return default[0]
 
 
-def folded_from_first(combine: Any, values: Any) -> Any:
+def folded_from_first(combine: Any, values: Any, *initial: Any) -> Any:
     held: Any = None  # In a tuple, since the result itself may be None.
     for value in values:
-        held = (value,) if held is None else (combine(held[0], value),)
-    if held is None:
+        if held is not None:
+            held = (combine(held[0], value),)
+        else:
+            held = (combine(initial[0], value),) if initial else (value,)
+    if held is not None:
+        return held[0]
+    if not initial:
         raise TypeError("reduce() of no values needs an initial value")
-    return held[0]
+    return initial[0]

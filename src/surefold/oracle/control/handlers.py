@@ -37,5 +37,7 @@ def uncatchable() -> tuple[type[BaseException], ...]:
     folder, name = os.path.split(frame.f_code.co_filename)
     is_arithmetic = isinstance(error, ArithmeticError) or name == "arithmetic.py"
     is_own = folder == os.path.dirname(os.path.dirname(__file__))
-    is_limit = frame.f_globals.get("__name__", "").startswith("surefold.") and str(error).startswith(OWN_LIMIT)
+    is_limit = frame.f_globals.get("__name__", "").startswith("surefold.") and str(error).startswith(
+        OWN_LIMIT
+    )
     return (type(error),) if is_limit or (is_own and is_arithmetic) else ()
