@@ -55,6 +55,34 @@ def test_a_list_made_from_a_starred_target_can_change():
     assert agree(doubled_rest, (1, 2, 3)) == [2, 3, 2, 3, 0]
 
 
+def test_the_arrays_in_a_list_argument_are_not_copied():
+    def row_after_write(rows, first):
+        first[0] = 7
+        return rows[0]
+
+    first = np.zeros(2)
+    assert sf.kernel(row_after_write)([first, np.ones(2)], first) is first and first[0] == 7
+
+
+def test_a_later_float_leaves_the_other_column_integers():
+    assert type(sf.kernel(lambda edges: edges[0][0])([(0, 4), (1, 1.5)])) is int
+
+
+def test_a_list_that_might_hold_none_can_be_an_array():
+    @sf.kernel
+    def path_to(step, count):
+        came_from = {(0, 0): None, (0, 1): (0, 0)}
+        place, path = (0, step), []
+        for _ in range(count):
+            path.append(place)
+            place = None if place is None else came_from[place]
+        return np.array(path)
+
+    assert path_to(1, 2).tolist() == [[0, 1], [0, 0]]
+    with pytest.raises(TypeError, match="holds None"):
+        path_to(1, 3)
+
+
 def test_a_branch_may_choose_between_lists_of_two_types():
     def first(a, b):
         longer = a if len(a) > len(b) else b

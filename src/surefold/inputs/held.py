@@ -209,9 +209,15 @@ def classes_in(item: Item) -> list[type]:
 
 
 def may_be_array(container: Any) -> bool:
-    """Not a list of named tuples, or of `(index, weight)`, whose integers an array would make floats."""
+    """Not a list of arrays, which would be copied, nor of `(index, weight)`, which would all be floats."""
     if type(container) is not list:
         return False
     row = container[0] if container else None
-    is_mixed = isinstance(row, tuple) and len({isinstance(v, int | np.integer) for v in row}) > 1
-    return not (is_mixed or hasattr(row, "_fields") or is_plain_class(type(row)))
+    if type(row) is tuple and set(map(type, container)) == {tuple}:
+        kinds = set(map(type, itertools.chain.from_iterable(container)))
+        if len({issubclass(kind, int | np.integer) for kind in kinds}) > 1:
+            return False
+    leaf: Any = row
+    for _ in range(MOST_NESTED):  # A list may hold itself.
+        leaf = leaf[0] if type(leaf) in (list, tuple) and leaf else leaf
+    return not (type(leaf) is np.ndarray or hasattr(row, "_fields") or is_plain_class(type(row)))

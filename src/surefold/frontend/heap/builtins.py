@@ -144,8 +144,8 @@ def checked(cx: Context, index: Value, size: Value, what: Constant) -> Value:
 def item_example(cx: Context, values: Reference) -> Value:
     kind = fields.settled(cx, fields.settled(cx, values.type).fields["items"].type)
     kind.used.add("item")
-    if isinstance(form := kind.fields.get("item"), Optional):
-        raise cx.type_error("this list may hold None, so it cannot be an array", "use NaN in place of None")
+    form = kind.fields.get("item")
+    form = form.form if isinstance(form, Optional) else form
     return form.filler(cx) if form else NONE
 
 

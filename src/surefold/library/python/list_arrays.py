@@ -27,9 +27,15 @@ def _no_shape(example: Any) -> Any:
     return example.shape if is_array(example) else ()
 
 
+def _present(item: Any) -> Any:
+    if item is None:
+        raise TypeError("in a kernel, a list that holds None cannot be an array: use NaN in place of None")
+    return item
+
+
 def _shape(value: Any) -> Any:
     if isinstance(value, list):
-        return (len(value), *_shape(value[0])) if len(value) else _no_shape(value)
+        return (len(value), *_shape(_present(value[0]))) if len(value) else _no_shape(value)
     if isinstance(value, tuple):
         return (len(value), *_shape(value[0]))
     return value.shape if is_array(value) else ()
@@ -43,9 +49,9 @@ def _fill(target: Any, values: Any) -> None:
         return
     for k, item in enumerate(values):
         if target.ndim > 1:
-            _fill(target[k], item)
+            _fill(target[k], _present(item))
         else:
-            target[k] = item
+            target[k] = _present(item)
 
 
 def as_array(values: Any, dtype: Any = None) -> Any:
