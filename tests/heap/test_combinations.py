@@ -64,8 +64,10 @@ def test_the_arrays_in_a_list_argument_are_not_copied():
     assert sf.kernel(row_after_write)([first, np.ones(2)], first) is first and first[0] == 7
 
 
-def test_a_later_float_leaves_the_other_column_integers():
-    assert type(sf.kernel(lambda edges: edges[0][0])([(0, 4), (1, 1.5)])) is int
+def test_each_column_of_a_list_of_tuples_keeps_its_type():
+    first = sf.kernel(lambda rows: rows[0][0])
+    for rows in ([(0, 4), (1, 1.5)], [(True, 1)], [(np.float32(0.1), 0.1)]):
+        assert type(first(rows)) is type(rows[0][0])
 
 
 def test_a_list_that_might_hold_none_can_be_an_array():

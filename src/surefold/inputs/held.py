@@ -215,7 +215,7 @@ def may_be_array(container: Any) -> bool:
     row = container[0] if container else None
     if type(row) is tuple and set(map(type, container)) == {tuple}:
         kinds = set(map(type, itertools.chain.from_iterable(container)))
-        if len({issubclass(kind, int | np.integer) for kind in kinds}) > 1:
+        if len({_WEAK.get(kind, kind.__name__) for kind in kinds}) > 1:
             return False
     leaf: Any = row
     for _ in range(MOST_NESTED):  # A list may hold itself.

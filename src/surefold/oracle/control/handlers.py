@@ -30,7 +30,7 @@ def raise_if_awaited(function: Function, *numbers: Any) -> None:
 
 
 def uncatchable() -> tuple[type[BaseException], ...]:
-    """The class of the exception in flight, if it comes from the device's own limits or rules for integers."""
+    """The class of the exception in flight, if it comes from the device's own limits and rules."""
     error = sys.exception()
     assert error
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
