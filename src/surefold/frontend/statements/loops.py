@@ -383,11 +383,11 @@ def unrolled(cx: Context, generator: Generator) -> Tuple:
     return Tuple(tuple(found))
 
 
-def sample(cx: Context, generator: Generator) -> list[Value]:
-    """Items of every type that the generator gives. Nothing runs."""
+def sample(cx: Context, iterable: Value) -> list[Value]:
+    """Items of every type that it gives. Nothing runs."""
     found: list[Value] = []
     variables = cx.frame.variables
     with cx.trial(sketch=True):
-        _iterate(cx, generator, _Iteration(frozenset(), frozenset(), None), found.append)
+        _iterate(cx, iterable, _Iteration(frozenset(), frozenset(), None), found.append)
     cx.frame.variables = variables
     return found
