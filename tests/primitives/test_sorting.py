@@ -37,6 +37,6 @@ def test_sorts_are_stable(dtype):
 
 
 def test_each_row_is_sorted_apart():
-    for shape in ((3, 900), (200, 5), (50, 40)):
+    for shape in ((3, 900), (200, 5), (130, 20), (9, 21), (50, 40)):
         x = sample("float32", shape)
         assert_same_bits(on_every_schedule(lambda x=x: both(x)), (np.sort(x), np.argsort(x, kind="stable")))

@@ -7,7 +7,7 @@ import numpy as np
 
 from surefold.library.arrays import radix
 from surefold.library.arrays.indexing import axis_number
-from surefold.library.axes import flat
+from surefold.library.axes import flat, piece, pieces
 from surefold.library.intrinsics import (
     at_compile_time,
     dtype_of,
@@ -23,6 +23,7 @@ from surefold.library.primitives.filters import packed
 from surefold.library.primitives.maps import assign, copied
 
 _RUN = 16  # Insertion sort is quicker up to here.
+_SHORT_LINE, _ABREAST = 20, 128  # Lines up to this length are sorted so many at a time.
 _NARROW_ENOUGH = 20  # So few are sorted rather than narrowed further.
 _LEAST_SAMPLE, _MOST_SAMPLE = 11, 4096
 _MOST_PASSES = 8  # Over a whole line, before unlucky samples give way to a sort.
@@ -143,9 +144,32 @@ def _narrowed(values: Any, low: Any, high: Any, first: Any, last: Any) -> Any:
     return packed(values, elementwise(is_kept, values)), skipped
 
 
+def _sort_side_by_side(lines: Any) -> None:
+    """An odd-even transposition sort, with a line in each lane."""
+    count, n = lines.shape
+    for block in prange(pieces(count, _ABREAST)):
+        start, stop = piece(block, _ABREAST, count)
+        rows, width = uninitialised((_SHORT_LINE, _ABREAST), lines.dtype), extent(stop - start)
+        for k in range(n):
+            for i in prange(width):
+                rows[k, i] = lines[start + i, k]
+        for sweep in range(n):
+            for pair in range(extent(n - sweep % 2) // 2):
+                k = extent(2 * pair + sweep % 2)
+                for i in prange(width):
+                    a, b = rows[k, i], rows[k + 1, i]
+                    swaps = comes_before(b, a)
+                    rows[k, i], rows[k + 1, i] = where(swaps, b, a), where(swaps, a, b)
+        for k in range(n):
+            for i in prange(width):
+                lines[start + i, k] = rows[k, i]
+
+
 def _sort_lines(x: Any) -> None:
     if x.ndim == 1:
         _sort_values(x)
+    elif suits_radix(x.dtype) and x.shape[-1] <= _SHORT_LINE:
+        _sort_side_by_side(_lines(x))
     else:
         lines = _lines(x)
         for i in prange(len(lines)):
