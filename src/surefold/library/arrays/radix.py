@@ -143,7 +143,7 @@ def _finish(values: Any, tags: Any) -> None:
         _insert(run, run_tags, dealt, dealt_tags, done, len(run))
 
 
-def _limits(values: Any) -> Any:
+def _limits(values: Any) -> tuple[Any, Any]:
     low = high = values[0]
     for i in prange(len(values)):
         low, high = np.minimum(low, values[i]), np.maximum(high, values[i])
