@@ -6,6 +6,7 @@ table as Polars, pandas or Arrow has read it. The results are checked against Po
 """
 
 import argparse
+import bisect
 import collections
 import datetime
 import tempfile
@@ -21,6 +22,7 @@ import pyarrow.parquet as pq
 import surefold as sf
 
 LAG, WINDOW = datetime.timedelta(seconds=1), datetime.timedelta(minutes=1)
+BLOCK = 2**17  # Rows. Each block of moving windows is a task.
 READERS = {
     "Polars": pl.read_parquet,
     "pandas": lambda path: pd.read_parquet(path, dtype_backend="pyarrow"),
@@ -47,22 +49,24 @@ def moving_sizes(trades, window):
     """The total and the mean of the known sizes in each trade's symbol, over the `window` that it ends."""
     times, symbols, sizes = trades["time"], trades["symbol"], trades["size"]
     totals, means = np.empty(len(trades), np.int64), np.empty(len(trades))
-    inside, first, last = {}, 0, 0
-    for i in range(len(trades)):
-        now = times[i]
-        while last < len(trades) and times[last] <= now:
-            if (size := sizes[last]) is not None:
-                total, count = inside.get(symbols[last], (0, 0))
-                inside[symbols[last]] = total + size, count + 1
-            last += 1
-        start = now - window
-        while times[first] <= start:
-            if (size := sizes[first]) is not None:
-                total, count = inside[symbols[first]]
-                inside[symbols[first]] = total - size, count - 1
-            first += 1
-        total, count = inside.get(symbols[i], (0, 0))
-        totals[i], means[i] = total, total / count if count else np.nan
+    for block in sf.prange(-(-len(trades) // BLOCK)):
+        first = last = bisect.bisect_right(times, times[block * BLOCK] - window)
+        inside = {}
+        for i in range(block * BLOCK, min((block + 1) * BLOCK, len(trades))):
+            now = times[i]
+            while last < len(trades) and times[last] <= now:
+                if (size := sizes[last]) is not None:
+                    total, count = inside.get(symbols[last], (0, 0))
+                    inside[symbols[last]] = total + size, count + 1
+                last += 1
+            start = now - window
+            while times[first] <= start:
+                if (size := sizes[first]) is not None:
+                    total, count = inside[symbols[first]]
+                    inside[symbols[first]] = total - size, count - 1
+                first += 1
+            total, count = inside.get(symbols[i], (0, 0))
+            totals[i], means[i] = total, total / count if count else np.nan
     return totals, means
 
 
