@@ -69,3 +69,14 @@ def test_inner_lists_keep_their_type_between_calls():
     add(rows, 1)
     rows[0].append(0.1)
     assert [list(row) for row in rows] == [[float(np.float32(0.1))] * n for n in (2, 1)]
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_array_operation_that_runs_in_order_gives_no_warning():
+    @ours.njit
+    def raise_first(arrays):
+        arrays[0] += 1
+
+    x = np.zeros(2)
+    raise_first(ours.typed.List([x]))
+    assert x.tolist() == [1, 1]

@@ -276,7 +276,11 @@ def _count(cx: Context, items: Counted, loop: _Iteration, visit: Visit, order: O
     around, place, written = cx.pranges, len(cx.region), len(cx.writes)
     # Without `parallel=True`, Numba's prange draws as a range does.
     draws_in_order = bool(cx.frame.declaration and not cx.frame.declaration.is_parallel)
-    node.is_optional = draws_in_order
+    # Nor has a declared function asked for threads in its array operations.
+    author = next((frame.declaration for frame in reversed(cx.frames) if not frame.trusted), None)
+    node.is_optional = draws_in_order or bool(
+        cx.trusted and author and not author.is_parallel and items.order is not Order.PRANGE
+    )
 
     def body() -> None:
         index = node.index = Op("index", Kind.INT, span=node.span)  # Made here, so it counts as inside.
