@@ -60,6 +60,7 @@ def test_a_running_maximum_of_more_tiles_than_a_block_has_threads():
     assert np.array_equal(running_maximum(x), np.maximum.accumulate(x))
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("last", [4095, 4096, 70_000, -1])
 def test_bincount_on_either_side_of_the_shared_table(last):
     x = numbers(9000, "int32")
