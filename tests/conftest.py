@@ -2,6 +2,7 @@ import gc
 import importlib.util
 import itertools
 import os
+import signal
 import tempfile
 import zlib
 from collections import defaultdict
@@ -13,6 +14,7 @@ _cache = tempfile.TemporaryDirectory(prefix="surefold-tests-")
 os.environ["SUREFOLD_CACHE_DIR"] = _cache.name
 os.environ["SUREFOLD_VERIFY"] = "1"
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
 gc.set_threshold(50_000)  # Compiles make many objects, and the libraries under test make collections slow.
 
 

@@ -44,7 +44,7 @@ def ctrl_c_once_launched(first=lambda: None):
         first()
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
-    previous = signal.signal(signal.SIGINT, handler)  # A background job starts with it ignored.
+    previous = signal.signal(signal.SIGINT, handler)
     try:
         with once_launched(press):
             try:
