@@ -170,15 +170,16 @@ class Repeat:
         twin, stop = self._twin, self._twin.rehearsal.stop
         self._after = args, keywords = copied(self._before)
 
+        def on_its_thread() -> Any:
+            """A generator's thread must watch the flag too."""
+            settings.watch(stop)
+            return twin.compiled.args[0](*args, **keywords)
+
         def call() -> Any:
             twin.compiled = twin.compiled or _counterpart(twin.target)
             if not self._is_generator:
                 return getattr(twin.compiled, self._call.method)(*args, **keywords)
-            # A generator has a thread of its own, which must watch the flag too.
-            (start,) = twin.compiled.args
-            with contextlib.closing(
-                generated(lambda: (settings.watch(stop), start(*args, **keywords)))
-            ) as items:
+            with contextlib.closing(generated(on_its_thread)) as items:
                 return _first_items(items)
 
         _follow_numbas_generators()

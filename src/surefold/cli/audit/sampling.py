@@ -25,7 +25,7 @@ def start() -> None:
         watching.watch(Sampler(plan).notice)
 
 
-def _kind_of(value: Any) -> Hashable:
+def _kind_of(value: Any) -> object:
     """Roughly what a compile depends on."""
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim, value.flags.c_contiguous
