@@ -162,12 +162,17 @@ def test_what_would_be_misread_is_refused():
         def __new__(cls, a, b):
             return super().__new__(cls, min(a, b), max(a, b))
 
-    options = {}
     assert sf.kernel(lambda pair: pair.low)(Sorted(2, 1)) == 1
     with pytest.raises(sf.CompileError, match="its own __new__"):
         sf.kernel(lambda: Sorted(2, 1))()
-    with pytest.raises(sf.CompileError, match="dict"):
-        sf.kernel(lambda: 1 if options else 0)()
+
+
+def test_a_captured_dict_is_read_at_each_call():
+    options = {}
+    kernel = sf.kernel(lambda: 1 if options else 0)
+    assert kernel() == 0
+    options[1] = 2
+    assert kernel() == 1
 
 
 def test_numbas_vectorised_functions_and_thread_numbers():

@@ -285,6 +285,11 @@ def never_yields(x):
     return 2
 
 
+def test_a_yield_in_a_dead_branch_makes_a_generator():
+    with pytest.raises(StopIteration, match="2"):
+        next(sf.kernel(never_yields)(X))
+
+
 def last_tested(x):
     last = 0
     any((last := v) > 3 for v in x)
@@ -347,7 +352,6 @@ REFUSED = [
     (lambda t: print(t), (TANK,), "cannot show"),
     (lambda v: Pair(v, a=2.0), (1.0,), "has the fields"),
     (lambda x: len(zip(x, x, strict=True)), (X,), "len"),
-    (never_yields, (X,), "yield"),
     (last_tested, (N,), ":="),
     (swapped, (X, X.copy(), 2), "depends on the path"),
     (summed_pairs, (X.copy(),), "already taken"),
