@@ -172,7 +172,7 @@ def instructions(op: Op) -> float:
     if op.code == "call":
         return float(op.attr.size)
     if op.code == "column_item":
-        return 4 + 3 * (op.attr.dtype == "bit") + 6 * op.attr.is_chunked
+        return float(4 + 3 * (op.attr.dtype == "bit") + 6 * op.attr.is_chunked)
     if op.code in ("floordiv", "mod") and op.args[1].code == "const":
         return 4
     return 0 if op.code in _FREE else _SLOW.get(op.code, 1)

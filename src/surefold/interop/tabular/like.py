@@ -19,8 +19,7 @@ def like(column: Any, values: Any) -> Any:
     if type(column) is np.ndarray:
         return values
     if isinstance(column, loaded("pandas", "DataFrame")):
-        _require_shape(values, column.shape)
-        return type(column)(values, column.index, column.columns, copy=False)
+        return _frame(column, values)
     if isinstance(column, loaded("scipy.sparse", "sparray", "spmatrix")):
         return _sparse(column, values)
     for classes, make in (
@@ -74,6 +73,11 @@ def _sparse(matrix: Any, values: Any) -> Any:
     made = matrix.copy()
     made.data = values
     return made
+
+
+def _frame(frame: Any, values: Any) -> Any:
+    _require_shape(values, frame.shape)
+    return type(frame)(values, frame.index, frame.columns, copy=False)
 
 
 def _pandas(column: Any, values: Any) -> Any:
