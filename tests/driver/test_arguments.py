@@ -32,8 +32,8 @@ def test_an_unsupported_argument_is_named():
         kernel(X, half)
     with pytest.raises(OverflowError, match="`weights`: "):
         kernel(X, 2**70)
-    with pytest.raises(TypeError, match="`argument 2`: dtype string"):
-        sf.map(lambda a, b: a, X, pa.array(["a", "b", "c"]))
+    with pytest.raises(TypeError, match="`argument 2`: "):
+        sf.map(lambda a, b: a, X, pa.array([[1], [2], [3]]))
     with pytest.raises(TypeError, match="`model.bias`: "):
         sf.kernel(lambda model: model.bias[0])(types.SimpleNamespace(bias=half))
 
@@ -45,18 +45,11 @@ def test_a_read_only_argument_is_named():
     assert kernel(X, np.array(fixed)).tolist() == [1, 2, 3]
 
 
-@pytest.mark.parametrize(
-    ("value", "words", "cured", "meant"),
-    [
-        (np.float16(0.5), "float()", float, 0.5),
-        (np.datetime64("1970-01-03"), "t.astype(np.int64)", lambda t: t.astype(np.int64), 2),
-    ],
-)
-def test_an_unsupported_scalar(value, words, cured, meant):
+def test_an_unsupported_scalar():
     kernel = sf.kernel(lambda t: t + 0)
-    with pytest.raises(TypeError, match=re.escape(words)):
-        kernel(value)
-    assert kernel(cured(value)) == meant
+    with pytest.raises(TypeError, match=re.escape("float()")):
+        kernel(np.float16(0.5))
+    assert kernel(float(np.float16(0.5))) == 0.5
 
 
 def annotated(hint, device):

@@ -79,7 +79,7 @@ def _calls():
         (5, MemoryError, lambda k: sf.bincount(np.array([2**46]))),
         (5, AssertionError, lambda k: _noisy(np.zeros(4), small[:9] // 3)),
         (5, TypeError, lambda k: sf.sum(np.zeros(3, np.float16))),
-        (0.1, sf.CompileError, lambda k: sf.map(lambda v: [v], small)),
+        (0.1, sf.CompileError, lambda k: sf.map(lambda v: open(v), small)),
         (0.2, ZeroDivisionError, lambda k: _emulated(small)),
         (0.2, ZeroDivisionError, lambda k: _workflow(small)),
     ], (small, large)
