@@ -131,3 +131,9 @@ def test_no_function_of_one_or_two_arrays_gives_a_wrapped_answer():
                 continue
             np.testing.assert_allclose(found, exact, err_msg=function.__name__)
     assert compared > 20
+
+
+@pytest.mark.parametrize("convert", [np.array, np.asarray])
+def test_a_conversion_does_not_wrap(convert):
+    with pytest.raises(OverflowError):
+        convert(sf.array([300, 1]), np.int8)

@@ -227,11 +227,11 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
         return cast(dict[str, Any], interface)
 
     def __buffer__(self, flags: int) -> memoryview:
-        """NumPy asks as `memoryview` does, even for a copy. If refused, it calls `__array__`."""
+        """NumPy asks as `memoryview` does, and would cast unchecked. If refused, it calls `__array__`."""
+        if flags == _ANY_BUFFER:
+            raise BufferError("an Array gives no memoryview of itself: use memoryview(np.asarray(x))")
         if not self._lease.storage.copy or flags & _WRITABLE_BUFFER:
             return self.__array__().data
-        if flags == _ANY_BUFFER:
-            raise BufferError(f"this Array is on {self.device}: use memoryview(np.asarray(x))")
         return self.readonly().__array__().data
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:

@@ -6,7 +6,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from surefold.frontend.context import Context
-from surefold.frontend.values.model import Value, kind_name
+from surefold.frontend.values.descriptions import kind_name
+from surefold.frontend.values.model import Value
 
 _OUTSIDE = "do that outside the kernel, and pass the result in"
 _RETURN_IT = "return the new value, or write it to an array"

@@ -51,7 +51,7 @@ def _fronting(function: FunctionType) -> FunctionType:
 
 def _compiled(member: Any) -> Any:
     if isinstance(member, property):
-        return property(*map(_compiled, (member.fget, member.fset)), doc=member.__doc__)
+        return property(_compiled(member.fget), _compiled(member.fset), doc=member.__doc__)
     if isinstance(member, staticmethod):
         return staticmethod(Dispatcher(member.__func__))
     if member is None:

@@ -87,4 +87,6 @@ def _container_type(container: Any) -> types.Type:
     ]
     if is_dict:
         return types.DictType(*columns)
-    return {list: types.List, set: types.Set}.get(type(container), types.ListType)(*columns)
+    if type(container) is list:
+        return types.List(columns[0])
+    return (types.Set if type(container) is set else types.ListType)(columns[0])

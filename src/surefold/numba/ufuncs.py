@@ -86,7 +86,8 @@ class DUFunc(_Typed, Ufunc):
         self._declare()
 
     def _declare(self) -> None:
-        loops, distinct = [], {}
+        loops = []
+        distinct: dict[Any, Any] = {}
         for signature in self._signatures:
             if len(signature.parameters) != self.nin:
                 raise TypeError(f"a signature of {self.__name__}() needs {self.nin} types for its parameters")
@@ -190,7 +191,7 @@ def _signatures(given: Iterable[Any] | str | None) -> tuple[Signature, ...]:
     return tuple(map(signature_of, [given] if isinstance(given, str) else given or ()))
 
 
-def _declaration(function: Callable[..., Any], target: str, options: dict[str, Any]) -> Declaration:
+def _declaration(function: Any, target: str, options: dict[str, Any]) -> Declaration:
     if target not in _DEVICES:
         raise ValueError(f"Unsupported target: {target}")
     return declaration_for(function, options)._replace(error_model="numpy")

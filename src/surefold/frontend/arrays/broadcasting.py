@@ -21,6 +21,7 @@ from surefold.frontend.arrays.elements import (
 )
 from surefold.frontend.context import INT64, MOST_SHOWN, Context, Unreachable
 from surefold.frontend.values.conversions import convert, zero
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     ONE,
     ZERO,
@@ -36,7 +37,6 @@ from surefold.frontend.values.model import (
     Traits,
     Value,
     View,
-    kind_name,
     whole,
 )
 from surefold.ir.nodes import Kind, Op

@@ -18,6 +18,7 @@ from surefold.frontend.values.conversions import (
     unknown,
     widen,
 )
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     ONE,
     TRUE,
@@ -43,7 +44,6 @@ from surefold.frontend.values.model import (
     Viewing,
     clock,
     from_parts,
-    kind_name,
     parts,
     whole,
 )

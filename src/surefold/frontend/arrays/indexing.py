@@ -26,6 +26,7 @@ from surefold.frontend.arrays.orders import ordered_by, unordered
 from surefold.frontend.arrays.reshaping import as_copy, flattened
 from surefold.frontend.context import CompileIndexError, Context
 from surefold.frontend.values.conversions import INTEGER, category, convert, integer_of
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     NONE,
     ONE,
@@ -45,7 +46,6 @@ from surefold.frontend.values.model import (
     Value,
     View,
     integer,
-    kind_name,
     whole,
 )
 from surefold.ir.nodes import Op

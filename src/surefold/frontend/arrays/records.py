@@ -24,6 +24,7 @@ from surefold.frontend.arrays.indexing import assign, get_item, set_item
 from surefold.frontend.arrays.reshaping import as_copy
 from surefold.frontend.context import CompileAttributeError, CompileIndexError, CompileValueError, Context
 from surefold.frontend.values.conversions import component
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     ZERO,
     Array,
@@ -41,7 +42,6 @@ from surefold.frontend.values.model import (
     View,
     integer,
     integers,
-    kind_name,
     whole,
 )
 from surefold.inputs.conversion import DTYPES

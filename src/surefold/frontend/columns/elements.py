@@ -7,7 +7,8 @@ import numpy as np
 
 from surefold.frontend.columns.model import Element
 from surefold.frontend.context import INT64, Context, Retranslate
-from surefold.frontend.values.model import Constant, Maybe, Method, Scalar, Tuple, Value, kind_name
+from surefold.frontend.values.descriptions import kind_name
+from surefold.frontend.values.model import Constant, Maybe, Method, Scalar, Tuple, Value
 from surefold.frontend.values.objects import literal, read
 from surefold.frontend.values.python_types import MIRRORED, is_string
 from surefold.inputs.conversion import OPENED, VOCABULARY

@@ -14,6 +14,7 @@ from surefold.frontend.columns.elements import part
 from surefold.frontend.columns.inputs import times
 from surefold.frontend.columns.model import Column, Element, Table
 from surefold.frontend.context import Context
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     NONE,
     ZERO,
@@ -29,7 +30,6 @@ from surefold.frontend.values.model import (
     View,
     integer,
     integers,
-    kind_name,
 )
 from surefold.frontend.values.objects import ABSENT, dtype_named, literal
 from surefold.frontend.values.python_types import package_of

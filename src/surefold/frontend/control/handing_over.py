@@ -6,17 +6,8 @@ from surefold.frontend.context import Context
 from surefold.frontend.control.generators import Consumer
 from surefold.frontend.statements.cases import with_nones
 from surefold.frontend.statements.results import returned_number
-from surefold.frontend.values.model import (
-    NONE,
-    Number,
-    Reference,
-    Suspended,
-    Tuple,
-    Value,
-    View,
-    kind_name,
-    parts,
-)
+from surefold.frontend.values.descriptions import kind_name
+from surefold.frontend.values.model import NONE, Number, Reference, Suspended, Tuple, Value, View, parts
 from surefold.frontend.values.unpacking import opened
 from surefold.ir.nodes import Fault, Memory, Op
 from surefold.ir.operations import const

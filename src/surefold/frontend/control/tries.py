@@ -13,7 +13,8 @@ from surefold.frontend.statements.expressions import evaluate
 from surefold.frontend.statements.loops import Execute, Jumps
 from surefold.frontend.statements.merges import Junction, Names
 from surefold.frontend.values import state
-from surefold.frontend.values.model import NONE, UNBOUND, Constant, Tuple, Value, kind_name
+from surefold.frontend.values.descriptions import kind_name
+from surefold.frontend.values.model import NONE, UNBOUND, Constant, Tuple, Value
 
 Action = Callable[[], None]
 

@@ -6,7 +6,8 @@ from surefold.frontend.context import Context
 from surefold.frontend.heap import fields
 from surefold.frontend.statements import merge_forms as forms
 from surefold.frontend.table import implements
-from surefold.frontend.values.model import NONE, Constant, Number, Reference, Value, kind_name
+from surefold.frontend.values.descriptions import kind_name
+from surefold.frontend.values.model import NONE, Constant, Number, Reference, Value
 from surefold.frontend.values.objects import constant_of
 from surefold.inputs.held import FAMILIES
 from surefold.support import typed_containers

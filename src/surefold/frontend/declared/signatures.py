@@ -19,6 +19,7 @@ from surefold.frontend.source.syntax_trees import definition
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.values.classes import is_instance
 from surefold.frontend.values.conversions import category
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     FALSE,
     NONE,
@@ -35,7 +36,6 @@ from surefold.frontend.values.model import (
     Selection,
     Tuple,
     Value,
-    kind_name,
 )
 from surefold.frontend.values.objects import constant_of, literal
 from surefold.inputs.held import FAMILIES

@@ -22,6 +22,7 @@ from surefold.frontend.values.conversions import (
     unknown,
     zero,
 )
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     NONE,
     Array,
@@ -40,7 +41,6 @@ from surefold.frontend.values.model import (
     View,
     boolean,
     integer,
-    kind_name,
     parts,
 )
 from surefold.frontend.values.objects import constant_of, dtype_named, dtype_value, literal

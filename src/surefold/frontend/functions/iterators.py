@@ -17,6 +17,7 @@ from surefold.frontend.statements.merges import branch
 from surefold.frontend.table import implements, library_rule
 from surefold.frontend.values.classes import own_function
 from surefold.frontend.values.conversions import integer_of, unknown
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     NONE,
     ONE,
@@ -32,7 +33,6 @@ from surefold.frontend.values.model import (
     Value,
     boolean,
     integer,
-    kind_name,
     parts,
 )
 from surefold.frontend.values.objects import ABSENT, constant_of

@@ -8,7 +8,8 @@ from surefold.errors import OwnershipError
 from surefold.frontend.arrays.elements import evaluated, is_whole
 from surefold.frontend.context import Context
 from surefold.frontend.table import method
-from surefold.frontend.values.model import NONE, Choice, Maybe, Poison, Tuple, Value, View, kind_name
+from surefold.frontend.values.descriptions import kind_name
+from surefold.frontend.values.model import NONE, Choice, Maybe, Poison, Tuple, Value, View
 from surefold.support.diagnostics import describe
 
 _PAST = {"move": "moved", "freeze": "frozen", "discard": "discarded"}

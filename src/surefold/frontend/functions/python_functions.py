@@ -32,6 +32,7 @@ from surefold.frontend.values.conversions import (
     widen,
     zero,
 )
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     NONE,
     ONE,
@@ -53,7 +54,6 @@ from surefold.frontend.values.model import (
     Value,
     boolean,
     integer,
-    kind_name,
 )
 from surefold.frontend.values.objects import ABSENT, constant_of, literal
 from surefold.frontend.values.operators import truth

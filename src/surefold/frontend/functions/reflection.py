@@ -10,7 +10,8 @@ from surefold.frontend.statements.merges import branch
 from surefold.frontend.table import implements
 from surefold.frontend.values.attributes import attribute
 from surefold.frontend.values.classes import class_of, class_value, is_instance
-from surefold.frontend.values.model import UNBOUND, Constant, Maybe, Value, boolean, kind_name
+from surefold.frontend.values.descriptions import kind_name
+from surefold.frontend.values.model import UNBOUND, Constant, Maybe, Value, boolean
 from surefold.frontend.values.objects import ABSENT, constant_of
 from surefold.frontend.values.python_types import definer
 

@@ -35,6 +35,7 @@ from surefold.frontend.values.conversions import (
     strong,
     widen,
 )
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     NONE,
     Array,
@@ -45,7 +46,6 @@ from surefold.frontend.values.model import (
     Tuple,
     Value,
     boolean,
-    kind_name,
     parts,
 )
 from surefold.frontend.values.objects import dtype_named

@@ -17,6 +17,7 @@ from surefold.frontend.statements import merge_forms as forms
 from surefold.frontend.statements.merge_forms import Form
 from surefold.frontend.statements.unification import loosest, unify
 from surefold.frontend.values.conversions import component
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     NONE,
     UNBOUND,
@@ -27,7 +28,6 @@ from surefold.frontend.values.model import (
     Tuple,
     Value,
     integer,
-    kind_name,
 )
 from surefold.frontend.values.objects import read, require_plain_tuple
 from surefold.inputs.held import CHANGES, FACTORIES, FAMILIES, LABEL, UNKNOWN, classes_in, family_name

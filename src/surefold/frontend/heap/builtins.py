@@ -25,16 +25,8 @@ from surefold.frontend.statements.merge_forms import Optional
 from surefold.frontend.table import R, Rule, implements, library_rule, method
 from surefold.frontend.values.classes import class_of
 from surefold.frontend.values.conversions import fit, integer_of
-from surefold.frontend.values.model import (
-    NONE,
-    NULL,
-    ZERO,
-    Constant,
-    Reference,
-    Value,
-    integer,
-    kind_name,
-)
+from surefold.frontend.values.descriptions import kind_name
+from surefold.frontend.values.model import NONE, NULL, ZERO, Constant, Reference, Value, integer
 from surefold.frontend.values.objects import constant_of
 from surefold.frontend.values.python_types import is_string
 from surefold.inputs.instances import is_plain_class

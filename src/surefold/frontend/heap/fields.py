@@ -8,7 +8,8 @@ from surefold.frontend.heap.types import HeapType
 from surefold.frontend.statements import merge_forms as forms
 from surefold.frontend.statements.merge_forms import Form, Part
 from surefold.frontend.statements.unification import unify
-from surefold.frontend.values.model import NONE, Constant, Function, Records, Value, kind_name
+from surefold.frontend.values.descriptions import kind_name
+from surefold.frontend.values.model import NONE, Constant, Function, Records, Value
 from surefold.inputs.held import FACTORIES
 from surefold.ir.nodes import Kind, Memory, Op
 from surefold.ir.operations import dtype_range, kind_of

@@ -11,6 +11,7 @@ from surefold.frontend.heap.types import HeapType
 from surefold.frontend.statements.merge_forms import Part, Same, is_conflict
 from surefold.frontend.values import arithmetic
 from surefold.frontend.values.conversions import FLOAT, INTEGER, category, component, convert, fit
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     FALSE,
     NULL,
@@ -27,7 +28,6 @@ from surefold.frontend.values.model import (
     Scalar,
     Tuple,
     Value,
-    kind_name,
 )
 from surefold.ir.attributes import NewObject, Word
 from surefold.ir.nodes import Memory, Op

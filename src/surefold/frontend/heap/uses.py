@@ -8,6 +8,7 @@ import numpy as np
 from surefold.frontend.context import TYPED_EMPTIES, CompileAttributeError, Context
 from surefold.frontend.heap.methods import is_builtin, method_of
 from surefold.frontend.heap.objects import get_field, is_light_list
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     NONE,
     Array,
@@ -21,7 +22,6 @@ from surefold.frontend.values.model import (
     Tuple,
     Value,
     View,
-    kind_name,
 )
 from surefold.frontend.values.python_types import package_of
 from surefold.library.python import ITEMS, KEYS, VALUES

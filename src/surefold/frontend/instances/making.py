@@ -20,17 +20,8 @@ from surefold.frontend.values.classes import (
     is_instance,
     own_function,
 )
-from surefold.frontend.values.model import (
-    NONE,
-    UNBOUND,
-    Constant,
-    Method,
-    Object,
-    Owner,
-    Reference,
-    Value,
-    kind_name,
-)
+from surefold.frontend.values.descriptions import kind_name
+from surefold.frontend.values.model import NONE, UNBOUND, Constant, Method, Object, Owner, Reference, Value
 from surefold.frontend.values.objects import constant_of, read
 from surefold.frontend.values.python_types import definer
 from surefold.inputs.instances import is_plain_class

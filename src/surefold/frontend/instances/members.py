@@ -11,6 +11,7 @@ from surefold.frontend.instances import escapes, outside
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.values import state
 from surefold.frontend.values.classes import class_member, class_of, class_value, own_function, special_method
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     FALSE,
     UNBOUND,
@@ -23,7 +24,6 @@ from surefold.frontend.values.model import (
     Reference,
     Tuple,
     Value,
-    kind_name,
 )
 from surefold.frontend.values.objects import read
 from surefold.frontend.values.python_types import defined, definer

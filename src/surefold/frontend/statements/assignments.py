@@ -44,6 +44,7 @@ from surefold.frontend.values import containers, fastmath, operators, state, wra
 from surefold.frontend.values.attributes import attribute
 from surefold.frontend.values.classes import is_instance, own_function, special_method
 from surefold.frontend.values.conversions import category, number_of
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     Array,
     Choice,
@@ -56,7 +57,6 @@ from surefold.frontend.values.model import (
     Tuple,
     Value,
     View,
-    kind_name,
 )
 from surefold.frontend.values.objects import literal
 from surefold.frontend.values.unpacking import items_of

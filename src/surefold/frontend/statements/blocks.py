@@ -24,7 +24,8 @@ from surefold.frontend.statements.loops import for_statement, while_statement
 from surefold.frontend.statements.merges import attempt, branch
 from surefold.frontend.unsupported import refuse
 from surefold.frontend.values import state
-from surefold.frontend.values.model import FALSE, NONE, UNBOUND, Constant, Raised, Scalar, Text, kind_name
+from surefold.frontend.values.descriptions import kind_name
+from surefold.frontend.values.model import FALSE, NONE, UNBOUND, Constant, Raised, Scalar, Text
 from surefold.frontend.values.text import joined, text_of, verbatim
 from surefold.ir.nodes import Op
 from surefold.language.wrapping import wrapping

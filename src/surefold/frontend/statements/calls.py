@@ -41,6 +41,7 @@ from surefold.frontend.values import containers, state
 from surefold.frontend.values.attributes import attribute
 from surefold.frontend.values.classes import NAMED_TUPLE, class_member, own_function, special_method
 from surefold.frontend.values.conversions import zero
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     NONE,
     Array,
@@ -55,7 +56,6 @@ from surefold.frontend.values.model import (
     Value,
     View,
     clock,
-    kind_name,
 )
 from surefold.frontend.values.objects import (
     ABSENT,

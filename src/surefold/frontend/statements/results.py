@@ -11,6 +11,7 @@ from surefold.frontend.instances.results import on_the_heap
 from surefold.frontend.statements.cases import present
 from surefold.frontend.statements.merges import Edge
 from surefold.frontend.values.conversions import INTEGER, as_kind, category, convert
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     FALSE,
     NONE,
@@ -26,7 +27,6 @@ from surefold.frontend.values.model import (
     Tuple,
     Value,
     View,
-    kind_name,
     parts,
 )
 from surefold.ir.nodes import Kind, Memory, Op

@@ -7,6 +7,7 @@ from typing import Any, get_args
 from surefold.frontend.arrays.elements import array_of, release, shape_template
 from surefold.frontend.context import CompileValueError, Context
 from surefold.frontend.values.conversions import integer_of
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     NONE,
     Array,
@@ -17,7 +18,6 @@ from surefold.frontend.values.model import (
     Tuple,
     Value,
     integer,
-    kind_name,
 )
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import const

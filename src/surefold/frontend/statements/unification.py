@@ -30,6 +30,7 @@ from surefold.frontend.statements.merge_forms import (
     is_conflict,
 )
 from surefold.frontend.values.conversions import FLOAT, category, promote
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     NONE,
     UNBOUND,
@@ -51,7 +52,6 @@ from surefold.frontend.values.model import (
     Tuple,
     Value,
     View,
-    kind_name,
     parts,
 )
 from surefold.frontend.values.python_types import is_fixed, overridden

@@ -21,7 +21,8 @@ from surefold.frontend.values.conversions import (
     share,
     widen,
 )
-from surefold.frontend.values.model import Complex, Number, Scalar, from_parts, kind_name, parts
+from surefold.frontend.values.descriptions import kind_name
+from surefold.frontend.values.model import Complex, Number, Scalar, from_parts, parts
 from surefold.frontend.values.templates import elementary
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import FLOATS, const, dtype_range

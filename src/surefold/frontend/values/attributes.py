@@ -20,6 +20,7 @@ from surefold.frontend.table import METHODS
 from surefold.frontend.values import containers
 from surefold.frontend.values.classes import NAMED_TUPLE, class_of, is_instance, member
 from surefold.frontend.values.conversions import COMPLEX, category, component, widen, zero
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     UNBOUND,
     Array,
@@ -42,7 +43,6 @@ from surefold.frontend.values.model import (
     View,
     integer,
     integers,
-    kind_name,
     parts,
 )
 from surefold.frontend.values.objects import ABSENT, dtype_value

@@ -17,6 +17,7 @@ from surefold.frontend.columns.model import Column, Element
 from surefold.frontend.context import Context
 from surefold.frontend.heap.methods import is_builtin, method_of
 from surefold.frontend.values.conversions import category
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     Array,
     Constant,
@@ -37,7 +38,6 @@ from surefold.frontend.values.model import (
     Text,
     Tuple,
     Value,
-    kind_name,
 )
 from surefold.frontend.values.objects import ABSENT, read, value_of
 from surefold.frontend.values.python_types import defined, definer, package_of

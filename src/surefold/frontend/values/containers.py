@@ -13,6 +13,7 @@ from surefold.frontend.arrays.reshaping import as_copy
 from surefold.frontend.context import Context
 from surefold.frontend.table import METHODS
 from surefold.frontend.values.conversions import python_number, strong
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     NONE,
     Array,
@@ -26,7 +27,6 @@ from surefold.frontend.values.model import (
     Slice,
     Tuple,
     Value,
-    kind_name,
 )
 from surefold.frontend.values.objects import constant_of, literal
 from surefold.ir.operations import same

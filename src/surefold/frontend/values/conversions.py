@@ -7,16 +7,8 @@ import numpy as np
 
 from surefold.analysis.intervals import Interval
 from surefold.frontend.context import INT64, Context
-from surefold.frontend.values.model import (
-    Complex,
-    Instance,
-    Number,
-    Scalar,
-    Value,
-    from_parts,
-    kind_name,
-    parts,
-)
+from surefold.frontend.values.descriptions import kind_name
+from surefold.frontend.values.model import Complex, Instance, Number, Scalar, Value, from_parts, parts
 from surefold.ir.nodes import Fault, If, Kind, Op
 from surefold.ir.operations import FLOATS, const, dtype_range, kind_of
 

@@ -11,6 +11,7 @@ from surefold.frontend.context import Context
 from surefold.frontend.instances.escapes import are_one
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.values.classes import class_of, is_instance
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     FALSE,
     NONE,
@@ -31,7 +32,6 @@ from surefold.frontend.values.model import (
     Value,
     View,
     boolean,
-    kind_name,
 )
 from surefold.frontend.values.python_types import is_fixed
 from surefold.ir.nodes import Op

@@ -13,6 +13,7 @@ from surefold.frontend.context import Context, Retranslate
 from surefold.frontend.source.syntax_trees import definition
 from surefold.frontend.table import rule_for
 from surefold.frontend.values.conversions import COMPLEX, FLOAT, as_kind, category, component
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     NONE,
     Array,
@@ -30,7 +31,6 @@ from surefold.frontend.values.model import (
     Value,
     View,
     from_parts,
-    kind_name,
     parts,
 )
 from surefold.frontend.values.python_types import is_fixed, overridden, package_of

@@ -28,6 +28,7 @@ from surefold.frontend.table import implements
 from surefold.frontend.values import arithmetic, containers
 from surefold.frontend.values.classes import class_of, is_instance, own_function, special_method
 from surefold.frontend.values.conversions import integer_of, is_nonzero
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.identity import is_same_object, tested
 from surefold.frontend.values.model import (
     FALSE,
@@ -57,7 +58,6 @@ from surefold.frontend.values.model import (
     Value,
     boolean,
     integer,
-    kind_name,
 )
 from surefold.frontend.values.objects import ABSENT, can_pin, constant_of, literal, read
 from surefold.frontend.values.python_types import MIRRORED, defined, definer, is_fixed, is_string

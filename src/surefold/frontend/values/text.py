@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from surefold.frontend.context import Context
 from surefold.frontend.values.conversions import zero
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     Array,
     Complex,
@@ -21,7 +22,6 @@ from surefold.frontend.values.model import (
     Tuple,
     Value,
     integers,
-    kind_name,
 )
 from surefold.frontend.values.python_types import defined, has_fixed_text, is_string
 from surefold.support.diagnostics import NUMBER_ARGUMENT, TEXT_ARGUMENT

@@ -17,6 +17,7 @@ from surefold.frontend.heap.methods import is_builtin, iterated
 from surefold.frontend.values import containers
 from surefold.frontend.values.classes import own_function
 from surefold.frontend.values.conversions import fit
+from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     ZERO,
     Array,
@@ -36,7 +37,6 @@ from surefold.frontend.values.model import (
     Tuple,
     Value,
     integer,
-    kind_name,
 )
 from surefold.frontend.values.objects import can_pin, constant_of
 from surefold.frontend.values.operators import chosen_item

@@ -73,7 +73,7 @@ class Operands:
         diagonal = np.eye(*shape[-2:], dtype=self.dtype)
         if self.dtype.kind == "b":
             return np.broadcast_to(diagonal, shape).copy()
-        return self.values(*shape) + diagonal * self.dtype.type(6 * max(shape[-2:]))
+        return np.asarray(self.values(*shape) + diagonal * np.asarray(6 * max(shape[-2:])).astype(self.dtype))
 
     def integers(self, low: int, high: int, *shape: int) -> NDArray[np.int64]:
         return self.rng.integers(low, max(high, low + 1), shape)
