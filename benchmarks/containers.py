@@ -21,7 +21,7 @@ ALLOWED_SECONDS, ALLOWED_SHARE = 5e-6, 0.1
 
 @sf.kernel
 def above(x, limit):
-    return x > limit
+    return np.asarray(x) > limit
 
 
 class Tensor:

@@ -16,7 +16,8 @@ raise `CompileError`. A name with a dot before it is a method of arrays. One wit
 too, though only of an `sf.Array` for the `nan` forms.
 
 `np.mgrid`, `np.ogrid`, `np.r_` and `np.c_` take subscripts, but no string among them.
-`split` and its kin take a count, which is compiled in, or the places in a tuple.
+`split` and its variants take a count, which is compiled in, or the places in a tuple.
+With the places in an array, they give [a list](collections.md).
 """
 
 

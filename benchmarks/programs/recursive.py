@@ -163,4 +163,7 @@ for name, kernel, inputs, arrays, dtype, small, large in (
     ("k-d tree search", nearest, tree_inputs, nearest_arrays, "float64", 500, 10_000),
     ("Union-find", components, graph_inputs, components_arrays, "int64", 3000, 300_000),
 ):
-    program(name, kernel, inputs, arrays, dtype=dtype, small=small, large=large, jax=False)
+    in_mean = (
+        kernel is not fibonacci
+    )  # NumPy's matrix power takes a few steps, where it makes millions of calls.
+    program(name, kernel, inputs, arrays, dtype=dtype, small=small, large=large, jax=False, in_mean=in_mean)

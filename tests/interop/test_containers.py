@@ -356,7 +356,7 @@ def test_xarray_is_taken_in_memory_and_lazily():
 def test_a_sparse_matrix_is_refused_as_an_array():
     sparse = pytest.importorskip("scipy.sparse")
     with pytest.raises(TypeError, match="sparse.*toarray"):
-        sf.sum(sparse.eye_array(3, format="csr"))
+        sf.cumsum(sparse.eye_array(3, format="csr"))
 
 
 def test_an_index_is_not_written_even_if_pandas_allows_it(monkeypatch):

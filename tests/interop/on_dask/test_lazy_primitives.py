@@ -306,3 +306,7 @@ def test_query_planning_is_refused_by_name(monkeypatch):
     monkeypatch.setattr(da, "array_expr_enabled", lambda: True)
     with pytest.raises(TypeError, match="array.query-planning"):
         sf.sum(x)
+
+
+def test_a_lazy_sum_is_a_python_integer_to_map():
+    assert sf.map(lambda v: v >> 60, sf.sum(da.full(2, 2**61, chunks=1))).compute() == 4

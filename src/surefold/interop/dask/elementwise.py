@@ -10,7 +10,7 @@ from surefold.interop.calling import Function, public
 from surefold.interop.containers import contents
 from surefold.interop.dask import layouts
 from surefold.interop.dask.failures import Outcome, alone, attempt
-from surefold.interop.dask.graphs import Call, Graph, on_host
+from surefold.interop.dask.graphs import Call, Graph, is_python_integer, on_host
 from surefold.interop.dask.layouts import UNKNOWN, example
 from surefold.interop.times import has_times
 from surefold.library.primitives import continuations
@@ -33,6 +33,8 @@ def map(fn: Function, *arrays: Any, dtype: Any = None, out: Any = None) -> da.Ar
         or on_host(continuations.map_may_fail)(fn, result_dtype, *examples)
     )
 
+    graph = Graph("map")
+    operands = [graph.value(x) if isinstance(x, da.Array) and is_python_integer(x) else x for x in operands]
     places = [k for k, value in enumerate(operands) if isinstance(value, da.Array)]
     for place, x in zip(places, layouts.aligned([operands[k] for k in places]), strict=True):
         operands[place] = x
@@ -43,7 +45,6 @@ def map(fn: Function, *arrays: Any, dtype: Any = None, out: Any = None) -> da.Ar
         for axis in range(-rank, 0)
         if math.isnan(sum(chunks[axis]))
     )
-    graph = Graph("map")
     function = graph.function(fn)
     blocks = {k: np.broadcast_to(graph.blocks(operands[k]), grid) for k in places}
     calls: list[Call] = [

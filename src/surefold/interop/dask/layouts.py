@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from surefold.interop.columns import Column
 from surefold.interop.containers import contents, native
-from surefold.interop.dask.graphs import PYTHON_INTEGER, Graph
+from surefold.interop.dask.graphs import Graph, is_python_integer
 from surefold.interop.dtypes import ONE_COLUMN
 from surefold.interop.views import is_lazy, loaded, xarray_data
 
@@ -65,7 +65,7 @@ def example(value: Any, length: int = 0) -> Any:
         return tuple.__new__(type(value), [example(part, length) for part in value])
     if not isinstance(value, da.Array):
         return value
-    if value.name.startswith(f"surefold-{PYTHON_INTEGER}-"):
+    if is_python_integer(value):
         return 1
     return np.ones((length,) * value.ndim, value.dtype)[()]
 

@@ -47,10 +47,13 @@ def _extreme(function: Any, a: Any, keep: Any, is_masked: bool, initial: Any = N
         return function(a, **options)
     start, skips_nan = a.dtype.type(initial), function is np.nanmin or function is np.nanmax
     is_least = function is np.min or function is np.nanmin
-    join = (np.fmin if is_least else np.fmax) if skips_nan else (np.minimum if is_least else np.maximum)
     if a.size == 0:
         return unwrapped(np.full(np.shape(np.any(keep, **options)), start))
-    return join(function(np.where(keep & (a == a) if skips_nan else keep, a, start), **options), start)
+    found = function(np.where(keep & (a == a) if skips_nan else keep, a, start), **options)
+    if a.dtype.kind == "c":  # Only the reductions put complex numbers in order.
+        return function(np.stack((np.asarray(found), np.full(np.shape(found), start))), 0)
+    join = (np.fmin if is_least else np.fmax) if skips_nan else (np.minimum if is_least else np.maximum)
+    return join(found, start)
 
 
 def _mean(a: Any, keep: Any, **options: Any) -> Any:
