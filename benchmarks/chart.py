@@ -1,4 +1,4 @@
-"""Every row's speed-up over its fastest peer, as one dot on a logarithmic axis."""
+"""The speed-up of each row that is in a mean, as one dot on a logarithmic axis."""
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
@@ -29,7 +29,7 @@ def draw_suite(axes, suite, results):
 
 
 def draw(results, path):
-    suites = grouped([result for result in results if result.speedup], "suite")
+    suites = grouped([result for result in results if result.speedup and result.in_mean], "suite")
     heights = [len(grouped(found, "name")) + 3 for found in suites.values()]
     figure = Figure(figsize=(9, 0.6 + 0.26 * sum(heights)), layout="constrained")
     panels = figure.subplots(len(suites), sharex=True, squeeze=False, height_ratios=heights)[:, 0]

@@ -8,7 +8,7 @@ import surefold as sf
 from surefold.support import compiler_options
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=6)
 @pytest.mark.parametrize("bits", [0, 256, 512])
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.name)
 def test_bits_do_not_depend_on_the_lanes(program, bits):

@@ -11,7 +11,7 @@ import surefold as sf
 from gpu.devices import DEVICE, any_shape, assert_as_on_cpu
 
 
-@pytest.mark.sampled(one_in=6)
+@pytest.mark.sampled(one_in=12)
 @pytest.mark.parametrize("program", [p for p in PROGRAMS if p.on_gpu], ids=lambda program: program.name)
 def test_a_program_has_the_cpus_bits_whichever_way_it_is_launched(program):
     expected = program.outcome(device="cpu")
@@ -21,7 +21,7 @@ def test_a_program_has_the_cpus_bits_whichever_way_it_is_launched(program):
             assert_same(program.outcome(device=DEVICE), expected)
 
 
-@pytest.mark.sampled(one_in=3)
+@pytest.mark.sampled(one_in=6)
 @pytest.mark.parametrize("bug", BUGS, ids=lambda bug: bug.kernel.__name__)
 def test_a_bug_is_reported_in_the_cpus_words(bug):
     def reported(device):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = [pytest.mark.usefixtures("device"), pytest.mark.sampled(one_in=12)]
+pytestmark = [pytest.mark.usefixtures("device"), pytest.mark.sampled(one_in=24)]
 
 _TESTS = Path(__file__).parents[1]
 

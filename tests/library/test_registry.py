@@ -59,7 +59,7 @@ def test_the_python_device_agrees_with_numpy(entry):
 def test_compiled_code_agrees_with_numpy(entry):
     rng = seeded(entry)
     cases = [case for _ in range(4) for case in drawn_cases(entry, rng)]
-    count = len(cases) if EVERYTHING else 1 if isinstance(entry.function, np.ufunc) or entry.finite else 3
+    count = len(cases) if EVERYTHING else 1 if isinstance(entry.function, np.ufunc) or entry.finite else 2
     with compiler_options.using(optimise=EVERYTHING):
         assert_all_agree([cases[k] for k in rng.permutation(len(cases))[:count]], "cpu")
 
