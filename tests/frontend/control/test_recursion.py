@@ -203,3 +203,23 @@ def test_a_partition_that_runs_without_branches_keeps_its_checks():
     agree(quicksort, x, -200, -1)
     with pytest.raises(IndexError):
         sf.kernel(quicksort)(x, -201, -1)
+
+
+def test_an_exception_unwinds_a_recursion_inside_a_mutual_one():
+    def outer(depth, x):
+        if depth <= 0:
+            return 1
+        try:
+            found = inner(depth - 1, x[1:])
+        except IndexError:
+            found = 7
+        return found + outer(depth - 2, x) + len(x)
+
+    def inner(depth, x):
+        if depth <= 0:
+            return int(x[1])
+        return inner(depth - 1, x) + 3 * outer(depth - 1, x[::-1]) + int(x[0])
+
+    kernel = sf.kernel(outer)
+    for depth in range(8):
+        assert kernel(depth, np.arange(4)) == outer(depth, np.arange(4))

@@ -218,11 +218,15 @@ class _Procedure:
     def descend(self, calls: list[Call], variables: Variables) -> Value:
         """`calls` are those in progress, from this procedure's own on."""
         cx = self._cx
+        inner = [c.procedure for c in calls[1:] if c.procedure]
         if own := [each for each in cx.handlers if each and each.born > self._start]:
             classes = (kind for each in own if each.is_clause for kind in each.classes)
             self._awaited = tuple(dict.fromkeys((*(self._awaited or ()), *classes)))
+            for (
+                procedure
+            ) in inner:  # It shares this one's stack, so a jump to a handler would leave its frames.
+                procedure._awaited = procedure._awaited or ()
         self._send(variables)
-        inner = [c.procedure for c in calls[1:] if c.procedure]
         written = Memory("what a call writes", "", "merge", self._written, point=object())
         descent = Descent(self._recursion, len(calls) - len(inner), written)  # Those have counted themselves.
         cx.add(If(cx.op("descend", attr=descent), [Exit(self._top)], []))
