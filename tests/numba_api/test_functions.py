@@ -1,7 +1,6 @@
 import pickle
 import warnings
 
-import numba
 import numpy as np
 import pytest
 
@@ -9,6 +8,8 @@ import surefold as sf
 from surefold import numba as ours
 from surefold.numba import njit, prange, types
 from surefold.numba.extending import intrinsic, overload, register_jitable
+
+numba = pytest.importorskip("numba")
 
 
 @njit(["i4(i4)", types.float32(types.float64)], cache=True, nogil=True)

@@ -1,10 +1,11 @@
 import pickle
 
-import numba
 import numpy as np
 import pytest
 
 from surefold import numba as ours
+
+numba = pytest.importorskip("numba")
 
 
 def filled():
