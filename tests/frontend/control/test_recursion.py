@@ -223,3 +223,27 @@ def test_an_exception_unwinds_a_recursion_inside_a_mutual_one():
     kernel = sf.kernel(outer)
     for depth in range(8):
         assert kernel(depth, np.arange(4)) == outer(depth, np.arange(4))
+
+
+def test_a_generator_inside_a_mutual_recursion_must_run_out():
+    def items(depth, total):
+        if depth > 0:
+            yield from items(depth - 1, total)
+            yield total(depth - 1)
+        yield 2
+
+    def early(depth):
+        for item in items(depth, early):
+            if item > 2:
+                return item + depth
+        return 3
+
+    def cured(depth):
+        for item in list(items(depth, cured)):
+            if item > 2:
+                return item + depth
+        return 3
+
+    with pytest.raises(sf.CompileError, match="left early"):
+        sf.kernel(early)(4)
+    assert sf.kernel(cured)(4) == cured(4)

@@ -31,7 +31,7 @@ from surefold.frontend.values.model import (
 from surefold.frontend.values.python_types import is_fixed
 from surefold.ir.attributes import Descent, Recursion
 from surefold.ir.nodes import Block, Cell, Exit, For, If, Kind, Loop, Memory, Op, Region
-from surefold.ir.walk import carried_cells, walk, written_memories
+from surefold.ir.walk import carried_cells, escapes, walk, written_memories
 from surefold.support.abi import TOO_DEEP
 
 Variables = dict[str, Value]
@@ -122,6 +122,7 @@ class _Procedure:
         # What a call may write. One procedure may call another that encloses it, so they share the list.
         self._written: list[Memory] = self._outer[0]._written if self._outer else []
         self._recursion, self._top = Recursion(), Block([])
+        self._whole = Block([])
         self.levels = 0  # Of calls to it that are inlined, before one descends.
         self._resumed: list[tuple[Block, list[_Procedure]]] = []
 
@@ -155,10 +156,21 @@ class _Procedure:
         else:
             raise cx.error("the types of this recursion never settle", "give each argument one type")
         cx.confirm(errors)
+        self._refuse_abandoned_frames(present)
         self._forget_shared_cells(loop.body)
         cx.region += self._failure.clearing() + code
         cx.frame.variables = dict(before)
         return self._returned()
+
+    def _refuse_abandoned_frames(self, present: set[object]) -> None:
+        """An inner recursion that calls this one shares its stack, so it must end by returning."""
+        inner = {each for place, procedures in self._resumed if place in present for each in procedures[1:]}
+        tops = {each._top for each in (self, *inner)}
+        if any(block in present and block not in tops for each in inner for block in escapes([each._whole])):
+            raise self._cx.error(
+                "a loop cannot be left early while its recursive generator calls back into this recursion",
+                "collect the items with list() first",
+            )
 
     def _unrolls(self, loop: Loop) -> bool:
         """Decides whether to try again with calls inlined, as is worth while for a small function."""
@@ -183,7 +195,8 @@ class _Procedure:
             channel.begin()
         self._send(self._entry)
         loop = Loop([self._top], cx.span, recursion=self._recursion)
-        cx.add(whole := Block([loop]))
+        self._whole = whole = Block([loop])
+        cx.add(whole)
         cx.loop_path[-1] += 1
         cx.loop_path.append(0)
         with cx.into(self._top.body), cx.path():
