@@ -50,7 +50,8 @@ from surefold.frontend.values.model import (
     boolean,
     integer,
 )
-from surefold.frontend.values.operators import name_of, subscript, truth
+from surefold.frontend.values.operators import name_of, truth
+from surefold.frontend.values.subscripts import subscript
 from surefold.frontend.values.unpacking import counted, iterator
 from surefold.ir.nodes import Op
 from surefold.library.intrinsics import prange

@@ -36,7 +36,8 @@ from surefold.frontend.values.model import (
     parts,
 )
 from surefold.frontend.values.objects import ABSENT, constant_of
-from surefold.frontend.values.operators import subscript, truth
+from surefold.frontend.values.operators import truth
+from surefold.frontend.values.subscripts import subscript
 from surefold.frontend.values.unpacking import counted, finish, items_of, iterator, length, opened
 from surefold.ir.nodes import Op, Order
 from surefold.ir.operations import const

@@ -19,7 +19,7 @@ from surefold.frontend.context import INT64, Context
 from surefold.frontend.functions.ufuncs import LOWERINGS, rounded
 from surefold.frontend.statements.loops import sample, unrolled
 from surefold.frontend.table import Rule, implements, library_rule, method, rule_for
-from surefold.frontend.values import arithmetic, operators
+from surefold.frontend.values import arithmetic, operators, subscripts
 from surefold.frontend.values.classes import special_method
 from surefold.frontend.values.conversions import (
     as_kind,
@@ -163,7 +163,7 @@ implements(math.ceil)(_whole("ceil"))
 implements(operator.index)(lambda cx, value: integer(integer_of(cx, value, "the argument")))
 implements(bool, operator.truth)(lambda cx, value=_ZERO: boolean(truth(cx, value)))
 implements(operator.not_)(lambda cx, value: boolean(cx.op("not", truth(cx, value))))
-implements(operator.getitem)(lambda cx, base, index: operators.subscript(cx, base, index, "the array"))
+implements(operator.getitem)(lambda cx, base, index: subscripts.subscript(cx, base, index, "the array"))
 implements(ord)(lambda cx, letter: literal(ord(constant_of(cx, letter, "the argument of ord()"))))
 implements(str)(lambda cx, value: _string(text_of(cx, value)))
 implements(repr)(lambda cx, value: _string(text_of(cx, value, quoted=True)))

@@ -40,7 +40,7 @@ from surefold.frontend.statements.expressions import (
     subject_of,
 )
 from surefold.frontend.unsupported import refuse
-from surefold.frontend.values import containers, fastmath, operators, state, wrapping
+from surefold.frontend.values import containers, fastmath, operators, state, subscripts, wrapping
 from surefold.frontend.values.attributes import attribute
 from surefold.frontend.values.classes import is_instance, own_function, special_method
 from surefold.frontend.values.conversions import category, number_of
@@ -263,7 +263,7 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
         with cx.at(None if cx.trusted else cx.frame.span(target)):
             base, index = base_and_index(cx, target)
             if isinstance(base, Column) or _is_container(cx, base, "__setitem__"):
-                old = present(cx, operators.subscript(cx, base, index, name), f"the item of {name}")
+                old = present(cx, subscripts.subscript(cx, base, index, name), f"the item of {name}")
                 if isinstance(old, View):
                     assign(cx, old, combined(old))
                 return _store(cx, base, index, old if isinstance(old, View) else combined(old), name)
@@ -271,7 +271,7 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
                 base, index = records.target(cx, base, index)
                 index = Tuple(()) if isinstance(base, View) and not base.rank else index
             if isinstance(base, Container):
-                return _store(cx, base, index, combined(operators.subscript(cx, base, index, name)), name)
+                return _store(cx, base, index, combined(subscripts.subscript(cx, base, index, name)), name)
             array, index = _place(cx, base), containers.as_array(cx, uses.as_arrays(cx, index))
             at = element_position(cx, array, index, name)
             old = get_item(cx, array, index, name) if at is None else element(cx, array, at)

@@ -21,7 +21,7 @@ from surefold.frontend.source.syntax_trees import Definition
 from surefold.frontend.statements.cases import each_case, present, with_nones
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.unsupported import refuse
-from surefold.frontend.values import fastmath, operators, state, wrapping
+from surefold.frontend.values import fastmath, operators, state, subscripts, wrapping
 from surefold.frontend.values.attributes import attribute, suggestion
 from surefold.frontend.values.classes import is_users_callable
 from surefold.frontend.values.identity import is_same_object
@@ -378,7 +378,7 @@ def base_and_index(cx: Context, node: ast.Subscript, splits: bool = False) -> li
 
 def _subscript(cx: Context, node: ast.Subscript) -> Value:
     both = base_and_index(cx, node, splits=True)
-    return each_case(cx, both, functools.partial(operators.subscript, cx, name=subject_of(cx, node.value)))
+    return each_case(cx, both, functools.partial(subscripts.subscript, cx, name=subject_of(cx, node.value)))
 
 
 def _slice(cx: Context, node: ast.Slice) -> Value:

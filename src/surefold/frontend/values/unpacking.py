@@ -39,7 +39,7 @@ from surefold.frontend.values.model import (
     integer,
 )
 from surefold.frontend.values.objects import can_pin, constant_of
-from surefold.frontend.values.operators import chosen_item
+from surefold.frontend.values.subscripts import chosen_item
 from surefold.ir.nodes import Cell, Kind, Memory, Op, Order
 from surefold.ir.operations import const
 from surefold.language import containers as rules
