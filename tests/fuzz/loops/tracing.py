@@ -151,6 +151,10 @@ class _WatchingStores(ast.NodeTransformer):
         if isinstance(target, ast.Subscript):
             spoilt = ast.Subscript(_hook("at", *target.value.args, True), target.slice)
             handling.append(_attempt([ast.Expr(spoilt)], [ast.Pass()]))
+        if isinstance(node, ast.If):  # Its branches stay outside the `try`, as Python nests only 20 blocks.
+            attempt = _attempt([ast.Assign([ast.Name("holds", ast.Store())], _truth(made.test))], handling)
+            attempt.orelse = [ast.If(ast.Name("holds"), made.body, made.orelse)]
+            return attempt
         if not is_prange(node):
             return _attempt([made], handling)
         made.body.insert(0, ast.Expr(_hook("step", node.lineno)))
@@ -162,6 +166,10 @@ class _WatchingStores(ast.NodeTransformer):
         if isinstance(node.ctx, ast.Store):
             node.value = _hook("at", node.value, node.lineno)
         return node
+
+
+def _truth(test):
+    return ast.IfExp(test, ast.Constant(True), ast.Constant(False))
 
 
 def _attempt(body, handling, *finishing):

@@ -68,6 +68,8 @@ def examine(case, names, hearing):
             if not expected.error and _numpy_overlooks(found.error):
                 return
             for aspect, subject, details in differences(found, expected):
+                if aspect == "the dtype" and _is_promoted_start(case, subject, found, expected):
+                    continue
                 where = ' on the "python" device' * (name == "python")
                 raise Disagreement(f"{aspect}{_label(case, subject)}{where}", name, run, details)
         shares = any(name in expected.results for pair in _sharing(expected) for name in pair)
@@ -92,6 +94,14 @@ def _numpy_overlooks(error):
     if type(error) is ValueError and "read-only" in str(error):
         return bool(re.search(r"np\.\w+\.at\(|np\.copyto\((\w+), \1\)", str(error)))
     return type(error) is IndexError and bool(re.match(r"a mask of shape \((\d+, )*0[,)]", str(error)))
+
+
+def _is_promoted_start(case, variable, found, expected):
+    """The docs' rule for a Python number that a loop updates: it has one type, with floats as doubles."""
+    ours, theirs, label = found.results[variable], expected.results[variable], _label(case, variable)
+    if type(theirs) is int:
+        return "for " in label and ours == theirs == 0  # The loop never ran.
+    return "$R = 0 for " in label and type(theirs) in (np.float32, np.complex64) and ours == theirs
 
 
 def _label(case, variable):
