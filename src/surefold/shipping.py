@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib
+import importlib.metadata
 import io
 import linecache
 import marshal
@@ -14,6 +15,7 @@ import sysconfig
 import threading
 import uuid
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -113,30 +115,52 @@ def _imported_or_unpacked(module: str, name: str, process: str, payload: bytes) 
 
 
 def _is_users(module: ModuleType | None) -> bool:
-    file = getattr(module, "__file__", None)
-    is_main = getattr(module, "__name__", None) == "__main__"
-    return is_main or (isinstance(file, str) and file.endswith(".py") and not file.startswith(_INSTALLED))
+    file, name = getattr(module, "__file__", None), getattr(module, "__name__", "")
+    return name == "__main__" or (
+        isinstance(file, str) and file.endswith(".py") and not _is_installed(file, name)
+    )
+
+
+def _is_installed(file: str, module: str) -> bool:
+    """Also in a folder that a .pth file or PYTHONPATH adds. An editable project's files are the user's."""
+    if file.startswith(_INSTALLED):
+        return True
+    path = Path(file)
+    roots = path.parents[module.count(".") + (path.stem == "__init__") :]
+    return bool(roots) and path.relative_to(roots[0]).as_posix() in _installed_in(roots[0])
+
+
+@functools.cache
+def _installed_in(folder: Path) -> frozenset[str]:
+    """The Python files that an installer recorded there."""
+    records = (
+        each.read_text("RECORD") or "" for each in importlib.metadata.distributions(path=[str(folder)])
+    )
+    files = (line.partition(",")[0] for record in records for line in record.splitlines())
+    return frozenset(file for file in files if file.endswith(".py"))
 
 
 class _StandIn:
-    """Pickles as a module that has only some of another's attributes."""
+    """Is packed as a module that has only the named attributes of another."""
 
     def __init__(self, module: ModuleType, names: set[str]) -> None:
-        self._name = module.__name__
-        self._attributes = {name: value for name, value in vars(module).items() if name in names}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return ModuleType, (self._name,), self._attributes
+        self.module, self.names = module, names
 
 
 class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
     """cloudpickle alone would drop file names, and leave what can be imported here to be imported there."""
 
-    def __init__(self, file: io.BytesIO, root: Any) -> None:
+    def __init__(self, file: io.BytesIO, root: Any, names: set[str]) -> None:
         super().__init__(file)
         self._root = root
         self._texts: dict[str, str] = {}
-        self._names: set[str] = set()  # A function's code is packed before its globals.
+        self._names = names  # That the code may read. A function's code is packed before its globals.
+        self._left_out: set[str] = set()  # Of the modules packed so far.
+
+    @property
+    def is_complete(self) -> bool:
+        """Not if code that came after a module reads more of it."""
+        return self._names.isdisjoint(self._left_out)
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CodeType):
@@ -147,9 +171,13 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         if type(value).__module__.startswith("surefold.") and hasattr(type(value), "as_made"):
             kernel: Any = value
             return type(kernel), kernel.as_made()
-        if isinstance(value, ModuleType):
+        if isinstance(value, ModuleType) and _is_users(value):
+            self._left_out |= vars(value).keys() - self._names
+            if isinstance(self._root, _StandIn):  # In one pickle, since modules may name each other.
+                attributes = {name: item for name, item in vars(value).items() if name in self._names}
+                return ModuleType, (value.__name__,), attributes
             return by_name_or_value(value.__name__, "", _StandIn(value, self._names)) or NotImplemented
-        if isinstance(value, type) and not isinstance(self._root, type):
+        if isinstance(value, type) and not isinstance(self._root, type | _StandIn):
             is_named = named(value.__module__, value.__qualname__) is value
             if is_named and (found := by_name_or_value(value.__module__, value.__qualname__, value)):
                 return found
@@ -162,9 +190,12 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def _dumps(value: Any) -> bytes:
-    file = io.BytesIO()
-    _Packer(file, value).dump(value)
-    return file.getvalue()
+    packed, names = (value.module, {*value.names}) if isinstance(value, _StandIn) else (value, set())
+    while True:
+        packer = _Packer(file := io.BytesIO(), value, names)
+        packer.dump(packed)
+        if packer.is_complete:
+            return file.getvalue()
 
 
 @contextlib.contextmanager
