@@ -1,5 +1,7 @@
 """NumPy's functions, given an Array of integers, are exact or raise."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -137,3 +139,32 @@ def test_no_function_of_one_or_two_arrays_gives_a_wrapped_answer():
 def test_a_conversion_does_not_wrap(convert):
     with pytest.raises(OverflowError):
         convert(sf.array([300, 1]), np.int8)
+
+
+def test_a_list_of_arrays_is_summed_exactly_by_the_primitive():
+    with pytest.raises(OverflowError):
+        sf.sum([large(), large()], axis=0)
+    assert sf.sum([large(), large()]) == 8 * BIG
+
+
+@pytest.mark.filterwarnings("ignore:you are shuffling")
+@pytest.mark.parametrize("source", [np.random.default_rng, np.random.RandomState, random.Random])
+def test_shuffling_loses_no_row(source):
+    rows = np.arange(24).reshape(8, 3)
+    x = sf.array(rows)
+    with pytest.raises(ValueError, match="shuffle np.asarray"):
+        source(1).shuffle(x)
+    assert x.tolist() == rows.tolist()
+
+
+def test_rows_are_views_in_all_but_a_swap():
+    def moves(x):
+        first, second = x[0], x[1]
+        x[1] = first
+        second += 1
+        x[0] = second
+        x[2], x[2] = x[2], x[2]
+        x[[1, 2]] = x[[2, 1]]
+        return x.tolist(), second.tolist()
+
+    assert moves(sf.array(np.arange(6).reshape(3, 2))) == moves(np.arange(6).reshape(3, 2))

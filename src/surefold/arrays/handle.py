@@ -14,6 +14,7 @@ from surefold.arrays.assigning import assign
 from surefold.arrays.claims import Claim
 from surefold.arrays.methods import PrimitiveMethods
 from surefold.arrays.storage import Lease, Storage
+from surefold.arrays.swaps import RowWatch
 from surefold.errors import OwnershipError
 from surefold.interop.calling import compiled
 from surefold.interop.casts import checked_cast, numbers_in
@@ -36,13 +37,14 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
     Make one with `sf.array`, `sf.full`, `sf.zeros` or `sf.asarray`.
     """
 
-    __slots__ = ("__weakref__", "_lease", "_lent", "_loan", "_window")
+    __slots__ = ("__weakref__", "_lease", "_lent", "_loan", "_rows", "_window")
     __module__ = "surefold"
     __hash__ = None  # type: ignore[assignment]
 
     _lease: Lease
     _lent: bool  # Made by `readonly`, or from such a handle: it owns nothing.
     _loan: object  # Once `__cuda_array_interface__` is read, whose user holds nothing but this handle.
+    _rows: RowWatch | None
     _window: NDArray[Any] | None
 
     def __init__(self, *_: object, **__: object) -> None:
@@ -95,7 +97,10 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
     def __getitem__(self, key: Any) -> Any:
         parts = key if isinstance(key, tuple) else (key,)
         if (view := self._sliced(parts)) is not None:
-            return self._view(view)
+            taken = self._view(view)
+            if isinstance(key, int | np.integer):
+                self._rows = RowWatch(key, taken)
+            return taken
         with borrowed([self, *arrays_among(parts)], []):
             found = host(self)[_on_host(parts)]
             return adopt(found, [self]) if isinstance(found, np.ndarray) else found
@@ -109,7 +114,10 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
         with borrowed(arrays_among((*parts, value)), [self], overwritten):
             if not self.writeable:
                 raise ValueError("this Array is read-only: write to x.copy() instead")
-            assign(host(self), _on_host(parts), numbers_in(value, self.dtype))
+            values = numbers_in(value, self.dtype)
+            if self._rows and isinstance(value, Array) and isinstance(key, int | np.integer):
+                self._rows.note_store(host(self), key, value, values)
+            assign(host(self), _on_host(parts), values)
 
     @property
     def T(self) -> "Array":
@@ -438,7 +446,7 @@ def arrays_among(values: Iterable[Any]) -> list[Array]:
 
 def _handle(lease: Lease, window: NDArray[Any], lent: bool) -> Array:
     made = object.__new__(Array)
-    made._lease, made._window, made._lent = lease, window, lent
+    made._lease, made._window, made._lent, made._rows = lease, window, lent, None
     lease.add(made)
     return made
 
