@@ -25,6 +25,7 @@ _EXPORTS: tuple[Any, ...] = (
     *(pool.sf_poll, pool.sf_workers, pool.sf_tasks, pool.sf_launch, pool.stop_workers),
     *(allocator.numpy_malloc, allocator.numpy_calloc, allocator.numpy_realloc, allocator.numpy_free),
     *(entry.dispatch, entry.suits, entry.run, boxing.holder_of),
+    *(entry.attempt, entry.unbox_all, entry.execute),  # For calls on a GPU.
 )
 _RESET_AFTER_FORK: tuple[Static, ...] = (pool.pool, pool.seats)
 _NEW_FROM_DESCR = 94  # Its place in NumPy's C API.
