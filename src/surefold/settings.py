@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
-from surefold.support.cores import usable_cores
+from surefold.support.system import usable_cores
 
 _DEVICE = re.compile(r"cpu|python|auto|emulator|cuda(:\d+)?")
 _LARGEST = 2**62

@@ -3,6 +3,7 @@
 from runtime.handmade import fixed
 
 from surefold.runtime.native.language import atomic_add, atomic_load, c, float_mode
+from surefold.runtime.native.system import now, yield_core
 from surefold.support.abi import Site
 
 FAILURE = Site("ZeroDivisionError", "task {} failed", None, ("int",), ())
@@ -40,7 +41,7 @@ def meeting_task(context, marks, task):
     atomic_add(marks[0], 1)
     atomic_add(marks[2], float_mode())
     while atomic_load(marks[0]) < marks[1]:
-        c.sched_yield()
+        yield_core()
         if c.sf_poll(context):
             return 1
     return 0
@@ -64,7 +65,24 @@ def launch_stranding(context, inputs, results):
     return c.sf_launch(context, stranding_task, inputs[0], inputs[3], inputs[4])
 
 
-mark, nest, meet, strand = (
+def lagging_task(context, marks, task):
+    """The worker's task outlasts the caller's by marks[1] nanoseconds, and then sets marks[2]."""
+    atomic_add(marks[0], 1)
+    while atomic_load(marks[0]) < 2:
+        yield_core()
+    if task:
+        end = now() + marks[1]
+        while now() < end:
+            yield_core()
+        marks[2] = 1
+    return 0
+
+
+def launch_lagging(context, inputs, results):
+    return c.sf_launch(context, lagging_task, inputs[0], inputs[3], inputs[4])
+
+
+mark, nest, meet, strand, lag = (
     fixed(entry, sites=[FAILURE], written=(1,))
-    for entry in (launch_marks, launch_nested, launch_meeting, launch_stranding)
+    for entry in (launch_marks, launch_nested, launch_meeting, launch_stranding, launch_lagging)
 )

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from faults.interrupting import ctrl_c_once_launched, once_launched
 from runtime.handmade import INT, fixed, run_python
-from runtime.jobs import FAIL, HANG, mark, meet, nest, strand
+from runtime.jobs import FAIL, HANG, lag, mark, meet, nest, strand
 
 from surefold import settings
 from surefold.errors import Interrupted
 from surefold.runtime.native.language import c, float_mode, set_float_mode
 from surefold.settings import options
-from surefold.support import cores
+from surefold.support import system
 from surefold.support.abi import MAX_TASKS
 
 LONG = 10**9
@@ -44,6 +44,14 @@ def test_all_workers_run_together_whatever_the_estimate(nanoseconds):
     with options(workers=6):
         meet(marks, 6, nanoseconds)
     assert marks[0] == 6
+
+
+def test_a_caller_waits_for_a_slow_worker_whether_it_spins_or_parks():
+    with options(workers=2):
+        for microseconds in (0, *range(2900, 3200, 20), 13_000, 25_000):
+            marks = np.array([0, 1000 * microseconds, 0])
+            lag(marks, 2, LONG)
+            assert marks[2] == 1
 
 
 def test_nested_launches():
@@ -77,12 +85,12 @@ def test_task_counts():
 
 
 def test_busy_threads_keep_their_cores():
-    cores.busy_threads.value += 1000
+    system.busy_threads.value += 1000
     try:
         with options(workers=4):
             assert tasks_for(10**6, LONG) == 1
     finally:
-        cores.busy_threads.value -= 1000
+        system.busy_threads.value -= 1000
 
 
 def test_sixteen_threads_call_together():
@@ -189,4 +197,4 @@ def test_container_quota(tmp_path, files, quota):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert cores.container_quota(tmp_path) == quota
+    assert system.container_quota(tmp_path) == quota

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from surefold.support.cores import busy_threads
+from surefold.support.system import busy_threads
 
 
 @pytest.fixture

@@ -227,7 +227,7 @@ except KeyboardInterrupt:
 def test_a_forked_child_starts_afresh_and_never_waits_for_its_parents_threads():
     assert run_script("""
 import os, threading
-from surefold.support.cores import busy_threads
+from surefold.support.system import busy_threads
 from surefold.workflow import Workflow, stream
 started, go, wf = threading.Event(), threading.Event(), Workflow()
 wf.task(lambda: started.set() or go.wait())

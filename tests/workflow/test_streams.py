@@ -7,7 +7,7 @@ import pytest
 from workflow.shapes import PATIENCE
 
 from surefold import settings
-from surefold.support.cores import busy_threads
+from surefold.support.system import busy_threads
 from surefold.workflow import Workflow, stream
 
 

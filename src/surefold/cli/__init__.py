@@ -100,7 +100,7 @@ def _info() -> int:
     from surefold.backend.llvm.cpu import processor
     from surefold.runtime import cache, jit
     from surefold.settings import CURRENT
-    from surefold.support.cores import usable_cores
+    from surefold.support.system import usable_cores
 
     def installed(package: str) -> str:
         try:

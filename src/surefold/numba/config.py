@@ -2,7 +2,7 @@
 
 import os
 
-from surefold.support.cores import usable_cores
+from surefold.support.system import usable_cores
 
 DISABLE_JIT = int(os.environ.get("NUMBA_DISABLE_JIT") or 0)
 NUMBA_DEFAULT_NUM_THREADS = usable_cores()

@@ -13,6 +13,7 @@ import numpy as np
 
 from surefold.runtime import jit
 from surefold.support.installation import is_replaced
+from surefold.support.system import is_private
 
 MAX_BYTES = 256 * 2**20
 MAX_ENTRIES_PER_KEY = 64
@@ -41,7 +42,7 @@ def entries(key: str) -> Iterator[bytes]:
     """The undamaged entries that only this user can have written, newest first."""
     with contextlib.suppress(OSError):
         folder = directory() / key
-        if _is_private(folder.parent.stat()) and _is_private(folder.stat()):
+        if all(is_private(each, each.stat()) for each in (folder.parent, folder)):
             for _, _, path in _files(folder):
                 if (content := _read(path)) is not None:
                     yield content
@@ -51,7 +52,7 @@ def store(key: str, content: bytes) -> None:
     with contextlib.suppress(OSError):
         folder = directory() / key
         folder.parent.mkdir(0o700, parents=True, exist_ok=True)
-        if not _is_private(folder.parent.stat()):
+        if not is_private(folder.parent, folder.parent.stat()):
             return
         folder.mkdir(0o700, exist_ok=True)
         name = _name(key, content)
@@ -85,10 +86,6 @@ def _name(key: str, content: bytes) -> str:
     return digest(key.encode() + content).hex()
 
 
-def _is_private(status: os.stat_result) -> bool:
-    return status.st_uid == os.geteuid() and not status.st_mode & 0o022
-
-
 def _files(folder: Path) -> list[tuple[float, int, Path]]:
     """The last use, size and path of each entry, newest first."""
     found = []
@@ -103,7 +100,7 @@ def _files(folder: Path) -> list[tuple[float, int, Path]]:
 def _read(path: Path) -> bytes | None:
     with contextlib.suppress(OSError), path.open("rb") as file:
         if (
-            _is_private(os.fstat(file.fileno()))
+            is_private(path, os.fstat(file.fileno()))
             and _name(path.parent.name, content := file.read()) == path.name
         ):
             return content

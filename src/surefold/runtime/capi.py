@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from surefold.support.system import c_function as c_function
+
 T = TypeVar("T")
 
 ONE_ARGUMENT, FAST_WITH_KEYWORDS = 0x8, 0x82  # METH_O, and METH_FASTCALL | METH_KEYWORDS.
@@ -24,11 +26,6 @@ _new_builtin = _function("PyCMethod_New", _Object, _Pointer, _Object, _Object, _
 _type_slot = _function("PyType_GetSlot", _Pointer, _Object, ctypes.c_int)
 new_capsule = _function("PyCapsule_New", _Object, _Pointer, ctypes.c_char_p, _Pointer)
 capsule_pointer = _function("PyCapsule_GetPointer", _Pointer, _Object, ctypes.c_char_p)
-
-
-def c_function(name: str) -> int:
-    """The address of a function in this process, or zero."""
-    return ctypes.cast(getattr(ctypes.pythonapi, name, None), _Pointer).value or 0  # type: ignore[arg-type]
 
 
 def immortal(thing: T) -> T:

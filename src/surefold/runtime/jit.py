@@ -1,6 +1,7 @@
 """LLVM text to object code, and object code to addresses in this process."""
 
 import functools
+import io
 import itertools
 import os
 import threading
@@ -10,10 +11,10 @@ from typing import Any, NamedTuple
 from surefold.errors import DeviceError
 from surefold.runtime import zeros
 from surefold.runtime.capi import immortal
-from surefold.support import compiler_thread
+from surefold.support import compiler_thread, system
 
 COMPILE_LOCK = threading.RLock()  # One compile at a time.
-compiler_thread.hold_across_forks(COMPILE_LOCK)
+system.hold_across_forks(COMPILE_LOCK)
 
 _PROCESSORS = ("x86_64", "aarch64", "arm64")
 _library_numbers = itertools.count()
@@ -23,6 +24,14 @@ class Target(NamedTuple):
     triple: str
     cpu: str
     features: str  # As LLVM lists them: "+avx2,+fma,-avx512f".
+    linker: str = "jitlink"  # Or "mcjit".
+
+
+def target_for(triple: str, cpu: str, features: str) -> Target:
+    """JITLink does not work on Windows. MCJIT does, if its objects are ELF."""
+    if "windows" in triple:
+        return Target(f"{triple}-elf", cpu, features, "mcjit")
+    return Target(triple, cpu, features)
 
 
 AVX2 = Target("x86_64-unknown-linux-gnu", "x86-64-v3", "+avx,+avx2,+fma,+bmi2")
@@ -34,8 +43,6 @@ NEON = Target("aarch64-unknown-linux-gnu", "generic", "+neon")
 
 @functools.cache
 def _llvm() -> Any:
-    if os.name != "posix":
-        raise DeviceError("compiled code needs POSIX threads: on Windows, use WSL or device='python'")
     import llvmlite.binding as llvm
 
     llvm.initialize_native_target()
@@ -56,18 +63,26 @@ def host_target() -> Target:
         features = llvm.get_host_cpu_features().flatten()
     except RuntimeError:  # The system does not list them; the processor's name implies them.
         features = ""
-    return Target(triple, llvm.get_host_cpu_name(), features)
+    target = target_for(triple, llvm.get_host_cpu_name(), features)
+    linker = os.environ.get("SUREFOLD_LINKER") or target.linker
+    if linker not in (target.linker, "mcjit"):
+        raise ValueError(f"SUREFOLD_LINKER is {linker!r}: set it to 'mcjit', or leave it out")
+    return target._replace(linker=linker)
 
 
-@functools.cache
-def _machine(target: Target, effort: int = 2) -> Any:
+def _new_machine(target: Target, effort: int = 2) -> Any:
     llvm = _llvm()
     if target.triple != host_target().triple:
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
+    # MCJIT may put an object's sections, and what it calls, at any distance from each other.
+    relocation, model = ("static", "large") if target.linker == "mcjit" else ("pic", "small")
     return llvm.Target.from_triple(target.triple).create_target_machine(
-        cpu=target.cpu, features=target.features, opt=effort, reloc="pic", codemodel="small"
+        cpu=target.cpu, features=target.features, opt=effort, reloc=relocation, codemodel=model
     )
+
+
+_machine = functools.cache(_new_machine)
 
 
 def _parsed(text: str, target: Target) -> Any:
@@ -129,18 +144,50 @@ def assembly(text: str, target: Target | None = None, *, loops: bool = True) -> 
     return str(_machine(target).emit_assembly(_optimised(text, target, loops)))
 
 
-@functools.cache
-def _linker() -> Any:
-    return immortal(_llvm().create_lljit_compiler(use_jit_link=True, suppress_errors=True))
-
-
 @compiler_thread.sheltered
 def load(code: bytes, exports: Iterable[str], imports: Mapping[str, int]) -> dict[str, int]:
     """Links an object against `imports` and the process, for good, and gives the addresses of `exports`."""
+    link = _with_mcjit if host_target().linker == "mcjit" else _with_jitlink
+    return link(code, list(exports), imports)
+
+
+@functools.cache
+def _session() -> Any:
+    return immortal(_llvm().create_lljit_compiler(use_jit_link=True, suppress_errors=True))
+
+
+def _with_jitlink(code: bytes, exports: list[str], imports: Mapping[str, int]) -> dict[str, int]:
     builder = _llvm().JITLibraryBuilder().add_object_img(code).add_current_process()
     for name, address in imports.items():
         builder.import_symbol(name, address)
-    for name in (exports := list(exports)):
+    for name in exports:
         builder.export_symbol(name)
-    library = immortal(builder.link(_linker(), f"surefold{next(_library_numbers)}"))
+    library = immortal(builder.link(_session(), f"surefold{next(_library_numbers)}"))
     return {name: library[name] for name in exports}
+
+
+def undefined_symbols(code: bytes) -> list[str]:
+    """Of an ELF object."""
+    from elftools.elf.elffile import ELFFile
+
+    table: Any = ELFFile(io.BytesIO(code)).get_section_by_name(".symtab")
+    return [each.name for each in table.iter_symbols() if each.name and each["st_shndx"] == "SHN_UNDEF"]
+
+
+def _with_mcjit(code: bytes, exports: list[str], imports: Mapping[str, int]) -> dict[str, int]:
+    """Each object has its own engine, since their names clash.
+
+    We find every symbol for it. MCJIT would end the process for a missing one, and on Windows it might take
+    `malloc` from one C library and `free` from another.
+    """
+    llvm, target = _llvm(), host_target()
+    needed = {name: imports.get(name) or system.c_function(name) for name in undefined_symbols(code)}
+    if missing := [name for name, address in needed.items() if not address]:
+        raise DeviceError(f"compiled code needs {', '.join(missing)}, which this system does not have")
+    declared = _parsed("".join(f'declare void @"{name}"()\n' for name in needed), target)
+    engine = immortal(llvm.create_mcjit_compiler(declared, _new_machine(target)))
+    for function in declared.functions:
+        engine.add_global_mapping(function, needed[function.name])
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return {name: engine.get_global_value_address(name) for name in exports}

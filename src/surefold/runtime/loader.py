@@ -2,11 +2,9 @@
 
 import contextlib
 import ctypes
-import mmap
 import os
 import struct
 import threading
-import time
 from collections.abc import Iterator
 from types import FunctionType
 from typing import Any
@@ -16,7 +14,8 @@ import numpy as np
 from surefold.runtime import cache, capi, jit, stats
 from surefold.runtime.native import allocator, boxing, calls, entry, heap, objects, pool
 from surefold.runtime.native.language import FIELDS, Static
-from surefold.support import abi, compiler_options, cores, generators
+from surefold.support import abi, compiler_options, generators, system
+from surefold.support.system import usable_memory as usable_memory
 
 _EXPORTS: tuple[Any, ...] = (
     *(calls.sf_report, allocator.sf_mark, allocator.sf_release, entry.sf_allocate),
@@ -73,7 +72,7 @@ class Runtime:
         self._describe_host(known)
         # Threads do not survive a fork, and Python warns of any that are alive at one.
         stop_workers = ctypes.CFUNCTYPE(None)(self.symbols["stop_workers"])
-        os.register_at_fork(before=stop_workers, after_in_child=self._reset_in_child)
+        system.at_fork(before=stop_workers, after_in_child=self._reset_in_child)
 
     def entry_of(self, code: bytes) -> int:
         """The address of an object's ENTRY. Equal objects are loaded once."""
@@ -94,14 +93,14 @@ class Runtime:
         values = {name: id(capi.immortal(thing)) for name, thing in known.items()} | {
             "new_array": capi.word_at(numpy_api + abi.WORD * _NEW_FROM_DESCR).value,
             "main_thread": threading.main_thread().ident or 0,
-            "cores": cores.usable_cores(),
-            "busy_threads": ctypes.addressof(capi.immortal(cores.busy_threads)),
+            "cores": system.usable_cores(),
+            "busy_threads": ctypes.addressof(capi.immortal(system.busy_threads)),
             "launches": ctypes.addressof(stats.native_launches),
-            "clock": time.CLOCK_MONOTONIC,
-            "current_core": capi.c_function("sched_getcpu"),
-            "get_affinity": capi.c_function("pthread_getaffinity_np"),
-            "set_affinity": capi.c_function("pthread_setaffinity_np"),
-            "huge_pages": getattr(mmap, "MADV_HUGEPAGE", 0),
+            "current_core": system.c_function("sched_getcpu"),
+            "get_affinity": system.c_function("pthread_getaffinity_np"),
+            "set_affinity": system.c_function("pthread_setaffinity_np"),
+            "advise": system.c_function("madvise"),
+            "huge_pages": system.HUGE_PAGES,
             "cache_limit": _cache_limit(),
         }
         for name in objects.Host.NAMES:
@@ -119,22 +118,13 @@ class Runtime:
         for static in (*_RESET_AFTER_FORK, *torn):
             ctypes.memset(self.symbols[static.name], 0, static.size)
         self.field(objects.host, "main_thread").value = threading.get_ident()
-        cores.busy_threads.value = 0
+        system.busy_threads.value = 0
 
 
 def _cache_limit() -> int:
     """Dask's workers must see memory fall when they spill, so they set glibc's variable, which we obey."""
     asked = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
     return min(usable_memory() // 8, int(asked) if asked.isdecimal() else _MOST_CACHED)
-
-
-def usable_memory() -> int:
-    """Bytes of physical memory, capped by the container's limit."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with contextlib.suppress(OSError, ValueError), open(f"/sys/fs/cgroup/{name}") as file:
-            limits.append(int(file.read()))
-    return min(limits)
 
 
 @contextlib.contextmanager

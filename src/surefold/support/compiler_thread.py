@@ -8,12 +8,12 @@ stop waiting at once. The new thread also has a large stack, whatever `threading
 import _thread
 import atexit
 import contextvars
-import ctypes
 import functools
-import os
 import threading
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
+
+from surefold.support import system
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -41,7 +41,7 @@ def start(work: Callable[[], T]) -> Callable[[], T]:
                 _this_thread.is_working = False
 
     wait = _on_new_thread(run)
-    begun.acquire()
+    system.acquire(begun)
     return wait
 
 
@@ -59,7 +59,7 @@ def _on_new_thread(work: Callable[[], T]) -> Callable[[], T]:
         ended.release()
 
     def wait() -> T:
-        ended.acquire()
+        system.acquire(ended)
         if errors:
             raise errors.pop()
         return results.pop()
@@ -87,17 +87,8 @@ def on_large_stack(work: Callable[[], T]) -> T:
 
 def _own_stack_size() -> int:
     """The main thread always does its own work, so that Ctrl-C stops it."""
-    if threading.get_ident() == threading.main_thread().ident or os.name != "posix":
-        return _STACK_SIZE
-    c = ctypes.CDLL(None)
-    me, size = ctypes.c_void_p(threading.get_ident()), ctypes.c_size_t(_STACK_SIZE)
-    attributes = (ctypes.c_int64 * 32)()
-    if hasattr(c, "pthread_get_stacksize_np"):
-        return int(c.pthread_get_stacksize_np(me))
-    if hasattr(c, "pthread_getattr_np") and not c.pthread_getattr_np(me, attributes):
-        c.pthread_attr_getstacksize(attributes, ctypes.byref(size))
-        c.pthread_attr_destroy(attributes)
-    return size.value
+    is_main = threading.get_ident() == threading.main_thread().ident
+    return _STACK_SIZE if is_main else system.stack_size() or _STACK_SIZE
 
 
 def sheltered(function: Callable[P, T]) -> Callable[P, T]:
@@ -126,11 +117,5 @@ def _finish() -> None:
         pass
 
 
-def hold_across_forks(lock: Any) -> None:
-    """So that a child never inherits half of the work that the lock covers. Later locks are taken first."""
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
-
-
-hold_across_forks(_STARTING)
-hold_across_forks(_LOCK)
+system.hold_across_forks(_STARTING)
+system.hold_across_forks(_LOCK)

@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import operator
-import os
 import re
 import sys
 import threading
@@ -13,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from surefold.support.system import at_fork
+
 MT_WORDS = 624
 PCG_MULTIPLIER = 0x2360ED051FC65DA4_4385DF649FCCF645
 # Byte offsets in a RandomState, after the object's header: the normal number that it keeps for later.
@@ -21,7 +22,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 _per_thread = threading.local()
-os.register_at_fork(after_in_child=lambda: vars(_per_thread).clear())
+at_fork(after_in_child=lambda: vars(_per_thread).clear())
 
 
 def is_generator(thing: Any) -> bool:
@@ -110,13 +111,28 @@ def _parts(generator: Any, bits: Any) -> dict[str, Any]:
     return _unchecked_parts(generator, bits)
 
 
+def _handle(bits: Any) -> Any:
+    return _array_at(_capsule_pointer(bits.capsule, b"BitGenerator"), ctypes.c_uint64, 5)
+
+
+def _pcg_words(bits: Any) -> Any:
+    return _array_at(ctypes.c_uint64.from_address(int(_handle(bits)[0])).value, ctypes.c_uint64, 4)
+
+
+@functools.cache
+def _has_low_words_first() -> bool:
+    """Not if NumPy's compiler has no integers of 128 bits, as on Windows. Then NumPy makes every word."""
+    bits: Any = np.random.PCG64(1)
+    return bool(int(_pcg_words(bits)[0]) == bits.state["state"]["state"] % 2**64)
+
+
 def _unchecked_parts(generator: Any, bits: Any) -> dict[str, Any]:
-    handle = _array_at(_capsule_pointer(bits.capsule, b"BitGenerator"), ctypes.c_uint64, 5)
+    handle = _handle(bits)
     state = int(handle[0])
     found: dict[str, Any] = {"kind": "other", "handle": handle, "lock": _NOT_HOLDING}
-    if type(bits) is np.random.PCG64:  # Its state and increment, low words first; and an unused half word.
+    if type(bits) is np.random.PCG64 and _has_low_words_first():  # Its state, increment and unused half word.
         found["kind"] = "PCG64"
-        found["words"] = _array_at(ctypes.c_uint64.from_address(state).value, ctypes.c_uint64, 4)
+        found["words"] = _pcg_words(bits)
         found["rest"] = _array_at(state + 8, ctypes.c_uint32, 2)
         found["layers"] = _ziggurats()
     elif type(bits) is np.random.MT19937:  # Its words, and the position of the next.
@@ -139,9 +155,13 @@ def _check_layouts() -> None:
     twister, pcg = (_unchecked_parts(each, each._bit_generator) for each in (legacy, modern))  # type: ignore[union-attr]
     found = [*twister["words"], *twister["rest"], *twister["has_spare"], *twister["spare"]]
     _, words, *rest = legacy.get_state()
-    state = modern.bit_generator.state
-    halves = [whole >> shift & 2**64 - 1 for whole in state["state"].values() for shift in (0, 64)]
-    if [*found, *pcg["words"].tolist(), *pcg["rest"]] != [*words, *rest, *halves, 1, state["uinteger"]]:
+    expected = [*words, *rest]
+    if pcg["kind"] == "PCG64":
+        state = modern.bit_generator.state
+        halves = [whole >> shift & 2**64 - 1 for whole in state["state"].values() for shift in (0, 64)]
+        found += [*pcg["words"].tolist(), *pcg["rest"]]
+        expected += [*halves, 1, state["uinteger"]]
+    if found != expected:
         raise RuntimeError("Surefold does not know how this NumPy lays out its random generators")
 
 

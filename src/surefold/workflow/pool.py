@@ -1,16 +1,16 @@
 """The threads of workflows and streams. One that has finished a job waits a while for the next."""
 
-import os
 import threading
 from collections.abc import Callable, Iterable
+
+from surefold.support.system import at_fork
 
 _IDLE_SECONDS = 1.0
 _IDLE_NAME = "surefold-idle"
 
 _idle: list["_Worker"] = []  # Taking a worker from the list, which is atomic, gives the right to use it.
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_idle.clear)
+at_fork(after_in_child=_idle.clear)
 
 
 class Job:

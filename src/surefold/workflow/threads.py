@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from surefold import settings
-from surefold.support.cores import busy_threads
+from surefold.support.system import at_fork, busy_threads
 
 # How long a stop that must be prompt waits for interrupted kernels to return.
 GRACE_SECONDS = 0.1
@@ -38,8 +38,7 @@ def _forget_other_threads() -> None:
     busy_threads.value = len(_busy)
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_other_threads)
+at_fork(after_in_child=_forget_other_threads)
 
 
 class Bell:

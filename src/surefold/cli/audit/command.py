@@ -19,9 +19,11 @@ def run_audited(command: list[str], is_module: bool, json_file: Path | None, kin
     if not importlib.util.find_spec("numba"):
         raise SystemExit("surefold: an audit compares with Numba, which is not installed: pip install numba")
     wrapping = wrapping_near(Path.cwd())
-    with tempfile.NamedTemporaryFile("r", encoding="utf-8", prefix="surefold-audit-") as log:
-        status = _run([*["-m"] * is_module, *command], Plan(log.name, kinds, wrapping))
-        summary = summarised(read_log(log), wrapping, status)
+    # Not a NamedTemporaryFile, which no other process can open on Windows.
+    with tempfile.TemporaryDirectory(prefix="surefold-audit-", ignore_cleanup_errors=True) as folder:
+        (log := Path(folder, "log")).touch()
+        status = _run([*["-m"] * is_module, *command], Plan(str(log), kinds, wrapping))
+        summary = summarised(read_log(log.read_text("utf-8").splitlines(keepends=True)), wrapping, status)
     print(report.text(summary), file=sys.stderr)
     if json_file:
         json_file.write_text(json.dumps(summary, indent=2) + "\n", "utf-8")

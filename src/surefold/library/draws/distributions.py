@@ -7,6 +7,7 @@ import numpy as np
 
 from surefold.library.draws import bits, variates
 
+C_LONG = np.dtype("long").type
 _LARGEST_MEAN = 2.0**63 - 10 * math.sqrt(2.0**63)
 
 
@@ -50,6 +51,11 @@ def room_for(size: Any, dtype: Any) -> Any:
 
 def _spread(value: Any, shape: Any) -> Any:
     return value if is_number(value) else np.broadcast_to(value, shape).ravel()
+
+
+def integer_type(source: Any) -> Any:
+    """A RandomState's integers are C's `long`, which has 32 bits on Windows."""
+    return C_LONG if source.style == "RandomState" else np.int64
 
 
 def drawn(variate: Any, source: Any, size: Any, dtype: Any, *given: Any) -> Any:
@@ -180,7 +186,7 @@ def poisson(source: Any, lam: Any = 1.0, size: Any = None) -> Any:
         raise ValueError("lam < 0 or lam is NaN")
     if _any(lam > _LARGEST_MEAN):
         raise ValueError("lam value too large")
-    return drawn(variates.poisson, source, size, np.int64, lam)
+    return drawn(variates.poisson, source, size, integer_type(source), lam)
 
 
 def _whole(value: Any) -> Any:
@@ -198,7 +204,9 @@ def binomial(source: Any, n: Any, p: Any, size: Any = None) -> Any:
         raise ValueError("p < 0, p > 1 or p is NaN")
     if _any(n < 0):
         raise ValueError("n < 0")
-    return drawn(lambda s, n, p: variates.binomial(s, np.int64(n), p), source, size, np.int64, n, p)
+    return drawn(
+        lambda s, n, p: variates.binomial(s, np.int64(n), p), source, size, integer_type(source), n, p
+    )
 
 
 def integers(
@@ -238,5 +246,5 @@ def _narrow(source: Any, least: Any, most: Any, size: Any, dtype: Any) -> Any:
 
 
 def randint(source: Any, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
-    found = integers(source, low, high, size, dtype)
+    found = integers(source, low, high, size, integer_type(source) if dtype is int else dtype)
     return int(found) if dtype is int and is_number(found) else found

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from surefold.library.draws.bits import fraction, masked, stored, up_to
-from surefold.library.draws.distributions import is_number, room_for
+from surefold.library.draws.distributions import integer_type, is_number, room_for
 
 _TOLERANCES = math.sqrt(2.0**-52), math.sqrt(2.0**-23)  # Of a sum of float64 and of float32 probabilities.
 
@@ -34,7 +34,7 @@ def shuffle(source: Any, x: Any) -> None:
 
 def permutation(source: Any, x: Any) -> Any:
     if isinstance(x, (int, np.integer)):
-        order = stored(np.arange(x))
+        order = stored(np.arange(x, dtype=np.result_type(x, integer_type(source))))
         shuffle(source, order)
         return order
     return np.asarray(x)[permutation(source, len(x))]
@@ -114,7 +114,7 @@ def choice(
     if is_number(a) and not isinstance(a, (int, np.integer)):
         raise ValueError("a must be a sequence or an integer")
     count = int(a) if is_number(a) else len(a)
-    picks = room_for(size, np.int64)
+    picks = room_for(size, integer_type(source))
     flat = picks.reshape(-1)
     if count <= 0 and len(flat):
         raise ValueError("a cannot be empty, or less than 1, unless no samples are taken")

@@ -209,8 +209,8 @@ def binomial(source: Any, n: Any, p: Any) -> Any:
         count = _small_binomial(source, n, chance)
     elif source.style == "stream":
         count = _large_binomial(source, n, chance)
-    else:
-        count = in_numpy("random_binomial_btpe", np.int64, source, n, chance, np.zeros(_BINOMIAL_WORDS))
+    else:  # A Generator's method for so large a mean is the old one.
+        count = in_numpy("random_binomial", np.int64, source, chance, n, np.zeros(_BINOMIAL_WORDS))
     return count if p <= 0.5 else n - count
 
 

@@ -3,8 +3,6 @@
 import ctypes
 import functools
 import itertools
-import mmap
-import os
 import random
 import re
 import threading
@@ -17,6 +15,7 @@ from surefold.runtime.cuda import scheduler
 from surefold.runtime.cuda.protocol import KERNEL, MOST_THREADS, SHARED
 from surefold.runtime.cuda.ptx import check_calls
 from surefold.runtime.native.translator import translate
+from surefold.support import system
 
 MOST_SHARED_BYTES = 48 * 1024
 POISON = 0xCD
@@ -34,7 +33,7 @@ _SWITCHES = {
     "x86": (
         "pushq %rbp; leaq 1f(%rip), %rax; pushq %rax; movq %rsp, (%rdi); movq %rsi, %rsp; retq; 1: popq %rbp",
         ("rdi", "rsi"),
-        ("rax", "rbx", "r12", "r13", "r14", "r15"),
+        ("rax", "rbx", "r12", "r13", "r14", "r15", *(f"xmm{k}" for k in range(6, 16))),
     ),
 }
 
@@ -69,11 +68,13 @@ def _scheduler() -> dict[str, int]:
     switch = (
         "define void @switch_stack(i64 %saved, i64 %next) noinline noredzone nounwind {\n"
         f'call void asm sideeffect "{code.replace(";", chr(10))}", "{constraints},~{{memory}}"'
-        "(i64 %saved, i64 %next)\nret void\n}"
+        "(i64 %saved, i64 %next)\nret void\n}\n"
+        # Windows' own probe of a large frame knows only the thread's stack, and ours need none.
+        "define void @skip_probe() nounwind {\nret void\n}"
     )
-    imports = jit.load(jit.compile_object(switch), ["switch_stack"], {})
+    imports = jit.load(jit.compile_object(switch), ["switch_stack", "skip_probe"], {})
     functions = (scheduler.start_block, scheduler.run_block, scheduler.check_alignment, *scheduler.INTRINSICS)
-    return jit.load(
+    return imports | jit.load(
         jit.compile_object(translate(functions, triple)), [f.__name__ for f in functions], imports
     )
 
@@ -95,6 +96,7 @@ def compiled(text: str) -> Compiled:
     text = _ALIGNED_ACCESS.sub(r"call void @emulated.check_alignment(ptr \1, i64 \2)\n\g<0>", text)
     text += "declare void @emulated.check_alignment(ptr, i64)\n"
     imports = {f"emulated.{name}": address for name, address in _scheduler().items()}
+    imports["__chkstk"] = imports["emulated.skip_probe"]
     code = jit.compile_object(text, loops=False)
     return Compiled(jit.load(code, [KERNEL], imports | {SHARED: _SHARED_ADDRESS})[KERNEL], int(parameter[1]))
 
@@ -104,7 +106,7 @@ class _Seat:
 
     def __init__(self) -> None:
         self.words = (ctypes.c_int64 * (scheduler.BLOCK_WORDS + scheduler.THREAD_WORDS * MOST_THREADS))()
-        self._stacks = mmap.mmap(-1, scheduler.STACK_SIZE * MOST_THREADS, flags=mmap.MAP_PRIVATE)
+        self._stacks = system.untouched_memory(scheduler.STACK_SIZE * MOST_THREADS)
         self.words[scheduler.STACKS] = ctypes.addressof(ctypes.c_char.from_buffer(self._stacks))
         self.shared = b""
 
@@ -148,4 +150,4 @@ def _renew_lock() -> None:
     _lock = threading.Lock()
 
 
-os.register_at_fork(after_in_child=_renew_lock)
+system.at_fork(after_in_child=_renew_lock)

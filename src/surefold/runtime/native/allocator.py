@@ -20,6 +20,7 @@ from surefold.runtime.native.language import (
     unhurried,
 )
 from surefold.runtime.native.objects import host
+from surefold.runtime.native.system import yield_core
 from surefold.support.abi import WORD
 
 ALIGNMENT = 64
@@ -61,7 +62,7 @@ shelves = static("surefold_shelves", 64 * WORD)
 @unhurried
 def lock(flag: Word) -> None:
     while not atomic_replace(flag[0], 0, 1):
-        c.sched_yield()
+        yield_core()
 
 
 @unhurried
@@ -156,7 +157,7 @@ def new_block(size: Word, zeroed: Word) -> Word:
         raw = c.calloc(total, 1) if zeroed else c.malloc(total)
         if raw:
             if size >= 2 * HUGE_PAGE and host.huge_pages:
-                c.madvise((raw + PAGE) & -PAGE, (total - PAGE) & -PAGE, host.huge_pages)
+                host.advise((raw + PAGE) & -PAGE, (total - PAGE) & -PAGE, host.huge_pages)
             block = raw + HEADER_SIZE + ((ALIAS_PERIOD // 2 - raw - HEADER_SIZE) & (alignment - 1))
             block.raw = raw
             block.capacity = size

@@ -2,6 +2,7 @@
 
 from surefold.runtime.native.language import Record, Word, address, c, field, inline, int32, stack, unhurried
 from surefold.runtime.native.objects import host
+from surefold.runtime.native.system import is_main_thread
 from surefold.support.abi import (
     CONTEXT_HELD,
     CONTEXT_OBJECTS,
@@ -63,12 +64,6 @@ def open_context(context: Word, call: Word, is_caller: Word) -> None:
     context.held = context.object_count = context.heap = context.retained = 0
 
 
-def now() -> Word:
-    time = stack(16)
-    c.clock_gettime(host.clock, time)
-    return time[0] * 1_000_000_000 + time[1]
-
-
 def release_gil(call: Word) -> None:
     if not call.thread_state:
         call.signals_due = 0
@@ -88,7 +83,7 @@ def check_signals(call: Word, time: Word) -> None:
     """Runs Python's signal handlers now and then. For the caller, once it has released the GIL."""
     if time < call.signals_due:
         return
-    if call.signals_due and c.PyThread_get_thread_ident() == host.main_thread:
+    if call.signals_due and is_main_thread():
         c.PyEval_RestoreThread(call.thread_state)
         if int32(c.PyErr_CheckSignals()):
             keep_exception(call)

@@ -5,7 +5,7 @@ in whichever `Record` declares it, so field names are unique. A function's name 
 any other value calls that address. `c.name(...)` calls C or CPython. Module-level integers are constants.
 Statements are assignments, `if`, `while`, `for` over a rising `range`, `break`, `continue` and `return`.
 `//` and `%` are for values that are not negative, and `and`, `or` and `not` give 0 or 1.
-A function that returns nothing gives 0.
+A function that returns nothing gives 0. Of an `if` on a constant, only the branch that runs is translated.
 """
 
 from collections.abc import Callable
@@ -87,6 +87,7 @@ def _intrinsic(name: str) -> Word:
 
 
 c = _intrinsic("c")
+on_windows = _intrinsic("on_windows")  # A constant, for an `if` to test.
 stack = _intrinsic("stack")  # (bytes): memory that lasts until the function returns.
 int32 = _intrinsic("int32")  # (word): the C `int` in its low half.
 double = _intrinsic("double")  # (bits): passes them to C as a `double`.

@@ -71,11 +71,11 @@ class Host(Record):
     main_thread: Word
     cores: Word
     busy_threads: Word  # The address of the count.
-    clock: Word
     current_core: Word  # sched_getcpu, and the two pthread_*affinity_np; zero where there are none.
     get_affinity: Word
     set_affinity: Word
-    huge_pages: Word  # The advice for `madvise`, or zero.
+    advise: Word  # `madvise`.
+    huge_pages: Word  # The advice for it, or zero.
     cache_limit: Word
     launches: Word  # Likewise.
 

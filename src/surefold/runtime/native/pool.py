@@ -6,17 +6,18 @@ caller works through all the shares in order, closes the gate, and waits for the
 no job depends on any worker arriving, and none is touched after its launch returns.
 
 A worker marks itself parked and then looks at the gate; a waker opens the gate and then looks at the mark.
-One of them must see the other. Whoever changes the mark back decides whether the lock is used.
+One of them must see the other. Whoever changes the mark back decides whether the lock is used. A caller
+that has waited long parks in the same way, and the last worker to leave wakes it.
 """
 
 from surefold.runtime.native.allocator import lock, sf_release
 from surefold.runtime.native.calls import (
     ABANDONED,
     RAISED,
+    SIGNAL_PERIOD,
     STOPPED,
     Context,
     check_signals,
-    now,
     open_context,
     release_gil,
 )
@@ -42,12 +43,19 @@ from surefold.runtime.native.language import (
     unhurried,
 )
 from surefold.runtime.native.objects import host
+from surefold.runtime.native.system import (
+    Thread,
+    join_thread,
+    now,
+    start_thread,
+    steer,
+    stop_steering,
+    yield_core,
+)
 from surefold.support.abi import CONTEXT_RESERVED, MAX_TASKS
 
 MAX_SEATS = 256  # Seat 0 is the caller's.
-CORE_SET_SIZE = 128  # A cpu_set_t.
-STACK_SIZE = 16 * 1024 * 1024
-JOINED, OPEN, EPOCH = 0xFFFF, 0x10000, 0x20000  # The parts of the gate.
+JOINED, OPEN, AWAITED, EPOCH = 0xFFFF, 0x10000, 0x20000, 0x40000  # The parts of the gate.
 UNBORN, AWAKE, PARKED = 0, 1, 2
 
 # In nanoseconds.
@@ -56,7 +64,7 @@ SHORTEST_TASK = 4_000  # When there are several to a share.
 POLL_PERIOD = 30_000
 WORTH_WAKING = 40_000
 SPIN_TIME = 300_000
-PATIENCE = 3_000_000  # After this, a waiting caller naps.
+PATIENCE = 3_000_000  # After this, a waiting caller parks.
 
 TASKS_PER_SHARE = 32
 
@@ -81,9 +89,7 @@ class Seat(Record):
     end_task: Word
     state: Word
     bell: Word
-    thread: Word
-    steered: Word
-    affinity: Word = field(size=CORE_SET_SIZE, aligned=CACHE_LINE)  # What it was before `steer`.
+    thread: Word = field(size=Thread.SIZE, aligned=CACHE_LINE)
 
 
 pool = static("surefold_pool", Pool.SIZE)
@@ -202,10 +208,22 @@ def await_workers(call: Word) -> Word:
         time = now()
         start = start if start else time
         check_signals(call, time)
-        if time - start > PATIENCE:
-            c.usleep(100)
+        if time - start > PATIENCE and has_bell(seats):
+            park_caller()
         else:
-            c.sched_yield()
+            yield_core()
+
+
+@unhurried
+def park_caller() -> None:
+    """Until the last worker leaves, or it is time to look for signals."""
+    atomic_store(seats.state, PARKED)
+    woken = 0
+    if atomic_add(pool.gate, AWAITED) & JOINED:
+        woken = int32(c.PyThread_acquire_lock_timed(seats.bell, SIGNAL_PERIOD // 5000, 0))
+    if not woken and not atomic_replace(seats.state, PARKED, AWAKE):
+        c.PyThread_acquire_lock(seats.bell, 1)
+    atomic_add(pool.gate, -AWAITED)
 
 
 def work(context: Word, index: Word) -> None:
@@ -240,41 +258,20 @@ def wake(first: Word, stop: Word) -> None:
         state = atomic_load(seat.state)
         if state != AWAKE and atomic_replace(seat.state, state, AWAKE):
             if state == PARKED:
-                steer(seat)
+                steer(address(seat.thread))
                 c.PyThread_release_lock(seat.bell)
-            elif not start_worker(seat, index):
+            elif not (has_bell(seat) and start_thread(address(seat.thread), serve, index)):
                 atomic_store(seat.state, UNBORN)  # The others do its share.
 
 
 @unhurried
-def steer(seat: Word) -> None:
-    """Keeps a worker off this core until it has woken. Linux may queue it here even when others are idle."""
-    seat.steered = 0
-    if not host.current_core or not host.get_affinity or not host.set_affinity:
-        return
-    core = int32(host.current_core())
-    if 0 <= core < 8 * CORE_SET_SIZE and not int32(
-        host.get_affinity(seat.thread, CORE_SET_SIZE, address(seat.affinity))
-    ):
-        others = stack(CORE_SET_SIZE)
-        c.memcpy(others, address(seat.affinity), CORE_SET_SIZE)
-        others[core // 64] &= -1 ^ (1 << core % 64)
-        seat.steered = not int32(host.set_affinity(seat.thread, CORE_SET_SIZE, others))
-
-
-@unhurried
-def start_worker(seat: Word, index: Word) -> Word:
+def has_bell(seat: Word) -> Word:
+    """Gives the seat its lock, which is held except to wake it. Zero on failure."""
     if not seat.bell:
         seat.bell = c.PyThread_allocate_lock()
-        if not seat.bell:
-            return 0
-        c.PyThread_acquire_lock(seat.bell, 1)
-    attributes = stack(128)
-    c.pthread_attr_init(attributes)
-    c.pthread_attr_setstacksize(attributes, STACK_SIZE)
-    error = int32(c.pthread_create(address(seat.thread), attributes, serve, index))
-    c.pthread_attr_destroy(attributes)
-    return not error
+        if seat.bell:
+            c.PyThread_acquire_lock(seat.bell, 1)
+    return seat.bell
 
 
 @unhurried
@@ -293,7 +290,9 @@ def serve(index: Word) -> None:
             seen = gate // EPOCH
             context.call = pool.job_call
             work(context, index)
-        atomic_add(pool.gate, -1)
+        is_last = atomic_add(pool.gate, -1) & (AWAITED | JOINED) == AWAITED + 1
+        if is_last and atomic_replace(seats.state, PARKED, AWAKE):
+            c.PyThread_release_lock(seats.bell)
         close_context(context)
 
 
@@ -313,7 +312,7 @@ def await_job(index: Word, seen: Word) -> Word:
             if is_wanted(index, seen):
                 return 1
             relax()
-        c.sched_yield()  # The caller may be waiting for this very core.
+        yield_core()  # The caller may be waiting for this very core.
         time = now()
         if not deadline:
             deadline = time + SPIN_TIME
@@ -322,8 +321,7 @@ def await_job(index: Word, seen: Word) -> Word:
             needed = is_wanted(index, seen) or atomic_load(pool.quitting)
             if not (needed and atomic_replace(seat.state, PARKED, AWAKE)):
                 c.PyThread_acquire_lock(seat.bell, 1)
-                if seat.steered:
-                    host.set_affinity(c.pthread_self(), CORE_SET_SIZE, address(seat.affinity))
+                stop_steering(address(seat.thread))
             deadline = 0
     return 0
 
@@ -338,7 +336,7 @@ def stop_workers() -> None:
         seat = seat_at(index)
         if atomic_load(seat.state) != UNBORN:
             wake(index, index + 1)
-            c.pthread_join(seat.thread, 0)
+            join_thread(address(seat.thread))
             seat.state = UNBORN
     atomic_store(pool.quitting, 0)
     atomic_store(pool.taken, 0)

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from surefold.runtime.native.language import CACHE_LINE, FIELDS, Intrinsic, Static
+from surefold.runtime.native.language import CACHE_LINE, FIELDS, Intrinsic, Static, on_windows
 from surefold.support.abi import WORD
 
 _BINARY = {
@@ -95,6 +95,7 @@ class _Module:
     def __init__(self, exports: list[FunctionType], triple: str) -> None:
         self.exports = exports
         self.functions = list(exports)
+        self.on_windows = "windows" in triple
         self.declarations: dict[str, str] = {}
         self.intrinsics = _EVERYWHERE | _ON_PLACES | (_X86_64 if triple.startswith("x86") else _ARM64)
 
@@ -169,6 +170,8 @@ class _Function:
                     self.lines += [f"ret i64 {self.value(result) if result else 0}", f"{self.labels(1)[0]}:"]
                 case ast.Continue() | ast.Break():
                     self.jump(self.loops[-1][isinstance(node, ast.Break)])
+                case ast.If(test, then, otherwise) if isinstance(known := self.outer(test), int):
+                    self.statements(then if known else otherwise)
                 case ast.If(test, then, otherwise):
                     yes, no, after = self.labels(3)
                     self.branch(test, yes, no, then=yes)
@@ -242,7 +245,8 @@ class _Function:
         """What a name means in the function's module, or None if it is local."""
         if not isinstance(node, ast.Name) or node.id in self.variables:
             return None
-        return self.function.__globals__.get(node.id, Intrinsic(node.id))
+        thing = self.function.__globals__.get(node.id, Intrinsic(node.id))
+        return int(self.module.on_windows) if thing is on_windows else thing
 
     def value(self, node: ast.expr) -> str:
         match node:

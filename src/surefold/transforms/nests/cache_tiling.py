@@ -30,7 +30,7 @@ from surefold.ir.walk import (
     written_memories,
 )
 from surefold.support import compiler_options
-from surefold.support.cores import cache_sizes
+from surefold.support.system import cache_sizes
 from surefold.transforms.nests.building import NestBuilder, is_proved_parallel, outer_folds
 from surefold.transforms.nests.expansion import CannotTransform, State, expanded, separate, shared_states
 from surefold.transforms.nests.extremes import Extremes

@@ -18,7 +18,7 @@ from surefold.ir.operations import const, item_size
 from surefold.ir.walk import clone, ops
 from surefold.support import compiler_options
 from surefold.support.abi import MAX_EXTENT
-from surefold.support.cores import cache_sizes
+from surefold.support.system import cache_sizes
 from surefold.transforms.nests.building import NestBuilder, is_proved_parallel
 from surefold.transforms.nests.contractions import FEWEST_TRIPS, Contraction
 from surefold.transforms.nests.expansion import (

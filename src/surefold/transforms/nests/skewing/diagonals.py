@@ -9,7 +9,7 @@ from surefold.ir.nodes import For, Kind, Op
 from surefold.ir.operations import indices, item_size
 from surefold.ir.walk import memory_writes, ops, remove, substitute
 from surefold.support import compiler_options
-from surefold.support.cores import cache_sizes
+from surefold.support.system import cache_sizes
 from surefold.transforms.nests.building import NestBuilder
 from surefold.transforms.nests.integers import Int, chosen, counting
 from surefold.transforms.nests.skewing.forwarding import LONGEST_DELAY, last_stores

@@ -21,7 +21,7 @@ from surefold.ir.walk import (
     substitute,
     walk,
 )
-from surefold.support.cores import cache_sizes
+from surefold.support.system import cache_sizes
 from surefold.transforms.nests.building import NestBuilder
 from surefold.transforms.nests.cache_tiling import may_lift
 from surefold.transforms.nests.expansion import CannotTransform

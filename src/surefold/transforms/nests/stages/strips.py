@@ -8,7 +8,7 @@ from surefold.ir.nodes import Cell, For, Kind, Op, Region
 from surefold.ir.operations import const, indices, item_size, strides
 from surefold.ir.walk import carried_cells, clone, is_innermost, memory_accesses, ops, private_state, walk
 from surefold.support import compiler_options
-from surefold.support.cores import cache_sizes
+from surefold.support.system import cache_sizes
 from surefold.transforms.nests.building import DECLINED, NestBuilder
 from surefold.transforms.nests.integers import REACH, Int, chosen, counting
 from surefold.transforms.nests.stages.footprints import Rows, Stage
