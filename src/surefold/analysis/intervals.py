@@ -13,6 +13,7 @@ INT64: Interval = (-(2**63), 2**63 - 1)
 UINT64: Interval = (0, 2**64 - 1)
 _MOST_BITS = 400  # A larger bound counts as infinite.
 _HUGE = 2**_MOST_BITS
+_LEAST = -_HUGE
 
 
 def bounds(op: Op) -> Interval:
@@ -29,7 +30,8 @@ def join(first: Interval, second: Interval) -> Interval:
 
 def meet(first: Interval, second: Interval) -> Interval:
     """The intersection; if it is empty the code is never reached, and the second will do."""
-    lo, hi = max(first[0], second[0]), min(first[1], second[1])
+    lo = second[0] if second[0] > first[0] else first[0]  # The builtins take three times as long.
+    hi = second[1] if second[1] < first[1] else first[1]
     return (lo, hi) if lo <= hi else second
 
 
@@ -108,7 +110,9 @@ RULES: dict[str, Callable[..., Interval]] = {
 
 def apply(code: str, *operands: Interval) -> Interval:
     lo, hi = RULES[code](*operands)
-    return (-math.inf if lo < -_HUGE else min(lo, _HUGE)), (math.inf if hi > _HUGE else max(hi, -_HUGE))
+    if _LEAST <= lo <= hi <= _HUGE:
+        return lo, hi
+    return (-math.inf if lo < _LEAST else min(lo, _HUGE)), (math.inf if hi > _HUGE else max(hi, _LEAST))
 
 
 def compare(code: str, a: Interval, b: Interval) -> bool | None:

@@ -1,8 +1,8 @@
 """Takes one call through the compiler, for a GPU."""
 
 from surefold.backend.cuda import host
+from surefold.driver.headroom import with_room
 from surefold.driver.pipeline import compiled, lower
-from surefold.driver.recursion_limit import with_room
 from surefold.errors import CompileError
 from surefold.inputs.slots import Inputs
 from surefold.runtime import jit

@@ -7,8 +7,8 @@ from surefold.analysis.costs import Vectors
 from surefold.backend.line_tables import with_line_tables
 from surefold.backend.llvm.cpu import Processor, processor
 from surefold.backend.llvm.emitter import emit
+from surefold.driver.headroom import with_room
 from surefold.driver.passes import Compilation, passes_for
-from surefold.driver.recursion_limit import with_room
 from surefold.errors import CompileError
 from surefold.frontend import translate
 from surefold.inputs.slots import Inputs

@@ -165,7 +165,6 @@ class Context(Builder):
         self.untyped_empty: Hashable = None  # Types the last array of a list that is float64 if empty.
         self.places: dict[CompileError, Span | None] = {}
         self._deferred_errors: list[CompileError] | None = None
-        self._outer_regions: list[Region] = []
         self._operations = 0
 
     @property
@@ -174,7 +173,7 @@ class Context(Builder):
 
     @property
     def trusted(self) -> bool:
-        return not self.frames or self.frames[-1].trusted
+        return not self.frames or self.frames[-1].function.slot is None
 
     @property
     def has_flags(self) -> bool:
@@ -233,25 +232,12 @@ class Context(Builder):
             with self.at(self.places[error]):
                 self.require(FALSE, "raise", f"{__name__}:{type(error).__name__}", problem)
 
-    @contextmanager
-    def at(self, span: Span | None) -> Iterator[None]:
-        outer, self.span = self.span, span or self.span
-        try:
-            yield
-        finally:
-            self.span = outer
-
-    @contextmanager
-    def into(self, region: Region) -> Iterator[Region]:
-        self._outer_regions.append(self.region)
-        self.region = region
-        try:
-            yield region
-        finally:
-            self.region = self._outer_regions.pop()
+    def at(self, span: Span | None) -> "_At":
+        """Builds at that place in the source, if it is one, for a `with` block."""
+        return _At(self, span)
 
     def is_inside(self, region: Region) -> bool:
-        return any(region is open_region for open_region in (self.region, *self._outer_regions))
+        return any(region is open_region for open_region in (self.region, *self.outer_regions))
 
     @contextmanager
     def within(self, frame: Frame) -> Iterator[None]:
@@ -306,7 +292,9 @@ class Context(Builder):
         raise Unreachable
 
     def place(self, op: Op) -> Op:
-        self.spend(1)
+        self._operations += 1
+        if self._operations > MAX_OPERATIONS:
+            self.spend(0)
         self.region.append(op)
         return op
 
@@ -372,6 +360,20 @@ class Context(Builder):
     def interval(self, op: Op) -> Interval:
         """Rough bounds, which only keep the IR small. The range analysis finds tighter ones later."""
         return local_bounds(op, self.known)
+
+
+class _At:
+    __slots__ = ("_cx", "_outer", "_span")
+
+    def __init__(self, cx: Context, span: Span | None) -> None:
+        self._cx, self._span = cx, span
+
+    def __enter__(self) -> None:
+        self._outer = self._cx.span
+        self._cx.span = self._span or self._outer
+
+    def __exit__(self, *_: object) -> None:
+        self._cx.span = self._outer
 
 
 Caller = Callable[[Context, Value, list[Value], dict[str, Value]], Value]

@@ -19,6 +19,8 @@ class Kind(Enum):
     ADDRESS = "address"
     BUFFER = "buffer"
 
+    __hash__ = object.__hash__  # `Enum` has its own in Python, which is slow.
+
 
 FLOATS = (Kind.F32, Kind.F64)
 _ELEMENT_KINDS = {"bool": Kind.BOOL, "float32": Kind.F32, "float64": Kind.F64}

@@ -1,7 +1,5 @@
 """Appends nodes to a region, folding constants and identities as it goes."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from surefold.ir.nodes import Cell, Fault, Kind, Node, Op, Region
@@ -16,14 +14,11 @@ class Builder:
     def __init__(self, region: Region | None = None, span: Span | None = None) -> None:
         self.region: Region = [] if region is None else region
         self.span = span
+        self.outer_regions: list[Region] = []
 
-    @contextmanager
-    def into(self, region: Region) -> Iterator[Region]:
-        outer, self.region = self.region, region
-        try:
-            yield region
-        finally:
-            self.region = outer
+    def into(self, region: Region) -> "_Into":
+        """Builds in that region, for a `with` block."""
+        return _Into(self, region)
 
     def add(self, node: Node) -> None:
         self.region.append(node)
@@ -31,7 +26,11 @@ class Builder:
     def op(self, code: str, *operands: Operand, kind: Kind | None = None, attr: Any = None) -> Op:
         """`kind` is needed only where the signature leaves a choice, as that of "to_float" does."""
         operation = OPERATIONS[code]
-        args = tuple([a if isinstance(a, Op) else const(a) for a in operands])
+        args: tuple[Op, ...] = operands  # type: ignore[assignment]
+        for operand in operands:
+            if type(operand) is not Op:
+                args = tuple([a if isinstance(a, Op) else const(a) for a in operands])
+                break
         if operation.commutative and args[0].code == "const":
             args = args[::-1]
         kind = kind or operation.signature.result(args, attr)
@@ -49,6 +48,24 @@ class Builder:
 
     def check(self, condition: Op, fault: Fault, *values: Operand) -> None:
         self.op("check", condition, *values, attr=fault)
+
+
+class _Into:
+    """A class, since `contextmanager` costs several times as much, and this is entered for every branch."""
+
+    __slots__ = ("_build", "_region")
+
+    def __init__(self, build: Builder, region: Region) -> None:
+        self._build, self._region = build, region
+
+    def __enter__(self) -> Region:
+        build = self._build
+        build.outer_regions.append(build.region)
+        build.region = self._region
+        return self._region
+
+    def __exit__(self, *_: object) -> None:
+        self._build.region = self._build.outer_regions.pop()
 
 
 def _known(operation: Operation, kind: Kind, args: tuple[Op, ...], attr: Any) -> Op | None:

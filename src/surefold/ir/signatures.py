@@ -33,6 +33,9 @@ class Signature:
         named = _NAMED.get(self._usual, ())
         self._fixed = named[0] if len(named) == 1 else None
         self._first_generic = self._operands.index("T") if "T" in self._operands else 0
+        self._takes_attribute = "taken" in text
+        self._reads_state, self._reads_buffer = "state" in text, "element" in text or "indices" in text
+        self._accepted: set[tuple[Any, ...]] = set()
 
     def result(self, args: Sequence[Any], attr: Any) -> Kind:
         """The kind that an op with these operands gives, unless it is told otherwise."""
@@ -43,6 +46,19 @@ class Signature:
         return kinds[0]
 
     def accepts(self, args: Sequence[Any], attr: Any, result: Kind) -> bool:
+        buffer = args[0] if self._reads_buffer and args else None
+        key = (
+            self._takes_attribute and attr.takes,
+            self._reads_state and attr.kind,
+            buffer and (getattr(buffer.attr, "dtype", None), len(buffer.args)),
+            result,
+            *[arg.kind for arg in args],
+        )
+        if key not in self._accepted and self._accepts(args, attr, result):
+            self._accepted.add(key)
+        return key in self._accepted
+
+    def _accepts(self, args: Sequence[Any], attr: Any, result: Kind) -> bool:
         words = self._spelt_out(args, attr)
         if len(words) != len(args):
             return False

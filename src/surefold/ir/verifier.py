@@ -17,7 +17,13 @@ def lanes_of(loop: For, in_lanes: bool) -> Any:
 
 def verify(region: Region, visible: frozenset[object] = frozenset(), in_lanes: bool = False) -> None:
     """`visible` holds the values and blocks around the region. It is `in_lanes` inside a vector form."""
-    seen = set(visible)
+    _verify(region, set(visible), in_lanes)
+
+
+def _verify(region: Region, seen: set[object], in_lanes: bool, *own: object) -> None:
+    """It leaves `seen` as it was. The region alone sees the `own` value or block of its node."""
+    added = [each for each in own if each not in seen]
+    seen.update(added)
     for node in region:
         for value in operands(node):
             assert value.code == "const" or value in seen, (
@@ -25,20 +31,22 @@ def verify(region: Region, visible: frozenset[object] = frozenset(), in_lanes: b
             )
         if isinstance(node, Op):
             verify_op(node)
-            seen.add(node)
+            if node not in seen:
+                seen.add(node)
+                added.append(node)
             if isinstance(node.attr, Function) and node.attr not in _verified:
                 verify_function(node.attr)
-        elif isinstance(node, Exit):
+            continue
+        if isinstance(node, Exit):
             assert node.block in seen and node is region[-1], "an exit is misplaced"
         elif isinstance(node, If):
             assert node.condition.kind is Kind.BOOL, "a condition is not a bool"
-        scope = (
-            {node} if isinstance(node, Block) else {node.index} if isinstance(node, For) else set[object]()
-        )
+        scope = [node] if isinstance(node, Block) else [node.index] if isinstance(node, For) else []
         for inner in regions(node):
-            verify(inner, frozenset(seen | scope), in_lanes)
+            _verify(inner, seen, in_lanes, *scope)
         if isinstance(node, For) and (lanes := lanes_of(node, in_lanes)):
-            verify(lanes.prologue + lanes.body, frozenset(seen | {lanes.index}), in_lanes=True)
+            _verify(lanes.prologue + lanes.body, seen, True, lanes.index)
+    seen.difference_update(added)
 
 
 def verify_function(callee: Function) -> None:

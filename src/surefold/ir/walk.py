@@ -11,7 +11,7 @@ from surefold.ir.registry import HEAP_OPERATIONS, OPERATIONS
 
 
 def regions(node: Node) -> tuple[Region, ...]:
-    if isinstance(node, Op | Exit):
+    if isinstance(node, _LEAVES):
         return ()
     if isinstance(node, If):
         return node.then, node.otherwise
@@ -39,7 +39,7 @@ def walk(region: Region) -> Iterator[Node]:
         for node in stack[-1]:
             yield node
             if type(node) is not Op:
-                stack.extend(iter(inner) for inner in reversed(regions(node)))
+                stack += map(iter, reversed(regions(node)))
                 break
         else:
             stack.pop()
@@ -81,7 +81,7 @@ def written_memories(region: Region) -> list[Memory]:
 
 def all_regions(region: Region) -> list[Region]:
     """This one, and those within it at any depth."""
-    return [region, *(part for node in walk(region) for part in regions(node))]
+    return [region, *(part for node in walk(region) if type(node) is not Op for part in regions(node))]
 
 
 def recursive_loops(region: Region) -> Iterator[Loop]:
@@ -228,5 +228,6 @@ def clone(region: Region, values: dict[Op, Op], attrs: dict[object, object] | No
     return copy_all(region)
 
 
+_LEAVES = Op, Exit
 _STATE = Cell, Fold
 _READS = "load", "fetch"

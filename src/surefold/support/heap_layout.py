@@ -67,6 +67,7 @@ class Shape(NamedTuple):
 class Layout(NamedTuple):
     shape: Shape
     places: dict[str, list[int]]  # For each field, the position of each of its words.
+    words: dict[str, list[str]]  # And what each holds.
 
 
 def layout_of(fields: Iterable[tuple[str, Item]]) -> Layout:
@@ -76,4 +77,4 @@ def layout_of(fields: Iterable[tuple[str, Item]]) -> Layout:
     position = {word[1:]: place for place, word in enumerate(every)}
     counts = (sum(word[0] == kind for word in every) for kind in ("reference", "address"))
     places = {name: [position[name, k] for k in range(len(words))] for name, words in kinds.items()}
-    return Layout(Shape(len(every), *counts), places)
+    return Layout(Shape(len(every), *counts), places, kinds)

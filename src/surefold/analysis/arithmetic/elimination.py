@@ -4,6 +4,7 @@ It may miss a contradiction, and never invents one.
 """
 
 import math
+from operator import itemgetter
 from typing import TypeAlias
 
 from surefold.analysis.arithmetic.terms import Monomial, Poly, monomial_range
@@ -14,6 +15,7 @@ Rows: TypeAlias = dict[Coefficients, tuple[int, int]]
 Model: TypeAlias = dict[Monomial, int]
 
 
+_MONOMIAL = itemgetter(0)
 _MOST_ROWS = 150
 USEFUL_BOUND = 2**40  # Wider bounds are only those of machine words, and would multiply the rows.
 
@@ -61,7 +63,7 @@ def solve(rows: Rows, budget: Budget, last: Monomial | None = None) -> int | Mod
         if budget.left < 0 or len(rows) > _MOST_ROWS:
             return {}
         variable, equation = _next_variable(rows, last)
-        keys = [key for key in rows if any(monomial == variable for monomial, _ in key)]
+        keys = [key for key in rows if variable in map(_MONOMIAL, key)]
         involved = [(dict(key), *rows.pop(key)) for key in keys]
         steps.append((variable, involved))
         pivots = [key in equation or not equation for key in keys]
@@ -82,18 +84,20 @@ def solve(rows: Rows, budget: Budget, last: Monomial | None = None) -> int | Mod
 
 def _next_variable(rows: Rows, last: Monomial | None) -> tuple[Monomial, tuple[Coefficients, ...]]:
     """A variable to eliminate, with the two rows of an equation that gives its value, if there is one."""
-    counts: dict[Monomial, list[int]] = {}
     for key, (constant, _) in rows.items():
-        if key[0][1] > 0 and len(key) > 1:
+        if len(key) > 1 and key[0][1] > 0:
             opposite = tuple([(m, -c) for m, c in key])
             if opposite in rows and rows[opposite][0] == -constant:
                 for monomial, coefficient in reversed(key):
                     if abs(coefficient) == 1 and monomial != last:
                         return monomial, (key, opposite)
+    counts: dict[Monomial, list[int]] = {}
+    for key in rows:
         for monomial, coefficient in key:
-            count = counts.setdefault(monomial, [0, 0, 0])
+            count = counts.get(monomial) or counts.setdefault(monomial, [0, 0, 0])
             count[coefficient > 0] += 1
-            count[2] |= abs(coefficient) > 1
+            if not -1 <= coefficient <= 1:
+                count[2] = 1
     # Unit coefficients go first: eliminating them loses nothing about divisibility.
     return min(counts, key=lambda m: (m == last, counts[m][2], (counts[m][0] - 1) * (counts[m][1] - 1))), ()
 

@@ -5,7 +5,7 @@ from types import FunctionType
 from typing import Any
 
 from surefold.driver import pipeline
-from surefold.driver.recursion_limit import with_room
+from surefold.driver.headroom import with_room
 from surefold.inputs.slots import Inputs
 from surefold.ir.nodes import For
 from surefold.prove.races.tracing import concurrent_loops, is_traced_in_full

@@ -25,7 +25,7 @@ class ObjectType:
         self.cls = cls  # The user's class, for an instance.
         self.fields = {field: _item(item) for field, item in fields.items()}
         self.is_changed, self.is_typed = is_changed, is_typed
-        self.shape, self.places = layout_of(self.fields.items())
+        self.shape, self.places, _ = layout_of(self.fields.items())
         self.links: list[tuple[int, ObjectType]] = []  # An instance's words that refer to instances.
         self.parts: dict[str, ObjectType] = {}  # The storage that a container's fields refer to.
 

@@ -104,7 +104,9 @@ def form_of(cx: Context, value: Value) -> Form:
 
 def widen(cx: Context, owner: HeapType, name: str, form: Form) -> None:
     old = owner.fields.get(name)
-    if old is not None and old != form and not _same_function(old, form):
+    if old is not None and old == form:
+        return
+    if old is not None and not _same_function(old, form):
         with cx.trial():
             first, second = _example(cx, old), _example(cx, form)
             # In either order, so that a Python float is never rounded to float32.
@@ -122,7 +124,7 @@ def widen(cx: Context, owner: HeapType, name: str, form: Form) -> None:
     if old != form and not (old and forms.is_conflict(old)):
         moves = bool(item_of(form).words()) and owner.is_laid_out
         cx.heap.is_stale |= (moves or name in owner.used) and not (old and _same_function(old, form))
-        owner.fields[name] = form
+        owner.fields[name], owner.layout = form, None
 
 
 def _nested_choices(item: Item) -> int:
@@ -158,4 +160,5 @@ def begin(cx: Context) -> None:
 def layout(cx: Context, owner: HeapType) -> Layout:
     owner = settled(cx, owner)
     owner.is_laid_out = True
-    return layout_of((name, field_item(owner, name)) for name in owner.fields)
+    owner.layout = owner.layout or layout_of((name, field_item(owner, name)) for name in owner.fields)
+    return owner.layout

@@ -23,8 +23,13 @@ def is_builtin(value: Value) -> bool:
 
 def is_count(kind: HeapType, name: str) -> bool:
     """The library annotates the fields that hold sizes and positions as `int`."""
-    behaviour = _behaviour(kind.cls) or object
-    return any(vars(base).get("__annotations__", {}).get(name) is int for base in behaviour.__mro__)
+    return kind.cls in CONTAINERS and name in _counts(kind.cls)
+
+
+@functools.cache
+def _counts(cls: type) -> set[str]:
+    annotations = (vars(base).get("__annotations__", {}) for base in (_behaviour(cls) or object).__mro__)
+    return {name for each in annotations for name in each if each[name] is int}
 
 
 def method_of(value: Value, name: str) -> Function | None:

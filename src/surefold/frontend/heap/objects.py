@@ -34,6 +34,7 @@ from surefold.ir.nodes import Memory, Op
 from surefold.support.abi import WORD
 from surefold.support.heap_layout import Item
 
+_ONE_PART = Scalar, Reference
 _ONE_TYPE = "keep one type of item in each container"
 
 
@@ -80,10 +81,10 @@ def record_at(cx: Context, records: Reference, index: Op) -> Reference:
 
 
 def _words(cx: Context, kind: HeapType, name: str) -> list[tuple[str, Word]]:
-    places = fields.layout(cx, kind).places[name]
+    layout = fields.layout(cx, kind)
     return [
         (word, Word(kind.memory(name), WORD * place, *fields.RANGES.get(word, ())))
-        for word, place in zip(fields.field_item(kind, name).words(), places, strict=True)
+        for word, place in zip(layout.words[name], layout.places[name], strict=True)
     ]
 
 
@@ -102,9 +103,10 @@ def get_field(cx: Context, holder: Reference, name: str) -> Value:
         raise Unreachable
     _refuse_conflict(cx, kind, name)
     pieces: list[Part] = []
-    dtypes = iter(fields.array_dtypes(fields.field_item(kind, name)))
+    dtypes = None
     for word, where in _words(cx, kind, name):
         if word == "address":
+            dtypes = dtypes or iter(fields.array_dtypes(fields.field_item(kind, name)))
             sources = kind.arrays.setdefault(name, [])
             memory = Memory(
                 "an array in a container", component(next(dtypes)), "merge", sources, point=object()
@@ -112,7 +114,8 @@ def get_field(cx: Context, holder: Reference, name: str) -> Value:
             pieces.append(memory)
         pieces.append(cx.op("fetch", holder.op, kind=fields.word_kind(word), attr=where))
     value: Value = kind.fields[name].join(cx, iter(pieces))
-    cx.has_choices |= any(isinstance(part, Choice) for part in _contents(value))
+    if not isinstance(value, _ONE_PART):
+        cx.has_choices |= any(isinstance(part, Choice) for part in _contents(value))
     return value
 
 

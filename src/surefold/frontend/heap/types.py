@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from surefold.ir.nodes import Memory
-from surefold.support.heap_layout import Item
+from surefold.support.heap_layout import Item, Layout
 
 
 class HeapType:
@@ -29,6 +29,7 @@ class HeapType:
     def begin(self) -> None:
         """Forgets what the last translation relied on."""
         self.is_laid_out = False
+        self.layout: Layout | None = None  # Until a field changes.
         self.is_changed = False  # Some object is stored to after it is made.
         self.used: set[str] = set()
         self._memories: dict[str, Memory] = {}

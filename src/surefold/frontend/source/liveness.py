@@ -13,10 +13,11 @@ Comprehension = ast.GeneratorExp | ast.ListComp | ast.SetComp | ast.DictComp
 _SCOPES = ast.Lambda | ast.FunctionDef | Comprehension
 
 
-def parameters(node: Definition) -> list[str]:
+@functools.lru_cache(maxsize=1024)
+def parameters(node: Definition) -> tuple[str, ...]:
     given = node.args
     every = (*given.posonlyargs, *given.args, *given.kwonlyargs, given.vararg, given.kwarg)
-    return [parameter.arg for parameter in every if parameter]
+    return tuple(parameter.arg for parameter in every if parameter)
 
 
 def body_of(node: Definition) -> list[ast.stmt]:
@@ -55,6 +56,7 @@ def _nonlocals(function: Definition) -> Names:
     return _NOTHING.union(*(node.names for node in _own_nodes(function) if isinstance(node, ast.Nonlocal)))
 
 
+@functools.lru_cache(maxsize=4096)
 def is_local(name: str, function: Definition) -> bool:
     return (name in assigned(function) and name not in _nonlocals(function)) or name in parameters(function)
 

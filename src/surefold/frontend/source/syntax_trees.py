@@ -31,8 +31,7 @@ def definition(function: FunctionType) -> Definition:
     Trees are shared, so callers must not change them. Raises CompileError if neither way works.
     """
     code = function.__code__
-    is_top_level = code.co_qualname == code.co_name != "<lambda>"
-    if is_library(function) and is_top_level and (found := _library_definition(code)):
+    if is_library(function) and "<" not in code.co_qualname and (found := _library_definition(code)):
         return found
     for text in _texts(function):
         if node := _find(code, code.co_linetable, text, _test_runner(function), is_library(function)):
@@ -44,15 +43,17 @@ def definition(function: FunctionType) -> Definition:
 
 @functools.cache
 def _library_definition(code: CodeType) -> ast.FunctionDef | None:
-    """Parses only the function's own lines, which is much quicker than compiling its whole file."""
+    """Parses only a function's or a method's own lines, which is much quicker than compiling its file."""
     if not os.path.exists(code.co_filename) or is_replaced(os.stat(code.co_filename)):
         return None
     lines = linecache.getlines(code.co_filename)
-    end = max(line for _, _, line in code.co_lines() if line)
-    while end < len(lines) and lines[end][0] in " \n)":
+    start, end = code.co_firstlineno - 1, max(line for _, _, line in code.co_lines() if line)
+    indent = len(lines[start]) - len(lines[start].lstrip())
+    while end < len(lines) and lines[end][indent : indent + 1] in " \n)" and not lines[end][:indent].strip():
         end += 1
-    start = code.co_firstlineno - 1
-    found = ast.parse("\n" * start + "".join(lines[start:end])).body[0]
+    before = "\n" * (start - 1) + "if 1:\n" if indent else "\n" * start
+    found = ast.parse(before + "".join(lines[start:end])).body[0]
+    found = found.body[0] if isinstance(found, ast.If) else found
     assert isinstance(found, ast.FunctionDef)
     return found
 

@@ -85,6 +85,8 @@ _OPERATORS: dict[type[ast.AST], tuple[str, Any, Callable[..., Number]]] = {
 
 
 def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value) -> Value:
+    if type(operands[0]) is type(operands[-1]) is Scalar and not cx.handlers and syntax in _OPERATORS:
+        return _OPERATORS[syntax][2](cx, *operands)  # By far the commonest case.
     if any(map(is_builtin, operands)):
         operands = uses.operands(cx, operands, is_product=syntax is ast.Mult)
     if not all(isinstance(operand, Numeric) for operand in operands) and (own := _own(cx, syntax, operands)):

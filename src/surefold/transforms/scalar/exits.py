@@ -1,6 +1,6 @@
 """Turns early exits into plain branches where that is possible, and drops blocks that nothing exits."""
 
-from surefold.ir.nodes import Block, Exit, If, Region
+from surefold.ir.nodes import Block, Exit, If, Op, Region
 from surefold.ir.walk import regions, walk
 
 _MOST_NESTED = 24  # A longer run of early exits stays flat, so that regions do not nest deeply.
@@ -14,6 +14,8 @@ def remove_tail_exits(region: Region) -> None:
 def _at_tail(region: Region, ending: frozenset[Block], depth: int) -> None:
     """`ending` holds the blocks that end where this region does."""
     for position, node in enumerate(region):
+        if type(node) is Op:
+            continue
         if isinstance(node, If) and depth < _MOST_NESTED:
             for leaves, stays in ((node.then, node.otherwise), (node.otherwise, node.then)):
                 if leaves and isinstance(leaves[-1], Exit) and leaves[-1].block in ending:
@@ -30,6 +32,9 @@ def _at_tail(region: Region, ending: frozenset[Block], depth: int) -> None:
 def _splice(region: Region, exited: set[Block]) -> None:
     flat: Region = []
     for node in region:
+        if type(node) is Op:
+            flat.append(node)
+            continue
         for part in regions(node):
             _splice(part, exited)
         flat += node.body if isinstance(node, Block) and node not in exited else [node]

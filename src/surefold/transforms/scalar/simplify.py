@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from surefold.analysis.aliases import may_alias
+from surefold.ir.attributes import Word
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, If, Kind, Loop, Node, Op, Order, Region
 from surefold.ir.operations import const, identity, is_atomic, memories, needs_no_mask
@@ -45,7 +46,8 @@ class _Known:
 
     cells: dict[Cell, Op] = field(default_factory=dict)
     loads: dict[tuple[Any, ...], Op] = field(default_factory=dict)
-    words: dict[tuple[Any, ...], Op] = field(default_factory=dict)  # Of the heap, by `Word` and address.
+    # Of the heap, by `Word` and then address. Copies share the inner dicts, so those are never changed.
+    words: dict[Word, dict[object, Op]] = field(default_factory=dict)
 
     def copy(self) -> "_Known":
         return _Known(dict(self.cells), dict(self.loads), dict(self.words))
@@ -56,15 +58,18 @@ class _Known:
         if effect.code == "descend":  # Later passes make arrays that it does not list.
             self.loads, self.words = {}, {}
         if effect.effects.writes_heap and self.words:
-            is_known = effect.code == "put"
-            self.words = {k: v for k, v in self.words.items() if is_known and k[0] != effect.attr}
+            if effect.code == "put":
+                self.words.pop(effect.attr, None)
+            else:
+                self.words = {}
         for memory in memories(effect) if effect.effects.writes_memory and self.loads else ():
             self.loads = {k: v for k, v in self.loads.items() if not may_alias(k[0].attr, memory)}
 
     def forget_all(self, region: Region) -> None:
         if self.cells or self.loads or self.words:
-            for effect in ops(region):
-                self.forget(effect)
+            for effect in walk(region):
+                if type(effect) is Op and not effect.effects.stateless:
+                    self.forget(effect)
 
 
 class _Simplifier(Builder):
@@ -105,9 +110,9 @@ class _Simplifier(Builder):
 
     def _nodes(self, region: Region, known: _Known) -> None:
         for node in region:
-            if self.region and isinstance(self.region[-1], Exit):
+            if self.region and type(self.region[-1]) is Exit:
                 return
-            if isinstance(node, Op):
+            if type(node) is Op:
                 self._values[node] = self._op(node, known)
             elif isinstance(node, If):
                 self._if(node, known)
@@ -131,9 +136,9 @@ class _Simplifier(Builder):
         key = tuple(map(identity, args)) if op.code == "load" else ()
         if key in known.loads:
             return known.loads[key]
-        word = (op.attr, identity(args[0])) if op.code in ("fetch", "put") else ()
-        if op.code == "fetch" and word in known.words:
-            return known.words[word]
+        address = identity(args[0]) if op.code in ("fetch", "put") else None
+        if op.code == "fetch" and address in known.words.get(op.attr, ()):
+            return known.words[op.attr][address]
         self.span = op.span
         if op.limit:  # It may raise, so it stays as it is.
             op.args = args
@@ -141,11 +146,14 @@ class _Simplifier(Builder):
         made = self.op(op.code, *args, kind=op.kind, attr=op.attr)
         if made.lo is None:
             made.lo, made.hi = op.lo, op.hi
+        if op.effects.stateless:
+            return made
         known.forget(made if made.code == op.code else op)
         if op.code in ("get", "set"):
             known.cells[op.attr] = args[0] if args else made
-        elif word:
-            known.words[word] = made if op.code == "fetch" else args[1]
+        elif address:
+            value = made if op.code == "fetch" else args[1]
+            known.words[op.attr] = known.words.get(op.attr, {}) | {address: value}
         elif op.code == "load":
             known.loads[key] = made
         elif op.code == "store" and self._late and not is_atomic(op):
