@@ -21,6 +21,7 @@ from surefold.transforms.loops.guarded_reductions import separate_guards
 from surefold.transforms.loops.predictive_commoning import reuse_stored_values
 from surefold.transforms.loops.reduction_fusion import fuse_reductions
 from surefold.transforms.loops.reductions import recognise_folds
+from surefold.transforms.loops.specialisation import specialise
 from surefold.transforms.loops.state_promotion import promote_state
 from surefold.transforms.loops.versioning import version_loops
 from surefold.transforms.nests.optimiser import optimise_nests
@@ -129,6 +130,13 @@ PASSES: tuple[Pass[Compilation], ...] = (
     _on_body("deliver_after_loops", deliver_after_loops, needs=Has.VERDICTS, breaks=Has.RANGES, only="gpu"),
     _on_body("buffer_long_terms", buffer_long_terms, needs=Has.VERDICTS, breaks=Has.RANGES, only="gpu"),
     # Scalar code.
+    Pass(
+        "specialise",
+        lambda c: specialise(c.program.body, c.inputs),
+        needs=Has.VERDICTS | Has.MOVABLE_TESTS,
+        breaks=Has.RANGES,
+        only="cpu",
+    ),
     _SIMPLIFY_LATE,
     _on_body("count_ones", recognise_popcounts, needs=Has.REDUCTIONS, breaks=Has.RANGES, only="cpu"),
     _PRUNE,

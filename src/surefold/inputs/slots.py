@@ -1,5 +1,6 @@
 """What a compile looked at: arguments, globals, captured variables, and what it assumed of each."""
 
+import math
 from collections.abc import Mapping, Sequence
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from surefold.inputs import held
 from surefold.inputs.conversion import DTYPES, OPENED, Containers, is_owned, kind_of
 from surefold.interop.dtypes import require_supported
 from surefold.interop.tabular.opened import COLUMN, WHOLE, Opened
-from surefold.support.abi import MAX_EXTENT, SIZED_AXES, SMALL_EXTENT
+from surefold.support.abi import MAX_EXTENT, MODEST, SIZED_AXES, SMALL_EXTENT
 from surefold.support.container_kinds import ContainerKind
 from surefold.support.declarations import Declaration, declaration_of, path_to_function
 from surefold.support.fastmath import EXACT, FAST, Rules, unmarked
@@ -21,6 +22,7 @@ from surefold.support.memory_layout import is_same_view, layout_of, overlap, ove
 from surefold.support.record_dtypes import dtype_text
 
 BAD_DATA = (TypeError, ValueError, OverflowError)  # What converting an argument may raise.
+_LARGE = 4096  # Elements.
 _SCALAR_CURES = {
     "f": "convert it with float()",
     "c": "convert it with complex()",
@@ -70,6 +72,7 @@ class Slot:
         self.owned = False  # It came as an `sf.Array`.
         self.held: Item | None = None
         self.pinned = False
+        self.modest = False  # The code relies on `is_modest`.
         self.compared = False
         self.identified = False  # The code asked whether it is the very object that another slot holds.
         self.ones: dict[int, bool] = {}
@@ -91,6 +94,8 @@ class Inputs:
     """Hands the front end each object once, and records the guards that make its code valid for a call."""
 
     variants: Mapping[Any, Any] = {}  # Library functions, and those that the device uses in their place.
+    should_specialise = False  # On small sizes, as `transforms.loops.specialisation` does.
+    could_specialise = False  # That pass found some, whether or not it took them.
 
     def __init__(
         self,
@@ -146,6 +151,10 @@ class Inputs:
         named = (f"{name}={slot.type_name()}" for name, slot in self.keywords.items())
         return ", ".join((*map(Slot.type_name, self.positional), *named))
 
+    def is_large(self) -> bool:
+        """Whether an array that has been read is large enough to repay code made for its shape."""
+        return any(slot.form == "array" and slot.value.size >= _LARGE for slot in self.slots)
+
     def hold(self, slot: Slot) -> None:
         """Has a container copied to the heap at each call. Raises TypeError if its items cannot be."""
         if not slot.held and not held.family_name(type(slot.original)):  # An instance had no words.
@@ -186,6 +195,14 @@ class Inputs:
             return None
         size = slot.sizes.setdefault(axis, min(slot.value.shape[axis], SMALL_EXTENT + 1))
         return size if size <= SMALL_EXTENT else None
+
+    def is_modest(self, slot: Slot) -> bool:
+        """Whether an integer or an array's size is within `MODEST`. If so, the code may rely on that."""
+        size = (
+            math.prod(max(n, 1) for n in slot.value.shape) if slot.form == "array" else abs(int(slot.value))
+        )
+        slot.modest = size <= MODEST
+        return slot.modest
 
     def are_same(self, first: Slot, second: Slot) -> bool:
         """Whether two arrays are the identical view; the code will be valid for that answer alone."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 WORD = 8
 MAX_EXTENT = 2**48  # No dimension, element count or stride is larger.
 SMALL_EXTENT = 8  # Code may be specialised on the exact length of an axis that is no longer.
+MODEST = 2**30  # Code may assume that an integer, or the size of an array, is no greater in magnitude.
 SIZED_AXES = 15  # How many axes of an array its guard can test for that, with four bits for each.
 MAX_TASKS = 1024  # Per launch, so that partial results fit on the stack.
 MAX_DEPTH = 100_000  # Of recursive calls.
@@ -63,6 +64,12 @@ class Span(NamedTuple):
     end_column: int
     function: str
     caller: "Span | None" = None
+
+
+class UnrolledSpan(Span):
+    """Equal to the plain span. It stands in for the loops that an error would have named."""
+
+    trips: tuple[tuple[str, int], ...] = ()  # Each loop's name and index, outermost first.
 
 
 class Site(NamedTuple):

@@ -12,6 +12,7 @@ from surefold.backend.llvm.masks import WideMaskFunction
 from surefold.backend.llvm.writer import Function, Module, Slot, Value, constant, constants
 from surefold.ir.attributes import Callee
 from surefold.ir.nodes import Block, Cell, Fault, Fold, Kind, Memory, Node, Op, Region
+from surefold.ir.operations import const
 from surefold.support import compiler_options
 from surefold.support.abi import CONTEXT_SITE, CONTEXT_VALUES, MAX_REPORTED, WORD, Site, Span
 from surefold.transforms.vectorize.lane_count import Lanes
@@ -199,7 +200,8 @@ class Context:
         with f.when(bad, usually=False), ExitStack() as taken:
             if self.predicate:  # Frozen, or LLVM would branch on the predicate first.
                 taken.enter_context(f.when(f.new(f"freeze {self.predicate}", "i1")))
-            self.describe(fault, span, reported, self.named_loops)
+            unrolled = [(name, const(index)) for name, index in getattr(span, "trips", ())]
+            self.describe(fault, span, reported, self.named_loops + unrolled)
             f.jump(self.failed)
 
     def doubt(self, evidence: Value, operator: str, most: int) -> None:

@@ -17,6 +17,7 @@ from surefold.interop.tabular.opened import Opened
 from surefold.runtime.capi import word_at
 from surefold.runtime.native import guards as native
 from surefold.runtime.native.language import FIELDS
+from surefold.support.abi import MAX_EXTENT, MODEST
 from surefold.support.generators import Holding, finder, is_generator, module_of
 from surefold.support.lookups import annotations_of, is_library
 from surefold.support.record_dtypes import dtype_from
@@ -138,7 +139,7 @@ def _test(slot: Slot, inputs: Inputs, arena: Arena) -> dict[str, int]:
         from surefold.driver.exchange.packing import Image
 
         image = {"expected": arena.pointer_to(np.dtype(np.int64)), "expected_type": arena.pointer_to(Image)}
-        return {"test": native.ARRAY, "rank": 1, "layout": native.C_ORDER, **image}
+        return {"test": native.ARRAY, "rank": 1, "layout": native.C_ORDER, "most": MAX_EXTENT, **image}
     if slot.form == "array":
         test = {
             "test": native.ARRAY,
@@ -149,6 +150,7 @@ def _test(slot: Slot, inputs: Inputs, arena: Arena) -> dict[str, int]:
             "masked": sum(is_one << axis for axis, is_one in slot.ones.items()),
             "size_mask": sum(15 << 4 * axis for axis in slot.sizes),
             "masked_sizes": sum(size << 4 * axis for axis, size in slot.sizes.items()),
+            "most": MODEST if slot.modest else MAX_EXTENT,
         }
     elif slot.form == "number":
         test = _number_test(slot)
@@ -172,7 +174,7 @@ def _test(slot: Slot, inputs: Inputs, arena: Arena) -> dict[str, int]:
 def _number_test(slot: Slot) -> dict[str, int]:
     dtype = None if slot.dtype in _PYTHON_NUMBERS else np.dtype(slot.dtype.removeprefix("numpy."))
     if dtype is None:
-        test = {"test": _PYTHON_NUMBERS[slot.dtype]}
+        test = {"test": _PYTHON_NUMBERS[slot.dtype], "signed": slot.dtype == "int"}
     else:
         test = {
             "test": _IN_PARTS.get(dtype.name, native.BITS),
@@ -180,7 +182,7 @@ def _number_test(slot: Slot) -> dict[str, int]:
             "signed": dtype.kind == "i",
         }
     if not slot.pinned:
-        return test
+        return test | {"most": MODEST * slot.modest}
     if dtype is not None and dtype.kind == "c":
         raise TypeError("a complex number cannot be used where a constant is needed")
     word = np.float64(slot.value).view(np.int64) if dtype is not None and dtype.kind == "f" else slot.value

@@ -55,6 +55,7 @@ class Step(Record):
     masked: Word  # What those were.
     size_mask: Word  # Four bits for each axis whose small length the code relies on.
     masked_sizes: Word
+    most: Word  # The greatest size of an array. Unless it is zero, the greatest magnitude of an integer.
     rank: Word
     layout: Word
     signed: Word
@@ -177,6 +178,8 @@ def unbox_number(step: Word, value: Word, words: Word) -> Word:
         if test == COMPLEX64:
             words[1] = widen(value.payload >> 32)
     words[0] = word
+    if step.most and (word > step.most or word < -step.most * step.signed):
+        return 0
     return word & step.mask == step.masked
 
 
@@ -218,7 +221,7 @@ def unbox_array(step: Word, array: Word, words: Word) -> Word:
         sizes |= min(extent, SMALL_EXTENT + 1) << 4 * min(axis, SIZED_AXES)
         size *= max(extent, 1)
     return (
-        ones & step.mask == step.masked and sizes & step.size_mask == step.masked_sizes and size <= MAX_EXTENT
+        ones & step.mask == step.masked and sizes & step.size_mask == step.masked_sizes and size <= step.most
     )
 
 

@@ -1,9 +1,11 @@
 """Common subexpression elimination, value forwarding, branch folding, and unrolling of short loops."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
 from surefold.analysis.aliases import may_alias
+from surefold.analysis.costs import constant_trips
 from surefold.ir.attributes import Word
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, If, Kind, Loop, Node, Op, Order, Region
@@ -15,9 +17,11 @@ from surefold.ir.walk import (
     operands,
     ops,
     private_state,
+    regions,
     replace_operands,
     walk,
 )
+from surefold.support.abi import UnrolledSpan
 from surefold.transforms.scalar.algebra import AFTER_PROOFS, ALWAYS, IN_LANES
 from surefold.transforms.scalar.dead_code import remove_dead
 from surefold.transforms.scalar.exits import remove_tail_exits
@@ -118,7 +122,7 @@ class _Simplifier(Builder):
                 self._if(node, known)
             elif isinstance(node, For) and self._unrolls(node):
                 for index in range(self._value(node.start).attr, self._value(node.stop).attr):
-                    self._nodes(clone(node.body, {node.index: const(index)}, private_state(node.body)), known)
+                    self._nodes(_trip(node, index), known)
             else:
                 self._structure(node, known)
 
@@ -226,14 +230,34 @@ class _Simplifier(Builder):
         nodes = list(walk(loop.body))
         if loop.order is not Order.SERIAL and any(isinstance(node, For | Loop) for node in nodes):
             return False
+        size = _unrolled_size(loop) if loop.schedule.specialised else trips * len(nodes)
         # Some folds go by the loop's positions; an allocation is freed when its iteration ends.
-        return trips * len(nodes) <= _MOST_UNROLLED_NODES and not any(
+        return size <= _MOST_UNROLLED_NODES and not any(
             op.effects.allocates
             or op.effects.grows_heap
             or op.code == "descend"
             or (op.code == "fold" and op.attr.by_position)
             for op in ops(loop.body)
         )
+
+
+def _trip(loop: For, index: int) -> Region:
+    body = clone(loop.body, {loop.index: const(index)}, private_state(loop.body))
+    if loop.schedule.specialised and loop.name:  # Its errors say what the general code's do.
+        for op in (op for op in ops(body) if op.span):
+            span = UnrolledSpan(*op.span)
+            span.trips = (*getattr(op.span, "trips", ()), (loop.name, index))
+            op.span = span
+    return body
+
+
+def _unrolled_size(node: Node) -> float:
+    """Infinite unless every loop in it is short."""
+    size = 1 + sum(_unrolled_size(inner) for part in regions(node) for inner in part)
+    if not isinstance(node, For | Loop):
+        return size
+    trips = constant_trips(node) if isinstance(node, For) else None
+    return math.inf if trips is None or trips > _MOST_UNROLLED_TRIPS else max(trips, 1) * size
 
 
 def _goes_through_bits(loop: For) -> bool:
