@@ -22,7 +22,8 @@ def test_targets_use_their_registers_and_never_contract(target, register):
 
 @pytest.mark.parametrize("target", [jit.AVX2, jit.NEON])
 def test_the_runtime_compiles_for_each_processor(target):
-    assert jit.compile_object(loader.source(target.triple), target, loops=False).startswith(b"\x7fELF")
+    for text in (loader.source(target.triple), loader.source(target.triple, for_heaps=True)):
+        assert jit.compile_object(text, target, loops=False).startswith(b"\x7fELF")
 
 
 def test_a_malformed_module_raises():

@@ -78,7 +78,7 @@ def _on_integers(function: Callable[..., int]) -> Callable[..., int | None]:
 
 _GUARDED = Effects(guarded=True)
 _LONGEST_FOLDED_SHIFT = 4096
-HEAP_OPERATIONS = ("new", "fetch", "put", "prefetch", "retain")
+HEAP_OPERATIONS = ("new", "fetch", "put", "prefetch", "retain", "rehash")
 
 # fmt: off
 # Sources of values.
@@ -212,6 +212,8 @@ define("prefetch", "address -> void", "the record at a may soon be read; any add
        effects=Effects(heap=True, in_order=True))
 define("retain", "address -> void", "the array at a will live while some object refers to it",
        effects=Effects(heap=True, grows_heap=True, in_order=True))
+define("rehash", "address int address int int address int int int -> int", "what `sf_rehash` gives",
+       attribute=Range, effects=Effects(heap=True, writes_heap=True, in_order=True))
 define("adopt", "address -> address", "the root of the argument at a, whose objects join the heap",
        effects=Effects(heap=True, in_order=True))
 

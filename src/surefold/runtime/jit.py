@@ -119,10 +119,8 @@ def _keeping_zeros(module: Any, text: str, target: Target) -> Any:
 
 
 def start_object(text: str, *, loops: bool = True) -> Callable[[], bytes]:
-    """Begins `compile_object`, whose longest step then runs without the GIL. What it gives waits for that."""
-    target = host_target()
-    modules = compiler_thread.start(lambda: [_optimised(text, target, loops)])()
-    return compiler_thread.start(lambda: _machine(target).emit_object(modules.pop()))
+    """Begins `compile_object`, which runs almost wholly without the GIL. What it gives waits for the end."""
+    return compiler_thread.start(lambda: compile_object(text, loops=loops))
 
 
 @compiler_thread.sheltered

@@ -5,37 +5,39 @@ import ctypes
 import os
 import struct
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from surefold.runtime import cache, capi, jit, stats
-from surefold.runtime.native import allocator, boxing, calls, entry, heap, objects, pool
+from surefold.runtime.native import allocator, boxing, calls, entry, heap, objects, pool, tables
 from surefold.runtime.native.language import FIELDS, Static
 from surefold.support import abi, compiler_options, generators, system
 from surefold.support.system import usable_memory as usable_memory
 
 _EXPORTS: tuple[Any, ...] = (
     *(calls.sf_report, allocator.sf_mark, allocator.sf_release, entry.sf_allocate),
-    entry.sf_move_stack,
-    *(heap.sf_new, heap.sf_retain, heap.sf_adopt, heap.sf_collect),
+    *(entry.sf_move_stack, allocator.new_block, allocator.free_block),
     *(pool.sf_poll, pool.sf_workers, pool.sf_tasks, pool.sf_launch, pool.stop_workers),
     *(allocator.numpy_malloc, allocator.numpy_calloc, allocator.numpy_realloc, allocator.numpy_free),
     *(entry.dispatch, entry.suits, entry.run, boxing.holder_of),
     *(entry.attempt, entry.unbox_all, entry.execute),  # For calls on a GPU.
 )
+# These are a module of their own, which is compiled when a kernel first needs one.
+_FOR_HEAPS: tuple[Any, ...] = (heap.sf_new, heap.sf_retain, heap.sf_adopt, heap.sf_collect, tables.sf_rehash)
+_HEAP_NAMES = {function.__name__ for function in _FOR_HEAPS}
 _RESET_AFTER_FORK: tuple[Static, ...] = (pool.pool, pool.seats)
 _NEW_FROM_DESCR = 94  # Its place in NumPy's C API.
 _MOST_CACHED = 4 * 2**30
 _built: list[bytes] = []  # The runtime's object code, once there is any.
 
 
-def source(triple: str) -> str:
+def source(triple: str, for_heaps: bool = False) -> str:
     from surefold.runtime.native.translator import translate
 
-    return translate(_EXPORTS, triple)
+    return translate(_FOR_HEAPS, triple, linked=_EXPORTS) if for_heaps else translate(_EXPORTS, triple)
 
 
 def loadable(text: str, name: str) -> str:
@@ -78,10 +80,19 @@ class Runtime:
         """The address of an object's ENTRY. Equal objects are loaded once."""
         key = cache.digest(code)
         if key not in self._entries:
-            imports = {name: self.symbols[name] for name in abi.RUNTIME_FUNCTIONS}
+            if any(name.encode() in code for name in _HEAP_NAMES - self.symbols.keys()):
+                self._load_heaps()
+            imports = {name: address for name, address in self.symbols.items() if name.startswith("sf_")}
             imports |= generators.c_functions(code)
             self._entries[key] = _load(code, [abi.ENTRY], imports)[abi.ENTRY]
         return self._entries[key]
+
+    def _load_heaps(self) -> None:
+        key = _key_of("the runtime for heaps")
+        if not (code := next(cache.entries(key), None)):
+            code = _start_compiling(for_heaps=True)()
+            cache.store(key, code)
+        self.symbols |= _load(code, sorted(_HEAP_NAMES), self.symbols)
 
     def field(self, static: Static, name: str) -> ctypes.c_int64:
         return capi.word_at(self.symbols[static.name] + FIELDS[name].offset)
@@ -127,17 +138,24 @@ def _cache_limit() -> int:
     return min(usable_memory() // 8, int(asked) if asked.isdecimal() else _MOST_CACHED)
 
 
+def _key_of(part: str) -> str:
+    return cache.key_for(part + " with symbols" * compiler_options.current().symbols)
+
+
+def _start_compiling(for_heaps: bool = False) -> Callable[[], bytes]:
+    return jit.start_object(loadable(source(jit.host_target().triple, for_heaps), "surefold"), loops=False)
+
+
 @contextlib.contextmanager
 def building_meanwhile() -> Iterator[None]:
     """If the runtime has yet to be compiled, does most of that on another core while the block runs."""
-    title = "the runtime" + " with symbols" * compiler_options.current().symbols
-    key = None if _built else cache.key_for(title)
+    key = None if _built else _key_of("the runtime")
     if key and (code := next(cache.entries(key), None)):
         _built.append(code)
     if not key or _built:
         yield
         return
-    wait = jit.start_object(loadable(source(jit.host_target().triple), "surefold"), loops=False)
+    wait = _start_compiling()
     try:
         yield
     finally:

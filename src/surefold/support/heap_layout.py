@@ -11,6 +11,7 @@ from surefold.support.abi import WORD
 
 HEADER_BYTES = 2 * WORD
 COUNT_BITS = 20
+POSITION_BITS = 40  # In a slot of a hash table. See `library.python.tables`.
 
 
 class Item(NamedTuple):

@@ -158,5 +158,6 @@ _OPERATIONS: dict[str, Callable[[Context, Op], Value | None]] = {
     "put": heap.put,
     "prefetch": heap.prefetch,
     "retain": heap.retain,
+    "rehash": heap.rehash,
     "adopt": heap.adopt,
 }

@@ -60,6 +60,11 @@ def retain(c: Context, op: Op) -> None:
     c.f.call("sf_retain", [CONTEXT, c.read(op.args[0])], "i64", traits=_LIKE_MALLOC)
 
 
+def rehash(c: Context, op: Op) -> Value:
+    args = [c.word(arg) if arg.kind is Kind.INT else c.read(arg) for arg in op.args]
+    return c.f.resize(c.f.call("sf_rehash", args, "i64", traits="nounwind"), c.bits((op.lo, op.hi), 0), False)
+
+
 def adopt(c: Context, op: Op) -> Value:
     c.call_runtime("sf_adopt", c.read(op.args[0]), traits="nounwind")
     return c.f.load(c.read(op.args[0]), "ptr")

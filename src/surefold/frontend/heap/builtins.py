@@ -127,6 +127,21 @@ def storable(cx: Context, records: Reference, name: Constant, value: Value) -> V
 
 
 @intrinsic
+def same_type(cx: Context, first: Reference, second: Reference) -> None:
+    cx.heap.unify(first.type, second.type)
+
+
+@intrinsic
+def rehash(
+    cx: Context, old: Reference, count: Value, entries: Reference, slots: Reference, mask: Value, code: Value
+) -> Value:
+    shape, places, _ = fields.layout(cx, entries.type)
+    first, last = (old.op, integer_of(cx, count)), (integer_of(cx, mask), integer_of(cx, code))
+    tables = entries.op, shape.size, places["code"][0], slots.op, int(slots.type == entries.type)
+    return integer(cx.op("rehash", *first, *tables, *last, attr=(0, MAX_EXTENT)))
+
+
+@intrinsic
 def checked(cx: Context, index: Value, size: Value, what: Constant) -> Value:
     op = integer_of(cx, index, what.value)
     return integer(cx.extent(checked_index(cx, op, integer_of(cx, size), what.value + " {}", (op,))))

@@ -29,9 +29,6 @@ def with_default(factory: Any = None, source: Any = (), /) -> Any:
 
 
 class Dict(Table):
-    def move_value(self: Any, target: Any, source: Any) -> None:
-        target.value = source.value
-
     def __missing__(self: Any, key: Any) -> Any:
         raise KeyError(key)
 

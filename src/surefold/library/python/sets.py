@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from surefold.library.python.storage import same_type
 from surefold.library.python.tables import Table, empty
 
 
@@ -16,11 +17,13 @@ def _searchable(members: Any) -> Any:
 
 
 class Set(Table):
-    def move_value(self: Any, target: Any, source: Any) -> None:
-        pass
+    def share_keys(self: Any, like: Any) -> None:
+        """A slot has a copy of a member that is small, so that a search reads only the index."""
+        if not isinstance(like, tuple):
+            same_type(self.entries, self.slots)
 
     def fill(self: Any, slot: Any, code: int, number: int, key: Any) -> None:
-        """A slot has a copy of a member that is small, so that a search reads only the index."""
+        self.share_keys(key)
         Table.fill(self, slot, code, number, key)
         if not isinstance(key, tuple):
             slot.key = key

@@ -33,6 +33,16 @@ def storable(records: Any, field: str, value: Any) -> Any:
     raise NotImplementedError
 
 
+def same_type(first: Any, second: Any) -> None:
+    """Gives two `Storage`s one type of record."""
+    raise NotImplementedError
+
+
+def rehash(old: Any, count: int, entries: Any, slots: Any, mask: int, code: int) -> int:
+    """Fills a hash table's new entries and slots from `count` old entries. Gives a free slot for the code."""
+    raise NotImplementedError
+
+
 def checked(index: Any, size: int, what: str) -> int:
     """The position that a user's index means, or IndexError."""
     raise NotImplementedError

@@ -17,15 +17,15 @@ from surefold.library.python.storage import (
     move,
     new,
     other_code,
-    prefetch,
+    rehash,
     resized,
     storable,
     storage,
 )
+from surefold.support.heap_layout import POSITION_BITS
 
-_POSITIONS = 2**40 - 1
+_POSITIONS = 2**POSITION_BITS - 1
 _VACATED = 2**62  # A slot that probes go past. No code has this bit.
-_AHEAD = 16
 _WORD = 2**64 - 1
 _SMALL = 2**14  # Below this a table grows faster, since rebuilding costs more than its memory does.
 
@@ -78,7 +78,7 @@ def empty(cls: Any, **more: Any) -> Any:
     entries = storage()
     slots = storage()
     storable(entries, "code", 0)
-    storable(slots, "item", 0)  # It is read while it holds only zeros.
+    storable(slots, "code", 0)  # It is read while it holds only zeros.
     return new(cls, size=0, used=0, first=0, spare=0, mask=0, stamp=0, entries=entries, slots=slots, **more)
 
 
@@ -96,13 +96,6 @@ def index_all(value: Any) -> None:
 def index_attributes(instances: Any, name: str) -> None:
     for instance in instances:
         index_all(getattr(instance, name, None))
-
-
-def _free_slot(slots: Any, mask: int, code: int) -> Any:
-    at = code & mask
-    while slots[at].item:
-        at = _next_slot(at, code, mask)
-    return at
 
 
 class Table:
@@ -123,7 +116,7 @@ class Table:
         """The key's slot and the position of its entry; or else a free slot, and -1."""
         slots, mask = self.slots, self.mask
         at = code & mask
-        while word := slots[at].item:
+        while word := slots[at].code:
             found = (word & _POSITIONS) - 1
             if word ^ code <= _POSITIONS and self.key_of(slots[at], found, key) == key:
                 return at, found
@@ -145,8 +138,7 @@ class Table:
         if is_new:
             _require_comparable(key)
             if not likely(self.spare != 0):
-                self.rebuild(self.size * (4 if self.size < _SMALL else 2))
-                at = _free_slot(self.slots, self.mask, code)
+                at = self.rebuild(self.size * (4 if self.size < _SMALL else 2), code)
             found = self.used
             entry = self.entries[found]
             entry.code, entry.key = code, key
@@ -156,7 +148,10 @@ class Table:
         return self.entries[found], is_new
 
     def fill(self: Any, slot: Any, code: int, number: int, key: Any) -> None:
-        slot.item = (code & ~_POSITIONS) | number
+        slot.code = (code & ~_POSITIONS) | number
+
+    def share_keys(self: Any, like: Any) -> None:
+        """Lets slots have copies of keys like this one, if they should."""
 
     def key_of(self: Any, slot: Any, found: int, like: Any) -> Any:
         return self.entries[found].key
@@ -165,24 +160,20 @@ class Table:
         self.size = size
         self.stamp = (self.stamp + 1) & (2**48 - 1)
 
-    def rebuild(self: Any, least: int) -> None:
-        """Drops the removed entries, and makes room for `least` in all. If it fails, nothing has changed."""
+    def rebuild(self: Any, least: int, code: int) -> Any:
+        """Drops the removed entries, makes room for `least` in all, and gives a free slot for the code.
+
+        If it fails, nothing has changed.
+        """
         room, size, old = LEAST_ROOM, self.size, self.entries
         while room < least:
             room = extent(2 * room)
         entries = resized(old, room, 0)
         slots, mask = cleared(self.slots, 2 * room), 2 * room - 1
-        kept = 0
-        used = self.used
-        for k in range(self.first, used):
-            prefetch(slots[old[min(k + _AHEAD, used - 1)].code & mask])
-            if (code := old[k].code) >= 0:
-                entries[kept].code, entries[kept].key = code, old[k].key
-                self.move_value(entries[kept], old[k])
-                kept = extent(kept + 1)
-                self.fill(slots[_free_slot(slots, mask, code)], code, kept, old[k].key)
+        at = rehash(old[self.first], self.used - self.first, entries, slots, mask, code)
         self.entries, self.slots = entries, slots
         self.used, self.first, self.spare, self.mask = size, 0, room - size, mask
+        return at
 
     def index_entries(self: Any) -> None:
         """For an argument, whose entries come without codes or an index."""
@@ -190,14 +181,15 @@ class Table:
             for k in range(self.size):
                 _require_comparable(self.entries[k].key)
                 self.entries[k].code = code_of(self.entries[k].key)
-            self.rebuild(self.size)
+                self.share_keys(self.entries[k].key)
+            self.rebuild(self.size, 0)
 
     def take(self: Any, key: Any) -> Any:
         """Removes the key. Gives the position of its entry, whose fields stay as they are, or -1."""
         code = code_of(key)
         at, found = self.probe(key, code) if self.size else (0, -1)
         if found >= 0:
-            self.slots[at].item = _VACATED
+            self.slots[at].code = _VACATED
             self.entries[found].code = -1
             self.resize(self.size - 1)
             while self.used > self.first and self.entries[self.used - 1].code < 0:

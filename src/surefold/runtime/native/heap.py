@@ -25,6 +25,7 @@ class Header(Record, start=-HEADER_BYTES):
 
 
 class Heap(Record):
+    sweeper: Word  # `sweep`, which is compiled only if some kernel has a heap.
     listed: Word  # The table of objects.
     table_room: Word
     chunks: Word  # The blocks that small objects are cut from.
@@ -39,6 +40,7 @@ def make_room(context: Word) -> Word:
     heap = context.heap = context.heap if context.heap else c.calloc(Heap.SIZE, 1)
     if not heap:
         return 0
+    heap.sweeper = sweep
     room = max(64, 2 * heap.table_room)
     table = c.realloc(heap.listed, room * WORD)
     if table:

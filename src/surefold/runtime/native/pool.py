@@ -21,7 +21,7 @@ from surefold.runtime.native.calls import (
     open_context,
     release_gil,
 )
-from surefold.runtime.native.heap import close_context, sweep
+from surefold.runtime.native.heap import close_context
 from surefold.runtime.native.language import (
     CACHE_LINE,
     Record,
@@ -151,7 +151,7 @@ def run_task(context: Word, function: Word, environment: Word, task: Word) -> Wo
     first = context.object_count
     status = function(context, environment, task)
     if context.object_count != first:  # A task changes no older object.
-        sweep(context, first, mark, 1)
+        context.heap.sweeper(context, first, mark, 1)
     if context.allocations != mark:
         sf_release(context, mark, 0, 0)
     return status

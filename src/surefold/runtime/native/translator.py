@@ -3,7 +3,7 @@
 import ast
 import functools
 import itertools
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -80,9 +80,9 @@ _X86_64 = {  # MXCSR is 0x1F80 by default, and its low six bits only record what
 }
 
 
-def translate(exports: Iterable[Any], triple: str) -> str:
-    """A module that defines the exported functions and all that they use."""
-    return _Module(list(exports), triple).text()
+def translate(exports: Iterable[Any], triple: str, linked: Container[Any] = ()) -> str:
+    """A module that defines the exported functions and all that they use, except what is `linked` to it."""
+    return _Module(list(exports), triple, linked).text()
 
 
 @functools.cache
@@ -92,8 +92,8 @@ def _definitions(file: str) -> dict[str, ast.FunctionDef]:
 
 
 class _Module:
-    def __init__(self, exports: list[FunctionType], triple: str) -> None:
-        self.exports = exports
+    def __init__(self, exports: list[FunctionType], triple: str, linked: Container[Any]) -> None:
+        self.exports, self.linked = exports, linked
         self.functions = list(exports)
         self.on_windows = "windows" in triple
         self.declarations: dict[str, str] = {}
@@ -105,11 +105,15 @@ class _Module:
 
     def symbol(self, thing: FunctionType | Static) -> str:
         if isinstance(thing, Static):
+            assert not self.linked, f"{thing.name} must have one address, so only the core may use it"
             self.declarations[thing.name] = (
                 f"@{thing.name} = dso_local global [{thing.size} x i8] zeroinitializer, align {CACHE_LINE}"
             )
             return f"@{thing.name}"
-        if thing not in self.functions:
+        if thing in self.linked:
+            words = ", ".join(["i64"] * thing.__code__.co_argcount)
+            self.declarations[thing.__name__] = f"declare i64 @{thing.__name__}({words}) nounwind"
+        elif thing not in self.functions:
             self.functions.append(thing)
         return f"@{thing.__name__}"
 
