@@ -176,6 +176,12 @@ class Context(Builder):
         return not self.frames or self.frames[-1].function.slot is None
 
     @property
+    def means_python(self) -> bool:
+        """Whether this is the user's code, or the library's version of Python's containers and builtins."""
+        module = self.frame.function.home.__module__ if self.frames else ""
+        return not self.trusted or module.startswith("surefold.library.python")
+
+    @property
     def has_flags(self) -> bool:
         return any(slot.dtype.endswith("bool") for slot in self.slots.values())
 
@@ -260,6 +266,8 @@ class Context(Builder):
         with self.into([]) as region, self.unhandled():
             try:
                 yield region
+            except Unreachable:  # Its code is thrown away, so the path that it was tried on goes on.
+                pass
             finally:
                 del self.writes[written:]
                 self.sketched = sketched

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from surefold import settings
+from surefold.support import generators
 from surefold.support.abi import Site
 
 _NUMBERS: dict[str, Any] = {"bool": bool, "int": int, "float": float, "complex": complex}
@@ -30,11 +31,12 @@ _link = _Link()
 
 def generated(call: Callable[..., Any], /, *args: Any, **keywords: Any) -> Generator[Any, None, Any]:
     requests, answers = SimpleQueue[bool](), SimpleQueue[tuple[Any, BaseException | None]]()
-    stop = settings.StopFlag()
+    stop, share_generators = settings.StopFlag(), generators.lend_own()
 
     def run() -> None:
         _link.requests, _link.answers = requests, answers
         settings.watch(stop)
+        share_generators()
         try:
             answers.put((call(*args, **keywords), StopIteration()))
         except BaseException as error:
@@ -56,9 +58,10 @@ def generated(call: Callable[..., Any], /, *args: Any, **keywords: Any) -> Gener
 
 
 def hand_over(item: Any) -> None:
-    _link.answers.put((item, None))
-    if not _link.requests.get():
-        raise GeneratorExit
+    with generators.let_go():
+        _link.answers.put((item, None))
+        if not _link.requests.get():
+            raise GeneratorExit
 
 
 def taken() -> Any:

@@ -21,8 +21,16 @@ _HAS_SPARE, _SPARE = 64, 72
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
-_per_thread = threading.local()
-at_fork(after_in_child=lambda: vars(_per_thread).clear())
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.own: dict[str, Any] = {}  # By `whose`.
+        self.held: tuple[ExitStack, Sequence[tuple[Any, str]]] | None = None  # By its latest call.
+
+
+_per_thread = _PerThread()
+at_fork(after_in_child=lambda: _per_thread.own.clear())
 
 
 def is_generator(thing: Any) -> bool:
@@ -47,11 +55,14 @@ def generator_of(holder: Any, whose: str) -> Any:
         return np.random.mtrand._rand
     if whose == "random":
         return _stand_in()
-    if whose not in vars(_per_thread):
-        setattr(
-            _per_thread, whose, np.random.default_rng() if whose == "entropy" else np.random.RandomState()
-        )
-    return getattr(_per_thread, whose)
+    if whose not in _per_thread.own:
+        _per_thread.own[whose] = np.random.default_rng() if whose == "entropy" else np.random.RandomState()
+    return _per_thread.own[whose]
+
+
+def lend_own() -> Callable[[], None]:
+    """A function that makes another thread draw from the generators that this one owns."""
+    return functools.partial(setattr, _per_thread, "own", _per_thread.own)
 
 
 @functools.cache
@@ -209,12 +220,30 @@ def fuses() -> bool:
 @contextmanager
 def held(uses: Sequence[tuple[Any, str]]) -> Iterator[None]:
     """Holds the lock of each generator, named as for `part`. One order serves all calls, so none deadlock."""
+    outer = _per_thread.held
+    try:
+        with ExitStack() as ends:
+            _per_thread.held = ends, uses
+            _take(ends, uses)
+            yield
+    finally:
+        _per_thread.held = outer
+
+
+def _take(ends: ExitStack, uses: Sequence[tuple[Any, str]]) -> None:
     locks = {id(lock): lock for lock in (generator_of(*use)._bit_generator.lock for use in uses)}
-    with ExitStack() as ends:
-        for key in sorted(locks):
-            ends.enter_context(locks[key])
-        ends.enter_context(standing_in(any(whose == "random" for _, whose in uses)))
-        yield
+    for key in sorted(locks):
+        ends.enter_context(locks[key])
+    ends.enter_context(standing_in(any(whose == "random" for _, whose in uses)))
+
+
+@contextmanager
+def let_go() -> Iterator[None]:
+    """Others may draw while this thread's call waits. After an exception, it must draw no more."""
+    ends, uses = _per_thread.held or (ExitStack(), ())
+    ends.close()
+    yield
+    _take(ends, uses)
 
 
 @contextmanager

@@ -1,4 +1,5 @@
 import itertools
+import random
 import threading
 
 import numpy as np
@@ -212,3 +213,35 @@ def test_python_may_leave_an_endless_generator_and_gets_its_errors():
 def test_python_is_not_given_a_copy_for_a_view():
     with pytest.raises(sf.CompileError, match="x.copy"):
         next(sf.kernel(runs)(X))
+
+
+def test_a_sum_over_a_generator_that_never_ends_normally_raises():
+    def taken(items):
+        while True:
+            yield next(items)
+
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        sf.kernel(lambda x: sum(taken(iter(x))))(X)
+
+
+def own_draws(rng):
+    while True:
+        yield rng.normal()
+
+
+def shared_draws(rng):
+    while True:
+        yield random.random() + np.random.rand()
+
+
+@pytest.mark.parametrize("function", [own_draws, shared_draws])
+def test_python_draws_between_the_items_of_a_generator_that_draws(function):
+    def drawn(version):
+        rng = np.random.default_rng(1)
+        random.seed(1)
+        np.random.seed(1)
+        items = version(rng)
+        return [(next(items), rng.random(), random.random(), np.random.rand()) for _ in range(3)]
+
+    kernel = sf.kernel(function)
+    assert drawn(kernel) == drawn(function)

@@ -104,7 +104,7 @@ def called(cx: Context, function: Value, args: list[Value], keywords: dict[str, 
         return cx.library("dicts.from_keys", *args, **keywords)
     if not any(map(has_lists, (*args, *keywords.values()))) or not _takes_arrays(function):
         return None
-    if cx.trusted and not cx.frame.function.home.__module__.startswith("surefold.library.python"):
+    if not cx.means_python:
         return None
     if args and is_builtin(args[0]):
         if any(thing is join for join in _JOINS):
