@@ -37,4 +37,4 @@ def test_step_stays_in_the_users_code_and_a_sum_is_a_number(tmp_path, start, opt
     stops = re.findall(r"> (\S+)\((\d+)\)", in_kernel)
     assert {name for name, _ in stops} == {str(file)}, shown
     assert {3, 8, 9, 10} <= {int(line) for _, line in stops}
-    assert "('sum', float64(4.0))" in in_kernel and "result 8.0" in shown
+    assert "('sum', np.float64(4.0))" in in_kernel and "result 8.0" in shown

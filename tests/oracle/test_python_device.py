@@ -113,7 +113,7 @@ def test_tracers_see_the_users_own_lines_and_variables():
         result = on_python(outer, np.array([1, 2], U8))
     finally:
         sys.settrace(previous)
-    assert (result, values) == (4, ["uint8(2)"])
+    assert (result, values) == (4, ["np.uint8(2)"])
     assert lines == [1, 2, 3, 5, 2, 3, 4, -2, 5, 2, 6]
 
 

@@ -138,6 +138,9 @@ def _column(values: Collection[Any], depth: int) -> Item:
         )
     if len(kinds) <= MOST_CASES and all(map(is_plain_class, kinds)):
         return _one_of([Item("instance", kind) for kind in sorted(kinds, key=lambda kind: kind.__qualname__)])
+    if 1 < len(kinds) <= MOST_CASES and all(map(_is_tuple, kinds)):
+        ordered = sorted(kinds, key=lambda kind: kind.__qualname__)
+        return _one_of([_column([v for v in values if type(v) is kind], depth) for kind in ordered])
     first = next(iter(values))
     if len(kinds) == 1 and (found := _alike(type(first), values, depth + 1)):
         return found
@@ -174,8 +177,12 @@ def _member(kind: type[enum.Enum]) -> Item | None:
     return _one_of(cases) if len(cases) <= MOST_CASES and not issubclass(kind, enum.Flag) else None
 
 
+def _is_tuple(kind: type) -> bool:
+    return kind is tuple or (issubclass(kind, tuple) and hasattr(kind, "_fields"))
+
+
 def _alike(kind: type, values: Collection[Any], depth: int) -> Item | None:
-    if kind is tuple or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
+    if _is_tuple(kind):
         if len(lengths := set(map(len, values))) > 1:
             raise TypeError("the tuples in this container differ in length: make them lists")
         items = tuple(_column(tuple_column(values, k), depth) for k in range(lengths.pop()))
@@ -195,7 +202,12 @@ def _alike(kind: type, values: Collection[Any], depth: int) -> Item | None:
         return Item("builtin", next(iter(values)).__name__)
     if name := family_name(kind):
         family, containers = FAMILIES[name], list(values)
-        options = ([getattr(each, option) for each in containers] for option in family.options)
+        options = [[getattr(each, option) for each in containers] for option in family.options]
+        if name == "defaultdict" and not set(options[0]) <= {None, *FACTORIES.values()}:
+            raise TypeError(
+                f"a defaultdict from outside must have one of {', '.join(FACTORIES)} as its factory:"
+                " pass dict(d), and read it with .get(key, default)"
+            )
         items = tuple(_column(column, depth) for column in (*columns_of(family, containers), *options))
         if issubclass(kind, Typed) and len(declared := {each.columns for each in containers} - {()}) == 1:
             items = tuple(own or item for own, item in zip(declared.pop(), items, strict=True))

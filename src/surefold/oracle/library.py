@@ -14,6 +14,7 @@ from surefold import arrays
 from surefold.arrays import narrowing
 from surefold.arrays.fused import fma
 from surefold.library import intrinsics
+from surefold.library.arrays.statistics import EMPTY_TOTALS
 from surefold.library.registry import primitives
 from surefold.oracle.arithmetic import never_raising
 from surefold.oracle.composites import COMPOSITES, INTRINSICS
@@ -282,7 +283,7 @@ def _angle(z: Grid, deg: Any = False) -> Any:
 
 def _bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
     totals = PRIMITIVES["bincount"](x, weights, minlength)
-    return totals if weights is None else totals.astype(np.float64, copy=False)
+    return totals if weights is None else totals.astype(np.float64 if len(x) else EMPTY_TOTALS, copy=False)
 
 
 def _pair(ufunc: np.ufunc) -> Function:

@@ -100,13 +100,13 @@ class Scalar:
         return hash(self.value)
 
     def __str__(self) -> str:
-        return str(to_numpy(self))
+        return str(self.value if self.dtype.kind in "iu" else to_numpy(self))
 
     def __format__(self, spec: str) -> str:
-        return format(self.value, spec) if spec else str(self)
+        return format(self.value if self.dtype.kind in "iu" else to_numpy(self), spec)
 
     def __repr__(self) -> str:
-        return f"{self.dtype}({self})"
+        return f"np.{self.dtype}({self})" if self.dtype.kind in "iu" else repr(to_numpy(self))
 
 
 TYPES: dict[DType, type[Scalar]] = {

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from types import CodeType
 from typing import Any
 
+import numpy as np
+
 from surefold.support.abi import Span
 
 # The library starts a message with this where Python might give an answer, so that no handler catches it.
@@ -16,6 +18,7 @@ NO_TEXT = -1  # The column of a span whose function has no source.
 # In a message, these start the arguments of an exception that was given more than one string.
 NUMBER_ARGUMENT, TEXT_ARGUMENT = "\x1e", "\x1f"
 
+_FORMATTER = string.Formatter()
 _CONTEXT_LINES = 6  # A listing leaves out longer runs of lines that have no note.
 
 received_texts: dict[str, list[str]] = {}  # By file, latest first: source that came from another process.
@@ -107,21 +110,53 @@ def excerpt(span: Span | None) -> str:
     return "\n".join(lines)
 
 
+def formatted(template: str, values: Sequence[Any]) -> str:
+    """As `str.format`, but a field may be named for its number's dtype. A complex one takes two values."""
+    pieces, rest = [], iter(values)
+    for literal, field, spec, conversion in _FORMATTER.parse(template):
+        pieces.append(literal)
+        if field is not None:
+            value = values[int(field)] if field.isdigit() else _number(field, rest)
+            pieces.append(format(_FORMATTER.convert_field(value, conversion), spec or ""))
+    return "".join(pieces)
+
+
+class _NumpyInteger(int):
+    """Unlike NumPy's own, it may be a temporary that does not fit its dtype."""
+
+    dtype: str
+
+    def __str__(self) -> str:
+        return str(int(self))
+
+    def __repr__(self) -> str:
+        return f"np.{self.dtype}({self})"
+
+
+def _number(dtype: str, values: Iterator[Any]) -> Any:
+    value = complex(next(values), next(values)) if dtype.startswith("complex") else next(values)
+    if "int" in dtype:
+        value = _NumpyInteger(value)
+        value.dtype = dtype
+        return value
+    return value if dtype in ("", "complex") else np.dtype(dtype).type(value)
+
+
 def filled(template: str, values: Sequence[Any]) -> str:
     """A site's message, with the values that reached it."""
-    text = template.format(*values).replace("is outside 0..-1", "is outside an empty range")
+    text = formatted(template, values).replace("is outside 0..-1", "is outside an empty range")
     return ", ".join(filter(None, re.split(f"[{NUMBER_ARGUMENT}{TEXT_ARGUMENT}]", text)))
 
 
 def arguments_of(template: str, values: Sequence[Any]) -> list[Any]:
     """What the user's `raise` gave its exception."""
     if not template.startswith((NUMBER_ARGUMENT, TEXT_ARGUMENT)):
-        return [template.format(*values)] if template else []
+        return [formatted(template, values)] if template else []
     found, rest = [], list(values)
     for mark, piece in re.findall(f"(.)([^{NUMBER_ARGUMENT}{TEXT_ARGUMENT}]*)", template):
-        count = sum(field is not None for _, field, *_ in string.Formatter().parse(piece))
-        found.append(rest[0] if mark == NUMBER_ARGUMENT else piece.format(*rest))
-        del rest[:count]
+        fields = [field for _, field, *_ in _FORMATTER.parse(piece) if field is not None]
+        found.append(rest[0] if mark == NUMBER_ARGUMENT else formatted(piece, rest))
+        del rest[: sum(1 + field.startswith("complex") for field in fields)]
     return found
 
 

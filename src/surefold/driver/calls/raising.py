@@ -20,7 +20,7 @@ from surefold.runtime import object_mode
 from surefold.runtime.native.calls import NO_MEMORY
 from surefold.runtime.yielding import take_part
 from surefold.support.abi import CONTEXT_SITE, CONTEXT_VALUES, WORD, Site
-from surefold.support.diagnostics import arguments_of, describe, excerpt, filled, iteration
+from surefold.support.diagnostics import arguments_of, describe, excerpt, filled, formatted, iteration
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 _OVERFLOW_CURE = (
@@ -81,7 +81,7 @@ class Reporter:
         if str(site.action).startswith("object "):
             self._blocks[site].run() if site in self._blocks else object_mode.give(values[0])
             return
-        message = site.message.format(*values)
+        message = formatted(site.message, values)
         kind: Any = self._class_of(site)
         if site.span is None:
             warnings.warn(message, kind, stacklevel=_depth_of_user())
@@ -142,7 +142,9 @@ def _print(site: Site, values: list[Any]) -> None:
         elements.clear()
         print(np.array2string(shown, threshold=0 if brief else None), end="")
     else:
-        print(site.message.format(*values), end="", file=sys.stderr if site.action == "print error" else None)
+        print(
+            formatted(site.message, values), end="", file=sys.stderr if site.action == "print error" else None
+        )
 
 
 def _depth_of_user() -> int:

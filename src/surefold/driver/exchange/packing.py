@@ -87,6 +87,9 @@ class Packer:
                 return k
             if case.form == "object" and type(value) is self.types.objects[case.detail].cls:
                 return k
+            is_tuple = case.form == "tuple" and type(value) is self.types.classes.get(case.detail, tuple)
+            if is_tuple and len(value) == len(case.items):
+                return k
             if case.form == "member" and value is self.types.classes[case.detail]:
                 return k
         raise TypeError("this kernel would put items of another type in a container that it is given")

@@ -39,7 +39,7 @@ from surefold.frontend.values.model import (
     View,
     whole,
 )
-from surefold.ir.nodes import Kind, Op
+from surefold.ir.nodes import If, Kind, Op
 from surefold.ir.operations import is_const, same
 from surefold.ir.walk import ops, read_memories
 
@@ -119,6 +119,15 @@ def reusable(cx: Context, array: Array) -> Array:
     return array_of(cx, spilled(cx, array)) if traits_of(array).cost > CHEAP else array
 
 
+def rehearse_if_empty(cx: Context, array: Array, extents: Index) -> None:
+    """Its elements may raise, even if they are repeated along an axis of length zero and so never read."""
+    is_used = cx.every(*(cx.op("lt", 0, extent) for extent in extents if extent not in array.shape))
+    if not is_const(is_used, True):
+        with cx.into([]) as unused, suppress(Unreachable):
+            cx.library("maps.rehearse", array)
+        cx.add(If(cx.op("likely", is_used), [], unused))
+
+
 def _stretched(cx: Context, array: Array, shape: Index) -> Array:
     if array.rank == len(shape) and all(a is b for a, b in zip(array.shape, shape, strict=True)):
         return array
@@ -126,6 +135,9 @@ def _stretched(cx: Context, array: Array, shape: Index) -> Array:
     ones = [not same(n, m) and is_one(cx, n) for n, m in zip(array.shape, shape[lead:], strict=True)]
     if array.rank and (lead or any(ones)):
         array = reusable(cx, array)
+    if not cx.trusted and traits_of(array).checked:
+        grown = (m for one, m in zip(ones, shape[lead:], strict=True) if one is not False)
+        rehearse_if_empty(cx, array, (*shape[:lead], *grown))
     if None in ones:
         fitted = tuple(
             m if one is None else n for one, n, m in zip(ones, array.shape, shape[lead:], strict=True)

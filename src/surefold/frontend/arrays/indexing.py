@@ -7,6 +7,7 @@ from surefold.frontend.arrays.broadcasting import (
     broadcast,
     broadcast_to,
     examine,
+    rehearse_if_empty,
     require_shapes,
     reusable,
 )
@@ -36,6 +37,7 @@ from surefold.frontend.values.model import (
     Derived,
     Dim,
     Flat,
+    Generated,
     Index,
     Maybe,
     Number,
@@ -237,8 +239,14 @@ def _gathered(cx: Context, base: Array, gathers: dict[int, Array], at: int, name
             found.append(given if trusted else checked_index(cx, given, extent, f"{name}[{{}}]", (given,)))
         return tuple(found)
 
+    def locate_own(index: Index) -> Op:
+        return locate((ZERO,) * at + index + (ZERO,) * (len(others) - at))[min(gathers)]
+
     shape = others[:at] + inner + others[at:]
     _, traits = examine(cx, lambda: integer((*locate(any_index(cx, shape)), ZERO)[0]))
+    if others and not trusted:
+        places = Generated(inner, "int64", lambda index: integer(locate_own(index)), traits, cx.span)
+        rehearse_if_empty(cx, places, others)
     return Derived(shape, base.dtype, base, locate, traits, cx.span)
 
 

@@ -32,11 +32,13 @@ from surefold.frontend.declared.numbers import (
     typed,
 )
 from surefold.frontend.declared.overlaps import layout_of, stored_in_order
+from surefold.frontend.statements.cases import each_case
 from surefold.frontend.table import rule_for
 from surefold.frontend.values.conversions import INTEGER, category, number_of, python_number
 from surefold.frontend.values.model import (
     NONE,
     Array,
+    Choice,
     Constant,
     Counted,
     Function,
@@ -292,6 +294,15 @@ def _copying(cx: Context, plain: Plain, *args: Value) -> Value:
     result = plain(*args)
     may_share = isinstance(result, View) or is_binding(result)
     return as_copy(result) if may_share and isinstance(result, Array) else result
+
+
+@_models(np.bincount)
+def _bincount(cx: Context, plain: Plain, *args: Value) -> Value:
+    """Totals of weights are floats even if there are none."""
+    result = plain(*args)
+    if not isinstance(result, Choice):
+        return result
+    return each_case(cx, [result], lambda totals: cx.call(Constant(np.asarray), totals, Constant(np.float64)))
 
 
 @_models(np.select)

@@ -15,7 +15,7 @@ from surefold.frontend.arrays.reshaping import (
 from surefold.frontend.context import CompileValueError, Context
 from surefold.frontend.table import implements, method
 from surefold.frontend.values.attributes import attribute
-from surefold.frontend.values.conversions import category, integer_of, python_number
+from surefold.frontend.values.conversions import category, extent_of, python_number
 from surefold.frontend.values.model import (
     NONE,
     ZERO,
@@ -34,9 +34,7 @@ from surefold.support.abi import MAX_EXTENT
 
 
 def new_shape(cx: Context, shape: Value) -> Index:
-    extents = [
-        integer_of(cx, n, "an extent") for n in (shape.items if isinstance(shape, Tuple) else (shape,))
-    ]
+    extents = [extent_of(cx, n) for n in (shape.items if isinstance(shape, Tuple) else (shape,))]
     for extent in () if cx.trusted else extents:
         cx.require(
             cx.not_negative(extent), "shape", "ValueError", "negative dimensions are not allowed: {}", extent
@@ -71,7 +69,7 @@ implements(np.ndim)(lambda cx, a: attribute(cx, a, "ndim"))
 
 def axis_numbers(cx: Context, given: tuple[Value, ...], rank: int) -> list[int]:
     for axis in given:
-        integer_of(cx, axis, "an axis")
+        extent_of(cx, axis, "an axis")
     axes = [constant_of(cx, axis, "an axis") for axis in given]
     if any(not -rank <= axis < rank for axis in axes) or len({axis % rank for axis in axes}) < len(axes):
         raise cx.error(

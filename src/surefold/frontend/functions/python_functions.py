@@ -166,7 +166,7 @@ implements(operator.not_)(lambda cx, value: boolean(cx.op("not", truth(cx, value
 implements(operator.getitem)(lambda cx, base, index: subscripts.subscript(cx, base, index, "the array"))
 implements(ord)(lambda cx, letter: literal(ord(constant_of(cx, letter, "the argument of ord()"))))
 implements(str)(lambda cx, value: _string(text_of(cx, value)))
-implements(repr)(lambda cx, value: _string(text_of(cx, value, quoted=True)))
+implements(repr)(lambda cx, value: _string(text_of(cx, value, conversion="r")))
 implements(abs, operator.abs)(
     lambda cx, value: (
         special_method(cx, "__abs__", value)

@@ -26,7 +26,7 @@ from surefold.frontend.context import CompileValueError, Context
 from surefold.frontend.functions.array_functions import axis_numbers, new_shape, spread
 from surefold.frontend.functions.copies import ROW_MAJOR, copy_policy, order_letter
 from surefold.frontend.table import implements, method
-from surefold.frontend.values.conversions import integer_of
+from surefold.frontend.values.conversions import extent_of, integer_of
 from surefold.frontend.values.model import (
     NONE,
     ZERO,
@@ -56,7 +56,7 @@ def _in_order(cx: Context, a: Value, order: Value) -> Array:
 
 @method("reshape")
 def _reshape(cx: Context, a: Value, /, *shape: Value, order: Value = ROW_MAJOR, copy: Value = NONE) -> Value:
-    array, wanted = _in_order(cx, a, order), [integer_of(cx, n, "an extent") for n in spread(shape)]
+    array, wanted = _in_order(cx, a, order), [extent_of(cx, n) for n in spread(shape)]
     if len(shape) == 1 and all(n in cx.slots for n in wanted):  # A shape from the caller may hold a -1.
         free = [cx.op("eq", n, -1) for n in wanted]
         rest = cx.size(array.shape)

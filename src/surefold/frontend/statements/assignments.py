@@ -2,6 +2,7 @@
 
 import ast
 import functools
+from collections import deque
 from collections.abc import Sequence
 
 from surefold.frontend.arrays import records
@@ -43,13 +44,14 @@ from surefold.frontend.unsupported import refuse
 from surefold.frontend.values import containers, fastmath, operators, state, subscripts, wrapping
 from surefold.frontend.values.attributes import attribute
 from surefold.frontend.values.classes import is_instance, own_function, special_method
-from surefold.frontend.values.conversions import category, number_of
+from surefold.frontend.values.conversions import FLOAT, category, number_of
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     Array,
     Choice,
     Constant,
     Container,
+    Number,
     Poison,
     Records,
     Reference,
@@ -199,6 +201,24 @@ def _place(cx: Context, array: Value) -> Array:
     return array_of(cx, evaluated(cx, array)) if is_view else array
 
 
+def _yields_to(cx: Context, target: Value, name: str, operand: Value) -> bool:
+    """A list's `+=` and `*=` come after the operand's reflected method, so `items += array` is a sum."""
+    is_sequence = isinstance(target, Reference) and target.type.cls in (list, deque)
+    if not is_sequence or name not in ("add", "mul") or cx.trusted or cx.frame.declaration:
+        return False
+    if isinstance(operand, Number):
+        return not operand.weak and (name == "add" or category(operand.dtype) >= FLOAT)
+    if isinstance(operand, Container):
+        return name == "add" and hasattr(operand.tag.kind.cls, "__radd__")
+    return isinstance(operand, Array | Selection) or bool(own_function(operand, f"__r{name}__"))
+
+
+def _may_update(cx: Context, before: Array, after: Array) -> bool:
+    """NumPy's "same_kind" rule, which Numba lacks for signs."""
+    drops_sign = before.dtype[0] + after.dtype[0] == "ui" and not (cx.trusted or cx.frame.declaration)
+    return category(after.dtype) <= category(before.dtype) and not drops_sign
+
+
 def augmented(cx: Context, node: ast.AugAssign) -> None:
     target = node.target
     operands: list[Value] = []
@@ -214,22 +234,19 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
         if isinstance(old, View) and isinstance(operand, Array) and not isinstance(node.op, ast.MatMult):
             # Only the operand may stretch, so each element is plainly read where it is written.
             operand = broadcast_to(cx, operand, old.shape) if operand.rank <= old.rank else operand
-        own = special_method(cx, f"__i{operators.name_of(type(node.op))}__", old, operand)
+        name = operators.name_of(type(node.op))
+        own = None if _yields_to(cx, old, name, operand) else special_method(cx, f"__i{name}__", old, operand)
         left = release(cx, held)
         new = own or declared.apply(type(node.op), cx, left, operand, in_place=True)
         new = fastmath.rewritten(cx, node, new, left, given, *factors)
-        if isinstance(old, Container):
-            name = operators.name_of(type(node.op))
-            if not rules.updates_in_place(containers.Compiler(cx), name, old, operand, new):
-                return new
+        if isinstance(old, Container) and not rules.updates_in_place(
+            containers.Compiler(cx), name, old, operand, new
+        ):
+            return new
         new = wrapping.for_store(cx, old, new)
         plain = [v.array if isinstance(v, Container) else v for v in (old, new)]
         before, after = (v.values if isinstance(v, Selection) else v for v in plain)
-        if (
-            isinstance(before, Array)
-            and isinstance(after, Array)
-            and category(after.dtype) > category(before.dtype)
-        ):
+        if isinstance(before, Array) and isinstance(after, Array) and not _may_update(cx, before, after):
             raise cx.type_error(
                 f"cannot update {kind_name(old)} in place with {after.dtype} values",
                 f"make a new array, as in `a = a + b`; `a[...] = a + b` casts the result to {before.dtype}",

@@ -412,7 +412,7 @@ def closure(cx: Context, node: Definition) -> Function:
 
 def _formatted(cx: Context, node: ast.FormattedValue) -> Value:
     spec = constant_of(cx, evaluate(cx, node.format_spec), "a format") if node.format_spec else ""
-    return text_of(cx, evaluate(cx, node.value), spec, quoted=node.conversion in (ord("r"), ord("a")))
+    return text_of(cx, evaluate(cx, node.value), spec, chr(node.conversion) if node.conversion > 0 else None)
 
 
 def _joined(cx: Context, node: ast.JoinedStr) -> Value:

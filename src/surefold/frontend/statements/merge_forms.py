@@ -286,7 +286,7 @@ def family(value: Value) -> Any:
     if isinstance(value, Array):
         return value.dtype, value.rank
     if isinstance(value, Tuple):
-        return Tuple, len(value.items)
+        return Tuple, len(value.items), id(value.named.value) if value.named else value.listed
     if isinstance(value, Constant):
         return (type(value.value), value.value) if is_fixed(value.value) else (id(value.value), value.slot)
     if isinstance(value, Function):

@@ -54,7 +54,7 @@ from surefold.frontend.values.model import (
     View,
     parts,
 )
-from surefold.frontend.values.python_types import is_fixed, overridden
+from surefold.frontend.values.python_types import is_fixed
 from surefold.ir.nodes import Op
 from surefold.ir.operations import is_const, same
 from surefold.language.containers import merged_tag
@@ -128,18 +128,10 @@ def unify(cx: Context, values: Sequence[Value], since: int, visible: Visible, lo
     if shared := shared_type(list(values)):
         return Elemental(*shared, in_words=since == 0)
     tuples = [value for value in values if isinstance(value, Tuple)]
-    if len(tuples) == len(values) and len({len(value.items) for value in tuples}) == 1:
+    if len(tuples) == len(values) and len(set(map(family, tuples))) == 1:
         columns = zip(*(value.items for value in tuples), strict=True)
-        classes = {id(value.named.value): value.named.value for value in tuples if value.named}
-        one_class = len(classes) == 1 and all(value.named for value in tuples)
-        if not one_class and any(overridden(kind, tuple) for kind in classes.values()):
-            problem = "is a tuple whose class, and so whose operators, depend on the path taken"
-            return Same(Poison(problem, "give it one class on every path"))
         forms = tuple(unify(cx, column, since, visible, looped) for column in columns)
-        return next(
-            filter(is_conflict, forms),
-            Group(forms, tuples[0].named if one_class else None, all(t.listed for t in tuples)),
-        )
+        return next(filter(is_conflict, forms), Group(forms, tuples[0].named, tuples[0].listed))
     tags = [value.tag if isinstance(value, Container) else None for value in values]
     if any(tags) and all(isinstance(v, Container | Array) for v in values) and (tag := merged_tag(tags)):
         inner = unify(

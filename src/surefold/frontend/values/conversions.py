@@ -195,6 +195,13 @@ def real_of(cx: Context, value: Value, role: str = "this") -> Scalar:
     return value
 
 
+def extent_of(cx: Context, value: Value, role: str = "an extent") -> Op:
+    """NumPy takes no bool as a size or an axis."""
+    if isinstance(value, Scalar) and value.dtype == "bool":
+        raise cx.type_error(f"{role} must be an integer, not a bool", "convert it with int()")
+    return integer_of(cx, value, role)
+
+
 def integer_of(cx: Context, value: Value, role: str = "this") -> Op:
     if not isinstance(value, Scalar) or value.op.kind in FLOATS:
         cure = "convert it with int(), or divide with //" if isinstance(value, Scalar) else ""

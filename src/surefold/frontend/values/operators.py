@@ -202,7 +202,7 @@ def _on_objects(cx: Context, syntax: type[ast.AST], a: Value, b: Value) -> Value
         equal = _equals(cx, a, b)
         return boolean(equal if syntax is ast.Eq else cx.op("not", equal))
     if isinstance(a, Tuple) and isinstance(b, Tuple):
-        if a.listed != b.listed and not cx.trusted:
+        if _differ_in_class(cx, a, b):
             return None
         if syntax is ast.Add:
             return Tuple(a.items + b.items, listed=a.listed and b.listed)
@@ -230,6 +230,11 @@ def _on_objects(cx: Context, syntax: type[ast.AST], a: Value, b: Value) -> Value
     return None
 
 
+def _differ_in_class(cx: Context, a: Tuple, b: Tuple) -> bool:
+    """To NumPy's functions, a list and a tuple are one shape."""
+    return a.listed != b.listed and cx.means_python
+
+
 def _equals(cx: Context, a: Value, b: Value) -> Op:
     """`==`, where no method written in Python gives the answer."""
     if isinstance(a, Maybe):
@@ -237,7 +242,7 @@ def _equals(cx: Context, a: Value, b: Value) -> Op:
     if isinstance(b, Maybe):
         return tested(cx, b, lambda value: truth(cx, apply(ast.Eq, cx, a, value)))
     if isinstance(a, Tuple) and isinstance(b, Tuple):
-        if len(a.items) != len(b.items) or (a.listed != b.listed and not cx.trusted):
+        if len(a.items) != len(b.items) or _differ_in_class(cx, a, b):
             return FALSE
         return _search(cx, "and", list(zip(a.items, b.items, strict=True)))
     if isinstance(a, Constant) and isinstance(b, Constant) and all(map(_is_plain, (a, b))):

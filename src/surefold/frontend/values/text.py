@@ -15,6 +15,7 @@ from surefold.frontend.values.model import (
     Constant,
     Described,
     Instance,
+    Number,
     Object,
     Reference,
     Scalar,
@@ -22,10 +23,12 @@ from surefold.frontend.values.model import (
     Tuple,
     Value,
     integers,
+    parts,
 )
-from surefold.frontend.values.python_types import defined, has_fixed_text, is_string
-from surefold.support.diagnostics import NUMBER_ARGUMENT, TEXT_ARGUMENT
+from surefold.frontend.values.python_types import defined, definer, has_fixed_text, is_string, package_of
+from surefold.support.diagnostics import NUMBER_ARGUMENT, TEXT_ARGUMENT, formatted
 
+_SHOWING = ("__str__", "__format__")
 _PERCENT = re.compile(r"([^%]*)(?:%([-+ #0]*)(\d*(?:\.\d+)?)(.)|$)", re.DOTALL)
 
 
@@ -43,31 +46,27 @@ def is_text(value: Value) -> bool:
     return isinstance(value, Text) or (isinstance(value, Constant) and is_string(value.value))
 
 
-def text_of(cx: Context, value: Value, spec: str = "", quoted: bool = False) -> Text:
-    """What `format(value, spec)` would give."""
+def text_of(cx: Context, value: Value, spec: str = "", conversion: str | None = "s") -> Text:
+    """What `f"{value!conversion:spec}"` would give."""
     if isinstance(value, Constant) and value.slot and not has_fixed_text(value.value):
         raise cx.error(f"cannot show {kind_name(value)} in a message", "show its numbers and strings")
+    quoted = conversion in ("r", "a")
     if isinstance(value, Instance) and not _shows_as_number(value.origin.kind, spec, quoted):
         raise cx.error("cannot show a number that has a text of its own", "show int() or float() of it")
+    options = (f"!{conversion}" if conversion else "") + (f":{spec}" if spec else "")
     try:
         if isinstance(value, Constant):
-            return verbatim(
-                format(repr(value.value) if quoted else value.value if spec else str(value.value), spec)
-            )
-        if isinstance(value, Scalar):
-            format(zero(value.dtype).op.attr, spec)  # type: ignore[union-attr]
-            return Text(f"{{:{spec}}}" if spec else "{}", (value.op,))
+            return verbatim(format(string.Formatter().convert_field(value.value, conversion), spec))
+        if isinstance(value, Number):
+            return _number(value, options)
     except (TypeError, ValueError) as error:
         raise cx.error(f"cannot format {kind_name(value)}: {error}") from None
-    if isinstance(value, Complex):
-        return Text(f"({{:{spec}}}{{:+{spec.lstrip('+')}}}j)", (value.real, value.imag))
+    if spec or (quoted and isinstance(value, Text) and not cx.trusted):
+        raise cx.error(f"cannot pad or quote {kind_name(value)}", "format each of its numbers")
     if isinstance(value, Text):
         return value
     if isinstance(value, Tuple):
-        items = joined((text_of(cx, item, quoted=True) for item in value.items), ", ")
-        if value.listed:
-            return joined((Text("["), items, Text("]")))
-        return joined((Text("("), items, Text(",)" if len(value.items) == 1 else ")")))
+        return _sequence(cx, value, quoted)
     if cx.trusted and isinstance(value, Object | Reference | Described):  # As the key in a KeyError.
         return verbatim(f"<{kind_name(value)}>")
     if isinstance(value, Array):
@@ -75,6 +74,36 @@ def text_of(cx: Context, value: Value, spec: str = "", quoted: bool = False) -> 
             (Text(f"<{value.dtype} array of shape "), text_of(cx, integers(value.shape)), Text(">"))
         )
     raise cx.error(f"cannot show {kind_name(value)} in a message", "show numbers, tuples and strings")
+
+
+def _number(number: Number, options: str) -> Text:
+    is_plain = options in ("", "!s") and number.dtype not in ("float32", "complex64")
+    if isinstance(number, Scalar) and is_plain:
+        return Text("{}", (number.op,))
+    python = "complex" if isinstance(number, Complex) else ""
+    template = f"{{{python if number.weak else number.dtype}{options}}}"
+    formatted(template, [op.attr for op in parts(zero(number.dtype))])  # It raises for a bad format.
+    return Text(template, parts(number))
+
+
+def _sequence(cx: Context, value: Tuple, quoted: bool) -> Text:
+    is_plain = cx.trusted and not quoted  # The library's own messages have no use for `np.int64(3)`.
+    items = [
+        text_of(cx, item, "", "s" if is_plain and isinstance(item, Number) else "r") for item in value.items
+    ]
+    kind = value.named.value if value.named else tuple
+    owner = definer(kind, "__repr__")
+    is_named = package_of(defined(kind, "__repr__")) == "collections"
+    is_standard = (owner is tuple or is_named) and all(definer(kind, name) is object for name in _SHOWING)
+    if not is_standard and not is_plain:
+        raise cx.error(f"cannot show a {kind.__name__}, which has a text of its own", "show its items")
+    if is_named:
+        fields = (
+            joined((verbatim(f"{name}="), item)) for name, item in zip(kind._fields, items, strict=True)
+        )
+        return joined((verbatim(f"{kind.__name__}("), joined(fields, ", "), Text(")")))
+    opening, closing = "[]" if value.listed else ("(", ",)" if len(items) == 1 else ")")
+    return joined((Text(opening), joined(items, ", "), Text(closing)))
 
 
 def _shows_as_number(kind: type | None, spec: str, quoted: bool) -> bool:
@@ -103,9 +132,7 @@ def brace_formatted(cx: Context, template: str, args: Sequence[Value], keywords:
         for literal, field, spec, conversion in string.Formatter().parse(template):
             pieces.append(verbatim(literal))
             if field is not None:
-                pieces.append(
-                    text_of(cx, given[field or str(next(automatic))], spec or "", conversion == "r")
-                )
+                pieces.append(text_of(cx, given[field or str(next(automatic))], spec or "", conversion))
     except (KeyError, ValueError):
         raise cx.error(f"cannot fill in the fields of {template!r}", "use an f-string") from None
     return joined(pieces)
@@ -119,11 +146,12 @@ def percent_formatted(cx: Context, template: str, args: Sequence[Value]) -> Text
         if code not in ("", "%"):
             if not rest:
                 raise cx.type_error(f"too few values for {template!r}")
-            value, is_string = rest.pop(0), code in "sr"
+            value, is_string = rest.pop(0), code in "sra"
             value = cx.call(Constant(int), value) if code in "di" else value
             side = "<" if "-" in flags else ">" * bool(is_string and width)
-            spec = side + "".join(flag for flag in "+ #0" if flag in flags) + width
-            pieces.append(text_of(cx, value, spec + ("" if code in "sri" else code), code == "r"))
+            spec = side + "".join(flag for flag in "+ #0" if flag in flags and not is_string) + width
+            spec += "" if code in "srai" else code
+            pieces.append(text_of(cx, value, spec, code if is_string else None))
     if rest:
         raise cx.type_error(f"too many values for {template!r}")
     return joined(pieces)

@@ -7,6 +7,7 @@ import numpy as np
 from surefold.library.arrays import sorting
 from surefold.library.arrays.indexing import axis_number
 from surefold.library.arrays.reducing import unwrapped
+from surefold.library.arrays.statistics import float_bincount
 from surefold.library.axes import axes_of, flat, in_rows, pinned, refuse
 from surefold.library.intrinsics import (
     converted,
@@ -204,7 +205,7 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, we
     if weights is None:
         totals = np.bincount(places, minlength=count + 2)[1 : count + 1].copy()
     else:
-        totals = np.bincount(places, flat(weights), count + 2)[1 : count + 1].astype(weights.dtype)
+        totals = float_bincount(places, flat(weights), count + 2)[1 : count + 1].astype(weights.dtype)
     return (totals / np.diff(edges).astype(np.float64) / totals.sum() if pinned(density) else totals), edges
 
 

@@ -7,6 +7,8 @@ import numpy as np
 from surefold.library.axes import pinned
 from surefold.library.primitives import counts
 
+EMPTY_TOTALS = np.bincount(np.zeros(0, int), np.zeros(0)).dtype
+
 
 def average(
     a: Any, axis: Any = None, weights: Any = None, returned: Any = False, *, keepdims: Any = False
@@ -44,7 +46,12 @@ def _spread(weights: Any, a: Any, axis: Any) -> Any:
 
 
 def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
-    """NumPy's totals of weights are floats, whatever the weights are."""
+    """NumPy's totals of weights are floats, whatever the weights are, unless there are none."""
+    totals = float_bincount(x, weights, minlength)
+    return totals if weights is None or len(x) else np.zeros(len(totals), EMPTY_TOTALS)
+
+
+def float_bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
     totals = counts.bincount(x, weights, minlength)
     return totals if weights is None else totals.astype(np.float64, copy=False)
 

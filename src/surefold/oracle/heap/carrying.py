@@ -9,7 +9,7 @@ from surefold.inputs.held import FAMILIES, family_name, refill
 from surefold.oracle.arithmetic import ARITHMETIC, UNARY, Weak
 from surefold.oracle.grids import Grid
 from surefold.oracle.heap.sets import Set
-from surefold.oracle.scalars import Function
+from surefold.oracle.scalars import Function, Scalar
 
 Convert = Callable[[Any], Any]
 
@@ -38,10 +38,10 @@ class ListArgument(list[Any]):
         return result
 
     def __iadd__(self, items: Any) -> Any:  # type: ignore[misc]
-        return super().__iadd__(items)
+        return NotImplemented if isinstance(items, Grid | Scalar) else super().__iadd__(items)
 
     def __imul__(self, times: Any) -> Any:  # type: ignore[misc]
-        return super().__imul__(times)
+        return NotImplemented if isinstance(times, Grid) else super().__imul__(times)
 
 
 def _operator(name: str, is_reflected: bool = False) -> Function:

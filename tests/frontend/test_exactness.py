@@ -1,0 +1,96 @@
+"""Corners of Python and NumPy that a kernel could plausibly approximate."""
+
+import heapq
+from collections import defaultdict, namedtuple
+
+import numpy as np
+import pytest
+from heap.comparing import agree
+
+import surefold as sf
+
+Pair = namedtuple("Pair", "a b")
+Other = namedtuple("Other", "b a")
+INTEGERS, NOTHING = np.array([3, 1, 4]), np.zeros(0)
+
+
+def best_pair(x):
+    best = (0, 0)
+    for v in x:
+        if v > best[0]:
+            best = Pair(v, 1)
+    return best
+
+
+def pushed(heap):
+    heapq.heappush(heap, Other(2, 2))
+    return [heap[0], (0, 0)]
+
+
+def test_tuples_keep_their_classes_where_they_meet():
+    agree(best_pair, INTEGERS)
+    agree(pushed, [Pair(1, 2), (3, 4)])
+    agree(lambda c: [1, 2] if c > 0 else (3, 4), 1)
+
+
+def test_a_list_equals_no_tuple_in_a_container():
+    agree(lambda pairs: ([1, 2] in pairs, (1, 2) in pairs, pairs.count([1, 2])), [(1, 2), (3, 4)])
+
+
+def test_a_list_leaves_an_update_to_an_array_operand():
+    def added(items, x):
+        alias = items
+        items += x
+        return items, alias
+
+    agree(added, [1.0], np.array([1.0, 2.0]))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda m, i: m[i, :0], lambda m, i: m[:0, i], lambda m, i: m[0][i] + m[0, :0]],
+    ids=["rows", "columns", "broadcast"],
+)
+def test_an_index_is_checked_even_if_no_element_is_read(function):
+    with pytest.raises(IndexError):
+        sf.kernel(function)(np.ones((2, 3)), np.array([5]))
+
+
+def scaled(a, x):
+    a *= x[0]
+
+
+@pytest.mark.parametrize(
+    ("function", "args"),
+    [
+        (lambda n: np.zeros(n), [True]),
+        (lambda x: x.reshape(True, -1), [INTEGERS]),
+        (scaled, [np.ones(2, np.uint8), INTEGERS]),
+    ],
+)
+def test_what_numpy_refuses_for_its_type_is_refused(function, args):
+    for version in (function, sf.kernel(function)):
+        with pytest.raises(TypeError):
+            version(*args)
+
+
+def test_no_weights_give_numpys_dtype():
+    for x in (INTEGERS, INTEGERS[:0]):
+        agree(lambda x: np.bincount(x, x / 2, 2), x)
+
+
+def test_numbers_and_tuples_are_shown_as_python_shows_them(capsys):
+    def show(x, z, n):
+        print(x, z, 2j, (x, z, n, n > 0), Pair(n, 1.5), [x])
+        print(f"{x} {x!s:>6} {x!r} {z:.2f} {n!r}", "%s %r" % (x, n))  # noqa: UP031
+
+    texts = []
+    for version in (show, sf.kernel(show), sf.kernel(show, device="python")):
+        version(np.float32(0.1), np.complex64(1 + 0.1j), np.int32(3))
+        texts.append(capsys.readouterr().out)
+    assert texts[1:] == [texts[0]] * 2
+
+
+def test_a_defaultdict_with_a_function_is_refused_for_its_factory():
+    with pytest.raises(TypeError, match="as its factory"):
+        sf.kernel(lambda table: table[1])(defaultdict(lambda: 5, {1: 2}))
