@@ -10,8 +10,8 @@ import numpy as np
 from samples import assert_same_bits
 
 import surefold as sf
-from surefold.runtime.cuda import launch_shapes
-from surefold.runtime.cuda.device import Device
+from surefold.runtime.cuda import launch_shapes, native
+from surefold.runtime.cuda.device import Device, open_devices
 from surefold.runtime.cuda.protocol import Cost
 
 DEVICE = os.environ.get("SUREFOLD_TEST_DEVICE", "emulator")
@@ -38,6 +38,11 @@ def assert_as_on_cpu(function, *arguments):
     return found
 
 
+def forget_plans():
+    for device in open_devices():
+        device.station[len(native.Station.NAMES) :] = 0
+
+
 @contextlib.contextmanager
 def any_shape(seed):
     """Each launch takes one of its kernels at random, whatever their estimated costs."""
@@ -51,12 +56,16 @@ def any_shape(seed):
         ]
         return rng.choice(affordable) if affordable else ways[0][1]
 
-    with mock.patch.object(launch_shapes, "choose", choose):
-        yield
+    forget_plans()
+    try:
+        with mock.patch.object(launch_shapes, "choose", choose):
+            yield
+    finally:
+        forget_plans()
 
 
 class Traffic:
-    """What devices are asked to do while this is open."""
+    """What devices are asked to do while this is open. Native code then reaches them through Python."""
 
     def __enter__(self):
         self.calls, self._before, call = [], sf.stats(), Device.call
@@ -69,13 +78,20 @@ class Traffic:
             self.kernels.add(kernel.text)
             return loaded(device, kernel, is_aligned)
 
-        self.kernels, loaded = set(), Device.loaded
-        self._patch = mock.patch.multiple(Device, call=recording, loaded=noting)
+        def indirectly(device):
+            device.station[0] = 0
+            begin(device)
+
+        self.kernels, loaded, begin = set(), Device.loaded, Device.begin
+        self._patch = mock.patch.multiple(Device, call=recording, loaded=noting, begin=indirectly)
         self._patch.start()
+        forget_plans()
         return self
 
     def __exit__(self, *_):
         self._patch.stop()
+        for device in open_devices():
+            device.station[: len(device.driver.entry_points)] = device.driver.entry_points
         after = sf.stats()
         self.copies = after.uploads - self._before.uploads, after.downloads - self._before.downloads
 

@@ -27,7 +27,7 @@ class StandIn:
     def __init__(self, real, can_convert):
         self.real, self.gpus, self.capability = real, [Emulator(), Emulator()], (9, 0)
         self.calls, self.references, self.modules, self.sources = [], [0, 0], {}, {}
-        self._can_convert, self._thread = can_convert, threading.local()
+        self._can_convert, self._thread, self._functions = can_convert, threading.local(), []
 
     def __getattr__(self, name):
         return functools.partial(self._call, name) if name.startswith("cu") else getattr(self.real, name)
@@ -60,6 +60,20 @@ class StandIn:
 
     def _cuInit(self, flags):
         assert flags == 0
+
+    def _cuGetProcAddress(self, symbol, version, flags):
+        """pfn"""
+        assert (version, flags) == (
+            12000,
+            self.real.CUdriverProcAddress_flags.CU_GET_PROC_ADDRESS_LEGACY_STREAM,
+        )
+        name = symbol.decode()
+        count = len(inspect.signature(getattr(self.real, name)).parameters)  # C has pointers for results too.
+        function = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_int64] * max(count, 1))(
+            lambda *args: int(self._call(name, *args[:count])[0])
+        )
+        self._functions.append(function)
+        return ctypes.cast(function, ctypes.c_void_p).value
 
     def _cuDeviceGetCount(self):
         """count"""
@@ -159,7 +173,9 @@ class StandIn:
         owner, loaded = self.modules[int(function)]
         assert (rest[:2], rest[3:5], stream, extra) == ((1, 1), (1, 1), self.real.CU_STREAM_LEGACY, 0)
         assert owner is self._gpu and threads <= 96
-        given = ctypes.string_at(ctypes.c_void_p.from_address(parameters), loaded.function.parameter_bytes)
+        given = ctypes.string_at(
+            ctypes.c_void_p.from_address(parameters), owner.kernels[loaded.function].parameter_bytes
+        )
         owner.launch(loaded.function, blocks, threads, shared, given)
 
     def _cuPointerGetAttribute(self, attribute, address):

@@ -257,7 +257,7 @@ def test_memory_that_was_lent_is_not_reused_until_its_borrower_has_finished(stan
     gc.collect()
     with sf.options(device="cuda"), Traffic() as traffic:
         assert sf.map(double, fresh).tolist() == [2 * fresh[0]] * 6
-    assert ("hand_out", address, 24) in traffic.calls
+    assert any(call[0] == "launch" and address.to_bytes(8, "little") in call[-1] for call in traffic.calls)
 
 
 def test_an_export_by_the_interface_comes_back_as_the_same_memory(cuda):

@@ -25,7 +25,9 @@ def large_gpu(monkeypatch):
         ctypes.memset(target, 0xFF, min(size, 8))  # No block has failed.
 
     addresses = range(2**50, 2**60, 2**40)
-    driver = mock.Mock(properties=_H100, download=download, load=lambda text: Loaded(text, MOST_THREADS))
+    driver = mock.Mock(
+        properties=_H100, download=download, load=lambda text: Loaded(1, MOST_THREADS), entry_points=()
+    )
     driver.allocate.side_effect = addresses
     monkeypatch.setattr(devices, "_open", {"emulator": devices.Device("emulator", driver)})
     with sf.options(device="emulator"):

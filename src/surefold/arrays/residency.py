@@ -83,6 +83,7 @@ class Residency:
             self._loans = self._loans or weakref.WeakSet()
             self._loans.add(borrower)
             self.copy.device.share(self.copy.owner)
+            self._keep(self.copy)
             self.wrote_on_device(self.copy)
 
     def is_filled_by(self, window: NDArray[Any]) -> bool:
@@ -144,9 +145,15 @@ class Residency:
             self._keep(copy)
             return copy
 
+    def begin_on_device(self, copy: DeviceCopy) -> None:
+        """For new storage, which no other thread can see."""
+        self._keep(copy)
+        self._is_on_host = False
+
     def wrote_on_device(self, copy: DeviceCopy) -> None:
         with _lock:
-            self._keep(copy)
+            if copy is not self.copy:
+                self._keep(copy)
             self._is_on_host, self.uniform = False, None
 
     def leave_device(self) -> None:

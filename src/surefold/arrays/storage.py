@@ -52,9 +52,11 @@ class Storage(Residency):
 
     def can_stay_on(self, device: "Device", writes: bool) -> bool:
         """Otherwise it is copied around the call, because others use the memory where it now is."""
-        if self.is_lent:
+        if self._loans:
             return self.copy is not None and self.copy.device is device
-        return not self.borrowed and not any(writes or export.is_writable for export in self._exports or ())
+        if self.borrowed or not self._exports:
+            return not self.borrowed
+        return not any(writes or export.is_writable for export in self._exports)
 
 
 class Export:

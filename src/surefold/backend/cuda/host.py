@@ -219,7 +219,9 @@ def _run(
     estimates, given, taken = f.stack(2 * WORD * len(costs)), *map(f.stack, sizes)
     write_record(f, estimates, [part for cost in costs for part in cost])
     write_record(f, given, environment.passed)
-    c.call_runtime("sf_run", constant(len(c.launches) - 1), count, estimates, given, taken)
+    c.call_runtime(
+        "sf_run", constant(len(c.launches) - 1), count, constant(len(ways)), estimates, given, taken
+    )
     return read_record(f, taken, models)
 
 

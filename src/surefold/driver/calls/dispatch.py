@@ -22,6 +22,7 @@ from surefold.support.container_kinds import PAIRING
 from surefold.support.lookups import MISSING, is_library
 
 if TYPE_CHECKING:
+    from surefold.driver.calls.offload import DeviceDispatcher
     from surefold.driver.calls.specialisation import Specialisation
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -66,7 +67,7 @@ class Dispatcher(shortcuts.Table):
         self._pairs_elements = self._is_primitive and function.__name__ in PAIRING
         self._shortcuts: shortcuts.Shortcuts = {}
         self._specialisations: dict[Hashable, OrderedDict[Specialisation, None]] = {}  # Latest used first.
-        self._for_gpus: Dispatcher | None = None
+        self._for_gpus: DeviceDispatcher | None = None
 
     def __repr__(self) -> str:
         return f"<dispatcher of {self.py_func!r}>"
@@ -77,6 +78,9 @@ class Dispatcher(shortcuts.Table):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
             if self._intercept and (answer := self._intercept(args, kwargs)) is not MISSING:
+                return answer
+            gpus = self._for_gpus
+            if gpus is not None and (answer := gpus.attempt(self.device, args, kwargs)) is not MISSING:
                 return answer
             if self._pairs_elements:
                 require_equal_labels((*args, *kwargs.values()))

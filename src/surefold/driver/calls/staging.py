@@ -1,8 +1,8 @@
 """Puts a call's arrays on a device, and brings back what must come back."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from typing import Any, NamedTuple
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,62 +14,15 @@ from surefold.runtime.cuda.device import Device
 from surefold.support.memory_layout import overlaps_itself
 
 
-class Placed(NamedTuple):
-    span: range  # On the host.
-    copy: DeviceCopy
-
-    @property
-    def addresses(self) -> range:
-        return range(self.span.start + self.copy.shift, self.span.stop + self.copy.shift)
-
-
-class _InPlace:
-    """The usual case, in which every array is on the device already."""
-
-    __slots__ = ("changed", "placed")
-
-    def __init__(self) -> None:
-        self.placed: dict[int, Placed] = {}
-        self.changed: dict[Storage, DeviceCopy] = {}
-
-    def __enter__(self) -> dict[int, Placed]:
-        return self.placed
-
-    def __exit__(self, failure: object, *_: object) -> None:
-        for storage, copy in self.changed.items():
-            _wrote(storage, copy, failure is not None)
-
-
+@contextmanager
 def staged(
     device: Device,
     found: Mapping[int, Any],
     windows: Mapping[int, NDArray[Any]],
     written: Collection[int],
     overwritten: Collection[int],
-) -> AbstractContextManager[dict[int, Placed]]:
+) -> Iterator[dict[int, DeviceCopy]]:
     """Where each slot's array is, unless it is empty. The Arrays among `found` must be held."""
-    usual = _InPlace()
-    for number, window in windows.items():
-        storage = storage_of(found[number]) if window.size and isinstance(found[number], Array) else None
-        copy = storage.copy if storage else None
-        if not (
-            storage and copy and copy.device is device and storage.can_stay_on(device, number in written)
-        ):
-            return _moved(device, found, windows, written, overwritten)
-        usual.placed[number] = Placed(storage.span, copy)
-        if number in written:
-            usual.changed[storage] = copy
-    return usual
-
-
-@contextmanager
-def _moved(
-    device: Device,
-    found: Mapping[int, Any],
-    windows: Mapping[int, NDArray[Any]],
-    written: Collection[int],
-    overwritten: Collection[int],
-) -> Iterator[dict[int, Placed]]:
     windows = {number: window for number, window in windows.items() if window.size}
     owned = {number: found[number] for number in windows if isinstance(found[number], Array)}
     changed = {storage_of(owned[number]) for number in owned if number in written}
@@ -80,7 +33,7 @@ def _moved(
     }
     visitors = {number: window for number, window in windows.items() if number not in residents}
     lodgers = {number: array for number, array in owned.items() if number in visitors}
-    placed: dict[int, Placed] = {}
+    placed: dict[int, DeviceCopy] = {}
     with ExitStack() as ends:
         if lodgers:
             ends.enter_context(borrowed(lodgers.values(), [lodgers[n] for n in lodgers if n in written]))
@@ -93,9 +46,7 @@ def _moved(
         for storage in dict.fromkeys(map(storage_of, residents.values())):
             overwrites = is_overwritten(storage, whole, list(residents.values()))
             copy = storage.on_device(device, overwrites)
-            placed |= {
-                n: Placed(storage.span, copy) for n in residents if storage_of(residents[n]) is storage
-            }
+            placed |= {n: copy for n in residents if storage_of(residents[n]) is storage}
             if storage in changed:
                 ends.enter_context(_writing(storage, copy))
         try:
@@ -104,7 +55,7 @@ def _moved(
         finally:  # Not left to the stack, whose frame would make a cycle with an exception from here.
             results = [n for n in visitors if n in written and n not in unfilled and not device.lost]
             for number in {_geometry(visitors[n]): n for n in results}.values():
-                fetch(visitors[number], placed[number].copy)
+                fetch(visitors[number], placed[number])
 
 
 @contextmanager
@@ -137,14 +88,14 @@ def _overlapping(windows: Mapping[int, NDArray[Any]]) -> Iterator[dict[int, NDAr
         yield group
 
 
-def _visit(device: Device, windows: Iterable[NDArray[Any]], overwrites: bool) -> Placed:
+def _visit(device: Device, windows: Iterable[NDArray[Any]], overwrites: bool) -> DeviceCopy:
     spans = list(map(span_of, windows))
     span = range(min(each.start for each in spans), max(each.stop for each in spans))
     with device.lock:
         copy = mirror(device, span)
         if not overwrites:
             device.upload(span.start + copy.shift, span.start, len(span))
-    return Placed(span, copy)
+    return copy
 
 
 def _geometry(window: NDArray[Any]) -> object:

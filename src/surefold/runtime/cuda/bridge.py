@@ -1,69 +1,53 @@
-"""Lets a program's host code, which runs holding the GIL, call the methods of its `Session`.
-
-A method's exception stays set while the code unwinds, and comes out of the call to the entry.
-"""
+"""Loads the native side of calls on a device, and links each program's host code to it."""
 
 import ctypes
 import functools
-from collections.abc import Callable
+import sys
+from collections.abc import Mapping
 
-from surefold.runtime import jit
-from surefold.runtime.cuda.protocol import HOST_FUNCTIONS, RAISED
-from surefold.support.abi import CONTEXT_RESERVED, CONTEXT_SITE, ENTRY
+from surefold.runtime import cache, capi, jit, stats
+from surefold.runtime.cuda import native
+from surefold.runtime.cuda.session import Session
+from surefold.runtime.native.language import FIELDS
+from surefold.runtime.native.translator import translate
+from surefold.support.abi import ENTRY
+from surefold.support.lookups import MISSING
 
-_Entry = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 3)
-
-_DECLARATIONS = """
-declare ptr @PyErr_Occurred() nonlazybind
-declare ptr @PyObject_CallMethod(ptr, ptr, ptr, ...) nonlazybind
-declare i64 @PyLong_AsLongLong(ptr) nonlazybind
-declare void @Py_DecRef(ptr) nonlazybind
-"""
-_FUNCTION = """
-@{name}.name = private constant [{name_size} x i8] c"{name}\\00"
-@{name}.format = private constant [{format_size} x i8] c"{format}\\00"
-define i64 @{name}(ptr %context{words}) nounwind {{
-  %pending = call ptr @PyErr_Occurred()
-  %clear = icmp eq ptr %pending, null
-  br i1 %clear, label %call, label %raised
-call:
-  %field = getelementptr i8, ptr %context, i64 {session}
-  %session = load ptr, ptr %field
-  %answer = call ptr (ptr, ptr, ptr, ...) @PyObject_CallMethod(
-      ptr %session, ptr @{name}.name, ptr @{name}.format{words})
-  %none = icmp eq ptr %answer, null
-  br i1 %none, label %raised, label %answered
-answered:
-  %word = call i64 @PyLong_AsLongLong(ptr %answer)
-  call void @Py_DecRef(ptr %answer)
-  ret i64 %word
-raised:
-  %site = getelementptr i8, ptr %context, i64 {site}
-  store i64 {raised}, ptr %site
-  ret i64 {failure}
-}}
-"""
+_FOR_HOST_CODE = (
+    *(native.sf_allocate, native.sf_mark, native.sf_release),
+    *(native.sf_read, native.sf_write, native.sf_run),
+)
+_EXPORTS = (*_FOR_HOST_CODE, native.run_any, native.run_one, native.enter, native.session_of)
+_SHARED_WITH_CPU = ("attempt", "unbox_all", "execute", "sf_poll", "sf_report")
 
 
-@functools.cache
-def _functions() -> dict[str, int]:
-    definitions = (
-        _FUNCTION.format(
-            name=name,
-            name_size=len(name) + 1,
-            format="L" * count,
-            format_size=count + 1,
-            words="".join(f", i64 %word{k}" for k in range(count)),
-            session=CONTEXT_RESERVED,
-            site=CONTEXT_SITE,
-            raised=RAISED,
-            failure=int(name != "sf_allocate"),
+class Bridge:
+    def __init__(self, runtime: Mapping[str, int]) -> None:
+        """`runtime` has the symbols of the CPU's."""
+        shared = {name: runtime[name] for name in _SHARED_WITH_CPU}
+        symbols = jit.load(_object_code(), [native.links.name, *(f.__name__ for f in _EXPORTS)], shared)
+        self._imports = shared | {f.__name__: symbols[f.__name__] for f in _FOR_HOST_CODE}
+        self.enter = symbols["enter"]
+        self.run_any, self.run_one = (
+            capi.immortal(capi.Method(name.encode(), symbols[name], capi.FAST_WITH_KEYWORDS))
+            for name in ("run_any", "run_one")
         )
-        for name, count in HOST_FUNCTIONS.items()
-    )
-    return jit.load(jit.compile_object(_DECLARATIONS + "".join(definitions), loops=False), HOST_FUNCTIONS, {})
+        method = capi.immortal(capi.Method(b"session_of", symbols["session_of"], capi.ONE_ARGUMENT))
+        self.session_of = capi.immortal(method.bound(None))
+        self.host_code = functools.cache(self._host_code)
+        known = {name: getattr(Session, name[3:]) for name in native.Links.NAMES if name.startswith("do_")}
+        known |= {"to_missing": MISSING, "to_program_name": sys.intern("program")}
+        links = {name: id(capi.immortal(thing)) for name, thing in known.items()}
+        for name, value in (links | {"to_launch_count": ctypes.addressof(stats.native_launches)}).items():
+            capi.word_at(symbols[native.links.name] + FIELDS[name].offset).value = value
+
+    def _host_code(self, code: bytes) -> int:
+        return jit.load(code, [ENTRY], self._imports)[ENTRY]
 
 
-@functools.cache
-def entry_of(code: bytes) -> Callable[[int, int, int], int]:
-    return _Entry(jit.load(code, [ENTRY], _functions())[ENTRY])
+def _object_code() -> bytes:
+    key = cache.key_for("the runtime for GPUs")
+    if (code := next(cache.entries(key), None)) is None:
+        code = jit.compile_object(translate(_EXPORTS, jit.host_target().triple), loops=False)
+        cache.store(key, code)
+    return code

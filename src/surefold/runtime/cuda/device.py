@@ -1,5 +1,7 @@
 """An open device: its pool of memory, its kernels, and whether it has been lost."""
 
+import ctypes
+import functools
 import gc
 import math
 import os
@@ -9,12 +11,14 @@ import weakref
 from collections import defaultdict, deque
 from typing import Any
 
+import numpy as np
+
 from surefold.errors import DeviceError
 from surefold.runtime import stats
 from surefold.runtime.cuda import driver as drivers
-from surefold.runtime.cuda import fills, launch_shapes
+from surefold.runtime.cuda import fills, launch_shapes, native
 from surefold.runtime.cuda.driver import FATAL, LEGACY_STREAM, OUT_OF_MEMORY, Driver, DriverError, Loaded
-from surefold.runtime.cuda.protocol import MAILBOX_SIZE, Kernel
+from surefold.runtime.cuda.protocol import FAILED_BLOCK, MAILBOX_SIZE, Kernel
 from surefold.runtime.cuda.ptx import with_alignment
 from surefold.support.abi import WORD
 
@@ -40,6 +44,10 @@ class Block:
         self._returned.append((self.address, self._capacity, self.was_lent))
 
 
+class _Station(ctypes.Structure):
+    _fields_ = tuple((name, ctypes.c_int64) for name in native.Station.NAMES)
+
+
 class Device:
     """Hold `lock` around any use. One stream does all the work, so a block that was never lent may be
     reused at once.
@@ -47,15 +55,19 @@ class Device:
 
     def __init__(self, name: str, driver: Driver) -> None:
         self.name, self.driver, self.properties = name, driver, driver.properties
+        self.names = {name, None, "auto", name.removesuffix(":0")}  # What calls on its arrays may name.
         self.lock = threading.RLock()
+        self.station = np.zeros(
+            (native.Station.SIZE + (native.PLAN_SIZE << native.PLAN_BITS)) // WORD, np.int64
+        )
+        self.station[: len(driver.entry_points)] = driver.entry_points
+        self._state = _Station.from_buffer(self.station.data)
         self.residents: weakref.WeakSet[Any] = weakref.WeakSet()  # Storage that has a copy here.
         self.is_shared = False  # Another library has had its memory, and may use that on any stream.
-        self.is_mailbox_clear = False  # It is known to hold no failure.
-        self.has_just_waited = False  # The last call was a download, which follows all earlier work.
         self.lost: str | None = None
         self._returned: deque[tuple[int, int, bool]] = deque()
         self._spare: defaultdict[int, list[int]] = defaultdict(list)
-        self._spare_bytes = 0
+        self._spare_bytes, self._most_spare_bytes = 0, self.properties.memory // _CACHED_SHARE
         self._spares_were_lent = False
         self._addresses: set[int] = set()
         self._kernels: dict[tuple[str, bool], Loaded] = {}
@@ -69,6 +81,7 @@ class Device:
     @property
     def mailbox(self) -> int:
         self._mailbox = self._mailbox or self.allocate(MAILBOX_SIZE)
+        self._state.mailbox_at = self._mailbox.address
         return self._mailbox.address
 
     @property
@@ -77,12 +90,21 @@ class Device:
             self._collect()
             return len(self._addresses) - sum(map(len, self._spare.values())) - bool(self._mailbox)
 
+    def begin(self) -> None:
+        """Before a program runs, whose native code does not go through `call`."""
+        if self.lost or not self.driver.is_usable():
+            raise self._refusal()
+        if self._returned:
+            self._reclaim()
+        if self._spare_bytes > self._most_spare_bytes:
+            self.trim(self._most_spare_bytes)
+        if self.is_shared:
+            self.settle()
+
     def call(self, name: str, *args: Any) -> Any:
-        if self.lost:
-            raise DeviceError(f"device {self.name!r} is lost, with all that it held: {self.lost}")
-        if not self.driver.is_usable():
-            raise drivers.forked()
-        self.has_just_waited = name == "download"
+        if self.lost or not self.driver.is_usable():
+            raise self._refusal()
+        self._state.has_just_waited = name == "download"
         try:
             return getattr(self.driver, name)(*args)
         except DriverError as error:
@@ -93,22 +115,27 @@ class Device:
             raise DeviceError(f"device {self.name!r} has failed: {error}") from None
 
     def allocate(self, size: int) -> Block:
-        self._reclaim()
-        step = max(_SMALLEST_BLOCK, 2 ** max(0, size.bit_length() - 4))  # Eight sizes to each doubling.
-        capacity = max(size + -size % step, _SMALLEST_BLOCK)
-        if self._spare[capacity]:
-            address = self._spare[capacity].pop()
+        if self._returned or self._spares_were_lent:
+            self._reclaim()
+        capacity = _capacity(size)
+        if spares := self._spare[capacity]:
+            address = spares.pop()
             self._spare_bytes -= capacity
         else:
             address, capacity = self._allocate_anew(size, capacity)
         block = Block(address, size, capacity, self._returned)
-        self.call("hand_out", address, size)
+        if not self.driver.entry_points:
+            self.call("hand_out", address, size)
         return block
 
-    def trim(self, most: int | None = None) -> None:
+    def clear_mailbox(self) -> None:
+        if not self._state.is_mailbox_clear:
+            self.fill(self.mailbox + FAILED_BLOCK, b"\xff", WORD)
+            self._state.is_mailbox_clear = True
+
+    def trim(self, most: int) -> None:
         """Gives spare blocks back to the driver, largest first."""
         self._reclaim()
-        most = self.properties.memory // _CACHED_SHARE if most is None else most
         while self._spare_bytes > most:
             capacity = max(capacity for capacity, addresses in self._spare.items() if addresses)
             address = self._spare[capacity].pop()
@@ -174,6 +201,11 @@ class Device:
             except DriverError:  # Nothing is left on it that anyone could miss.
                 pass
 
+    def _refusal(self) -> DeviceError:
+        if self.lost:
+            return DeviceError(f"device {self.name!r} is lost, with all that it held: {self.lost}")
+        return drivers.forked()
+
     def _allocate_anew(self, size: int, capacity: int) -> tuple[int, int]:
         """If that fails, again with an empty pool, no garbage, and without rounding up."""
         for wanted in (capacity, max(size, _SMALLEST_BLOCK)):
@@ -201,6 +233,12 @@ class Device:
             self._spares_were_lent |= was_lent
             self._spare[capacity].append(address)
             self._spare_bytes += capacity
+
+
+@functools.lru_cache(maxsize=1024)
+def _capacity(size: int) -> int:
+    step = max(_SMALLEST_BLOCK, 2 ** max(0, size.bit_length() - 4))  # Eight sizes to each doubling.
+    return max(size + -size % step, _SMALLEST_BLOCK)
 
 
 def full_name(name: str) -> str:

@@ -16,6 +16,15 @@ INVALID_VALUE, OUT_OF_MEMORY, ILLEGAL_ADDRESS, LAUNCH_FAILED = 1, 2, 700, 719
 # After one of these, the process can never use that context again.
 FATAL = frozenset((214, 220, 226, ILLEGAL_ADDRESS, 702, 709, 710, *range(714, 720), 721, 810, 911))
 LEGACY_STREAM = 1
+# What native code calls for itself, as CUDA 12.0 declares them.
+ENTRY_POINTS = (
+    "cuCtxPushCurrent",
+    "cuCtxPopCurrent",
+    "cuLaunchKernel",
+    "cuMemcpyDtoH",
+    "cuStreamSynchronize",
+)
+_VERSION = 12000
 
 
 class DriverError(Exception):
@@ -32,7 +41,7 @@ class Properties(NamedTuple):
 
 
 class Loaded(NamedTuple):
-    function: Any
+    function: int
     most_threads: int  # In one block.
 
 
@@ -40,21 +49,27 @@ class Driver(Protocol):
     """One device. Addresses are integers, and no size is zero."""
 
     properties: Properties
+    entry_points: tuple[
+        int, ...
+    ]  # Its context and the addresses of ENTRY_POINTS; or none, if it is emulated.
 
     def is_usable(self) -> bool:
         """False in a process that was forked after the driver started."""
 
+    def check(self, status: int, entry_point: int) -> None:
+        """Raises for the status that one of the `entry_points` gave."""
+
     def allocate(self, size: int) -> int: ...
     def free(self, address: int) -> None: ...
     def hand_out(self, address: int, size: int) -> None:
-        """Says that an allocation starts a new life, of which only the first `size` bytes may be used."""
+        """Says that an allocation starts a new life, of `size` bytes. Only an emulator is told."""
 
     def upload(self, target: int, source: int, size: int) -> None: ...
     def download(self, target: int, source: int, size: int) -> None: ...
     def copy(self, target: int, source: int, size: int) -> None: ...
     def set_bytes(self, target: int, byte: int, size: int) -> None: ...
     def load(self, text: str) -> Loaded: ...
-    def launch(self, function: Any, blocks: int, threads: int, shared: int, parameters: bytes) -> None: ...
+    def launch(self, function: int, blocks: int, threads: int, shared: int, parameters: bytes) -> None: ...
     def wait(self, stream: int | None) -> None:
         """For one stream, or for all the context's."""
 
@@ -138,11 +153,21 @@ class CudaDriver:
             multiprocessors,
             multiprocessors * self._attribute("MAX_THREADS_PER_MULTIPROCESSOR"),
         )
-        self._call = functools.partial(cuda.call_in, cuda.call("cuDevicePrimaryCtxRetain", self._device))
+        flags = int(cuda.api.CUdriverProcAddress_flags.CU_GET_PROC_ADDRESS_LEGACY_STREAM)
+        found = [int(cuda.call("cuGetProcAddress", name.encode(), _VERSION, flags)) for name in ENTRY_POINTS]
+        if not all(found):
+            raise DeviceError(f"device 'cuda:{ordinal}' needs a driver for CUDA 12 or later")
+        context = cuda.call("cuDevicePrimaryCtxRetain", self._device)
+        self.entry_points = int(context), *found
+        self._call = functools.partial(cuda.call_in, context)
         self._modules: list[Any] = []
 
     def is_usable(self) -> bool:
         return self._cuda.is_usable()
+
+    def check(self, status: int, entry_point: int) -> None:
+        name = next((code.name for code in self._cuda.api.CUresult if code == status), status)
+        raise DriverError(status, f"{ENTRY_POINTS[entry_point - 1]} failed with {name}")
 
     def allocate(self, size: int) -> int:
         return int(self._call("cuMemAlloc", size))
@@ -172,9 +197,9 @@ class CudaDriver:
         self._modules.append(self._call("cuModuleLoadData", to_ptx(text, self._capability).encode() + b"\0"))
         function = self._call("cuModuleGetFunction", self._modules[-1], KERNEL.encode())
         most = self._cuda.api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
-        return Loaded(function, int(self._call("cuFuncGetAttribute", most, function)))
+        return Loaded(int(function), int(self._call("cuFuncGetAttribute", most, function)))
 
-    def launch(self, function: Any, blocks: int, threads: int, shared: int, parameters: bytes) -> None:
+    def launch(self, function: int, blocks: int, threads: int, shared: int, parameters: bytes) -> None:
         pointers = ctypes.c_char_p(parameters)  # An array of one. The driver copies before it returns.
         grid, block = (blocks, 1, 1), (threads, 1, 1)
         self._call(

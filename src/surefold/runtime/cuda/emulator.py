@@ -4,7 +4,6 @@ import bisect
 import ctypes
 import random
 import struct
-from typing import Any
 
 import numpy as np
 
@@ -50,10 +49,13 @@ class _Allocation:
 
 
 class Emulator:
+    entry_points: tuple[int, ...] = ()
+
     def __init__(self, multiprocessors: int = 2, memory: int | None = None, seed: int = 0) -> None:
         threads = multiprocessors * _THREADS_PER_MULTIPROCESSOR
         self.properties = Properties("emulator", memory or usable_memory(), multiprocessors, threads)
         self.allocations: dict[int, _Allocation] = {}
+        self.kernels: dict[int, grids.Compiled] = {}
         self._starts: list[int] = []
         self._order = random.Random(seed)
         self._fault: tuple[int, int] | None = None
@@ -72,6 +74,9 @@ class Emulator:
 
     def is_usable(self) -> bool:
         return True
+
+    def check(self, status: int, entry_point: int) -> None:
+        raise DriverError(status, "the emulator has no entry points")
 
     def allocate(self, size: int) -> int:
         self._begin(size > 0, "an allocation of no bytes")
@@ -122,21 +127,24 @@ class Emulator:
 
     def load(self, text: str) -> Loaded:
         self._begin()
-        return Loaded(grids.compiled(text), MOST_THREADS)
+        kernel = grids.compiled(text)
+        self.kernels[kernel.address] = kernel
+        return Loaded(kernel.address, MOST_THREADS)
 
-    def launch(self, function: Any, blocks: int, threads: int, shared: int, parameters: bytes) -> None:
+    def launch(self, function: int, blocks: int, threads: int, shared: int, parameters: bytes) -> None:
+        kernel = self.kernels[function]
         self._begin(
             0 < blocks <= _MOST_BLOCKS
             and (threads == 1 or (0 < threads <= MOST_THREADS and threads % WARP == 0))
             and shared <= grids.MOST_SHARED_BYTES
-            and len(parameters) == function.parameter_bytes <= MOST_PARAMETER_BYTES,
+            and len(parameters) == kernel.parameter_bytes <= MOST_PARAMETER_BYTES,
             f"a launch of {blocks} blocks of {threads} threads, {shared} bytes of shared memory and"
             f" {len(parameters)} of parameters",
         )
         self._use("a launch", *struct.unpack_from(f"{len(parameters) // 8}Q", parameters))
         self._has_launched = True
         try:
-            grids.run_grid(function, blocks, threads, shared, parameters, self._order)
+            grids.run_grid(kernel, blocks, threads, shared, parameters, self._order)
         except grids.Misbehaviour as error:
             self._fail(LAUNCH_FAILED, str(error))
 

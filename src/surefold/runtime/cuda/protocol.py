@@ -18,23 +18,12 @@ COUNTERS = 4096  # Entries of a scatter's tables that a block keeps in shared me
 FAILED_BLOCK = 0
 OUTPUTS = 2 * WORD
 RECORDS = OUTPUTS + 2 * MOST_PARAMETER_BYTES
-MAILBOX_SIZE = RECORDS + MOST_BLOCKS * CONTEXT_RESERVED
+SHARES, SHARES_SIZE = RECORDS + MOST_BLOCKS * CONTEXT_RESERVED, MOST_BLOCKS * 8 * WORD
+MAILBOX_SIZE = SHARES + SHARES_SIZE
 NONE = 2**64 - 1
 
 # Sites of the runtime's own failures. The two arenas report the size asked for, and the capacity needed.
-RAISED, ABANDONED, BLOCK_ARENA_FULL, THREAD_ARENA_FULL = -3, -4, -5, -6
-
-# What host code may call, and each function's number of words after the context.
-HOST_FUNCTIONS = {
-    "sf_poll": 0,
-    "sf_allocate": 2,
-    "sf_mark": 0,
-    "sf_release": 3,
-    "sf_report": 0,
-    "sf_read": 3,  # (host address, device address, bytes)
-    "sf_write": 3,
-    "sf_run": 5,  # (launch, iterations, two doubles of Cost for each kernel, environment, outputs)
-}
+ABANDONED, BLOCK_ARENA_FULL, THREAD_ARENA_FULL = -4, -5, -6
 
 
 class Header(NamedTuple):
