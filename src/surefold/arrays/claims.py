@@ -5,10 +5,11 @@ deadlock and readers cannot starve a writer. Ctrl-C can strike anywhere, even as
 locks here are native ones, not conditions written in Python, and a claim lapses when it is collected.
 """
 
-import os
 import threading
 import weakref
 from collections.abc import Set
+
+from surefold.support import system
 
 _PATIENCE = 0.05  # Seconds, before a waiter looks whether the claim in its way has lapsed.
 
@@ -82,5 +83,4 @@ def _forget_other_threads() -> None:
     _claims[:] = [weakref.ref(claim) for claim in _live_claims() if claim._thread == threading.get_ident()]
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_other_threads)
+system.at_fork(after_in_child=_forget_other_threads)

@@ -21,9 +21,8 @@ def close_device(device: str | None = None) -> None:
         for each in devices.open_devices():
             if name and each.name != devices.full_name(name):
                 continue
-            residents = [
-                storage for storage in each.residents if storage.copy and storage.copy.device is each
-            ]
+            known = (reference() for reference in each.residents.copy())
+            residents = [s for s in known if s and s.copy and s.copy.device is each]
             is_sound = each.driver.is_usable() and not each.lost
             for storage in residents if is_sound else ():
                 with Claim({storage}, set()):

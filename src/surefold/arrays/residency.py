@@ -4,9 +4,6 @@ The host's memory always exists, and gives every view its geometry, but its page
 host needs them. A stale device copy is freed at once, so one that exists is current.
 """
 
-import mmap
-import os
-import sys
 import threading
 import weakref
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,14 +12,14 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
+from surefold.support import system
 from surefold.support.memory_layout import overlaps_itself
 
 if TYPE_CHECKING:
     from surefold.runtime.cuda.device import Device
 
 _ALIGNMENT = 16
-_LEAST_MAPPED = 2**28
-_NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000 if sys.platform == "linux" else 0)
+_LEAST_MAPPED = 2**25  # From here on, `malloc` would map it too, and more slowly.
 _lock = threading.RLock()  # Readers share storage, and any of them may be the one to copy it.
 
 
@@ -47,7 +44,7 @@ def untouched(size: int) -> NDArray[np.uint8]:
     """Host memory that costs nothing until it is used, however much larger than the host's a GPU's is."""
     if size < _LEAST_MAPPED:
         return np.empty(size, np.uint8)
-    return np.frombuffer(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | _NO_RESERVE), np.uint8)
+    return np.frombuffer(system.untouched_memory(size), np.uint8)
 
 
 class Residency:
@@ -151,6 +148,8 @@ class Residency:
         self._is_on_host = False
 
     def wrote_on_device(self, copy: DeviceCopy) -> None:
+        if copy is self.copy and not (self._is_on_host or self.uniform):
+            return
         with _lock:
             if copy is not self.copy:
                 self._keep(copy)
@@ -167,8 +166,8 @@ class Residency:
         self._values = self.copy = None
 
     def _keep(self, copy: DeviceCopy) -> None:
-        self.copy = copy
-        copy.device.residents.add(self)
+        self.copy, residents = copy, copy.device.residents
+        residents.add(weakref.ref(self, residents.discard))
 
 
 def _renew_lock() -> None:
@@ -176,5 +175,4 @@ def _renew_lock() -> None:
     _lock = threading.RLock()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_lock)
+system.at_fork(after_in_child=_renew_lock)

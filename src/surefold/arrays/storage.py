@@ -27,10 +27,10 @@ class Storage(Residency):
     __slots__ = ("_exports", "borrowed", "serial", "size")
 
     def __init__(self, values: NDArray[Any], borrowed: bool) -> None:
-        super().__init__(values)
+        Residency.__init__(self, values)
         self._exports: weakref.WeakSet[Export] | None = None
         self.borrowed = borrowed
-        self.serial = next_serial()
+        self.serial = next(_serials)
         self.size = values.size
 
     def holds(self, values: NDArray[Any]) -> bool:
@@ -83,4 +83,5 @@ class Lease:
 
     def add(self, handle: object) -> None:
         handles, key = self.handles, id(handle)
-        handles[key] = weakref.ref(handle, functools.partial(handles.pop, key))
+        # Most leases have one handle and end with it, so the first entry is not worth removing.
+        handles[key] = weakref.ref(handle, functools.partial(handles.pop, key) if handles else None)

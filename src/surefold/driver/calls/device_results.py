@@ -1,4 +1,4 @@
-"""One call's run on a device, and the arrays that it returns. Native code boxes all its other results."""
+"""The arrays that a call on a device returns. Native code boxes all its other results."""
 
 import ctypes
 from collections.abc import Callable
@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from surefold.arrays.handle import new_handle, storage_of
 from surefold.arrays.residency import DeviceCopy, span_of, untouched
 from surefold.driver.calls.staging import fetch
-from surefold.runtime.capi import word_at
-from surefold.runtime.cuda.device import Block, Device
+from surefold.runtime.cuda.device import Block
 from surefold.runtime.cuda.protocol import Launch
 from surefold.runtime.cuda.session import Session
 from surefold.runtime.native.language import FIELDS
 from surefold.support.abi import Result
 from surefold.support.record_dtypes import dtype_from
 
-_DATA = FIELDS["data"].offset
+# These are quicker than `memory_layout.address_of` and a named tuple's constructor, by a microsecond in all.
+_DATA, _word_at, _new = FIELDS["data"].offset, ctypes.c_int64.from_address, tuple.__new__
 
 
 class _ArrayResult(NamedTuple):
@@ -47,63 +47,38 @@ def by_session(result: Result, arrays: list[_ArrayResult]) -> Result:
 
 
 class DeviceCall(Session):
-    __slots__ = ("_made", "_objects", "_shifts", "_stays")
-
-    def __init__(
-        self, device: Device, is_aligned: bool, objects: tuple[Any, ...], shifts: list[int], stays: bool
-    ) -> None:
-        """`objects` and `shifts` go by slot. If it `stays`, a new array is an Array on the device."""
-        Session.__init__(self, device, is_aligned)
-        self._objects, self._shifts, self._stays = objects, shifts, stays
-        self._made: dict[Block, tuple[NDArray[np.uint8], list[Any]]] = {}  # Its shadow, and its Arrays.
-
-    def run(self, native: Callable[..., Any], packed_settings: bytes) -> Any:
-        device = self.device
-        try:
-            with device.lock:
-                device.begin()
-                return native(
-                    self, device.station, packed_settings, self._shifts, self.is_aligned, self._objects
-                )
-        except BaseException:
-            self.close()
-            self._made.clear()
-            raise
-
-    def inputs(self) -> list[range]:
-        return [range(span.start + shift, span.stop + shift) for _, span, shift in self._placed()]
+    __slots__ = ()
 
     def result(self, number: int, place: int) -> Any:
         dtype, rank, flagged, words_at = self.program.results[number]
-        words = words_at(place)[:]
-        made = self._array(dtype, words[0], words[1 : 1 + rank], words[1 + rank : 1 + 2 * rank])
+        words = words_at(place)
+        address, shape, strides = words[0], words[1 : 1 + rank], words[1 + rank : 1 + 2 * rank]
+        for block in self.blocks.values():
+            if 0 <= address - block.address < block.size and 0 not in shape:
+                made = self._in_block(block, dtype, address - block.address, shape, strides)
+                break
+        else:
+            made = np.empty(shape, dtype) if 0 in shape else self._in_input(dtype, address, shape, strides)
         if flagged and words[-1]:
             if not isinstance(made, np.ndarray):
                 return made.readonly()
             made.flags.writeable = False
         return made
 
-    def _placed(self) -> list[tuple[NDArray[Any], range, int]]:
-        return [(x, span_of(x), shift) for x, shift in zip(self._objects, self._shifts, strict=True) if shift]
-
-    def _array(self, dtype: np.dtype[Any], address: int, shape: list[int], strides: list[int]) -> Any:
-        if 0 in shape:
-            return np.empty(shape, dtype)
-        for block in self.blocks.values():
-            if 0 <= address - block.address < block.size:
-                return self._in_block(block, dtype, address - block.address, shape, strides)
-        source, shift = next((x, shift) for x, span, shift in self._placed() if address - shift in span)
-        interface = {"shape": tuple(shape), "strides": tuple(strides), "typestr": f"|V{dtype.itemsize}"}
-        interface |= {"version": 3, "data": (address - shift, not source.flags.writeable)}
+    def _in_input(self, dtype: np.dtype[Any], address: int, shape: list[int], strides: list[int]) -> Any:
+        source, span = next((window, span) for window, span in self.inputs() if address in span)
+        start = span_of(source).start + address - span.start
+        interface: dict[str, Any] = {"shape": tuple(shape), "strides": tuple(strides), "version": 3}
+        interface |= {"typestr": f"|V{dtype.itemsize}", "data": (start, not source.flags.writeable)}
         return np.asarray(_Viewer(source, interface)).view(dtype)
 
     def _in_block(
         self, block: Block, dtype: np.dtype[Any], offset: int, shape: list[int], strides: list[int]
     ) -> Any:
-        shadow, handles = self._made[block] = self._made.get(block) or (untouched(block.size), [])
+        shadow, handles = self.shadows[block] = self.shadows.get(block) or (untouched(block.size), [])
         window = np.ndarray(shape, dtype, shadow, offset, strides)
-        copy = DeviceCopy(self.device, block.address - word_at(id(shadow) + _DATA).value, block)
-        if not self._stays or dtype.names:
+        copy = _new(DeviceCopy, (self.device, block.address - _word_at(id(shadow) + _DATA).value, block))
+        if not self.stays or dtype.names:
             fetch(window, copy)
             return window
         for earlier in handles:

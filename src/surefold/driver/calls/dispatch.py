@@ -15,7 +15,7 @@ from surefold.inputs.slots import Inputs
 from surefold.interop.labels import require_equal_labels
 from surefold.runtime import capi, stats
 from surefold.runtime.jit import COMPILE_LOCK
-from surefold.support import compiler_options, generators, log
+from surefold.support import compiler_options, generators, log, system
 from surefold.support.abi import Compiled
 from surefold.support.compiler_thread import on_large_stack
 from surefold.support.container_kinds import PAIRING
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_VECTORCALL = capi.c_function("PyObject_Vectorcall")
+_VECTORCALL = system.c_function("PyObject_Vectorcall")
 _methods: list[capi.Method] = []  # Those that still lead to `Dispatcher.__call__`.
 
 

@@ -78,10 +78,12 @@ class DeviceDispatcher(Dispatcher):
         """The result of a call whose Arrays are all on the device already, or else MISSING."""
         given = (*args, *kwargs.values()) if kwargs else args
         for arrays, written, _, run in self._for_residents.get((*kwargs, *map(type, given)), ()):
-            options, reading, writing = settings.CURRENT.get(), {DEVICES}, set()
+            options, reading = settings.CURRENT.get(), {DEVICES}
+            writing: set[Any] = set()
             for number in arrays:
                 (writing if number in written else reading).add(given[number - 1]._lease.storage)
-            objects, shifts, device = [None, *given], [0] * (1 + len(given)), None
+            objects: list[Any] = [None, *given]
+            shifts, device = [0] * len(objects), None
             with Claim(reading, writing):
                 for number in arrays:
                     window, storage = objects[number]._window, objects[number]._lease.storage

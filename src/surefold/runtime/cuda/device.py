@@ -4,7 +4,6 @@ import ctypes
 import functools
 import gc
 import math
-import os
 import struct
 import threading
 import weakref
@@ -20,6 +19,7 @@ from surefold.runtime.cuda import fills, launch_shapes, native
 from surefold.runtime.cuda.driver import FATAL, LEGACY_STREAM, OUT_OF_MEMORY, Driver, DriverError, Loaded
 from surefold.runtime.cuda.protocol import FAILED_BLOCK, MAILBOX_SIZE, Kernel
 from surefold.runtime.cuda.ptx import with_alignment
+from surefold.support import system
 from surefold.support.abi import WORD
 
 _SMALLEST_BLOCK = 512
@@ -62,7 +62,7 @@ class Device:
         )
         self.station[: len(driver.entry_points)] = driver.entry_points
         self._state = _Station.from_buffer(self.station.data)
-        self.residents: weakref.WeakSet[Any] = weakref.WeakSet()  # Storage that has a copy here.
+        self.residents: set[weakref.ref[Any]] = set()  # Storage with a copy here. Quicker than a WeakSet.
         self.is_shared = False  # Another library has had its memory, and may use that on any stream.
         self.lost: str | None = None
         self._returned: deque[tuple[int, int, bool]] = deque()
@@ -95,7 +95,7 @@ class Device:
         if self.lost or not self.driver.is_usable():
             raise self._refusal()
         if self._returned:
-            self._reclaim()
+            self._collect()
         if self._spare_bytes > self._most_spare_bytes:
             self.trim(self._most_spare_bytes)
         if self.is_shared:
@@ -284,5 +284,4 @@ def _renew_locks() -> None:
         device.lock = threading.RLock()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_locks)
+system.at_fork(after_in_child=_renew_locks)

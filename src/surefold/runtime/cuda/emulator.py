@@ -19,7 +19,7 @@ from surefold.runtime.cuda.driver import (
     Properties,
 )
 from surefold.runtime.cuda.protocol import MOST_PARAMETER_BYTES, MOST_THREADS, WARP
-from surefold.runtime.loader import usable_memory
+from surefold.support.system import usable_memory
 
 _ALIGNMENT = 256
 _GUARD = bytes([0xA5]) * _ALIGNMENT

@@ -5,7 +5,10 @@
 
 import ctypes
 import struct
+from collections.abc import Callable, Iterator
 from typing import Any
+
+from numpy.lib.array_utils import byte_bounds
 
 from surefold.runtime.cuda import launch_shapes, native, protocol
 from surefold.runtime.cuda.device import Block, Device
@@ -27,23 +30,46 @@ class _Scratch:
 
 
 class Session:
-    __slots__ = ("_scratch", "blocks", "device", "is_aligned", "program")
+    __slots__ = (
+        "_scratch",
+        "blocks",
+        "device",
+        "is_aligned",
+        "objects",
+        "program",
+        "shadows",
+        "shifts",
+        "stays",
+    )
 
     program: Any  # It has the `launches`. Native code sets it, once the guards have chosen.
 
-    def __init__(self, device: Device, is_aligned: bool) -> None:
-        self.device, self.is_aligned = device, is_aligned
+    def __init__(
+        self, device: Device, is_aligned: bool, objects: tuple[Any, ...], shifts: list[int], stays: bool
+    ) -> None:
+        """`objects` and `shifts` go by slot. If it `stays`, a new array is an Array on the device."""
+        self.device, self.is_aligned, self.stays = device, is_aligned, stays
+        self.objects, self.shifts = objects, shifts
         self.blocks: dict[int, Block] = {}  # The host code's allocations, by serial.
+        self.shadows: dict[Block, tuple[Any, list[Any]]] = {}  # Of those returned, and the Arrays on each.
         self._scratch: dict[int, _Scratch] = {}  # By launch.
 
-    def inputs(self) -> list[range]:
-        """The addresses that the call's arrays take on the device."""
-        raise NotImplementedError
+    def run(self, native_call: Callable[..., Any], settings: bytes) -> Any:
+        device = self.device
+        try:
+            with device.lock:
+                device.begin()
+                return native_call(self, device.station, settings, self.shifts, self.is_aligned, self.objects)
+        except BaseException:
+            self.blocks, self.shadows, self._scratch = {}, {}, {}  # The traceback would keep their memory.
+            raise
 
-    def close(self) -> None:
-        """A traceback would keep its memory."""
-        self.blocks.clear()
-        self._scratch.clear()
+    def inputs(self) -> Iterator[tuple[Any, range]]:
+        """Each array, and its addresses on the device."""
+        for window, shift in zip(self.objects, self.shifts, strict=True):
+            if shift:
+                start, stop = byte_bounds(window)
+                yield window, range(start + shift, stop + shift)
 
     def allocate(self, serial: int, size: int, zeroed: int) -> int:
         block = self.blocks[serial] = self.device.allocate(size)
@@ -146,7 +172,8 @@ class Session:
     def _saved(self, launch: Launch, environment: int) -> list[tuple[int, Block]]:
         addresses = [_words(environment + offset, 1)[0] for offset in launch.changed]
         saved = []
-        for span in {*self.inputs(), *(range(b.address, b.address + b.size) for b in self.blocks.values())}:
+        own = (range(block.address, block.address + block.size) for block in self.blocks.values())
+        for span in {*(span for _, span in self.inputs()), *own}:
             if any(address in span for address in addresses):
                 saved.append((span.start, copy := self.device.allocate(len(span))))
                 self.device.call("copy", copy.address, span.start, len(span))
