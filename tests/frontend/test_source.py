@@ -131,6 +131,10 @@ WITHOUT_SOURCE = [
     "   row[:j] *= 2\n b = a if v > 0 else a + 1\n return b.sum()",
     "def f(v, w):\n def g(a, k=w + 1): return a * k + v\n"
     " return sum(g(i) for i in range(w) if i != v), sf.map(lambda a: g(a, 2), np.arange(3)).sum()",
+    "def f(v, w):\n a = np.arange(6)\n a[:-1] += a[1:]\n a[-2:] = v\n"
+    " return a[:-3].sum() + any(k > v for k in range(w)), all(k < w for k in (1, 2))",
+    "__name__ = 'typed'\nf = lambda v, w: B().g(v) - w\nclass A:\n def g(self, v): return v + 1\n"
+    "class B(A):\n def g(self, v): return super().g(v) * super(B, self).g(v=2)",
 ]
 
 

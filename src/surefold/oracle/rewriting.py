@@ -110,6 +110,7 @@ class _Rewriter(ast.NodeTransformer):
         parameters = [*signature.posonlyargs, *signature.args, *signature.kwonlyargs, *starred]
         self._bound, self._wide = {parameter.arg for parameter in parameters}, {}
         node.returns = None
+        vars(node)["type_params"] = []  # From 3.12 on, Python would wrap the function in another.
         for parameter in parameters:
             parameter.annotation = None
         self.generic_visit(node)

@@ -3,11 +3,13 @@
 import ast
 import contextlib
 import copy
+import dis
 import functools
 
 from surefold.frontend.declared.numbers import MODULAR
 from surefold.frontend.source.syntax_trees import Definition
 
+_FOLDED = ("RESUME", "LOAD_", "RETURN_")  # The instructions of code that only gives a constant.
 _OBSERVED = "is_observed"
 
 
@@ -55,8 +57,8 @@ class _Folder(ast.NodeTransformer):
         ):
             with contextlib.suppress(SyntaxError, ValueError, TypeError):
                 code = compile(ast.Expression(node), "", "eval")
-                if len(code.co_consts) == 1 and len(code.co_code) <= 6:
-                    return ast.copy_location(ast.Constant(code.co_consts[0]), node)
+                if all(step.opname.startswith(_FOLDED) for step in dis.get_instructions(code)):
+                    return ast.copy_location(ast.Constant(eval(code)), node)
         return node
 
     visit_UnaryOp = visit_BinOp

@@ -1,6 +1,7 @@
 """Finds the library's methods for Python's containers, and iterates by them."""
 
 import functools
+import inspect
 from types import FunctionType
 
 from surefold.frontend.context import Context
@@ -28,7 +29,7 @@ def is_count(kind: HeapType, name: str) -> bool:
 
 @functools.cache
 def _counts(cls: type) -> set[str]:
-    annotations = (vars(base).get("__annotations__", {}) for base in (_behaviour(cls) or object).__mro__)
+    annotations = map(inspect.get_annotations, (_behaviour(cls) or object).__mro__)
     return {name for each in annotations for name in each if each[name] is int}
 
 

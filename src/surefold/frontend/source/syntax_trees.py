@@ -3,9 +3,11 @@
 import __future__
 
 import ast
+import contextlib
 import copy
 import dis
 import functools
+import inspect
 import linecache
 import os
 import sys
@@ -66,6 +68,9 @@ def _texts(function: FunctionType) -> Iterator[str]:
     yield "".join(linecache.getlines(file, function.__globals__))
     linecache.checkcache(file)
     yield "".join(linecache.getlines(file, function.__globals__))
+    if file.startswith("<"):
+        with contextlib.suppress(OSError):  # From 3.13 on, Python keeps what is typed at its prompt.
+            yield "".join(inspect.findsource(function)[0])
 
 
 def _test_runner(function: FunctionType) -> Any:

@@ -1,6 +1,7 @@
 """The operators on numbers: one typing rule and one lowering each."""
 
 import math
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -57,17 +58,39 @@ def partwise(cx: Context, code: str, *numbers: Number) -> Number:
     return like(numbers[0], *(cx.op(code, *ops) for ops in zip(*map(parts, numbers), strict=True)))
 
 
+def _keeps_real(cx: Context, a: Number, b: Number) -> bool:
+    """From 3.14 on, Python gives no imaginary zero to a real number that meets a complex one."""
+    is_mixed = isinstance(a, Complex) != isinstance(b, Complex)
+    return is_mixed and a.weak and b.weak and not cx.trusted and sys.version_info >= (3, 14)
+
+
+def _with_real(cx: Context, code: str, a: Number, b: Number) -> Number:
+    left, right = numeric(cx, a, b)
+    (x, x_imag), (y, y_imag) = parts(left), parts(right)
+    if isinstance(a, Complex):
+        imag = cx.op("mul", x_imag, y) if code == "mul" else x_imag
+    else:
+        imag = cx.op("mul", x, y_imag) if code == "mul" else cx.op("neg", y_imag) if code == "sub" else y_imag
+    return like(left, cx.op(code, x, y), imag)
+
+
 def add(cx: Context, a: Number, b: Number) -> Number:
+    if _keeps_real(cx, a, b):
+        return _with_real(cx, "add", a, b)
     return partwise(cx, "add", *numeric(cx, a, b))
 
 
 def subtract(cx: Context, a: Number, b: Number) -> Number:
+    if _keeps_real(cx, a, b):
+        return _with_real(cx, "sub", a, b)
     return partwise(cx, "sub", *numeric(cx, a, b))
 
 
 def multiply(cx: Context, a: Number, b: Number) -> Number:
     if promote(a, b) == ("bool", False):
         return partwise(cx, "and", *common(cx, a, b))
+    if _keeps_real(cx, a, b):
+        return _with_real(cx, "mul", a, b)
     a, b = numeric(cx, a, b)
     if isinstance(a, Complex) and isinstance(b, Complex):
         real = cx.op("sub", cx.op("mul", a.real, b.real), cx.op("mul", a.imag, b.imag))

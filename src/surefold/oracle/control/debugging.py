@@ -3,6 +3,7 @@
 import ast
 import functools
 import sys
+import traceback
 from types import FrameType
 from typing import Any
 
@@ -31,7 +32,10 @@ def _is_ours(frame: FrameType | None) -> bool:
 
 
 def adopt_running_debugger() -> None:
-    if hasattr(debugger := getattr(sys.gettrace(), "__self__", None), "stop_here"):
+    # From 3.14 on, pdb uses `sys.monitoring`, and only its frames lead to it.
+    tracers = sys.gettrace(), *(frame.f_trace for frame, _ in traceback.walk_stack(sys._getframe()))
+    debuggers = (getattr(tracer, "__self__", None) for tracer in tracers)
+    if debugger := next((each for each in debuggers if hasattr(each, "stop_here")), None):
         vars(debugger).setdefault("stop_here", functools.partial(_stop_here, debugger))
 
 

@@ -17,7 +17,7 @@ from surefold.frontend.source.syntax_trees import TEMPORARY
 Term = Any
 _NULL, _NONE = ("null",), ("constant", "None")
 _MOST_STEPS = 1_000_000
-_BUILT = {"BUILD_TUPLE": "tuple", "BUILD_LIST": "list", "BUILD_SLICE": "slice"}
+_BUILT = {"BUILD_TUPLE": "tuple", "BUILD_LIST": "list"}
 
 
 class _State(NamedTuple):
@@ -113,6 +113,10 @@ def _constant(value: Any) -> Term:
     return ("integer", hex(value)) if type(value) is int else ("constant", repr(value))
 
 
+def _slice(start: Term, stop: Term, step: Term = _NONE) -> Term:
+    return "slice", start, stop, step
+
+
 def _is(value: Term, *tags: str) -> bool:
     return type(value) is tuple and value[0] in tags
 
@@ -177,6 +181,17 @@ class _Machine:
             owner = stack.pop()
             stack += [-1, *[_NULL] * effect]
             return "attribute", step.value, owner
+        if name == "LOAD_SUPER_ATTR":
+            operands = _popped(stack, 3)
+            stack += [-1, *[_NULL] * (step.number & 1)]
+            return name, step.value, bool(step.number & 2), *operands
+        if name in ("BINARY_SLICE", "STORE_SLICE"):  # With constant bounds, 3.14 makes these subscripts.
+            stack.append(_slice(*_popped(stack, 2)))
+            name, effect = name.replace("SLICE", "SUBSCR"), effect + 1
+        if name == "BINARY_SUBSCR" or (name == "BINARY_OP" and step.instruction.argrepr == "[]"):
+            operands = _popped(stack, 2)
+            stack.append(-1)
+            return "item", *operands
         if name == "CONTAINS_OP":
             operands = _popped(stack, 2)
             stack.append(("not", -1) if step.number else -1)
@@ -238,7 +253,9 @@ def _silently(step: Step, stack: list[Term], temporaries: dict[str, Term]) -> bo
             stack[-1], stack[-count] = stack[-count], stack[-1]
         case "KW_NAMES":
             pass
-        case "BUILD_TUPLE" | "BUILD_LIST" | "BUILD_SLICE":
+        case "BUILD_SLICE":
+            stack.append(_slice(*_popped(stack, count)))
+        case "BUILD_TUPLE" | "BUILD_LIST":
             stack.append((_BUILT[name], *_popped(stack, count)))
         case "LIST_APPEND" | "LIST_EXTEND":
             more = stack.pop()

@@ -2,6 +2,7 @@
 
 import dis
 import functools
+from collections.abc import Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -127,11 +128,22 @@ class Flow:
             self.loops[head] = end
 
 
+def _without_shortcuts(code: CodeType) -> Iterator[dis.Instruction]:
+    """From 3.14 on, `any(generator)` and the like are also inlined, for when the name means the builtin."""
+    instructions, resume_at = list(dis.get_instructions(code)), 0
+    for at, instruction in enumerate(instructions):
+        if [each.opname for each in instructions[at : at + 3]] == ["COPY", "LOAD_COMMON_CONSTANT", "IS_OP"]:
+            jump = next(each for each in instructions[at + 3 :] if each.opname != "EXTENDED_ARG")
+            resume_at = max(resume_at, jump.argval)
+        if instruction.offset >= resume_at:
+            yield instruction
+
+
 def steps_of(code: CodeType) -> list[Step]:
     steps: list[Step] = []
     numbers: dict[int, int] = {}
     closing = False
-    for instruction in dis.get_instructions(code):
+    for instruction in _without_shortcuts(code):
         name, value = instruction.opname, instruction.argval
         numbers[instruction.offset] = len(steps)
         # From 3.13 on, the end of a `for` drops its iterator with an instruction of its own.

@@ -138,6 +138,10 @@ class Stack:
                 self.items.append(load(value if isinstance(value, str) else step.instruction.argrepr))
             case "LOAD_ATTR" | "LOAD_METHOD":
                 self.items += [ast.Attribute(self.items.pop(), value, ast.Load()), *[NULL] * effect]
+            case "LOAD_SUPER_ATTR":
+                function, *given = self.pop(3)
+                owner = ast.Call(function, given if count & 2 else [], [])
+                self.items += [ast.Attribute(owner, value, ast.Load()), *[NULL] * (count & 1)]
             case "KW_NAMES":
                 self._keywords = self._constants[count]
             case "CALL" | "CALL_KW":
