@@ -94,3 +94,34 @@ def test_numbers_and_tuples_are_shown_as_python_shows_them(capsys):
 def test_a_defaultdict_with_a_function_is_refused_for_its_factory():
     with pytest.raises(TypeError, match="as its factory"):
         sf.kernel(lambda table: table[1])(defaultdict(lambda: 5, {1: 2}))
+
+
+class Job:
+    rate = 2.0
+
+
+def test_objects_in_a_list_take_a_new_attribute():
+    def speed_up(jobs):
+        jobs[0].rate *= 2
+        return jobs[1].rate
+
+    jobs = [Job(), Job()]
+    assert sf.kernel(speed_up)(jobs) == 2
+    assert list(map(vars, jobs)) == [{"rate": 4}, {}]
+
+
+def test_no_handler_answers_for_keys_that_change_in_a_loop():
+    def renumber(table):
+        try:
+            for key in table:
+                table[key + 10] = table.pop(key)
+        except RuntimeError:
+            return -1
+
+    with pytest.raises(RuntimeError, match="in a kernel"):
+        sf.kernel(renumber)({1: 1, 2: 2})
+
+
+def test_a_python_float_is_compared_in_the_precision_of_a_polars_column():
+    column = pytest.importorskip("polars").Series(np.array([0.1, 0.2], np.float32))
+    assert sf.kernel(lambda a: a > 0.1)(column).tolist() == (column > 0.1).to_list()

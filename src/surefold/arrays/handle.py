@@ -37,10 +37,11 @@ class Array(PrimitiveMethods, NDArrayOperatorsMixin):
     Make one with `sf.array`, `sf.full`, `sf.zeros` or `sf.asarray`.
     """
 
-    __slots__ = ("__weakref__", "_lease", "_lent", "_loan", "_rows", "_window")
+    __slots__ = ("__weakref__", "_is_added_mask", "_lease", "_lent", "_loan", "_rows", "_window")
     __module__ = "surefold"
     __hash__ = None  # type: ignore[assignment]
 
+    _is_added_mask: bool  # NumPy has bools where this has integers, as for a sum of two masks.
     _lease: Lease
     _lent: bool  # Made by `readonly`, or from such a handle: it owns nothing.
     _loan: object  # Once `__cuda_array_interface__` is read, whose user holds nothing but this handle.
@@ -447,6 +448,7 @@ def arrays_among(values: Iterable[Any]) -> list[Array]:
 def _handle(lease: Lease, window: NDArray[Any], lent: bool) -> Array:
     made = object.__new__(Array)
     made._lease, made._window, made._lent, made._rows = lease, window, lent, None
+    made._is_added_mask = False
     lease.add(made)
     return made
 
@@ -458,6 +460,8 @@ def _exchange() -> Any:
 
 
 def _on_host(parts: tuple[Any, ...]) -> tuple[Any, ...]:
+    if any(part._is_added_mask for part in arrays_among(parts)):
+        raise TypeError("this index is a mask to NumPy, but adding bools gave integers: join masks with |")
     return tuple(host(part) if isinstance(part, Array) else part for part in parts)
 
 

@@ -22,6 +22,7 @@ _REPEATABLE = {
     *(np.sinh, np.cosh, np.tanh, np.arcsinh, np.arccosh, np.arctanh),
 }
 _BITWISE = (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert)
+_OF_MASKS = (np.add, np.multiply, *_BITWISE)
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "minimum": "min", "maximum": "max"}
 
 
@@ -35,7 +36,10 @@ def apply(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[s
     operands: list[Any] = [list(value) if type(value) is tuple else value for value in inputs]
     if method == "__call__" and not options:
         if _runs_as_map(ufunc):
-            return primitive("map")(ufunc, *operands, out=out)
+            result = primitive("map")(ufunc, *operands, out=out)
+            if ufunc in _OF_MASKS and isinstance(result, Array):
+                result._is_added_mask = result.dtype != bool and all(map(_is_mask, operands))
+            return result
         if name == "divmod" and not outputs:
             return np.floor_divide(*operands), np.remainder(*operands)
         if name == "matmul":
@@ -47,6 +51,10 @@ def apply(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[s
         if method == "accumulate" and name == "add":
             return inputs[0].cumsum(out=out, **along)
     return _by_numpy(ufunc, method, inputs, outputs, options)
+
+
+def _is_mask(value: Any) -> bool:
+    return getattr(value, "dtype", type(value)) in (bool, np.bool_) or getattr(value, "_is_added_mask", False)
 
 
 @functools.lru_cache(maxsize=256)

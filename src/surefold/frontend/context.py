@@ -142,6 +142,8 @@ class Context(Builder):
             Value, object
         ] = {}  # Named arrays left unevaluated, with the lesson to store each.
         self.has_conflict = False  # Somewhere, values that share no type have met.
+        self.noticed = 0  # See `values.mixed`.
+        self.added_masks: set[object] = set()  # Functions and memories of integers that NumPy has as bools.
         self.has_choices = False  # Such values have become a `Choice`.
         self.wary = False  # Such an answer was wrong, so arrays that loops carry are taken to alias.
         self.parallel_since: int | None = None  # The clock at the start of the user's innermost prange.

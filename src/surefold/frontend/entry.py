@@ -22,6 +22,7 @@ from surefold.frontend.source.liveness import parameters
 from surefold.frontend.statements.calls import call, inline, unwrapped
 from surefold.frontend.statements.results import Results
 from surefold.frontend.unsupported import refuse_call
+from surefold.frontend.values.mixed import start_again_if_noticed
 from surefold.frontend.values.model import Constant, Function
 from surefold.frontend.values.objects import value_of
 from surefold.inputs.slots import Inputs
@@ -124,6 +125,7 @@ def _program(cx: Context) -> Program:
             "name some of the inner values, and turn long chains of elif into a table",
         ) from None
     boundary.hold_written_lists(cx)
+    start_again_if_noticed(cx)
     types = boundary.table_of_types(cx)
     return Program(
         function.name,

@@ -5,6 +5,7 @@ Items are examined a column at a time, so that Python's own loops do the work.
 
 import collections
 import enum
+import functools
 import itertools
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from surefold.inputs.conversion import DTYPES
 from surefold.inputs.instances import attributes_of, graph_of, is_plain_class
 from surefold.interop.tabular import scalars
 from surefold.support import typed_containers
-from surefold.support.heap_layout import Item
+from surefold.support.heap_layout import IS_FLOAT, IS_NUMPYS, NOT_BOOL, Item, mixed
 from surefold.support.record_dtypes import dtype_text
 from surefold.support.typed_containers import Typed
 
@@ -166,7 +167,23 @@ def _number(kinds: set[type]) -> Item:
     dtype = np.result_type(*(_WEAK.get(kind, kind) for kind in kinds))
     if dtype not in DTYPES:
         raise TypeError(f"a {dtype} scalar is not supported")
-    return Item("number", DTYPES[dtype], kinds <= _WEAK.keys())
+    plain = Item("number", DTYPES[dtype], kinds <= _WEAK.keys())
+    return (
+        mixed(plain)
+        if dtype.kind != "c" and len({class_bits(kind) | IS_NUMPYS for kind in kinds}) > 1
+        else plain
+    )
+
+
+@functools.cache
+def class_bits(kind: type) -> int:
+    """Of a real number."""
+    code = np.dtype(_WEAK.get(kind, kind)).kind
+    return NOT_BOOL * (code != "b") | IS_FLOAT * (code == "f") | IS_NUMPYS * (kind not in _WEAK)
+
+
+def _unmixed(item: Item) -> Item:
+    return item.items[0] if item.form == "mixed" else item._replace(items=tuple(map(_unmixed, item.items)))
 
 
 def _member(kind: type[enum.Enum]) -> Item | None:
@@ -211,7 +228,8 @@ def _alike(kind: type, values: Collection[Any], depth: int) -> Item | None:
         items = tuple(_column(column, depth) for column in (*columns_of(family, containers), *options))
         if issubclass(kind, Typed) and len(declared := {each.columns for each in containers} - {()}) == 1:
             items = tuple(own or item for own, item in zip(declared.pop(), items, strict=True))
-        return Item("container", name, issubclass(kind, Typed), items)
+        found = Item("container", name, issubclass(kind, Typed), items)
+        return _unmixed(found) if found.flag else found
     return None
 
 

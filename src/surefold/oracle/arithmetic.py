@@ -19,6 +19,7 @@ from surefold.oracle.scalars import (
     common_type,
     counting,
     from_numpy,
+    is_pythons,
     limits,
     part_dtype,
     raw,
@@ -42,6 +43,7 @@ ARITHMETIC = (
     "xor",
 )
 COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
+_DIVIDING = ("truediv", "floordiv", "mod", "pow")
 UNARY = ("neg", "pos", "abs", "invert")
 
 
@@ -149,8 +151,18 @@ def _rule(name: str, left: type, right: type) -> Function | None:
     return lambda a, b: kind(operand(compute(operand(a), operand(b))))
 
 
+def _were_pythons(left: Any, right: Any) -> bool:
+    return is_pythons(left) and is_pythons(right) and (isinstance(left, Scalar) or isinstance(right, Scalar))
+
+
 def binary(name: str, left: Any, right: Any) -> Any:
     rule = _rule(name, type(left), type(right))
+    if rule is not None and _were_pythons(left, right):
+        if name in _DIVIDING:
+            raise_if_awaited(getattr(operator, name), raw(left), raw(right))
+        result = rule(raw(left), raw(right))
+        result.was_pythons = True
+        return result
     if rule is not None:
         return rule(raw(left), raw(right))
     if any(isinstance(v, np.datetime64 | np.timedelta64 | Decimal) for v in (left, right)):
@@ -218,5 +230,5 @@ def install_operators(owner: type, of_two: Function, of_one: Function) -> None:
 
 
 install_operators(Scalar, binary, unary)
-for _name in ("truediv", "floordiv", "mod", "pow"):
+for _name in _DIVIDING:
     setattr(Weak, f"__r{_name}__", lambda self, other, name=_name: _of_pythons(name, other, self.value))

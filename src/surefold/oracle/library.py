@@ -327,6 +327,8 @@ def _sum(values: Any, start: Any = 0) -> Any:
         total = REDUCTIONS["sum"](values, 0)
         if values.dtype.kind in "biu":  # Unlike NumPy's, it keeps the elements' dtype.
             total = elementwise(lambda number: as_type(number, counting(values.kind)), total)
+        if isinstance(total, Scalar):
+            total.was_pythons = not len(values)
         return start + total
     if not is_regrouped(values):
         return in_order([start, *(term for term in values if term is not None)])

@@ -31,13 +31,14 @@ def remembered(function: F) -> F:
 class Scalar:
     """There is one subclass for each dtype. `install_operators` gives them their arithmetic."""
 
-    __slots__ = ("value",)
+    __slots__ = ("value", "was_pythons")
     __array_ufunc__ = None
     dtype: ClassVar[DType]
     shape, ndim, size = (), 0, 1
 
     def __init__(self, value: Any) -> None:
         self.value = value
+        self.was_pythons = False  # It has a dtype only because paths met, so it raises as Python's do.
 
     @property
     def real(self) -> Any:
@@ -229,9 +230,20 @@ def convert(number: Any, dtype: DType) -> Scalar:
     return TYPES[dtype](stored(number, dtype))
 
 
+def is_pythons(number: Any) -> bool:
+    return number.was_pythons if isinstance(number, Scalar) else type(number) in PYTHON_NUMBERS
+
+
+def promoted(number: Any, kind: type) -> Any:
+    result = as_type(number, kind)
+    if isinstance(result, Scalar):
+        result.was_pythons = is_pythons(number)
+    return result
+
+
 def merged(number: Any, kind: type) -> Any:
     """The number in a type that it shares with others only because control flow merges."""
-    result = as_type(number, kind)
+    result = promoted(number, kind)
     value = raw(number)
     if isinstance(value, int) and raw(result) != value:
         raise OverflowError(
@@ -249,4 +261,4 @@ def strengthened(is_wide: bool, value: Any) -> Any:
     """As `widened`, for a variable that is known to be given typed values, and so is never weak."""
     if not is_wide or not isinstance(value, NUMBERS) or (kind := dtype_of(value).kind) not in "fc":
         return value
-    return as_type(value, TYPES[FLOAT64 if kind == "f" else COMPLEX128])
+    return promoted(value, TYPES[FLOAT64 if kind == "f" else COMPLEX128])

@@ -11,6 +11,7 @@ from surefold.support.abi import WORD
 
 HEADER_BYTES = 2 * WORD
 COUNT_BITS = 20
+NOT_BOOL, IS_FLOAT, IS_NUMPYS = 1, 2, 4  # The bits that say which class a "mixed" number has in Python.
 POSITION_BITS = 40  # In a slot of a hash table. See `library.python.tables`.
 
 
@@ -18,6 +19,7 @@ class Item(NamedTuple):
     """The type of a field.
 
     "number": `detail` is a dtype's name, or "count" for a size; if `flag`, it is Python's own.
+    "mixed": the first of `items`, a number, with a second that has the bits of its class.
     "tuple": of `items`; `detail` is the slot of a named tuple's class, if any.
     "array": `detail` is its dtype, its rank and whether it is contiguous; if `flag`, it may be read-only.
     "optional": None, or the one of `items`; if `flag`, no value in place of None. "choice": one of `items`.
@@ -51,6 +53,10 @@ class Item(NamedTuple):
                 *["bool"] * self.flag,
             ]
         return {"object": ["reference"], "optional": ["bool"], "choice": ["count"]}.get(self.form, []) + inner
+
+
+def mixed(number: Item) -> Item:
+    return Item("mixed", items=(number, Item("number", "count", True)))
 
 
 class Shape(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from surefold.driver.exchange.types import ObjectType, Types, Words, spread
-from surefold.inputs.held import FAMILIES, columns_of, tuple_column
+from surefold.inputs.held import FAMILIES, class_bits, columns_of, tuple_column
 from surefold.inputs.instances import attributes_of, graph_of
 from surefold.interop.tabular import scalars
 from surefold.support.abi import WORD
@@ -54,6 +54,9 @@ class Packer:
         match item.form:
             case "number":
                 return _numbers(item.words(), values)
+            case "mixed":
+                classes = np.array(list(map(class_bits, map(type, values))), np.int64)
+                return [*self._column(item.items[0], values), classes]
             case "enum" | "records":
                 return self._column(item.items[0], values)
             case "element" if item.detail[0] == "label":

@@ -17,7 +17,7 @@ from surefold.interop.tabular import scalars
 from surefold.runtime.capi import word_at
 from surefold.support import typed_containers
 from surefold.support.abi import WORD
-from surefold.support.heap_layout import HEADER_BYTES, Item
+from surefold.support.heap_layout import HEADER_BYTES, IS_FLOAT, NOT_BOOL, Item
 from surefold.support.lookups import MISSING
 from surefold.support.memory_layout import address_of
 from surefold.support.record_dtypes import dtype_from
@@ -126,6 +126,11 @@ class Unpacker:
         match item.form:
             case "number":
                 return _numbers(item, words)
+            case "mixed":
+                numbers = _numbers(item.items[0], words[:1])
+                for place in np.flatnonzero(words[1] & IS_FLOAT == 0).tolist():
+                    numbers[place] = (int if words[1, place] & NOT_BOOL else bool)(numbers[place])
+                return numbers
             case "tuple":
                 columns = [self._column(inner, part) for inner, part in _parts(item, words)]
                 rows = zip(*columns, strict=True) if columns else [()] * count

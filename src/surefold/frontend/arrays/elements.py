@@ -363,6 +363,23 @@ def _in_step(first: View, second: View) -> bool:
     )
 
 
+def is_added_mask(cx: Context, value: Value) -> bool:
+    """Whether NumPy has bools where this has integers, as for a sum of two masks."""
+    while isinstance(value, Derived):
+        value = value.base
+    if isinstance(value, View):
+        return bool(cx.added_masks) and not cx.added_masks.isdisjoint(roots(value.storage.memory))
+    return isinstance(value, Computed) and value.function in cx.added_masks
+
+
+def noting_masks(cx: Context, result: Value, operands: tuple[Value, ...]) -> Value:
+    """The result of an operator that gives NumPy bools if all its operands are."""
+    is_counted = isinstance(result, Computed) and result.dtype != "bool" and not cx.trusted
+    if is_counted and all(getattr(v, "dtype", None) == "bool" or is_added_mask(cx, v) for v in operands):
+        cx.added_masks.add(result.function)  # type: ignore[attr-defined]
+    return result
+
+
 def is_unevaluated(value: Value) -> bool:
     if isinstance(value, Tuple):
         return any(map(is_unevaluated, value.items))
@@ -400,6 +417,8 @@ def stored(cx: Context, array: Array) -> View:
         return cx.store_in_order(cx, array)
     copy = cx.library("maps.evaluated", array)
     assert isinstance(copy, View)
+    if is_added_mask(cx, array):
+        cx.added_masks.add(copy.storage.memory)
     return copy
 
 

@@ -15,6 +15,7 @@ from surefold.frontend.arrays.elements import (
     array_of,
     clashes,
     element,
+    is_added_mask,
     reads_from,
     rearranged,
     shape_template,
@@ -149,6 +150,9 @@ def _items(cx: Context, array: Array, index: Value, name: str) -> list[Value]:
     at = dots[0] if dots else len(items)
     items[at : at + 1] = [EVERYTHING] * spare
     for item in items:
+        if is_added_mask(cx, item) and not cx.trusted:
+            problem = "this index may be a mask to NumPy, but its bools have become integers"
+            raise cx.error(problem, "join masks with |, and start a list of bools with False")
         integral = isinstance(item, Scalar | Array) and category(item.dtype) == INTEGER
         if not (integral or item is NONE or isinstance(item, Slice) or _is_mask(item) or cx.trusted):
             cure = "convert it with int() or astype(np.int64), or divide with //"

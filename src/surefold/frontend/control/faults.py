@@ -8,11 +8,14 @@ from typing import Any
 
 from surefold.frontend.context import Context
 from surefold.frontend.control.handlers import is_awaited
-from surefold.frontend.values.model import TRUE, Number, Scalar, Value, parts
+from surefold.frontend.values import mixed
+from surefold.frontend.values.model import FALSE, TRUE, Number, Scalar, Value, parts
 from surefold.ir.nodes import Kind, Op
-from surefold.ir.operations import FLOATS, const
+from surefold.ir.operations import FLOATS, const, is_const
+from surefold.support.heap_layout import IS_NUMPYS
 
 ARITHMETIC_ERRORS = (ZeroDivisionError, ValueError, OverflowError)
+_MAY_FAIL = (ast.Div, ast.FloorDiv, ast.Mod, ast.Pow, ast.LShift, ast.RShift)
 _TO_INTEGER = (int, round, math.floor, math.ceil, math.trunc)
 _MAY_OVERFLOW = ("exp", "exp2", "expm1", "sin", "cos", "sinh", "cosh", "ldexp", "pow", "gamma", "lgamma")
 _NEVER_RAISE = ("hypot", "dist", "prod", "nextafter", "ulp", "sumprod")
@@ -51,29 +54,40 @@ def _implies(cx: Context, given: Op, then: Op) -> Op:
     return cx.op("or", cx.op("not", given), then)
 
 
-def _are_pythons(cx: Context, values: Sequence[Value]) -> bool:
-    return not cx.trusted and all(isinstance(value, Number) and value.weak for value in values)
+def _are_pythons(cx: Context, numbers: Sequence[Number]) -> Op:
+    if cx.trusted:
+        return FALSE
+    if not all(number.weak for number in numbers):
+        mixed.notice(cx, IS_NUMPYS)
+    return cx.every(*(mixed.lacks(cx, number, IS_NUMPYS) for number in numbers))
 
 
 def before_operator(cx: Context, syntax: type[ast.AST], operands: Sequence[Any]) -> None:
-    if len(operands) != 2 or not _are_pythons(cx, operands):
+    if syntax not in _MAY_FAIL or is_const(are_pythons := _are_pythons(cx, operands), False):
         return
     a, b = operands
+
+    def unless(fault: Op) -> Op:
+        return cx.op("not", cx.op("and", are_pythons, fault))
+
     if syntax in (ast.FloorDiv, ast.Mod) and not _floats(operands):  # Awaited or not, this raises.
-        cx.require(cx.op("not", _is_zero(cx, b)), "raise", "ZeroDivisionError", "integer division by zero")
+        cx.require(unless(_is_zero(cx, b)), "raise", "ZeroDivisionError", "integer division by zero")
     elif syntax in (ast.Div, ast.FloorDiv, ast.Mod):
-        _require(cx, cx.op("not", _is_zero(cx, b)), ZeroDivisionError, "division by zero")
+        _require(cx, unless(_is_zero(cx, b)), ZeroDivisionError, "division by zero")
     elif syntax is ast.Pow:
         is_pole = cx.every(_is_zero(cx, a), _is_negative(cx, b), _are_finite(cx, b))
-        _require(cx, cx.op("not", is_pole), ZeroDivisionError, "zero cannot be raised to a negative power")
+        _require(cx, unless(is_pole), ZeroDivisionError, "zero cannot be raised to a negative power")
     elif syntax in (ast.LShift, ast.RShift):
-        _require(cx, cx.op("not", _is_negative(cx, b)), ValueError, "negative shift count")
+        _require(cx, unless(_is_negative(cx, b)), ValueError, "negative shift count")
 
 
 def after_operator(cx: Context, syntax: type[ast.AST], operands: Sequence[Any], result: Value) -> None:
-    if syntax is ast.Pow and _are_pythons(cx, operands):
+    if syntax is ast.Pow and not is_const(are_pythons := _are_pythons(cx, operands), False):
         usual = cx.every(
-            _are_finite(cx, *operands), _lack_nan(cx, result), cx.op("not", _is_zero(cx, operands[0]))
+            are_pythons,
+            _are_finite(cx, *operands),
+            _lack_nan(cx, result),
+            cx.op("not", _is_zero(cx, operands[0])),
         )
         _require(cx, _implies(cx, usual, _are_finite(cx, result)), OverflowError, "the result is too large")
 

@@ -19,7 +19,7 @@ from surefold.frontend.context import INT64, Context
 from surefold.frontend.functions.ufuncs import LOWERINGS, rounded
 from surefold.frontend.statements.loops import sample, unrolled
 from surefold.frontend.table import Rule, implements, library_rule, method, rule_for
-from surefold.frontend.values import arithmetic, operators, subscripts
+from surefold.frontend.values import arithmetic, mixed, operators, subscripts
 from surefold.frontend.values.classes import special_method
 from surefold.frontend.values.conversions import (
     as_kind,
@@ -167,15 +167,18 @@ implements(operator.getitem)(lambda cx, base, index: subscripts.subscript(cx, ba
 implements(ord)(lambda cx, letter: literal(ord(constant_of(cx, letter, "the argument of ord()"))))
 implements(str)(lambda cx, value: _string(text_of(cx, value)))
 implements(repr)(lambda cx, value: _string(text_of(cx, value, conversion="r")))
-implements(abs, operator.abs)(
-    lambda cx, value: (
-        special_method(cx, "__abs__", value)
-        or elementwise(cx, functools.partial(arithmetic.absolute, cx), value)
-    )
-)
 method("bit_count")(lambda cx, value: python_number(cx, LOWERINGS["bitwise_count"](cx, number_of(cx, value))))
 method("bit_length")(library_rule("scalars.bit_length"))
 method("is_integer")(library_rule("scalars.is_integer"))
+
+
+@implements(abs, operator.abs)
+def _abs(cx: Context, value: Value, /) -> Value:
+    if isinstance(value, mixed.Mixed):
+        return mixed.computed(cx, ast.UAdd, [value], arithmetic.absolute(cx, value))
+    return special_method(cx, "__abs__", value) or elementwise(
+        cx, functools.partial(arithmetic.absolute, cx), value
+    )
 
 
 @implements(float)
@@ -210,6 +213,14 @@ def _pow(cx: Context, base: Value, exp: Value, mod: Value = NONE) -> Value:
     )
 
 
+def _better(cx: Context, code: str, a: Number, b: Number) -> Number:
+    result = arithmetic.python_extreme(cx, code, a, b)
+    if not mixed.meet(cx, (a, b)):
+        return result
+    is_second = (arithmetic.less if code == "min" else arithmetic.greater)(cx, b, a)
+    return mixed.chosen(cx, truth(cx, is_second), a, b, result)
+
+
 def _extreme(code: str) -> Rule:
     def rule(cx: Context, first: Value, /, *rest: Value, key: Value = NONE, default: Value = ABSENT) -> Value:
         if rest and default is not ABSENT:
@@ -221,7 +232,7 @@ def _extreme(code: str) -> Rule:
             classed = all(isinstance(item, Instance) for item in values.items)
             if all(isinstance(item, Number) for item in values.items) and not classed:
                 numbers = [item for item in values.items if isinstance(item, Number)]
-                return functools.reduce(functools.partial(arithmetic.python_extreme, cx, code), numbers)
+                return functools.reduce(functools.partial(_better, cx, code), numbers)
         if isinstance(values, Array | Selection) and key is NONE and default is ABSENT:
             return cx.library(
                 "iterables.extreme_element", Constant(min if code == "min" else max), array_of(cx, values)
@@ -245,6 +256,8 @@ def _sum(cx: Context, values: Value, /, start: Value = _ZERO) -> Value:
         dtype = (values.values if isinstance(values, Selection) else values).dtype
         if dtype[0] in "biu" and not cx.trusted:  # Unlike NumPy's, it keeps the elements' dtype.
             total = elementwise(cx, lambda n: widen(cx, n, "int64" if dtype == "bool" else dtype), total)
+        if isinstance(total, Number) and not cx.trusted and mixed.meet(cx, (_ZERO, total)):
+            total = mixed.chosen(cx, truth(cx, _len(cx, values)), _ZERO, total, total)
         return total if start is _ZERO else operators.apply(ast.Add, cx, start, total)
     start = _typed_start(cx, values, start)
     if isinstance(values, Generator):
@@ -257,7 +270,8 @@ def _typed_start(cx: Context, values: Value, start: Value) -> Value:
     if not isinstance(start, Number) or isinstance(values, Tuple):
         return start
     numbers = [item for item in (start, *sample(cx, values)) if isinstance(item, Number)]
-    return arithmetic.numeric(cx, start, zero(*promote(*numbers)))[0]
+    typed = arithmetic.numeric(cx, start, zero(*promote(*numbers)))[0]
+    return mixed.with_class(typed, mixed.class_bits(start)) if mixed.meet(cx, (start, typed)) else typed
 
 
 @implements(math.prod)

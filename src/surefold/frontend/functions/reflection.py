@@ -8,15 +8,28 @@ from surefold.frontend.context import Context
 from surefold.frontend.instances import members, outside
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.table import implements
+from surefold.frontend.values import mixed
 from surefold.frontend.values.attributes import attribute
 from surefold.frontend.values.classes import class_of, class_value, is_instance
 from surefold.frontend.values.descriptions import kind_name
-from surefold.frontend.values.model import UNBOUND, Constant, Maybe, Value, boolean
+from surefold.frontend.values.model import UNBOUND, Constant, Maybe, Scalar, Value, boolean
 from surefold.frontend.values.objects import ABSENT, constant_of
 from surefold.frontend.values.python_types import definer
 
-implements(type)(lambda cx, value: class_value(cx, value))
 implements(callable)(lambda cx, value: boolean(definer(class_of(cx, value), "__call__") is not None))
+
+
+def _depends_on_path(cx: Context, value: Value) -> bool:
+    if isinstance(value, Scalar) and not cx.trusted:
+        mixed.notice(cx, mixed.ANY_CLASS)
+    return value.is_mixed and not cx.trusted
+
+
+@implements(type)
+def _type(cx: Context, value: Value, /) -> Value:
+    if _depends_on_path(cx, value):
+        raise cx.error("the class of this number depends on the path taken", "use isinstance")
+    return class_value(cx, value)
 
 
 @implements(isinstance)
@@ -25,8 +38,15 @@ def _isinstance(cx: Context, value: Value, classes: Value, /) -> Value:
     if definer(kind, "__class__") is not object:
         raise cx.error(f"a kernel cannot tell the class of {kind_name(value)}, which has its own __class__")
     class_value(cx, value)  # For the disk cache, which must tell apart two classes of one name.
+    bases = _classes(constant_of(cx, classes, "the class"))
+    if not (_depends_on_path(cx, value) and isinstance(value, mixed.Mixed)):
+        return boolean(any(_is_subclass(cx, kind, each) for each in bases))
+    possible = mixed.possible_classes(value)
+    others = [
+        bits for bits, own in possible.items() if not any(_is_subclass(cx, own, each) for each in bases)
+    ]
     return boolean(
-        any(_is_subclass(cx, kind, each) for each in _classes(constant_of(cx, classes, "the class")))
+        len(others) < len(possible) and cx.every(*(cx.op("ne", value.was, bits) for bits in others))
     )
 
 

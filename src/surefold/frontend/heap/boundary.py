@@ -18,6 +18,7 @@ from surefold.frontend.statements.merge_forms import Form
 from surefold.frontend.statements.unification import loosest, unify
 from surefold.frontend.values.conversions import component
 from surefold.frontend.values.descriptions import kind_name
+from surefold.frontend.values.mixed import EVERYWHERE, IN_ITEMS
 from surefold.frontend.values.model import (
     NONE,
     UNBOUND,
@@ -35,7 +36,7 @@ from surefold.inputs.instances import is_plain_class
 from surefold.inputs.slots import Slot
 from surefold.ir.nodes import Kind, Memory
 from surefold.support.abi import Span
-from surefold.support.heap_layout import Item
+from surefold.support.heap_layout import IS_NUMPYS, Item
 from surefold.support.record_dtypes import dtype_from
 from surefold.support.typed_containers import is_flat
 
@@ -160,6 +161,9 @@ def _form(cx: Context, slot: Slot, item: Item, path: tuple[object, ...]) -> Form
             return loosest(value)
         case "number":
             return forms.Numeric(item.detail, item.flag)
+        case "mixed":
+            number, is_numbas = item.items[0], bool(cx.inputs.function.declaration)
+            return forms.Numeric(number.detail, number.flag, is_mixed=not is_numbas)
         case "tuple":
             return forms.Group(inner, item.detail and _class(cx, slot, item.detail), listed=False)
         case "array":
@@ -200,6 +204,9 @@ def _add_attributes(cx: Context, slot: Slot, described: Item) -> None:
             form = _form(cx, slot, item, (described.detail, name))
             form = forms.Optional(form, UNBOUND) if attribute.flag else form
         _add_field(cx, _given_type(cx, slot, described.detail), name, form, item)
+    kind = fields.settled(cx, _given_type(cx, slot, described.detail))
+    for name in kind.fields.keys() - {attribute.detail for attribute in described.items}:
+        fields.widen(cx, kind, name, forms.Same(UNBOUND))  # The kernel adds it.
 
 
 def _add_field(cx: Context, owner: HeapType, name: str, form: Form, item: Item) -> None:
@@ -257,6 +264,8 @@ class _Table:
         if item.form != "object":
             return item._replace(items=tuple(self.numbered(inner) for inner in item.items))
         kind = fields.settled(self._cx, item.detail)
+        if kind.promoted & ~IS_NUMPYS and self._cx.lessons.isdisjoint((IN_ITEMS, EVERYWHERE)):
+            raise Retranslate(IN_ITEMS)
         if kind not in self._numbers:
             if not (kind.named or kind.cls.__name__ in (*FAMILIES, "Storage")):
                 raise self._cx.error(f"a kernel cannot hand back a {kind.cls.__name__}", "make it a list")

@@ -14,7 +14,7 @@ from surefold.inputs.held import FACTORIES
 from surefold.ir.nodes import Kind, Memory, Op
 from surefold.ir.operations import dtype_range, kind_of
 from surefold.support.abi import MAX_EXTENT
-from surefold.support.heap_layout import Item, Layout, layout_of
+from surefold.support.heap_layout import Item, Layout, layout_of, mixed
 from surefold.support.record_dtypes import dtype_text
 
 RANGES = {
@@ -37,6 +37,8 @@ def item_of(form: Form) -> Item:
     match form:
         case forms.Numeric():
             plain = Item("number", form.dtype, form.weak)
+            if form.is_mixed:
+                return mixed(plain)
             if form.origin and form.origin.is_a(enum.Enum) and form.origin.example:
                 return Item("enum", form.origin.example.number, items=(plain,))
             return Item("opaque", "a number of a class of its own", items=(plain,)) if form.origin else plain
@@ -107,12 +109,15 @@ def widen(cx: Context, owner: HeapType, name: str, form: Form) -> None:
     if old is not None and old == form:
         return
     if old is not None and not _same_function(old, form):
+        elsewhere, cx.heap.promoted = cx.heap.promoted, 0
         with cx.trial():
             first, second = _example(cx, old), _example(cx, form)
             # In either order, so that a Python float is never rounded to float32.
             pair = _shared(cx, first, second, looped=True), _shared(cx, second, first, looped=True)
             conflict = next(filter(forms.is_conflict, pair), None)
             form = conflict or _shared(cx, *(_example(cx, each) for each in pair))
+        owner.root.promoted |= cx.heap.promoted
+        cx.heap.promoted |= elsewhere
     if len(item_of(form).words()) > _MOST_WORDS:
         raise cx.error(
             f"an item of a container may have at most {_MOST_WORDS} parts", "use a list or an array"

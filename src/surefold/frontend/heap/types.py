@@ -20,6 +20,7 @@ class HeapType:
         self.named = named  # The `Constant` of a user's class.
         self.scopes = scopes  # The parallel loops and callbacks that enclose all of its sites.
         self.is_typed = False  # Outside the kernel it is one of `support.typed_containers`.
+        self.promoted = 0  # The bits in which the classes of the numbers stored in one field have differed.
         self.fields: dict[str, Any] = {}  # Each has a `merge_forms.Form`.
         self.declared: dict[str, Item] = {}  # Fields that convert the numbers stored in them.
         self.unmerged: list[tuple[str, Any]] = []  # Fields of the types that have joined it.
@@ -58,6 +59,7 @@ class HeapTypes:
     def __init__(self) -> None:
         self._sites: dict[Hashable, HeapType] = {}
         self.copies: tuple[int, ...] = ()
+        self.promoted = 0  # As for a type, of all the numbers that have met anywhere.
         self.is_stale = False  # A type has changed since this translation relied on it.
         self.owners: dict[Memory, HeapType] = {}  # Of the fields that this translation has stored to.
         self.results: list[Any] = []  # The `Item` and the place of each that it returns.
@@ -93,6 +95,7 @@ class HeapTypes:
         if first is not second:
             second._parent = first
             first.scopes &= second.scopes
+            first.promoted |= second.promoted
             first.is_typed |= second.is_typed
             first.declared |= second.declared
             first.unmerged += [*second.fields.items(), *second.unmerged]

@@ -5,9 +5,11 @@ from types import BuiltinFunctionType
 
 import numpy as np
 
+from surefold.analysis.aliases import roots
 from surefold.frontend.context import TYPED_EMPTIES, CompileAttributeError, Context
 from surefold.frontend.heap.methods import is_builtin, method_of
 from surefold.frontend.heap.objects import get_field, is_light_list
+from surefold.frontend.statements.merge_forms import Referenced, cases_of
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     NONE,
@@ -25,6 +27,7 @@ from surefold.frontend.values.model import (
 )
 from surefold.frontend.values.python_types import package_of
 from surefold.library.python import ITEMS, KEYS, VALUES
+from surefold.support.heap_layout import NOT_BOOL
 
 _PUBLIC_FIELDS = ("maxlen", "default_factory")
 _JOINS = (np.concatenate, np.stack, np.vstack, np.hstack, np.column_stack)
@@ -54,6 +57,7 @@ def as_arrays(cx: Context, value: Value) -> Value:
         return value
     array = cx.library("list_arrays.as_array", _as_list(cx, value))
     assert isinstance(array, View)
+    _note_bools(cx, value, array)
     return replace(array, locked="it is a copy of a list")
 
 
@@ -118,8 +122,18 @@ def called(cx: Context, function: Value, args: list[Value], keywords: dict[str, 
 def _array(cx: Context, values: Value, dtype: Value) -> Value:
     lesson = TYPED_EMPTIES, cx.span
     if cx.trusted or cx.frame.declaration or lesson in cx.lessons:
-        return cx.library("list_arrays.as_array", values, dtype)
-    array = cx.library("list_arrays.exact_array", values, dtype)
-    if isinstance(array, Choice):
+        array = cx.library("list_arrays.as_array", values, dtype)
+    elif isinstance(array := cx.library("list_arrays.exact_array", values, dtype), Choice):
         cx.untyped_empty = lesson
+    if dtype is NONE:
+        _note_bools(cx, values, array)
     return array
+
+
+def _note_bools(cx: Context, values: Value, array: Value) -> None:
+    """If a list is given both bools and integers, it may hold only bools by now."""
+    assert isinstance(values, Reference)
+    items = values.type.root.fields.get("items")
+    if isinstance(items, Referenced) and items.type.root.promoted & NOT_BOOL:
+        views = (view for view in cases_of(array) if isinstance(view, View))
+        cx.added_masks.update(*(roots(view.storage.memory) for view in views))

@@ -13,6 +13,7 @@ from surefold.frontend.context import Context
 from surefold.frontend.heap.types import HeapType
 from surefold.frontend.instances import escapes
 from surefold.frontend.values.conversions import integer_of, share, zero
+from surefold.frontend.values.mixed import Mixed, class_bits
 from surefold.frontend.values.model import (
     FALSE,
     NULL,
@@ -94,19 +95,22 @@ class Numeric(Form):
     dtype: str
     weak: bool
     origin: Origin | None = None
+    is_mixed: bool = False
     plain = True
 
     def split(self, cx: Context, value: Value) -> list[Part]:
         assert isinstance(value, Number)
-        return list(parts(share(cx, value, self.dtype, self.weak)))
+        return [*parts(share(cx, value, self.dtype, self.weak)), *[class_bits(value)] * self.is_mixed]
 
     def join(self, cx: Context, pieces: Iterator[Part]) -> Value:
+        if self.is_mixed:
+            return Mixed(_op(pieces), self.dtype, self.weak, was=_op(pieces))
         if self.origin:
             return Instance(_op(pieces), self.dtype, weak=True, origin=self.origin)
         return from_parts(tuple(_op(pieces) for _ in parts(zero(self.dtype))), self.dtype, self.weak)
 
     def filler(self, cx: Context) -> Value:
-        return self.join(cx, iter(parts(zero(self.dtype))))
+        return self.join(cx, iter((*parts(zero(self.dtype)), ZERO)))
 
 
 @dataclass(repr=False)

@@ -7,6 +7,7 @@ from surefold.frontend.arrays.elements import evaluated, release
 from surefold.frontend.context import INT64, Context, Unreachable
 from surefold.frontend.statements.merge_forms import Part, is_conflict
 from surefold.frontend.statements.unification import Visible, meet_as_floats, unify
+from surefold.frontend.values import mixed
 from surefold.frontend.values.arithmetic import choose
 from surefold.frontend.values.conversions import category
 from surefold.frontend.values.model import NONE, STATE, UNBOUND, Instance, Number, Poison, Value, clock
@@ -106,6 +107,7 @@ def branch(cx: Context, condition: Op, then: Action, otherwise: Action, live: Na
             and category(first.dtype) == category(second.dtype)
             and not meet_as_floats(cx, first, second)
             and Instance not in (type(first), type(second))
+            and not mixed.meet(cx, (first, second))
         ):
             cx.region += node.then + node.otherwise
             return choose(cx, condition, first, second)

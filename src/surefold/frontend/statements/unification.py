@@ -29,6 +29,7 @@ from surefold.frontend.statements.merge_forms import (
     family,
     is_conflict,
 )
+from surefold.frontend.values import mixed
 from surefold.frontend.values.conversions import FLOAT, category, promote
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
@@ -88,7 +89,8 @@ def _entries(cx: Context, states: list[State], since: int, visible: Visible) -> 
 def loosest(value: Value) -> Form:
     """The form to try first for a variable that a loop assigns."""
     if isinstance(value, Number):
-        return Numeric(value.dtype, value.weak, value.origin if isinstance(value, Instance) else None)
+        origin = value.origin if isinstance(value, Instance) else None
+        return Numeric(value.dtype, value.weak, origin, value.is_mixed)
     if isinstance(value, Element):
         return Elemental(value.kind, value.detail)
     if isinstance(value, Tuple):
@@ -124,7 +126,8 @@ def unify(cx: Context, values: Sequence[Value], since: int, visible: Visible, lo
         dtype, weak = ("float64", False) if meet_as_floats(cx, *numbers) else promote(*numbers)
         if looped and numbers[0].weak and category(dtype) >= FLOAT:
             dtype = "float64" if category(dtype) == FLOAT else "complex128"
-        return Numeric(dtype, weak, _shared_origin(numbers, dtype) if weak else None)
+        origin = _shared_origin(numbers, dtype) if weak else None
+        return Numeric(dtype, weak, origin, mixed.meet(cx, numbers, are_items=since == 0))
     if shared := shared_type(list(values)):
         return Elemental(*shared, in_words=since == 0)
     tuples = [value for value in values if isinstance(value, Tuple)]
@@ -211,7 +214,7 @@ def _conflict(values: Sequence[Value]) -> Poison:
 
 def _identical(first: Value, second: Value) -> bool:
     if isinstance(first, Number) and isinstance(second, Number):
-        if Instance in (type(first), type(second)):
+        if Instance in (type(first), type(second)) or first.is_mixed or second.is_mixed:
             return first is second
         return (first.dtype, first.weak) == (second.dtype, second.weak) and all(
             map(same, parts(first), parts(second))
@@ -228,7 +231,7 @@ def _identical(first: Value, second: Value) -> bool:
 
 def _outlives(value: Value, since: int, visible: Visible) -> bool:
     if isinstance(value, Number):
-        return all(map(visible, parts(value)))
+        return all(map(visible, (*parts(value), mixed.class_bits(value))))
     if isinstance(value, Element):
         return since > 0 and visible(value.op) and (value.code is None or visible(value.code[1]))
     if isinstance(value, Reference):

@@ -69,7 +69,7 @@ def as_kind(cx: Context, op: Op, kind: Kind) -> Op:
 
 def widen(cx: Context, number: Number, dtype: str, weak: bool = False) -> Number:
     """The number as an operand of that type: integers stay exact."""
-    if (number.dtype, number.weak) == (dtype, weak):
+    if (number.dtype, number.weak) == (dtype, weak) and not number.is_mixed:
         return number
     kind = kind_of(component(dtype))
     ops = tuple(as_kind(cx, op, kind) for op in parts(number))
@@ -79,7 +79,7 @@ def widen(cx: Context, number: Number, dtype: str, weak: bool = False) -> Number
 
 
 def strong(number: Number) -> Number:
-    return from_parts(parts(number), number.dtype) if number.weak else number
+    return from_parts(parts(number), number.dtype) if number.weak or number.is_mixed else number
 
 
 def python_number(cx: Context, number: Number) -> Number:

@@ -10,7 +10,9 @@ from surefold.analysis.aliases import may_alias
 from surefold.frontend.context import Context
 from surefold.frontend.instances.escapes import are_one
 from surefold.frontend.statements.merges import branch
+from surefold.frontend.values import mixed
 from surefold.frontend.values.classes import class_of, is_instance
+from surefold.frontend.values.conversions import is_nonzero
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     FALSE,
@@ -36,6 +38,7 @@ from surefold.frontend.values.model import (
 from surefold.frontend.values.python_types import is_fixed
 from surefold.ir.nodes import Op
 from surefold.ir.operations import const
+from surefold.support.heap_layout import IS_NUMPYS, NOT_BOOL
 
 
 def tested(cx: Context, value: Maybe, test: Callable[[Value], Op]) -> Op:
@@ -100,6 +103,12 @@ def is_same_object(cx: Context, a: Value, b: Value) -> Op:
 def _numbers(cx: Context, a: Number, b: Number) -> Op:
     if isinstance(a, Scalar) and isinstance(b, Scalar):
         if "bool" in (a.dtype, b.dtype):
+            mixed.notice(cx, NOT_BOOL | IS_NUMPYS)
+            if a.is_mixed or b.is_mixed:
+                alike = cx.op("eq", mixed.class_bits(a), mixed.class_bits(b))
+                return cx.every(
+                    alike, mixed.lacks(cx, a, NOT_BOOL), cx.op("eq", is_nonzero(cx, a), is_nonzero(cx, b))
+                )
             return cx.op("eq", a.op, b.op) if (a.dtype, a.weak) == (b.dtype, b.weak) else FALSE
         if any(isinstance(n, Instance) and n.origin.is_a(enum.Enum) for n in (a, b)):
             return cx.op("eq", a.op, b.op) if class_of(cx, a) is class_of(cx, b) else FALSE

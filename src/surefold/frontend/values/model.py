@@ -29,6 +29,8 @@ def clock() -> int:
 class Value:
     """Values never change, so they are compared by identity."""
 
+    is_mixed = False  # See `values.mixed`.
+
 
 class Described(Value):
     """One that says itself what messages call it. See `frontend.columns`."""

@@ -9,7 +9,7 @@ from types import UnionType
 from typing import Any
 
 from surefold.frontend.arrays.broadcasting import elementwise
-from surefold.frontend.arrays.elements import array_of, element, evaluated
+from surefold.frontend.arrays.elements import array_of, element, evaluated, noting_masks
 from surefold.frontend.columns import elements
 from surefold.frontend.columns.model import Column, Element, Table
 from surefold.frontend.context import Context, Unreachable
@@ -18,7 +18,7 @@ from surefold.frontend.heap import uses
 from surefold.frontend.heap.methods import is_builtin
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.table import implements
-from surefold.frontend.values import arithmetic, containers
+from surefold.frontend.values import arithmetic, containers, mixed
 from surefold.frontend.values.classes import class_of, is_instance, own_function, special_method
 from surefold.frontend.values.conversions import integer_of, is_nonzero
 from surefold.frontend.values.descriptions import kind_name
@@ -56,6 +56,7 @@ from surefold.frontend.values.text import is_text, joined, percent_formatted, te
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import const
 from surefold.language import containers as rules
+from surefold.support.heap_layout import IS_NUMPYS, NOT_BOOL
 
 Numeric = Number | Array | Selection
 # The syntax, its symbol, its function in `operator`, and its meaning on numbers.
@@ -84,8 +85,16 @@ _OPERATORS: dict[type[ast.AST], tuple[str, Any, Callable[..., Number]]] = {
 }
 
 
+_OF_MASKS = (ast.Add, ast.Mult, ast.BitAnd, ast.BitOr, ast.BitXor, ast.Invert)
+
+
 def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value) -> Value:
-    if type(operands[0]) is type(operands[-1]) is Scalar and not cx.handlers and syntax in _OPERATORS:
+    if (
+        syntax is not ast.Invert
+        and type(operands[0]) is type(operands[-1]) is Scalar
+        and not cx.handlers
+        and syntax in _OPERATORS
+    ):
         return _OPERATORS[syntax][2](cx, *operands)  # By far the commonest case.
     if any(map(is_builtin, operands)):
         operands = uses.operands(cx, operands, is_product=syntax is ast.Mult)
@@ -104,10 +113,15 @@ def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value) -> Value:
         result = lower(cx, *operands)
         if cx.handlers:
             faults.after_operator(cx, syntax, operands, result)
-        return _with_class(cx, syntax, operands, result) if Instance in map(type, operands) else result
+        if Instance in map(type, operands):
+            return _with_class(cx, syntax, operands, result)
+        if syntax is ast.Invert and not cx.trusted:
+            mixed.notice(cx, NOT_BOOL | IS_NUMPYS * (result.dtype[0] == "u"))
+        return mixed.computed(cx, syntax, operands, result) if mixed.is_among(operands) else result  # type: ignore[arg-type]
     shaped = any(isinstance(operand, Array | Selection) for operand in operands)
     if shaped and all(isinstance(operand, Numeric | Tuple) for operand in operands):
-        return elementwise(cx, functools.partial(lower, cx), *operands)
+        found = elementwise(cx, functools.partial(lower, cx), *operands)
+        return noting_masks(cx, found, operands) if syntax in _OF_MASKS else found
     if len(operands) == 2 and (found := _on_objects(cx, syntax, *operands)):
         return found
     cure = "put numbers in a message with an f-string" if any(map(is_text, operands)) else ""

@@ -172,7 +172,11 @@ class Host(ABC):
 
     def checked(self, value: Any, rule: NaN) -> Any:
         """A number or array that raises where the rule would not give NumPy's answer."""
-        return self.call(_CHECKS[rule], value) if self.describe(value).kind in "fc" else value
+        form = self.describe(value)
+        if form.kind not in "fc":
+            return value
+        result = self.call(_CHECKS[rule], value)
+        return self.retyped(result, True) if form.form == "number" and form.weak else result
 
     def python_item(self, value: Any, tag: Tag, how: str) -> Any:
         is_python = how in tag.family.python_items and not tag.kind.or_array

@@ -216,15 +216,17 @@ class Table:
 
     def begin(self: Any) -> Any:
         """With removed entries among the rest, a walk remembers which item it last gave, and from where."""
-        return self.stamp, cursor(0), cursor(self.first)
+        return self.stamp, cursor(0), cursor(self.first), self.size
 
     def has_more(self: Any, walk: Any, k: int) -> Any:
         if self.stamp != walk[0]:
+            if self.size == walk[3]:  # What Python does then depends on the layout of its table.
+                raise RuntimeError("in a kernel, the keys of a dict or set cannot change during iteration")
             raise RuntimeError("a dict or set changed size during iteration")
         return k < self.size
 
     def entry_at(self: Any, walk: Any, k: int) -> Any:
-        _, last_item, last_entry = walk
+        _, last_item, last_entry, _ = walk
         self.has_more(walk, k)
         at = self.first + k
         if self.first + self.size != self.used:
