@@ -52,9 +52,63 @@ def solved_backwards(a, b, out):
             out[0, i] -= a[i, k] * out[0, k]
 
 
+def condensed(a, b, out):
+    place = 0
+    for i in range(len(a) - 3):
+        for j in range(i + 1, len(a) - 3):
+            out[0, place] = a[i, j] - b[j, i]
+            place += 1
+    return place
+
+
+def gradient(a, b, out):
+    loss = 0.0
+    for i in range(len(a)):
+        error = 0.0
+        for k in range(a.shape[1]):
+            error += a[i, k] * b[0, k]
+        loss += error * error
+        for k in range(a.shape[1]):
+            out[0, k] += error * a[i, k]
+    return loss
+
+
+def two_layers(a, b, out):
+    for i in range(len(a)):
+        hidden = np.zeros(len(b))
+        for j in range(len(b)):
+            for k in range(a.shape[1]):
+                hidden[j] += a[i, k] * b[j, k]
+        for j in range(a.shape[1] - 1):
+            for k in range(len(b)):
+                out[i, j] += hidden[k] * b[k, j]
+
+
+def eliminated(a, b, out):
+    for k in range(len(a)):
+        for i in range(k + 1, len(a)):
+            factor = out[i, k] / out[k, k]
+            for j in range(k + 1, len(a)):
+                out[i, j] -= factor * out[k, j]
+
+
+def factored_by_rows(a, b, out):
+    for i in range(len(a)):
+        for j in range(i + 1):
+            total = a[i, j]
+            for k in range(j):
+                total -= out[i, k] * out[j, k]
+            out[i, j] = total / out[j, j]
+
+
 @pytest.mark.parametrize(
     ("function", "change"),
     [
+        (condensed, "its counter is computed from the indices"),
+        (gradient, "distributed over its statements"),
+        (two_layers, "tiled for registers"),
+        (eliminated, "jammed into its inner loop"),
+        (factored_by_rows, "split"),
         (with_norms, "a total that needs only the row or the column is computed beforehand"),
         (over_two_depths, "joined with its inner loops"),
         (solved, "its sums run ahead"),

@@ -92,6 +92,12 @@ def is_innermost(loop: For | Loop) -> bool:
     return not any(isinstance(node, For | Loop) for node in walk(loop.body))
 
 
+def height(region: Region) -> int:
+    """How deeply its loops are nested."""
+    heights = (height(part) + isinstance(node, For | Loop) for node in region for part in regions(node))
+    return max(heights, default=0)
+
+
 def users(region: Region) -> defaultdict[Op, list[Node]]:
     found = defaultdict(list)
     for node in walk(region):

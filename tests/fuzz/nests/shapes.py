@@ -5,6 +5,8 @@ To add a shape, write a function of a `Writer`, and give it a weight in `SHAPES`
 
 from contextlib import contextmanager
 
+from fuzz.nests import blocks
+
 
 class Writer:
     def __init__(self, rng):
@@ -235,4 +237,5 @@ SHAPES = {
     rows_after_rows: 3,
     planes: 2,
     independent_ranges: 2,
+    **blocks.SHAPES,
 }

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from surefold.analysis.costs import constant_trips
 from surefold.analysis.intervals import INT64, bounds, meet
 from surefold.ir.builder import Builder, Operand
 from surefold.ir.nodes import Fault, Fold, For, If, Kind, Memory, Op, Order, Region, Verdict
 from surefold.ir.operations import EXACTLY, const, item_size
 from surefold.ir.walk import clone, ops, private_state
+from surefold.support import compiler_options
 from surefold.support.abi import MAX_EXTENT
 
 # Of a test that only decides whether a new version may run. An `Attempt` catches it.
@@ -29,6 +31,12 @@ def is_proved_parallel(loop: For) -> bool:
     """By the prover, with no test at run time. Cells and folds are another matter."""
     verdict = loop.verdict
     return verdict.independent and not (verdict.guard or verdict.scatters or verdict.one_by_one)
+
+
+def is_long(loop: For, least: int = 8) -> bool:
+    """Unless its trips are known to be fewer."""
+    trips = constant_trips(loop)
+    return trips is None or trips >= least or compiler_options.current().tiny_tiles
 
 
 def outer_folds(loop: For) -> set[Fold]:
@@ -87,6 +95,15 @@ class NestBuilder(Builder):
         self.add(made)
         with self.into(made.body):
             yield made
+
+    @contextmanager
+    def blocks(self, loop: For, size: Operand) -> Iterator[tuple[Op, Op]]:
+        """Builds the body of a loop over blocks of its trips. Gives the start and the end of one."""
+        padded = self.op("add", self.op("sub", loop.stop, loop.start), self.op("sub", size, 1))
+        with self.loop(0, self.op("floordiv", padded, self.op("max", size, 1))) as made:
+            begin = self.index_of(loop, loop.start, self.op("mul", made.index, size))
+            length = self.count("min", self.op("sub", loop.stop, begin), size, 2**16)
+            yield begin, self.index_of(loop, begin, length)
 
     @contextmanager
     def tasks(self, count: Op, like: For) -> Iterator[For]:

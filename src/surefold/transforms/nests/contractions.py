@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from surefold.analysis.affine import AffineForms
 from surefold.analysis.aliases import may_alias
-from surefold.analysis.costs import constant_trips, instructions
+from surefold.analysis.costs import instructions
 from surefold.analysis.dependences.graph import DependenceGraph
 from surefold.analysis.dependences.legality import is_parallel
 from surefold.analysis.variance import backward_slice, forward_slice
@@ -20,8 +20,7 @@ from surefold.ir.walk import (
     walk,
     written_memories,
 )
-from surefold.support import compiler_options
-from surefold.transforms.nests.building import copy_of, is_proved_parallel, outer_folds
+from surefold.transforms.nests.building import copy_of, is_long, is_proved_parallel, outer_folds
 from surefold.transforms.nests.depths import chain_from, coalesce, hoist_invariant_totals
 from surefold.transforms.nests.expansion import (
     CannotTransform,
@@ -81,10 +80,6 @@ class Contraction:
 
 def may_hold_one(loop: For) -> bool:
     """A quick look: whether three loops are nested, around a straight line of arithmetic on floats."""
-
-    def is_long(loop: For) -> bool:
-        trips = constant_trips(loop)
-        return trips is None or trips >= FEWEST_TRIPS or compiler_options.current().tiny_tiles
 
     def accumulates(loop: For) -> bool:
         return all(isinstance(node, Op) for node in loop.body) and any(

@@ -12,7 +12,7 @@ from surefold.analysis.intervals import INT64, within
 from surefold.analysis.variance import backward_slice
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, Fold, Kind, Memory, Node, Op, Region
-from surefold.ir.walk import clone, escapes, free_values, operands, ops, substitute, walk
+from surefold.ir.walk import clone, escapes, free_values, operands, ops, remove, substitute, walk
 
 State = Cell | Fold
 Place = Callable[[State], tuple[Op, ...]]  # The buffer and the indices at which an iteration keeps it.
@@ -24,7 +24,9 @@ class CannotTransform(Exception):
     """A transformation gives up. It has changed nothing but its own copy of the nest."""
 
 
-def separate(parts: Sequence[Region], written: Sequence[Memory]) -> list[Region]:
+def separate(
+    parts: Sequence[Region], written: Sequence[Memory], most_recomputed: int = _MOST_RECOMPUTED
+) -> list[Region]:
     """The consecutive parts of a body, changed so that none uses a value of another, except through cells.
 
     `written` are the arrays that may change between the parts, and so cannot be read again.
@@ -39,10 +41,11 @@ def separate(parts: Sequence[Region], written: Sequence[Memory]) -> list[Region]
         rereads = op.code == "load" and not any(may_alias(op.args[0].attr, memory) for memory in written)
         rereads |= op.code == "get" and op.attr not in changed
         (repeatable if (op.effects.pure or rereads) and fixed.isdisjoint(op.args) else fixed).add(op)
-    repeatable -= {op for op in repeatable if _is_costly(op, top)}
+    repeatable -= {op for op in repeatable if _is_costly(op, top, most_recomputed)}
     made = [list(part) for part in parts]
     owners = {node: made[n] for n, part in enumerate(parts) for node in part}
     cells: dict[Op, Cell] = {}
+    fronts: list[tuple[Region, dict[Op, Op]]] = []
     for part in made:
         wanted = [value for value in free_values(part) if value in owners]
         needed = backward_slice(wanted, list(top), repeatable.__contains__)
@@ -56,8 +59,10 @@ def separate(parts: Sequence[Region], written: Sequence[Memory]) -> list[Region]
                 owners[op].append(Op("set", Kind.VOID, (op,), cells[op]))
             copies[op] = front.get(cells[op])
             copies[op].lo, copies[op].hi = op.lo, op.hi
+        fronts.append((front.region, copies))
+    for part, (start, copies) in zip(made, fronts, strict=True):  # Not sooner, since that changes `top`.
         substitute(part, copies)
-        part[:0] = front.region
+        part[:0] = start
     return list(map(_without_unused, made))
 
 
@@ -71,8 +76,9 @@ def _without_unused(part: Region) -> Region:
     return kept[::-1]
 
 
-def _is_costly(op: Op, top: list[Op]) -> bool:
-    return op.kind in (Kind.F32, Kind.F64) and len(backward_slice([op], list(top))) > _MOST_RECOMPUTED
+def _is_costly(op: Op, top: list[Op], most: int) -> bool:
+    is_arithmetic = op.kind in (Kind.F32, Kind.F64) and op.code not in ("load", "get")
+    return is_arithmetic and len(backward_slice([op], list(top))) > most
 
 
 def states(region: Region) -> list[State]:
@@ -114,17 +120,27 @@ def expanded(
     changed = changed_states(part)
     copies = {state: replace(state) for state in states(part) if state in kept or state in changed}
     copies |= renamed or {}
+    made, loaded = clone(part, dict(values), dict(copies.items())), dict[Op, Op]()
     for state in (state for state in kept if state in copies and not _is_overwritten(state, part)):
-        restore(build, copies[state], build.op("load", *place(state)))
-    build.region += clone(part, dict(values), dict(copies.items()))
+        value = build.op("load", *place(state))
+        if isinstance(state, Cell) and state not in changed:
+            reads = (op for op in ops(made, "get") if op.attr is copies[state])
+            loaded |= dict.fromkeys(reads, _within_bounds(build, state, value))
+        else:
+            restore(build, copies[state], value)
+    substitute(made, loaded)
+    remove(made, loaded)
+    build.region += made
     for state in (state for state in kept if state in changed and not is_last):
         build.op("store", *place(state), current(build, copies[state]))
 
 
+def _within_bounds(build: Builder, state: State, value: Op) -> Op:
+    return build.op("assume", value, attr=(state.lo, state.hi)) if state.kind is Kind.INT else value
+
+
 def restore(build: Builder, state: State, value: Op) -> None:
-    if state.kind is Kind.INT:
-        value = build.op("assume", value, attr=(state.lo, state.hi))
-    build.op("set" if isinstance(state, Cell) else "open", value, attr=state)
+    build.op("set" if isinstance(state, Cell) else "open", _within_bounds(build, state, value), attr=state)
 
 
 def current(build: Builder, state: State) -> Op:

@@ -18,6 +18,9 @@ class Extremes:
         self._loops = {node.index: node for node in walk([nest]) if isinstance(node, For)}
         self._ends: dict[Op, Ends | None] = {index: (at, at) for index, at in (given or {}).items()}
 
+    def know(self, ends: dict[Op, Ends]) -> None:
+        self._ends |= ends
+
     def of(self, op: Op) -> Ends | None:
         if op not in self._inside:
             return op, op
@@ -46,7 +49,7 @@ class Extremes:
         (lo, hi), (least, most) = parts[0], parts[-1]
         if code == "index":
             return lo, build.op("sub", most, 1)
-        if code == "assume":
+        if code in ("assume", "fit"):
             return lo, hi
         if code == "neg":
             return build.op("neg", hi), build.op("neg", lo)

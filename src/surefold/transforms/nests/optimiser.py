@@ -1,8 +1,9 @@
-"""Chooses a transformation for each nest, outermost first, and gives threads to independent `range` loops."""
+"""Chooses a transformation for each nest, outermost first, and gives threads to independent `range` loops.
 
-from collections.abc import Callable
+The transformations are imported when a nest first needs them, to keep cold starts short.
+"""
+
 from contextlib import suppress
-from functools import partial
 
 from surefold.analysis import ranges
 from surefold.analysis.aliases import roots
@@ -11,31 +12,25 @@ from surefold.ir.nodes import Block, For, If, Loop, Node, Order, Region
 from surefold.ir.operations import indices
 from surefold.ir.walk import carried_cells, is_innermost, ops, regions, walk, written_memories
 from surefold.transforms.nests.building import is_proved_parallel
-from surefold.transforms.nests.cache_tiling import lift, may_lift, may_sink, sink
-from surefold.transforms.nests.checkpoints import thread_with_checkpoint
-from surefold.transforms.nests.contractions import distributed, find_contraction, may_hold_one
-from surefold.transforms.nests.convolutions import gather_by_element, slides_a_window
 from surefold.transforms.nests.expansion import CannotTransform
-from surefold.transforms.nests.interchange import keep_elements, updates_an_element
-from surefold.transforms.nests.lookahead import may_sum_ahead, sum_ahead
-from surefold.transforms.nests.register_tiling import RegisterTiler
-from surefold.transforms.nests.skewing.skewer import may_be_table, skew
-from surefold.transforms.nests.versioning import Proposal, Version, safe_version
+from surefold.transforms.nests.interchange import keep_elements
+from surefold.transforms.nests.versioning import Candidates, Version, safe_version
 from surefold.transforms.parallel.threads import could_have_threads, gets_threads
-
-Transformation = Callable[[Proposal], Region]
 
 _MOST_NODES = 700  # A larger nest is not worth compiling twice.
 _LEAST_THREADED_WORK = 60_000  # Scalar instructions, for a loop that is entered again and again.
 
 
 def optimise_nests(body: Region, vectors: Vectors) -> None:
-    _Optimiser(body, vectors).visit(body, ())
+    optimiser = _Optimiser(body, vectors)
+    optimiser.visit(body, ())
+    optimiser.jam_within(body, ())
 
 
 class _Optimiser:
     def __init__(self, body: Region, vectors: Vectors) -> None:
         self._body, self._vectors, self._has_ranges = body, vectors, False
+        self._blocks: set[Node] = set()  # The loops around the parts of a distributed body.
 
     def visit(self, home: Region, around: tuple[Node, ...]) -> None:
         for node in list(home):
@@ -44,8 +39,38 @@ class _Optimiser:
                 for part in regions(rest):
                     self.visit(part, (*around, rest))
 
+    def jam_within(self, home: Region, around: tuple[For, ...]) -> None:
+        """Last of all, since other transformations leave such nests: in their tasks, and for small sizes."""
+        for node in list(home):
+            if isinstance(node, For) and (node.schedule.cold or node.schedule.width):
+                continue
+            rest = self._jam(home, node, around) if isinstance(node, For) else node
+            for part in regions(rest) if rest else ():
+                self.jam_within(part, (*around, rest) if isinstance(rest, For) else around)
+
+    def _jam(self, home: Region, loop: For, around: tuple[For, ...]) -> For | None:
+        """Gives the loop whose inner nests are still worth a look, if any is."""
+        if not loop.user or is_innermost(loop):
+            return loop
+        from surefold.transforms.nests.jamming import has_pivots, jam, may_jam
+
+        if not may_jam(loop) or has_pivots(loop):
+            return loop
+        self._find_ranges()
+        with suppress(CannotTransform):
+            if version := safe_version(loop):
+                proposal = version.propose()
+                version.install(home, proposal, jam(proposal, around))
+                self._has_ranges = False
+                return proposal.unfinished
+        return loop
+
     def _skew(self, home: Region, loop: For, around: tuple[Node, ...]) -> bool:
-        if loop not in home or not may_be_table(loop, home) or _is_one_of_a_batch(loop, around):
+        if loop not in home or not loop.user or is_innermost(loop):
+            return False
+        from surefold.transforms.nests.skewing.skewer import may_be_table, skew
+
+        if not may_be_table(loop, home) or _is_one_of_a_batch(loop, around):
             return False
         if sum(1 for _ in walk(loop.body)) <= _MOST_NODES:
             self._find_ranges()
@@ -63,10 +88,7 @@ class _Optimiser:
         """Gives the version of the loop whose inner nests are still worth a look, if any is."""
         is_in_task = _task(around) is not None
         wants_threads = not is_in_task and _is_parallel_range(loop, around)
-        tolerant: list[Transformation] = [partial(sum_ahead, self._vectors)] * (
-            _has_idle_lanes(loop, around) and may_sum_ahead(loop)
-        )
-        candidates = self._candidates(loop, is_in_task, tolerant)
+        candidates, tolerant, prepare = self._candidates(loop, around)
         if loop.schedule.cold or not (candidates or wants_threads):
             return None if loop.schedule.cold else loop
         is_repeated = any(isinstance(node, For | Loop) for node in around)
@@ -77,7 +99,11 @@ class _Optimiser:
         if (in_place and not candidates) or sum(1 for _ in walk(loop.body)) > _MOST_NODES:
             return loop
         self._find_ranges()
-        version = safe_version(loop)
+        version = safe_version(loop, prepare=prepare)
+        if version and prepare:
+            wants_threads = not is_in_task and _is_parallel_range(version.loop, around)
+            version.is_quicker = True
+            version.loop.schedule.wants_threads |= wants_threads
         for transform in candidates if version else tolerant:
             with suppress(CannotTransform):
                 copy = version or Version(loop)
@@ -89,39 +115,29 @@ class _Optimiser:
                 copy.loop.schedule.wants_threads |= loop.order is Order.TRUSTED
                 loop.schedule.wants_threads |= loop.order is Order.TRUSTED
                 copy.install(home, proposal, transformed)
+                self._has_ranges = False
+                if proposal.unfinished:
+                    self._blocks.add(proposal.unfinished)
+                    self.visit(proposal.unfinished.body, (*around, proposal.unfinished))
                 return None
         version = version or (Version(loop) if is_unseen else None)
         if version and wants_threads and not in_place:
             with suppress(CannotTransform):
                 return _thread(home, version, is_repeated, has_rivals)
         elif wants_threads and not (in_place or is_repeated):
+            from surefold.transforms.nests.checkpoints import thread_with_checkpoint
+
             with suppress(CannotTransform):
                 thread_with_checkpoint(home, loop)
         return loop
 
-    def _candidates(
-        self, loop: For, is_in_task: bool, tolerant: list[Transformation]
-    ) -> list[Transformation]:
-        """The `tolerant` ones also serve a nest that keeps its checks."""
-        if is_innermost(loop):
-            return []
-        found: list[Transformation] = [partial(_tile_contraction, self._vectors)] * may_hold_one(loop)
-        if loop.user:  # The library has put its own loops in a good order.
-            found += [sink] * may_sink(loop) + [lift] * may_lift(loop, is_in_task)
-            found += [gather_by_element] * slides_a_window(loop)
-            found += tolerant + [_keep_elements] * updates_an_element(loop)
-        return found
+    def _candidates(self, loop: For, around: tuple[Node, ...]) -> Candidates:
+        if loop.schedule.cold or is_innermost(loop):
+            return Candidates()
+        from surefold.transforms.nests.candidates import candidates_for
 
-
-def _tile_contraction(vectors: Vectors, proposal: Proposal) -> Region:
-    before, nest, after = distributed(proposal.loop)
-    return [*before, *RegisterTiler(proposal, find_contraction(proposal, nest), vectors).run(), *after]
-
-
-def _keep_elements(proposal: Proposal) -> Region:
-    if not keep_elements(proposal.loop):
-        raise CannotTransform
-    return [proposal.loop]
+        is_in_task, is_distributed = _task(around) is not None, bool(around) and around[-1] in self._blocks
+        return candidates_for(loop, self._vectors, is_in_task, _has_idle_lanes(loop, around), is_distributed)
 
 
 def _task(around: tuple[Node, ...]) -> For | None:

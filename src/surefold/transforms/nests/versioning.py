@@ -3,9 +3,10 @@
 Only that copy is reordered. The original raises any exception, and leaves its arrays as they should be then.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
+from typing import NamedTuple
 
 from surefold.analysis.costs import USUAL_TRIPS, scalar_work
 from surefold.analysis.intervals import INT64, bounds, meet, within
@@ -33,11 +34,23 @@ from surefold.support import compiler_options
 from surefold.support.abi import MAX_EXTENT
 from surefold.transforms.nests.building import NestBuilder, copy_of, outer_folds
 from surefold.transforms.nests.expansion import CannotTransform
-from surefold.transforms.nests.extremes import Extremes
+from surefold.transforms.nests.extremes import Ends, Extremes
 from surefold.transforms.scalar.dead_code import remove_dead
 from surefold.transforms.scalar.overflow_limits import Limits
 
-_SUBSCRIPT_ARITHMETIC = {"add", "sub", "mul", "neg", "min", "max", "select", "and", "likely", *COMPARISONS}
+_SUBSCRIPT_ARITHMETIC = {
+    "add",
+    "sub",
+    "mul",
+    "neg",
+    "min",
+    "max",
+    "select",
+    "and",
+    "likely",
+    "fit",
+    *COMPARISONS,
+}
 _FEW_TRIPS, _MANY_TRIPS = 8, 2**30
 _EXACT_AT_THE_ENDS = {"add", "sub", "mul", "neg", "assume", "and", "lt", "le"}
 
@@ -50,6 +63,7 @@ class Proposal:
 
     def __init__(self, loop: For) -> None:
         self.loop, self.build, self.pays = loop, NestBuilder(span=loop.span), const(True)
+        self.unfinished: For | None = None  # A new loop whose inner nests are worth a look.
         self._extremes = Extremes(self.build, loop)
 
     def require(self, condition: Op) -> None:
@@ -69,9 +83,13 @@ class Proposal:
 
     def work(self, loop: For | Loop) -> Op:
         """In scalar instructions, roughly, and on the low side where trips depend on the data."""
+        return self.build.op("mul", self._own_trips(loop, _FEW_TRIPS), self.work_inside(loop))
+
+    def work_inside(self, loop: For | Loop) -> Op:
+        """Of one trip."""
         build, inner = self.build, map(self.work, _outermost_loops(loop.body))
         each = reduce(partial(build.op, "add"), inner, const(int(scalar_work(loop, 0))))
-        return build.op("mul", self._own_trips(loop, _FEW_TRIPS), clamped(build, each, 0, _MANY_TRIPS))
+        return clamped(build, each, 0, _MANY_TRIPS)
 
     def _own_trips(self, loop: For | Loop, usual: int) -> Op:
         own = const(usual)
@@ -85,6 +103,14 @@ class Proposal:
         inner = [self._all_trips(node) for node in _outermost_loops(loop.body)]
         total = reduce(partial(build.op, "add"), inner) if inner else const(1)
         return build.op("mul", own, clamped(build, total, 0, _MANY_TRIPS))
+
+
+class Candidates(NamedTuple):
+    """Transformations to try in turn. Each gives what replaces the proposal's loop."""
+
+    in_order: Sequence[Callable[[Proposal], Region]] = ()
+    tolerant: Sequence[Callable[[Proposal], Region]] = ()  # These serve a nest that keeps its checks too.
+    prepare: Callable[["Version"], None] | None = None  # See `safe_version`.
 
 
 def _outermost_loops(region: Region) -> Iterator[For | Loop]:
@@ -105,6 +131,8 @@ class Version:
     def __init__(self, original: For) -> None:
         self.original, self.loop = original, copy_of(original)
         self.build = NestBuilder(span=original.span)
+        self.entering = NestBuilder(span=original.span)  # It runs once the test has passed.
+        self.known: dict[Op, Ends] = {}  # Bounds that its arithmetic does not show.
         self.holds = const(True)
         self.is_exact = True  # Whether the test fails only when the original is about to raise.
         self.is_quicker = False  # Whether the copy has had more done to it than losing its checks.
@@ -129,7 +157,7 @@ class Version:
                 holds, is_cold = build.op("and", holds, pays), False
         insert_before(home, original, tests)
         branch, twin = fork(home, original, holds)
-        put_in_place_of_twin(branch.then, twin, original, transformed)
+        put_in_place_of_twin(branch.then, twin, original, self.entering.region + transformed)
         if holds.code == "const":
             _put_in_place_of(home, branch, branch.then)
         for node in walk([original]) if is_cold else ():
@@ -151,11 +179,13 @@ def _put_in_place_of(home: Region, node: Node, nodes: Region) -> None:
     home[position : position + 1] = nodes
 
 
-def safe_version(loop: For, replays: bool = False) -> Version | None:
+def safe_version(
+    loop: For, replays: bool = False, prepare: Callable[[Version], None] | None = None
+) -> Version | None:
     """None if no test before the nest can show that it runs to its end. It needs the ranges of integers.
 
     A caller that undoes a failure and runs the original may pass `replays`. The copy then keeps its tests of
-    the data.
+    the data. `prepare` may change the copy just before its checks are moved.
     """
     effects = effects_of(loop.body)
     if effects.in_order or effects.returns or escapes(loop.body):
@@ -164,9 +194,12 @@ def safe_version(loop: For, replays: bool = False) -> Version | None:
         return None
     version = Version(loop)
     _narrow_sizes(version)
+    _clear_wide_bounds(version)
     _count_from_zero(version.loop)
     _test_sizes_exactly(version.loop)
     _hoist_invariants(version)
+    if prepare:
+        prepare(version)
     if not _clear_checks(version, replays):
         return None
     remove_dead([version.loop], carried_cells(version.loop.body))
@@ -203,6 +236,22 @@ def _narrow_sizes(version: Version) -> None:
             small = build.all_of(build.at_most(-most, value), build.at_most(value, most))
             version.holds = build.op("and", version.holds, small)
     substitute([loop], narrowed)
+
+
+def _clear_wide_bounds(version: Version) -> None:
+    """An inner `range(n - 1)` tests that its end fits in 64 bits. That moves into the version's test."""
+    loop, build = version.loop, version.build
+    extremes, plain = Extremes(build, loop), dict[Op, Op]()
+    bounding = {end for node in walk(loop.body) if isinstance(node, For) for end in (node.start, node.stop)}
+    for fit in (op for op in ops(loop.body, "fit") if op in bounding and op.attr.range == INT64):
+        if ends := extremes.of(fit):
+            fits = build.at_most(INT64[0], ends[0]), build.at_most(ends[1], INT64[1])
+            version.holds, plain[fit] = (
+                build.all_of(version.holds, *fits),
+                plain.get(fit.args[0], fit.args[0]),
+            )
+    substitute(loop.body, plain)
+    remove(loop.body, plain)
 
 
 def _count_from_zero(nest: For) -> None:
@@ -276,6 +325,7 @@ def _clear_checks(version: Version, replays: bool) -> bool:
     """Moves every check into the test, and with them the guesses that no index counts from the end."""
     loop, build = version.loop, version.build
     extremes, inside = Extremes(build, loop), defined([loop])
+    extremes.know(version.known)
     settled: dict[Op, Op] = {}
     cleared: list[Op] = []
     tested: set[Op] = set()

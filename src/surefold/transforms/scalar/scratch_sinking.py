@@ -1,7 +1,7 @@
 """A scratch array that each iteration fills before it reads is made in the loop, and then ties nothing."""
 
 from surefold.ir.nodes import For, Node, Op, Order, Region
-from surefold.ir.walk import operands, regions, remove, walk
+from surefold.ir.walk import height, operands, regions, remove, walk
 from surefold.transforms.scalar.zero_fills import is_written_first
 
 
@@ -14,7 +14,8 @@ def sink_scratch_arrays(region: Region) -> None:
             made.attr = made.attr._replace(zeroed=False)
             loop.body[:0] = made, buffer
     for node in region:
-        if not isinstance(node, For):  # Only an outermost loop would gain threads.
+        # Only an outermost loop would gain threads, but one around a nest may be distributed.
+        if not isinstance(node, For) or height(node.body) > 2:
             for part in regions(node):
                 sink_scratch_arrays(part)
 

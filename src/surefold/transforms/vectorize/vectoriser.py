@@ -9,6 +9,7 @@ from surefold.ir.operations import indices, item_size, strides
 from surefold.ir.walk import (
     carried_cells,
     escapes,
+    height,
     memory_writes,
     ops,
     regions,
@@ -101,7 +102,7 @@ def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
     vectorised = [node for node in inner if isinstance(node, For) and node.schedule.lanes]
     sums = [node for node in vectorised if _reduces(node) and constant_trips(node) is None]
     searches = [node for node in vectorised if escapes(node.body)]
-    innermost = [node for node in inner if _height(node.body) == 0]
+    innermost = [node for node in inner if height(node.body) == 0]
     well = [node for node in vectorised if node.schedule.lanes.cost * 2 < scalar_cost(node, USUAL_TRIPS)]
     # A search for a record is quick in lanes of its own, but not down a column.
     records = [node for node in well if carried_cells(node.body) and _goes_down_columns(node, loop)]
@@ -163,7 +164,7 @@ def _screen(loop: For, inner: list[For | Loop]) -> None:
         raise Unsuitable("an iteration may touch what another writes")
     has_other_lanes = any(isinstance(node, For) and node.schedule.lanes for node in inner)
     only_sums = not (has_other_lanes or any(memory_writes(list(inner))))
-    if _height(loop.body) >= (_TALLEST_SUM if only_sums else _TALLEST_NEST) or any(
+    if height(loop.body) >= (_TALLEST_SUM if only_sums else _TALLEST_NEST) or any(
         isinstance(node, For) and node.schedule.threaded for node in inner
     ):
         raise Unsuitable("too many loops are nested inside it")
@@ -179,8 +180,3 @@ def _stores_only_to_leave(loop: For) -> bool:
     return bool(leaving) and set(memory_writes(loop.body)) <= {
         op for arm in leaving for op in memory_writes(arm)
     }
-
-
-def _height(region: Region) -> int:
-    heights = (_height(part) + isinstance(node, For | Loop) for node in region for part in regions(node))
-    return max(heights, default=0)

@@ -1,0 +1,125 @@
+"""Nests that are cut into blocks of trips, or whose counters are replaced; and near misses of each."""
+
+
+def counted(w):
+    """A counter numbers the trips of up to three loops."""
+    step, rank = w.pick(1, 1, 1, 2, 3), w.pick(1, 1, 2)
+    room = w.pick(*[f"{step} * len(a2) ** 3 + 9"] * 4, f"{step} * (abs(n * m) + 1)")
+    w.array("a", 2)
+    w.say(f"made = np.zeros(({room},{' 2' * (rank - 1)}))", f"q = {w.pick(0, 0, 0, -1, 3, 'p - 5')}")
+    columns = w.pick("m", w.span("m"), "i", "i + 1", "i + 1, m", "i + 2, n", "m - i", "i, i + 2", "2 * i")
+
+    def element():
+        return f"made[q + {w.pick(0, 0, 0, step - 1, step, -1)}{w.pick(', 0', ', 1') * (rank - 1)}]"
+
+    def trip():
+        early = w.chance(0.2)
+        w.say(*[f"q += {step}"] * early, f"s = {w.read('i', 'j')}")
+        if w.chance(0.6):
+            with w.loop("k", w.span("p")):
+                w.update("s", f"({w.read('i', 'k')} - {w.read('j', 'k')}) ** 2")
+        w.say(f"{element()} = s", *[f"{element()} += q"] * w.chance(0.3))
+        w.say(*[w.pick(f"{w.at('out', 'j')} += s", f"{w.at('out', 'i', 'j')} = q")] * w.chance(0.25))
+        w.say(*[f"q += {w.pick(*[step] * 9, 's > 0')}"] * (not early))
+
+    with w.loop("i", w.span("n")):
+        with w.loop("j", columns):
+            if w.chance(0.25):
+                with w.loop("r", w.pick("2", "p", "j")):
+                    trip()
+            else:
+                trip()
+        w.say(*[w.pick("q += 1", f"{w.at('c', 'i')} = q")] * w.chance(0.1))
+    w.say("return made, q")
+
+
+def layers(w):
+    """Each trip passes a scratch row from one nest to the next."""
+    w.array("a", 2)
+    making = f"line = np.{w.pick('zeros', 'empty')}(len(a2), np.{w.dtype})"
+    w.say("total = 0.0", *[making] * (shared := w.chance(0.4)))
+    with w.loop("i", w.span("n"), 0.3 * (not shared)):
+        w.say(*[making] * (not shared), f"z = {w.read('i')}")
+        with w.loop("j", w.pick("len(a2)", "len(a2)", "m")):
+            w.say(*["line[j] = 0"] * w.chance(0.7))
+            with w.loop("k", w.span("p")):
+                w.update("line[j]", f"{w.read('i', 'k')} * {w.read(*w.shuffled('k', 'j'))}")
+        if w.chance(0.5):
+            with w.loop("j", "m"):
+                w.update(w.pick("z", "z", "z", "total"), "line[j]")
+        with w.loop("j", w.span("m")):
+            if w.chance(0.3):
+                w.say(f"{w.at(w.pick('out', 'a'), 'i', 'j')} = line[j] + z")
+            else:
+                with w.loop("k", w.span("p")):
+                    w.update(w.at("out", w.pick("i", "i", "j"), "k"), f"line[j] / z * {w.read('j', 'k')}")
+    w.say("return total")
+
+
+def sums_then_updates(w):
+    """As a gradient is: each trip sums a row, and then adds it to totals that all share."""
+    w.say("loss, count, last = 0.0, 0, 1.0")
+    with w.loop("i", w.span("n")):
+        target = w.pick("s", "s", w.at("c", "i"))
+        w.say(f"s = {w.pick(w.zero, w.zero, w.zero, w.read('i'))}")
+        with w.loop("k", w.span("p")):
+            w.update(target, f"{w.read('i', 'k')} * {w.read('k')}")
+        w.say(f"e = {target} / 9 - {w.pick(w.read('i'), w.read('i'), 'last', 'count')}")
+        extras = "loss += e * e", "count += int(e > 0)", "last = e", "last = max(last, e)"
+        w.say(*w.rng.sample(extras, w.pick(0, 1, 2)))
+        for _ in range(w.pick(0, 1, 1, 1, 2)):
+            with w.loop("j", w.span("m")):
+                if w.chance(0.3):
+                    with w.loop("k", w.span("p")):
+                        w.update(w.at("out", "j", "k"), f"e * {w.read('i', 'j')} * {w.read('i', 'k')}")
+                else:
+                    w.update(w.at("out", "j"), f"e * {w.read('i', 'j')}")
+        w.say(*w.rng.sample(extras, w.pick(0, 0, 1)))
+    w.say("return loss, count, last")
+
+
+def pivots(w):
+    """Each trip updates the rows, or the elements, beyond its own."""
+
+    def at(*indices):
+        return w.at("out", *indices, strays=0.04)
+
+    beyond = "k + 1", "k + 1", "k + 1", "k", "k + 2", "0"
+    w.say("carry = 1.0")
+    with w.loop("k", w.span("p")):
+        w.say(f"d = {w.pick(at('k', 'k'), at('k', 'k'), w.read('k'), 'carry')} / 3")
+        w.say(*[w.pick(f"{at('k')} /= d", f"{at('k', 'k')} = 1", "carry = d + 1")] * w.chance(0.4))
+        with w.loop("i", f"{w.pick(*beyond)}, n", 0.2):
+            if w.chance(0.35):
+                w.update(at("i"), f"{w.read('i', 'k')} * {w.pick('d', at('k'))}")
+            else:
+                w.say(f"f = {at('i', 'k')} / d", *[f"{at('i', 'k')} = f"] * w.chance(0.4))
+                with w.loop("j", f"{w.pick(*beyond)}, {w.pick('m', 'm', 'i + 1')}"):
+                    other = w.pick(at("k", "j"), at("k", "j"), at("k", "j"), at("j", "k"))
+                    w.update(at("i", "j"), f"{w.pick('f', 'f', at('i', 'k'))} * {other}")
+                w.say(*[w.pick(f"{at('i')} -= f * {at('k')}", f"{at('i', 'k')} = 0")] * w.chance(0.4))
+        w.say(*[w.pick(f"{at('k')} += d", f"carry = {at('k + 1')}", f"{at('n')} += 1")] * w.chance(0.3))
+    w.say("return carry")
+
+
+def rows_meet_earlier_rows(w):
+    """As in a factorisation by rows."""
+
+    def at(*indices):
+        return w.at("out", *indices, strays=0.04)
+
+    with w.loop("i", w.span("n")):
+        w.say(f"t = {w.pick(w.zero, w.read('i'), at('i - 1', 'i'))}")
+        with w.loop("j", w.pick("i", "i", "i + 1", "i + 1", "2, i", "i + 2")):
+            w.say(f"s = {at('i', 'j')}")
+            with w.loop("k", w.pick("j", "j", "j + 1, m", "p")):
+                if w.chance(0.6):
+                    w.update("s", f"{at('i', 'k')} * {at(*w.shuffled('j', 'k'))}")
+                else:
+                    w.update(at("i", "k"), f"s * {at('j', 'k')}")
+            w.say(f"{w.pick(*[at('i', 'j')] * 5, at('j', 'i'))} = s / {at('j', 'j')}")
+            w.say(*[w.pick("t += s * s", "t = max(t, s)")] * w.chance(0.4))
+        w.say(*[f"{at('i', 'i')} -= t"] * w.chance(0.6))
+
+
+SHAPES = {counted: 3, layers: 3, sums_then_updates: 3, pivots: 4, rows_meet_earlier_rows: 3}
