@@ -13,6 +13,7 @@ from surefold.frontend.arrays.elements import array_of, evaluated
 from surefold.frontend.arrays.indexing import assign
 from surefold.frontend.context import CompileValueError, Context
 from surefold.frontend.functions.array_functions import element_type
+from surefold.frontend.functions.reinterpreting import as_dtype
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.table import Rule, implements, method
 from surefold.frontend.values import arithmetic
@@ -43,6 +44,7 @@ from surefold.frontend.values.model import (
     Constant,
     Number,
     Scalar,
+    Selection,
     Tuple,
     Value,
     boolean,
@@ -288,10 +290,10 @@ def _conjugated(cx: Context, value: Value) -> Value:
 @method("view")
 def _view(cx: Context, value: Value, dtype: Value) -> Value:
     target = dtype_named(cx, dtype)
+    if isinstance(value, Array | Selection):
+        return as_dtype(cx, value, target)
     if not isinstance(value, Scalar) or value.dtype == "bool" or category(target) not in (INTEGER, FLOAT):
-        raise cx.error(
-            "a kernel can view only one real number as another", "view the array outside the kernel"
-        )
+        raise cx.error("a kernel can view a number only as a real number", "view an array of it")
     if item_size(target) != item_size(value.dtype):
         raise cx.type_error(f"cannot view {kind_name(value)} as {target}, which differs in size")
     number = convert(cx, value, value.dtype)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from surefold.library.arrays.reducing import as_tuple
+from surefold.library.arrays.reducing import as_tuple, unwrapped
 from surefold.library.intrinsics import prange
 
 
@@ -194,3 +194,57 @@ def logspace(start: Any, stop: Any, num: int = 50, endpoint: Any = True, base: A
 
 def nancumsum(a: Any, axis: Any = None, dtype: Any = None) -> Any:
     return np.cumsum(np.where(a == a, a, a.dtype.type(0)), axis, dtype)
+
+
+def nancumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
+    return np.cumprod(np.where(a == a, a, a.dtype.type(1)), axis, dtype)
+
+
+def _end_piece(values: Any, dtype: Any) -> Any:
+    given = np.zeros(0, dtype) if values is None else np.asarray(values).reshape(-1)
+    if not np.can_cast(given.dtype, dtype, "same_kind"):
+        raise TypeError("the ends given to ediff1d must have the array's kind of dtype")
+    return given.astype(dtype)
+
+
+def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
+    line = ary.reshape(-1)
+    steps = (line[min(1, len(line)) :] - line[: max(len(line) - 1, 0)]).astype(ary.dtype)
+    return np.concatenate((_end_piece(to_begin, ary.dtype), steps, _end_piece(to_end, ary.dtype)))
+
+
+def vander(x: Any, N: Any = None, increasing: Any = False) -> Any:
+    count = len(x) if N is None else N
+    if x.ndim != 1 or count < 0:
+        raise ValueError("vander needs an array of one dimension, and a count that is not negative")
+    result = np.ones((len(x), count), np.promote_types(x.dtype, np.int64))
+    for i in range(len(x)):
+        for k in range(1, count):
+            at, before = (k, k - 1) if increasing else (count - 1 - k, count - k)
+            result[i, at] = x[i] if k == 1 else result[i, before] * x[i]
+    return result
+
+
+def unwrap(p: Any, discont: Any = None, axis: Any = -1, *, period: Any = 2 * np.pi) -> Any:
+    if p.dtype.kind != "f":
+        raise TypeError("in a kernel, unwrap takes floats: convert with astype")
+    result = p.copy()
+    lines, half = np.moveaxis(result, axis, -1), period / 2
+    steps = np.diff(lines).copy()
+    reduced = np.mod(steps + half, period) - half
+    corrections = np.where((reduced == -half) & (steps > 0), half, reduced) - steps
+    is_small = np.abs(steps) < (half if discont is None else discont)
+    lines[..., min(1, lines.shape[-1]) :] += np.cumsum(np.where(is_small, 0, corrections), -1)
+    return result
+
+
+def iscomplex(x: Any) -> Any:
+    return unwrapped(np.asarray(np.imag(x) != 0))
+
+
+def isreal(x: Any) -> Any:
+    return unwrapped(np.asarray(np.imag(x) == 0))
+
+
+def isrealobj(x: Any) -> Any:
+    return not np.iscomplexobj(x)

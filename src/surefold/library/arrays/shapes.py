@@ -243,3 +243,92 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
         refuse("the conditions of select are bools", unless=np.asarray(condition).dtype == np.bool_)
         result = np.where(condition, converted(choice, dtype), result)
     return result
+
+
+def atleast_3d(*arys: Any) -> Any:
+    planes = tuple(np.atleast_2d(a) for a in arys)
+    made = tuple(a if a.ndim > 2 else a[..., None] for a in planes)
+    return made[0] if len(made) == 1 else made
+
+
+def broadcast_shapes(*args: Any) -> Any:
+    total = np.zeros((), np.bool_)
+    for shape in args:
+        total = total | np.broadcast_to(False, shape)
+    return total.shape
+
+
+def broadcast_arrays(*args: Any) -> Any:
+    arrays = tuple(np.asarray(a) for a in args)
+    shape = broadcast_shapes(*(a.shape for a in arrays))
+    return tuple(np.broadcast_to(a, shape) for a in arrays)
+
+
+def tri(N: int, M: Any = None, k: int = 0, dtype: Any = np.float64) -> Any:
+    shape = length(max(N, 0)), length(max(N if M is None else M, 0))
+    return generated(shape, lambda i, j: converted(j - i <= k, dtype))
+
+
+def triu_indices_from(arr: Any, k: int = 0) -> Any:
+    return triu_indices(_matrix(arr).shape[0], k, _matrix(arr).shape[1])
+
+
+def tril_indices_from(arr: Any, k: int = 0) -> Any:
+    return tril_indices(_matrix(arr).shape[0], k, _matrix(arr).shape[1])
+
+
+def _matrix(arr: Any) -> Any:
+    if arr.ndim != 2:
+        raise ValueError("input array must be 2-d")
+    return arr
+
+
+def diagflat(v: Any, k: int = 0) -> Any:
+    return np.diag(flat(v), k)
+
+
+def resize(a: Any, new_shape: Any) -> Any:
+    shape = tuple(length(n) for n in as_tuple(new_shape))
+    values, result = flat(a), np.zeros(shape, a.dtype)
+    line = flat(result)
+    for i in range(len(line) if len(values) else 0):
+        line[i] = values[i % len(values)]
+    return result
+
+
+def extract(condition: Any, arr: Any) -> Any:
+    return np.take(flat(arr), np.flatnonzero(condition))
+
+
+def trim_zeros(filt: Any, trim: str = "fb") -> Any:
+    if filt.ndim != 1:
+        raise ValueError("in a kernel, trim_zeros takes an array of one dimension")
+    if trim.lower() not in ("fb", "bf", "f", "b"):
+        raise ValueError(f"unexpected character(s) in `trim`: {trim!r}")
+    first, last = 0, len(filt)
+    while trim.lower() != "b" and first < last and filt[first] == 0:
+        first += 1
+    while trim.lower() != "f" and first < last and filt[last - 1] == 0:
+        last -= 1
+    return filt[first:last]
+
+
+def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
+    refuse("in a kernel, insert takes one axis: use np.concatenate", unless=axis is None or arr.ndim == 1)
+    source, places = flat(arr), flat(np.asarray(obj))
+    refuse(
+        "in a kernel, insert takes integer positions", unless=places.dtype.kind in "iu" and np.ndim(obj) < 2
+    )
+    axis_number(0 if axis is None else axis, 1)
+    given = np.asarray(values, arr.dtype)
+    refuse("in a kernel, insert takes values of one dimension", unless=given.ndim < 2)
+    count = given.size if len(places) == 1 else len(places)
+    if np.any((places < -len(source)) | (places > len(source))):
+        raise IndexError(f"a position is out of bounds for an axis of {len(source)}")
+    at = np.broadcast_to(np.where(places < 0, places + len(source), places).astype(np.int64), (count,))
+    news, order = np.broadcast_to(given, (count,)), np.argsort(at, kind="stable")
+    result, is_old = np.empty(len(source) + count, arr.dtype), np.ones(len(source) + count, np.bool_)
+    for k in range(count):
+        result[at[order[k]] + k], is_old[at[order[k]] + k] = news[order[k]], False
+    result[is_old] = source
+    return result

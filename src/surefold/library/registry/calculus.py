@@ -35,6 +35,10 @@ ENTRIES = [
         compare="close",
     ),
     _portable("nancumsum", "a axis dtype out", _RUNNING),
+    _portable("nancumprod", "a axis dtype out", _RUNNING),
+    _portable("ediff1d", "ary to_end to_begin", "vec; mat, few; vec, to_begin=num; vec, 1.5", kinds="iufc"),
+    _portable("vander", "x N increasing", "few; vec, 3, True; few, 0; few, -1", kinds="ifc"),
+    _portable("unwrap", "p discont axis * period", "vec; mat, 4.0, 0; cube, period=3.0", kinds="f"),
     Entry(
         "cumprod", "products.cumprod", "a axis dtype out", _RUNNING, method=True, wraps=True, compare="close"
     ),

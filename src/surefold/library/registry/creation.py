@@ -5,6 +5,7 @@ from surefold.library.registry.entry import Entry
 _NEW = "shape dtype order * -device -like"
 _LIKE = "dtype order -subok shape * -device"
 _SHAPES = "n; (side, 3), np.int16; (2, side), dtype=bool, order='F'; ()"
+_KINDS = ("complex", "real", "realobj")
 _MODELS = "mat; vec, np.float32; mat, order='F', shape=(2, 3); num"
 _CONVERSIONS = (
     "mat; num; vec, np.complex128; counts, float; mat, order='F'; mat, order='C'; [vec, vec2];"
@@ -102,6 +103,7 @@ ENTRIES = [
     Entry(
         "eye", "creation.eye", "N M k dtype -order * -device -like", "side; 3, side, -1, np.int8", arrays=""
     ),
+    Entry("tri", "shapes.tri", "N M k dtype * -like", "side; 3, side, -1, np.int8; -1", arrays=""),
     Entry("identity", "creation.identity", "n dtype * -like", "side; 2, bool; 2, None", arrays=""),
     Entry(
         "meshgrid",
@@ -132,6 +134,10 @@ ENTRIES = [
     Entry("size", None, "a axis", "mat; cube, -1; num", takes_selection=True),
     Entry("isscalar", None, "element", "num; point; vec; 1.5; 'text'; None", arrays=""),
     Entry("iscomplexobj", None, "x", "vec; num", takes_selection=True),
+    *(Entry(f"is{name}", f"calculus.is{name}", "x", "vec; num", portable=True) for name in _KINDS),
+    Entry(
+        "broadcast_shapes", "shapes.broadcast_shapes", "*args", "(side, 1), (n,); 3, (2, 1); 2, 3", arrays=""
+    ),
     Entry("result_type", None, "*arrays_and_dtypes", "vec, np.int8; num, 1.5; vec, num, 1", arrays=""),
     Entry("promote_types", None, "type1 type2 /", "vec.dtype, np.float32", arrays=""),
     Entry("issubdtype", None, "arg1 arg2", "vec.dtype, np.integer; vec.dtype, np.inexact", arrays=""),

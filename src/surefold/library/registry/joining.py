@@ -48,6 +48,13 @@ ENTRIES = [
         method=True,
         order="C",
     ),
+    Entry(
+        "insert",
+        "shapes.insert",
+        "arr obj values axis",
+        "vec, 0, num; mat, -1, few; vec, counts, vec2, 0; few, [3, 0, -3], num; few, 4, 1; few, [0, 1], few",
+    ),
+    Entry("resize", "shapes.resize", "a new_shape", "few, (2, side); mat, 3; vec, (0, 2); few, -1"),
     Entry("tile", "shapes.tile", "A reps", "vec, 2; mat, [2, 1]; few, (2, 0, 2); cube, 2; num, 2; few, -1"),
     Entry(
         "pad",

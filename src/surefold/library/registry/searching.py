@@ -128,6 +128,11 @@ ENTRIES = [
         "(counts, counts2), (4, 5); (1, 2), (3, 3); (places, 0), (2, 2); (reals, 0), (9, 9)",
         arrays="",
     ),
+    Entry(
+        "extract", "shapes.extract", "condition arr", "mask, vec; mat, mat2; vec, few", arrays="condition arr"
+    ),
+    Entry("triu_indices_from", "shapes.triu_indices_from", "arr k", "mat; tall, 1; vec"),
+    Entry("tril_indices_from", "shapes.tril_indices_from", "arr k", "mat; tall, -1; vec"),
     Entry("triu_indices", "shapes.triu_indices", "n k m", _TRIANGLE, arrays=""),
     Entry("tril_indices", "shapes.tril_indices", "n k m", _TRIANGLE, arrays=""),
 ]
