@@ -90,20 +90,19 @@ class Kernel(functools.partial[Any], Generic[P, R]):
         """Samples the calls made in a `with` block, which run on the CPU. Afterwards, print what it gave."""
         from surefold.driver.profile import LineDispatcher
 
-        partial: Any = super()
-        table, usual = LineDispatcher(self.py_func, self.strict), (partial.func, *self.args)
-
-        def call_through(function: Any, *arguments: Any) -> None:
-            partial.__setstate__((function, arguments, {}, vars(self)))
-
+        table, usual = LineDispatcher(self.py_func, self.strict), (super().func, *self.args)
         # A partial does not hold its function during a call, which another thread may still be making.
         sampled = immortal(caller_of(table))
         with table.profiling() as profile:
             try:
-                call_through(*sampled)
+                self._call_through(*sampled)
                 yield profile
             finally:
-                call_through(*usual)
+                self._call_through(*usual)
+
+    def _call_through(self, function: Any, *arguments: Any) -> None:
+        partial: Any = super()
+        partial.__setstate__((function, arguments, {}, vars(self)))
 
     @property
     def func(self) -> Callable[..., Any]:

@@ -52,10 +52,16 @@ def untyped(x):
     return y + 1
 
 
-def parallel(x):
-    for i in prange(len(x)):
-        with objmode():
-            print(i)
+def test_a_prange_around_a_block_runs_in_order():
+    @njit(parallel=True)
+    def visit(n):
+        for i in prange(n):
+            with objmode():
+                LOG.append(i)
+
+    LOG.clear()
+    visit(300)
+    assert list(range(300)) == LOG
 
 
 def mistyped(x):
@@ -73,7 +79,6 @@ def keeping(x):
     ("function", "kind", "message"),
     [
         (untyped, sf.CompileError, "`y` is set in objmode and used after it"),
-        (parallel, sf.CompileError, "objmode cannot stand in a prange"),
         (mistyped, TypeError, "declares `y` as a 1-d int32 array"),
         (keeping, ValueError, "has kept one of the kernel's arrays"),
     ],

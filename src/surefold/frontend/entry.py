@@ -24,7 +24,7 @@ from surefold.frontend.statements.results import Results
 from surefold.frontend.unsupported import refuse_call
 from surefold.frontend.values.mixed import start_again_if_noticed
 from surefold.frontend.values.model import Constant, Function
-from surefold.frontend.values.objects import value_of
+from surefold.frontend.values.objects import FROZEN, value_of
 from surefold.inputs.slots import Inputs
 from surefold.ir.nodes import Program
 from surefold.support.abi import Result
@@ -85,6 +85,8 @@ def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -
                 lessons |= {cx.untyped_empty}
             elif (again := (HELD_LISTS, len(inputs.slots))) not in lessons and boundary.could_hold(cx):
                 lessons, refusal = lessons | {HELD_LISTS, again}, refusal or error
+            elif FROZEN not in lessons and any(slot.declaration for slot in inputs.slots):
+                lessons |= {FROZEN}  # Numba does not compile a branch that a global rules out.
             else:
                 raise refusal or error from error.__cause__
         except TypeError as error:  # The heap cannot hold them either.

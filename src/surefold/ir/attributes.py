@@ -142,6 +142,7 @@ class External(NamedTuple):
     arity: int
     lo: Any = None  # An integer result's bounds.
     hi: Any = None
+    address: int = 0  # Where it is, if it cannot be linked by name. It may then have a state of its own.
 
 
 class Fit(NamedTuple):

@@ -1,6 +1,7 @@
 """`numba.config`: the settings that libraries read. Only `DISABLE_JIT` changes what Surefold does."""
 
 import os
+import sys
 
 from surefold.support.system import usable_cores
 
@@ -13,3 +14,13 @@ CACHE_DIR = ""
 BOUNDSCHECK = 1
 MACHINE_BITS = 64
 IS_32BITS = False
+CPU_NAME = CPU_FEATURES = None  # Code is for the processor that runs it.
+DEBUG = DEVELOPER_MODE = DISABLE_PERFORMANCE_WARNINGS = ENABLE_CUDASIM = DISABLE_CUDA = 0
+IS_WIN32 = USING_SVML = False
+IS_OSX = sys.platform == "darwin"
+OPT = 3
+PYVERSION = sys.version_info[:2]
+
+
+def reload_config() -> None:
+    """The environment is read once."""

@@ -2,8 +2,10 @@
 
 import contextlib
 import functools
+import inspect
+import sys
 from collections.abc import Callable
-from types import FunctionType
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from surefold.driver.calls import dispatch
@@ -25,9 +27,21 @@ class _Recorder(dispatch.Dispatcher):
     def prepare(self, start: Callable[[], Inputs]) -> tuple[Inputs, Compiled]:
         inputs, compiled = super().prepare(start)
         with contextlib.suppress(ValueError, NotImplementedError):  # Kernels take more than Numba names.
-            found = tuple(typeof(slot.original) for slot in (*inputs.positional, *inputs.keywords.values()))
+            found = _parameter_types(self.py_func, inputs)
             self.seen += [] if found in self.seen else [found]
         return inputs, compiled
+
+
+def _parameter_types(function: FunctionType, inputs: Inputs) -> tuple[types.Type, ...]:
+    signature = inspect.signature(function, follow_wrapped=False)
+    named = {name: slot.original for name, slot in inputs.keywords.items()}
+    given = signature.bind(*(slot.original for slot in inputs.positional), **named).arguments
+    return tuple(
+        typeof(given.get(name, ()))
+        if name in given or each.default is each.empty
+        else types.Omitted(each.default)
+        for name, each in signature.parameters.items()
+    )
 
 
 class Dispatcher(Kernel[..., Any]):
@@ -42,17 +56,23 @@ class Dispatcher(Kernel[..., Any]):
         if not isinstance(function, FunctionType):
             cure = "decorate its py_func" if isinstance(function, Kernel) else "write it with def or lambda"
             raise TypeError(f"{function!r} is not a plain function: {cure}")
-        given, options = list(map(parsed, signatures)), dict(options)
-        declaration = declaration_for(function, options, given)
-        table = _Recorder(declared(function, declaration))
-        table.seen = []
-        self = functools.partial.__new__(cls, *caller_of(table))
+        options = dict(options)
+        self = functools.partial.__new__(cls, function)
         functools.update_wrapper(self, function)
-        declare(self, declaration)
         self.py_func, self.device, self.strict, self.fastmath = function, None, False, False
         self.locals = options.pop("locals", {})
-        self.targetoptions, self._given, self._seen = {"nopython": True, **options}, given, table.seen
+        self.targetoptions, self._seen = {"nopython": True, **options}, []
+        self._fix(list(map(parsed, signatures)))
         return self
+
+    def _fix(self, signatures: list[types.Signature]) -> None:
+        """From now on, calls must match one of these, if there are any."""
+        declaration = declaration_for(self.py_func, {**self.targetoptions, "locals": self.locals}, signatures)
+        table = _Recorder(declared(self.py_func, declaration))
+        table.seen, self._given = self._seen, signatures
+        declare(self, declaration)
+        self._tables = (*vars(self).get("_tables", ()), table)  # Another thread may be calling an old one.
+        self._call_through(*caller_of(table))
 
     @property
     def signatures(self) -> list[tuple[types.Type, ...]]:
@@ -76,9 +96,30 @@ class Dispatcher(Kernel[..., Any]):
         return self.py_func.__defaults__
 
     def compile(self, signature: Any) -> "Dispatcher":
-        """Code is made on first use, so this only checks the signature."""
-        parsed(signature)
-        return self
+        """Gives the function with that one signature. Its code is made on first use."""
+        wanted = parsed(signature)
+        self._seen += [] if wanted.args in self._seen else [wanted.args]
+        return Dispatcher(self.py_func, [wanted], self.as_made()[2])
+
+    get_overload = compile
+
+    @property
+    def overloads(self) -> dict[tuple[types.Type, ...], SimpleNamespace]:
+        return {
+            each.args: SimpleNamespace(signature=each, entry_point=self.compile(each))
+            for each in self.nopython_signatures
+        }
+
+    def disable_compile(self, val: bool = True) -> None:
+        """Later calls are converted to the types of those so far."""
+        if val and not self.signatures:
+            raise RuntimeError("Cannot disable compilation with no signatures")
+        if val != bool(self._given):
+            self._seen[:] = self.signatures
+            self._fix(self.nopython_signatures if val else [])
+
+    def enable_caching(self) -> None:
+        """Code is always cached."""
 
     def recompile(self) -> None:
         """Globals are read at each call, so no code is out of date."""
@@ -108,6 +149,14 @@ def jit(signature_or_function: Any = None, locals: Any = None, cache: bool = Fal
 
 def njit(*args: Any, **options: Any) -> Any:
     return jit(*args, **{**options, "nopython": True, "forceobj": False})
+
+
+def jit_module(**options: Any) -> None:
+    """Applies `jit` to each function that the calling module has defined so far."""
+    names = sys._getframe(1).f_globals
+    for name, value in list(names.items()):
+        if isinstance(value, FunctionType) and value.__globals__ is names:
+            names[name] = jit(value, **options)
 
 
 def is_jitted(function: Any) -> bool:

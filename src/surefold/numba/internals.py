@@ -18,7 +18,7 @@ class Internal:
         return f"<{self._name}, which Surefold lacks>"
 
     def __getattr__(self, name: str) -> "Internal":
-        if name.startswith("_"):
+        if name == "py_func" or (name.startswith("_") and name != "_set_uuid"):  # Libraries probe for these.
             raise AttributeError(name)
         return Internal(f"{self._name}.{name}")
 

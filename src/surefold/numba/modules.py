@@ -5,8 +5,22 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from surefold.library.intrinsics import prange
-from surefold.numba import config, dispatcher, errors, extending, special, typed, types, typing, ufuncs
+from surefold.numba import (
+    config,
+    dispatcher,
+    errors,
+    extending,
+    foreign,
+    special,
+    templates,
+    typed,
+    types,
+    typing,
+    ufuncs,
+)
 from surefold.numba.internals import Internal, internal
 
 _PACKAGE = "surefold.numba"
@@ -23,6 +37,7 @@ def _names(module: ModuleType, names: str) -> dict[str, Any]:
 # Parents come first. A table is what a module has besides its internals.
 INNER: dict[str, ModuleType | dict[str, Any]] = {
     "core": {},
+    "core.ccallback": _names(foreign, "CFunc"),
     "core.config": config,
     "core.decorators": _names(dispatcher, "jit njit"),
     "core.dispatcher": _names(dispatcher, "Dispatcher"),
@@ -35,17 +50,31 @@ INNER: dict[str, ModuleType | dict[str, Any]] = {
     "core.typing.templates": {"signature": _signature, "Signature": types.Signature},
     "core.typing.typeof": _names(typing, "typeof"),
     "cpython": {},
-    "cuda": {"is_available": lambda: False, "jit": Internal("numba.cuda.jit")},
+    "cpython.unsafe": {},
+    "cpython.unsafe.tuple": _names(templates, "tuple_setitem"),
+    "cuda": {
+        "is_available": lambda: False,
+        "list_devices": list,
+        "gpus": (),
+        "jit": Internal("numba.cuda.jit"),
+    },
     "experimental.structref": {"register": lambda cls: cls},
     "misc": {},
     "misc.special": {"prange": prange, **_names(special, "pndindex literal_unroll literally")},
     "np": {},
-    "np.numpy_support": _names(typing, "from_dtype as_dtype is_nonelike"),
+    "np.extensions": _names(templates, "cross2d"),
+    "np.numpy_support": {
+        "numpy_version": tuple(map(int, np.__version__.split(".")[:2])),
+        **_names(typing, "from_dtype as_dtype is_nonelike"),
+        **_names(templates, "carray farray"),
+    },
     "np.ufunc": _names(ufuncs, "vectorize guvectorize"),
     "np.ufunc.decorators": _names(ufuncs, "vectorize guvectorize"),
     "np.ufunc.dufunc": _names(ufuncs, "DUFunc"),
     "np.ufunc.gufunc": _names(ufuncs, "GUFunc"),
     "np.ufunc.parallel": _names(special, "get_num_threads set_num_threads get_thread_id"),
+    "np.unsafe": {},
+    "np.unsafe.ndarray": _names(templates, "to_fixed_tuple"),
     "parfors": {},
     "typed.typeddict": typed,
     "typed.typedlist": typed,

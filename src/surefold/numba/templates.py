@@ -1,5 +1,6 @@
-"""Kernel code from which `jitclass` and `stencil` are made."""
+"""Kernel code for `jitclass`, `stencil`, pointers and Numba's small helpers."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -85,3 +86,47 @@ def stencil_of(kernel: Any, roles: tuple[str, ...], margins: tuple[tuple[int, in
         return result
 
     return apply
+
+
+def stub(*args: Any, **keywords: Any) -> None:
+    """Only its overloads are compiled."""
+
+
+class Pointer:
+    """What a `cfunc` is given for a pointer. Nothing says where its `elements` really end."""
+
+    def __init__(self, elements: Any) -> None:
+        self.elements = elements
+
+    def __getitem__(self, index: Any) -> Any:
+        assert index >= 0, "a pointer cannot have a negative index"
+        return self.elements[index]
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        assert index >= 0, "a pointer cannot have a negative index"
+        self.elements[index] = value
+
+
+def carray(ptr: Any, shape: Any, dtype: Any = None) -> Any:
+    elements = ptr.elements if dtype is None else ptr.elements.view(dtype)
+    return elements[: math.prod(shape) if isinstance(shape, tuple) else shape].reshape(shape)
+
+
+def farray(ptr: Any, shape: Any, dtype: Any = None) -> Any:
+    return carray(ptr, shape[::-1] if isinstance(shape, tuple) else shape, dtype).T
+
+
+def to_fixed_tuple(array: Any, length: int) -> Any:
+    return tuple(array[k] for k in range(length))
+
+
+def tuple_setitem(tup: Any, idx: int, val: Any) -> Any:
+    assert 0 <= idx < len(tup)
+    return tuple(type(item)(val) if k == idx else item for k, item in enumerate(tup))
+
+
+def cross2d(a: Any, b: Any) -> Any:
+    first, second = np.asarray(a), np.asarray(b)
+    if first.shape[-1] != 2 or second.shape[-1] != 2:
+        raise ValueError("Incompatible dimensions for 2D cross product")
+    return np.asarray(first[..., 0] * second[..., 1] - first[..., 1] * second[..., 0])

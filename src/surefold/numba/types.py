@@ -89,6 +89,10 @@ class Number(_Scalar):
 
 
 class Integer(Number):
+    @classmethod
+    def from_bitwidth(cls, bitwidth: int, signed: bool = True) -> "Integer":
+        return Integer(f"{'u' * (not signed)}int{bitwidth}")
+
     @property
     def signed(self) -> bool:
         return self.name[0] == "i"
@@ -144,6 +148,47 @@ class Omitted(Type):
         self.value = value
 
 
+class CharSeq(Type):
+    def __init__(self, count: int) -> None:
+        super().__init__(f"{type(self).__name__}[{count}]")
+        self.count = count
+
+
+class UnicodeCharSeq(CharSeq):
+    pass
+
+
+class Bytes(Type):
+    pass
+
+
+class SliceType(Type):
+    pass
+
+
+class RangeType(Type):
+    pass
+
+
+class NumPyRandomGeneratorType(Type):
+    def __init__(self, name: str = "") -> None:
+        super().__init__("NumPyRandomGeneratorType")
+
+
+class RawPointer(Type):
+    pass
+
+
+class CPointer(Type):
+    def __init__(self, dtype: Type) -> None:
+        super().__init__(f"{dtype}*")
+        self.dtype = dtype
+
+
+class WrapperAddressProtocol:
+    """A C function. A subclass defines `__wrapper_address__()` and `signature()`."""
+
+
 class Optional(Type):
     def __init__(self, typ: Type) -> None:
         super().__init__(f"OptionalType({typ})")
@@ -166,7 +211,11 @@ class ArrayCompatible(Type):
     pass
 
 
-class Array(IterableType, ArrayCompatible):
+class Buffer(IterableType, ArrayCompatible):
+    pass
+
+
+class Array(Buffer):
     def __init__(
         self, dtype: Type, ndim: int, layout: str, readonly: bool = False, aligned: bool = True
     ) -> None:
@@ -187,17 +236,27 @@ class Array(IterableType, ArrayCompatible):
 class Record(Type):
     def __init__(self, dtype: np.dtype[_Any]) -> None:
         super().__init__(f"Record({dtype})")
-        self.dtype = dtype
+        self.dtype, self.size = dtype, dtype.itemsize
+
+    @classmethod
+    def make_c_struct(cls, name_types: abc.Iterable[tuple[str, Type]]) -> "Record":
+        return cls(np.dtype([(name, kind.name) for name, kind in name_types], align=True))
+
+    @property
+    def fields(self) -> abc.Mapping[str, _Any]:
+        return self.dtype.fields or {}
 
 
 class NPDatetime(_Scalar):
     def __init__(self, unit: str) -> None:
         super().__init__(f"datetime64[{unit}]")
+        self.unit = unit
 
 
 class NPTimedelta(_Scalar):
     def __init__(self, unit: str) -> None:
         super().__init__(f"timedelta64[{unit}]")
+        self.unit = unit
 
 
 class BaseTuple(Type):
@@ -206,8 +265,10 @@ class BaseTuple(Type):
     def __init__(self, types: abc.Iterable[Type]) -> None:
         self.types = tuple(types)
         self.count = len(self.types)
-        title = self.instance_class.__name__ if self.instance_class else "Tuple"
-        super().__init__(f"{title}({', '.join(map(str, self.types))})")
+        title = self.instance_class.__name__ if self.instance_class else type(self).__name__
+        is_uniform = isinstance(self, Sequence) and self.types
+        shown = f"{self.types[0]} x {self.count}" if is_uniform else ", ".join(map(str, self.types))
+        super().__init__(f"{title}({shown})")
 
     @staticmethod
     def from_types(types: abc.Iterable[Type], cls: type | None = None) -> "BaseTuple":
@@ -235,7 +296,10 @@ class BaseAnonymousTuple(BaseTuple):
 
 
 class Tuple(BaseAnonymousTuple):
-    pass
+    def __new__(cls, types: abc.Iterable[Type]) -> _Any:
+        """With items of one type, it is a `UniTuple`."""
+        is_uniform = isinstance(types, abc.Sequence) and len(set(types)) == 1
+        return UniTuple(types[0], len(types)) if is_uniform else super().__new__(cls)  # type: ignore[index,arg-type]
 
 
 class UniTuple(BaseAnonymousTuple, Sequence):
@@ -346,7 +410,9 @@ complex64 = c8 = Complex("complex64")
 complex128 = c16 = Complex("complex128")
 none = void = NoneType("none")
 string = unicode_type = UnicodeType("unicode_type")
-pyobject, Any, voidptr = Type("pyobject"), Type("any"), Type("void*")
+pyobject, Any, voidptr = Type("pyobject"), Type("any"), RawPointer("void*")
+slice2_type, slice3_type = SliceType("slice<a:b>"), SliceType("slice<a:b:c>")
+npy_rng = NumPyRandomGeneratorType()
 optional, deferred_type = Optional, DeferredType
 
 signed_domain = frozenset((int8, int16, int32, int64))

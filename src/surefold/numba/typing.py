@@ -16,6 +16,8 @@ _PYTHON = {
     complex: types.complex128,
     str: types.unicode_type,
     type(None): types.none,
+    bytes: types.Bytes("bytes"),
+    range: types.RangeType("range_state_int64"),
 }
 
 
@@ -25,6 +27,10 @@ def from_dtype(dtype: Any) -> types.Type:
         return types.Record(dtype)
     if dtype.kind in "Mm":
         return (types.NPDatetime if dtype.kind == "M" else types.NPTimedelta)(np.datetime_data(dtype)[0])
+    if dtype.kind in "US":
+        return (
+            types.UnicodeCharSeq(dtype.itemsize // 4) if dtype.kind == "U" else types.CharSeq(dtype.itemsize)
+        )
     found = vars(types).get("boolean" if dtype.kind == "b" else dtype.name)
     if not isinstance(found, types.Number | types.Boolean):
         raise NotImplementedError(f"the dtype {dtype} is not supported")
@@ -52,6 +58,8 @@ def typeof(value: Any) -> types.Type:
         return found
     if isinstance(value, int):
         return types.int64 if value < 2**63 else types.uint64
+    if isinstance(value, slice):
+        return types.slice2_type if value.step is None else types.slice3_type
     if isinstance(value, np.ndarray):
         layout = {"C": "C", "F": "F"}.get(layout_of(value), "A")
         return types.Array(from_dtype(value.dtype), value.ndim, layout, not value.flags.writeable)
@@ -69,6 +77,8 @@ def typeof(value: Any) -> types.Type:
         return types.NumberClass(from_dtype(value))
     if found := getattr(value, "_numba_type_", None):
         return found  # type: ignore[no-any-return]
+    if isinstance(value, np.random.Generator):
+        return types.npy_rng
     raise ValueError(f"a {type(value).__name__} has no type in compiled code")
 
 

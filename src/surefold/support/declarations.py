@@ -60,6 +60,9 @@ class Declaration(NamedTuple):
     forwards: bool = False  # A kernel calls the function that it captures as `compiled`, in its place.
 
 
+# By name, what stands for the methods and attributes that have been added to Numba's types.
+ADDED_METHODS: dict[str, FunctionType] = {}
+ADDED_ATTRIBUTES: dict[str, FunctionType] = {}
 _overloaded: dict[int, tuple[Any, tuple[Overload, ...]]] = {}  # By the first's id.
 
 
@@ -89,7 +92,14 @@ def _identity(thing: Any) -> Any:
     return thing.__code__ if type(thing) is FunctionType else id(thing)
 
 
+def forget_callers(thing: Any) -> None:
+    """Code that was compiled with a call of this function is not used again, since guards test its code."""
+    if type(thing) is FunctionType:
+        thing.__code__ = thing.__code__.replace()
+
+
 def add_overload(thing: Any, overload: Overload) -> None:
+    forget_callers(thing)
     _overloaded[id(thing)] = thing, (*_overloaded.get(id(thing), (thing, ()))[1], overload)
 
 

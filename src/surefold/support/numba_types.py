@@ -10,7 +10,7 @@ import numpy as np
 
 from surefold.support.declarations import Declaration, Signature, Type
 from surefold.support.fastmath import rules_named
-from surefold.support.record_dtypes import dtype_text
+from surefold.support.record_dtypes import dtype_from, dtype_text
 
 WRAPPING: list[str] = []  # Patterns for the qualified names of the functions whose integers wrap.
 
@@ -67,9 +67,10 @@ def type_from(kind: Any) -> Type:
         return Type("set" if isinstance(kind, types.Set) else "list", items=(type_from(kind.dtype),))
     if isinstance(kind, types.DictType):
         return Type("dict", items=(type_from(kind.key_type), type_from(kind.value_type)))
-    if isinstance(kind, types.ClassInstanceType | types.DeferredType):
+    if isinstance(kind, types.ClassInstanceType | types.DeferredType | types.CPointer | types.RawPointer):
         return Type("instance")
-    if isinstance(kind, types.UnicodeType | types.Callable | types.DTypeSpec | types.FunctionType):
+    objects = types.UnicodeType, types.Callable, types.DTypeSpec, types.FunctionType, types.SliceType
+    if isinstance(kind, (*objects, types.NumPyRandomGeneratorType)):
         return Type("object")
     return Type("none") if kind == types.none else Type("unknown", str(kind))
 
@@ -134,6 +135,8 @@ def _theirs(dialect: Dialect, kind: Type, literal: bool) -> Any:
     types = dialect.types
     if literal and type(kind.constant) in (bool, int, str):
         return types.literal(kind.constant)
+    if kind.kind == "array" and kind.dtype.startswith("{"):
+        return dialect.typeof(np.empty((0,) * kind.rank, dtype_from(kind.dtype))[()])
     if kind.kind in ("number", "array"):
         number = getattr(types, "boolean" if kind.dtype == "bool" else kind.dtype)
         return number if kind.kind == "number" else types.Array(number, kind.rank, kind.layout)

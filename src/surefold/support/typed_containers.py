@@ -159,8 +159,8 @@ class Typed:
 class List(Typed, UserList[Any]):
     """A list. While its items are numbers or tuples of them, it passes between kernels unconverted."""
 
-    def __init__(self, items: Iterable[Any] = ()) -> None:
-        self.data = []
+    def __init__(self, items: Iterable[Any] = (), *, lsttype: Any = None) -> None:
+        self.data, self.columns = [], (item_for(lsttype.item_type),) if lsttype else ()
         self.extend(items)
 
     @classmethod

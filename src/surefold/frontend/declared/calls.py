@@ -4,17 +4,20 @@ import functools
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from surefold.frontend.arrays.broadcasting import elementwise
 from surefold.frontend.arrays.elements import array_of, evaluated
 from surefold.frontend.context import Context, Unreachable
 from surefold.frontend.declared import signatures
 from surefold.frontend.declared.expressions import are_numeric, boxed, each_number, finished, returned
 from surefold.frontend.declared.numbers import fitted
+from surefold.frontend.declared.overlaps import stored_in_order
 from surefold.frontend.declared.trees import prepared
 from surefold.frontend.source.liveness import parameters
 from surefold.frontend.statements.merges import Edge
 from surefold.frontend.values.conversions import strong
-from surefold.frontend.values.model import NONE, Container, Function, Value
+from surefold.frontend.values.model import NONE, Constant, Container, Function, Value
 from surefold.frontend.values.objects import read
 from surefold.support.declarations import Declaration, Signature, loaded_adapter
 from surefold.support.lookups import is_library
@@ -53,7 +56,7 @@ def call(
     if declaration.forwards:
         return cx.call(read(cx, function.home, function.slot, "cell", "compiled"), *args, **keywords)
     if declaration.overloads:
-        function = signatures.implementation(cx, function.name, declaration, args, keywords)
+        function = signatures.implementation(cx, function.home.__name__, declaration, args, keywords)
         return call(cx, function, args, keywords, deliver, bind, run)
     function = replace(function, node=prepared(function.node))
 
@@ -70,15 +73,21 @@ def call(
             signature = signatures.chosen(cx, function.name, declaration.signatures, [*variables.values()])
         return returned(enter(variables, signature, deliver))
     args = [_operand(cx, value) for value in args]
-    if keywords or len(args) != len(parameters(function.node)):
-        problem = f"in a kernel, the ufunc {function.name} takes only its operands, by position"
-        raise cx.type_error(problem, "assign its result to the output, as in out[...] = f(x)")
+    count = len(parameters(function.node))
+    args, outs = args[:count], [*args[count:], *keywords.values()]
+    if len(args) < count or len(outs) > 1 or keywords.keys() - {"out"}:
+        raise cx.type_error(
+            f"in a kernel, the ufunc {function.name} takes only {count} operands and an output"
+        )
     loop = signatures.chosen_loop(cx, function.name, declaration.signatures, args)
 
     def on_numbers(*numbers: Value) -> Value:
         return each_number(enter(bind(cx, function, list(numbers), {}), loop, None), strong)
 
     result = elementwise(cx, on_numbers, *args)
+    if outs and not stored_in_order(cx, outs[0], args, lambda: result):
+        cx.call(Constant(np.copyto), outs[0], result)
+    result = outs[0] if outs else result
     return evaluated(cx, result) if deliver else result
 
 

@@ -13,6 +13,7 @@ from surefold.frontend.context import Context
 from surefold.frontend.declared.choosing import loops_of, numbas_loop
 from surefold.frontend.declared.numbers import cast, fitted, operate, typed
 from surefold.frontend.declared.overlaps import stored_in_order
+from surefold.frontend.declared.threads import keep_in_order
 from surefold.frontend.declared.trees import is_observed
 from surefold.frontend.values import operators, wrapping
 from surefold.frontend.values.conversions import number_of, python_number
@@ -109,8 +110,16 @@ def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value, in_place: boo
     ufunc, on_numbers = OPERATORS[syntax], functools.partial(operate, syntax, cx, wraps=cx.frame.wraps)
     if not in_place or isinstance(operands[0], Number):
         return _array_expression(cx, ufunc, on_numbers, operands)
+    if syntax in (ast.Mult, ast.Div) and _is_array_reduction(cx, operands[0]):
+        keep_in_order(cx)
     result = _array_expression(cx, ufunc, on_numbers, loop_operands(cx, ufunc, operands))
     return operands[0] if stored_in_order(cx, operands[0], operands, lambda: result) else result
+
+
+def _is_array_reduction(cx: Context, target: Value) -> bool:
+    """Numba gives each thread its own copy of an outer array that a prange updates by name."""
+    is_outer = isinstance(target, Array) and target.born < (cx.parallel_since or 0)
+    return is_outer and target in cx.frame.variables.values()
 
 
 def are_numeric(values: Sequence[Value]) -> bool:

@@ -15,7 +15,7 @@ from surefold.frontend.arrays.broadcasting import converted
 from surefold.frontend.arrays.elements import array_of, evaluated, is_binding
 from surefold.frontend.arrays.reshaping import as_copy
 from surefold.frontend.context import Context
-from surefold.frontend.declared import expressions, threads
+from surefold.frontend.declared import expressions, overloads, threads
 from surefold.frontend.declared.calls import watch_overloads
 from surefold.frontend.declared.choosing import resolved
 from surefold.frontend.declared.expressions import are_numeric, dtype_of, each_number, finished
@@ -31,7 +31,8 @@ from surefold.frontend.declared.numbers import (
     operate,
     typed,
 )
-from surefold.frontend.declared.overlaps import layout_of, stored_in_order
+from surefold.frontend.declared.overlaps import ANY_LAYOUT, layout_of, stored_in_order
+from surefold.frontend.source.liveness import assigned, body_of, parameters
 from surefold.frontend.statements.cases import each_case
 from surefold.frontend.table import rule_for
 from surefold.frontend.values.conversions import INTEGER, category, number_of, python_number
@@ -52,11 +53,13 @@ from surefold.frontend.values.model import (
     boolean,
     integer,
 )
+from surefold.frontend.values.objects import dtype_value
 from surefold.frontend.values.operators import name_of, truth
 from surefold.frontend.values.subscripts import subscript
-from surefold.frontend.values.unpacking import counted, iterator
+from surefold.frontend.values.unpacking import counted, items_of, iterator
 from surefold.ir.nodes import Op
 from surefold.library.intrinsics import prange
+from surefold.support.numba_types import dtype_name
 
 Plain = Callable[..., Value]  # Python's or NumPy's own version of the function.
 Rule = Callable[..., Value]  # Of the context, the plain version and the arguments.
@@ -69,7 +72,8 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
     """A call that is written in a declared function."""
     if isinstance(function, Function):
         watch_overloads(cx, function)
-    result = _result(cx, function, args, keywords)
+    ours = functools.partial(_result, cx, function, args, keywords)
+    result = overloads.where_ours_fails(cx, function, args, keywords, ours)
     # A minimum or maximum cannot wrap, and a check would hide that it is a reduction.
     is_extreme = isinstance(function, Constant) and (function.value is min or function.value is max)
     return result if is_extreme else each_number(result, functools.partial(fitted, cx))
@@ -201,7 +205,8 @@ def _extreme(cx: Context, plain: Plain, *args: Value) -> Value:
 
 @_models(range)
 def _range(cx: Context, plain: Plain, *args: Value) -> Value:
-    """Over unsigned bounds, the index is unsigned."""
+    """Floats are truncated. Over unsigned bounds, the index is unsigned."""
+    args = tuple(cast(cx, v, "int64") if isinstance(v, Scalar) and v.dtype in REALS else v for v in args)
     items = plain(*args)
     dtypes = [dtype_of(cx, value) for value in args]
     if not isinstance(items, Counted) or not all(dtype[0] == "u" for dtype in dtypes):
@@ -212,6 +217,11 @@ def _range(cx: Context, plain: Plain, *args: Value) -> Value:
 @_models(np.nditer)
 def _nditer(cx: Context, plain: Plain, *args: Value) -> Value:
     """Numba's goes over one array in C order, or in Fortran's if it is laid out so, and gives 0-d views."""
+    if len(args) == 1 and isinstance(args[0], Tuple) and are_numeric(args[0].items):
+        arrays = [array_of(cx, item) for item in args[0].items]
+        if all(array.rank < 2 or layout_of(cx, array) != "F" for array in arrays):
+            stretched = items_of(cx, cx.call(Constant(np.broadcast_arrays), *arrays))
+            return cx.call(Constant(zip), *(_nditer(cx, plain, array) for array in stretched))
     if len(args) != 1 or not isinstance(args[0], Array | Selection):
         return plain(*args)
     array = evaluated(cx, array_of(cx, args[0]))
@@ -225,6 +235,18 @@ def _nditer(cx: Context, plain: Plain, *args: Value) -> Value:
         return subscript(cx, array, Tuple((*place.items, Constant(...))), "the array")
 
     return iterator(cx, replace(places, item=view), np.nditer)
+
+
+@_models(np.iinfo, np.finfo)
+def _limits(cx: Context, plain: Plain, *args: Value) -> Value:
+    names = [isinstance(value, Constant) and dtype_name(value.value) for value in args]
+    return plain(*(dtype_value(name) if name else value for name, value in zip(names, args, strict=True)))
+
+
+@_models(hash)
+def _hash(cx: Context, plain: Plain, *args: Value) -> Value:
+    is_ours = cx.frame.function.name == "__hash__" or len(args) != 1  # Only a table sees that one.
+    return plain(*args) if is_ours else cx.library("hashes.python_hash", *args)
 
 
 @_models(isinstance)
@@ -246,7 +268,7 @@ def _double(cx: Context, value: Value) -> Value:
 
 
 @_models(sum, "var", "std", np.var, np.std, np.nanmean, np.nanvar, np.nanstd, np.nanmedian)
-@_models(np.percentile, np.quantile, np.nanpercentile, np.nanquantile, np.trapezoid, np.trace)
+@_models(np.trapezoid, np.trace)
 @_models(np.linspace, np.logspace, np.histogram)
 def _in_double_precision(cx: Context, plain: Plain, *args: Value) -> Value:
     return plain(*(_double(cx, value) for value in args))
@@ -262,6 +284,16 @@ def _refuse_nan(cx: Context, value: Value, message: str) -> None:
 def _median(cx: Context, plain: Plain, *args: Value) -> Value:
     result = _in_double_precision(cx, plain, *args)
     _refuse_nan(cx, result, "Numba's median of values with a NaN, or of none, is arbitrary: use np.nanmedian")
+    return result
+
+
+@_models(np.percentile, np.quantile, np.nanpercentile, np.nanquantile)
+def _quantile(cx: Context, plain: Plain, *args: Value) -> Value:
+    result = _in_double_precision(cx, plain, *args)
+    if args and are_numeric(args[:1]) and dtype_of(cx, args[0]) in REALS:
+        cx.library(
+            "quantiles.require_finite_neighbours", array_of(cx, args[0]), result := evaluated(cx, result)
+        )
     return result
 
 
@@ -303,6 +335,26 @@ def _bincount(cx: Context, plain: Plain, *args: Value) -> Value:
     if not isinstance(result, Choice):
         return result
     return each_case(cx, [result], lambda totals: cx.call(Constant(np.asarray), totals, Constant(np.float64)))
+
+
+@_models("ravel", np.ravel)
+def _ravel(cx: Context, plain: Plain, *args: Value) -> Value:
+    """It is a view only if the array's type says that it is in C order."""
+    is_copied = args and (args[0] in ANY_LAYOUT or _is_declared_loosely(cx, args[0]))
+    return _copying(cx, plain, *args) if is_copied else plain(*args)
+
+
+def _is_declared_loosely(cx: Context, value: Value) -> bool:
+    """Whether it is a parameter that each signature gives any layout, as `float64[:, :]` does."""
+    frame = cx.frame
+    assert frame.declaration
+    signatures = () if frame.function.enclosing else frame.declaration.signatures
+    rebound = frozenset().union(*map(assigned, body_of(frame.function.node)))
+    columns = zip(parameters(frame.function.node), *(each.parameters for each in signatures), strict=False)
+    return any(
+        frame.variables.get(name) is value and name not in rebound and {k.layout for k in kinds} == {"A"}
+        for name, *kinds in columns
+    )
 
 
 @_models(np.select)

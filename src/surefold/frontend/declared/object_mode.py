@@ -15,6 +15,7 @@ from surefold.frontend.arrays.elements import evaluated, placement
 from surefold.frontend.context import Context
 from surefold.frontend.control.handing_over import arrays_outside, resume, send
 from surefold.frontend.declared.signatures import variable
+from surefold.frontend.declared.threads import keep_in_order
 from surefold.frontend.source.liveness import assigned, is_local, liveness, reads
 from surefold.frontend.statements.expressions import evaluate, evaluate_optional
 from surefold.frontend.statements.merges import branch
@@ -37,11 +38,9 @@ from surefold.support.declarations import Type
 from surefold.support.numba_types import type_from
 
 
-def is_manager(value: Value) -> bool:
+def is_manager(value: Value, name: str = "objmode") -> bool:
     homes = filter(None, map(sys.modules.get, ("numba", "surefold.numba")))
-    return isinstance(value, Constant) and any(
-        value.value is vars(home).get("objmode", value) for home in homes
-    )
+    return isinstance(value, Constant) and any(value.value is vars(home).get(name, value) for home in homes)
 
 
 def run_block(cx: Context, node: ast.With, outputs: list[ast.keyword]) -> None:
@@ -80,9 +79,10 @@ def run_block(cx: Context, node: ast.With, outputs: list[ast.keyword]) -> None:
 
 
 def _require_plain_place(cx: Context, node: ast.With) -> None:
-    if cx.pranges or cx.callback or cx.handlers or cx.frame.function.enclosing:
+    keep_in_order(cx)
+    if cx.callback or cx.handlers or cx.frame.function.enclosing:
         raise cx.error(
-            "objmode cannot stand in a prange, a try, an inner function or a primitive's function",
+            "objmode cannot stand in a try, an inner function or a primitive's function",
             "move it to code that runs in order",
         )
     try:

@@ -1,5 +1,6 @@
 """Numba's ufuncs write each element as they go, where NumPy's first copy an operand that overlaps."""
 
+import weakref
 from collections.abc import Callable, Sequence
 
 from surefold.frontend.arrays.broadcasting import broadcast_to
@@ -8,7 +9,9 @@ from surefold.frontend.arrays.reshaping import is_contiguous, transposed
 from surefold.frontend.context import Context
 from surefold.frontend.values import wrapping
 from surefold.frontend.values.conversions import category
-from surefold.frontend.values.model import Array, Selection, Value, View
+from surefold.frontend.values.model import NONE, Array, Scalar, Selection, Slice, Tuple, Value, View
+
+ANY_LAYOUT: weakref.WeakSet[Value] = weakref.WeakSet()  # Arrays that Numba does not know to be contiguous.
 
 
 def layout_of(cx: Context, array: Array | Selection) -> str:
@@ -17,6 +20,18 @@ def layout_of(cx: Context, array: Array | Selection) -> str:
         return "C"
     turned = transposed(cx, array, range(array.rank)[::-1])
     return "F" if isinstance(turned, View) and is_contiguous(turned) else "A"
+
+
+def note_subscript(base: Value, index: Value, result: Value) -> Value:
+    """Numba keeps the letter C only through integers and then one plain slice, so `a[1:, :]` loses it."""
+    parts = index.items if isinstance(index, Tuple) else (index,)
+    slices = [k for k, part in enumerate(parts) if isinstance(part, Slice)]
+    is_plain = all(isinstance(part, Slice | Scalar) for part in parts)
+    is_stepped = any(isinstance(part, Slice) and part.step is not NONE for part in parts)
+    is_lost = is_stepped or (is_plain and slices not in ([], [len(parts) - 1]))
+    if isinstance(result, View) and result is not base and (is_lost or base in ANY_LAYOUT):
+        ANY_LAYOUT.add(result)
+    return result
 
 
 def stored_in_order(

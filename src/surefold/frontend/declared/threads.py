@@ -11,7 +11,7 @@ from surefold.frontend.values.objects import value_of
 from surefold.ir.nodes import Memory
 from surefold.support.declarations import Declaration
 
-THREAD_ID = "the thread's id"  # A prange that writes a memory of this name runs on one thread.
+IN_ORDER = "the order of iterations"  # A prange that writes a memory of this name runs on one thread.
 _REAL, _OURS = "numba.np.ufunc.parallel", "surefold.numba.special"
 
 
@@ -35,11 +35,16 @@ def _counts() -> _Counts:
     return COUNTS
 
 
+def keep_in_order(cx: Context) -> None:
+    """Has each `prange` around this point run as a `range`."""
+    cx.writes.append(Memory(IN_ORDER, "int64", "fresh"))
+
+
 def called(cx: Context, thing: Any) -> Value | None:
     if type(thing) is not FunctionType or thing.__module__ not in (_REAL, _OURS):
         return None
     if thing.__name__ == "get_thread_id":
-        cx.writes.append(Memory(THREAD_ID, "int64", "fresh"))
+        keep_in_order(cx)
         return integer(0)
     if thing.__name__ != "get_num_threads":
         return None

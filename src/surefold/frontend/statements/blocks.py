@@ -180,6 +180,11 @@ def _with(cx: Context, node: ast.With) -> None:
             manager := evaluate(cx, function)
         ):
             keywords = []
+        case [ast.withitem(ast.Call(function, [size], []), None)] if object_mode.is_manager(
+            evaluate(cx, function), "parallel_chunksize"
+        ):
+            evaluate(cx, size)  # No result depends on it.
+            return execute(cx, node.body)
         case _:
             refuse(cx, node)
     if object_mode.is_manager(manager):

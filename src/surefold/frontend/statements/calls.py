@@ -20,7 +20,8 @@ from surefold.frontend.context import CompileAxisError, CompileTypeError, Compil
 from surefold.frontend.control import faults, recursion
 from surefold.frontend.control.handing_over import hand_over
 from surefold.frontend.declared import calls as declared_calls
-from surefold.frontend.declared import type_expressions
+from surefold.frontend.declared import overloads, type_expressions
+from surefold.frontend.declared.containers import as_item
 from surefold.frontend.declared.expressions import received
 from surefold.frontend.declared.signatures import implementation, variable
 from surefold.frontend.draws import calling as draws
@@ -71,7 +72,7 @@ from surefold.frontend.values.python_types import defined, definer, is_string, p
 from surefold.frontend.values.text import as_arguments, brace_formatted
 from surefold.frontend.values.unpacking import items_of, iterator
 from surefold.ir.nodes import Memory
-from surefold.support.declarations import path_to_function
+from surefold.support.declarations import ADDED_METHODS, path_to_function
 from surefold.support.diagnostics import excerpt
 from surefold.support.numba_types import dtype_name
 
@@ -90,7 +91,7 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
         if found := module.called(cx, function, args, keywords):
             return found  # type: ignore[no-any-return]
     if isinstance(function, Function):
-        return inline(cx, function, args, keywords)
+        return inline(cx, function, as_item(cx, function, args), keywords)
     if isinstance(function, Method):
         return _method(cx, function.receiver, function.name, args, keywords)
     if not isinstance(function, Constant):
@@ -153,10 +154,16 @@ def _now(cx: Context, function: Callable[..., Any], args: list[Any], keywords: d
 
 def _method(cx: Context, receiver: Value, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
     if isinstance(receiver, Constant) and is_string(receiver.value):
+        if name != "format":
+            given = [constant_of(cx, value, f"an argument of {name}()") for value in args]
+            named = {key: constant_of(cx, value, key) for key, value in keywords.items()}
+            return _now(cx, getattr(receiver.value, name), given, named)
         return brace_formatted(cx, receiver.value, args, keywords)
     if is_builtin(receiver):
         return invoke(cx, receiver, name, *args, **keywords)
     function = own_function(receiver, name)
+    if function is None and name not in METHODS:
+        return call(cx, overloads.member(cx, ADDED_METHODS[name]), [receiver, *args], keywords)
     if function is None:
         return _apply(cx, METHODS[name], name, [receiver, *args], keywords)
     if isinstance(receiver, Tuple) and receiver.named and function.__code__ is NAMED_TUPLE._replace.__code__:

@@ -9,7 +9,7 @@ from surefold.frontend.arrays.elements import is_unevaluated, traits_of
 from surefold.frontend.context import INT64, Context, Parallel, Unreachable
 from surefold.frontend.control.generators import Consumer
 from surefold.frontend.control.streams import streamed
-from surefold.frontend.declared.threads import THREAD_ID
+from surefold.frontend.declared.threads import IN_ORDER
 from surefold.frontend.draws.sources import GENERATOR
 from surefold.frontend.source.fastmath import regrouped_in
 from surefold.frontend.source.liveness import Names, assigned, liveness
@@ -295,7 +295,7 @@ def _count(cx: Context, items: Counted, loop: _Iteration, visit: Visit, order: O
     def finished(region: Region) -> For:
         node.body = region
         names = {memory.name for memory in cx.writes[written:]}
-        if (draws_in_order and GENERATOR in names) or (node.user and THREAD_ID in names):
+        if (draws_in_order and GENERATOR in names) or (node.user and IN_ORDER in names):
             node.order = Order.SERIAL
         changed = (cx.heap.owners[op.attr.memory].root for op in ops(region, "put"))
         is_shared = items.order is Order.PRANGE and any(node.span not in kind.scopes for kind in changed)

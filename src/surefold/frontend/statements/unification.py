@@ -166,6 +166,7 @@ def _by_family(cx: Context, values: list[Value], since: int, visible: Visible, l
         inner = unify(cx, [Tuple(components_of(value)) for value in values], since, visible, looped)
         return inner if is_conflict(inner) else Composite(family(values[0]), inner, values[0])
     is_numbas = bool(cx.frames) and cx.frame.declaration is not None  # It gives a variable one type.
+    is_numbas &= not all(isinstance(value, Constant | Function) for value in values)
     if is_numbas or not 1 < len(families) <= MOST_ALTERNATIVES:
         return Same(_conflict(values))
     cx.has_conflict = cx.has_choices = True

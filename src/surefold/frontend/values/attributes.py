@@ -1,5 +1,6 @@
 """`value.name`, for every kind of value."""
 
+import collections
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from surefold.frontend.arrays.reshaping import reversed_axes
 from surefold.frontend.columns import uses as columns
 from surefold.frontend.columns.model import Column, Element, Table
 from surefold.frontend.context import CompileAttributeError, Context
+from surefold.frontend.declared import foreign, overloads
 from surefold.frontend.draws import calling as draws
 from surefold.frontend.heap import uses
 from surefold.frontend.heap.objects import is_light_list, require_on_heap
@@ -41,6 +43,7 @@ from surefold.frontend.values.model import (
     Tuple,
     Value,
     View,
+    boolean,
     integer,
     integers,
     parts,
@@ -48,6 +51,7 @@ from surefold.frontend.values.model import (
 from surefold.frontend.values.objects import ABSENT, dtype_value
 from surefold.frontend.values.python_types import defined, definer, is_string
 from surefold.ir.operations import const, item_size
+from surefold.support.declarations import ADDED_ATTRIBUTES, ADDED_METHODS
 
 
 def complex_part(cx: Context, value: Value, which: int) -> Value:
@@ -81,11 +85,19 @@ def _strides(cx: Context, array: Array) -> Value:
     return integers(placement(cx, array)[1])
 
 
+def _flags(cx: Context, array: Array) -> Value:
+    _strides(cx, array)
+    views = stored(cx, array), stored(cx, reversed_axes(cx, array))
+    by_rows, by_columns = (boolean(sharing.is_row_major(cx, view)) for view in views)
+    return Tuple((by_rows, by_columns, by_rows), Constant(_Flags))
+
+
 _OF_ARRAYS: dict[str, Callable[[Context, Array], Value]] = {
     "shape": lambda cx, array: integers(array.shape),
     "size": lambda cx, array: integer(cx.size(array.shape)),
     "nbytes": lambda cx, array: integer(cx.op("mul", cx.size(array.shape), item_size(array.dtype))),
     "strides": _strides,
+    "flags": _flags,
     "T": reversed_axes,
     "mT": lambda cx, array: METHODS["swapaxes"](cx, array, integer(-1), integer(-2)) or array,
     "flat": lambda cx, array: replace(
@@ -100,6 +112,11 @@ _OF_TYPES: dict[str, Callable[[Array], Value]] = {
 }
 
 
+# All but `format` run while compiling. Those that give lists or bytes are left out.
+_OF_STRINGS = {name for name in vars(str) if name[0] != "_" and "split" not in name} - {
+    *("encode", "format_map", "maketrans", "translate")
+}
+_Flags = collections.namedtuple("flags", "c_contiguous f_contiguous contiguous")  # type: ignore[name-match]
 _BOUNDS = ("start", "stop", "step")
 
 
@@ -162,7 +179,7 @@ def attribute(cx: Context, value: Value, name: str) -> Value:
         if is_own and (found := member(cx, value, name)) is not ABSENT:
             return found
     elif isinstance(value, Constant):
-        if name == "format" and is_string(value.value) and definer(type(value.value), name) is str:
+        if name in _OF_STRINGS and is_string(value.value) and definer(type(value.value), name) is str:
             return Method(value, name)
         if isinstance(found := outside.attribute(cx, value, name), Maybe) and found.absent is UNBOUND:
             cx.require(found.present, "raise", "AttributeError", f"this object has no attribute '{name}' yet")
@@ -174,8 +191,20 @@ def attribute(cx: Context, value: Value, name: str) -> Value:
             suggestion(name, _names_in(value.value)),
             CompileAttributeError,
         )
+    if cx.frames and cx.frame.declaration and (added := _for_numba(cx, value, name)):
+        return added
     cure = suggestion(name, [*METHODS, *_OF_ARRAYS, *_OF_TYPES]) or _CURES.get(name, "")
     raise cx.error(f"a kernel cannot use .{name} of {kind_name(value)}", cure)
+
+
+def _for_numba(cx: Context, value: Value, name: str) -> Value | None:
+    if name == "ctypes" and isinstance(value, Array):
+        return foreign.address_of(cx, value)
+    if name == "data" and isinstance(value, foreign.Address):
+        return value
+    if name in ADDED_ATTRIBUTES:
+        return cx.call(overloads.member(cx, ADDED_ATTRIBUTES[name]), value)
+    return Method(value, name) if name in ADDED_METHODS and name not in METHODS else None
 
 
 def _names_in(thing: object) -> list[str]:

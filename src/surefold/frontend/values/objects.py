@@ -45,6 +45,7 @@ from surefold.support.lookups import MISSING, fetch, is_library
 from surefold.support.numba_types import is_type
 
 ABSENT = Constant(MISSING)
+FROZEN = "the globals of declared functions are compiled in"  # A lesson.
 _PYTHON_DTYPES = {
     "bool": "bool",
     "int": "int64",
@@ -174,10 +175,20 @@ def _word(cx: Context, word: int, low: int, high: int) -> Op:
     return cx.op("input", kind=Kind.INT, attr=(word, low, high))
 
 
+def _is_frozen(cx: Context, slot: Slot) -> bool:
+    """Whether Numba would take it for a constant."""
+    while slot.origin.how in ("attribute", "item"):
+        slot = cx.inputs.slots[slot.origin.parent]
+    is_outer = slot.origin.how in ("global", "cell", "default", "keyword_default")
+    return is_outer and cx.inputs.slots[slot.origin.parent].declaration is not None
+
+
 def _number(cx: Context, slot: Slot) -> Number:
     weak = slot.dtype in _PYTHON_DTYPES
     dtype = _PYTHON_DTYPES[slot.dtype] if weak else slot.dtype.removeprefix("numpy.")
     kind = kind_of(component(dtype))
+    if FROZEN in cx.lessons and category(dtype) != COMPLEX and _is_frozen(cx, slot):
+        return _constant_number(cx.inputs.pin(slot), dtype, weak)
     if kind in (Kind.F32, Kind.F64):
         words = range(slot.word, slot.word + (2 if category(dtype) == COMPLEX else 1))
         doubles = [cx.op("input", kind=Kind.F64, attr=(word,)) for word in words]

@@ -10,6 +10,7 @@ from surefold.frontend.arrays.indexing import checked_index, get_item, sliced
 from surefold.frontend.columns import uses as columns
 from surefold.frontend.columns.model import Column, Table
 from surefold.frontend.context import CompileIndexError, Context, Unreachable
+from surefold.frontend.declared.overlaps import note_subscript
 from surefold.frontend.declared.type_expressions import array_type
 from surefold.frontend.heap import uses
 from surefold.frontend.heap.objects import record_at
@@ -53,13 +54,14 @@ def subscript(cx: Context, base: Value, index: Value, name: str) -> Value:
     if isinstance(base, Container) or (isinstance(base, Array | Selection) and containers.among([index])):
         return containers.subscript(cx, base, index, lambda array, key: subscript(cx, array, key, name))
     if isinstance(base, Array | Selection):
-        return get_item(cx, array_of(cx, base), index, name)
+        found = get_item(cx, array_of(cx, base), index, name)
+        return note_subscript(base, index, found) if cx.frames and cx.frame.declaration else found
     if isinstance(base, Records):
         return records.subscript(cx, base, containers.as_array(cx, index), name)
     if isinstance(base, Tuple):
         return tuple_item(cx, base, index, name)
-    if isinstance(base, Constant) and type(base.value) is bytes:
-        position = _constant_index(cx, index, "a string of bytes")
+    if isinstance(base, Constant) and type(base.value) in (bytes, str):
+        position = _constant_index(cx, index, "a string")
         if isinstance(position, int) and not -len(base.value) <= position < len(base.value):
             raise cx.error(f"{position} is outside a string of {len(base.value)}", kind=CompileIndexError)
         return literal(base.value[position])

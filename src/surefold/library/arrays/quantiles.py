@@ -163,3 +163,9 @@ def nanquantile(a: Any, q: Any, **options: Any) -> Any:
 
 def nanpercentile(a: Any, q: Any, **options: Any) -> Any:
     return _quantile(a, q, np.asarray(np.asarray(q) / 100), True, **options)
+
+
+def require_finite_neighbours(a: Any, result: Any) -> None:
+    """Numba has rules of its own for a quantile beside an infinity."""
+    if not np.all(np.isfinite(result)) and np.any(np.isinf(a)):
+        raise ValueError("Numba's quantile beside an infinity is unlike NumPy's: leave the infinities out")
