@@ -17,6 +17,14 @@ os.environ["SUREFOLD_VERIFY"] = "1"
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
 gc.set_threshold(50_000)  # Compiles make many objects, and the libraries under test make collections slow.
 
+if os.name != "posix":
+    collect_ignore = ["fuzz"]  # Its judge forks, and its arrays lie between protected pages.
+
+
+def pytest_runtest_setup(item):
+    if os.name != "posix" and item.get_closest_marker("posix"):
+        pytest.skip("needs POSIX")
+
 
 def pytest_collection_modifyitems(config, items):
     left_out = {i for i in items if i.get_closest_marker("cpu_only") and i.nodeid.startswith("tests/gpu/")}

@@ -31,17 +31,26 @@ emulated() {
     local tags=(--platform "manylinux2014_$other")
     for minor in {17..28}; do tags+=(--platform "manylinux_2_${minor}_$other"); done
     python3 -m pip install -q --target "$prefix/lib/python3.11/site-packages" --upgrade --python-version 3.11 \
-        --only-binary :all: "${tags[@]}" numpy llvmlite z3-solver cloudpickle platformdirs rich threadpoolctl \
-        pytest mpmath scipy pandas
+        --only-binary :all: "${tags[@]}" numpy llvmlite z3-solver cloudpickle platformdirs pyelftools rich \
+        threadpoolctl pytest mpmath scipy pandas
+}
+
+# Emulation is forty times slower, and cannot start interpreters. These tests depend most on the processor.
+emulated_selection() {
+    "${python[@]}" -m pytest -q tests/runtime/test_{pool,other_systems}.py tests/library/test_{draws,selection}.py \
+        tests/frontend/test_fastmath.py -k "(test_pool and not fork) or same_bits or test_draws.py or test_selection or test_fastmath" &
+    local status=0
+    "${python[@]}" -m pytest -q tests/transforms/test_{nests,skewing_and_stages,irregular_loops,rare_updates}.py \
+        tests/library/test_matrix_products.py || status=$?
+    wait $! && return $status
 }
 
 case $leg in
-oldest | newest) default=(-n auto) ;;
+oldest | newest) ;;
 emulated)
     if [ "$(uname -m)" = x86_64 ]; then other=aarch64 platform=linux-aarch64; else other=x86_64 platform=linux-64; fi
     command -v "qemu-$other" >/dev/null || { echo "qemu-$other is missing: install qemu-user" >&2 && exit 1; }
     python=(env PYTHONPATH=src "qemu-$other" -cpu max -L "$prefix/$other-conda-linux-gnu/sysroot" "${python[@]}")
-    default=(tests/corpus tests/transforms) # Tests that start interpreters cannot run there.
     ;;
 *) echo "unknown environment $leg: choose oldest, newest or emulated" >&2 && exit 2 ;;
 esac
@@ -49,4 +58,10 @@ if [ ! "$prefix/.installed" -nt pyproject.toml ]; then
     "$leg"
     touch "$prefix/.installed"
 fi
-"${python[@]}" -m pytest -q "${@:-${default[@]}}"
+if [ $# -gt 0 ]; then
+    "${python[@]}" -m pytest -q "$@"
+elif [ "$leg" = emulated ]; then
+    emulated_selection
+else
+    "${python[@]}" -m pytest -q -n auto
+fi

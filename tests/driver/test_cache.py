@@ -103,6 +103,7 @@ def test_damaged_entries_are_ignored_and_replaced(folder, damage):
 
 
 @pytest.mark.parametrize("depth", range(3))
+@pytest.mark.posix
 def test_what_others_can_write_is_not_loaded(folder, depth):
     cache.store(KEY, b"content")
     shared = [folder, folder / KEY, *(folder / KEY).iterdir()][depth]

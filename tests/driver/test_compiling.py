@@ -33,6 +33,7 @@ print(sf.sum(np.arange(10**6)), threading.stack_size())
 """
 
 
+@pytest.mark.posix
 def test_small_thread_stacks(tmp_path):
     environment = os.environ | {"SUREFOLD_CACHE_DIR": str(tmp_path)}
     text = SMALL_STACKS.replace("64 * 1024", str(max(2**16, os.sysconf("SC_THREAD_STACK_MIN"))))

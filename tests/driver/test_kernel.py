@@ -116,6 +116,7 @@ def test_errors_show_only_the_users_frames(monkeypatch):
             assert len(caught.traceback) == 1
 
 
+@pytest.mark.posix
 def test_import_starts_nothing_and_a_fork_during_a_compile_is_safe():
     program = """
         import os, sys, threading, warnings

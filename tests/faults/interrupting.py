@@ -42,7 +42,7 @@ def ctrl_c_once_launched(first=lambda: None):
 
     def press():
         first()
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)
 
     previous = signal.signal(signal.SIGINT, handler)
     try:

@@ -88,7 +88,7 @@ def test_ctrl_c_does_not_wait_for_llvm_or_the_solver():
     may_end = threading.Event()
 
     def work():
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)  # Like Windows, this does not wake the main thread.
         may_end.wait()
 
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -103,14 +103,14 @@ def test_ctrl_c_does_not_wait_for_llvm_or_the_solver():
 
 def test_the_solver_leaves_ctrl_c_to_python():
     program = """
-        import os, signal, threading, time
+        import signal, threading, time
         from surefold.prove import smt
 
         signal.signal(signal.SIGINT, lambda *_: None)
 
         def press_until_solved():
             while not solved:
-                os.kill(os.getpid(), signal.SIGINT)
+                signal.raise_signal(signal.SIGINT)
                 time.sleep(0.001)
 
         pigeons = [f"p{k}" for k in range(7)]

@@ -70,6 +70,7 @@ def test_a_thread_with_a_small_stack_compiles_and_runs(tmp_path):
     assert run_python(program, SUREFOLD_CACHE_DIR=str(tmp_path)) == "90000.0 300.0 90000 90000.0"
 
 
+@pytest.mark.posix
 def test_forks_while_another_thread_compiles_and_runs():
     program = """
         import itertools, os, threading, warnings

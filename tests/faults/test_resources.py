@@ -56,6 +56,7 @@ def test_mixed_calls_leave_memory_threads_and_descriptors_flat():
 FIRST_CALL = "import numpy as np, surefold as sf; print(sf.sum(np.arange(5)), sf.stats().compiles)"
 
 
+@pytest.mark.posix
 def test_a_cache_that_is_full_and_then_damaged_only_costs_compiles(tmp_path):
     def run(prelude=""):
         return run_python(prelude + FIRST_CALL, SUREFOLD_CACHE_DIR=str(tmp_path), PYTHONDONTWRITEBYTECODE="1")

@@ -107,6 +107,7 @@ def test_errors_of_the_driver_are_named(stand_in):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.posix
 def test_a_forked_child_is_refused_and_the_parent_goes_on(cuda):
     with sf.options(device=cuda):
         x = sf.fill(sf.zeros(3, np.int32), 1)

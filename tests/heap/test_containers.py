@@ -1,7 +1,6 @@
 """What generated programs do not reach: types, sharing, errors and limits."""
 
 import heapq
-import resource
 import warnings
 from collections import defaultdict, deque
 
@@ -167,7 +166,10 @@ def test_indices_below_a_length_are_proved():
     assert sf.kernel(dot, strict=True)(X) == dot(X)
 
 
+@pytest.mark.posix
 def test_dropped_containers_do_not_pile_up():
+    import resource
+
     def churn(n):
         total = 0
         for k in range(n):

@@ -32,7 +32,8 @@ MODERN = [
     "r.random(n, np.float32), r.standard_normal(n, np.float32), r.integers(0, 2**64, 3, np.uint64)",
 ]
 LEGACY = [
-    "r.randint(n), r.randint(-3, 3 * 2**30, n), r.randint(2**62 + n, size=n), r.randint(9, 99, n, np.int16)",
+    "r.randint(n), r.randint(-3, 3 * 2**30, n, np.int64), r.randint(2**62 + n, size=n, dtype=np.int64),"
+    " r.randint(9, 99, n, np.int16), r.randint(-3, 2**31, n)",
     "r.seed(n), r.rand(), r.rand(2, 3), r.randn(), r.randn(2), r.random_sample(2)",
 ]
 STANDARD = [

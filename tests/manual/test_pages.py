@@ -25,7 +25,9 @@ BLOCK = re.compile(
     re.MULTILINE,
 )
 PAGES = [
-    page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if BLOCK.search(page.read_text())
+    page
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    if BLOCK.search(page.read_text("utf-8"))
 ]
 
 
@@ -38,9 +40,11 @@ def assert_shows(actual, shown):
 @pytest.mark.filterwarnings("error::surefold.SerialWarning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_code_runs(page, tmp_path, monkeypatch, capsys):
+    if ".profile() as" in page.read_text("utf-8") and sys.platform != "linux":
+        pytest.skip("profiling needs Linux")
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__", "np": np, "sf": sf}
-    for number, block in enumerate(BLOCK.finditer(page.read_text())):
+    for number, block in enumerate(BLOCK.finditer(page.read_text("utf-8"))):
         file = tmp_path / f"block_{number}.py"
         file.write_text(block["code"])
         code = compile(block["code"], str(file), "exec")

@@ -152,6 +152,7 @@ def test_float_mode_is_ieee_inside_a_call_and_restored_after_it():
     assert marks[2] == 0
 
 
+@pytest.mark.posix
 def test_fork_with_idle_workers_and_during_a_job():
     program = """
         import os, threading, warnings

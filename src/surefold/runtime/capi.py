@@ -5,8 +5,6 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from surefold.support.system import c_function as c_function
-
 T = TypeVar("T")
 
 ONE_ARGUMENT, FAST_WITH_KEYWORDS = 0x8, 0x82  # METH_O, and METH_FASTCALL | METH_KEYWORDS.

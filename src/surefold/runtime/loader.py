@@ -15,7 +15,6 @@ from surefold.runtime import cache, capi, jit, stats
 from surefold.runtime.native import allocator, boxing, calls, entry, heap, objects, pool, tables
 from surefold.runtime.native.language import FIELDS, Static
 from surefold.support import abi, compiler_options, generators, system
-from surefold.support.system import usable_memory as usable_memory
 
 _EXPORTS: tuple[Any, ...] = (
     *(calls.sf_report, allocator.sf_mark, allocator.sf_release, entry.sf_allocate),
@@ -135,7 +134,7 @@ class Runtime:
 def _cache_limit() -> int:
     """Dask's workers must see memory fall when they spill, so they set glibc's variable, which we obey."""
     asked = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
-    return min(usable_memory() // 8, int(asked) if asked.isdecimal() else _MOST_CACHED)
+    return min(system.usable_memory() // 8, int(asked) if asked.isdecimal() else _MOST_CACHED)
 
 
 def _key_of(part: str) -> str:

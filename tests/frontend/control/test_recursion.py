@@ -1,4 +1,3 @@
-import os
 import signal
 import threading
 
@@ -151,7 +150,7 @@ def test_a_race_in_a_deeper_call_is_seen():
 def test_a_signal_stops_it():
     kernel = sf.kernel(fibonacci)
     kernel(2)
-    timer = threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT))
+    timer = threading.Timer(0.05, signal.raise_signal, (signal.SIGINT,))
     with pytest.raises(KeyboardInterrupt):
         timer.start()
         kernel(90)

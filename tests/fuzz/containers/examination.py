@@ -16,7 +16,6 @@ from surefold.support import compiler_options
 
 ROTATION = ["collecting", "default", "collecting", "python"]
 _REPEATS = 20
-_LIBC = ctypes.CDLL(None)
 
 
 class _MallocInfo(ctypes.Structure):
@@ -27,7 +26,7 @@ class _MallocInfo(ctypes.Structure):
 
 def _allocated():
     """Bytes, where the C library can tell."""
-    if not (info := getattr(_LIBC, "mallinfo2", None)):
+    if not (info := getattr(ctypes.pythonapi, "mallinfo2", None)):
         return 0
     info.restype = _MallocInfo
     return (found := info()).used + found.mapped
