@@ -43,6 +43,8 @@ RUNTIME_FUNCTIONS = {
     "sf_adopt": ("context", "image"),
     # Frees the objects from `first` on, and the arrays retained since `mark`, that are out of reach.
     "sf_collect": ("context", "first", "mark", "kept", "count"),
+    # Rebuilds a hash table, as `runtime.native.tables` describes.
+    "sf_rehash": ("old", "count", "entries", "size", "place", "slots", "whole", "mask", "new"),
     # How many threads a launch from here could use.
     "sf_workers": ("context",),
     # How many tasks, 1 to min(count, MAX_TASKS), the options ask for, given the estimated total time.

@@ -26,6 +26,10 @@ class LinearSolver:
         self.atoms, self._cheap, self._budget = atoms, cheap, budget
         self._verdicts: dict[Facts, bool | None] = {}
 
+    @property
+    def is_spent(self) -> bool:
+        return self._budget is not None and self._budget.left < 0
+
     def entails(self, facts: Facts, goal: Formula) -> bool:
         """Whether the goal is proved to follow from the facts."""
         return all(part in facts or self.excludes(facts, ~part) for part in goal.conjuncts())
@@ -40,7 +44,7 @@ class LinearSolver:
             return False
         problem = self._relevant(facts, claim)
         if problem not in self._verdicts:
-            search = _Search(self._cheap or (self._budget is not None and self._budget.left < 0))
+            search = _Search(self._cheap or self.is_spent)
             allowed = search.budget.left
             refuted = search.refute({}, [], [(formula, 0) for formula in problem], 1) is not None
             if self._budget:
@@ -62,9 +66,10 @@ class LinearSolver:
             seen.update(atoms)
             found = [part for atom in atoms if atom.args for part in self.atoms.definition(atom).conjuncts()]
             if not found:
-                relevant = dict.fromkeys(fact for fact in waiting if _is_relevant(fact, seen))
-                waiting = [fact for fact in waiting if fact not in relevant]
-                found = _ends(list(relevant), _MOST_FACTS // 2)
+                relevant, rest = list[Formula](), list[Formula]()
+                for fact in waiting:
+                    (relevant if _is_relevant(fact, seen) else rest).append(fact)
+                waiting, found = rest, _ends(list(dict.fromkeys(relevant)), _MOST_FACTS // 2)
             fresh = found
             chosen.update(dict.fromkeys(found))
         return tuple(chosen)
@@ -76,18 +81,14 @@ def _ends(facts: Sequence[Formula], count: int) -> list[Formula]:
 
 
 def _is_relevant(fact: Formula, seen: set[Atom]) -> bool:
-    touched = [
-        atom
-        for atom in fact.atoms
-        if atom in seen
-        or (
-            atom.form in ("div", "mod", "min", "max")
-            and any(a.atoms & seen for a in atom.args)
-            and _closed(atom, seen)
-        )
-    ]
-    return bool(touched) and (
-        not all(a.is_parameter for a in touched) or all(a.is_parameter for a in fact.atoms)
+    if fact.subjects is None:
+        atoms = frozenset(atom for atom in fact.atoms if not atom.is_parameter) or fact.atoms
+        fact.subjects = atoms, [atom for atom in atoms if atom.form in ("div", "mod", "min", "max")]
+    atoms, functions = fact.subjects
+    if not seen.isdisjoint(atoms):
+        return True
+    return bool(functions) and any(
+        _closed(atom, seen) and any(arg.atoms & seen for arg in atom.args) for atom in functions
     )
 
 
@@ -103,11 +104,11 @@ class _Search:
 
     def refute(self, rows: Rows, cases: _Cases, assumed: _Cases, bit: int) -> int | None:
         """The case splits behind a contradiction, as bits, or None. `bit` is that of the next split."""
-        rows, cases = dict(rows), list(cases)
+        rows, cases, bounded = dict(rows), list(cases), set[Monomial]()
         for formula, reasons in assumed:
             for part in formula.conjuncts():
                 if part.form == "ge":
-                    add_poly(rows, part.poly, reasons)
+                    add_poly(rows, part.poly, reasons, bounded)
                 else:
                     cases.append((part, reasons))
         for multiplied in (False, True):
@@ -164,7 +165,7 @@ class _Search:
                         done.update(new)
                         products += new
         for lemma in lemmas:
-            add_poly(rows, lemma, reasons)
+            add_poly(rows, lemma, reasons, set())
         return bool(lemmas)
 
 
@@ -184,6 +185,8 @@ def _product(monomial: Monomial, model: Model) -> int:
 
 def _holds(formula: Formula, model: Model) -> bool:
     if formula.form == "ge":
-        poly = formula.poly
-        return poly.constant + sum(c * _value(m, model) for m, c in poly.terms.items()) >= 0
+        total = formula.poly.constant
+        for monomial, coefficient in formula.poly.terms.items():
+            total += coefficient * (model.get(monomial) or _value(monomial, model))
+        return total >= 0
     return (all if formula.form == "and" else any)(_holds(part, model) for part in formula.parts)

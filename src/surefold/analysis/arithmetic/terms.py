@@ -135,7 +135,7 @@ class Poly:
 class Formula:
     """Of form "ge" (`poly >= 0`), or the "and" or "or" of `parts`. Build them with the functions below."""
 
-    __slots__ = ("_hash", "_negation", "atoms", "form", "parts", "poly", "size")
+    __slots__ = ("_hash", "_negation", "atoms", "form", "parts", "poly", "size", "subjects")
 
     def __init__(self, form: str, poly: Poly, parts: "tuple[Formula, ...]" = ()) -> None:
         self.form = form
@@ -145,6 +145,7 @@ class Formula:
         self.size: int = 1 + sum(part.size for part in parts)
         self._hash = hash((form == "or", poly, parts))
         self._negation: Formula | None = None
+        self.subjects: tuple[frozenset[Atom], list[Atom]] | None = None  # Cached by the linear solver.
 
     def __hash__(self) -> int:
         return self._hash

@@ -138,7 +138,7 @@ def _task(
     share = [c.accumulators[fold].share() for fold in folds]
     write_record(f, f.offset(shares, f.binary("mul", task, record_size(sum(share, [])))), sum(share, []))
     c.finish()
-    return name, share
+    return module.shared(name, f), share
 
 
 def record_size(values: list[Value]) -> int:

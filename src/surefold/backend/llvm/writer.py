@@ -1,5 +1,7 @@
 """Writes LLVM's text form. Every helper takes scalars and vectors alike."""
 
+import functools
+import re
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -60,11 +62,16 @@ def _suffix(value: Value) -> str:
     return f"v{value.lanes}{element}" if value.lanes else element
 
 
+_OWN_NAMES = re.compile(r"(?<=%)[vb]\d+\b|^b\d+(?=:)|!tbaa !\d+", re.MULTILINE)
+
+
 class Module:
     def __init__(self) -> None:
         self.functions: list[Function] = []
         self.globals: dict[str, str] = {}  # Declarations, tables and helpers, by name.
         self._metadata: dict[str, int] = {}
+        self._distinct: dict[int, list[tuple[str, Function]]] = {}  # With their names, by length.
+        self._repeats: set[Function] = set()
 
     def metadata(self, contents: str) -> str:
         return f"!{self._metadata.setdefault(contents, len(self._metadata))}"
@@ -75,9 +82,20 @@ class Module:
             self.globals[name] = f'@{name} = private constant [{len(contents)} x i8] c"{text}", align 32'
         return Value("ptr", f"@{name}")
 
+    def shared(self, name: str, function: "Function") -> str:
+        """The name by which to call a finished function: that of an equal one, if this is a repeat."""
+        alike = self._distinct.setdefault(len(function.lines), [])
+        for other_name, other in alike:
+            if other.outline == function.outline:
+                self._repeats.add(function)
+                return other_name
+        alike.append((name, function))
+        return name
+
     def __str__(self) -> str:
+        functions = (str(each) for each in self.functions if each not in self._repeats)
         notes = (f"!{number} = !{{{contents}}}" for contents, number in self._metadata.items())
-        return "\n".join([*self.globals.values(), *map(str, self.functions), *notes, ""])
+        return "\n".join([*self.globals.values(), *functions, *notes, ""])
 
 
 class Function:
@@ -97,6 +115,13 @@ class Function:
 
     def __str__(self) -> str:
         return "\n".join([f"define {self._header} {{", *self._locals, *self.lines, "}"])
+
+    @functools.cached_property
+    def outline(self) -> str:
+        """Its text, with no name, and with its values, labels and alias classes numbered as they come."""
+        numbers: dict[str, int] = {}
+        text = re.sub(r"@[\w.]+", "@", str(self), count=1)
+        return _OWN_NAMES.sub(lambda found: f"#{numbers.setdefault(found[0], len(numbers))}", text)
 
     def do(self, instruction: str) -> None:
         if not self._open:

@@ -6,23 +6,26 @@ that never change are not passed at all. Each set of argument types gets a loop 
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from surefold.analysis.aliases import may_alias
 from surefold.frontend.arrays.elements import evaluated, release
 from surefold.frontend.context import Context, Retranslate
 from surefold.frontend.control.channels import Channel
 from surefold.frontend.control.handlers import Classes, Failure, Handler, handling
+from surefold.frontend.source.liveness import computed_in_recursion, returns_nothing
 from surefold.frontend.statements.merge_forms import family
 from surefold.frontend.values import state
 from surefold.frontend.values.conversions import FLOAT, category
 from surefold.frontend.values.model import (
+    NONE,
     STATE,
     Constant,
     Function,
     Keywords,
     Maybe,
     Number,
+    Scalar,
     State,
     Tuple,
     Value,
@@ -38,6 +41,7 @@ Variables = dict[str, Value]
 Expand = Callable[[Variables], Value]  # Inlines the function's body.
 
 _RECURSIVE = "this function calls itself"  # A lesson, with its definition.
+_NO_STATE = Tuple(())
 _MOST_ATTEMPTS = 50
 _MOST_LEVELS = 4
 _MOST_UNROLLED = 900  # Nodes.
@@ -75,7 +79,7 @@ def call(cx: Context, function: Function, variables: Variables, expand: Expand, 
         if earlier or not is_recursive(cx, function):
             return expand(variables)
         this.procedure = _Procedure(cx, variables)
-        return this.procedure.run(expand)
+        return this.procedure.run(function, expand)
     finally:
         cx.calls.pop()
 
@@ -130,12 +134,24 @@ class _Procedure:
     def _channels(self) -> list[Channel]:
         return [*self._arguments.values(), self._state, self._last_state, self._result]
 
-    def run(self, expand: Expand) -> Value:
+    def _guess(self, function: Function) -> None:
+        """Starts from what the text suggests, since each wrong guess costs a translation of the body."""
+        cx = self._cx
+        self._send(self._entry)
+        for name in computed_in_recursion(function.node):
+            if type(value := self._entry.get(name)) is Scalar:
+                self._arguments[name].send(replace(value, op=cx.get(Cell(value.op.kind, name))))
+        if returns_nothing(function.node):
+            self._result.send(NONE)
+        if not cx.has_state:
+            self._last_state.send(self._shared_state())
+        for channel in self._channels:
+            channel.settle()
+
+    def run(self, function: Function, expand: Expand) -> Value:
         cx, before = self._cx, self._cx.frame.variables
         with cx.into([]):
-            self._send(self._entry)
-            for channel in self._channels:
-                channel.settle()
+            self._guess(function)
         for _ in range(_MOST_ATTEMPTS):
             cx.frame.variables, answered, loops = dict(before), len(cx.apart), cx.loop_path[-1]
             raised = self._awaited, len(self._failure.sources)
@@ -264,7 +280,7 @@ class _Procedure:
         """What belongs to one call stays with it."""
         entries = state.current(self._cx).entries
         shared = {key: value for key, value in entries.items() if key[0].born < self._start}
-        return State(shared) if self._cx.has_state else Tuple(())
+        return State(shared) if self._cx.has_state else _NO_STATE
 
     def _take_state(self, shared: Value) -> None:
         if isinstance(shared, State):

@@ -74,6 +74,27 @@ def yields(function: Definition) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
+def returns_nothing(function: Definition) -> bool:
+    returns = (node for node in _own_nodes(function) if isinstance(node, ast.Return))
+    return isinstance(function, ast.FunctionDef) and not any(node.value for node in returns)
+
+
+@functools.lru_cache(maxsize=1024)
+def computed_in_recursion(function: Definition) -> Names:
+    """The parameters for which the function, in a call by its own name, passes something that it computes."""
+    own, found = assigned(function), set()
+    for node in _own_nodes(function) if isinstance(function, ast.FunctionDef) else ():
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == function.name:
+            for name, argument in zip(parameters(function), node.args, strict=False):
+                if isinstance(argument, ast.Starred):
+                    break
+                sources = own | {name} if isinstance(argument, ast.BinOp) else own
+                if isinstance(argument, ast.BinOp | ast.Name) and reads(argument) & sources:
+                    found.add(name)
+    return frozenset(found)
+
+
+@functools.lru_cache(maxsize=1024)
 def scope_changer(function: Definition) -> ast.AST | None:
     """A construct that changes what the whole function means, even in a branch that is never taken."""
     names = assigned(function) | set(parameters(function))

@@ -31,7 +31,7 @@ from surefold.prove.symbolic.paths import Access, Goal, LoopSummary, Path, join
 from surefold.prove.symbolic.slicing import ProofSlice
 
 _MOST_TRIAL_DEPTH = 4  # Inferring an invariant runs the body once more, so each level doubles the work.
-# For a whole kernel, about a second each. They count steps, so that verdicts do not depend on a clock.
+# For a whole kernel, under a second each. They count steps, so that verdicts do not depend on a clock.
 _LINEAR_BUDGET, _SMT_BUDGET = 400_000, 4_000_000
 _THOROUGH = 10  # How many times as much a report or a strict kernel may spend.
 _WITNESS_BUDGET = 12_000_000  # Kept apart, so that the search for examples never costs a proof.
@@ -164,7 +164,7 @@ class SymbolicExecution:
         """Which operand a select, min or max is proved to pick, counted from the end; or else zero."""
         first, second = args[-2:]
         wraps = op.args[0].code == "likely"
-        if not (wraps or op.span):
+        if not (wraps or op.span) or (self._trials and self.solver.is_spent):
             return 0
         solver = self.solver if wraps or self.info.is_in_user_loop(op) else self.cheap_solver
         if op.code == "select":
@@ -270,7 +270,8 @@ class SymbolicExecution:
 
     def _infer(self, summary: LoopSummary) -> tuple[dict[Variable, Poly], Formula]:
         """The induction variables with their steps, and an invariant over the other variables."""
-        if not self.info.needs_invariant.intersection(summary.phis) or self._trials >= _MOST_TRIAL_DEPTH:
+        deepest = 1 if self.solver.is_spent else _MOST_TRIAL_DEPTH
+        if not self.info.needs_invariant.intersection(summary.phis) or self._trials >= deepest:
             return {}, TRUE
         end = self._iterate(summary.loop.body, summary.inside, trial=True)
         return invariants.infer(self.solver, summary, end) if end else ({}, TRUE)
