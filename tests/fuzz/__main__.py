@@ -11,7 +11,7 @@ from pathlib import Path
 from fuzz.judge import Judge
 from fuzz.shrinking import shrink
 
-KINDS = "calls", "containers", "loops", "nests", "scripts"
+KINDS = "calls", "containers", "loops", "nests", "scalars", "scripts"
 
 
 def _options():

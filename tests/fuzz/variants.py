@@ -8,14 +8,23 @@ from gpu.devices import any_shape
 import surefold as sf
 from fuzz.outcomes import Outcome
 from surefold.driver.calls.dispatch import Dispatcher
+from surefold.inputs.slots import Inputs
 from surefold.ir.nodes import For
 from surefold.ir.verifier import verify
 from surefold.ir.walk import walk
 from surefold.prove import prover
 from surefold.support import compiler_options
+from surefold.transforms.loops.if_conversion import erratic_branches
 
 _SCALAR = {
-    "skip": {"vectorise", "run_stages_together", "optimise_nests", "sink_scratch_arrays"},
+    "skip": {
+        "vectorise",
+        "run_stages_together",
+        "optimise_nests",
+        "sink_scratch_arrays",
+        "trust_counters",
+        "drop_repeated_tests",
+    },
     "optimise": False,
 }
 _EAGER = {"always_vectorise": True, "tiny_tiles": True, "verify": True}
@@ -52,6 +61,7 @@ class Variant(Dispatcher):
         loops = [node for node in walk(program.body) if isinstance(node, For)]
         self.has_lanes |= any(loop.schedule.lanes for loop in loops)
         self.changes |= {note.partition(",")[0] for loop in loops for note in loop.schedule.changes}
+        self.changes |= {"branches sampled" for loop in loops if erratic_branches(loop)}
         self.has_threads |= any(loop.schedule.threaded for loop in loops)
 
     def outcome(self, arguments, storage, **options):
@@ -97,6 +107,21 @@ class Strict(Variant):
         self.is_accepted = not any(obligation.fails_strict for obligation in obligations)
 
 
+class Specialised(Variant):
+    """As a first large call is compiled, for each call that the code so far does not serve."""
+
+    def __init__(self, function):
+        super().__init__(function, "default")
+        self.name = "specialised"
+
+    def prepare(self, start):
+        with mock.patch.object(Inputs, "should_specialise", True):
+            inputs, compiled = super().prepare(start)
+        if any(slot.modest for slot in inputs.slots):
+            self.changes.add("specialised" if any(s.sizes or s.pinned for s in inputs.slots) else "narrowed")
+        return inputs, compiled
+
+
 def named_variant(function, name):
-    special = {"hosted": Hosted, "strict": Strict}
+    special = {"hosted": Hosted, "strict": Strict, "specialised": Specialised}
     return special[name](function) if name in special else Variant(function, name)

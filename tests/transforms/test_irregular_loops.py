@@ -109,3 +109,40 @@ def test_prefetching_reads_nothing_past_the_positions():
     assert "prefetch" in sf.kernel(roots).explain(parents, order, parents + 1).llvm()
     for positions in (order, order[:3], np.append(order, 10**15)):
         assert_agree(roots, parents, positions, parents + 1, variants=["quick-default"])
+
+
+def positions_above(x, least, out):
+    count, total = 0, 0.0
+    for i in range(len(x)):
+        if x[i] > least:
+            out[count] = i
+            count += 1
+            total += x[i]
+    return count, total
+
+
+def test_an_erratic_branch_gives_the_same_with_and_without_its_jumps():
+    x, kernel = rng.random(9000), sf.kernel(positions_above)
+    for least, room in [(0.5, 9000), (0.999, 9000), (0.5, 3000), (0.5, 10)]:
+        found, expected, results = np.zeros(room, int), np.zeros(room, int), []
+        for function, out in ((kernel, found), (positions_above, expected)):
+            with pytest.raises(IndexError) if room < 9000 else np.errstate():
+                results.append(function(x, least, out))
+        np.testing.assert_array_equal(found, expected)
+        assert results[:1] == results[1:]
+    assert "ctpop" in kernel.explain(x, 0.5, found).llvm()
+
+
+def countdown(x, n):
+    fresh = 0
+    for v in x:
+        n, fresh = (n - 1, fresh - 1) if v else (0, 0)
+    return n, fresh
+
+
+def test_only_a_counter_that_may_start_near_the_ends_keeps_its_check():
+    kernel, x = sf.kernel(countdown), np.ones(5, bool)
+    limited = [line for line in kernel.explain(x, 0).ir().splitlines() if line.endswith("!")]
+    assert len(limited) == 1
+    with pytest.raises(OverflowError):
+        kernel(x, -(2**63) + 3)

@@ -12,7 +12,7 @@ from surefold.ir.walk import remove, substitute
 
 Facts = dict[Op, Interval]
 
-_MOST_STEPS = 2**62  # No loop runs long enough to take more.
+MOST_STEPS = 2**62  # No loop runs long enough to take more.
 _SUMS = intervals.machine_range(128, signed=True)
 _THRESHOLDS = (0, 2**31 - 1, 2**49, 2**63 - 1, 2**64 - 1, math.inf)
 _WIDENING_DELAY = 3  # After growing so often, a cell's bounds are widened to the next threshold.
@@ -113,7 +113,7 @@ class Analysis:
         return reached
 
     def _loop(self, loop: For | Loop, facts: Facts) -> None:
-        trips = _MOST_STEPS
+        trips = MOST_STEPS
         if isinstance(loop, For):
             first, stop = (
                 meet(_bounds(loop.start, facts), INT64)[0],
@@ -141,7 +141,7 @@ class Analysis:
         ):  # It holds what some `set` gave, perhaps a later one.
             self._set(op.attr, self._cells.get(op.attr, (0, 0)))
         elif op.effects.writes_cell and op.attr.kind is Kind.INT:
-            self._set(op.attr, (0, _MOST_STEPS) if code == "pack" else intervals.EVERYTHING)
+            self._set(op.attr, (0, MOST_STEPS) if code == "pack" else intervals.EVERYTHING)
         elif code in ("open", "fold") and op.attr.kind is Kind.INT:
             self._fold(op, _bounds(op.args[0], facts))
         elif code in COMPARISONS and op.args[0].kind is Kind.INT:
@@ -196,7 +196,7 @@ class Analysis:
             return
         depth, parts = self._folds[fold]
         if fold.operator in ("add", "prefix"):
-            steps = min(math.prod(self._trips[depth:]), _MOST_STEPS)
+            steps = min(math.prod(self._trips[depth:]), MOST_STEPS)
             parts[op] = intervals.multiply(value, (0, steps)) if op.code == "fold" else value
             lo, hi = sum(part[0] for part in parts.values()), sum(part[1] for part in parts.values())
             # A task's own sum starts from zero. Terms within 65 bits cannot add up to more than 128.

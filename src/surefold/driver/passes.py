@@ -29,10 +29,12 @@ from surefold.transforms.nests.stages.groups import run_stages_together
 from surefold.transforms.parallel.privatisation import privatise
 from surefold.transforms.parallel.threads import choose_threads, estimate_work
 from surefold.transforms.passes import Device, Has, Pass
+from surefold.transforms.scalar.counters import trust_counters
 from surefold.transforms.scalar.index_checks import shorten_index_checks
 from surefold.transforms.scalar.overflow_limits import place_limits
 from surefold.transforms.scalar.popcount import recognise_popcounts
 from surefold.transforms.scalar.scratch_sinking import sink_scratch_arrays
+from surefold.transforms.scalar.short_circuits import drop_repeated_tests
 from surefold.transforms.scalar.simplify import simplify
 from surefold.transforms.scalar.small_arrays import dissolve_small_arrays
 from surefold.transforms.scalar.zero_fills import skip_needless_zeroing
@@ -175,6 +177,8 @@ PASSES: tuple[Pass[Compilation], ...] = (
     ),
     _on_body("estimate_work", estimate_work, needs=Has.THREADS | Has.LANES, only="cpu"),
     _on_body("outline_cold_calls", outline_cold_calls, needs=Has.LANES | Has.LIMITS, only="cpu"),
+    _on_body("trust_counters", trust_counters, needs=Has.LIMITS | Has.LANES, only="cpu"),
+    _on_body("drop_repeated_tests", drop_repeated_tests, needs=Has.LIMITS | Has.LANES, only="cpu"),
     _on_body("shorten_index_checks", shorten_index_checks, needs=Has.RANGES | Has.LANES, only="cpu"),
 )
 

@@ -94,8 +94,8 @@ class Inputs:
     """Hands the front end each object once, and records the guards that make its code valid for a call."""
 
     variants: Mapping[Any, Any] = {}  # Library functions, and those that the device uses in their place.
-    should_specialise = False  # On small sizes, as `transforms.loops.specialisation` does.
-    could_specialise = False  # That pass found some, whether or not it took them.
+    is_first = False  # No call of the kernel in this process has had these types.
+    could_specialise = False  # `transforms.loops.specialisation` found something to assume.
 
     def __init__(
         self,
@@ -151,9 +151,10 @@ class Inputs:
         named = (f"{name}={slot.type_name()}" for name, slot in self.keywords.items())
         return ", ".join((*map(Slot.type_name, self.positional), *named))
 
-    def is_large(self) -> bool:
-        """Whether an array that has been read is large enough to repay code made for its shape."""
-        return any(slot.form == "array" and slot.value.size >= _LARGE for slot in self.slots)
+    @property
+    def should_specialise(self) -> bool:
+        """Only for a first call, so that sizes which vary cost one more compile at most, and a large one."""
+        return self.is_first and any(s.form == "array" and s.value.size >= _LARGE for s in self.slots)
 
     def hold(self, slot: Slot) -> None:
         """Has a container copied to the heap at each call. Raises TypeError if its items cannot be."""

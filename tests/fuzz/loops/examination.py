@@ -24,7 +24,7 @@ from surefold.oracle.scalars import from_numpy, to_numpy
 
 ROTATION = (
     *("quick-eager", "quick-256", "default", "quick-512", "checked", "emulator"),
-    *("quick-eager", "quick-default", "eager", "strict", "hosted"),
+    *("specialised", "quick-default", "eager", "strict", "hosted"),
 )
 
 # In the units of `costs.steps`. The oracle is asked about a longer run with the chance that makes it cost as

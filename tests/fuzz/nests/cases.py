@@ -57,10 +57,10 @@ class Case:
         return [*made, *run.sizes], made
 
 
-def generate(seed):
+def generate(seed, choices=_SHAPES):
     rng = random.Random(seed)
     writer = shapes.Writer(rng)
-    rng.choices(list(_SHAPES), _SHAPES.values())[0](writer)
+    rng.choices(list(choices), choices.values())[0](writer)
     arrays = {
         name: Array(rank, dtype, rng.choices(["C", "F", "strided"], [12, 1, 1])[0])
         for name, (rank, dtype) in writer.arrays.items()

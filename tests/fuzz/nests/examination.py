@@ -6,7 +6,7 @@ import runpy
 import surefold as sf
 from fuzz.judge import FILE, Disagreement
 from fuzz.outcomes import difference
-from fuzz.variants import Variant
+from fuzz.variants import Variant, named_variant
 
 ROTATION = ("tiled", "quick-eager", "tiled", "quick-256", "tiled", "eager", "tiled", "quick-512")
 _MOST_INTERPRETED = 1200
@@ -21,7 +21,7 @@ def summary(tally):
 def examine(case, names, hearing):
     hearing.path.write_text(case.source)
     kernel = sf.kernel(runpy.run_path(str(hearing.path))["kernel"], fastmath=case.fastmath).py_func
-    scalar, *others = (Variant(kernel, name) for name in ("scalar", *names))
+    scalar, *others = (named_variant(kernel, name) for name in ("scalar", *names))
     for run in case.runs:
         made = case.arguments(run)
         hearing.starting("scalar", run)

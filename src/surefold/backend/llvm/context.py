@@ -11,7 +11,7 @@ from surefold.backend.llvm.cpu import Processor
 from surefold.backend.llvm.masks import WideMaskFunction
 from surefold.backend.llvm.writer import Function, Module, Slot, Value, constant, constants
 from surefold.ir.attributes import Callee
-from surefold.ir.nodes import Block, Cell, Fault, Fold, Kind, Memory, Node, Op, Region
+from surefold.ir.nodes import Block, Cell, Fault, Fold, If, Kind, Memory, Node, Op, Region
 from surefold.ir.operations import const
 from surefold.support import compiler_options
 from surefold.support.abi import CONTEXT_SITE, CONTEXT_VALUES, MAX_REPORTED, WORD, Site, Span
@@ -85,6 +85,8 @@ class Context:
         self._marks_lines = compiler_options.current().line_tables
         self.step: Step | None = None
         self.predicate: Value | None = None  # In scalar code, whether a branch-free arm is the one taken.
+        self.converted: list[If] = []  # Branches to predicate.
+        self.histories: dict[If, Slot] = {}  # Of the branches that are being sampled.
         self.failed = self._returns_failure = self.f.label()
         self._fuel = self.f.variable(constant(_FUEL))
 

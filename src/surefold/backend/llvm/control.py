@@ -3,21 +3,20 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from surefold.analysis.costs import instructions, is_branch_free, own_cost
+from surefold.analysis.costs import instructions, own_cost
 from surefold.backend.llvm.context import CONTEXT, Context
 from surefold.backend.llvm.launch import launch
 from surefold.backend.llvm.loops import run, run_lane_by_lane
 from surefold.backend.llvm.memory import iteration_mark, released_after
+from surefold.backend.llvm.predication import converts, predicated, record
 from surefold.backend.llvm.writer import Value, constant
-from surefold.ir.nodes import Attempt, Block, Cell, Exit, For, If, Kind, Loop, Node, Op, Region
-from surefold.ir.operations import FLOATS, can_fail, indices, is_const, needs_no_mask
-from surefold.ir.walk import escapes, is_innermost, ops, regions, walk
+from surefold.ir.nodes import Attempt, Block, Exit, For, If, Kind, Loop, Node, Op, Region
+from surefold.ir.operations import can_fail, indices, needs_no_mask
+from surefold.ir.walk import escapes, is_innermost, ops, walk
 from surefold.support.abi import CONTEXT_SITE
 
 _MOST_TRIPS = 2**27  # Then scalar code takes over from lanes that may be waiting in vain.
-_MOST_WITH_SUMS = 32  # Nodes in a branch that does little but add to some variables.
 _MOST_REPEATED, _COPIES = 24, 4  # A body of so few nodes runs several times for each look at the fuel.
-_MOST_PREDICATED = 24  # Operations.
 _MOST_UNGUARDED = 12  # Instructions; more are worth skipping when no lane wants them.
 
 
@@ -29,14 +28,9 @@ def branch(c: Context, node: If) -> None:
                 with masked(c, c.active(taken), arm, _spares_one_lane(c, node, arm)):
                     c.region(arm)
         return
-    if not c.step and is_branch_free(node, _MOST_WITH_SUMS):
-        sums = _conditional_sums(node)
-        is_short = is_branch_free(node) or len(node.then + node.otherwise) <= 5 * len(sums)
-        if is_short and (sums or any(op.limit for op in ops(node.then + node.otherwise))):
-            _predicated(c, node, condition, sums)
-            return
-    if not c.step and c.unit.processor.family != "plain" and _partitions(node):
-        _predicated(c, node, condition, {})
+    record(c, node, condition)
+    if not c.step and converts(c, node):
+        predicated(c, node, condition)
         return
     then, otherwise, after = f.label(), f.label(), f.label()
     f.branch(condition, then, otherwise, _usually(node.condition))
@@ -45,55 +39,6 @@ def branch(c: Context, node: If) -> None:
         c.region(arm)
         f.jump(after)
     f.at(after)
-
-
-def _partitions(branch: If) -> bool:
-    """Whether it compares an element, and swaps it to a place that moves on. No processor predicts that."""
-    test, arms = branch.condition, branch.then + branch.otherwise
-    if test.code not in ("lt", "le") or len(arms) > _MOST_PREDICATED or not all(map(_is_predicable, arms)):
-        return False
-    stored = [op.args[-1] for op in ops(arms, "store") if op.args[-1].code == "load"]
-    moves = any(op.args[0].code == "get" and is_const(op.args[1], 1) for op in ops(arms, "add", "sub"))
-    return moves and len(stored) == 2 and any(value in test.args for value in stored)
-
-
-def _is_predicable(node: Node) -> bool:
-    return isinstance(node, Op) and (
-        node.code in ("get", "set", "load", "store", "check")
-        or (node.effects.speculatable and instructions(node) <= 1)
-    )
-
-
-def _conditional_sums(node: If) -> dict[Cell, Op]:
-    """Each float variable that one arm sets to `s + x` or `s - x` and the other to `s`, with that sum."""
-    both = node.then + node.otherwise
-    sets = [op.attr for op in ops(both, "set")]
-    then, otherwise = ({op.attr: op.args[0] for op in ops(arm, "set")} for arm in regions(node))
-    return {
-        cell: total
-        for cell in then
-        if cell in otherwise and cell.kind in FLOATS and sets.count(cell) == 2 and not any(ops(both, "get"))
-        for total, old in ((then[cell], otherwise[cell]), (otherwise[cell], then[cell]))
-        if total in both and total.code in ("add", "sub") and total.args[0] is old and old not in both
-    }
-
-
-def _predicated(c: Context, node: If, condition: Value, sums: dict[Cell, Op]) -> None:
-    """Both arms run. No choice is made that would lengthen a chain from one iteration to the next."""
-    f, inverse = c.f, c.f.invert(condition)
-    read_later = {op.attr for op in ops(node.otherwise, "get")}
-    overwritten = {op.attr for op in ops(node.otherwise, "set")} - read_later
-    for arm, taken in ((node.then, condition), (node.otherwise, inverse)):
-        for op in ops(arm):
-            is_free = arm is node.then and op.code == "set" and op.attr in overwritten
-            c.predicate = None if is_free else taken
-            c.region([op])
-    c.predicate = None
-    for cell, total in sums.items():
-        old, term = map(c.read, total.args)
-        nothing = -0.0 if total.code == "add" else 0.0  # It leaves even the sign of a zero alone.
-        term = f.select(condition if total in node.then else inverse, term, nothing)
-        f.set(c.slot(cell), f.binary(f"f{total.code}", old, term))
 
 
 def _spares_one_lane(c: Context, branch: If, arm: Region) -> bool:

@@ -76,7 +76,13 @@ def _set(c: Context, op: Op) -> None:
         value = c.f.binary("and", value, cell.hi) if wrapped else value
     if c.step and c.mask and op not in c.step.unblended:
         value = c.blend(value, c.f.get(slot))
-    c.f.set(slot, c.f.select(c.predicate, value, c.f.get(slot)) if c.predicate else value)
+    c.f.set(slot, value)
+
+
+def _get(c: Context, op: Op) -> Value:
+    value = c.f.get(c.slot(op.attr))
+    # An arm that is not taken may read a variable that was never set, and LLVM must not reason from that.
+    return held(c, op, c.f.new(f"freeze {value}", value.element) if c.predicate else value)
 
 
 def held(c: Context, op: Op, value: Value) -> Value:
@@ -137,7 +143,7 @@ _OPERATIONS: dict[str, Callable[[Context, Op], Value | None]] = {
     "ascend": recursion.ascend,
     **dict.fromkeys(("forget", "resume"), lambda c, op: None),
     "result": _result,
-    "get": lambda c, op: held(c, op, c.f.get(c.slot(op.attr))),
+    "get": _get,
     "set": _set,
     "open": _open,
     "fold": _fold,

@@ -5,17 +5,21 @@ from surefold.analysis.variance import from_index
 from surefold.backend.llvm.accumulators import STEPS_PER_BLOCK, Accumulator
 from surefold.backend.llvm.context import Context, Spaced, Step
 from surefold.backend.llvm.memory import fetch_ahead, iteration_mark, released_after
+from surefold.backend.llvm.predication import SAMPLED_TRIPS, converting, sampling
 from surefold.backend.llvm.writer import Slot, Value, constant
 from surefold.ir.nodes import For, Kind, Loop, Op, Region
 from surefold.ir.operations import indices
-from surefold.ir.walk import free_values, ops, walk
+from surefold.ir.walk import carried_cells, free_values, ops, walk
+from surefold.support import compiler_options
 from surefold.support.abi import MAX_EXTENT
 from surefold.support.sum_tree import LEAF
 from surefold.transforms.loops.gathers import find_gathers
+from surefold.transforms.loops.if_conversion import erratic_branches
 from surefold.transforms.vectorize.lane_count import Lanes
 
 _COPIES, _MOST_UNROLLED = 4, 12  # A scalar body of so few nodes is repeated, to spread the cost of looping.
 _MOST_RETREATS = 3
+_LONGEST_STRETCH = 2**16  # Of scalar iterations, after failed steps.
 _SCALAR_BLOCK = 4096  # Iterations between looks at the fuel.
 _UNPOLLED_TRIPS = 2**20
 _KEEP_MOVING = {"add", "sub", "mul", "neg", "assume", "fit", "select", "min", "max"}
@@ -114,15 +118,20 @@ class _Scalar:
         self.c, self.loop = c, loop
         nodes = list(walk(loop.body))
         self.nests = any(isinstance(node, For | Loop) for node in nodes) or any(ops(loop.body, "descend"))
+        self.stretch = c.f.variable(constant(loop.schedule.lanes.granule if loop.schedule.lanes else 0))
         self._mark = iteration_mark(c, loop.body)
         plain = not (self.nests or c.step or loop.schedule.lanes or loop.schedule.cold or self._mark)
         self._unrolls = plain and len(nodes) <= _MOST_UNROLLED and loop.index.hi - loop.index.lo > 4 * _COPIES
         is_hot = not (c.step or loop.schedule.cold) and c.unit.processor.family != "plain"
         self._gathers = find_gathers(loop) if is_hot else []
+        # Lanes leave it only a few trips, unless their steps fail whenever a variable changes.
+        runs_long = not loop.schedule.lanes or bool(carried_cells(loop.body))
+        self._erratic = erratic_branches(loop) if is_hot and runs_long and not self._mark else []
         self._tiled = c.step.lanes.transposed.get(loop, []) if c.step and c.step.width >= _COPIES else []
 
     def run(self, start: Value, stop: Value) -> None:
         f = self.c.f
+        start = self._while_erratic(start, stop) if self._erratic else start
         tiles = self.c.step.tiles if self.c.step else {}
         if self._unrolls or self._tiled:
             tiles.update(dict.fromkeys(self._tiled, []))
@@ -137,6 +146,22 @@ class _Scalar:
             tiles.clear()
         with f.count(start, stop) as index:
             self._iteration(index)
+
+    def _while_erratic(self, start: Value, stop: Value) -> Value:
+        """Samples a few trips, and runs the rest with no branches if those vary enough. Gives its end."""
+        c, f, is_tiny = self.c, self.c.f, compiler_options.current().tiny_tiles
+        sampled, reached = 5 if is_tiny else SAMPLED_TRIPS, f.variable(start)
+        count = f.binary("sub", f.intrinsic("smax", start, stop), start)
+        with f.when(f.compare("uge", count, sampled + 1 if is_tiny else 4 * sampled)):
+            middle = f.binary("add", start, sampled)
+            with sampling(c, self._erratic) as are_erratic, f.count(start, middle) as index:
+                self._iteration(index)
+            f.set(reached, middle)
+            with f.when(constant(True, "i1") if is_tiny else f.get(are_erratic)):
+                with converting(c, self._erratic), f.count(middle, stop) as index:
+                    self._iteration(index)
+                f.set(reached, stop)
+        return f.get(reached)
 
     def _iteration(self, index: Value) -> None:
         c, loop = self.c, self.loop
@@ -162,7 +187,7 @@ def _block(c: Context, scalar: _Scalar, lanes: Lanes, position: Slot, end: Value
         scalar.run(f.get(position), end)
         return
     # After a failed step, scalar code runs a stretch that doubles for as long as the steps go on failing.
-    stretch = f.variable(constant(lanes.granule))
+    stretch = scalar.stretch
     with f.repeat() as after:
         first = f.get(position)
         _steps(c, scalar.loop, lanes, lanes.width, position, end)
@@ -172,10 +197,8 @@ def _block(c: Context, scalar: _Scalar, lanes: Lanes, position: Slot, end: Value
         reached = f.get(position)
         left = f.binary("sub", end, reached)
         f.leave_unless(f.compare("sgt", left, 0), after)
-        f.set(
-            stretch,
-            f.select(f.compare("eq", reached, first), f.binary("shl", f.get(stretch), 2), lanes.granule),
-        )
+        longer = f.intrinsic("umin", f.binary("shl", f.get(stretch), 2), _LONGEST_STRETCH)
+        f.set(stretch, f.select(f.compare("eq", reached, first), longer, lanes.granule))
         count = f.select(
             f.compare("slt", left, lanes.widths[-1]), left, f.intrinsic("smin", left, f.get(stretch))
         )

@@ -173,8 +173,11 @@ class _Access:
             self.first = f.offset(self.first, f.binary("mul", first, stride))
             if position in c.spaced:
                 self._step = f.binary("add", self._step, f.binary("mul", step, stride))
-        if c.predicate:  # In an arm that is not taken, it goes to the room kept for reports.
-            self.first = f.select(c.predicate, self.first, f.offset(CONTEXT, CONTEXT_VALUES))
+        if c.predicate:  # An arm that is not taken reads zeros, and writes to the room kept for reports.
+            idle = (
+                f.module.table("zeros", bytes(16)) if op.code == "load" else f.offset(CONTEXT, CONTEXT_VALUES)
+            )
+            self.first = f.select(c.predicate, self.first, idle)
         self.step = byte_step(op, c.step.lanes.uniformity) if c.step and lanes else None
         self.size = bits_of(self.element) // 8
         self._is_spaced = any(position in c.spaced for position in indices(op))

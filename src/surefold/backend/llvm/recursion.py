@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from surefold.analysis.costs import own_cost
+from surefold.backend.liveness import Liveness
 from surefold.backend.llvm.context import CONTEXT, Context
-from surefold.backend.llvm.frames import Liveness
 from surefold.backend.llvm.memory import Mark, iteration_mark, release
 from surefold.backend.llvm.writer import Function, Slot, Value, bits_of, constant
 from surefold.ir.nodes import Loop, Op

@@ -33,12 +33,14 @@ def key_of(inputs: Inputs, strict: bool, backend: str = "cpu") -> str:
     return cache.key_for(repr((strict, backend, list(inputs.keywords), parts)))
 
 
-def find(key: str, start: Callable[[], Inputs]) -> tuple[Inputs, Compiled] | None:
+def find(key: str, start: Callable[[], Inputs], is_first: bool) -> tuple[Inputs, Compiled] | None:
+    """It passes over general code where a compile would specialise."""
     for entry in cache.entries(key):
         header, _, code = entry.partition(b"\n")
-        reads, sites, result, result_words, written, types = json.loads(header)
+        reads, is_general, sites, result, result_words, written, types = json.loads(header)
         inputs = start()
-        if _replay(reads, inputs):
+        inputs.is_first = is_first
+        if _replay(reads, inputs) and not (is_general and inputs.should_specialise):
             return inputs, Compiled(
                 code, tuple(map(_site, sites)), _result(result), result_words, tuple(written), types
             )
@@ -54,6 +56,7 @@ def save(key: str, inputs: Inputs, compiled: Compiled) -> None:
                 _details(slot, inputs),
                 list(slot.ones),
                 list(slot.sizes),
+                slot.modest,
                 slot.pinned,
                 slot.compared,
                 slot.identified,
@@ -64,11 +67,12 @@ def save(key: str, inputs: Inputs, compiled: Compiled) -> None:
         ]
     except _Nameless:
         return
-    cache.store(key, json.dumps([reads, *compiled[1:]]).encode() + b"\n" + compiled.code)
+    is_general = inputs.could_specialise and not inputs.should_specialise
+    cache.store(key, json.dumps([reads, is_general, *compiled[1:]]).encode() + b"\n" + compiled.code)
 
 
 def _replay(reads: list[Any], inputs: Inputs) -> bool:
-    for number, ((how, parent, key), outline, _, axes, sized, *uses) in enumerate(reads):
+    for number, ((how, parent, key), outline, _, axes, sized, modest, *uses) in enumerate(reads):
         try:
             slot = (
                 inputs.slots[number]
@@ -79,7 +83,7 @@ def _replay(reads: list[Any], inputs: Inputs) -> bool:
                 inputs.hold(slot)
         except (TypeError, OverflowError, AttributeError, IndexError):  # A compile will say what is wrong.
             return False
-        if _outline(slot) != outline:
+        if _outline(slot) != outline or (modest and not inputs.is_modest(slot)):
             return False
         slot.pinned, slot.compared, slot.identified, slot.consumed, slot.paired = uses
         for axis in axes:

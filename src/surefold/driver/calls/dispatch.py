@@ -67,6 +67,7 @@ class Dispatcher(shortcuts.Table):
         self._pairs_elements = self._is_primitive and function.__name__ in PAIRING
         self._shortcuts: shortcuts.Shortcuts = {}
         self._specialisations: dict[Hashable, OrderedDict[Specialisation, None]] = {}  # Latest used first.
+        self._keys: set[str] = set()  # Of the types that it has had code for.
         self._for_gpus: DeviceDispatcher | None = None
 
     def __repr__(self) -> str:
@@ -103,8 +104,10 @@ class Dispatcher(shortcuts.Table):
 
         began, inputs = time.perf_counter(), start()
         key = cache_entries.key_of(inputs, self.strict, self.backend)
+        inputs.is_first = key not in self._keys
+        self._keys.add(key)
         uses_cache = compiler_options.current().may_use_cache
-        if uses_cache and (found := cache_entries.find(key, start)):
+        if uses_cache and (found := cache_entries.find(key, start, inputs.is_first)):
             _log("loaded %s(%s) for %s from the disk cache in %.0f ms", inputs, self.backend, began)
             return found
         with loader.building_meanwhile():
