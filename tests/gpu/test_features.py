@@ -1,7 +1,10 @@
 """Each part of the language has the CPU's bits on a GPU, or is refused."""
 
+import decimal
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import surefold as sf
@@ -68,7 +71,72 @@ def product_of_columns(frame):
     return total
 
 
+PACKED = np.array([(k % 100, k / 2, (k, -k)) for k in range(300)], [("a", "i1"), ("b", "f8"), ("c", "i4", 2)])
+ALIGNED = PACKED.astype(np.dtype([("a", "i1"), ("b", "f8"), ("c", "i4", 2)], align=True))
+SHIFTED = np.frombuffer(b"." + np.arange(600.0).tobytes(), [("a", "f8"), ("b", "f8")], offset=1)
+WORDS = ["ab", None, "c", "ab", "dd"] * 60
+TABLE_WITH_GAPS = pa.table(
+    {
+        "word": pa.chunked_array([pa.array(part).dictionary_encode() for part in (WORDS[:7], WORDS[7:])]),
+        "size": pa.chunked_array(
+            [[None if k % 7 == 0 else k for k in part] for part in (range(11), range(289))]
+        ),
+        "price": pa.array([decimal.Decimal(k - 9) / 4 for k in range(300)], pa.decimal128(20, 2)),
+    }
+)[3:]
+
+
+@sf.kernel
+def moved(records):
+    copy = records.copy()
+    for i in sf.prange(len(records)):
+        records[i]["b"] += records[i]["a"] * records[i]["c"][1]
+    return copy, records[1:], records[2]
+
+
+@sf.kernel
+def takings(table):
+    total, dear = 0, 0
+    for i in sf.prange(len(table)):
+        size = table["size"][i]
+        if table["word"][i] == "ab" and size is not None:
+            total += size
+        dear += table["price"][i] > 30
+    return total, dear
+
+
+@sf.kernel
+def walks(rng, out):
+    for _ in range(3):
+        drift = rng.normal()
+        for i in sf.prange(len(out)):
+            out[i] += drift + rng.normal() + rng.integers(9)
+    return rng.random()
+
+
+@sf.kernel
+def seeded(out):
+    np.random.seed(5)
+    for i in sf.prange(len(out)):
+        out[i] = np.random.exponential()
+    return np.random.random()
+
+
+@sf.kernel
+def made_here(out):
+    rng = np.random.default_rng(3)
+    for i in sf.prange(len(out)):
+        out[i] = rng.normal()
+
+
 RUN = {
+    "packed records": (moved, PACKED),
+    "aligned records": (moved, ALIGNED),
+    "records at an odd address": (lambda: sf.kernel(lambda x: x["b"].sum())(SHIFTED),),
+    "strings, nulls and decimals": (takings, TABLE_WITH_GAPS),
+    "draws from a generator": (lambda x: walks(np.random.default_rng(1), x), LINE),
+    "draws from the global generator": (seeded, LINE),
+    "draws from a generator made here": (made_here, LINE),
     "ufunc": (lambda x: hypot(x, x[0]), TABLE),
     "ufunc with where": (lambda x: hypot(x, 2.0, where=x > 0), TABLE),
     "reduce": (lambda x: hypot.reduce(x, axis=1), TABLE),
@@ -93,7 +161,8 @@ RUN = {
     ),
 }
 REFUSED = {
-    "records": (sf.kernel(lambda x: x[0]["f0"]), np.zeros(3, "i4,f8")),
+    "the order of strings": (sf.kernel(lambda x: x[0] < x[1]), pa.array(["b", "a"])),
+    "a shuffle": (sf.kernel(lambda x: np.random.shuffle(x)), LINE),
     "a generator": (sf.kernel(lambda g: g.random(9)), np.random.default_rng(1)),
     "the global generator": (sf.kernel(lambda n: np.random.random(n)), 9),
 }

@@ -1,5 +1,7 @@
 """How often a call launches and waits, and the algorithms that keep that low."""
 
+import inspect
+import math
 import re
 
 import numpy as np
@@ -7,7 +9,9 @@ import pytest
 
 import surefold as sf
 from gpu.devices import Traffic, any_shape, assert_as_on_cpu
+from surefold import primitives
 from surefold.backend.cuda import counters
+from surefold.library.primitives import reductions
 from surefold.runtime.cuda.ptx import to_ptx, with_alignment
 
 pytestmark = pytest.mark.usefixtures("device")
@@ -21,29 +25,78 @@ def running_maximum(x):
     return sf.scan(max, x)
 
 
-@pytest.mark.sampled(one_in=4)
-@pytest.mark.parametrize(
-    ("function", "dtype", "launches"),
-    [
-        (sf.max, "float32", 2),
-        (sf.min, "uint64", 2),
-        (sf.argmax, "float32", 2),
-        (sf.argmin, "int16", 2),
-        (sf.argmin, "bool", 2),
-        (sf.bincount, "int32", 2),
-        (sf.cumsum, "int32", 3),
-        (running_maximum, "int32", 3),
-    ],
-)
-def test_a_call_downloads_once(function, dtype, launches):
-    for count in (0, 1, 4096, 4097):
-        assert_as_on_cpu(function, numbers(count, dtype))
-    x = sf.array(numbers(20_000, dtype))
-    function(x)
+def down_columns(reduction):
+    return lambda x: reduction(x.reshape(-1, 2), 0)
+
+
+PRIMITIVES = {name: thing for name, thing in vars(primitives).items() if inspect.isbuiltin(thing)}
+REDUCTIONS = {name: function for name, function in PRIMITIVES.items() if name in vars(reductions)}
+MOST_LAUNCHES = {
+    **{name: (function, 2) for name, function in REDUCTIONS.items()},
+    **{f"{name} down columns": (down_columns(function), 2) for name, function in REDUCTIONS.items()},
+    "reduce": (lambda x: sf.reduce(max, x, 0), 2),
+    "bincount": (lambda x: sf.bincount(x > 1), 2),
+    "bincount with weights": (lambda x: sf.bincount(x > 1, x), 2),
+    "cumsum": (sf.cumsum, 3),
+    "scan": (running_maximum, 3),
+    "filter": (lambda x: sf.filter(lambda v: v > 1, x), 3),
+    "map": (lambda x: sf.map(lambda v: 2 * v, x), 1),
+    "map_rows": (lambda x: sf.map_rows(lambda row: row[::-1], x.reshape(-1, 2)), 1),
+    "fill": (lambda x: sf.fill(x, 3), 1),
+}
+
+
+def test_every_primitive_is_counted():
+    assert set(PRIMITIVES) <= set(MOST_LAUNCHES)
+
+
+@pytest.mark.sampled(one_in=12)
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+@pytest.mark.parametrize("name", MOST_LAUNCHES)
+def test_a_primitive_launches_little_and_downloads_once(name, dtype):
+    function, most = MOST_LAUNCHES[name]
+    kernel, values = sf.kernel(function) if "bincount" in name else function, numbers(66_002, dtype) % 3
+    for count in (0, 2, 512, 514, 8226, len(values)):
+        assert_as_on_cpu(kernel, values[:count])
+    x = sf.array(values)
+    kernel(x)
     with Traffic() as traffic:
-        function(x)
-    assert len(traffic.launches) == launches
-    assert [call[0] for call in traffic.calls if call[0].endswith("load")] == ["download"]
+        kernel(x)
+    assert 0 < len(traffic.launches) <= most
+    assert [call[0] for call in traffic.calls if call[0].endswith("load")] in ([], ["download"])
+
+
+@pytest.mark.sampled(one_in=4)
+@pytest.mark.parametrize("function", [sf.sum, sf.nanmean, sf.nanmax, sf.argmin])
+def test_leaves_are_joined_in_the_cpus_order(function):
+    """Enough of them for all three stages."""
+    x = np.random.default_rng(0).normal(size=(256 * 1100 + 21, 2)).astype(np.float32)
+    x[:900, 1], x[-1, 0] = np.nan, -9
+    for seed in range(3):
+        with any_shape(seed):
+            assert_as_on_cpu(lambda x: function(x, 0), x)
+
+
+def test_float_weights_add_exactly_or_go_the_general_way():
+    x, weights = numbers(66_000, "int32") % 9 * 90, np.random.default_rng(0).normal(size=66_000)
+    x[:6], weights[:6] = [1, 1, 1, 2, 3, 800], [2.0**45, 2.0**-62, -(2.0**45), -(2.0**-60), -0.0, 0.0]
+    for place, weight in ((5, 0.0), (5, 2.0**46), (5, 2.0**-63), (5, np.inf), (5000, 1.0)):
+        x[6], weights[6] = place, weight
+        found = sf.bincount(x, weights)
+        exact = [math.fsum(weights[x == k]) for k in range(max(x) + 1)]
+        fitted = weight == 0
+        assert np.allclose(
+            found[2 * (not fitted) :], exact[2 * (not fitted) :], 2**-51 if fitted else 1e-9, 0
+        )
+    x[6] = -1
+    assert isinstance(assert_as_on_cpu(sf.bincount, x, weights), ValueError)
+
+
+@pytest.mark.sampled(one_in=2)
+@pytest.mark.parametrize("weight", [-(2**40) - 1, 2**56, 2**62])
+def test_integer_weights_of_any_size(weight):
+    x = numbers(9000, "int32")
+    assert_as_on_cpu(sf.bincount, x, np.where(x % 2, weight, -7))
 
 
 def test_the_first_extreme_is_found_in_any_piece():

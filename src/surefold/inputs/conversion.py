@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from surefold import arrays, interop
-from surefold.interop.containers import contents, native
+from surefold.interop.containers import native
 from surefold.interop.tabular import opening
 from surefold.interop.tabular.opened import Column, Opened, Scalar, Strand, Vocabulary
 from surefold.interop.tabular.scalars import PYTHON_TIMES
@@ -108,11 +108,7 @@ def _for_gpu(column: Column) -> Column | None:
     """Only arrays are copied to a GPU."""
     if column.is_array:
         return None
-    if column.kind == "time" and not column.has_nulls and isinstance(column.values, Strand):
-        found: Any = contents(column.source)
-        column.values = found.joined().view(np.int64)
-    if column.kind in ("decimal", "label") or Strand in map(type, (column.values, column.present)):
-        raise TypeError("a GPU cannot read decimals, strings or Arrow's nulls: use device='cpu'")
+    column.copy_strands()
     return column
 
 

@@ -89,6 +89,7 @@ class Memory:
     point: object = None
     overlaps_itself: bool = False
     field_offset: int | None = None  # Of a view that is one field of the records in `sources[0]`.
+    is_packed: bool = False  # It holds records whose fields may be misaligned.
     serial: int = field(default_factory=lambda: next(serials))
 
 

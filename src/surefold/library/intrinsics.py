@@ -222,8 +222,8 @@ def pack(target: Any, cursor: Any, limit: int, value: Any, keep: bool) -> None:
     raise NotImplementedError
 
 
-def tally(table: Any, place: int, flag: bool) -> None:
-    """On a GPU, `table[place] += flag` by an atomic, for a new int64 array that the loop does not read."""
+def tally(table: Any, place: int, term: int) -> None:
+    """On a GPU, a wrapping `table[place] += term`, for a new int64 array that the loop does not read."""
     raise NotImplementedError
 
 

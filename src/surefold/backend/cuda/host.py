@@ -2,12 +2,15 @@
 
 A loop over arrays is launched on a grid if it is parallel, or else on one block. It stays on the host, and
 launches the loops inside it, if those are where the work is.
+
+A random generator's state stays on the host, with the C functions that use it. A prange takes a key.
 """
 
 from collections import Counter
+from collections.abc import Container
 from typing import Any
 
-from surefold.analysis.aliases import may_alias
+from surefold.analysis.aliases import may_alias, roots
 from surefold.analysis.costs import Vectors
 from surefold.backend.cuda import kernels
 from surefold.backend.cuda.block_loops import trip_count
@@ -23,12 +26,12 @@ from surefold.backend.llvm.launch import read_record, record_size, write_record
 from surefold.backend.llvm.sums import accumulator
 from surefold.backend.llvm.writer import Module, Value, constant
 from surefold.errors import CompileError
-from surefold.ir.nodes import Cell, Fold, For, Kind, Loop, Op, Program, Region
-from surefold.ir.operations import is_atomic, item_size
+from surefold.ir.nodes import Cell, Fold, For, Kind, Loop, Memory, Op, Program, Region
+from surefold.ir.operations import is_atomic, item_size, memories
 from surefold.ir.walk import escapes, free_values, memory_accesses, ops
 from surefold.runtime.cuda.protocol import HEADER_SIZE, MOST_PARAMETER_BYTES, Kernel, Launch
 from surefold.support import compiler_options
-from surefold.support.abi import ENTRY, WORD, Site
+from surefold.support.abi import ENTRY, WORD, Site, Span
 from surefold.support.diagnostics import describe
 from surefold.support.sum_tree import LEAF
 from surefold.transforms.gpu import nests
@@ -38,11 +41,12 @@ _SCALAR = Processor(Vectors(128, 16, False), "plain")
 _WORTH_A_LAUNCH = 2.0**20
 
 
-def emit(program: Program) -> tuple[str, tuple[Site, ...], tuple[Launch, ...]]:
+def emit(program: Program, on_host: Container[int]) -> tuple[str, tuple[Site, ...], tuple[Launch, ...]]:
+    """The arrays in the input slots that are `on_host` are not copied to the device."""
     unit = Unit(Module(), _SCALAR, _region, {}, set())
     c = _HostContext(unit, f"i64 @{ENTRY}(ptr %context, ptr noalias %inputs, ptr noalias %results) nounwind")
     c.launches, c.cell_uses = [], _cell_uses(program.body)
-    c.unread = _unread_folds(program.body)
+    c.on_host, c.unread = on_host, _unread_folds(program.body)
     c.region(program.body)
     c.finish()
     return str(unit.module), tuple(unit.sites), tuple(c.launches)
@@ -52,6 +56,7 @@ class _HostContext(Context):
     launches: list[Launch]
     cell_uses: Counter[Cell]
     unread: set[Fold]
+    on_host: Container[int]
 
 
 def _cell_uses(region: Region) -> Counter[Cell]:
@@ -73,12 +78,32 @@ def _region(c: Any, region: Region) -> None:
     for node in region:
         if isinstance(node, For | Loop):
             _loop(c, node)
+        elif isinstance(node, Op) and _needs_host(c, node):
+            if not all(_is_on_host(c, memory) for memory in memories(node)):
+                raise _draws_in_order(node.span)
+            emit_region(c, [node])
         elif isinstance(node, Op) and node.code in ("load", "store"):
             _access(c, node)
         elif isinstance(node, Op) and node.code == "pack":
             kernels.pack_one(c, node)
         else:
             emit_region(c, [node])
+
+
+def _is_on_host(c: _HostContext, storage: Memory) -> bool:
+    return any(root.slot in c.on_host for root in roots(storage) if root.slot is not None)
+
+
+def _needs_host(c: _HostContext, op: Op) -> bool:
+    if op.code not in ("load", "store"):
+        return op.code == "external"
+    return _is_on_host(c, op.args[0].attr)
+
+
+def _draws_in_order(span: Span | None) -> CompileError:
+    problem = "a GPU cannot fill an array from a random generator's own sequence, or make a generator"
+    cure = 'pass a generator in and draw single numbers in a prange, use sf.random, or use device="cpu"'
+    return CompileError(describe(problem, span, cure))
 
 
 def _access(c: Context, op: Op) -> None:
@@ -112,6 +137,11 @@ def _loop(c: _HostContext, node: For | Loop) -> None:
     f = c.f
     inner = frozenset(nests.outermost(node.body, nests.can_launch))
     grid_loop = node if isinstance(node, For) and nests.can_launch(node) else None
+    if any(_needs_host(c, op) for op in ops(node.body)):
+        if not inner and not all(_needs_host(c, op) for op in memory_accesses(node.body)):
+            raise _draws_in_order(node.span)  # Each element would cross the bus.
+        emit_region(c, [node])
+        return
     needs_device = grid_loop or inner or any(memory_accesses(node.body))
     if not needs_device or not nests.can_leave_host(node):
         emit_region(c, [node])

@@ -37,6 +37,16 @@ def _bridge() -> Bridge:
     return Bridge(runtime().symbols)
 
 
+def _is_aligned(window: Any) -> bool:
+    """NumPy asks nothing of records, unless their dtype was made with `align=True`."""
+    fields = window.dtype.names
+    return (
+        all(_is_aligned(np.asarray(window)[name]) for name in fields)
+        if fields
+        else bool(window.flags.aligned)
+    )
+
+
 class _Shortcut(NamedTuple):
     """For the specialisations whose arrays are all Arrays among the arguments, and that write the same."""
 
@@ -66,7 +76,7 @@ class DeviceDispatcher(Dispatcher):
         made = DeviceSpecialisation(inputs, compiled)
         given = [slot.original for slot in (*inputs.positional, *inputs.keywords.values())]
         arrays = [number for number, value in enumerate(given, 1) if type(value) is Array]
-        if arrays and made.arrays == arrays and not (made.consumed or made.opened or made.held):
+        if arrays and made.arrays == arrays and not (made.consumed or made.opened or made.package.is_packed):
             alike = self._for_residents.setdefault((*inputs.keywords, *map(type, given)), [])
             if not any(each.written == made.written for each in alike):
                 table = Table("shortcut")
@@ -114,6 +124,7 @@ class DeviceSpecialisation(Specialisation):
         self._described = Described(self.package.launches, [])
         result = by_session(compiled.result, self._described.results)
         super().__init__(inputs, compiled._replace(code=b"", result=result))
+        self._for_device = [n for n in self.arrays if inputs.slots[n].origin.how != "generator"]
         self.overwritten = {*self.overwritten, *self.package.overwritten}
         word_at(self.address + FIELDS["entry"].offset).value = bridge.enter
         if self._described.results:
@@ -129,8 +140,8 @@ class DeviceSpecialisation(Specialisation):
 
     def run_on(self, name: str, found: Sequence[Any], objects: tuple[Any, ...]) -> Any:
         """As `run`, but a new array is an Array on the device if any argument is an Array."""
-        device, windows = device_named(name), {number: objects[number] for number in self.arrays}
-        is_aligned = all(window.flags.aligned for window in windows.values())
+        device, windows = device_named(name), {number: objects[number] for number in self._for_device}
+        is_aligned = not self.package.is_packed and all(map(_is_aligned, windows.values()))
         with staged(device, dict(enumerate(found)), windows, self.written, self.overwritten) as copies:
             shifts = [copies[number].shift if number in copies else 0 for number in range(len(objects))]
             call = DeviceCall(device, is_aligned, objects, shifts, bool(self.owned))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from surefold.analysis.aliases import roots
 from surefold.frontend.arrays.elements import (
     allocate,
     array_of,
@@ -65,8 +66,9 @@ def _leaves(dtype: DType, offset: int) -> Iterator[tuple[DType, int]]:
 
 def over(cx: Context, anchor: View, dtype: DType, is_recarray: bool, offset: int = 0) -> Records:
     """The records whose first bytes the anchor shows."""
-    if cx.inputs.variants:
-        raise cx.error("a GPU cannot use structured arrays", "pass each field, as in x['name']")
+    sizes = [(at, inner.base.alignment) for inner, at in _leaves(dtype, offset)]
+    for root in roots(anchor.storage.memory):
+        root.is_packed |= any(at % size or dtype.itemsize % size for at, size in sizes)
     places = sorted((at, at + inner.itemsize) for inner, at in _leaves(dtype, 0))
     if any(end > start for (_, end), (start, _) in itertools.pairwise(places)):
         raise cx.error("a kernel cannot use records whose fields overlap", "pass each field, as in x['name']")

@@ -1,6 +1,7 @@
 """The value of each table, column and scalar among a call's inputs."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -29,7 +30,7 @@ from surefold.inputs.slots import Slot
 from surefold.interop.tabular import opened
 from surefold.ir.attributes import ColumnItem
 from surefold.ir.nodes import Kind, Op
-from surefold.ir.operations import dtype_range, kind_of
+from surefold.ir.operations import const, dtype_range, kind_of
 from surefold.support.abi import MAX_EXTENT
 
 AS_ONE_ARRAY = "this input is used as one array"  # A lesson, with its slot's number.
@@ -68,6 +69,10 @@ def strand_item(cx: Context, item: ColumnItem, place: Op, shift: Op | int, last:
 def _readers(cx: Context, slot: Slot, name: str) -> list[Reader]:
     """One for each word of an item, or none if the column lacks that part."""
     found = part(cx, slot, name)
+    if (
+        isinstance(found, Array) and found.rank == 2
+    ):  # A GPU's copy of decimals, or times that are read whole.
+        return [partial(lambda word, row: element(cx, found, (row, const(word))), word) for word in range(2)]
     if isinstance(found, Array):
         return [lambda row: element(cx, found, (row,))]
     if found is NONE:

@@ -346,10 +346,11 @@ def pack(cx: Context, target: View, cursor: _Cursor, limit: Value, value: Value,
 
 
 @intrinsic
-def tally(cx: Context, table: View, place: Value, flag: Value) -> None:
+def tally(cx: Context, table: View, place: Value, term: Value) -> None:
     cx.writes.append(table.storage.memory)
-    term = cx.select(truth(cx, flag), 1, 0)
-    cx.op("store", table.storage.buffer, integer_of(cx, place), term, attr=Access(atomic="add"))
+    cx.op(
+        "store", table.storage.buffer, integer_of(cx, place), integer_of(cx, term), attr=Access(atomic="add")
+    )
 
 
 @dataclass(eq=False, repr=False)

@@ -1,5 +1,6 @@
 """What stands for a table, a column or a scalar during one call. A compile reads only their attributes."""
 
+import ctypes
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -55,13 +56,31 @@ class Strand:
         self.place = bases[0] if self._records is None else address_of(self._records)
         self.last = ends[-1] - 1
         self.form = f"{dtype} {words} {len(chunks) > 1:d}"
+        self._dtype, self._words = dtype, words
+
+    def joined(self) -> NDArray[Any]:
+        """A copy of the items. Those of several words make rows."""
+        dtype = {"bit": "bool", "base": "int64"}.get(self._dtype, self._dtype)
+        parts = [np.empty(0, dtype)]
+        for each in self.buffers:
+            if self._dtype == "base":
+                parts.append(np.full(each.length, each.address, dtype))
+                continue
+            start, stop = self._span(each)
+            raw = np.frombuffer((ctypes.c_uint8 * (stop - start)).from_address(start), np.uint8)
+            if self._dtype == "bit":
+                raw = np.unpackbits(raw, bitorder="little")[each.offset % 8 :][: each.length]
+            parts.append(raw.view(dtype))
+        items = np.concatenate(parts)
+        return items.reshape(-1, self._words) if self._words > 1 else items
 
     def spans(self) -> list[tuple[int, int]]:
         """Of addresses."""
-        return [
-            (address + offset * self._bits // 8, address + ((offset + length) * self._bits + 7) // 8)
-            for _, address, offset, length in self.buffers * bool(self._bits)
-        ]
+        return [self._span(each) for each in self.buffers * bool(self._bits)]
+
+    def _span(self, buffer: Buffer) -> tuple[int, int]:
+        _, address, offset, length = buffer
+        return address + offset * self._bits // 8, address + ((offset + length) * self._bits + 7) // 8
 
 
 Items = Strand | NDArray[Any]
@@ -110,14 +129,15 @@ class Column(Opened):
     `starts` if there is one, is a position in `dictionary`.
     """
 
-    present: Strand | None = None
+    present: Items | None = None
     absent: NDArray[np.bool_] | None = None
-    starts: Strand | None = None
+    starts: Items | None = None
     dictionary: Sequence[str] = ()
     vocabulary: Vocabulary
     has_python_numbers = False
     has_negative_codes = False  # Which stand for nulls.
     joined: Callable[[], NDArray[Any]] | None = None
+    _copied: Sequence[Strand] = ()
 
     def __init__(self, kind: str, detail: object, values: Items, rows: int) -> None:
         self.kind, self.detail, self.values, self.rows = kind, detail, values, rows
@@ -152,9 +172,16 @@ class Column(Opened):
         text = name.removeprefix(TEXT)
         return self.dictionary.index(text) if text in self.dictionary else len(self.dictionary)
 
+    def copy_strands(self) -> None:
+        """Puts arrays in their place, since only arrays go to a GPU."""
+        for name in ("values", "present", "starts"):
+            if isinstance(strand := getattr(self, name), Strand):
+                self._copied = *self._copied, strand
+                setattr(self, name, strand.joined())
+
     def prepare(self, written: Iterable[tuple[str, NDArray[Any]]]) -> None:
         """No analysis sees that a strand and an array are the same memory."""
-        strands = [each for each in (self.values, self.present) if isinstance(each, Strand)]
+        strands = [each for each in (self.values, self.present, *self._copied) if isinstance(each, Strand)]
         for name, array in written:
             low, high = np.lib.array_utils.byte_bounds(array)
             if any(start < high and low < stop for each in strands for start, stop in each.spans()):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from surefold.library.axes import BLOCK, block_size, piece, pieces
+from surefold.library.axes import BLOCK, block_size, flat, piece, pieces
 from surefold.library.intrinsics import (
     at_compile_time,
     converted,
@@ -14,10 +14,11 @@ from surefold.library.intrinsics import (
     keeps_to_dtype,
     may_fault,
     prange,
+    selection,
     uninitialised,
     where,
 )
-from surefold.library.primitives import lines
+from surefold.library.primitives import lines, reductions
 
 
 @at_compile_time
@@ -76,6 +77,45 @@ def position_of(better: Any, values: Any) -> Any:
     if count == 0:
         raise ValueError("an empty array has no minimum or maximum")
     return place
+
+
+def position_in_one_line(better: Any, x: Any) -> Any:
+    return position_of(better, flat(x))
+
+
+def skipping_nan(reduction: Any, worst: Any, x: Any, axis: Any, keepdims: Any) -> Any:
+    """One pass, in which NaN stands for "no number yet"."""
+    if x.dtype.kind != "f" or may_fault(x) or selection(x)[1] is not None:
+        return reductions._skipping_nan(reduction, worst, x, axis, keepdims)
+    better = np.minimum if reduction is reductions.min else np.maximum
+
+    def line(values: Any) -> Any:
+        best, found = converted(worst, x.dtype), False
+        for i in elements(0, len(values), "trusted"):
+            is_number = values[i] == values[i]
+            best, found = (
+                better(best, where(is_number, values[i], converted(worst, x.dtype))),
+                found | is_number,
+            )
+        return where(found, best, converted(np.nan, x.dtype))
+
+    def join(first: Any, second: Any) -> Any:
+        return where(first != first, second, where(second != second, first, better(first, second)))
+
+    if reductions._is_whole(x.ndim, axis) and x.size == 0:
+        raise ValueError("an empty array has no minimum or maximum")
+    return reductions._regrouped(line, join, reductions._ordered(x, axis), axis, keepdims, x.dtype)
+
+
+def all_true(x: Any, axis: Any, keepdims: Any) -> Any:
+    """With no launch to negate the results."""
+    if may_fault(x) or reductions._is_whole(x.ndim, axis):
+        return reductions._all(x, axis, keepdims)
+
+    def line(values: Any) -> Any:
+        return np.logical_not(lines.any_true(values == 0))
+
+    return reductions._along(line, np.logical_and, x, axis, keepdims, np.bool_)
 
 
 def _stretch(values: Any, first: Any, length: Any) -> Any:

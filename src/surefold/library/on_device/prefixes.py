@@ -135,8 +135,8 @@ def running_folds(fn: Any, values: Any, regroups: bool, minds_nan: bool, target:
     model, count = example(values), len(values)
     is_plain = regroups and not may_fault(values) and len(plain_folds(fn, model, model)) > 0
     if is_plain and (minds_nan or is_associative(fn, model)):
-        if not (minds_nan and np.any(values != values)):
-            totals = block_folds(fn, values, _TILE, max(0, pieces(count, _TILE) - 1))
+        try:
+            totals = block_folds(fn, values, _TILE, max(0, pieces(count, _TILE) - 1), minds_nan)
             before = _running_in_one_launch(fn, totals)
             for block in prange(pieces(count, _TILE)):
                 start, stop = piece(block, _TILE, count)
@@ -145,6 +145,8 @@ def running_folds(fn: Any, values: Any, regroups: bool, minds_nan: bool, target:
                 else:
                     scans._running_folds(fn, values[:stop], False, False, target, stores)
             return
+        except Exception:  # It has met a NaN, or a result that does not fit.
+            pass
     scans._running_folds(fn, values, regroups, minds_nan, target, stores)
 
 

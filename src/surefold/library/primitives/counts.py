@@ -42,6 +42,10 @@ def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
     if weights.shape != x.shape:
         raise ValueError("bincount needs one weight for each element")
     refuse("bincount takes real weights", unless=weights.dtype.kind != "c")
+    return weighted(x, weights, minlength)
+
+
+def weighted(x: Any, weights: Any, minlength: Any) -> Any:
     dtype = "int128" if is_integral(weights.dtype) else np.float64
     sums = totals(
         x, lambda total, i: total + weights[i], minlength, dtype, may_fault(x) or may_fault(weights)

@@ -297,6 +297,10 @@ def any(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
 
 def all(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     """Whether no element is zero."""
+    return _all(as_array(x), axis, keepdims)
+
+
+def _all(x: Any, axis: Any, keepdims: Any) -> Any:
     return np.logical_not(any(_mapped(lambda value: value == 0, x), axis, keepdims))
 
 
@@ -350,7 +354,10 @@ def nansum(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
 
 def nanmean(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     """As `mean`, of the elements that are not NaN."""
-    x = as_array(x)
+    return _nanmean(as_array(x), axis, keepdims)
+
+
+def _nanmean(x: Any, axis: Any, keepdims: Any) -> Any:
     if is_integral(x.dtype):
         return mean(x, axis, keepdims)
     return nansum(x, axis, keepdims) / converted(

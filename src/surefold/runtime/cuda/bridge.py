@@ -10,6 +10,7 @@ from surefold.runtime.cuda import native
 from surefold.runtime.cuda.session import Session
 from surefold.runtime.native.language import FIELDS
 from surefold.runtime.native.translator import translate
+from surefold.support import generators
 from surefold.support.abi import ENTRY
 from surefold.support.lookups import MISSING
 
@@ -42,7 +43,7 @@ class Bridge:
             capi.word_at(symbols[native.links.name] + FIELDS[name].offset).value = value
 
     def _host_code(self, code: bytes) -> int:
-        return jit.load(code, [ENTRY], self._imports)[ENTRY]
+        return jit.load(code, [ENTRY], self._imports | generators.c_functions(code))[ENTRY]
 
 
 def _object_code() -> bytes:

@@ -70,6 +70,7 @@ class Package(NamedTuple):
     host: bytes  # An object file that defines `abi.ENTRY`.
     launches: tuple[Launch, ...]
     overwritten: tuple[int, ...]  # Input slots that a successful call writes in full, and never reads.
+    is_packed: bool  # It uses records whose fields may be misaligned.
 
     def to_bytes(self) -> bytes:
         return json.dumps(self[1:]).encode() + b"\n" + self.host
@@ -77,8 +78,10 @@ class Package(NamedTuple):
     @classmethod
     def from_bytes(cls, code: bytes) -> "Package":
         header, _, host = code.partition(b"\n")
-        launches, overwritten = json.loads(header)
-        return cls(host, tuple(_launch(Launch._make(fields)) for fields in launches), tuple(overwritten))
+        launches, overwritten, is_packed = json.loads(header)
+        return cls(
+            host, tuple(_launch(Launch._make(fields)) for fields in launches), tuple(overwritten), is_packed
+        )
 
 
 def _launch(plain: Launch) -> Launch:
