@@ -13,6 +13,8 @@ from surefold.ir.walk import remove, substitute
 Facts = dict[Op, Interval]
 
 MOST_STEPS = 2**62  # No loop runs long enough to take more.
+_INT = Kind.INT  # A global is much quicker to read than a member of an enumeration.
+_BOUNDED = Range, Input, External, Word, ColumnItem
 _SUMS = intervals.machine_range(128, signed=True)
 _THRESHOLDS = (0, 2**31 - 1, 2**49, 2**63 - 1, 2**64 - 1, math.inf)
 _WIDENING_DELAY = 3  # After growing so often, a cell's bounds are widened to the next threshold.
@@ -52,7 +54,7 @@ def _declared(op: Op) -> Interval:
         return dtype_range("uint32" if op.args[0].kind is Kind.F32 else "uint64")
     if isinstance(op.attr, Fit):
         return op.attr.range
-    if isinstance(op.attr, Range | Input | External | Word | ColumnItem):
+    if isinstance(op.attr, _BOUNDED):
         return op.attr.lo, op.attr.hi
     return {"from_bool": (0, 1), "lane": INT64}.get(op.code, intervals.EVERYTHING)
 
@@ -90,9 +92,8 @@ class Analysis:
 
     def _region(self, region: Region, facts: Facts) -> bool:
         """Whether control can reach the region's end; `facts` then hold there."""
-        reached = True
         for node in region:
-            if isinstance(node, Op):
+            if type(node) is Op:
                 self._op(node, facts)
             elif isinstance(node, If):
                 then, otherwise = (
@@ -109,8 +110,7 @@ class Analysis:
             elif isinstance(node, Attempt):
                 self._region(node.body, dict(facts))
                 self._region(node.fallback, dict(facts))
-            reached = not isinstance(node, Exit)
-        return reached
+        return not (region and isinstance(region[-1], Exit))
 
     def _loop(self, loop: For | Loop, facts: Facts) -> None:
         trips = MOST_STEPS
@@ -132,28 +132,32 @@ class Analysis:
 
     def _op(self, op: Op, facts: Facts) -> None:
         code = op.code
-        if code == "check":
-            _assume(op.args[0], True, facts)
-        elif code == "set" and op.attr.kind is Kind.INT:
-            self._set(op.attr, _bounds(op.args[0], facts))
-        elif (
-            code == "forget" and op.attr.kind is Kind.INT
-        ):  # It holds what some `set` gave, perhaps a later one.
-            self._set(op.attr, self._cells.get(op.attr, (0, 0)))
-        elif op.effects.writes_cell and op.attr.kind is Kind.INT:
-            self._set(op.attr, (0, MOST_STEPS) if code == "pack" else intervals.EVERYTHING)
-        elif code in ("open", "fold") and op.attr.kind is Kind.INT:
-            self._fold(op, _bounds(op.args[0], facts))
-        elif code in COMPARISONS and op.args[0].kind is Kind.INT:
+        if op.effects.has_effect:
+            self._effect(op, facts)
+        elif code in COMPARISONS and op.args[0].kind is _INT:
             truth = intervals.compare(code, _bounds(op.args[0], facts), _bounds(op.args[1], facts))
             self._decided[op] = None if truth is None else const(truth)
-        if op.kind is Kind.INT:
-            operands = [_bounds(a, facts) for a in op.args if a.kind is Kind.INT]
+        if op.kind is _INT:
+            operands = [facts.get(a) or (a.lo, a.hi) for a in op.args if a.kind is _INT]
             op.lo, op.hi = self.settle(op, self._exact(op, operands, facts), operands)
             if code in _DECIDABLE:
                 self._decided[op] = _decide(op, operands)
             if code == "fit" and op.args[0].code != "const":
                 facts[op.args[0]] = op.lo, op.hi
+
+    def _effect(self, op: Op, facts: Facts) -> None:
+        code = op.code
+        if code == "check":
+            _assume(op.args[0], True, facts)
+        elif code in ("open", "fold") and op.attr.kind is _INT:
+            self._fold(op, _bounds(op.args[0], facts))
+        elif op.effects.writes_cell and op.attr.kind is _INT:
+            if code == "set":
+                self._set(op.attr, _bounds(op.args[0], facts))
+            elif code == "forget":  # It holds what some `set` gave, perhaps a later one.
+                self._set(op.attr, self._cells.get(op.attr, (0, 0)))
+            else:
+                self._set(op.attr, (0, MOST_STEPS) if code == "pack" else intervals.EVERYTHING)
 
     def _exact(self, op: Op, operands: list[Interval], facts: Facts) -> Interval:
         code = op.code

@@ -1,5 +1,6 @@
 """Constants, and questions about single operations. `ir.registry` says what each operation is."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,7 @@ def item_size(dtype: str) -> int:
     return 16 if dtype == "int128" else np.dtype(dtype).itemsize
 
 
+@functools.cache
 def dtype_range(dtype: str) -> tuple[int, int]:
     bits = 8 * item_size(dtype)
     return (0, 2**bits - 1) if dtype.startswith("u") else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)

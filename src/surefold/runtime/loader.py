@@ -81,7 +81,7 @@ class Runtime:
         if key not in self._entries:
             if any(name.encode() in code for name in _HEAP_NAMES - self.symbols.keys()):
                 self._load_heaps()
-            imports = {name: address for name, address in self.symbols.items() if name.startswith("sf_")}
+            imports = {name: self.symbols[name] for name in abi.RUNTIME_FUNCTIONS if name in self.symbols}
             imports |= generators.c_functions(code)
             self._entries[key] = _load(code, [abi.ENTRY], imports)[abi.ENTRY]
         return self._entries[key]

@@ -14,7 +14,7 @@ from fuzz.judge import Disagreement
 from surefold.backend.llvm import heap
 from surefold.support import compiler_options
 
-ROTATION = ["collecting", "default", "collecting", "python"]
+ROTATION = ["collecting", "default", "quick-collecting", "python"]
 _REPEATS = 20
 
 
@@ -44,9 +44,9 @@ def _leaks(call):
 
 
 @contextlib.contextmanager
-def collecting_always():
+def collecting_always(**options):
     """Every iteration of every loop collects, so that a lost reference shows at once."""
-    with mock.patch.object(heap, "LEAST_GARBAGE", -(2**62)), compiler_options.using(observer=id):
+    with mock.patch.object(heap, "LEAST_GARBAGE", -(2**62)), compiler_options.using(observer=id, **options):
         yield
 
 
@@ -58,7 +58,8 @@ def examine(case, names, hearing):
         for run in case.runs:
             hearing.starting(name, run)
             args = module["arguments"](np.array(run))
-            with collecting_always() if name == "collecting" else contextlib.nullcontext():
+            collecting = collecting_always(optimise=name == "collecting")
+            with collecting if name.endswith("collecting") else contextlib.nullcontext():
                 _compare(kernel, module["kernel"], args, name, run, hearing.tally)
 
 

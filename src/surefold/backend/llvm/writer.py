@@ -15,14 +15,15 @@ class Value(NamedTuple):
 
     @property
     def type(self) -> str:
-        return type_of(self.element, self.lanes)
+        return type_of(self.element, self.lanes) if self.lanes else self.element
 
     @property
     def bits(self) -> int:
         return bits_of(self.element)
 
     def __str__(self) -> str:
-        return f"{self.type} {self.text}"
+        element, text, lanes = self
+        return f"{type_of(element, lanes) if lanes else element} {text}"
 
 
 class Slot(NamedTuple):
@@ -37,6 +38,7 @@ def type_of(element: str, lanes: int) -> str:
     return f"<{lanes} x {element}>" if lanes else element
 
 
+@functools.cache
 def bits_of(element: str) -> int:
     return {"float": 32, "double": 64, "ptr": 64}.get(element) or int(element[1:])
 
@@ -46,6 +48,8 @@ def constant(number: float, element: str = "i64", lanes: int = 0) -> Value:
         text = "null"
     elif element in ("float", "double"):
         text = "0x" + struct.pack(">d", number).hex()
+    elif element == "i64" and type(number) is int and -(2**63) <= number < 2**63:
+        text = str(number)
     else:
         half = 2 ** (bits_of(element) - 1)
         text = str((int(number) + half) % (2 * half) - half) if half > 1 else str(bool(number)).lower()
@@ -280,8 +284,9 @@ class Function:
 
     def call(self, name: str, args: Sequence[Value], element: str, lanes: int = 0, traits: str = "") -> Value:
         returned = type_of(element, lanes)
-        declaration = f"declare {returned} @{name}({', '.join(a.type for a in args)}) {traits}"
-        self.module.globals.setdefault(name, declaration)
+        if name not in self.module.globals:
+            declaration = f"declare {returned} @{name}({', '.join(a.type for a in args)}) {traits}"
+            self.module.globals[name] = declaration
         instruction = f"call {returned} @{name}({', '.join(map(str, args))})"
         if element == "void":
             self.do(instruction)

@@ -253,6 +253,8 @@ class Liveness:
             top = body
         else:
             top |= body | self._read(node.test)
+            if isinstance(test := node.test, ast.NamedExpr):  # It is assigned before anything else reads it.
+                top = (top - {test.target.id}) | self._read(test.value)
         top |= jumps.at_raise
         if record:
             self._top[node] = top
