@@ -1,6 +1,7 @@
 """Corners of Python and NumPy that a kernel could plausibly approximate."""
 
 import heapq
+import itertools
 from collections import defaultdict, namedtuple
 
 import numpy as np
@@ -125,3 +126,47 @@ def test_no_handler_answers_for_keys_that_change_in_a_loop():
 def test_a_python_float_is_compared_in_the_precision_of_a_polars_column():
     column = pytest.importorskip("polars").Series(np.array([0.1, 0.2], np.float32))
     assert sf.kernel(lambda a: a > 0.1)(column).tolist() == (column > 0.1).to_list()
+
+
+def power_or_nothing(base, exponent, modulus):
+    try:
+        return pow(base, exponent, modulus)
+    except ValueError:
+        return None
+
+
+def test_a_negative_modular_power_is_of_the_inverse():
+    kernel = sf.kernel(power_or_nothing)
+    for args in itertools.product((-7, 0, 3, 6, 2**62 + 1), (-3, -1, 2), (-7, 0, 1, 12, 2**63 - 1)):
+        assert kernel(*args) == power_or_nothing(*args)
+
+
+def test_no_handler_answers_where_python_has_a_result():
+    def guarded(function, x):
+        try:
+            return function(x)
+        except ValueError:
+            return -1
+
+    pd = pytest.importorskip("pandas")
+    for function, x in [
+        (lambda n: 2**n, -1),
+        (lambda s: s.max(), pd.Series(NOTHING)),
+        (lambda s: s.argmax(), pd.Series([np.nan, -np.inf])),
+    ]:
+        with pytest.raises(ValueError, match="in a kernel"):
+            sf.kernel(guarded)(function, x)
+
+
+def test_an_index_array_of_rank_zero_picks_a_scalar():
+    agree(lambda x, i: (x[i], x[i, ...]), INTEGERS / 2, np.array(1))
+
+
+def test_a_list_is_found_among_lists():
+    agree(lambda rows: ([0, 1] in rows, [1, 1] in rows), [[0, 1], [2, 3]])
+
+
+def test_an_empty_map_has_one_dtype_on_every_device():
+    for device in ("cpu", "python"):
+        with sf.options(device=device):
+            assert sf.map(lambda v: v if v > 0 else 0.5, INTEGERS[:0]).dtype == np.float64

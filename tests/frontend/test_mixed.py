@@ -108,3 +108,8 @@ def test_nor_is_it_on_an_array():
     with pytest.raises(TypeError, match="join masks with"):
         x[(x > 0) + (x < -1)]
     assert x[(x > 0) | (x < -1)].tolist() == [-2]
+
+
+def test_a_time_keeps_its_unit_where_its_ticks_are_counted():
+    day, hour = np.datetime64("2024-05-31"), np.datetime64("2024-03-01T05")
+    same_text(lambda a, b: max(a, b) + 1, lambda: [day, hour], devices=["cpu"])

@@ -27,7 +27,6 @@ _SCALAR_CURES = {
     "f": "convert it with float()",
     "c": "convert it with complex()",
     "S": "convert it with bytes()",
-    **dict.fromkeys("Mm", "pass its ticks, t.astype(np.int64), with all your times in one unit"),
 }
 
 

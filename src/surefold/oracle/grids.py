@@ -1,5 +1,6 @@
 """Arrays of those numbers. An integer temporary holds unbounded values until it is named or stored."""
 
+import contextlib
 import enum
 import functools
 import sys
@@ -363,8 +364,7 @@ def elementwise(function: Function, *given: Any) -> Any:
         return function(*(operand[()] if isinstance(operand, Grid) else operand for operand in operands))
     count = int(np.prod(shape))
     if not count:
-        examples = [as_type(1, v.kind) if isinstance(v, Grid) else v for v in operands]
-        return gathered([], shape, result_type(function, examples))
+        return gathered([], shape, result_type(function, operands))
     columns = [
         v.over(np.broadcast_to(v.data, shape)).elements() if isinstance(v, Grid) else [v] * count
         for v in operands
@@ -377,12 +377,15 @@ def elementwise(function: Function, *given: Any) -> Any:
     return result
 
 
-def result_type(function: Function, examples: Sequence[Any]) -> type:
-    """What the function would return, for when there is no element to call it on."""
-    try:
-        return type(function(*examples))
-    except (ArithmeticError, AssertionError, IndexError, ValueError):
-        return common_type(*map(type, examples))
+def result_type(function: Function, operands: Sequence[Any]) -> type:
+    """What the function would return, on any of several paths, for when there is no element to call it on."""
+    found = []
+    for number in (1, 0, 2, -1, 100):
+        examples = [as_type(number, v.kind) if isinstance(v, Grid) else v for v in operands]
+        with contextlib.suppress(ArithmeticError, AssertionError, LookupError, ValueError):
+            found.append(type(function(*examples)))
+    kinds = dict.fromkeys(found or map(type, examples))
+    return common_type(*kinds) if len(kinds) > 1 else next(iter(kinds))
 
 
 def named(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import contextvars
 import ctypes
+import functools
 import threading
 from collections.abc import Callable, Generator
 from queue import SimpleQueue
@@ -21,6 +22,7 @@ class _Link(threading.local):
 
     requests: SimpleQueue[bool]  # Whether another item is wanted.
     answers: SimpleQueue[tuple[Any, BaseException | None]]
+    checks: list[Callable[[], None]] | None = None
 
     def __init__(self) -> None:
         self.parts: list[Any] = []  # Of the item that is being put together, on any thread.
@@ -37,6 +39,7 @@ def generated(call: Callable[..., Any], /, *args: Any, **keywords: Any) -> Gener
         _link.requests, _link.answers = requests, answers
         settings.watch(stop)
         share_generators()
+        _link.checks = []
         try:
             answers.put((call(*args, **keywords), StopIteration()))
         except BaseException as error:
@@ -62,6 +65,14 @@ def hand_over(item: Any) -> None:
         _link.answers.put((item, None))
         if not _link.requests.get():
             raise GeneratorExit
+    for check in _link.checks or ():
+        check()
+
+
+def on_resuming(check: Callable[[Any], None], argument: Any) -> None:
+    """If this thread runs a generator, it makes that check after each item."""
+    if _link.checks is not None:
+        _link.checks.append(functools.partial(check, argument))
 
 
 def taken() -> Any:

@@ -134,7 +134,7 @@ class _NumpyInteger(int):
 
 
 def _number(dtype: str, values: Iterator[Any]) -> Any:
-    value = complex(next(values), next(values)) if dtype.startswith("complex") else next(values)
+    value: Any = complex(next(values), next(values)) if dtype.startswith("complex") else next(values)
     if "int" in dtype:
         value = _NumpyInteger(value)
         value.dtype = dtype

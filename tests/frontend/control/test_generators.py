@@ -1,6 +1,7 @@
 import itertools
 import random
 import threading
+import types
 
 import numpy as np
 import pytest
@@ -244,4 +245,19 @@ def test_python_draws_between_the_items_of_a_generator_that_draws(function):
         return [(next(items), rng.random(), random.random(), np.random.rand()) for _ in range(3)]
 
     kernel = sf.kernel(function)
-    assert drawn(kernel) == drawn(function)
+    assert drawn(kernel) == drawn(kernel) == drawn(function)
+
+
+def test_a_generator_does_not_go_on_with_an_attribute_that_has_changed():
+    def ticks(settings):
+        while settings.is_running:
+            yield 1
+
+    kernel = sf.kernel(ticks)
+    for _ in range(2):  # The second call finds its code ready.
+        settings = types.SimpleNamespace(is_running=True)
+        items = kernel(settings)
+        assert [next(items), next(items)] == [1, 1]
+        settings.is_running = False
+        with pytest.raises(RuntimeError, match="is_running"):
+            next(items)

@@ -12,6 +12,7 @@ from surefold.driver.calls.specialisation import Specialisation
 from surefold.inputs.conversion import Containers, is_owned
 from surefold.interop.labels import require_paired
 from surefold.interop.tabular.opened import Opened
+from surefold.runtime import yielding
 from surefold.support import generators
 
 
@@ -26,6 +27,7 @@ def run(chosen: Specialisation, found: Sequence[Any], objects: tuple[Any, ...], 
             raise _unwritable(found[number], chosen.names[number])
     for number in chosen.opened:
         found[number].prepare((chosen.names[n], objects[n]) for n in chosen.written)
+    yielding.on_resuming(chosen.require_unchanged, found)
     if chosen.generators:
         with generators.held([(found[number], whose) for number, whose in chosen.generators]):
             return _run(chosen, found, objects, device)

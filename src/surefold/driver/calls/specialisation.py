@@ -22,6 +22,7 @@ from surefold.support.abi import WORD, Compiled
 from surefold.support.lookups import MISSING, fetch, is_library
 from surefold.support.memory_layout import address_of, is_same_view, overlap, overlaps_itself
 
+_DATA = (int, float, complex, str, np.generic, np.ndarray, type(None))
 _NOT_CONTAINERS = (tuple, int, float, complex, np.number, np.bool_)
 _OUTPUTS = {"fill": "x", "map": "out", "scan": "out", "cumsum": "out"}
 
@@ -171,6 +172,19 @@ class Specialisation:
                     containers.opened_as(value, key) if how == OPENED else containers.opened(value)
                 )
         return found
+
+    def require_unchanged(self, found: Sequence[Any]) -> None:
+        """A generator reads its globals and attributes once, though Python runs between its items."""
+        for number, how, parent, key, _ in self._reads:
+            old = found[number]
+            if how != "generator" and number not in self.opened and isinstance(old, _DATA):
+                new = fetch(found[parent], how, key)
+                is_equal = type(new) is type(old) and not isinstance(old, np.ndarray) and new == old
+                if new is not old and not is_equal:
+                    name = f"`{key}`" if isinstance(key, str) else "a captured variable"
+                    raise RuntimeError(
+                        f"{name} has changed since this generator read it: keep what changes in an array"
+                    )
 
     def run_on(self, name: str, found: Sequence[Any], objects: tuple[Any, ...]) -> Any:
         """`run`, for the device that this was compiled for."""

@@ -4,7 +4,8 @@ import ast
 from collections.abc import Sequence
 
 from surefold.frontend.arrays.broadcasting import CHEAP, within_dtype
-from surefold.frontend.arrays.elements import Held, evaluated, hold, is_unevaluated, traits_of
+from surefold.frontend.arrays.elements import evaluated, is_unevaluated, traits_of
+from surefold.frontend.arrays.holding import Held, hold
 from surefold.frontend.context import Context, Retranslate
 from surefold.frontend.source.liveness import Comprehension, liveness, reads
 from surefold.frontend.source.syntax_trees import TEMPORARY

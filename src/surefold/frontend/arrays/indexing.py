@@ -298,6 +298,8 @@ def get_item(cx: Context, array: Array, index: Value, name: str) -> Value:
     part = _part(cx, array, items, name)
     if not any(isinstance(item, Array) for item in items):
         return as_copy(part) if isinstance(array, Flat) else part
+    if not part.rank and not any(map(_is_ellipsis, _given(index))):  # The index arrays have rank 0.
+        return element(cx, part, ())
     leads = isinstance(items[0], Scalar | Array)  # NumPy gathers with the indexed axes outermost.
     return ordered_by(cx, part, [array, *items]) if leads else unordered(cx, part)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from surefold.frontend.columns.model import Element
 from surefold.frontend.context import INT64, Context, Retranslate
+from surefold.frontend.values import mixed
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import Constant, Maybe, Method, Scalar, Tuple, Value
 from surefold.frontend.values.objects import literal, read
@@ -147,6 +148,8 @@ def operator(cx: Context, name: str, operands: tuple[Value, ...]) -> Value | Non
             other = converted(cx, other, "label", None)
         is_alike = isinstance(other, Element) and other.kind == receiver.kind
         meets = is_alike or (isinstance(other, Scalar) and receiver.kind != "label")
+        if meets and receiver.kind == "time" and not is_alike and not cx.trusted:
+            mixed.notice(cx, mixed.UNIT)
         if meets and (found := special(cx, f"__{method}__", receiver, other)):
             return found
     return None
@@ -155,6 +158,7 @@ def operator(cx: Context, name: str, operands: tuple[Value, ...]) -> Value | Non
 def attribute(cx: Context, element: Element, name: str) -> Value:
     number, detail = element.behaviour.FIELDS
     if cx.trusted or (name in _PUBLIC and element.kind == "time"):
+        mixed.notice(cx, mixed.UNIT * (not cx.trusted))
         if name == number:
             return Scalar(element.op, "int64", weak=element.kind != "time")
         if name == detail:

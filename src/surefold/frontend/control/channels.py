@@ -4,7 +4,8 @@ import copy
 from collections.abc import Callable
 from typing import NamedTuple
 
-from surefold.frontend.arrays.elements import evaluated, release
+from surefold.frontend.arrays.elements import evaluated
+from surefold.frontend.arrays.holding import release
 from surefold.frontend.context import Context
 from surefold.frontend.statements.merge_forms import Form, Part, is_conflict
 from surefold.frontend.statements.merges import visible_since

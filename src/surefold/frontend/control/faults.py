@@ -77,6 +77,9 @@ def before_operator(cx: Context, syntax: type[ast.AST], operands: Sequence[Any])
     elif syntax is ast.Pow:
         is_pole = cx.every(_is_zero(cx, a), _is_negative(cx, b), _are_finite(cx, b))
         _require(cx, unless(is_pole), ZeroDivisionError, "zero cannot be raised to a negative power")
+        if not _floats(operands) and parts(b)[0].code != "const":  # Python gives a float.
+            problem = "in a kernel, an integer cannot have a negative power: make the base a float"
+            cx.limit(unless(_is_negative(cx, b)), "ValueError", problem)
     elif syntax in (ast.LShift, ast.RShift):
         _require(cx, unless(_is_negative(cx, b)), ValueError, "negative shift count")
 

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from surefold.frontend.arrays.elements import evaluated, release
+from surefold.frontend.arrays.elements import evaluated
+from surefold.frontend.arrays.holding import release
 from surefold.frontend.context import Context
 from surefold.frontend.control.handlers import Handler, Parked, handling
 from surefold.frontend.source.liveness import Names, reads

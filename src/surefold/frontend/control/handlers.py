@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, NoReturn
 
 from surefold.errors import CompileError, exception_named
-from surefold.frontend.arrays.elements import Held
+from surefold.frontend.arrays.holding import Held
 from surefold.frontend.context import Context, Unreachable
 from surefold.frontend.values import state
 from surefold.frontend.values.model import STATE, Frame, Local, Owner, Value, clock

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from surefold.analysis.aliases import may_alias
-from surefold.frontend.arrays.elements import evaluated, release
+from surefold.frontend.arrays.elements import evaluated
+from surefold.frontend.arrays.holding import release
 from surefold.frontend.context import Context, Retranslate
 from surefold.frontend.control.channels import Channel
 from surefold.frontend.control.handlers import Classes, Failure, Handler, handling

@@ -9,6 +9,7 @@ from surefold.frontend.statements import merge_forms as forms
 from surefold.frontend.statements.merge_forms import Form, Part
 from surefold.frontend.statements.unification import unify
 from surefold.frontend.values.descriptions import kind_name
+from surefold.frontend.values.mixed import ANY_CLASS
 from surefold.frontend.values.model import NONE, Constant, Function, Records, Value
 from surefold.inputs.held import FACTORIES
 from surefold.ir.nodes import Kind, Memory, Op
@@ -116,7 +117,7 @@ def widen(cx: Context, owner: HeapType, name: str, form: Form) -> None:
             pair = _shared(cx, first, second, looped=True), _shared(cx, second, first, looped=True)
             conflict = next(filter(forms.is_conflict, pair), None)
             form = conflict or _shared(cx, *(_example(cx, each) for each in pair))
-        owner.root.promoted |= cx.heap.promoted
+        owner.root.promoted |= cx.heap.promoted & ANY_CLASS
         cx.heap.promoted |= elsewhere
     if len(item_of(form).words()) > _MOST_WORDS:
         raise cx.error(

@@ -4,7 +4,8 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from surefold.frontend.arrays.elements import evaluated, is_unevaluated, release
+from surefold.frontend.arrays.elements import evaluated, is_unevaluated
+from surefold.frontend.arrays.holding import release
 from surefold.frontend.context import HELD_LISTS, Context, Retranslate, Unreachable
 from surefold.frontend.heap import fields
 from surefold.frontend.heap.types import HeapType

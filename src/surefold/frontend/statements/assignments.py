@@ -12,14 +12,13 @@ from surefold.frontend.arrays.elements import (
     array_of,
     element,
     evaluated,
-    hold,
     ingredients,
     is_binding,
     is_unevaluated,
-    release,
     store,
 )
 from surefold.frontend.arrays.fusion import named
+from surefold.frontend.arrays.holding import hold, release
 from surefold.frontend.arrays.indexing import assign, element_position, get_item, set_item
 from surefold.frontend.columns import uses as columns
 from surefold.frontend.columns.model import Column

@@ -13,8 +13,9 @@ import numpy as np
 
 from surefold.analysis.aliases import roots
 from surefold.frontend.arrays.broadcasting import converted, within_dtype
-from surefold.frontend.arrays.elements import evaluated, is_unevaluated, release, writable
+from surefold.frontend.arrays.elements import evaluated, is_unevaluated, writable
 from surefold.frontend.arrays.fusion import named
+from surefold.frontend.arrays.holding import release
 from surefold.frontend.columns import uses as columns
 from surefold.frontend.context import CompileAxisError, CompileTypeError, CompileValueError, Context
 from surefold.frontend.control import faults, recursion

@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from types import GeneratorType
 from typing import Any
 
-from surefold.frontend.arrays.elements import hold, is_unevaluated, release, spilled, traits_of
+from surefold.frontend.arrays.elements import is_unevaluated, spilled, traits_of
 from surefold.frontend.arrays.fusion import named
+from surefold.frontend.arrays.holding import hold, release
 from surefold.frontend.arrays.readers import confirm_reader
 from surefold.frontend.context import CompileUnboundError, Context
 from surefold.frontend.declared import expressions as declared

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple, NoReturn
 
-from surefold.frontend.arrays.elements import evaluated, release
+from surefold.frontend.arrays.elements import evaluated
+from surefold.frontend.arrays.holding import release
 from surefold.frontend.context import INT64, Context, Unreachable
 from surefold.frontend.statements.merge_forms import Part, is_conflict
 from surefold.frontend.statements.unification import Visible, meet_as_floats, unify

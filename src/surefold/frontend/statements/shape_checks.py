@@ -4,7 +4,8 @@ import ast
 from types import GenericAlias
 from typing import Any, get_args
 
-from surefold.frontend.arrays.elements import array_of, release, shape_template
+from surefold.frontend.arrays.elements import array_of, shape_template
+from surefold.frontend.arrays.holding import release
 from surefold.frontend.context import CompileValueError, Context
 from surefold.frontend.values.conversions import integer_of
 from surefold.frontend.values.descriptions import kind_name

@@ -129,7 +129,9 @@ def unify(cx: Context, values: Sequence[Value], since: int, visible: Visible, lo
         origin = _shared_origin(numbers, dtype) if weak else None
         return Numeric(dtype, weak, origin, mixed.meet(cx, numbers, are_items=since == 0))
     if shared := shared_type(list(values)):
-        return Elemental(*shared, in_words=since == 0)
+        has_units = shared[0] == "time" and len(set(map(family, values))) > 1
+        if not (has_units and mixed.times_stay_apart(cx, are_items=since == 0)):
+            return Elemental(*shared, in_words=since == 0)
     tuples = [value for value in values if isinstance(value, Tuple)]
     if len(tuples) == len(values) and len(set(map(family, tuples))) == 1:
         columns = zip(*(value.items for value in tuples), strict=True)

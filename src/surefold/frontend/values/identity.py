@@ -90,6 +90,8 @@ def is_same_object(cx: Context, a: Value, b: Value) -> Op:
         return const(_functions(cx, a, b))
     if a is b:
         return TRUE
+    if Reference in (type(a), type(b)):  # Were the other that list, it would be on the heap too.
+        return FALSE
     if class_of(cx, a) is not class_of(cx, b):
         return FALSE
     if isinstance(a, Tuple) and isinstance(b, Tuple):

@@ -18,6 +18,7 @@ from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import FLOATS, const
 from surefold.support.heap_layout import IS_FLOAT, IS_NUMPYS, NOT_BOOL
 
+UNIT = 8  # Beside the bits of a class: times of several units have met.
 ANY_CLASS = NOT_BOOL | IS_FLOAT | IS_NUMPYS
 EVERYWHERE, IN_ITEMS = (
     "numbers remember their classes",
@@ -83,6 +84,12 @@ def meet(cx: Context, numbers: Sequence[Number], are_items: bool = False) -> boo
     cx.heap.promoted |= differing
     is_wanted = EVERYWHERE in cx.lessons or (are_items and IN_ITEMS in cx.lessons and differing & ~IS_NUMPYS)
     return bool(differing and is_wanted) or any(number.is_mixed for number in numbers)
+
+
+def times_stay_apart(cx: Context, are_items: bool) -> bool:
+    """Notes that times of several units meet. Code that counts their ticks needs a case for each."""
+    cx.heap.promoted |= UNIT * (are_items or cx.means_python)
+    return EVERYWHERE in cx.lessons and (are_items or cx.means_python)
 
 
 def computed(cx: Context, syntax: type[ast.AST], operands: Sequence[Number], result: Number) -> Number:

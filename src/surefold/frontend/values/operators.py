@@ -120,8 +120,8 @@ def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value) -> Value:
         return mixed.computed(cx, syntax, operands, result) if mixed.is_among(operands) else result  # type: ignore[arg-type]
     shaped = any(isinstance(operand, Array | Selection) for operand in operands)
     if shaped and all(isinstance(operand, Numeric | Tuple) for operand in operands):
-        found = elementwise(cx, functools.partial(lower, cx), *operands)
-        return noting_masks(cx, found, operands) if syntax in _OF_MASKS else found
+        array = elementwise(cx, functools.partial(lower, cx), *operands)
+        return noting_masks(cx, array, operands) if syntax in _OF_MASKS else array
     if len(operands) == 2 and (found := _on_objects(cx, syntax, *operands)):
         return found
     cure = "put numbers in a message with an f-string" if any(map(is_text, operands)) else ""

@@ -7,7 +7,8 @@ as any variable does, and it needs no memory.
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from surefold.frontend.arrays.elements import evaluated, release
+from surefold.frontend.arrays.elements import evaluated
+from surefold.frontend.arrays.holding import release
 from surefold.frontend.context import STATEFUL, Context, Retranslate
 from surefold.frontend.source.liveness import is_local, shared
 from surefold.frontend.values.model import STATE, UNBOUND, Frame, Owner, State, Value

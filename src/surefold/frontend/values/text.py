@@ -5,6 +5,7 @@ import itertools
 import re
 import string
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from surefold.frontend.context import Context
 from surefold.frontend.values.conversions import zero
@@ -91,7 +92,7 @@ def _sequence(cx: Context, value: Tuple, quoted: bool) -> Text:
     items = [
         text_of(cx, item, "", "s" if is_plain and isinstance(item, Number) else "r") for item in value.items
     ]
-    kind = value.named.value if value.named else tuple
+    kind: Any = value.named.value if value.named else tuple
     owner = definer(kind, "__repr__")
     is_named = package_of(defined(kind, "__repr__")) == "collections"
     is_standard = (owner is tuple or is_named) and all(definer(kind, name) is object for name in _SHOWING)

@@ -161,8 +161,12 @@ def _reduction(
     if name in ("var", "std") and family.ddof and not by_numpy and "ddof" not in options:
         host.depart(tag, operation)
         options["ddof"] = host.literal(family.ddof)
+    if name in ("min", "max") and rule is not NaN.AS_NUMPY and not isinstance(axis, tuple):
+        host.call("require_items", array, host.literal(axis))  # Its own type gives a NaN or a null.
     if given.kind in "fc" and rule is NaN.SKIPPED and not tag.kind.or_array:
         result = host.call(getattr(np, f"nan{name}"), array, **options)
+        if name.startswith("arg") and given.rank == 1:
+            result = host.call("place_of_number", array, result)
     else:
         result = compute(host.checked(array, NaN.NOT_TAKEN) if rule in _CHECK_FIRST else array, **options)
     if rule is NaN.NOT_GIVEN or (rule is NaN.NOT_TAKEN and name in ("mean", "var", "std")):

@@ -127,7 +127,7 @@ def _extreme(x: Any, axis: Any, keepdims: Any, of_numbers: Any, of_two: Any) -> 
     while first < len(keys) and element_at(x, keys[first]) is None:
         first += 1
     if first == len(keys):
-        raise ValueError("a column that is empty or all null has no minimum or maximum")
+        raise ValueError("in a kernel, a column that is empty or all null has no minimum or maximum")
     best = or_else(element_at(x, keys[first]), None)
     if not is_element(zero):
         return of_numbers(map(lambda value: or_else(value, best), x))

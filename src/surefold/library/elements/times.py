@@ -52,7 +52,7 @@ class Time:
             return _scaled(np.divide, self, other)
         a, b = _in_one_unit(np.floor_divide, self, other)
         if a == NAT or b == NAT:
-            raise ValueError("NaT has no integer quotient: test for it with np.isnat")
+            raise ValueError("in a kernel, NaT has no integer quotient: test for it with np.isnat")
         return np.int64(a // b)
 
     def __neg__(self) -> Any:

@@ -34,9 +34,22 @@ def wrapping_power(base: Any, exponent: Any) -> Any:
     return result
 
 
+def _modular_inverse(number: int, modulus: int) -> int:
+    """By the extended Euclidean algorithm. The modulus is positive."""
+    a, b, factor, next_factor = modulus, number % modulus, 0, 1
+    while b:
+        factor, next_factor = next_factor, (factor - a // b * next_factor % modulus) % modulus
+        a, b = b, a % b
+    if a != 1:
+        raise ValueError("base is not invertible for the given modulus")
+    return factor
+
+
 def modular_power(base: int, exponent: int, modulus: int) -> int:
-    if modulus == 0 or exponent < 0:
-        raise ValueError(f"pow() needs a modulus other than 0 and an exponent of 0 or more, not {exponent}")
+    if modulus == 0:
+        raise ValueError("pow() 3rd argument cannot be 0")
+    if exponent < 0:
+        base, exponent = _modular_inverse(base, abs(modulus)), -exponent
     result = 1 % modulus
     base %= modulus
     while exponent > 0:

@@ -29,6 +29,17 @@ def finite(values: Any) -> Any:
     return map(_finite, values)
 
 
+def require_items(values: Any, axis: Any) -> None:
+    if (values.size if axis is None else values.shape[axis]) == 0:
+        raise ValueError("in a kernel, an empty container has no minimum or maximum: test its length")
+
+
+def place_of_number(values: Any, place: Any) -> Any:
+    """Where all numbers are the worst infinity, NumPy may point at a NaN, and pandas' answer varies."""
+    _number(values[place])
+    return place
+
+
 def _matches_at(items: Any, start: Any, pattern: Any) -> Any:
     for k in range(len(pattern)):  # noqa: SIM110
         if items[start + k] != pattern[k]:
