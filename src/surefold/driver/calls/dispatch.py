@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
@@ -201,6 +202,10 @@ class Dispatcher(shortcuts.Table):
         if self.device not in (None, "cpu", "auto") or not generators.can_hold_natively(made.generators):
             return
         if made.held or made.opened:  # Python converts those.
+            return
+        if (
+            self.py_func.__code__.co_flags & inspect.CO_GENERATOR
+        ):  # It must let go of its locks between items.
             return
         if not (made.owned or any(made.kinds.values())):  # Native code takes any array for a plain one.
             self.enter(made.address)

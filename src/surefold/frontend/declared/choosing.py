@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surefold.inputs.conversion import DTYPES
+from surefold.library.ufuncs.plans import suits
 from surefold.support.declarations import Signature, Type
 
 
@@ -91,14 +92,12 @@ def loops_of(ufunc: np.ufunc) -> tuple[Signature, ...]:
 
 
 def first_loop(loops: Sequence[Signature], given: Sequence[str], lenient: Sequence[bool]) -> Signature | None:
-    """The first that takes these dtypes safely. A `lenient` operand needs only a kind as high as its own."""
-
-    def suits(dtype: str, is_lenient: bool, wanted: Type) -> bool:
-        level = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
-        return level[dtype[0]] <= level[wanted.dtype[0]] if is_lenient else np.can_cast(dtype, wanted.dtype)
-
-    fitting = (loop for loop in loops if len(loop.parameters) == len(given))
-    return next((loop for loop in fitting if all(map(suits, given, lenient, loop.parameters))), None)
+    """The first that takes these dtypes safely."""
+    for loop in loops:
+        wanted = [parameter.dtype for parameter in loop.parameters]
+        if len(wanted) == len(given) and all(map(suits, given, wanted, lenient)):
+            return loop
+    return None
 
 
 def numbas_loop(loops: Sequence[Signature], given: Sequence[str]) -> Signature | None:

@@ -99,13 +99,18 @@ def result_dtype(spec: Spec, natural: Any, wanted: Any, casting: str) -> Any:
     return wanted
 
 
+def suits(dtype: Any, wanted: Any, is_lenient: bool, casting: Any = "safe") -> bool:
+    """Whether a loop takes an operand as `wanted`. A lenient one needs only a kind as high as its own."""
+    if is_lenient:
+        return _LEVELS[np.dtype(dtype).kind] <= _LEVELS[np.dtype(wanted).kind]
+    return np.can_cast(dtype, wanted, casting)
+
+
 def _takes(operands: Sequence[Operand], loop: Sequence[Any], casting: Any) -> bool:
     """As in NumPy, one of Python's numbers takes any width, unless its kind is above all the others'."""
     highest = max((_LEVELS[dtype.kind] for dtype, is_weak in operands if not is_weak), default=-1)
     return all(
-        _LEVELS[dtype.kind] <= _LEVELS[np.dtype(wanted).kind]
-        if is_weak and _LEVELS[dtype.kind] <= highest and casting != "unsafe"
-        else np.can_cast(dtype, wanted, casting)
+        suits(dtype, wanted, is_weak and _LEVELS[dtype.kind] <= highest and casting != "unsafe", casting)
         for (dtype, is_weak), wanted in zip(operands, loop, strict=False)
     )
 
