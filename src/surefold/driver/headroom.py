@@ -1,9 +1,10 @@
 """Room in the interpreter for the compiler, which recurses deeply and makes many small objects."""
 
+import contextlib
 import functools
 import gc
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import ParamSpec, TypeVar
 
 from surefold.errors import CompileError
@@ -14,30 +15,35 @@ T = TypeVar("T")
 
 _FRAMES = 4000  # Enough for the deepest calls and loops that the front end allows.
 _OBJECTS = 1_000_000  # Between two collections. Nearly all that a compile makes lives until its end.
-_is_inside = False  # Read and written under the lock.
+
+
+@contextlib.contextmanager
+def compiling() -> Iterator[None]:
+    """Holds the compile lock, and spaces out the garbage collections of the whole process."""
+    with COMPILE_LOCK:
+        usual, *older = gc.get_threshold()
+        is_raised = 0 < usual < _OBJECTS
+        try:
+            if is_raised:
+                gc.set_threshold(_OBJECTS, *older)
+            yield
+        finally:
+            if is_raised and gc.get_threshold()[0] == _OBJECTS:  # Unless another thread has set its own.
+                gc.set_threshold(usual, *older)
 
 
 def with_room(compiler: Callable[P, T]) -> Callable[P, T]:
     @functools.wraps(compiler)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        global _is_inside
-        with COMPILE_LOCK:  # The limits are the whole process's.
-            if _is_inside:
-                return compiler(*args, **kwargs)
-            depth, (objects, *older) = sys.getrecursionlimit(), gc.get_threshold()
+        with compiling():  # The limit is the whole process's.
+            usual = sys.getrecursionlimit()
             try:
-                _is_inside = True
-                sys.setrecursionlimit(min(depth + _FRAMES, 2**31 - 1))
-                if 0 < objects < _OBJECTS:
-                    gc.set_threshold(_OBJECTS, *older)
+                sys.setrecursionlimit(min(usual + _FRAMES, 2**31 - 1))
                 return _in_one_chunk(lambda: compiler(*args, **kwargs))
             except RecursionError:
                 raise CompileError("this code nests too deeply: name some of its inner values") from None
             finally:
-                _is_inside = False
-                sys.setrecursionlimit(depth)
-                if gc.get_threshold()[0] == _OBJECTS:  # Unless another thread has set its own.
-                    gc.set_threshold(objects, *older)
+                sys.setrecursionlimit(usual)
 
     return call
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from surefold import settings
 from surefold.driver.calls import rehearsal, shortcuts
+from surefold.driver.headroom import compiling
 from surefold.inputs.conversion import Containers
 from surefold.inputs.slots import Inputs
 from surefold.interop.labels import require_equal_labels
@@ -180,7 +181,7 @@ class Dispatcher(shortcuts.Table):
         def start() -> Inputs:
             return made.enter_context(Inputs(self.py_func, args, kwargs, containers))
 
-        with COMPILE_LOCK, contextlib.ExitStack() as made:  # Another thread may have compiled it meanwhile.
+        with compiling(), contextlib.ExitStack() as made:  # Another thread may have compiled it meanwhile.
             return self._search(args, kwargs, containers) or self._specialise(args, kwargs, start)
 
     def _specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any], start: Callable[[], Inputs]) -> Any:
@@ -226,7 +227,7 @@ _python_path: list[Any] = []
 
 
 def _import_python_path() -> list[Any]:
-    with COMPILE_LOCK:  # A fork in the middle of an import would leave the module locked in the child.
+    with compiling():  # A fork in the middle of an import would leave the module locked in the child.
         from surefold.driver.calls.running import chosen_device, run
         from surefold.interop import route
 

@@ -54,6 +54,10 @@ from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import const
 from surefold.language.wrapping import is_literal
 
+# Named, since `A | B` is built anew at each test, and these are the compiler's most frequent ones.
+_UNSETTLED = Poison, Maybe, Choice
+_MAY_SPLIT = *_UNSETTLED, Tuple
+
 
 def evaluate_optional(cx: Context, node: ast.expr) -> Value:
     """The value, which may be one that is None on some paths."""
@@ -74,7 +78,7 @@ def evaluate_optional(cx: Context, node: ast.expr) -> Value:
 def evaluate(cx: Context, node: ast.expr, splits: bool = False) -> Value:
     """The value, which is not None on some paths only. It is a `Choice` only if the caller `splits` cases."""
     value = evaluate_optional(cx, node)
-    if isinstance(value, Poison | Maybe | Choice):
+    if isinstance(value, _UNSETTLED):
         with cx.at(None if cx.trusted else cx.frame.span(node)):
             return present(cx, value, f"`{ast.unparse(node)}`", splits)
     return value
@@ -176,7 +180,8 @@ def _with_factors(cx: Context, node: ast.BinOp) -> list[Value]:
         with cx.at(None if cx.trusted else cx.frame.span(link)):
             left, *own = (release(cx, value) for value in held)
             term = [each_case(cx, (left, right, *own, *factors), functools.partial(result, link))]
-        term += {Mark.PRODUCT: [left, right], Mark.SQUARE: [left, left], None: []}.get(mark_of(link), [])
+        if (mark := mark_of(link)) and mark in (Mark.PRODUCT, Mark.SQUARE):
+            term += [left, right if mark is Mark.PRODUCT else left]
     return term
 
 
@@ -295,7 +300,7 @@ def _call(cx: Context, node: ast.Call) -> Value:
     confirm_reader(cx, node, function, values)
     if receiver and isinstance(function, Method):
         function = Method(release(cx, receiver), function.name)
-    if not any(isinstance(value, Poison | Maybe | Choice | Tuple) for value in (function, *values)):
+    if not any(isinstance(value, _MAY_SPLIT) for value in (function, *values)):
         return _called(cx, node, function, *values)
     if is_users_callable(function):
         return _called(cx, node, function, *values)

@@ -18,6 +18,7 @@ _COMPONENTS = {"complex64": "float32", "complex128": "float64"}
 _EXACT_INTEGERS = {Kind.F32: 2**24, Kind.F64: 2**53}
 
 
+@functools.cache
 def category(dtype: str) -> int:
     return {"b": BOOL, "f": FLOAT, "c": COMPLEX}.get(dtype[0], INTEGER)
 
@@ -32,6 +33,9 @@ def complex_dtype(dtype: str) -> str:
 
 
 def promote(*numbers: Number) -> NumberType:
+    first, last = numbers[0], numbers[-1]
+    if len(numbers) == 2 and type(first) is type(last) is Scalar:
+        return _promoted((first.dtype, first.weak), (last.dtype, last.weak))
     if Instance in map(type, numbers) and not all(number.weak for number in numbers):
         # NumPy takes only Python's exact types as weak.
         numbers = tuple(strong(n) if isinstance(n, Instance) and n.origin.kind else n for n in numbers)

@@ -31,7 +31,10 @@ def package_of(thing: Any) -> str:
 
 def definer(kind: type, name: str) -> type | None:
     """The class from which instances get that member."""
-    return next((base for base in kind.__mro__ if name in vars(base)), None)
+    for base in kind.__mro__:
+        if name in vars(base):
+            return base
+    return None
 
 
 def defined(kind: type, name: str) -> Any:

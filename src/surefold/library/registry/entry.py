@@ -95,7 +95,7 @@ class Entry:
         owner, _, name = self.name.rpartition(".")
         return name if self.method or owner == "ndarray" else None
 
-    @property
+    @functools.cached_property
     def parameters(self) -> tuple[str, ...]:
         """Those that it supports."""
         return tuple(name for name in _parsed(self.signature).names if name not in self.lacking)
@@ -104,7 +104,7 @@ class Entry:
     def lacking(self) -> tuple[str, ...]:
         return _parsed(self.signature).lacking
 
-    @property
+    @functools.cached_property
     def array_parameters(self) -> tuple[str, ...]:
         return _parsed(self.signature).names[:1] if self.arrays is None else tuple(self.arrays.split())
 
