@@ -5,10 +5,12 @@ import math
 
 import numpy as np
 import pytest
+from scipy import special
 
 import surefold as sf
-from surefold.numba import carray, cfunc, njit, types
+from surefold.numba import carray, cfunc, njit, prange, types
 from surefold.numba.extending import (
+    get_cython_function_address,
     overload,
     overload_attribute,
     overload_method,
@@ -56,3 +58,53 @@ def test_c_calls_a_cfunc_and_so_do_kernels(capsys):
     assert math.isnan(mean.ctypes(x.ctypes.data_as(DOUBLES), 0))
     assert "ZeroDivisionError" in capsys.readouterr().err
     assert njit(lambda f: f(2, 3) + product(1, 2))(product) == 8
+
+
+def test_scipys_functions_are_called_by_address():
+    address = get_cython_function_address("scipy.special.cython_special", "j0")
+    j0 = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(address)
+    members = {"__wrapper_address__": lambda _: address, "signature": lambda _: types.f8(types.f8)}
+    wrapped = type("J0", (types.WrapperAddressProtocol,), members)()
+
+    @njit(parallel=True)
+    def both(x):
+        out = np.empty(len(x))
+        for i in prange(len(x)):
+            out[i] = j0(x[i]) + wrapped(i)
+        return out
+
+    x = np.linspace(0, 9, 50)
+    assert np.array_equal(both(x), special.j0(x) + special.j0(np.arange(50)))
+
+
+def c_function(name, result, *parameters):
+    return ctypes.CFUNCTYPE(result, *parameters)((name, LIBC))
+
+
+def test_a_c_function_has_a_state_and_writes_through_pointers():
+    seed, draw = c_function("srand", None, ctypes.c_uint), c_function("rand", ctypes.c_int)
+    copy = c_function("memcpy", None, ctypes.c_void_p, DOUBLES, ctypes.c_size_t)
+
+    def run(x):
+        seed(3)
+        made = np.zeros(3)
+        copy(made.ctypes.data, x[1:].ctypes.data, 16)
+        return draw(), draw(), made[0], made[1], made[2]
+
+    seed(3)
+    expected = draw(), draw(), 1, 2, 0
+    assert njit(run)(np.arange(4.0)) == expected
+    with pytest.raises(sf.CompileError, match=r"takes a float64\*, not the address of a 1-d int64"):
+        njit(run)(np.arange(4))
+    with pytest.raises(OverflowError):
+        njit(lambda n: seed(n))(-1)
+
+
+def test_an_overload_may_take_a_function_and_only_some_counts_of_arguments():
+    def applied(*args):
+        raise NotImplementedError
+
+    overload(applied)(lambda f: lambda f: f(0))
+    overload(applied)(lambda f, v: (lambda f, v: f(v)) if isinstance(f, types.Dispatcher) else None)
+    plus = njit(lambda v: v + 1)
+    assert njit(lambda: (applied(plus), applied(plus, 4)))() == (1, 5)

@@ -60,6 +60,12 @@ def with_output(x):
     return x[0, 2], sum([a.item() * b.item() for a, b in np.nditer((x, x[1]))])  # noqa: C419
 
 
+def symmetrised(x):
+    square = x[:, :2].copy()
+    square += square.T  # Each element reads what has just been written.
+    return square[0, 1], square[1, 0], max([np.array(2), np.array(5)]) + 0
+
+
 @pytest.mark.parametrize(
     ("function", "expected"),
     [
@@ -70,6 +76,7 @@ def with_output(x):
         (ravels, (3, -1)),
         (item_types, (2, float(np.float32(0.1)))),
         (with_output, (7, 114)),
+        (symmetrised, (4, 7, 5)),
         (lambda x: (np.iinfo(int32).min, np.finfo(float32).eps), (-(2**31), 2.0**-23)),
         (lambda x: to_fixed_tuple(x[1], 2), (3, 4)),
     ],
@@ -99,6 +106,17 @@ def test_a_quantile_beside_an_infinity_raises():
     assert quartile(np.array([-np.inf, 1, 2, np.nan, 3, 4])) == 3
     with pytest.raises(ValueError, match="beside an infinity"):
         quartile(np.array([1, 3, np.inf]))
+
+
+def test_general_eigenvalues_are_lapacks_and_keep_the_dtype():
+    spectrum, a = njit(lambda a: (*np.linalg.eig(a), np.roots(a[0]))), np.array([[2.0, 1], [4, 3]])
+    assert all(map(np.array_equal, spectrum(a), (*np.linalg.eig(a), [-0.5])))
+    with pytest.raises(ValueError, match="domain change"):
+        spectrum(a * [[1, -1], [1, 1]])
+
+
+def test_a_returned_list_holds_pythons_floats():
+    assert repr(njit(lambda n: [k / 2 for k in range(n)])(2)) == "[0.0, 0.5]"
 
 
 def test_compilation_can_be_disabled():

@@ -4,6 +4,7 @@ from collections import namedtuple
 
 from surefold.library.intrinsics import prange
 from surefold.numba import config, errors, experimental, extending, modules, typed, types
+from surefold.numba import lapack as lapack  # It registers overloads.
 from surefold.numba.dispatcher import jit, jit_module, njit
 from surefold.numba.foreign import cfunc
 from surefold.numba.installing import install

@@ -85,7 +85,7 @@ class Dispatcher(Kernel[..., Any]):
 
     @property
     def _numba_type_(self) -> types.Type:
-        return types.Dispatcher(f"type({self!r})")
+        return types.Dispatcher(self)
 
     @property
     def __code__(self) -> Any:

@@ -353,7 +353,8 @@ class Callable(Type):
 
 
 class Dispatcher(Callable):
-    pass
+    def __init__(self, function: _Any) -> None:
+        super().__init__(f"type({function!r})")
 
 
 class FunctionType(Type):

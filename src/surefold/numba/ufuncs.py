@@ -35,6 +35,12 @@ class _Typed(BaseUfunc):
         self.is_dynamic = False
         self._declare()
 
+    # Libraries written before `add` and `disable_compile` were public use these.
+    def _compile_for_argtys(self, argtys: Sequence[Any], return_type: Any = None) -> None:
+        self.add(return_type(*argtys) if return_type else tuple(argtys))
+
+    _frozen = property(lambda self: not self.is_dynamic, lambda self, value: value and self.disable_compile())
+
     def build_ufunc(self) -> Self:
         return self
 

@@ -1,6 +1,7 @@
 """Between Numba's types and our records. Real Numba's and those of `surefold.numba` are read alike."""
 
 import fnmatch
+import inspect
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from types import FunctionType
@@ -117,6 +118,10 @@ def implementation(
 
     Code that calls `literally` is a request for those values.
     """
+    try:
+        inspect.signature(chooser).bind(*args, **keywords)
+    except TypeError:  # Another overload may take this many arguments.
+        return None
     for literal in (prefers_literals, not prefers_literals):
         given = [_theirs(dialect, kind, literal) for kind in args]
         try:
@@ -152,4 +157,4 @@ def _theirs(dialect: Dialect, kind: Type, literal: bool) -> Any:
         )
     if kind.kind not in ("object", "none") and kind.constant is None:
         raise TypeError(f"Numba has no type for {kind}")
-    return dialect.typeof(kind.constant)
+    return (types.Dispatcher if isinstance(kind.constant, FunctionType) else dialect.typeof)(kind.constant)

@@ -116,9 +116,13 @@ def _report(c: Context, op: Op) -> None:
 
 def _external(c: Context, op: Op) -> Value:
     args = [c.word(a) if a.kind is Kind.INT else c.read(a) for a in op.args[: op.attr.arity]]
+    element = "i64" if op.kind is Kind.INT else c.element(op, 0)
+    if op.attr.address:
+        callee = f"inttoptr (i64 {op.attr.address} to ptr)"
+        return c.f.new(f"call {element} {callee}({', '.join(map(str, args))}) nounwind", element, 0)
     # LLVM may not work out a C library's function itself, since its last bit could differ.
     traits = "nounwind nobuiltin" + " memory(none)" * (len(args) == len(op.args))
-    return c.f.call(op.attr.name, args, "i64" if op.kind is Kind.INT else c.element(op, 0), traits=traits)
+    return c.f.call(op.attr.name, args, element, traits=traits)
 
 
 _NODES: dict[type, Callable[[Context, Any], None]] = {

@@ -15,7 +15,7 @@ from surefold.frontend.arrays.broadcasting import converted
 from surefold.frontend.arrays.elements import array_of, evaluated, is_binding
 from surefold.frontend.arrays.reshaping import as_copy
 from surefold.frontend.context import Context
-from surefold.frontend.declared import expressions, overloads, threads
+from surefold.frontend.declared import expressions, foreign, overloads, threads
 from surefold.frontend.declared.calls import watch_overloads
 from surefold.frontend.declared.choosing import resolved
 from surefold.frontend.declared.expressions import are_numeric, dtype_of, each_number, finished
@@ -87,6 +87,8 @@ def _result(cx: Context, function: Value, args: list[Value], keywords: dict[str,
         )
     thing: Any = function.value if isinstance(function, Constant) else None
     if not args and (found := threads.called(cx, thing)):
+        return found
+    if found := foreign.called(cx, function, args, keywords):
         return found
     if thing is np.linalg.lstsq and len(args) < 3:
         keywords = {"rcond": integer(-1), **keywords}

@@ -9,7 +9,8 @@ from surefold.frontend.arrays.reshaping import is_contiguous, transposed
 from surefold.frontend.context import Context
 from surefold.frontend.values import wrapping
 from surefold.frontend.values.conversions import category
-from surefold.frontend.values.model import NONE, Array, Scalar, Selection, Slice, Tuple, Value, View
+from surefold.frontend.values.model import NONE, Array, Constant, Scalar, Selection, Slice, Tuple, Value, View
+from surefold.library.intrinsics import is_transpose
 
 ANY_LAYOUT: weakref.WeakSet[Value] = weakref.WeakSet()  # Arrays that Numba does not know to be contiguous.
 
@@ -34,6 +35,12 @@ def note_subscript(base: Value, index: Value, result: Value) -> Value:
     return result
 
 
+def _is_plain_transpose(cx: Context, first: Array, second: Array) -> bool:
+    is_whole = first.rank == 2 and first not in ANY_LAYOUT and second not in ANY_LAYOUT
+    found = cx.call(Constant(is_transpose), first, second)
+    return is_whole and isinstance(found, Scalar) and bool(found.op.attr)
+
+
 def stored_in_order(
     cx: Context, target: Value, operands: Sequence[Value], compute: Callable[[], Value]
 ) -> bool:
@@ -46,7 +53,9 @@ def stored_in_order(
     if category(values.dtype) > category(target.dtype) or values.rank > target.rank:
         return False  # The caller reports it.
     writable(cx, target)
-    if any(layout_of(cx, array) == "F" for array in arrays):  # Numba may then go by rows or by columns.
+    # Numba goes by columns if more operands are in Fortran's order than in C's, unlike in `a += a.T`.
+    is_balanced = len(arrays) == 2 and arrays[0] is target and _is_plain_transpose(cx, *arrays)
+    if not is_balanced and any(layout_of(cx, array) == "F" for array in arrays):
         raise cx.error(
             "Numba's result depends on the order of the elements, since an operand may overlap the target",
             "use a .copy() of the operand",

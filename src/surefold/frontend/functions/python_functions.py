@@ -227,7 +227,7 @@ def _extreme(code: str) -> Rule:
             raise cx.type_error(f"{code}() takes a default only with a single iterable")
         values = Tuple((first, *rest)) if rest else opened(cx, first)
         if isinstance(values, Tuple) and values.items and key is NONE:
-            if any(isinstance(item, Array | Selection) for item in values.items):
+            if any(isinstance(item, Array | Selection) and getattr(item, "rank", 1) for item in values.items):
                 raise cx.type_error(f"{code}() cannot compare arrays", f"use np.{code}imum(a, b)")
             classed = all(isinstance(item, Instance) for item in values.items)
             if all(isinstance(item, Number) for item in values.items) and not classed:

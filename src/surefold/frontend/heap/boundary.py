@@ -261,6 +261,8 @@ class _Table:
             learn_from(self._cx, item.detail)
             what = kind_name(item.detail) if isinstance(item.detail, Value) else item.detail
             raise self._cx.error(f"a kernel cannot hand back a container or an object that holds {what}")
+        if item.form == "number" and item.detail in ("bool", "float64", "complex128"):
+            return item._replace(flag=item.flag or bool(self._cx.inputs.function.declaration))  # As Numba's.
         if item.form != "object":
             return item._replace(items=tuple(self.numbered(inner) for inner in item.items))
         kind = fields.settled(self._cx, item.detail)
