@@ -159,7 +159,7 @@ PASSES: tuple[Pass[Compilation], ...] = (
         breaks=Has.MOVABLE_TESTS | Has.RANGES,
         only="cpu",
     ),
-    _on_body("version_loops", version_loops, breaks=Has.MOVABLE_TESTS | Has.RANGES, only="cpu"),
+    _on_body("version_loops", version_loops, breaks=Has.MOVABLE_TESTS | Has.RANGES),
     _on_body("predictive_commoning", reuse_stored_values, needs=Has.VERDICTS, breaks=Has.RANGES, only="cpu"),
     _on_body("promote_state", promote_state, needs=Has.VERDICTS, breaks=Has.RANGES, only="cpu"),
     # Threads and lanes.

@@ -20,7 +20,7 @@ _BASE, _CAPACITY, _SITE, _SERIAL, _HELD, _TABLE = (CONTEXT_RESERVED + WORD * k f
 _START, _END, _AGE, _ENTRY = (WORD * k for k in range(4))
 _ALIGNMENT = 16
 _MOST_LOCAL_BYTES = 2048  # The driver reserves this much for every thread that the GPU can hold.
-_MOST_SHARED_BYTES = 16384
+_MOST_SHARED_BYTES = 20480
 
 
 def fixed_allocations(region: Region, spread: frozenset[For], together: bool) -> set[Op]:

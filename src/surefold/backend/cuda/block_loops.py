@@ -14,7 +14,7 @@ from surefold.analysis.costs import own_cost
 from surefold.backend.cuda import arena, collectives
 from surefold.backend.cuda.context import KernelContext, atomic, copy_context, peek
 from surefold.backend.cuda.partial_reductions import GROUP, Prefix, part_in
-from surefold.backend.cuda.wide_loads import WideLoads
+from surefold.backend.cuda.wide_accesses import Copies, Tiles
 from surefold.backend.llvm import loops, memory
 from surefold.backend.llvm.context import CONTEXT, Context
 from surefold.backend.llvm.writer import Function, Slot, Value, constant
@@ -22,10 +22,13 @@ from surefold.ir.nodes import Cell, Fold, For, Kind, Op, Region
 from surefold.ir.walk import carried_cells, escapes, ops
 from surefold.runtime.cuda.protocol import NONE, WARP
 from surefold.support.sum_tree import LEAF
-from surefold.transforms.gpu.nests import batch_size, leading_loads, load_width, outer_folds
+from surefold.transforms.gpu.batches import batch_of
+from surefold.transforms.gpu.nests import outer_folds
 
 MOST_ITERATIONS = 2**62  # A longer loop can only end by failing.
 _IDLE_BATCHES = 32  # A warp looks this often at whether any of its threads is still going.
+_TILED_THREADS = 256  # In a block that keeps tiles.
+_SHARED_FOR_TILES = 24576  # With what came before. Scratch arrays may follow, and a block has 48 KiB.
 
 
 def trip_count(f: Function, start: Value, stop: Value) -> Value:
@@ -101,9 +104,17 @@ class _Sweep:
         self._pack = next((_Pack(c, op) for op in ops(loop.body, "pack") if op.attr in cursors), None)
         self._in_groups = any(part.in_groups for part in self.parts.values())
         self._prefixes = {fold: part for fold, part in self.parts.items() if isinstance(part, Prefix)}
+        if self._pack or self._prefixes:  # These pass their state on by shuffles alone.
+            c.most_threads = WARP
+        warps = min(c.most_threads, _TILED_THREADS) // WARP
+        self._plan = batch_of(loop, (_SHARED_FOR_TILES - c.shared_bytes) // warps)
+        self._batch, self._stride = self._plan.size, GROUP if self._in_groups else WARP
         self._in_step = bool(self._pack) or any(part.in_step for part in self.parts.values())
-        self._batch, self._stride = batch_size(loop), GROUP if self._in_groups else WARP
-        c.is_one_warp |= bool(self._pack or self._prefixes)
+        self._is_storing_later = False
+        c.longest_batch = max(c.longest_batch, self._batch)
+        if self._plan.form == "tiled":
+            c.most_threads, self._in_step, size = warps * WARP, True, self._plan.tile_size
+            self._tiles = f.offset(c.shared(warps * size), f.binary("mul", c.warp, size))
 
     def run(self) -> None:
         c, f = self._c, self._f
@@ -114,13 +125,15 @@ class _Sweep:
             # Threads that meet at every step must all take the same way, and the same number of steps.
             earliest = f.binary("sub", position, lag[0]) if self._in_step else position
             latest = f.binary("add", position, lag[1]) if self._in_step else position
-            if load_width(self._loop) > 1:
-                self._wide_batch(position, after)
-            if self._batch > 1:
+            if self._plan.form != "plain":
+                self._batch_on_copies(f.binary("sub", position, c.lane), after)
+            if self._batch > 1 and self._plan.form != "tiled":
                 last = f.binary("add", latest, (self._batch - 1) * self._stride)
                 limit = f.binary("and", self._count, -GROUP) if self._in_groups else self._count
                 with f.when(f.compare("ult", last, limit), usually=True):
-                    self._whole_batch(position)
+                    self._whole_batch(
+                        [f.binary("add", position, k * self._stride) for k in range(self._batch)]
+                    )
                     f.jump(after)
             self._guarded_batch(position, earliest)
             f.at(after)
@@ -162,39 +175,36 @@ class _Sweep:
         lag = first_of(c.lane), first_of(f.binary("xor", c.lane, WARP - 1))
         return first_of(c.thread), leap, batches, lag
 
-    def _wide_batch(self, position: Value, after: str) -> None:
-        """The whole warp takes this way or none of it does, since it deals out the iterations differently."""
+    def _batch_on_copies(self, base: Value, after: str) -> None:
+        """The whole warp takes this way or none of it does."""
         c, f = self._c, self._f
-        wide, base = WideLoads(c, self._loop, load_width(self._loop)), f.binary("sub", position, c.lane)
-        first = f.binary("add", base, f.binary("mul", c.lane, wide.width))
+        given = c, self._loop, self._plan, f.binary("add", self._start, base)
+        copies = Tiles(*given, self._tiles) if self._plan.form == "tiled" else Copies(*given)
         is_whole = f.compare("ule", f.binary("add", base, self._batch * WARP), self._count)
-        with (
-            f.when(is_whole, usually=True),
-            f.when(wide.are_aligned(f.binary("add", self._start, first)), True),
-        ):
-            self._whole_batch(first, wide)
+        with f.when(is_whole, usually=True), f.when(copies.is_possible(), usually=True):
+            copies.fetch()
+            self._is_storing_later = bool(self._plan.stores)
+            self._whole_batch([f.binary("add", base, copies.offset(k)) for k in range(self._batch)], copies)
+            self._is_storing_later, c.store_targets = False, {}
+            stop = f.intrinsic("umax", f.get(self._stopped_at), base)
+            copies.flush(f.binary("sub", stop, base) if c.can_fail else None)
             f.jump(after)
 
-    def _whole_batch(self, first: Value, wide: WideLoads | None = None) -> None:
-        c, f, loop, head = self._c, self._f, self._loop, leading_loads(self._loop)
-        width = wide.width if wide else 1
-        steps = (step - step % width for step in range(self._batch))
-        positions = [f.binary("add", first, step * self._stride + k % width) for k, step in enumerate(steps)]
+    def _whole_batch(self, positions: list[Value], copies: Copies | None = None) -> None:
+        c, f, loop, head = self._c, self._f, self._loop, self._plan.head
         loaded = []
         for step, position in enumerate(positions):
-            index = f.binary("add", self._start, position)
-            if wide and step % width == 0:
-                wide.fetch(index)
-            c.values[loop.index] = index
-            if wide:
-                wide.run_head(step % width)
+            c.values[loop.index] = f.binary("add", self._start, position)
+            if copies:
+                copies.run_head(step)
             else:
                 c.region(list(head))
             loaded.append({op: c.values[op] for op in (loop.index, *head) if op in c.values})
         c.pin_loads()
         c.in_whole_batch = True
-        for position, values in zip(positions, loaded, strict=True):
-            c.values.update(values)
+        for step, position in enumerate(positions):
+            c.values.update(loaded[step])
+            c.store_targets = copies.targets(step) if copies else {}
             self._step(position, loop.body[len(head) :], self._batch * (position is positions[-1]))
         c.in_whole_batch = False
 
@@ -255,7 +265,7 @@ class _Sweep:
         f.at(c.failed)
         f.set(self._stopped_at, c.position)
         atomic(f, "umin", c.lowest, c.position)
-        if not (self._in_groups or self._in_step):  # No other thread will wait for this one.
+        if not (self._in_groups or self._in_step or self._is_storing_later):  # Nothing is left to do.
             f.jump(self._done)
         f.at(after)
         c.values.update({op: f.get(slot) for op, slot in slots.items()})

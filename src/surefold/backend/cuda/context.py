@@ -77,7 +77,8 @@ class KernelContext(Context):
         self.counters: dict[Op, Callable[[Value, Value], Value]] = {}  # `Counters.add`, by table.
         self.allocates = False
         self.in_whole_batch = False  # The thread is known to have an iteration.
-        self.is_one_warp = False  # Running sums and packs pass their state on by shuffles alone.
+        self.store_targets: dict[Op, Value] = {}  # For the stores that a batch puts off.
+        self.most_threads, self.longest_batch = protocol.MOST_THREADS, 1
         self.thread, self.threads, self.block = (register(f, name) for name in ("tid", "ntid", "ctaid"))
         self.lane, self.warp = f.binary("and", self.thread, WARP - 1), f.binary("udiv", self.thread, WARP)
         self.warps = f.binary("udiv", self.threads, WARP)
@@ -99,6 +100,10 @@ class KernelContext(Context):
 
     def barrier(self) -> None:
         self.f.call("llvm.nvvm.barrier.cta.sync.aligned.all", [constant(0, "i32")], "void")
+
+    def meet_in_warp(self) -> None:
+        """A barrier for its threads alone."""
+        self.f.call("llvm.nvvm.bar.warp.sync", [_ALL_LANES], "void")
 
     def pin_loads(self) -> None:
         """ptxas would put loads off until after a check, but not past a store. This one never happens."""

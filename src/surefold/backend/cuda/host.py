@@ -17,8 +17,7 @@ from surefold.backend.cuda.block_loops import trip_count
 from surefold.backend.cuda.context import address_of
 from surefold.backend.cuda.estimates import USUAL_TRIPS, Estimate
 from surefold.backend.cuda.kernels import Environment
-from surefold.backend.cuda.wide_loads import load_from
-from surefold.backend.llvm import memory
+from surefold.backend.cuda.wide_accesses import load_from, store_to
 from surefold.backend.llvm.context import Context, Unit
 from surefold.backend.llvm.cpu import Processor
 from surefold.backend.llvm.emitter import emit_region
@@ -29,7 +28,7 @@ from surefold.errors import CompileError
 from surefold.ir.nodes import Cell, Fold, For, Kind, Loop, Memory, Op, Program, Region
 from surefold.ir.operations import is_atomic, item_size, memories
 from surefold.ir.walk import escapes, free_values, memory_accesses, ops
-from surefold.runtime.cuda.protocol import HEADER_SIZE, MOST_PARAMETER_BYTES, Kernel, Launch
+from surefold.runtime.cuda.protocol import HEADER_SIZE, MOST_PARAMETER_BYTES, MOST_THREADS, Kernel, Launch
 from surefold.support import compiler_options
 from surefold.support.abi import ENTRY, WORD, Site, Span
 from surefold.support.diagnostics import describe
@@ -108,21 +107,19 @@ def _draws_in_order(span: Span | None) -> CompileError:
 
 def _access(c: Context, op: Op) -> None:
     """One element crosses the bus, by way of a buffer on the stack."""
-    storage, place = op.args[0].attr, Op("input", Kind.ADDRESS)
-    size = item_size(storage.dtype)
-    c.values[place] = c.f.stack(size)
-    buffer = Op("buffer", Kind.BUFFER, (place,), storage)
-    transfer = c.values[place], address_of(c, op), constant(size)
+    size = item_size(op.args[0].attr.dtype)
+    place = c.f.stack(size)
+    transfer = place, address_of(c, op), constant(size)
     if op.code == "store":
         if is_atomic(op):  # The read waits for earlier kernels, so nothing comes between it and the write.
             c.call_runtime("sf_read", *transfer)
-            c.f.store(c.values[place], _combined(c, op, c.f.load(c.values[place], f"i{8 * size}")))
+            c.f.store(place, _combined(c, op, c.f.load(place, f"i{8 * size}")))
         else:
-            memory.store(c, Op("store", Kind.VOID, (buffer, op.args[-1])))
+            store_to(c, op, place)
         c.call_runtime("sf_write", *transfer)
         return
     c.call_runtime("sf_read", *transfer)
-    c.values[op] = load_from(c, op, c.values[place])
+    c.values[op] = load_from(c, op, place)
 
 
 def _combined(c: Context, store: Op, old: Value) -> Value:
@@ -154,7 +151,7 @@ def _loop(c: _HostContext, node: For | Loop) -> None:
         if grid_loop and grid_loop.verdict.guard
         else constant(bool(grid_loop), "i1")
     )
-    if inner:
+    if not all(map(_fits_a_block, inner)):
         worth = 0.0 if compiler_options.current().always_launch else _WORTH_A_LAUNCH
         work = Estimate(c, node, USUAL_TRIPS if grid_loop else worth).of_block(node.body, inner)[1]
         rivals = f.cast("uitofp", f.select(on_grid, count, 1), "double")
@@ -168,6 +165,12 @@ def _loop(c: _HostContext, node: For | Loop) -> None:
     if not grid_loop or grid_loop.verdict.guard:
         _in_order(c, node)
     f.at(done)
+
+
+def _fits_a_block(loop: For) -> bool:
+    """Then launching it gives it no more threads."""
+    is_short = loop.stop.hi - loop.start.lo <= MOST_THREADS
+    return is_short and not any(nests.outermost(loop.body, nests.can_launch))
 
 
 def _on_grid(c: _HostContext, loop: For, count: Value) -> None:

@@ -26,6 +26,7 @@ from surefold.backend.cuda.context import (
 )
 from surefold.backend.cuda.counters import counting_in_shared_memory
 from surefold.backend.cuda.partial_reductions import whole_accumulator
+from surefold.backend.cuda.wide_accesses import store_to
 from surefold.backend.llvm import loops, memory
 from surefold.backend.llvm.context import Context, Unit
 from surefold.backend.llvm.emitter import emit_region
@@ -38,7 +39,7 @@ from surefold.ir.walk import escapes, free_values, ops
 from surefold.runtime.cuda import protocol
 from surefold.runtime.cuda.protocol import HEADER_SIZE, Kernel
 from surefold.support.abi import CONTEXT_RESERVED, WORD
-from surefold.transforms.gpu.nests import batch_size, outer_folds
+from surefold.transforms.gpu.nests import outer_folds
 
 
 class Environment(NamedTuple):
@@ -104,7 +105,7 @@ def on_grid(host: Context, environment: Environment, spread_loops: frozenset[For
         place = f.binary("mul", c.block, record_size(values))
         write_record(f, f.offset(header(f, "shares", "ptr"), place), values)
     made = _finish(c, "block" if spread_loops else "thread", environment)
-    return made if spread_loops else made._replace(batch=batch_size(loop))
+    return made if spread_loops else made._replace(batch=c.longest_batch)
 
 
 def joining(host: Context, folds: list[Fold]) -> Kernel:
@@ -171,8 +172,7 @@ def _finish(c: KernelContext, form: str, environment: Environment | None) -> Ker
             copy_context(f, f.offset(mailbox, place), context)
             atomic(f, "umin", f.offset(mailbox, protocol.FAILED_BLOCK), block)
     f.end("ret void")
-    most_threads = protocol.WARP if c.is_one_warp else protocol.MOST_THREADS
-    return Kernel(str(c.unit.module), form, c.shared_bytes, c.can_fail, c.allocates, most_threads)
+    return Kernel(str(c.unit.module), form, c.shared_bytes, c.can_fail, c.allocates, c.most_threads)
 
 
 def _region(c: Any, region: Region) -> None:
@@ -193,6 +193,9 @@ def _open(c: KernelContext, op: Op) -> None:
 
 
 def _store(c: KernelContext, op: Op) -> None:
+    if op in c.store_targets:
+        store_to(c, op, c.store_targets[op])
+        return
     with c.once():
         (_combine if is_atomic(op) else memory.store)(c, op)
 

@@ -9,7 +9,7 @@ from surefold.library.arrays import matrices, sorting
 from surefold.library.axes import flat
 from surefold.library.on_device import columns as by_leaves
 from surefold.library.on_device import counts as by_atomics
-from surefold.library.on_device import extremes, orders, prefixes
+from surefold.library.on_device import extremes, orders, prefixes, products
 from surefold.library.primitives import columns, counts, filters, lines, reductions, scans, strided_reads
 
 
@@ -30,6 +30,7 @@ VARIANTS = {
     lines.extreme: extremes.extreme,
     lines.position_of: extremes.position_of,
     lines.some: lines.any_true,
+    matrices._element_by_element: products.by_tiles,
     matrices.is_worth_tiling: never,
     reductions._by_columns: by_leaves.reduced,
     reductions._skipping_nan: extremes.skipping_nan,

@@ -13,6 +13,7 @@ _BLOCKS_PER_MULTIPROCESSOR = 32
 _SMALLEST_FULL_BLOCK = 64  # A multiprocessor holds too few blocks to fill itself with smaller ones.
 _LIGHT, _HEAVY = 16, 256  # Instructions in an iteration.
 _LIGHT_STEPS, _LEAF_STEPS = 4, 16
+_IN_ARENAS = 8  # How much slower threads are with arrays of their own, which lie far apart.
 
 
 class Shape(NamedTuple):
@@ -31,7 +32,8 @@ def ways(launch: Launch, count: int, costs: Sequence[Cost], gpu: Properties) -> 
             steps = max(steps, kernel.batch)
             blocks = gpu.multiprocessors if serial > _HEAVY else 1
             threads = min(USUAL_THREADS, max(WARP, _power_of_two(count // (steps * blocks))))
-            yield max(1, count / gpu.resident_threads) * serial, Shape(kernel, threads, threads * steps)
+            each = serial * (_IN_ARENAS if kernel.allocates else 1)
+            yield max(1, count / gpu.resident_threads) * each, Shape(kernel, threads, threads * steps)
         else:
             for threads in (
                 WARP << doubling for doubling in range((kernel.most_threads // WARP).bit_length())

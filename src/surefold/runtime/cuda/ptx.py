@@ -12,7 +12,7 @@ _ALLOWED = re.compile(
     r"|llvm\.([su](min|max|(add|sub|mul)\.with\.overflow)|abs|ctlz|cttz|ctpop|fsh[lr]|[su](add|sub)\.sat)\.i\d+"
     r"|llvm\.(sideeffect|assume)"
     r"|llvm\.nvvm\.(read\.ptx\.sreg\.(tid|ntid|ctaid)\.x|barrier\.cta\.sync\.aligned\.all|nanosleep"
-    r"|shfl\.sync\.(down|bfly|idx)\.i32|vote\.ballot\.sync)"
+    r"|bar\.warp\.sync|shfl\.sync\.(down|bfly|idx)\.i32|vote\.ballot\.sync)"
 )
 _ACCESS = re.compile(r"\b((?:load|store) (i\d+|float|double|ptr)\b[^\n]*, align )1(?=(, !tbaa)|\n)")
 _SIZES = {"i1": 1, "i8": 1, "i16": 2, "i32": 4, "float": 4}

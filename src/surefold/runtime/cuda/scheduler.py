@@ -137,6 +137,10 @@ def barrier_cta_sync_aligned_all(site: Word, number: Word) -> None:
     suspend(AT_BARRIER, site, 0)
 
 
+def bar_warp_sync(site: Word, members: Word) -> None:
+    suspend(IN_WARP, site, 0)
+
+
 def nanosleep(site: Word, time: Word) -> None:
     suspend(PAUSED, site, 0)
 
@@ -174,5 +178,5 @@ def vote_ballot_sync(site: Word, members: Word, vote: Word) -> Word:
 
 INTRINSICS = (
     *(read_ptx_sreg_tid_x, read_ptx_sreg_ntid_x, read_ptx_sreg_ctaid_x, barrier_cta_sync_aligned_all),
-    *(nanosleep, shfl_sync_idx_i32, shfl_sync_down_i32, shfl_sync_bfly_i32, vote_ballot_sync),
+    *(bar_warp_sync, nanosleep, shfl_sync_idx_i32, shfl_sync_down_i32, shfl_sync_bfly_i32, vote_ballot_sync),
 )

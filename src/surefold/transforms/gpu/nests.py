@@ -3,12 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from surefold.ir.nodes import Exit, Fold, For, Kind, Loop, Node, Op, Order, Region
-from surefold.ir.operations import indices, is_atomic, item_size, strides
-from surefold.ir.walk import carried_cells, defined, effects_of, escapes, memory_accesses, ops, regions, walk
-
-_LONGEST_BATCH, _BYTES_IN_FLIGHT, _MOST_BATCHED_NODES = 8, 64, 256
-WIDEST_LOAD = 16  # Bytes.
-_ORDER_FREE = ("add", "min", "max", "and", "or", "xor")
+from surefold.ir.walk import carried_cells, effects_of, escapes, memory_accesses, ops, regions, walk
 
 
 def outer_folds(region: Region) -> list[Fold]:
@@ -65,62 +60,6 @@ def _is_search(loop: For) -> bool:
     return all(
         op.code == "set" and op in leaving for op in ops(loop.body, "get", "set") if op.attr in carried
     )
-
-
-def leading_loads(loop: For) -> list[Op]:
-    """The start of a straight body, up to the last load that nothing can prevent."""
-    if escapes(loop.body) or has_loops(loop.body) or any(ops(loop.body, "allocate")):
-        return []
-    head: list[Op] = []
-    for node in loop.body:
-        if not isinstance(node, Op) or node.limit or not (node.effects.pure or node.code == "load"):
-            break
-        head.append(node)
-    while head and head[-1].code != "load":
-        head.pop()
-    return head
-
-
-def batch_size(loop: For) -> int:
-    """How many steps make their `leading_loads` together. Memory is kept busy only by many at once."""
-    loaded = sum(item_size(op.args[0].attr.dtype) for op in leading_loads(loop) if op.code == "load")
-    if not loaded:
-        return 1
-    longest = max(_LONGEST_BATCH, _widest(loop))
-    most = min(longest, _BYTES_IN_FLIGHT // loaded, _MOST_BATCHED_NODES // len(list(walk(loop.body))))
-    return 1 << max(1, most).bit_length() - 1
-
-
-def load_width(loop: For) -> int:
-    """How many consecutive iterations of a batch can share each of their loads."""
-    return min(batch_size(loop), _widest(loop))
-
-
-def _widest(loop: For) -> int:
-    loads = [op for op in leading_loads(loop) if op.code == "load"]
-    is_order_free = all(fold.operator in _ORDER_FREE for fold in outer_folds(loop.body))
-    stores = any(op.code == "pack" or not is_atomic(op) for op in ops(loop.body, "store", "pack"))
-    if stores or not (loads and is_order_free):
-        return 1
-    inside, moving = defined([loop]), {loop.index, *position_ops(loop)}
-    sizes = [item_size(load.args[0].attr.dtype) for load in loads]
-    for load, size in zip(loads, sizes, strict=True):
-        where, steps = indices(load), strides(load.args[0])
-        if not (where and where[-1] in moving and steps[-1].code == "const" and steps[-1].attr == size):
-            return 1
-        if any(op in inside and op.code != "const" for op in load.args[:-1]):
-            return 1
-    return WIDEST_LOAD // max(sizes)
-
-
-def position_ops(loop: For) -> list[Op]:
-    """Those before the `leading_loads` whose value is the loop's index plus an invariant."""
-    inside, found = defined([loop]), [loop.index]
-    for op in leading_loads(loop):
-        varying = [arg for arg in op.args if arg in inside and arg.code != "const"]
-        if op.code in ("add", "assume") and len(varying) == 1 and varying[0] in found:
-            found.append(op)
-    return found[1:]
 
 
 def can_leave_host(node: For | Loop) -> bool:
