@@ -124,10 +124,10 @@ def _rows(loop: For, accesses: list[Op], positions: dict[Op, tuple[tuple[Op, ...
         if not where or where[-1] not in positions:
             continue
         step, fixed = strides(buffer)[-1], (buffer, *where[:-1])
-        if step.code == "const" and step.attr == item_size(buffer.attr.dtype):
-            if all(part not in inside or part.code == "const" for part in fixed):
-                terms, offset = positions[where[-1]]
-                alike.setdefault((fixed, terms), []).append((offset, op))
+        is_contiguous = step.code == "const" and step.attr == item_size(buffer.attr.dtype)
+        if is_contiguous and all(part not in inside or part.code == "const" for part in fixed):
+            terms, offset = positions[where[-1]]
+            alike.setdefault((fixed, terms), []).append((offset, op))
     rows: list[tuple[int, Row]] = []
     for group in alike.values():
         for number, (offset, op) in enumerate(sorted(group, key=lambda pair: pair[0])):
