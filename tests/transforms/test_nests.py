@@ -101,9 +101,25 @@ def factored_by_rows(a, b, out):
             out[i, j] = total / out[j, j]
 
 
+def shortest_paths(a, b, out):
+    for k in range(len(a)):
+        for i in range(len(a)):
+            for j in range(len(a)):
+                out[i, j] = min(out[i, j], out[i, k] + out[k, j])
+
+
+def best_cuts(a, b, out):
+    for i in range(len(a)):
+        for j in range(i):
+            if out[0, i] < out[0, j] + a[i, j]:
+                out[0, i] = out[0, j] + a[i, j]
+
+
 @pytest.mark.parametrize(
     ("function", "change"),
     [
+        (shortest_paths, "split"),
+        (best_cuts, "its best element is kept in a variable"),
         (condensed, "its counter is computed from the indices"),
         (gradient, "distributed over its statements"),
         (two_layers, "tiled for registers"),
@@ -112,7 +128,7 @@ def factored_by_rows(a, b, out):
         (with_norms, "a total that needs only the row or the column is computed beforehand"),
         (over_two_depths, "joined with its inner loops"),
         (solved, "its sums run ahead"),
-        (packed, "its sums run ahead"),
+        (packed, "distributed over its statements"),
         (solved_backwards, "the element that it updates stays in a register"),
     ],
 )

@@ -2,11 +2,26 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from surefold.ir.effects import Effects, combined
-from surefold.ir.nodes import Attempt, Block, Cell, Exit, Fold, For, If, Loop, Memory, Node, Op, Order, Region
-from surefold.ir.operations import always_fails, memories
+from surefold.ir.nodes import (
+    Attempt,
+    Block,
+    Cell,
+    Exit,
+    Fold,
+    For,
+    If,
+    Kind,
+    Loop,
+    Memory,
+    Node,
+    Op,
+    Order,
+    Region,
+)
+from surefold.ir.operations import always_fails, const, memories
 from surefold.ir.registry import HEAP_OPERATIONS, OPERATIONS
 
 
@@ -96,6 +111,14 @@ def height(region: Region) -> int:
     """How deeply its loops are nested."""
     heights = (height(part) + isinstance(node, For | Loop) for node in region for part in regions(node))
     return max(heights, default=0)
+
+
+def wrapped_in(loops: Sequence[For], region: Region) -> For:
+    """A nest with their ranges and only this inside, for analyses. It shares its nodes with the program."""
+    nest = For(Op("index", Kind.INT), const(0), const(1), region)
+    for loop in reversed(loops):
+        nest = For(loop.index, loop.start, loop.stop, [nest])
+    return nest
 
 
 def users(region: Region) -> defaultdict[Op, list[Node]]:

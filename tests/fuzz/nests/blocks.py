@@ -1,5 +1,7 @@
 """Nests that are cut into blocks of trips, or whose counters are replaced; and near misses of each."""
 
+_ORDERS = "<", "<=", ">", ">="
+
 
 def counted(w):
     """A counter numbers the trips of up to three loops."""
@@ -122,4 +124,62 @@ def rows_meet_earlier_rows(w):
         w.say(*[f"{at('i', 'i')} -= t"] * w.chance(0.6))
 
 
-SHAPES = {counted: 3, layers: 3, sums_then_updates: 3, pivots: 4, rows_meet_earlier_rows: 3}
+def shared_row(w):
+    """As in Floyd and Warshall's algorithm, every row reads one that is among them."""
+    row = w.pick("k", "k", "k", "k + 1", "p", "0", "j")
+    with w.loop("k", w.span("p")), w.loop("i", w.span("n")), w.loop("j", w.span("m")):
+        target = w.at("out", "i", "j")
+        value = f"{w.at('out', 'i', 'k', strays=0.03)} + {w.at('out', row, 'j', strays=0.03)}"
+        if w.chance(0.5):
+            with w.block(f"if {value} < {target}:"):
+                w.say(f"{target} = {value}", *[f"{w.at('c', *w.shuffled('i', 'j'))} = k"] * w.chance(0.4))
+        else:
+            w.update(target, value)
+
+
+def assigned_to_the_nearest(w):
+    """As in k-means: a search, and then stores that depend on its result and so may fail."""
+    with w.loop("i", w.span("n")):
+        w.say("best, where = np.inf, 0")
+        with w.loop("j", w.span("m")):
+            w.say(f"s = {w.zero}")
+            with w.loop("k", w.span("p")):
+                w.update("s", f"({w.read('i', 'k')} - {w.read('j', 'k')}) ** 2")
+            with w.block("if s < best:"):
+                w.say("best, where = s, j")
+        w.say(*[f"{w.at('out', 'i')} = best"] * w.chance(0.4))
+        place = w.pick("where", "where", "where + i // 3", "int(best) // 90")
+        w.say(*[f"{w.at('c', place)} += 1"] * w.chance(0.6))
+        if w.chance(0.5):
+            w.say(f"{w.array('out', 2)}[{place}] += {w.array('b', 2)}[i]")
+        else:
+            with w.loop("k", "p"):
+                w.update(w.at("out", place, "k"), w.read("i", "k"))
+
+
+def best_in_an_element(w):
+    """As in dynamic programming over all earlier elements."""
+    w.dtype = w.pick(w.dtype, "int8", "int64")
+    with w.loop("i", w.span("n")), w.loop("j", w.pick("i", "i", "i + 1", "m", "i + 1, n")):
+        target = w.at("out", "i")
+        earlier = w.pick(w.at("out", "j"), w.at("out", "i - j - 1"), w.read("i", "j"))
+        w.say(f"v = {earlier} + {w.pick(1, 20, w.read('j'))}")
+        guard = f"{w.read('j')} < {w.read('i')} and " * w.chance(0.5)
+        if w.chance(0.5):
+            with w.block(f"if {guard}{f' {w.pick(*_ORDERS)} '.join(w.shuffled('v', target))}:"):
+                w.say(f"{target} = v")
+        else:
+            with w.block(f"if {guard}True:"):
+                w.say(f"{target} = {w.pick('min', 'max')}({', '.join(w.shuffled('v', target))})")
+
+
+SHAPES = {
+    assigned_to_the_nearest: 2,
+    best_in_an_element: 3,
+    shared_row: 2,
+    counted: 3,
+    layers: 3,
+    sums_then_updates: 3,
+    pivots: 4,
+    rows_meet_earlier_rows: 3,
+}

@@ -12,10 +12,18 @@ from surefold.transforms.nests.counters import find_counter, substitute_counter
 from surefold.transforms.nests.expansion import CannotTransform
 from surefold.transforms.nests.fission import distribute, may_distribute
 from surefold.transforms.nests.interchange import keep_elements, updates_an_element
-from surefold.transforms.nests.jamming import has_pivots, jam, may_run_rows_ahead, rows_ahead
+from surefold.transforms.nests.jamming import (
+    around_shared_row,
+    has_pivots,
+    jam,
+    may_run_rows_ahead,
+    rows_ahead,
+    shares_a_row,
+)
 from surefold.transforms.nests.lookahead import may_sum_ahead, sum_ahead
 from surefold.transforms.nests.register_tiling import RegisterTiler
 from surefold.transforms.nests.versioning import Candidates, Proposal
+from surefold.transforms.parallel.threads import could_have_threads
 
 
 def candidates_for(
@@ -26,13 +34,16 @@ def candidates_for(
     found: list[Callable[[Proposal], Region]] = [partial(_tile_contraction, vectors)] * contracts
     if not loop.user:  # The library has put its own loops in a good order.
         return Candidates(found)
-    tolerant = [partial(sum_ahead, vectors)] * (has_idle_lanes and may_sum_ahead(loop))
+    ahead = [partial(sum_ahead, vectors)] * (has_idle_lanes and may_sum_ahead(loop))
+    in_parts = [distribute] * ((contracts or has_idle_lanes) and not is_distributed and may_distribute(loop))
+    tolerant = [*in_parts * (not could_have_threads(loop)), *ahead]
     is_counted = find_counter(loop) is not None
-    found += [distribute] * ((contracts or has_idle_lanes) and not is_distributed and may_distribute(loop))
+    found += in_parts
     found += [jam] * has_pivots(loop) + [rows_ahead] * may_run_rows_ahead(loop)
+    found += [around_shared_row] * (not is_in_task and shares_a_row(loop))
     found += [sink] * may_sink(loop) + [lift] * may_lift(loop, is_in_task)
     found += [gather_by_element] * slides_a_window(loop)
-    found += [*tolerant, *[_keep_elements] * updates_an_element(loop), *[_as_it_is] * is_counted]
+    found += [*ahead, *[_keep_elements] * updates_an_element(loop), *[_as_it_is] * is_counted]
     return Candidates(found, tolerant, substitute_counter if is_counted else None)
 
 

@@ -13,13 +13,16 @@ from typing import NamedTuple
 
 from surefold.analysis.dependences.graph import DependenceGraph
 from surefold.ir.nodes import Cell, Fold, For, If, Node, Op, Order, Region
-from surefold.ir.operations import FLOATS, const, extents, item_size
+from surefold.ir.operations import FLOATS, can_fail, const, extents, item_size
 from surefold.ir.walk import (
     carried_cells,
     defined,
+    effects_of,
+    escapes,
     free_values,
     is_innermost,
     memory_accesses,
+    memory_writes,
     ops,
     users,
     walk,
@@ -27,7 +30,7 @@ from surefold.ir.walk import (
 )
 from surefold.support import compiler_options
 from surefold.support.system import cache_sizes
-from surefold.transforms.nests.building import NestBuilder, is_long, is_proved_parallel, outer_folds
+from surefold.transforms.nests.building import NestBuilder, is_long, outer_folds
 from surefold.transforms.nests.contractions import may_hold_one
 from surefold.transforms.nests.expansion import (
     CannotTransform,
@@ -37,7 +40,8 @@ from surefold.transforms.nests.expansion import (
     states,
 )
 from surefold.transforms.nests.interchange import inner_loops, stays_in_place
-from surefold.transforms.nests.versioning import Proposal, clamped
+from surefold.transforms.nests.versioning import Proposal, clamped, may_fail
+from surefold.transforms.parallel.threads import could_have_threads
 
 _FEWEST_TRIPS, _MOST_TRIPS, _TINY_BLOCK = 64, 2048, 3  # Of a block.
 _BLOCK_WORK = 2**20  # Scalar instructions, which repay waking the workers.
@@ -59,8 +63,7 @@ def may_distribute(loop: For) -> bool:
         return False
     if len(inner) > 1 and may_hold_one(loop):
         return True
-    keeps_order = not is_proved_parallel(loop) or bool(carried_cells(loop.body) or outer_folds(loop))
-    return keeps_order and loop.order is Order.SERIAL and any(map(_waits_for_a_sum, inner))
+    return not could_have_threads(loop) and loop.order is Order.SERIAL and any(map(_waits_for_a_sum, inner))
 
 
 def _waits_for_a_sum(loop: For) -> bool:
@@ -74,10 +77,13 @@ def _waits_for_a_sum(loop: For) -> bool:
 
 
 def distribute(proposal: Proposal) -> Region:
+    """The loop may still have checks, so long as the parts before them change nothing but scratch."""
     loop, build = proposal.loop, NestBuilder(span=proposal.loop.span)
     arrays = _scratch_arrays(loop)
     _shorten_lifetimes(loop.body)
-    parts = _parts(loop, [node for node in loop.body if node not in {*arrays, *(a.args[0] for a in arrays)}])
+    if loop.verdict.one_by_one or escapes(loop.body) or effects_of(loop.body).in_order:
+        raise CannotTransform
+    parts = _parts(loop, arrays)
     is_parallel = all(part.is_independent for part in parts)
     bodies = separate([part.nodes for part in parts], written_memories(loop.body))
     kept = shared_states(bodies)
@@ -171,8 +177,10 @@ def _block_size(
     return build.count("min", build.rounded_up(build.pieces(count, blocks), 16), _MOST_TRIPS, _MOST_TRIPS)
 
 
-def _parts(loop: For, body: Region) -> list[_Part]:
-    """The body, cut wherever that is legal and of use."""
+def _parts(loop: For, arrays: list[Op]) -> list[_Part]:
+    """The body, cut wherever that is legal and of use, and without the making of its scratch arrays."""
+    making = {*arrays, *(array.args[0] for array in arrays)}
+    body = [node for node in loop.body if node not in making]
     statements, graph = _statements(body, carried_cells(body)), DependenceGraph([loop])
     number = {node: k for k, nodes in enumerate(statements) for node in walk(nodes)}
     carried = [
@@ -180,6 +188,8 @@ def _parts(loop: For, body: Region) -> list[_Part]:
         for found in graph.carried_by(loop)
         if found.source.op in number and found.sink.op in number
     ]
+    if may_fail([loop]):  # All that could be seen, or could raise, stays in one loop and in order.
+        carried.append((len(statements) - 1, _first_visible(loop, statements, arrays)))
     cuts = [k for k in range(1, len(statements)) if not any(sink < k <= source for source, sink in carried)]
 
     def part(first: int, stop: int) -> _Part:
@@ -203,6 +213,15 @@ def _parts(loop: For, body: Region) -> list[_Part]:
     return [part(first, stop) for first, stop in pairwise([*kept, len(statements)])]
 
 
+def _first_visible(loop: For, statements: list[Region], arrays: list[Op]) -> int:
+    for k, nodes in enumerate(statements):
+        stores_outside = any(op.args[0] not in arrays for op in memory_writes(nodes))
+        so_far = loop.body[: loop.body.index(nodes[-1]) + 1]
+        if stores_outside or may_fail([For(loop.index, loop.start, loop.stop, so_far)]):
+            return k
+    return len(statements) - 1
+
+
 def _gains(part: _Part) -> bool:
     return part.is_independent and any(isinstance(n, For) and _waits_for_a_sum(n) for n in part.nodes)
 
@@ -217,12 +236,10 @@ def _statements(body: Region, carried: list[Cell]) -> list[Region]:
     for node in body:
         if isinstance(node, For):
             own, start = set(states([node])), len(found[-1])
-            while start and _prepares(found[-1][start - 1], own):
+            while start and _is_one_of(found[-1][start - 1], own):
                 start -= 1
             found[-1:] = [found[-1][:start], [*found[-1][start:], node]]
-        elif _starts_a_statement(node) or (
-            isinstance(node, Op) and node.code == "get" and node.attr in carried
-        ):
+        elif _starts_a_statement(node) or _is_one_of(node, {*carried}):
             found.append([node])
         else:
             found[-1].append(node)
@@ -233,9 +250,9 @@ def _statements(body: Region, carried: list[Cell]) -> list[Region]:
     return merged
 
 
-def _prepares(node: Node, own: set[Cell | Fold]) -> bool:
+def _is_one_of(node: Node, own: set[Cell | Fold]) -> bool:
     return isinstance(node, Op) and isinstance(node.attr, Cell | Fold) and node.attr in own
 
 
 def _starts_a_statement(node: Node) -> bool:
-    return not isinstance(node, Op) or node.effects.writes_memory or node.code == "fold"
+    return not isinstance(node, Op) or node.effects.writes_memory or node.code == "fold" or can_fail(node)

@@ -11,6 +11,7 @@ from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, For, If, Op, Region, Verdict
 from surefold.ir.operations import indices, is_atomic, kind_of
 from surefold.ir.walk import defined, is_innermost, memory_accesses, ops, walk, written_memories
+from surefold.transforms.loops.best_elements import keeps_a_best_element
 from surefold.transforms.nests.building import is_proved_parallel, outer_folds
 from surefold.transforms.nests.expansion import CannotTransform
 from surefold.transforms.vectorize.replay import place_of
@@ -63,6 +64,7 @@ def _updating_loops(loop: For) -> list[For]:
         for inner in inner_loops(loop)
         if is_innermost(inner) and (stores := list(ops(inner.body, "store")))
         if not is_proved_parallel(loop) or any(_has_neighbours(store, inner) for store in stores)
+        if is_proved_parallel(loop) or not keeps_a_best_element(inner)
         if not outer_folds(inner)
         and all(store in inner.body and stays_in_place(store, inner) for store in stores)
     ]

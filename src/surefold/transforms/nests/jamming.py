@@ -6,7 +6,9 @@
             for k in block: the inner body
 
 In `y[j] += a[k, j] * x[k]` the element stays in a register meanwhile, as after unroll-and-jam. In an
-elimination, a row takes several pivots while it is in the cache. `rows_ahead` is the mirror image.
+elimination, a row takes several pivots while it is in the cache.
+
+`rows_ahead` is the mirror image, and `around_shared_row` splits a loop at the one trip that ties the others.
 """
 
 from collections.abc import Sequence
@@ -18,11 +20,12 @@ from surefold.analysis.arithmetic.terms import at_most, below
 from surefold.analysis.dependences.graph import Access, DependenceGraph
 from surefold.analysis.intervals import INT64
 from surefold.analysis.variance import forward_slice, pinned, recomputed
-from surefold.ir.nodes import Cell, For, Kind, Memory, Op, Order, Region
-from surefold.ir.operations import const, is_atomic
+from surefold.ir.nodes import Cell, For, Memory, Op, Order, Region, Verdict
+from surefold.ir.operations import const, indices, is_atomic
 from surefold.ir.walk import (
     carried_cells,
     clone,
+    defined,
     effects_of,
     is_innermost,
     memory_accesses,
@@ -30,6 +33,7 @@ from surefold.ir.walk import (
     ops,
     private_state,
     walk,
+    wrapped_in,
     written_memories,
 )
 from surefold.support import compiler_options
@@ -47,6 +51,7 @@ from surefold.transforms.nests.interchange import inner_loops, keep_in_variables
 from surefold.transforms.nests.versioning import Proposal
 from surefold.transforms.parallel.threads import gets_threads
 from surefold.transforms.scalar.dead_code import remove_dead
+from surefold.transforms.vectorize.pivots import pivots_of
 
 _COPIES, _PIVOTS, _TINY_BLOCK = 4, 8, 3  # Trips in a block, for an innermost loop and for a nest.
 _MOST_NODES = 30  # Of a body that is copied.
@@ -161,11 +166,8 @@ def jam(proposal: Proposal, around: Sequence[For] = ()) -> Region:
     if not (is_flat or is_triangle):
         proposal.unfinished = far
     elif is_flat:
-        nest = For(Op("index", Kind.INT), const(0), const(1), build.region)
-        for outer in reversed(around):
-            nest = For(outer.index, outer.start, outer.stop, [nest])
         with suppress(CannotTransform):
-            keep_in_variables(far.body, steps, nest)
+            keep_in_variables(far.body, steps, wrapped_in(around, build.region))
         _unroll(far.body, steps, size)
         build.add(rest)
     return build.region
@@ -243,4 +245,43 @@ def rows_ahead(proposal: Proposal) -> Region:
     for moved in _array_accesses(graph, far):
         if any(graph.may_conflict(moved, other, earlier) for other in _array_accesses(graph, near)):
             raise CannotTransform
+    return build.region
+
+
+def _shared_row(loop: For) -> Op | None:
+    """The one place that all trips read, though one of them may write it, as `k` in `d[i, j], d[k, j]`."""
+    if is_proved_parallel(loop) or loop.verdict.scatters or carried_cells(loop.body) or outer_folds(loop):
+        return None
+    if not is_long(loop) or gets_threads(loop) or any(op.code != "store" for op in memory_writes(loop.body)):
+        return None
+    places = {place for found in (pivots_of(loop) or {}).values() for place in found.places}
+    return places.pop() if len(places) == 1 and places.isdisjoint(defined([loop])) else None
+
+
+def shares_a_row(loop: For) -> bool:
+    return _shared_row(loop) is not None
+
+
+def around_shared_row(proposal: Proposal) -> Region:
+    """The trips before that row's are independent, and so are those after it."""
+    loop, build = proposal.loop, NestBuilder(span=proposal.loop.span)
+    if not (row := _shared_row(loop)):
+        raise CannotTransform
+    forms = AffineForms([loop])
+    for memory, (axis, _) in (pivots_of(loop) or {}).items():
+        stores = (op for op in ops(loop.body, "store") if op.args[0].attr is memory)
+        if any(forms.of(indices(store)[axis]) != forms.of(loop.index) for store in stores):
+            raise CannotTransform
+    first = build.op("min", build.op("max", row, loop.start), loop.stop)
+    after = build.op("add", first, build.op("from_bool", build.op("lt", first, loop.stop)))
+    ends = loop.start, first, build.op("assume", after, attr=INT64), loop.stop
+    with build.loop(0, 3) as piece:
+        is_first, is_second = (build.op("eq", piece.index, k) for k in (0, 1))
+        loop.start, loop.stop = (
+            build.op("select", is_first, a, build.op("select", is_second, b, c))
+            for a, b, c in (ends[:3], ends[1:])
+        )
+        loop.verdict, loop.schedule.wants_threads = Verdict(independent=True), True
+        loop.schedule.changes = ("split, around the row that all trips read",)
+        build.add(loop)
     return build.region

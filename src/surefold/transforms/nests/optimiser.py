@@ -8,9 +8,11 @@ from contextlib import suppress
 from surefold.analysis import ranges
 from surefold.analysis.aliases import roots
 from surefold.analysis.costs import Vectors, scalar_work
+from surefold.analysis.variance import from_index
 from surefold.ir.nodes import Block, For, If, Loop, Node, Order, Region
 from surefold.ir.operations import indices
 from surefold.ir.walk import carried_cells, is_innermost, ops, regions, walk, written_memories
+from surefold.transforms.loops.best_elements import fold_best_element, keeps_a_best_element
 from surefold.transforms.nests.building import is_proved_parallel
 from surefold.transforms.nests.expansion import CannotTransform
 from surefold.transforms.nests.interchange import keep_elements
@@ -24,7 +26,7 @@ _LEAST_THREADED_WORK = 60_000  # Scalar instructions, for a loop that is entered
 def optimise_nests(body: Region, vectors: Vectors) -> None:
     optimiser = _Optimiser(body, vectors)
     optimiser.visit(body, ())
-    optimiser.jam_within(body, ())
+    optimiser.finish(body, ())
 
 
 class _Optimiser:
@@ -39,19 +41,23 @@ class _Optimiser:
                 for part in regions(rest):
                     self.visit(part, (*around, rest))
 
-    def jam_within(self, home: Region, around: tuple[For, ...]) -> None:
-        """Last of all, since other transformations leave such nests: in their tasks, and for small sizes."""
+    def finish(self, home: Region, around: tuple[For, ...]) -> None:
+        """What suits the inner loops that other transformations leave, in their tasks and for small sizes."""
         for node in list(home):
             if isinstance(node, For) and (node.schedule.cold or node.schedule.width):
                 continue
-            rest = self._jam(home, node, around) if isinstance(node, For) else node
+            rest = self._finish(home, node, around) if isinstance(node, For) else node
             for part in regions(rest) if rest else ():
-                self.jam_within(part, (*around, rest) if isinstance(rest, For) else around)
+                self.finish(part, (*around, rest) if isinstance(rest, For) else around)
 
-    def _jam(self, home: Region, loop: For, around: tuple[For, ...]) -> For | None:
+    def _finish(self, home: Region, loop: For, around: tuple[For, ...]) -> For | None:
         """Gives the loop whose inner nests are still worth a look, if any is."""
-        if not loop.user or is_innermost(loop):
+        if not loop.user:
             return loop
+        if is_innermost(loop):
+            if keeps_a_best_element(loop) and (_has_idle_lanes(loop, around) or _is_ragged(loop, around)):
+                fold_best_element(home, loop, around)
+            return None
         from surefold.transforms.nests.jamming import has_pivots, jam, may_jam
 
         if not may_jam(loop) or has_pivots(loop):
@@ -104,13 +110,14 @@ class _Optimiser:
             wants_threads = not is_in_task and _is_parallel_range(version.loop, around)
             version.is_quicker = True
             version.loop.schedule.wants_threads |= wants_threads
+        checked = safe_version(loop, keeps_checks=True) if tolerant and not version else None
         for transform in candidates if version else tolerant:
             with suppress(CannotTransform):
-                copy = version or Version(loop)
+                copy = version or checked or Version(loop)
                 proposal = copy.propose()
                 transformed = transform(proposal)
                 copy.is_quicker |= bool(version) and loop.user and keep_elements(copy.loop)
-                copy.loop.schedule.wants_threads |= wants_threads and not is_repeated
+                copy.loop.schedule.wants_threads |= bool(version) and wants_threads and not is_repeated
                 # A library's loop over a stack of matrices may turn out to be one task.
                 copy.loop.schedule.wants_threads |= loop.order is Order.TRUSTED
                 loop.schedule.wants_threads |= loop.order is Order.TRUSTED
@@ -150,6 +157,11 @@ def _has_idle_lanes(loop: For, around: tuple[Node, ...]) -> bool:
     return loop.user and not any(
         isinstance(node, For) and node.verdict.independent and not carried_cells(node.body) for node in outer
     )
+
+
+def _is_ragged(loop: For, around: tuple[For, ...]) -> bool:
+    """Whether its range moves with the loop around it."""
+    return bool(around) and not from_index(around[-1]).isdisjoint((loop.start, loop.stop))
 
 
 def _is_one_of_a_batch(loop: For, around: tuple[Node, ...]) -> bool:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from surefold.analysis.affine import AffineForms
 from surefold.analysis.costs import Vectors
 from surefold.analysis.variance import backward_slice, recomputed
-from surefold.ir.nodes import For, Op, Region
+from surefold.ir.nodes import For, Kind, Op, Region
 from surefold.ir.operations import const, item_size
 from surefold.ir.walk import clone, ops
 from surefold.support import compiler_options
@@ -36,6 +36,7 @@ from surefold.transforms.nests.versioning import Proposal
 _MOST_ROWS = 8
 _LEAST_TERMS = 250_000  # In all. Fewer do not repay the allocation and packing.
 _TERMS_PER_TASK = 150_000  # Of the smallest task that is worth a block of its own.
+_NANOSECONDS_PER_TERM = 0.1
 _PADDING = 8  # Elements after a packed row, so that rows fall in different sets of the cache.
 
 
@@ -95,7 +96,9 @@ class RegisterTiler:
         across = build.pieces(columns.count, width)
         shared_columns = const(1) if found.in_order else across
         count = build.count("mul", build.pieces(rows.count, height), shared_columns)
+        work = self._nanoseconds(rows.count, columns.count) if self._is_triangle else None
         with build.tasks(count, found.rows) as tasks:
+            tasks.schedule.work = work
             tasks.schedule.changes = (
                 *found.rows.schedule.changes,
                 f"tiled for registers, {tiles.rows} rows at a time, over packed panels",
@@ -108,6 +111,13 @@ class RegisterTiler:
                 place = build.count("sub", tasks.index, build.op("mul", number, across))
                 self._block(band, self._part(columns, place, width, tiles.block_columns), {})
         return build.region
+
+    def _nanoseconds(self, rows: Op, columns: Op) -> Op:
+        """For a triangle. The usual estimate looks at the middle task, which may lie outside it."""
+        work = const(_NANOSECONDS_PER_TERM / 2)
+        for count in (rows, columns, self._depth.count):
+            work = self._build.op("mul", self._build.op("to_float", count, kind=Kind.F64), work)
+        return work
 
     def _whole_ranges(self) -> tuple[_Band, _Band, _Band]:
         """Requires that they be long enough. Rows that have no column are left out."""

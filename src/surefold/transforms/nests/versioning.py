@@ -180,12 +180,16 @@ def _put_in_place_of(home: Region, node: Node, nodes: Region) -> None:
 
 
 def safe_version(
-    loop: For, replays: bool = False, prepare: Callable[[Version], None] | None = None
+    loop: For,
+    replays: bool = False,
+    keeps_checks: bool = False,
+    prepare: Callable[[Version], None] | None = None,
 ) -> Version | None:
     """None if no test before the nest can show that it runs to its end. It needs the ranges of integers.
 
     A caller that undoes a failure and runs the original may pass `replays`. The copy then keeps its tests of
-    the data. `prepare` may change the copy just before its checks are moved.
+    the data. So it does with `keeps_checks`, and then raises just as the original would.
+    `prepare` may change the copy just before its checks are moved.
     """
     effects = effects_of(loop.body)
     if effects.in_order or effects.returns or escapes(loop.body):
@@ -195,7 +199,9 @@ def safe_version(
     version = Version(loop)
     _narrow_sizes(version)
     _clear_wide_bounds(version)
-    _count_from_zero(version.loop)
+    if not keeps_checks:
+        _count_from_zero(version.loop)
+    replays |= keeps_checks
     _test_sizes_exactly(version.loop)
     _hoist_invariants(version)
     if prepare:

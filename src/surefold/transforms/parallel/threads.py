@@ -2,6 +2,7 @@
 
 from surefold.analysis.costs import INSTRUCTIONS_PER_NANOSECOND, USUAL_TRIPS, constant_trips, own_cost
 from surefold.analysis.intervals import INT64
+from surefold.analysis.variance import forward_slice
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import For, If, Kind, Loop, Memory, Op, Order, Region, Verdict
 from surefold.ir.operations import const, item_size
@@ -14,6 +15,7 @@ from surefold.ir.walk import (
     ops,
     regions,
     remove,
+    walk,
 )
 from surefold.support.abi import MAX_EXTENT
 from surefold.support.sum_tree import LEAF
@@ -101,7 +103,7 @@ def _batch_tree_sums(build: Builder, loop: For) -> For:
 def estimate_work(region: Region) -> None:
     build = Builder()
     for node in region:
-        if isinstance(node, For) and node.schedule.threaded:
+        if isinstance(node, For) and node.schedule.threaded and not node.schedule.work:
             instructions = _Estimate(build, node).loop(node)
             node.schedule.work = build.op("mul", instructions, const(1 / INSTRUCTIONS_PER_NANOSECOND))
         for part in regions(node):
@@ -116,6 +118,8 @@ class _Estimate:
     def __init__(self, build: Builder, loop: For) -> None:
         self._build = build
         self._inside = defined([loop])
+        indices = (node.index for node in walk([loop]) if isinstance(node, For))
+        self._moving = forward_slice(indices, loop.body, lambda op: op.code in (*_MIRRORED, *_MIRRORED_TESTS))
         self._mirrors: dict[Op, Op | None] = {}
 
     def loop(self, loop: For | Loop, shared: float = 1.0) -> Op:
@@ -144,7 +148,9 @@ class _Estimate:
                 parts = [self._inner_loops(part, shared) for part in regions(node)]
                 if all(part.code == "const" and not part.attr for part in parts):
                     continue
-                if isinstance(node, If) and (condition := self._mirror(node.condition)):
+                if isinstance(node, If) and node.condition in self._moving:  # As `i < j` is.
+                    parts = [build.op("mul", part, const(0.5)) for part in parts]
+                elif isinstance(node, If) and (condition := self._mirror(node.condition)):
                     parts = [build.op("select", condition, *parts)]
             for part in parts:
                 cost = build.op("add", cost, part)

@@ -26,7 +26,12 @@ class Pivots(NamedTuple):
 
 def find_pivots(loop: For) -> dict[Memory, Pivots] | None:
     """For each array that the loop writes; or None if its iterations may meet in another way."""
-    if not is_innermost(loop) or any(ops(loop.body, "pack", "allocate")):
+    return pivots_of(loop) if is_innermost(loop) else None
+
+
+def pivots_of(loop: For) -> dict[Memory, Pivots] | None:
+    """The same, for any loop. A place may vary with an inner one."""
+    if any(ops(loop.body, "pack", "allocate")):
         return None
     forms, inside = AffineForms([loop]), defined(loop.body)
     found: dict[Memory, Pivots] = {}
@@ -41,9 +46,11 @@ def find_pivots(loop: For) -> dict[Memory, Pivots] | None:
         for axis, own in enumerate(indices(store)):
             others = [op for op in accesses if forms.of(indices(op)[axis]) != forms.of(own)]
             places = [indices(op)[axis] for op in others]
-            stored = (indices(op)[axis] for op in accesses if op.code == "store")
+            stored = [bounds(indices(op)[axis]) for op in accesses if op.code == "store"]
             # A subscript that wraps would not lie between its first and last lanes.
-            if forms.step(own, loop) != 1 or not all(within(bounds(place), INT64) for place in stored):
+            if forms.step(own, loop) != 1 or not all(
+                None not in ends and within(ends, INT64) for ends in stored
+            ):
                 continue
             only_read = all(op.code == "load" for op in others)
             if only_read and (pinned(loop) | from_index(loop)).isdisjoint(places):

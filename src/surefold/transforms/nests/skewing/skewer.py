@@ -12,8 +12,9 @@ from surefold.analysis.intervals import bounds, within
 from surefold.ir.nodes import For, If, Kind, Op, Region
 from surefold.ir.operations import extents, indices
 from surefold.ir.versioning import can_retry
-from surefold.ir.walk import memory_accesses, ops
+from surefold.ir.walk import carried_cells, memory_accesses, ops
 from surefold.support import compiler_options
+from surefold.transforms.loops.best_elements import keeps_a_best_element
 from surefold.transforms.nests.building import NestBuilder
 from surefold.transforms.nests.checkpoints import Checkpoint, attempt_first
 from surefold.transforms.nests.expansion import CannotTransform
@@ -32,6 +33,7 @@ from surefold.transforms.nests.skewing.swaps import unswap
 from surefold.transforms.nests.skewing.tables import Table, as_table, columns_of, is_order_free
 from surefold.transforms.nests.skewing.wavefronts import one_tile, wavefront
 from surefold.transforms.nests.versioning import Proposal, may_fail, safe_version
+from surefold.transforms.vectorize.pivots import find_pivots
 
 _JAMMED_ROWS = 6  # More run out of registers.
 _LONG_BODY = 40  # Operations, which repay lanes that gather all their operands.
@@ -44,6 +46,8 @@ def may_be_table(rows: For, home: Region) -> bool:
     columns = columns_of(rows) if rows.user else None
     if not columns or any((constant_trips(loop) or REACH) < _FEWEST_COLUMNS for loop in (rows, columns)):
         return False
+    if keeps_a_best_element(columns) or (find_pivots(columns) and not carried_cells(columns.body)):
+        return False  # It has lanes as it is.
     return all(is_order_free(site, home) for site in ops(rows.body, "fold"))
 
 
