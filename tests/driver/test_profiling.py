@@ -13,7 +13,10 @@ from elftools.elf.elffile import ELFFile
 
 import surefold as sf
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="profiling needs Linux")
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux" or bool(os.environ.get("SUREFOLD_LINKER")),
+    reason="needs Linux and its own linker",
+)
 
 PROGRAM = """
 import numpy as np, surefold as sf

@@ -6,6 +6,7 @@ raises); `...` there stands for anything. `<!-- not run: why -->` on the line be
 """
 
 import doctest
+import os
 import re
 import subprocess
 import sys
@@ -40,8 +41,10 @@ def assert_shows(actual, shown):
 @pytest.mark.filterwarnings("error::surefold.SerialWarning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_code_runs(page, tmp_path, monkeypatch, capsys):
-    if ".profile() as" in page.read_text("utf-8") and sys.platform != "linux":
-        pytest.skip("profiling needs Linux")
+    if ".profile() as" in page.read_text("utf-8") and (
+        sys.platform != "linux" or os.getenv("SUREFOLD_LINKER")
+    ):
+        pytest.skip("profiling needs Linux and its own linker")
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__", "np": np, "sf": sf}
     for number, block in enumerate(BLOCK.finditer(page.read_text("utf-8"))):

@@ -42,7 +42,7 @@ PROVIDED = {
 
 def wide_and_rounded(x, n):
     """Operations for which a compiler is apt to call a helper."""
-    total = sf.sum(n * 2**20)
+    total = sf.sum(n * 2**18)
     waves = np.sin(x) * np.cos(x) + 10.0**x + np.rint(x) + np.floor(x) % 0.7 + x**3
     return (
         waves,

@@ -57,6 +57,8 @@ def in_use():
     texts, linked = {}, []
 
     def compile_for_windows(text, target=None, **options):
+        if f"@{ENTRY}(" not in text:  # A part of the runtime.
+            return compile_object(text, target, **options)
         code = compile_object(text, windows, **options)
         texts[code] = text
         return code

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from elftools.elf.elffile import ELFFile
 
 from surefold.errors import DeviceError
+from surefold.runtime import jit
 
 
 class Symbol(NamedTuple):
@@ -21,6 +22,8 @@ class Symbol(NamedTuple):
 def require_linux() -> None:
     if sys.platform != "linux" or platform.machine() not in ("aarch64", "x86_64"):
         raise DeviceError("profiling compiled code needs Linux, on x86-64 or Arm64")
+    if jit.host_target().linker != "jitlink":
+        raise DeviceError("profiling compiled code needs the usual linker: unset SUREFOLD_LINKER")
 
 
 class ObjectFile:
