@@ -35,10 +35,10 @@ emulated() {
         threadpoolctl pytest mpmath scipy pandas
 }
 
-# Emulation is forty times slower, and cannot start interpreters. These tests depend most on the processor.
+# Emulation is over twenty times slower, and cannot start interpreters. These tests depend most on the processor.
 emulated_selection() {
     "${python[@]}" -m pytest -q tests/runtime/test_{pool,other_systems}.py tests/library/test_{draws,selection}.py \
-        tests/frontend/test_fastmath.py -k "(test_pool and not fork) or same_bits or test_draws.py or test_selection or test_fastmath" &
+        tests/frontend/test_fastmath.py -k "same_bits or not (test_other_systems or fork)" &
     local status=0
     "${python[@]}" -m pytest -q tests/transforms/test_{nests,skewing_and_stages,irregular_loops,rare_updates}.py \
         tests/library/test_matrix_products.py || status=$?
