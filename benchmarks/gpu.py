@@ -36,6 +36,32 @@ def _energy(x):
     return sf.sum(sf.map(lambda v: v * v + 1, sf.filter(lambda v: v > 0.5, x)))
 
 
+def _blur(x):
+    rows = x[:, :-2] + x[:, 1:-1] + x[:, 2:]
+    return (rows[:-2] + rows[1:-1] + rows[2:]) / 9
+
+
+@sf.kernel
+def _box_blur(x):
+    out = np.empty((x.shape[0] - 2, x.shape[1] - 2), x.dtype)
+    for i in sf.prange(out.shape[0]):
+        for j in sf.prange(out.shape[1]):
+            above = x[i, j] + x[i, j + 1] + x[i, j + 2]
+            level = x[i + 1, j] + x[i + 1, j + 1] + x[i + 1, j + 2]
+            below = x[i + 2, j] + x[i + 2, j + 1] + x[i + 2, j + 2]
+            out[i, j] = (above + level + below) / 9
+    return out
+
+
+@sf.kernel
+def _weighted(x):
+    return sf.bincount(x, x * 0.5)
+
+
+def _twice(v):
+    return 2 * v
+
+
 def _orbit(state):
     for _ in range(10):
         state = nbody.step(state, sf.zeros(state.shape, np.float32), 0.01, 0.05)
@@ -47,6 +73,10 @@ def rows(shrink):
     floats, side = rng.random(2**27 // shrink**2, np.float32), 2**13 // shrink
     integers, matrix = (floats * 1000).astype(np.int32), floats.reshape(side, -1)
     weights = rng.random((2048 // shrink,) * 2, np.float32)
+    yield Row("a call: sum of 1,000", floats[:1000], sf.sum, lambda xp, x: x.sum())
+    yield Row("a call: map of 1,000", floats[:1000], lambda x: sf.map(_twice, x), lambda xp, x: 2 * x)
+    small = (floats * 100).astype(np.uint8)
+    yield Row("map 2v, uint8", small, lambda x: sf.map(_twice, x), lambda xp, x: 2 * x, streams=2)
     for x in (floats, integers):
         yield Row(
             f"map 2v, {x.dtype}", x, lambda x: sf.map(lambda v: 2 * v, x), lambda xp, x: 2 * x, streams=2
@@ -57,6 +87,10 @@ def rows(shrink):
     yield Row("filter half, float32", floats, lambda x: x.filter(lambda v: v > 0.5), lambda xp, x: x[x > 0.5])
     yield Row("filter, map, sum", floats, _energy, lambda xp, x: (x[x > 0.5] ** 2 + 1).sum(), streams=1)
     yield Row("bincount, 1000 bins", integers, sf.bincount, lambda xp, x: xp.bincount(x))
+    yield Row("bincount, weighted", integers, _weighted, lambda xp, x: xp.bincount(x, x * 0.5))
+    yield Row("argmax, axis 0", matrix, lambda x: sf.argmax(x, 0), lambda xp, x: x.argmax(0), streams=1)
+    yield Row("3 x 3 blur", matrix, _box_blur, lambda xp, x: _blur(x), streams=2)
+    yield Row("matrix product", weights, lambda x: x @ x, lambda xp, x: x @ x)
     for axis in (0, 1):
         ours, theirs = lambda x, axis=axis: sf.sum(x, axis), lambda xp, x, axis=axis: x.sum(axis)
         yield Row(f"sum, axis {axis}", matrix, ours, theirs, streams=1)

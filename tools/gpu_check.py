@@ -17,7 +17,9 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 _CORES_FOR_EVERY_TEST, _MOST_WORKERS = 8, 14
-_SANITIZED = "test_each_size or threads_that_work_together or no_update_is_lost"
+_SANITIZED = (
+    "test_each_size or threads_that_work_together or no_update_is_lost or by_tiles or in_tiles or 16_bytes"
+)
 
 
 def _sanitizer():
@@ -35,7 +37,8 @@ def stages(device, everything):
     sanitizer = device != "emulator" and _sanitizer()
     for tool in ("memcheck", "racecheck"):
         command = [sanitizer, "--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
-        command += [*PYTEST, "tests/gpu/test_boundaries.py", "tests/gpu/test_failures.py", "-k", _SANITIZED]
+        files = [f"tests/gpu/test_{name}.py" for name in ("boundaries", "failures", "batches")]
+        command += [*PYTEST, *files, "-k", _SANITIZED]
         yield tool, command if sanitizer else "it needs a GPU and compute-sanitizer", 35, {}
     shrink = ["--shrink", "64"] * (device == "emulator")
     yield "benchmark", [sys.executable, "-m", "benchmarks.gpu", "--device", device, *shrink], 75, {}

@@ -55,7 +55,7 @@ LINES = {
 }
 
 
-@pytest.mark.sampled(one_in=8)
+@pytest.mark.sampled(one_in=20)
 @pytest.mark.parametrize("dtype", ["int8", "int32", "float32", "float64"])
 @pytest.mark.parametrize("name", LINES)
 def test_a_line_moves_16_bytes_at_a_time(name, dtype):

@@ -59,6 +59,21 @@ def test_a_failed_primitive_spares_out():
 
 
 @sf.kernel
+def at_the_best(x):
+    best, square = 0, 0
+    for i in sf.prange(len(x)):
+        if x[i] > best:
+            best, square = x[i], x[i] * x[i]
+    return best, square & 255
+
+
+def test_a_variable_that_a_prange_selects_leaves_64_bits_on_every_device():
+    x = np.random.default_rng(0).integers(0, 2**30, 5000)
+    assert assert_as_on_cpu(at_the_best, x)[0] == (x.max(), x.max() ** 2 & 255)
+    assert isinstance(assert_as_on_cpu(at_the_best, x << 10), OverflowError)
+
+
+@sf.kernel
 def settle(x):
     for i in sf.prange(len(x)):
         v = 12 // x[i]

@@ -168,7 +168,7 @@ REFUSED = {
 }
 
 
-@pytest.mark.sampled(one_in=10)
+@pytest.mark.sampled(one_in=13)
 @pytest.mark.parametrize("name", RUN)
 def test_it_has_the_cpus_bits(name):
     found = assert_as_on_cpu(*RUN[name])

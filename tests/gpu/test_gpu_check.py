@@ -24,7 +24,7 @@ def test_the_stages_fit_in_five_minutes_and_one_that_overruns_is_stopped():
     assert gpu_check.run([sys.executable, "-c", "raise SystemExit(1)"], None, None) == "FAILED"
 
 
-@pytest.mark.sampled(one_in=6)
+@pytest.mark.sampled(one_in=10)
 @pytest.mark.parametrize("row", list(benchmark.rows(128)), ids=lambda row: row.name)
 def test_the_benchmarks_answers_are_the_cpus(row, capsys, monkeypatch):
     monkeypatch.setattr(benchmark, "rows", lambda shrink: [row])

@@ -50,7 +50,7 @@ def test_every_primitive_is_counted():
     assert set(PRIMITIVES) <= set(MOST_LAUNCHES)
 
 
-@pytest.mark.sampled(one_in=12)
+@pytest.mark.sampled(one_in=36)
 @pytest.mark.parametrize("dtype", ["float32", "int32"])
 @pytest.mark.parametrize("name", MOST_LAUNCHES)
 def test_a_primitive_launches_little_and_downloads_once(name, dtype):

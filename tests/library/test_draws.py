@@ -256,7 +256,7 @@ def reseeding(r):
         (lambda r: sf.map(lambda v: v + r.random(), X), "cpu", "called in any order"),
         (lambda r: r.dirichlet(X), "cpu", "random function `dirichlet`"),
         (reseeding, "cpu", "not in a prange"),
-        (lambda r: r.random(), "emulator", "a GPU cannot reach"),
+        (lambda r: r.random(9), "emulator", "a GPU cannot draw in order"),
     ],
 )
 def test_what_cannot_be_exact_is_refused(function, device, problem):

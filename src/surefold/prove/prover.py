@@ -33,7 +33,7 @@ def prove(
 
     `thorough`, which `strict` implies, asks the SMT solver about all that is left, and looks for witnesses,
     which need `inputs`. A certain race raises RaceError, except when thorough and not strict.
-    Only `on_cpu` is a loop cut into blocks, or tried in parallel and redone in order.
+    Only `on_cpu` is a loop tried in parallel and redone in order.
     """
     prover = _Prover(program, Names(inputs), thorough or strict)
     loops = prover.info.loops

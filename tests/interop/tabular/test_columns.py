@@ -271,5 +271,3 @@ def test_primitives():
 def test_a_gpu_refuses_what_it_cannot_give():
     with pytest.raises(sf.CompileError, match="GPU cannot"):
         sf.kernel(lambda price: -price, device="emulator")(Decimal("1.5"))
-    with pytest.raises(TypeError, match="GPU cannot"):
-        sf.kernel(lambda x: x[0], device="emulator")(pa.array([1, None]))

@@ -100,8 +100,8 @@ def _needs_host(c: _HostContext, op: Op) -> bool:
 
 
 def _draws_in_order(span: Span | None) -> CompileError:
-    problem = "a GPU cannot fill an array from a random generator's own sequence, or make a generator"
-    cure = 'pass a generator in and draw single numbers in a prange, use sf.random, or use device="cpu"'
+    problem = "a GPU cannot draw in order into an array, or from a generator that the kernel made"
+    cure = 'draw single numbers in a prange, or use sf.random, or use device="cpu"'
     return CompileError(describe(problem, span, cure))
 
 

@@ -128,12 +128,15 @@ class RaceChecker:
                         return self._certain(conflict)
                 open_groups.append(remaining)
         nested = self._is_nested(loop)
-        may_rewrite = self._on_cpu and not (nested or scatters)
+        may_rewrite = not (
+            nested or scatters
+        )  # On any device, since blocks limit their variables to 64 bits.
         selections = self._untie(summary, may_rewrite)
         if isinstance(selections, Obstacle):
             return self._serialise(loop, selections)
         obligation = Obligation("race", "proved", loop.span)
-        fences = self._fences(summary, finder, open_groups) if may_rewrite and not selections else {}
+        may_fence = self._on_cpu and may_rewrite and not selections
+        fences = self._fences(summary, finder, open_groups) if may_fence else {}
         fenced = [open_groups[position] for position in fences]
         open_groups = [group for position, group in enumerate(open_groups) if position not in fences]
         if open_groups:
