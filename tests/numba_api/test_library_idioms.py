@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from surefold.numba.np.unsafe.ndarray import to_fixed_tuple
 
-from surefold.numba import float32, int32, njit, parallel_chunksize, prange, typed, types, vectorize
+from surefold.numba import float32, int32, njit, parallel_chunksize, prange, typed, typeof, types, vectorize
+from surefold.numba.experimental import jitclass
 from surefold.support import compiler_options
 
 ADD = vectorize(lambda a, b: a + b)
 STEPS = njit(lambda v: v + 1), njit(lambda v: v * 2)
+PAIR = types.Record.make_c_struct([("a", int32), ("b", types.float64)])
 WIDTH, THICK = 0.0, None
 
 
@@ -66,6 +68,13 @@ def symmetrised(x):
     return square[0, 1], square[1, 0], max([np.array(2), np.array(5)]) + 0
 
 
+def seeded_iterations(x):
+    for i in prange(2):
+        np.random.seed(i)
+        x[i, 0] = np.random.rand()
+    return x[0, 0], x[1, 0]
+
+
 @pytest.mark.parametrize(
     ("function", "expected"),
     [
@@ -76,6 +85,8 @@ def symmetrised(x):
         (ravels, (3, -1)),
         (item_types, (2, float(np.float32(0.1)))),
         (with_output, (7, 114)),
+        (seeded_iterations, tuple(np.random.RandomState(seed).rand() for seed in (0, 1))),
+        (lambda x: (np.array([np.int8(0) for _ in range(0)]).itemsize, np.zeros(1, PAIR).itemsize), (1, 16)),
         (symmetrised, (4, 7, 5)),
         (lambda x: (np.iinfo(int32).min, np.finfo(float32).eps), (-(2**31), 2.0**-23)),
         (lambda x: to_fixed_tuple(x[1], 2), (3, 4)),
@@ -117,6 +128,20 @@ def test_general_eigenvalues_are_lapacks_and_keep_the_dtype():
 
 def test_a_returned_list_holds_pythons_floats():
     assert repr(njit(lambda n: [k / 2 for k in range(n)])(2)) == "[0.0, 0.5]"
+
+
+def test_a_jitclass_holds_a_function_and_an_empty_list():
+    rows = typed.List.empty_list(types.float64[:])
+
+    @jitclass({"step": types.int64(types.int64).as_type(), "rows": typeof(rows)})
+    class Holder:
+        def __init__(self, step):
+            self.step = step
+
+        def twice(self, v):
+            return self.step(self.step(v))
+
+    assert [Holder(step).twice(3) for step in STEPS] == [5, 12]
 
 
 def test_compilation_can_be_disabled():

@@ -88,6 +88,9 @@ def _item_type(item: Item) -> types.Type:
 
 def _container_type(container: Any) -> types.Type:
     is_dict = isinstance(container, typed_containers.Dict)
+    given = getattr(container, "given_types", ())
+    if given and all(isinstance(kind, types.Type) for kind in given):
+        return (types.DictType if is_dict else types.ListType)(*given)
     declared = getattr(container, "columns", ()) or (None, None)
     first = [(key, container[key]) if is_dict else (key,) for key in itertools.islice(container, 1)]
     if not (first or all(declared)):

@@ -26,7 +26,8 @@ class Item(NamedTuple):
     "object": a reference; `detail` says to which type. "constant": `detail` itself, which takes no word.
     "builtin": the class that `detail` names, likewise.
     "records": a structured array, whose first bytes are the array in `items`; if `flag`, a record array.
-    "member": an enumeration's, in the slot `detail`. "enum": the number in `items`, of that slot's class.
+    "member": an enumeration's, or one of Numba's functions, in the slot `detail`.
+    "enum": the number in `items`, of the class in that slot.
     "element": a time, a decimal or a label, in `items`; `detail` is its kind, and its dtype or scale as text.
     "opaque": takes the words of `items`, but has no meaning outside the kernel. `detail` says what it is.
     """

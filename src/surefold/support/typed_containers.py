@@ -83,6 +83,11 @@ class Typed:
     # Of its items, or of its keys and values: as declared, or as the first that it was given. Numbers are
     # converted to these, and are read back as Python's.
     columns: tuple[Item | None, ...] = ()
+    given_types: tuple[Any, ...] = ()  # Numba's, as it was made with them.
+
+    def _give_types(self, *kinds: Any) -> Self:
+        self.columns, self.given_types = tuple(map(item_for, kinds)), kinds
+        return self
 
     def _admitted(self, *row: Any) -> tuple[Any, ...]:
         self.columns = self.columns or tuple(map(_like, row))
@@ -160,14 +165,14 @@ class List(Typed, UserList[Any]):
     """A list. While its items are numbers or tuples of them, it passes between kernels unconverted."""
 
     def __init__(self, items: Iterable[Any] = (), *, lsttype: Any = None) -> None:
-        self.data, self.columns = [], (item_for(lsttype.item_type),) if lsttype else ()
+        self.data = []
+        if lsttype:
+            self._give_types(lsttype.item_type)
         self.extend(items)
 
     @classmethod
     def empty_list(cls, item_type: Any, allocated: int = 0) -> Self:
-        made = cls()
-        made.columns = (item_for(item_type),)
-        return made
+        return cls()._give_types(item_type)
 
     def append(self, item: Any) -> None:
         self.data.extend(self._admitted(item))
@@ -194,9 +199,7 @@ class Dict(Typed, UserDict[Any, Any]):
 
     @classmethod
     def empty(cls, key_type: Any, value_type: Any, n_keys: int = 0) -> Self:
-        made = cls()
-        made.columns = item_for(key_type), item_for(value_type)
-        return made
+        return cls()._give_types(key_type, value_type)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         key, value = self._admitted(key, value)

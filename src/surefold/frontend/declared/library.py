@@ -53,13 +53,12 @@ from surefold.frontend.values.model import (
     boolean,
     integer,
 )
-from surefold.frontend.values.objects import dtype_value
 from surefold.frontend.values.operators import name_of, truth
 from surefold.frontend.values.subscripts import subscript
 from surefold.frontend.values.unpacking import counted, items_of, iterator
 from surefold.ir.nodes import Op
 from surefold.library.intrinsics import prange
-from surefold.support.numba_types import dtype_name
+from surefold.support.numba_types import dtype_name, is_type
 
 Plain = Callable[..., Value]  # Python's or NumPy's own version of the function.
 Rule = Callable[..., Value]  # Of the context, the plain version and the arguments.
@@ -88,6 +87,8 @@ def _result(cx: Context, function: Value, args: list[Value], keywords: dict[str,
     thing: Any = function.value if isinstance(function, Constant) else None
     if not args and (found := threads.called(cx, thing)):
         return found
+    if getattr(thing, "__module__", None) == "numpy":
+        args, keywords = list(map(_as_numpys, args)), {k: _as_numpys(v) for k, v in keywords.items()}
     if found := foreign.called(cx, function, args, keywords):
         return found
     if thing is np.linalg.lstsq and len(args) < 3:
@@ -107,6 +108,14 @@ def _result(cx: Context, function: Value, args: list[Value], keywords: dict[str,
                 return out[0]
             args = [*inputs, *rest]
     return cx.call(function, *map(finished, args), **keywords)
+
+
+def _as_numpys(value: Value) -> Value:
+    """NumPy's dtype, for one of Numba's types of numbers or records."""
+    if not (isinstance(value, Constant) and is_type(value.value)):
+        return value
+    dtype = dtype_name(value.value) or getattr(value.value, "dtype", None)
+    return Constant(np.dtype(dtype)) if isinstance(dtype, str | np.dtype) else value
 
 
 def _models(*functions: Any) -> Callable[[Rule], Rule]:
@@ -237,12 +246,6 @@ def _nditer(cx: Context, plain: Plain, *args: Value) -> Value:
         return subscript(cx, array, Tuple((*place.items, Constant(...))), "the array")
 
     return iterator(cx, replace(places, item=view), np.nditer)
-
-
-@_models(np.iinfo, np.finfo)
-def _limits(cx: Context, plain: Plain, *args: Value) -> Value:
-    names = [isinstance(value, Constant) and dtype_name(value.value) for value in args]
-    return plain(*(dtype_value(name) if name else value for name, value in zip(names, args, strict=True)))
 
 
 @_models(hash)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefold.frontend.arrays.elements import evaluated, writable
-from surefold.frontend.context import Context
-from surefold.frontend.draws.sources import Source, described, from_outside, in_this_iteration, part
+from surefold.frontend.context import Context, Retranslate
+from surefold.frontend.draws.sources import SEEDED, Source, described, from_outside, in_this_iteration, part
 from surefold.frontend.statements.cases import present
 from surefold.frontend.values.model import NONE, Array, Constant, Local, Number, Reference, Tuple, Value, View
 from surefold.frontend.values.objects import literal, read
@@ -101,6 +101,10 @@ def _draw(
             "a primitive's function may not draw from a generator, since it is called in any order",
             "draw an array first with size=, or write a kernel with a loop",
         )
+    if name == "seed" and cx.pranges and cx.frame.declaration:
+        lesson = SEEDED, cx.pranges[0].index.span
+        if lesson not in cx.lessons:  # Numba's draws then follow from the seed, whichever thread makes them.
+            raise Retranslate(lesson)
     source = in_this_iteration(cx, source)
     if name == "seed" and source.kind != "MT19937":
         raise cx.error(

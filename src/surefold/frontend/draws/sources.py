@@ -17,6 +17,7 @@ from surefold.library.draws import bits
 from surefold.support.generators import fuses
 
 GENERATOR = "the random generator"  # The name of its arrays.
+SEEDED = "this prange seeds the generator, so it draws in order"  # A lesson, with its place.
 _ARRAYS = {"PCG64": ("handle", "words", "rest", "layers"), "MT19937": ("handle", "words", "rest")}
 
 

@@ -70,8 +70,9 @@ def item_of(form: Form) -> Item:
         return Item("constant", form.value.value)
     if isinstance(form.value, Constant) and any(form.value.value is kind for kind in FACTORIES.values()):
         return Item("builtin", form.value.value.__name__)
-    if isinstance(form.value, Constant) and form.value.slot and isinstance(form.value.value, enum.Enum):
-        return Item("member", form.value.slot.number)
+    slot = form.value.slot if isinstance(form.value, Constant) else None
+    if slot and (isinstance(slot.value, enum.Enum) or slot.declaration):  # A guard tests its identity.
+        return Item("member", slot.number)
     return Item("opaque", form.value)
 
 

@@ -10,7 +10,7 @@ from surefold.frontend.context import INT64, Context, Parallel, Unreachable
 from surefold.frontend.control.generators import Consumer
 from surefold.frontend.control.streams import streamed
 from surefold.frontend.declared.threads import IN_ORDER
-from surefold.frontend.draws.sources import GENERATOR
+from surefold.frontend.draws.sources import GENERATOR, SEEDED
 from surefold.frontend.source.fastmath import regrouped_in
 from surefold.frontend.source.liveness import Names, assigned, liveness
 from surefold.frontend.statements.assignments import bind
@@ -66,6 +66,7 @@ class _Iteration(NamedTuple):
     live: Names
     target: ast.expr | None
     regrouped: Names = frozenset()
+    is_typed: bool = False  # Its items have a type even if there are none, as in `[0.0 for _ in range(0)]`.
 
 
 def _carried(cx: Context, node: ast.For | ast.While) -> Names:
@@ -183,7 +184,8 @@ def _iterate(
             lazy = is_unevaluated(source) and cx.trusted and not frame.trusted
             snapshots = [(traits_of(source).reads, len(cx.writes))] if lazy else []
             with cx.at(None if frame.trusted else frame.span(iterable.node)):
-                _iterate(cx, source, loop._replace(target=target), inner, order)
+                own = loop._replace(target=target, is_typed=frame.declaration is not None)
+                _iterate(cx, source, own, inner, order)
                 require_unwritten(cx, snapshots)
 
         _generate(cx, iterable, visit, each, loop.live)
@@ -269,13 +271,14 @@ def _resume(cx: Context, cursor: Cursor, loop: _Iteration, visit: Visit) -> None
 def _count(cx: Context, items: Counted, loop: _Iteration, visit: Visit, order: Order | None) -> None:
     _limit_depth(cx)
     start, stop = fit(cx, items.start, "int64"), fit(cx, items.stop, "int64")
-    if start.code == stop.code == "const" and start.attr >= stop.attr and cx.trusted:
+    if start.code == stop.code == "const" and start.attr >= stop.attr and cx.trusted and not loop.is_typed:
         return
     node = For(start, start, stop, [], items.order, items.label, cx.span, user=not cx.trusted)
     node.regrouped = loop.regrouped
     around, place, written = cx.pranges, len(cx.region), len(cx.writes)
     # Without `parallel=True`, Numba's prange draws as a range does.
     draws_in_order = bool(cx.frame.declaration and not cx.frame.declaration.is_parallel)
+    draws_in_order |= bool(cx.frame.declaration and (SEEDED, cx.span) in cx.lessons)
     # Nor has a declared function asked for threads in its array operations.
     author = next((frame.declaration for frame in reversed(cx.frames) if not frame.trusted), None)
     node.is_optional = draws_in_order or bool(
