@@ -202,3 +202,23 @@ def test_a_split_at_an_array_of_places_gives_a_list_of_views():
 
     for places in ([3, 1, -2, 9], []):
         agree(raised, np.arange(12).reshape(2, 6), np.array(places, int))
+
+
+def _churned(x, given):
+    narrow, wide, pairs = set(), {}, set()
+    for v in x:
+        narrow.add(v)
+        given.add(v / 2)
+        pairs.add((v, v % 7))
+        wide[v] = v, v + 1, v / 4, -v
+        if v % 3 == 0:
+            narrow.discard(v - 3)
+            wide.pop(v - 6, None)
+    found = 0
+    for v in range(-9, 400):
+        found += (v in narrow) + 2 * (v / 2 in given) + 4 * ((v, v % 7) in pairs) + 8 * (v in wide)
+    return found, wide, narrow
+
+
+def test_tables_keep_their_entries_through_rebuilds():
+    agree(_churned, np.arange(300), {0.25, -1.5, 190.0}, devices=["cpu"])
