@@ -146,3 +146,23 @@ def test_only_a_counter_that_may_start_near_the_ends_keeps_its_check():
     assert len(limited) == 1
     with pytest.raises(OverflowError):
         kernel(x, -(2**63) + 3)
+
+
+def accepted(u, a, out):
+    count = 0
+    for i in range(len(u)):
+        out[count] = u[i] < np.exp(a[count])
+        count += 1 + (u[i] == 7)
+
+
+def test_a_comparison_with_an_exponential_is_exact_however_close():
+    special = [0.0, -0.0, -1.0, 5e-324, 1e-310, np.inf, -np.inf, np.nan, 710.0, -745.0, 1e308]
+    a = np.concatenate([rng.uniform(-746, 710, 20_000), np.repeat(special, len(special))])
+    exact = sf.kernel(lambda a: np.exp(a))(a)
+    with np.errstate(all="ignore"):
+        u = exact * (1 + rng.choice([0, 2e-16, 0.04, 0.08], len(a)) * rng.uniform(-1, 1, len(a)))
+    u[20_000:] = np.tile(special, len(special))
+    kernel, out = sf.kernel(accepted), np.zeros(len(a), bool)
+    kernel(u, a, out)
+    np.testing.assert_array_equal(out, u < exact)
+    assert "call" in kernel.explain(u, a, out).ir()

@@ -12,10 +12,10 @@ POINTS = np.random.default_rng(0).integers(0, 9, (1500, 4))
 
 
 def weighted(points, weights, shift):
-    total = 0
+    total = 0.0
     for i in range(len(points) - 1):
         for k in range(points.shape[1]):
-            total = total // 2 + points[i + shift, k] * weights[k]
+            total = total / 2 + points[i + shift, k] * weights[k]
     return total
 
 
@@ -40,7 +40,7 @@ def test_a_small_first_call_is_compiled_for_any_size():
         assert [compiles(kernel, POINTS[:9, :d].copy(), np.arange(d), 1) for d in (3, 4)] == [1, 0]
 
 
-@pytest.mark.parametrize("shift", [2**63 - 1, -(2**63), np.uint64(2**64 - 1)])
+@pytest.mark.parametrize("shift", [2**63 - 1, -(2**63), np.int32(-(2**31))])
 def test_a_huge_offset_misses_the_guard(shift):
     kernel = sf.kernel(weighted)
     with using(optimise=False):
@@ -61,3 +61,43 @@ def test_the_disk_cache_serves_specialised_code_only_to_its_sizes(tmp_path, monk
     calls = [(9, 3), (1500, 3), (1500, 3), (1500, 4), (9, 2)]
     counts = [compiles(sf.kernel(weighted), POINTS[:n, :d].copy(), np.arange(d), 1) for n, d in calls]
     assert counts == [1, 1, 0, 1, 0]
+
+
+def window_statistics(image, r):
+    out = np.zeros((2, *image.shape))
+    for y in range(r, image.shape[0] - r):
+        for x in range(r, image.shape[1] - r):
+            window = image[y - r : y + r + 1, x - r : x + r + 1]
+            out[0, y, x], out[1, y, x] = window.sum(), window.max()
+    return out
+
+
+def test_a_small_window_is_reduced_as_its_copy_would_be():
+    image, kernel = np.random.default_rng(1).normal(size=(64, 64)), sf.kernel(window_statistics)
+    for r in (2, 0, 1, 7, 8):
+        with using(optimise=False):
+            found = kernel(image, r)[:, 30, 31]
+        window = image[30 - r : 31 + r, 31 - r : 32 + r].copy()
+        assert tuple(found) == (sf.sum(window), window.max())
+
+
+def hashed(x, out):
+    for i in range(len(x)):
+        h = 1
+        for k in range(x.shape[1]):
+            h = h * x[i, k]
+        out[i] = h % 1000003
+
+
+def scaled(x, r):
+    found = 0
+    for i in range(len(x)):
+        for _ in range(r):
+            found = (x[i, 0] & 2**62) * r > 0
+    return found
+
+
+@pytest.mark.parametrize("function, second", [(hashed, np.zeros(4096, int)), (scaled, 3)])
+def test_constants_give_an_integer_no_more_room(function, second):
+    with using(optimise=False), pytest.raises(OverflowError):
+        sf.kernel(function)(np.full((4096, 2), 2**62), second)

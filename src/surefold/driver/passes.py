@@ -30,6 +30,7 @@ from surefold.transforms.parallel.privatisation import privatise
 from surefold.transforms.parallel.threads import choose_threads, estimate_work
 from surefold.transforms.passes import Device, Has, Pass
 from surefold.transforms.scalar.counters import trust_counters
+from surefold.transforms.scalar.exponential_tests import compare_logarithms
 from surefold.transforms.scalar.index_checks import shorten_index_checks
 from surefold.transforms.scalar.overflow_limits import place_limits
 from surefold.transforms.scalar.popcount import recognise_popcounts
@@ -136,7 +137,7 @@ PASSES: tuple[Pass[Compilation], ...] = (
         "specialise",
         lambda c: specialise(c.program.body, c.inputs),
         needs=Has.VERDICTS | Has.MOVABLE_TESTS,
-        breaks=Has.RANGES,
+        breaks=Has.RANGES | Has.SOURCE_FORM,
         only="cpu",
     ),
     _SIMPLIFY_LATE,
@@ -176,6 +177,7 @@ PASSES: tuple[Pass[Compilation], ...] = (
         steps=STEPS,
     ),
     _on_body("estimate_work", estimate_work, needs=Has.THREADS | Has.LANES, only="cpu"),
+    _on_body("compare_logarithms", compare_logarithms, needs=Has.LANES | Has.LIMITS, only="cpu"),
     _on_body("outline_cold_calls", outline_cold_calls, needs=Has.LANES | Has.LIMITS, only="cpu"),
     _on_body("trust_counters", trust_counters, needs=Has.LIMITS | Has.LANES, only="cpu"),
     _on_body("drop_repeated_tests", drop_repeated_tests, needs=Has.LIMITS | Has.LANES, only="cpu"),

@@ -120,6 +120,10 @@ def specialised(length: int) -> int:
     raise NotImplementedError
 
 
+def is_in_loop() -> bool:
+    """A constant: whether the caller stands inside a loop."""
+
+
 def is_transpose(first: Any, second: Any) -> bool:
     """A constant: true only if one is a view of the other, with its last two axes swapped."""
     raise NotImplementedError

@@ -5,7 +5,7 @@ from fuzz.nests.cases import places, runs_for, smaller
 from fuzz.nests.examination import examine, summary
 from fuzz.scalars.shapes import SHAPES
 
-ROTATION = ("tiled", "specialised", "eager", "specialised", "tiled")
+ROTATION = ("tiled", "specialised", "specialised", "eager", "tiled")
 
 __all__ = ["ROTATION", "examine", "generate", "places", "runs_for", "smaller", "summary"]
 

@@ -52,4 +52,31 @@ def data_branches(w):
     w.say("return v, total, at, state, last, count")
 
 
-SHAPES = {short_loops: 2, data_branches: 3}
+def windows(w):
+    """Reductions of slices, whose ends may pass the array's or count back."""
+    image, radius = w.array("a", 2), w.pick("p", "p", "p - 1", "1")
+    ends = (f"{radius}, {image}.shape[{axis}] - ({radius})" for axis in (0, 1))
+    rows, columns = (w.pick(end, end, end, "n", f"1, len({image}) - 1") for end in ends)
+    with w.loop("i", rows, parallel=0.2), w.loop("j", columns):
+        window = f"{image}[i - ({radius}) : i + {radius} + 1, j - ({radius}) : j + {w.pick(radius, 2)}]"
+        found = w.pick(
+            "{}.sum()", "{}.mean()", "{}.max()", "np.abs({}).min()", "({} > 0).sum()", "np.all({} < 9)"
+        )
+        w.say(f"{w.at('out', 'i', 'j')} = {found.format(window)}")
+
+
+def acceptances(w):
+    """As a Metropolis step. Some tests are close calls, and some have no logarithm."""
+    w.say("x, count = 0.0, 0")
+    with w.loop("i", w.span("n")):
+        w.say(f"y = x + float({w.read('i')}) * {w.pick(0.01, 0.1, 90)}")
+        near = f"np.exp(x - y) * (1 + float({w.read('i')}) * {w.pick(0, 1e-17, 0.004)})"
+        sides = w.shuffled(
+            w.pick(near, near, f"float({w.read('i')}) * {w.pick(0.1, 1e-310)}"), "np.exp(x - y + 0.0 * i)"
+        )
+        with w.block(f"if {sides[0]} {w.pick('<', '<=')} {sides[1]}:"):
+            w.say("x, count = y, 2 * count + 1")
+    w.say("return x, count")
+
+
+SHAPES = {short_loops: 2, data_branches: 3, windows: 2, acceptances: 1}

@@ -208,6 +208,11 @@ def specialised(cx: Context, length: Value) -> Value:
 
 
 @intrinsic
+def is_in_loop(cx: Context) -> Value:
+    return boolean(len(cx.loop_path) > 1)
+
+
+@intrinsic
 def is_transpose(cx: Context, first: Value, second: Value) -> Value:
     if not (isinstance(first, View) and isinstance(second, View) and first.rank == second.rank):
         return boolean(False)

@@ -14,22 +14,35 @@ from surefold.library.axes import (
     piece,
     pieces,
     shares,
+    sum_dtype,
 )
 from surefold.library.intrinsics import (
     bounded,
     coalesced,
+    converted,
     extent,
     grouped,
     is_flat,
+    is_in_loop,
     may_fault,
     prange,
     uninitialised,
 )
 from surefold.library.primitives.columns import join_leaves
-from surefold.library.primitives.lines import extreme, first_extreme, in_order, position_of, total
+from surefold.library.primitives.lines import (
+    any_true,
+    extreme,
+    first_extreme,
+    greatest,
+    in_order,
+    least,
+    position_of,
+    total,
+)
 from surefold.support.sum_tree import LEAF, TREE_LANES
 
 _SHORT = 16  # Shorter rows are gathered along another axis.
+_WINDOW = 15  # The longest side of a matrix that is not worth gathering, in a loop.
 _MOST_BETWEEN = 256  # Elements between two that are gathered in turn.
 _TILE_HEIGHT, _TILE_WIDTH = 2048, 32 * LEAF
 _LANES = tuple(range(TREE_LANES))
@@ -40,6 +53,9 @@ def reduced(line: Any, x: Any, dtype: Any) -> Any:
     if is_flat(x) or may_fault(x):
         return line(flat(x))
     tree = line is total and x.dtype.kind in "fc"
+    is_plain = line is total or line is least or line is greatest or line is any_true
+    if is_plain and is_in_loop() and x.ndim == 2 and 0 < len(x) <= _WINDOW and 0 < x.shape[1] <= _WINDOW:
+        return _window_sum(x) if tree else _window_reduced(line, x)
     (x,) = coalesced(not tree, x)
     count = x.size
     if count == 0 or count == x.shape[-1]:
@@ -56,6 +72,36 @@ def reduced(line: Any, x: Any, dtype: Any) -> Any:
     join_leaves(results)
     rest = in_order(flat(x), whole, count % TREE_LANES, 1) + 0
     return results[0, 0] + rest if whole else rest
+
+
+def _window_reduced(line: Any, x: Any) -> Any:
+    """By plain loops, which unroll if the window's sides turn out to be constants."""
+    result = converted(0, sum_dtype(x.dtype)) if line is total else line(x[0, :1])
+    for row in range(len(x)):
+        for column in range(x.shape[1]):
+            if line is total:
+                result += x[row, column]
+            elif line is least or line is greatest:
+                result = (np.minimum if line is least else np.maximum)(result, x[row, column])
+            else:
+                result |= x[row, column] != 0
+    return result
+
+
+def _window_sum(x: Any) -> Any:
+    """Likewise, for floats. They fit in one leaf."""
+    lanes, rest = uninitialised(TREE_LANES, x.dtype), converted(0, x.dtype)
+    whole = extent(x.size - x.size % TREE_LANES)
+    for lane in _LANES:
+        lanes[lane] = 0
+    for row in range(len(x)):
+        for column in range(x.shape[1]):
+            place = extent(row * x.shape[1] + column)
+            if place < whole:
+                lanes[place % TREE_LANES] += x[row, column]
+            else:
+                rest += x[row, column]
+    return _halved(tuple(lanes[k] for k in _LANES)) + rest if whole else rest
 
 
 def _leaves_of_transposed(matrix: Any, whole: Any) -> Any:

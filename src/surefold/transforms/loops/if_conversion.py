@@ -47,7 +47,8 @@ def is_predicable(node: Node) -> bool:
         return not (node.attr.by_position or node.attr.operator.endswith("last"))
     if node.code in ("floordiv", "mod"):
         return bool(node.args[1].code == "const" and node.args[1].attr > 0)
-    return node.code in _HARMLESS or node.effects.speculatable
+    # A column's item is read at an address that may come from a load, and so be null.
+    return node.code in _HARMLESS or (node.effects.speculatable and node.code != "column_item")
 
 
 class _DataTests:
