@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 from frontend.agreement import agree
 
+import surefold as sf
 from surefold.driver import pipeline
 from surefold.inputs.slots import Inputs
 from surefold.ir.walk import ops
@@ -32,3 +34,20 @@ def test_only_arrays_that_are_written_first_skip_zeroing(module_from, body, zero
     program, _ = pipeline.analyse(Inputs(function, (5,)))
     assert any(op.attr.zeroed for op in ops(program.body, "allocate")) == zeroed
     agree(function, 5)
+
+
+def interior(a):
+    out = np.zeros_like(a)
+    for i in range(1, a.shape[0] - 2):
+        for j in range(2, a.shape[1] - 1):
+            out[i, j] = a[i, j]
+    return out
+
+
+def test_a_stencil_has_only_its_margins_zeroed():
+    kernel = sf.kernel(interior)
+    assert "<out:float64 False>" in kernel.explain(np.ones((5, 5))).ir()
+    for shape in (6, 7), (2, 21), (21, 2), (0, 3), (3, 14), (7, 6):
+        given = np.ones(shape)
+        kernel(given).fill(9)  # The next call takes this memory again.
+        np.testing.assert_array_equal(kernel(given), interior(given))

@@ -173,7 +173,23 @@ def best_in_an_element(w):
                 w.say(f"{target} = {w.pick('min', 'max')}({', '.join(w.shuffled('v', target))})")
 
 
+def inside_margins(w):
+    """It writes all of a new array but its edges, in memory that has held something else."""
+    w.say(f"rows, columns = abs(n), abs(m) + {w.pick(0, 1)}", "total = 0.0")
+    with w.loop("t", "abs(p) % 3 + 1"):
+        w.say(f"made = np.zeros((rows, columns), np.{w.pick(w.dtype, 'int32')})")
+        w.say(*[f"total += made[{w.pick(0, 1)}, 1]"] * w.chance(0.15))
+        spans = (f"{w.pick(0, 1, 1, 2)}, {size} - {w.pick(0, 1, 1, 3)}" for size in ("rows", "columns"))
+        with w.loop("i", next(spans), 0.3), w.loop("j", next(spans)):
+            value = w.pick(*[f"int({w.read('i', 'j')})"] * 5, "made[i, j - 1] + 1")
+            with w.block(f"if {w.pick(*['True'] * 5, 'i != j')}:"):
+                w.say(f"made[i, j] = {value}")
+        w.say("total += made.sum()", "made += 7", "total += made.sum()")
+    w.say("return total")
+
+
 SHAPES = {
+    inside_margins: 2,
     assigned_to_the_nearest: 2,
     best_in_an_element: 3,
     shared_row: 2,

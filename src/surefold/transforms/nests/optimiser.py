@@ -18,12 +18,14 @@ from surefold.transforms.nests.expansion import CannotTransform
 from surefold.transforms.nests.interchange import keep_elements
 from surefold.transforms.nests.versioning import Candidates, Version, safe_version
 from surefold.transforms.parallel.threads import could_have_threads, gets_threads
+from surefold.transforms.scalar.zero_fills import zero_only_margins
 
 _MOST_NODES = 700  # A larger nest is not worth compiling twice.
 _LEAST_THREADED_WORK = 60_000  # Scalar instructions, for a loop that is entered again and again.
 
 
 def optimise_nests(body: Region, vectors: Vectors) -> None:
+    zero_only_margins(body)
     optimiser = _Optimiser(body, vectors)
     optimiser.visit(body, ())
     optimiser.finish(body, ())

@@ -164,6 +164,8 @@ class Speculation:
         ):
             self._narrow_uniform(op, original)
             self._narrow_position(op, original)
+            if op.code == "shl" and op.attr is None and self._narrow_shift(op):
+                return
             if op.code in ARITHMETIC and op.attr is None:
                 self._narrow_arithmetic(op)
         self._build.add(op)
@@ -326,6 +328,20 @@ class Speculation:
             and data
         ):
             setting.args = (self._narrowed(value, (-(2**30), 2**30)),)
+
+    def _narrow_shift(self, op: Op) -> bool:
+        """A shift by data stays in narrow lanes. It has lost no bit if shifting back undoes it."""
+        build, goal, (value, count) = self._build, self._goals.get(op), op.args
+        if not goal or count.code == "const" or (bits := width(goal)) > 32 or not within(bounds(value), goal):
+            return False
+        count = self._fit(count, (0, bits - 1))
+        shifted = build.op(
+            "wrap", build.op("shl", value, count, attr=bits), attr=machine_range(bits, goal[0] < 0)
+        )
+        build.check(build.op("eq", build.op("shr", shifted, count), value), REPLAY)
+        shifted.lo, shifted.hi = shifted.attr
+        self._values[op] = shifted
+        return True
 
     def _narrow_arithmetic(self, op: Op) -> None:
         exact = intervals.apply(op.code, *map(bounds, op.args))
