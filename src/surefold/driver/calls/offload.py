@@ -93,7 +93,7 @@ class DeviceDispatcher(Dispatcher):
             for number in arrays:
                 (writing if number in written else reading).add(given[number - 1]._lease.storage)
             objects: list[Any] = [None, *given]
-            shifts, device = [0] * len(objects), None
+            shifts, copies, device = [0] * len(objects), [], None
             with Claim(reading, writing):
                 for number in arrays:
                     window, storage = objects[number]._window, objects[number]._lease.storage
@@ -103,6 +103,7 @@ class DeviceDispatcher(Dispatcher):
                     if copy.device is not device or not storage.can_stay_on(device, number in written):
                         return MISSING
                     objects[number], shifts[number] = window, copy.shift
+                    copies.append(copy)  # Another reader may take it from the storage, and so free it.
                 if device is None or device.lost or (name or options.device) not in device.names:
                     return MISSING
                 result = None
