@@ -8,7 +8,16 @@ def short_loops(w):
         w.say(f"v = {w.zero}")
         with w.loop("j", w.pick(length, f"i - ({length}), i + 1", f"-1, {length}")):
             w.say(*w.pick((), (), (f"if {w.read('j', 'i')} < 0: continue",), ("if v > 30: break",)))
-            w.update("v", w.pick(w.read("i", "j"), w.read("(i * m + j) % 4"), w.read("j - i + p")))
+            w.update(
+                "v",
+                w.pick(
+                    w.read("i", "j"),
+                    w.read("(i * m + j) % 4"),
+                    w.read("j - i + p"),
+                    w.read("(j - 1) % m"),
+                    w.read("(i + 1) % n", "j"),
+                ),
+            )
             if w.chance(0.4):
                 with w.loop("k", "p"):
                     w.update(w.at("c", "i", "k"), w.read("j", "k"))

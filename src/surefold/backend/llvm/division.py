@@ -1,6 +1,6 @@
 """Python's floor division and remainder, at any width, with no call to a C library."""
 
-from surefold.analysis.intervals import width
+from surefold.analysis.intervals import INT64, bounds, width, within
 from surefold.backend.llvm.context import Context
 from surefold.backend.llvm.writer import Function, Value, constant
 from surefold.ir.nodes import Op
@@ -9,6 +9,25 @@ _HELPER = "divide_128_by_64"
 
 
 def divide(c: Context, op: Op, lanes: int, bits: int) -> Value:
+    if lanes or c.predicate or not _wraps_around(op):
+        return _by_either_sign(c, op, lanes, bits)
+    f, (value, length) = c.f, (c.read(arg, 0, bits) for arg in op.args)
+    result = f.variable(value)
+    with f.when(f.compare("uge", value, length), usually=False):
+        f.set(result, _by_either_sign(c, op, lanes, bits))
+    return f.get(result)
+
+
+def _wraps_around(op: Op) -> bool:
+    """As `(i + 1) % n` does, which seldom needs its division."""
+    value, length = op.args
+    value = value.args[0] if value.code == "fit" else value
+    is_step = value.code in ("add", "sub") and value.args[0].code in ("index", "get")
+    fits = length.lo >= 0 and all(within(bounds(arg), INT64) for arg in op.args)
+    return op.code == "mod" and is_step and value.args[1].code == "const" and length.code != "const" and fits
+
+
+def _by_either_sign(c: Context, op: Op, lanes: int, bits: int) -> Value:
     f, divisor = c.f, op.args[1]
     if divisor.lo >= 0 or c.lanes(divisor) or divisor in c.spaced or divisor.code == "const":
         return _divided(c, op, lanes, bits, divisor.lo < 0)

@@ -1,5 +1,6 @@
 """Counted loops: vector steps while they succeed, and scalar code for the rest."""
 
+from surefold.analysis.affine import AffineForms
 from surefold.analysis.costs import lane_bits, own_cost, scalar_cost
 from surefold.analysis.variance import from_index
 from surefold.backend.llvm.accumulators import STEPS_PER_BLOCK, Accumulator
@@ -9,15 +10,16 @@ from surefold.backend.llvm.predication import SAMPLED_TRIPS, converting, samplin
 from surefold.backend.llvm.writer import Slot, Value, constant
 from surefold.ir.nodes import For, Kind, Loop, Op, Region
 from surefold.ir.operations import indices
-from surefold.ir.walk import carried_cells, free_values, ops, walk
+from surefold.ir.walk import carried_cells, free_values, is_innermost, ops, walk
 from surefold.support import compiler_options
-from surefold.support.abi import MAX_EXTENT
+from surefold.support.abi import MAX_EXTENT, SMALL_EXTENT
 from surefold.support.sum_tree import LEAF
-from surefold.transforms.loops.gathers import find_gathers
+from surefold.transforms.loops.gathers import find_column_loads, find_gathers
 from surefold.transforms.loops.if_conversion import erratic_branches
 from surefold.transforms.vectorize.lane_count import Lanes
 
 _COPIES, _MOST_UNROLLED = 4, 12  # A scalar body of so few nodes is repeated, to spread the cost of looping.
+_MOST_COPIED = 200  # Nodes, in a loop that is unrolled whole.
 _MOST_RETREATS = 3
 _LONGEST_STRETCH = 2**16  # Of scalar iterations, after failed steps.
 _SCALAR_BLOCK = 4096  # Iterations between looks at the fuel.
@@ -45,6 +47,9 @@ def run(c: Context, loop: For, start: Value, stop: Value) -> None:
         accumulator.begin_loop(start, stop, loop.index)
         accumulator.tail_only = bool(lanes and not lanes.can_fail and not loop.verdict.guard)
     scalar = _Scalar(c, loop)
+    if not (direct or c.step or loop.schedule.threaded) and (trips := _few_trips(loop)):
+        scalar.run_unrolled(start, trips)
+        return
     bounded = c.depth > 0 and _is_bounded(loop)
     # An array's length bounds the wait for a poll well enough, unless lanes must be emptied on the way.
     summing = lanes and (direct or any(site.attr.operator == "add" for site in outer_sites(lanes.body)))
@@ -100,6 +105,16 @@ def _in_lane(c: Context, op: Op, lane: Value) -> Value:
     return c.f.extract(c.values[op], lane)
 
 
+def _few_trips(loop: For) -> int:
+    """Its trips, if they are a small constant though its ends are not, as those of `range(i - 1, i + 2)`."""
+    if loop.start.code == "const" or loop.schedule.cold or not (loop.user and is_innermost(loop)):
+        return 0
+    forms = AffineForms([])
+    trips = forms.of(loop.stop) - forms.of(loop.start)
+    is_few = not trips.terms and 0 < trips.constant <= SMALL_EXTENT
+    return trips.constant if is_few and trips.constant * len(list(walk(loop.body))) <= _MOST_COPIED else 0
+
+
 def _is_bounded(loop: For) -> bool:
     """Whether it is short, or goes along an array."""
     trips = loop.index.hi - loop.index.lo
@@ -124,6 +139,7 @@ class _Scalar:
         self._unrolls = plain and len(nodes) <= _MOST_UNROLLED and loop.index.hi - loop.index.lo > 4 * _COPIES
         is_hot = not (c.step or loop.schedule.cold) and c.unit.processor.family != "plain"
         self._gathers = find_gathers(loop) if is_hot else []
+        c.column_loads |= find_column_loads(loop) if is_hot and not loop.schedule.lanes else {}
         # Lanes leave it only a few trips, unless their steps fail whenever a variable changes.
         runs_long = not loop.schedule.lanes or bool(carried_cells(loop.body))
         self._erratic = erratic_branches(loop) if is_hot and runs_long and not self._mark else []
@@ -146,6 +162,11 @@ class _Scalar:
             tiles.clear()
         with f.count(start, stop) as index:
             self._iteration(index)
+
+    def run_unrolled(self, start: Value, trips: int) -> None:
+        for trip in range(trips):
+            self._iteration(self.c.f.binary("add nsw", start, trip))
+        self.c.spend(trips * own_cost(self.loop), poll=False)
 
     def _while_erratic(self, start: Value, stop: Value) -> Value:
         """Samples a few trips, and runs the rest with no branches if those vary enough. Gives its end."""

@@ -379,6 +379,8 @@ def load(c: Context, op: Op) -> Value:
     access = _Access(c, op, lanes)
     if not lanes:
         value = f.load(access.first, access.element, 0, access.note)
+        if op in c.column_loads:
+            _prefetch(c, f.offset(access.first, f.binary("mul", c.word(c.column_loads[op]), _GATHER_AHEAD)))
     elif access.is_run and not access.mask:
         value = access.in_memory_order(_run(c, op, access))
     elif c.step and op in c.step.tiles:

@@ -1,4 +1,4 @@
-"""Finds the loads of `table[order[i]]` that a scalar loop should prefetch.
+"""Finds the loads that a scalar loop should prefetch: those of `table[order[i]]`, and those down a column.
 
 A processor gets ahead of a short body by itself, but not of a long one with branches.
 """
@@ -6,9 +6,9 @@ A processor gets ahead of a short body by itself, but not of a long one with bra
 from typing import NamedTuple
 
 from surefold.analysis.costs import scalar_work
-from surefold.ir.nodes import For, Kind, Op
-from surefold.ir.operations import indices
-from surefold.ir.walk import defined, ops
+from surefold.ir.nodes import For, If, Kind, Op
+from surefold.ir.operations import indices, strides
+from surefold.ir.walk import defined, is_innermost, ops
 
 _LEAST_WORK = 40  # Instructions in an iteration.
 _MOST_TABLES = 6
@@ -17,6 +17,20 @@ _MOST_TABLES = 6
 class Gather(NamedTuple):
     order: Op  # A buffer of positions, which the loop goes along,
     tables: list[Op]  # and the buffers whose first axis they index.
+
+
+def find_column_loads(loop: For) -> dict[Op, Op]:
+    """Each with the stride that it follows. A processor fetches ahead by itself only within a page."""
+    if not (loop.user and is_innermost(loop) and any(isinstance(node, If) for node in loop.body)):
+        return {}
+    inside, found = defined([loop]), {}
+    for load in ops(loop.body, "load"):
+        moving = [
+            pair for pair in zip(indices(load), strides(load.args[0]), strict=True) if pair[0] in inside
+        ]
+        if len(moving) == 1 and len(indices(load)) > 1 and moving[0][0] is loop.index:
+            found[load] = moving[0][1]
+    return {load: stride for load, stride in found.items() if stride.code != "const"}
 
 
 def find_gathers(loop: For) -> list[Gather]:

@@ -25,7 +25,6 @@ from surefold.transforms.scalar.symbolic_bounds import settle_by_loop_bounds
 Source = tuple[Slot, int | None]  # A number, or an array and an axis.
 
 _WIDENING = ("add", "sub", "mul", "neg", "shl")
-_SUBSCRIPT_ARITHMETIC = {"add", "sub", "mul", "neg", "min", "max", "select", "fit", "assume"}
 
 
 def specialise(body: Region, inputs: Inputs) -> None:
@@ -102,7 +101,7 @@ def _keeps_limits(body: Region, values: dict[Op, int], loops: list[For]) -> bool
         [op.args[0] for op in ops(body, "set") if op.attr in unrolled], body, is_not_a_load
     )
     return all(
-        _counts(op) or (op not in carried and (op not in touched or any(a.lo <= INT64[0] for a in op.args)))
+        _counts(op) or (op not in carried and (op not in touched or any(a.lo < -(2**62) for a in op.args)))
         for op in wide
     )
 
@@ -118,9 +117,14 @@ def _pinned(inputs: Inputs, slot: Slot, axis: int | None) -> int:
 def _behind_subscripts(body: Region) -> set[Op]:
     """What subscripts and inner loops' bounds are sums and products of. Such a number is seldom huge."""
     seeds = [index for access in ops(body, "load", "store") for index in indices(access)]
-    inner = (node for outer in walk(body) if isinstance(outer, For | Loop) for node in outer.body)
-    seeds += [end for loop in inner if isinstance(loop, For) for end in (loop.start, loop.stop)]
-    return backward_slice(seeds, body, lambda op: op.code in _SUBSCRIPT_ARITHMETIC)
+    found = backward_slice(seeds, body, _is_arithmetic)
+    inner = {node for outer in walk(body) if isinstance(outer, For | Loop) for node in outer.body}
+    loops = (n for n in walk(body) if isinstance(n, For) and (n in inner or n.index in found))
+    return found | backward_slice([end for n in loops for end in (n.start, n.stop)], body, _is_arithmetic)
+
+
+def _is_arithmetic(op: Op) -> bool:
+    return op.code in ("add", "sub", "mul", "neg", "min", "max", "select", "fit", "assume")
 
 
 class _Finder:

@@ -2,7 +2,7 @@
 
 import math
 
-from surefold.analysis.costs import USUAL_TRIPS, Vectors, constant_trips, scalar_cost, scalar_work
+from surefold.analysis.costs import USUAL_TRIPS, Vectors, byte_step, constant_trips, scalar_cost, scalar_work
 from surefold.analysis.variance import from_index
 from surefold.ir.nodes import Exit, For, If, Loop, Region
 from surefold.ir.operations import indices, item_size, strides
@@ -113,6 +113,8 @@ def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
     in_columns = trees and all(_goes_down_columns(node, loop) for node in trees)
     if in_columns or not trees:
         lanes = vector_form(loop, vectors, threaded, None)
+        if loop.user and _only_scatters(lanes):
+            raise Unsuitable("scalar code would be as fast")
         if lanes.cost < _worthwhile() * scalar_cost(loop, USUAL_TRIPS) or in_columns or records:
             return lanes
     # Inner reductions and searches want their own lanes when they are long, but short ones cannot fill them.
@@ -125,6 +127,13 @@ def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
     raise Unsuitable(
         "its inner loops are vectorised instead" if vectorised else "scalar code would be as fast"
     )
+
+
+def _only_scatters(lanes: Lanes) -> bool:
+    """Whether it only stores one value at scattered places, each by an instruction of its own."""
+    body, uniformity = lanes.body, lanes.uniformity
+    is_idle = uniformity.varying.isdisjoint(ops(body)) and not any(ops(body, "fold", "pack"))
+    return is_idle and all(byte_step(store, uniformity) is None for store in ops(body, "store"))
 
 
 def _goes_down_columns(inner: For | Loop, loop: For) -> bool:
