@@ -18,11 +18,6 @@ CURES = [
     ("return np.vectorize(abs)(x)", "sf.map", "return sf.map(abs, x)"),
     ("return np.einsum('ij,i', m, x)", "use @", "return x @ m"),
     ("return sum(np.nditer(m))", "x.flat", "return sum(m.flat)"),
-    (
-        "def twice(f): return lambda v: 2 * f(v)\n @twice\n def g(v): return v\n return g(x[0])",
-        "f = decorator(f)",
-        "def twice(f): return lambda v: 2 * f(v)\n def g(v): return v\n g = twice(g)\n return g(x[0])",
-    ),
 ]
 # Python refuses these too, so what was meant is given.
 MISTAKES = [

@@ -145,8 +145,8 @@ def test_a_declared_function_wraps_as_numba_does(dtypes):
 
 def test_other_context_managers_are_refused():
     def quiet(x):
-        with np.errstate():
+        with np.printoptions():
             return x
 
-    with pytest.raises(sf.CompileError, match="other than `with sf.wrapping"):
+    with pytest.raises(sf.CompileError, match="other than `sf.wrapping"):
         sf.kernel(quiet)(1)

@@ -1,6 +1,7 @@
 """Compares a kernel that uses containers with the same function run by CPython."""
 
 import copy
+import os
 from collections import deque
 
 import numpy as np
@@ -10,10 +11,10 @@ import surefold as sf
 
 
 def alike(found, expected, rtol=1e-12, where="result"):
-    if isinstance(expected, list | deque | dict | set | tuple):
+    if isinstance(expected, list | deque | dict | set | frozenset | tuple):
         assert type(found) is type(expected) and len(found) == len(expected), (where, found, expected)
         assert getattr(found, "maxlen", None) == getattr(expected, "maxlen", None), where
-        if isinstance(expected, set):
+        if isinstance(expected, set | frozenset):
             assert found == expected, (where, found, expected)
             return
         pairs = (each.items() if isinstance(each, dict) else each for each in (found, expected))
@@ -41,3 +42,15 @@ def agree(function, *args, devices=("cpu", "python")):
     for device in devices:
         alike(outcome(sf.kernel(function, device=device), args), expected, where=device)
     return expected[0]
+
+
+def agree_on_all(function, calls, rtol=1e-12):
+    for device in ("cpu", "python"):
+        kernel = sf.kernel(function, device=device)
+        for args in calls:
+            alike(outcome(kernel, args), outcome(function, args), rtol, f"{device} {args}")
+
+
+def thorough(*cases):
+    """Those that only `SUREFOLD_TEST_ALL=1` runs."""
+    return list(cases) * bool(os.environ.get("SUREFOLD_TEST_ALL"))

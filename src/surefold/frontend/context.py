@@ -83,6 +83,10 @@ _PYTHONS = (
 )
 
 
+class UnknownLength(CompileError):
+    """Items were to be taken apart while compiling, but are counted only as the code runs."""
+
+
 class Unreachable(Exception):
     """The path being translated has ended, by a jump or a raise."""
 
@@ -165,6 +169,9 @@ class Context(Builder):
         self.scopes: frozenset[Hashable] = frozenset()  # The pranges and primitives' functions around here.
         self.callback: Hashable = None  # The innermost of those functions.
         self.untyped_empty: Hashable = None  # Types the last array of a list that is float64 if empty.
+        self.memos: dict[object, Any] = {}  # See `standard.memos`.
+        self.fallbacks: set[object] = set()  # Lessons to try if the kernel is refused.
+        self.tuple_lengths: dict[object, set[int]] = {}  # What each `+` of tuples has given, by its lesson.
         self.places: dict[CompileError, Span | None] = {}
         self._deferred_errors: list[CompileError] | None = None
         self._operations = 0

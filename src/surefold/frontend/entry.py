@@ -81,6 +81,8 @@ def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -
                 lessons |= as_arrays
             elif cx.has_conflict and cx.has_flags and not cx.flags_are_fixed:
                 lessons |= {FIXED_FLAGS}
+            elif cx.fallbacks - lessons:
+                lessons, refusal = lessons | cx.fallbacks, refusal or error
             elif cx.untyped_empty:
                 lessons |= {cx.untyped_empty}
             elif (again := (HELD_LISTS, len(inputs.slots))) not in lessons and boundary.could_hold(cx):

@@ -16,7 +16,7 @@ from surefold.inputs.conversion import DTYPES
 from surefold.inputs.instances import attributes_of, graph_of, is_plain_class
 from surefold.interop.tabular import scalars
 from surefold.support import typed_containers
-from surefold.support.heap_layout import IS_FLOAT, IS_NUMPYS, NOT_BOOL, Item, mixed
+from surefold.support.heap_layout import IS_FLOAT, IS_NUMPYS, NOT_BOOL, Item, mixed, text
 from surefold.support.record_dtypes import dtype_text
 from surefold.support.typed_containers import Typed
 
@@ -44,12 +44,16 @@ FAMILIES = {
         Family(list, "items", ("item",)),
         Family(collections.deque, "items", ("item",), ("maxlen",)),
         Family(set, "entries", ("key",)),
+        Family(frozenset, "entries", ("key",)),
+        Family(tuple, "items", ("item",)),
+        Family(collections.OrderedDict, "entries", ("key", "value")),
         Family(dict, "entries", ("key", "value")),
         Family(collections.Counter, "entries", ("key", "value")),
         Family(collections.defaultdict, "entries", ("key", "value"), ("default_factory",)),
     )
 }
-_NAMES: dict[type, str] = {family.cls: name for name, family in FAMILIES.items()}
+_NAMES: dict[type, str] = {family.cls: name for name, family in FAMILIES.items() if family.cls is not tuple}
+IMMUTABLE = ("tuple", "frozenset")
 _NAMES |= {typed_containers.List: "list", typed_containers.Dict: "dict"}
 _NUMBAS = {"numba.typed.typedlist": "list", "numba.typed.typeddict": "dict"}
 
@@ -77,8 +81,8 @@ def refill(container: Any, family: str, items: Iterable[Any], columns: Iterable[
         container.declare(columns)
         return
     container.clear()
-    if isinstance(container, dict):
-        dict.update(container, items)  # A Counter's own would add.
+    if type(container) is collections.Counter:
+        dict.update(container, items)  # Its own would add.
     else:
         (container.extend if FAMILIES[family].storage == "items" else container.update)(items)
 
@@ -201,7 +205,7 @@ def _is_tuple(kind: type) -> bool:
 def _alike(kind: type, values: Collection[Any], depth: int) -> Item | None:
     if _is_tuple(kind):
         if len(lengths := set(map(len, values))) > 1:
-            raise TypeError("the tuples in this container differ in length: make them lists")
+            return Item("container", "tuple", items=(_column(_joined(values), depth),))
         items = tuple(_column(tuple_column(values, k), depth) for k in range(lengths.pop()))
         return Item("tuple", None if kind is tuple else kind, items=items)
     if issubclass(kind, enum.Enum):
@@ -231,6 +235,14 @@ def _alike(kind: type, values: Collection[Any], depth: int) -> Item | None:
         found = Item("container", name, issubclass(kind, Typed), items)
         return _unmixed(found) if found.flag else found
     return None
+
+
+def with_texts(item: Item) -> Item:
+    """The description for a kernel that reads the letters of strings, and so serves any strings."""
+    cases = item.items if item.form == "choice" else (item,)
+    if item == LABEL or all(case.form == "constant" and type(case.detail) is str for case in cases):
+        return text(item != LABEL and all(len(case.detail) == 1 for case in cases))
+    return item if item.form == "member" else item._replace(items=tuple(map(with_texts, item.items)))
 
 
 def classes_in(item: Item) -> list[type]:

@@ -17,7 +17,7 @@ from surefold.support.container_kinds import ContainerKind
 from surefold.support.declarations import Declaration, declaration_of, path_to_function
 from surefold.support.fastmath import EXACT, FAST, Rules, unmarked
 from surefold.support.heap_layout import Item
-from surefold.support.lookups import MISSING, fetch, is_library
+from surefold.support.lookups import CODES, MISSING, fetch, is_library
 from surefold.support.memory_layout import is_same_view, layout_of, overlap, overlaps_itself
 from surefold.support.record_dtypes import dtype_text
 
@@ -216,6 +216,10 @@ class Inputs:
             first.identified = second.identified = True
         return first.original is second.original
 
+    def code_points(self, slot: Slot) -> Slot | None:
+        """What stands for a string whose letters the code reads, so that any other string would do."""
+        return self._seen.get(Read(CODES, slot.number, ""))
+
     def entries(self, slot: Slot) -> dict[str, Slot]:
         """All that a dict with string keys holds; the code will be valid for those keys alone."""
         slot.pinned = True
@@ -264,7 +268,7 @@ class Inputs:
             return str(parent.value.__code__.co_varnames[parent.value.__code__.co_argcount + key])
         if isinstance(parent.value, Opened) and key.startswith(COLUMN):
             return f"{self.name_of(parent.origin)}[{key.removeprefix(COLUMN)!r}]"
-        if how in ("changes", OPENED) or isinstance(parent.value, Opened):
+        if how in ("changes", OPENED, CODES) or isinstance(parent.value, Opened):
             return self.name_of(parent.origin)
         suffix = {"attribute": f".{key}", "entry": f"[{key!r}]"}.get(how)
         return self.name_of(parent.origin) + suffix if suffix else str(key)

@@ -5,14 +5,25 @@ import importlib
 import os
 from typing import Any
 
+_GROUPS = (
+    "primitives",
+    "arrays",
+    "linalg",
+    "numbers",
+    "python",
+    "python.standard",
+    "python.text",
+    "elements",
+)
+
 
 @functools.cache
 def _modules() -> dict[str, str]:
     """The full name of each module. No two share a file name."""
     (root,) = __path__
     found = {name.removesuffix(".py"): f"{__name__}.{name.removesuffix('.py')}" for name in os.listdir(root)}
-    for group in ("primitives", "arrays", "linalg", "numbers", "python", "elements"):
-        stems = (name.removesuffix(".py") for name in os.listdir(os.path.join(root, group)))
+    for group in _GROUPS:
+        stems = (name.removesuffix(".py") for name in os.listdir(os.path.join(root, *group.split("."))))
         found.update({stem: f"{__name__}.{group}.{stem}" for stem in stems})
     return found
 

@@ -412,10 +412,16 @@ _ON_NUMBERS: dict[Any, Function] = {
     np.conjugate: lambda number: number.conjugate(),
 }
 
+
+def _distance(p: Any, q: Any, /) -> float:
+    return functools.reduce(math.hypot, (float(a) - float(b) for a, b in zip(p, q, strict=True)), 0.0)
+
+
 REPLACEMENTS: dict[Any, Function] = {
     **{ufunc: _ufunc(on_numbers) for ufunc, on_numbers in _ON_NUMBERS.items()},
     **{getattr(math, name): _of_doubles(name) for name in _ON_DOUBLES},
     **{getattr(np, name): reduction for name, reduction in REDUCTIONS.items()},
+    math.dist: _distance,
     np.dot: dot,
     np.matmul: matmul,
     np.cumsum: PRIMITIVES["cumsum"],

@@ -1,6 +1,7 @@
 """One call: carries the arguments, and all that the function names, onto the device, and the result back."""
 
 import builtins
+import contextlib
 import copy
 import decimal
 import dis
@@ -30,7 +31,7 @@ from surefold.oracle.containers import Callee, Device, needs_rules
 from surefold.oracle.control.depth import counted
 from surefold.oracle.grids import METHODS, Cast, Grid, same_tuple
 from surefold.oracle.heap.carrying import Carrier, is_container
-from surefold.oracle.heap.sets import Set
+from surefold.oracle.heap.sets import FrozenSet, Set
 from surefold.oracle.library import REPLACEMENTS
 from surefold.oracle.modes import wrapping
 from surefold.oracle.objects import columns
@@ -159,8 +160,10 @@ class _Call:
             return found
         if as_records(value) is not None and not self._is_primitive:
             return Table(value)
-        if value is set:
-            return Set
+        if value is set or value is frozenset:
+            return Set if value is set else FrozenSet
+        if value is np.errstate:
+            return lambda **_: contextlib.nullcontext()
         if self._carrier and is_container(value):
             return self._carrier.carried_in(value, self.carried_in)
         if isinstance(value, np.generic) and value.dtype in SUPPORTED:

@@ -135,6 +135,8 @@ class _NumpyInteger(int):
 
 def _number(dtype: str, values: Iterator[Any]) -> Any:
     value: Any = complex(next(values), next(values)) if dtype.startswith("complex") else next(values)
+    if dtype == "letter":
+        return chr(value)
     if "int" in dtype:
         value = _NumpyInteger(value)
         value.dtype = dtype

@@ -29,6 +29,7 @@ class Item(NamedTuple):
     "member": an enumeration's, or one of Numba's functions, in the slot `detail`.
     "enum": the number in `items`, of the class in that slot.
     "element": a time, a decimal or a label, in `items`; `detail` is its kind, and its dtype or scale as text.
+    "string": the array of code points in `items`; or if `flag`, the number there, which is its one letter.
     "opaque": takes the words of `items`, but has no meaning outside the kernel. `detail` says what it is.
     """
 
@@ -58,6 +59,11 @@ class Item(NamedTuple):
 
 def mixed(number: Item) -> Item:
     return Item("mixed", items=(number, Item("number", "count", True)))
+
+
+def text(is_letter: bool) -> Item:
+    points = Item("number", "count", True) if is_letter else Item("array", ("uint32", 1, True))
+    return Item("string", flag=is_letter, items=(points,))
 
 
 class Shape(NamedTuple):

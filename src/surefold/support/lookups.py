@@ -3,9 +3,17 @@
 import contextlib
 from typing import Any
 
+import numpy as np
+
 from surefold.support import generators
 
 MISSING = object()
+# A way to read a string, as an array. Its key is empty; or else it is this mark, and then the string itself.
+CODES, OF_LITERAL = "codes", "="
+
+
+def code_points(text: str) -> Any:
+    return np.frombuffer(str.encode(text, "utf-32-le", "surrogatepass"), np.uint32)
 
 
 def is_library(function: Any) -> bool:
@@ -34,6 +42,8 @@ def fetch(parent: Any, how: str, key: Any) -> Any:
         return getattr(parent, key, MISSING)
     if how in ("changes", "opened"):
         return parent
+    if how == CODES:
+        return code_points(key.removeprefix(OF_LITERAL) if key else parent)
     if how == "generator":
         return generators.part(parent, key)
     if how == "member_type":  # Of what the object's class has by that name.

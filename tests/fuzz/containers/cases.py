@@ -8,7 +8,10 @@ from fuzz.containers.grammar import COMPOUND, EXPRESSIONS, STATEMENTS, VARIABLES
 from fuzz.shrinking import places_in
 from fuzz.trees import Tree
 
-_PREAMBLE = "import bisect, heapq\nfrom collections import Counter, defaultdict, deque\nimport numpy as np\n"
+_PREAMBLE = """import bisect, copy, heapq, itertools
+from collections import Counter, OrderedDict, defaultdict, deque
+import numpy as np
+"""
 _HOLE = re.compile(r"\$(\w)")
 
 

@@ -16,6 +16,11 @@ VARIABLES = {
     "q": "deque([1, 2, 3])",
     "w": "deque(maxlen=3)",
     "h": "[]",
+    "z": "''.join('abc'[v % 3] for v in x)",
+    "y": "{'ab': 1, 'c': 2}",
+    "r": "tuple(x.tolist())[:3]",
+    "f": "{(1, 2), (3,)}",
+    "o": "OrderedDict(enumerate(x.tolist()))",
 }
 
 
@@ -34,12 +39,15 @@ EXPRESSIONS = {
         c[$I];; c.total();; len(g[$K]);; len($T);; sum($T);; q.popleft();; q.pop();; len(w);; heapq.heappop(h)
         heapq.heappushpop(h, $I);; heapq.heapreplace(h, $K);; bisect.bisect(sorted(a), $I);; t[$K][0]
         int(m[$K].sum());; int(p.get(($K, 1), 2.0) * 2);; max(d, key=d.get, default=0);; int($B)
+        len($Z);; $Z.count($Z);; $Z.find($Z, $K);; ord($Z[$K]);; y.get($Z, -1);; int(str($I)[::-1].strip('-'))
+        $R[$K];; sum($R);; $R.count($K);; o.popitem(last=$B)[1];; len({frozenset($L), frozenset($R)})
         sum(k * v for k, v in d.items());; int(np.array($L).sum())
     """),
     "B": _each("""
         $I < $I;; $I in $L;; $I in d;; $I not in $T;; $K in q;; bool(a);; not q;; $L == $L;; $L < $L
         $T <= $T
         $T == $T;; a is b;; n[0] is a;; s.isdisjoint($L);; d == dict(c);; $K in d.values();; ($K, 1) in p
+        $Z == $Z;; $Z < $Z;; $Z in $Z;; $Z in y;; $Z.endswith($Z);; $R == $R;; $R < $R;; $R in f
         any(v > $K for v in $L);; d.get($K) is None;; q == w
     """),
     "L": _each("""
@@ -48,8 +56,18 @@ EXPRESSIONS = {
         sorted($L, reverse=$B);; sorted($L, key=lambda v: v % 3);; [v + i for v in $L if v % 2]
         list(range($K))
         [v for row in n for v in row];; [*b, $I];; heapq.nsmallest(2, a);; [k for k, _ in c.most_common($K)]
+        list($R);; list(itertools.accumulate($L));; [j - k for j, k in itertools.combinations($L[:4], 2)]
+        [sum(e) for e in itertools.permutations($R[:3])];; [len(e) for e in $Z.split('a')];; list(o)
+        [max(e) for e in zip(*n[:$K])];; copy.deepcopy($L)
         [j * k for j, k in zip(a, q)];; list(c.elements());; list(map(abs, $L))
     """),
+    "Z": _each("""
+        z;; z;; z;; 'a';; 'ab';; '';; z[$K];; z[$K:];; z[::-1];; ($Z + $Z)[:9];; str($I);; f'{z}{i}'[-5:]
+        z.replace('a', $Z)[:9];; z.strip($Z);; z.upper();; ''.join(sorted($Z));; min(y, default='')
+    """),
+    "R": _each(
+        "r;; r;; tuple($L);; (1, 2);; ();; r[$K:];; ($R + $R)[:5];; (*$L, $I)[-4:];; tuple(sorted($R))"
+    ),
     "T": _each("s;; s;; u;; {$I, $I};; set($L);; ($T | $T);; ($T & $T);; ($T - $T);; ($T ^ $T);; s.copy()"),
 }
 STATEMENTS = _each("""
@@ -68,6 +86,8 @@ STATEMENTS = _each("""
     q.append($I);; q.appendleft($I);; q.extend($L);; q.extendleft($L);; q.rotate($K);; q[$K] = $I
     q.remove($K)
     q.insert($K, $I);; del q[$K];; q.reverse();; w.append($I);; w.appendleft($I);; w.extend($L)
+    z = $Z;; z = $Z;; y[$Z] = $I;; y.pop($Z, 0);; r = $R;; f.add($R);; f.discard($R);; o[$K] = $I
+    o.move_to_end($K)
     heapq.heappush(h, $I);; heapq.heappush(h, $K);; bisect.insort(b, $I)
 """)
 # Every container is cut short before it can grow far.

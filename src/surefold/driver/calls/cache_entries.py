@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from surefold.driver.calls.guard_tables import is_known_by_attributes
+from surefold.inputs.held import with_texts
 from surefold.inputs.slots import Inputs, Slot
 from surefold.library.registry.special import special_name
 from surefold.runtime import cache
@@ -81,6 +82,8 @@ def _replay(reads: list[Any], inputs: Inputs) -> bool:
             )
             if outline.startswith("held"):
                 inputs.hold(slot)
+            if slot.held and _outline(slot) != outline:
+                slot.held = with_texts(slot.held)
         except (TypeError, OverflowError, AttributeError, IndexError):  # A compile will say what is wrong.
             return False
         if _outline(slot) != outline or (modest and not inputs.is_modest(slot)):

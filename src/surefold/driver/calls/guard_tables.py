@@ -19,7 +19,7 @@ from surefold.runtime.native import guards as native
 from surefold.runtime.native.language import FIELDS
 from surefold.support.abi import MAX_EXTENT, MODEST
 from surefold.support.generators import Holding, finder, is_generator, module_of
-from surefold.support.lookups import annotations_of, is_library
+from surefold.support.lookups import CODES, annotations_of, code_points, is_library
 from surefold.support.record_dtypes import dtype_from
 
 _STEADY_MODULES = ("numpy", "math", "cmath", "operator", "builtins", "surefold")
@@ -70,6 +70,8 @@ def is_known_by_attributes(slot: Slot, inputs: Inputs) -> bool:
     That is so if the compile read its attributes or entries. Its identity has guards of its own.
     """
     kind = type(slot.value)
+    if inputs.code_points(slot):
+        return True
     if issubclass(kind, (FunctionType, ModuleType, type, enum.Enum, np.dtype, *_COMPARED)):
         return False
     if is_generator(slot.value) or issubclass(kind, Holding | Opened):  # A compile reads only their parts.
@@ -124,8 +126,10 @@ def _watch(value: Any, pointer: int, arena: Arena) -> None:
 
 def _source(slot: Slot, is_steady: bool, arena: Arena) -> dict[str, int]:
     how, parent, key = slot.origin
-    if is_steady:
+    if is_steady or (how == CODES and key):
         return {"how": native.FIXED, "key": arena.pointer_to(slot.value)}
+    if how == CODES:
+        return {"how": native.GENERATOR, "key": arena.pointer_to(code_points), "parent": parent}
     if how in ("changes", "opened"):  # Only Python can make these, so anything that fails the test will do.
         return {"how": native.FIXED, "key": arena.pointer_to(None)}
     key = arena.pointer_to(finder(key)) if how == "generator" else key
@@ -162,6 +166,8 @@ def _test(slot: Slot, inputs: Inputs, arena: Arena) -> dict[str, int]:
         test = {"test": native.CODE, "expected": arena.pointer_to(value.__code__)}
     elif slot.pinned:
         test = {"test": native.ENTRIES, "expected": dict.__len__(value)}
+    elif inputs.code_points(slot):
+        test = {"test": native.TYPE}
     elif type(value) in _COMPARED or isinstance(value, np.dtype) or slot.origin.key == "__annotations__":
         test = {"test": native.EQUAL, "expected": arena.pointer_to(value)}
     elif is_known_by_attributes(slot, inputs):

@@ -11,12 +11,13 @@ from surefold.driver.exchange.changes import Changes
 from surefold.driver.exchange.packing import Image, Packer
 from surefold.driver.exchange.types import Types
 from surefold.driver.exchange.unpacking import Owner, Unpacker, owning
-from surefold.inputs.held import CHANGES, describe
+from surefold.inputs.held import CHANGES, describe, with_texts
 from surefold.inputs.slots import BAD_DATA, Inputs
 from surefold.interop.tabular.opened import Vocabulary
 from surefold.runtime.capi import word_at
 from surefold.runtime.native.language import FIELDS
 from surefold.support.abi import WORD
+from surefold.support.heap_layout import Item
 
 _NO_IMAGE = np.zeros(2, np.int64).view(Image)
 
@@ -31,6 +32,10 @@ def _object(outcome: int, slot: int) -> Any:
 
 def _twins(containers: Sequence[Any]) -> list[int]:
     return [next(k for k, other in enumerate(containers) if other is each) for each in containers]
+
+
+def _fits(found: Item, expected: Item) -> bool:
+    return found == expected or with_texts(found) == expected
 
 
 class Exchange:
@@ -54,7 +59,7 @@ class Exchange:
     def suits(self, found: Sequence[Any], converted: list[Any]) -> bool:
         """If so, stands something in for each container, for the native guards."""
         try:
-            if any(describe(found[n]) != held for n, held in self._packed.items()):
+            if not all(_fits(describe(found[n]), held) for n, held in self._packed.items()):
                 return False
         except BAD_DATA:  # A compile will say what is wrong.
             return False

@@ -12,7 +12,7 @@ from surefold.inputs.instances import attributes_of, graph_of
 from surefold.interop.tabular import scalars
 from surefold.support.abi import WORD
 from surefold.support.heap_layout import HEADER_BYTES, Item
-from surefold.support.lookups import MISSING
+from surefold.support.lookups import MISSING, code_points
 from surefold.support.memory_layout import address_of
 
 HEADER_WORDS = HEADER_BYTES // WORD
@@ -35,6 +35,7 @@ class Packer:
         self.buffers: dict[int, Any] = {}  # All that the objects lie in, by the address of the first.
         self._addresses: defaultdict[ObjectType, dict[int, int]] = defaultdict(dict)  # By id.
         self._roots: list[Words] = []
+        self._texts: list[Any] = []  # The code points that its strings refer to.
         self._graphs: dict[int, Any] = {}
         self._unfilled: list[tuple[ObjectType, Words, list[Any]]] = []
         self.instances: list[tuple[ObjectType, Words, list[Any], Words]] = []  # Also their records at first.
@@ -70,6 +71,8 @@ class Packer:
             case "tuple":
                 parts = (self._column(inner, tuple_column(values, k)) for k, inner in enumerate(item.items))
                 return [words for part in parts for words in part]
+            case "string":
+                return self._strings(values, item.flag)
             case "array":
                 return self._arrays(item, values)
             case "object":
@@ -87,6 +90,8 @@ class Packer:
     def _case_of(self, choice: Item, value: Any) -> int:
         for k, case in enumerate(choice.items):
             if type(value) is str and case.form == "constant" and case.detail == value:
+                return k
+            if type(value) is str and case.form == "string":
                 return k
             if case.form == "object" and type(value) is self.types.objects[case.detail].cls:
                 return k
@@ -111,6 +116,14 @@ class Packer:
             for a in arrays
         ]
         return list(np.array(rows, np.int64).T)
+
+    def _strings(self, texts: Collection[str], are_letters: bool) -> list[Words]:
+        points = code_points("".join(texts))
+        if are_letters:
+            return [points.astype(np.int64)]
+        self._texts.append(points)
+        lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+        return [address_of(points) + (np.cumsum(lengths) - lengths) * points.itemsize, lengths]
 
     def _objects(self, kind: ObjectType, containers: list[Any]) -> Words:
         known = self._addresses[kind]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefold.inputs.held import FAMILIES
+from surefold.inputs.held import FAMILIES, IMMUTABLE
 from surefold.support.abi import WORD
 from surefold.support.heap_layout import Item, layout_of
 
@@ -35,7 +35,9 @@ class ObjectType:
 
     @property
     def may_change(self) -> bool:
-        return self.is_changed or (not self.cls and self.records.is_changed)
+        if self.cls:
+            return self.is_changed
+        return self.name not in IMMUTABLE and (self.is_changed or self.records.is_changed)
 
     @property
     def is_flat(self) -> bool:

@@ -2,6 +2,7 @@
 
 import bisect
 import collections
+import ctypes
 import functools
 import itertools
 from collections.abc import Callable, Iterable
@@ -12,7 +13,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from surefold.driver.exchange.packing import HEADER_WORDS, Packer
 from surefold.driver.exchange.types import ObjectType, Types, Words, gather, spread, window
-from surefold.inputs.held import FACTORIES, FAMILIES, UNKNOWN, refill
+from surefold.inputs.held import FACTORIES, FAMILIES, IMMUTABLE, UNKNOWN, refill
 from surefold.interop.tabular import scalars
 from surefold.runtime.capi import word_at
 from surefold.support import typed_containers
@@ -151,6 +152,8 @@ class Unpacker:
                 typed = anchor._replace(detail=(dtype_from(item.detail), *anchor.detail[1:]))
                 found = (a if type(a) is kind else a.view(kind) for a in self._column(typed, words))
                 return [array if array.ndim else array[()] for array in found]
+            case "string":
+                return list(map(chr if item.flag else _string, *words.tolist()))
             case "member":
                 return [self._types.classes[item.detail]] * count
             case "array":
@@ -177,6 +180,12 @@ class Unpacker:
             for address in new:
                 made[address] = _TYPED[kind.name]()
                 made[address].keep(Packed(self._types, kind, address, {}), True)
+        elif new and kind.name in IMMUTABLE:
+            found = self.contents(kind, _headers(kind, np.array(new)))
+            while self._unfilled and kind.name == "frozenset":  # An instance's hash may need its attributes.
+                self._fill(*self._unfilled.pop())
+            for address, items in zip(new, found, strict=True):
+                made.setdefault(address, FAMILIES[kind.name].cls(items))
         elif new:
             family, headers = FAMILIES[kind.name], _headers(kind, np.array(new))
             cls = _TYPED[kind.name] if kind.is_typed else family.cls
@@ -237,6 +246,10 @@ class Unpacker:
             made = window(address, shape, dtype, strides=strides, read_only=read_only, owner=owner)
             self._arrays[key] = owner if is_whole else made
         return self._arrays[key]
+
+
+def _string(address: int, length: int) -> str:
+    return ctypes.string_at(address, 4 * length).decode("utf-32-le", "surrogatepass") if length else ""
 
 
 def _columns(kind: ObjectType) -> tuple[Item, ...]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from surefold.frontend.columns.model import Element
 from surefold.frontend.context import INT64, Context, Retranslate
+from surefold.frontend.strings.model import HAS_TEXT
 from surefold.frontend.values import mixed
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import Constant, Maybe, Method, Scalar, Tuple, Value
@@ -38,6 +39,10 @@ def form_of(cx: Context, slot: Slot) -> Any:
 
 
 def vocabulary(cx: Context) -> Slot:
+    if HAS_TEXT in cx.lessons:
+        raise cx.error(
+            "a kernel that reads the letters of strings cannot use a column of strings", "pass it as a list"
+        )
     if HAS_LABELS not in cx.lessons:  # A string may have been hashed by its letters.
         raise Retranslate(HAS_LABELS)
     return cx.inputs.read(cx.inputs.function, OPENED, VOCABULARY)
@@ -170,6 +175,6 @@ def attribute(cx: Context, element: Element, name: str) -> Value:
 
 def code_of(cx: Context, key: Value) -> Value | None:
     """What a table hashes, for an element, or for a string that may equal one."""
-    if is_literal_text(key) and HAS_LABELS in cx.lessons:
+    if is_literal_text(key) and HAS_LABELS in cx.lessons and HAS_TEXT not in cx.lessons:
         key = converted(cx, key, "label", None)
     return special(cx, "__hash__", key) if isinstance(key, Element) else None

@@ -16,6 +16,7 @@ from surefold.frontend.control.channels import Channel
 from surefold.frontend.control.handlers import Classes, Failure, Handler, handling
 from surefold.frontend.source.liveness import computed_in_recursion, returns_nothing
 from surefold.frontend.statements.merge_forms import family
+from surefold.frontend.table import Wrapped
 from surefold.frontend.values import state
 from surefold.frontend.values.conversions import FLOAT, category
 from surefold.frontend.values.model import (
@@ -91,12 +92,16 @@ def _repeats(cx: Context, earlier: Call, function: Function, variables: Variable
     )
 
 
+def _around(function: Function) -> object:
+    return function.around if isinstance(function, Wrapped) else None
+
+
 def _are_alike(cx: Context, a: Value, b: Value) -> bool:
     """Whether one copy of the code can serve both values."""
     if a is b:
         return True
     if isinstance(a, Function) and isinstance(b, Function):
-        if a.node is not b.node or a.enclosing is not b.enclosing:
+        if a.node is not b.node or a.enclosing is not b.enclosing or _around(a) is not _around(b):
             return False
         if a.enclosing:
             return a.defaults == b.defaults

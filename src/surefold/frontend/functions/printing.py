@@ -5,6 +5,7 @@ import sys
 from surefold.frontend.arrays.elements import array_of, evaluated
 from surefold.frontend.context import Context
 from surefold.frontend.heap.uses import has_lists
+from surefold.frontend.strings.model import String
 from surefold.frontend.table import implements
 from surefold.frontend.values.model import NONE, Array, Constant, Scalar, Selection, Text, Value
 from surefold.frontend.values.objects import constant_of
@@ -44,6 +45,10 @@ def _print(
             _send(cx, action, joined(pending))
             array, pending = array_of(cx, value), []
             cx.library("printing.show", array, Constant(array.dtype))
+        elif isinstance(value, String) and not value.is_letter and action == "print":
+            _send(cx, action, joined(pending))
+            pending = []
+            cx.library("printing.show_letters", value)
         elif has_lists(value) and action == "print":
             _send(cx, action, joined(pending))
             pending = []

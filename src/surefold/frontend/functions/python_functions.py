@@ -17,10 +17,13 @@ from surefold.frontend.arrays.elements import array_of, element
 from surefold.frontend.arrays.indexing import measured, range_length
 from surefold.frontend.context import INT64, Context
 from surefold.frontend.functions.ufuncs import LOWERINGS, rounded
+from surefold.frontend.heap import namespaces
+from surefold.frontend.heap.methods import is_builtin, is_held_tuple
 from surefold.frontend.statements.loops import sample, unrolled
+from surefold.frontend.strings.model import String, as_string, is_data, is_label
 from surefold.frontend.table import Rule, implements, library_rule, method, rule_for
 from surefold.frontend.values import arithmetic, mixed, operators, subscripts
-from surefold.frontend.values.classes import special_method
+from surefold.frontend.values.classes import members_of, special_method
 from surefold.frontend.values.conversions import (
     as_kind,
     integer_of,
@@ -59,11 +62,11 @@ from surefold.frontend.values.objects import ABSENT, constant_of, literal
 from surefold.frontend.values.operators import truth
 from surefold.frontend.values.python_types import is_string
 from surefold.frontend.values.text import text_of
-from surefold.frontend.values.unpacking import items_of, length, opened
+from surefold.frontend.values.unpacking import by_length, items_of, length, opened
 from surefold.ir.nodes import Kind, Op, Order
 from surefold.ir.operations import FLOATS, is_const
 
-_ZERO = integer(0)
+_ZERO, _EMPTY = integer(0), Constant("")
 
 
 @implements(range)
@@ -97,8 +100,11 @@ def _prange(cx: Context, /, *bounds: Value) -> Value:
 
 @implements(len)
 def _len(cx: Context, value: Value, /) -> Value:
+    value = members_of(cx, value) or value
     if isinstance(value, Tuple | Keywords):
         return integer(len(value.items))
+    if isinstance(value, Text) or is_data(value) or is_label(value):
+        value = as_string(cx, value)
     if own := special_method(cx, "__len__", value):
         size = integer_of(cx, own, "the result of __len__")
         cx.require(cx.not_negative(size), "raise", "ValueError", "__len__() should return >= 0")
@@ -113,13 +119,19 @@ def _len(cx: Context, value: Value, /) -> Value:
         return integer(cx.at_least_zero(length(cx, value)))
     if isinstance(value, Constant) and (type(value.value) is bytes or is_string(value.value)):
         return integer(len(value.value))
+    namespaces.hold(cx, value)
     raise cx.type_error(f"a kernel cannot take the len() of {kind_name(value)}", "pass an array or a tuple")
 
 
 @implements(tuple)
 def _tuple(cx: Context, iterable: Value = Tuple(()), /) -> Value:  # noqa: B008
-    iterable = opened(cx, iterable)
-    return unrolled(cx, iterable) if isinstance(iterable, Generator) else Tuple(items_of(cx, iterable))
+    def known() -> Value:
+        items = opened(cx, iterable)
+        return unrolled(cx, items) if isinstance(items, Generator) else Tuple(items_of(cx, items))
+
+    if is_builtin(iterable) or isinstance(iterable, String):
+        return iterable if is_held_tuple(iterable) else cx.library("tuples.made", iterable)
+    return by_length(cx, known, lambda: cx.library("tuples.made", iterable))
 
 
 @implements(slice)
@@ -157,15 +169,33 @@ def _whole(code: str | None) -> Rule:
     return rule
 
 
-implements(int, math.trunc)(_whole(None))
+@implements(int)
+def _int(cx: Context, value: Value = _ZERO, /, base: Value = ABSENT) -> Value | None:
+    if base is ABSENT and not isinstance(value, String | Text) and not is_label(value):
+        return _whole(None)(cx, value)
+    return cx.library("numerals.parsed", as_string(cx, value), *([] if base is ABSENT else [base]))
+
+
+@implements(ord)
+def _ord(cx: Context, text: Value, /) -> Value:
+    if isinstance(text, Constant):
+        return literal(ord(constant_of(cx, text, "the argument of ord()")))
+    return cx.library("numerals.ordinal", text)
+
+
+@implements(str)
+def _str(cx: Context, value: Value = _EMPTY, /) -> Value:
+    return value if isinstance(value, String) else _string(text_of(cx, value))
+
+
+implements(math.trunc)(_whole(None))
 implements(math.floor)(_whole("floor"))
 implements(math.ceil)(_whole("ceil"))
 implements(operator.index)(lambda cx, value: integer(integer_of(cx, value, "the argument")))
 implements(bool, operator.truth)(lambda cx, value=_ZERO: boolean(truth(cx, value)))
 implements(operator.not_)(lambda cx, value: boolean(cx.op("not", truth(cx, value))))
 implements(operator.getitem)(lambda cx, base, index: subscripts.subscript(cx, base, index, "the array"))
-implements(ord)(lambda cx, letter: literal(ord(constant_of(cx, letter, "the argument of ord()"))))
-implements(str)(lambda cx, value: _string(text_of(cx, value)))
+implements(format)(lambda cx, value, spec=_EMPTY: _string(text_of(cx, value, constant_of(cx, spec), None)))
 implements(repr)(lambda cx, value: _string(text_of(cx, value, conversion="r")))
 method("bit_count")(lambda cx, value: python_number(cx, LOWERINGS["bitwise_count"](cx, number_of(cx, value))))
 method("bit_length")(library_rule("scalars.bit_length"))

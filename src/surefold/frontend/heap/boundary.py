@@ -16,6 +16,7 @@ from surefold.frontend.instances.results import learn_from
 from surefold.frontend.statements import merge_forms as forms
 from surefold.frontend.statements.merge_forms import Form
 from surefold.frontend.statements.unification import loosest, unify
+from surefold.frontend.strings.model import HAS_TEXT
 from surefold.frontend.values.conversions import component
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.mixed import EVERYWHERE, IN_ITEMS
@@ -31,7 +32,16 @@ from surefold.frontend.values.model import (
     integer,
 )
 from surefold.frontend.values.objects import read, require_plain_tuple
-from surefold.inputs.held import CHANGES, FACTORIES, FAMILIES, LABEL, UNKNOWN, classes_in, family_name
+from surefold.inputs.held import (
+    CHANGES,
+    FACTORIES,
+    FAMILIES,
+    LABEL,
+    UNKNOWN,
+    classes_in,
+    family_name,
+    with_texts,
+)
 from surefold.inputs.instances import is_plain_class
 from surefold.inputs.slots import Slot
 from surefold.ir.nodes import Kind, Memory
@@ -52,6 +62,8 @@ def take_arguments(cx: Context) -> None:
         if any(slot.form == "constant" and type(slot.value) is cls for slot in slots):
             outside.hold(cls)
         cx.inputs.held_classes.add(cls)
+    for slot in slots if HAS_TEXT in cx.lessons else ():
+        slot.held = slot.held and with_texts(slot.held)
     for slot in [slot for slot in slots if slot.held]:
         if (twin := _twin(cx, slot)) is slot:
             _adopt(cx, slot)
@@ -138,6 +150,8 @@ def _form(cx: Context, slot: Slot, item: Item, path: tuple[object, ...]) -> Form
         if kind == "label":
             elements.vocabulary(cx)
         return forms.Elemental(kind, elements.parsed_detail(kind, detail), in_words=True)
+    if item.form == "string":
+        return forms.Spelled(item.flag)
     if item.form == "graph":
         for described in item.items[1:]:
             _add_attributes(cx, slot, described)
@@ -221,7 +235,7 @@ def _container(cx: Context, slot: Slot, item: Item, path: tuple[object, ...]) ->
     inner = {k: _form(cx, slot, each, (*path, k)) for k, each in enumerate(item.items) if each != UNKNOWN}
     factory = [inner[2].filler(cx)] if "default_factory" in family.options else []
     with cx.trial(), cx.at(Span("", slot.number, 0, 0, repr(path))):
-        made = cx.call(Constant(family.cls), *factory)
+        made = cx.library("tuples.made") if family.cls is tuple else cx.call(Constant(family.cls), *factory)
     assert isinstance(made, Reference)
     made.type.root.is_typed |= item.flag
     storage = fields.settled(cx, made.type).fields[family.storage].type

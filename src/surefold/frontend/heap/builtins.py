@@ -2,16 +2,20 @@
 
 import bisect
 import collections
+import copy
 import heapq
 import importlib
+import math
 import operator
-import zlib
 from typing import Any
 
+from surefold.frontend.arrays.elements import array_of, placement
+from surefold.frontend.arrays.elements import stored as in_memory
 from surefold.frontend.arrays.indexing import checked_index
 from surefold.frontend.columns import elements
 from surefold.frontend.context import INT64, Context
 from surefold.frontend.heap import fields
+from surefold.frontend.heap.methods import invoke
 from surefold.frontend.heap.objects import (
     new_object,
     new_records,
@@ -22,14 +26,25 @@ from surefold.frontend.heap.objects import (
 )
 from surefold.frontend.instances.hashing import hash_of
 from surefold.frontend.statements.merge_forms import Optional
+from surefold.frontend.strings.model import as_string, is_text
 from surefold.frontend.table import R, Rule, implements, library_rule, method
 from surefold.frontend.values.classes import class_of
 from surefold.frontend.values.conversions import fit, integer_of
 from surefold.frontend.values.descriptions import kind_name
-from surefold.frontend.values.model import NONE, NULL, ZERO, Constant, Reference, Value, integer
-from surefold.frontend.values.objects import constant_of
-from surefold.frontend.values.python_types import is_string
+from surefold.frontend.values.model import (
+    NONE,
+    NULL,
+    ZERO,
+    Constant,
+    Reference,
+    Tuple,
+    Value,
+    boolean,
+    integer,
+)
 from surefold.inputs.instances import is_plain_class
+from surefold.ir.operations import dtype_range
+from surefold.library import function_named
 from surefold.library.python import Storage
 from surefold.support import typed_containers
 from surefold.support.abi import MAX_EXTENT
@@ -38,12 +53,20 @@ importlib.import_module("surefold.frontend.statements.displays")  # It adds thei
 
 for _maker, _name in {
     list: "lists.made",
-    dict: "dicts.made",
+    frozenset: "sets.frozen",
     set: "sets.made",
     sorted: "ordering.sorted_list",
     collections.deque: "deques.made",
     collections.defaultdict: "dicts.with_default",
-    collections.Counter: "counters.made",
+    collections.OrderedDict: "dicts.ordered",
+    copy.deepcopy: "copying.deep",
+    math.fsum: "reals.exact_sum",
+    math.dist: "reals.distance",
+    chr: "numerals.character",
+    bin: "numerals.binary",
+    oct: "numerals.octal",
+    hex: "numerals.hexadecimal",
+    str.maketrans: "strings.translation",
     operator.itemgetter: "ordering.item_getter",
     heapq.nsmallest: "ordering.nsmallest",
     heapq.nlargest: "ordering.nlargest",
@@ -52,6 +75,20 @@ for _maker, _name in {
 }.items():
     implements(_maker)(library_rule(_name))
 method("tolist")(library_rule("list_arrays.as_list"))
+
+
+def _with_names(maker: str) -> Rule:
+    def rule(cx: Context, /, *args: Value, **named: Value) -> Value:
+        made = cx.library(maker, *args)
+        for name, value in named.items():
+            invoke(cx, made, "update", cx.library("dicts.made", Tuple((Tuple((Constant(name), value)),))))
+        return made
+
+    return rule
+
+
+implements(dict)(_with_names("dicts.made"))
+implements(collections.Counter)(_with_names("counters.made"))
 
 
 def _typed(maker: str) -> Rule:
@@ -157,6 +194,19 @@ def item_example(cx: Context, values: Reference) -> Value:
 
 
 @intrinsic
+def is_held(cx: Context, value: Value) -> Value:
+    return boolean(isinstance(value, Reference))
+
+
+@intrinsic
+def identity(cx: Context, value: Value) -> Value:
+    address = (
+        value.op if isinstance(value, Reference) else placement(cx, in_memory(cx, array_of(cx, value)))[0]
+    )
+    return integer(cx.op("address_bits", address, attr=dtype_range("uint64")))
+
+
+@intrinsic
 def prefetch(cx: Context, record: Reference) -> None:
     cx.op("prefetch", record.op)
 
@@ -172,8 +222,12 @@ def other_code(cx: Context, text: Value) -> Value:
         return code
     if is_plain_class(class_of(cx, text)) and class_of(cx, text).__hash__ is not None:
         return hash_of(cx, text)
-    if text is NONE or (isinstance(text, Constant) and is_string(text.value)):
-        return integer(zlib.crc32(str(constant_of(cx, text)).encode(errors="replace")))
+    if text is NONE:
+        return integer(0)
+    if is_text(text) and isinstance(text, Constant):
+        return integer(function_named("strings.digest")(map(ord, text.value)))
+    if is_text(text):
+        return invoke(cx, as_string(cx, text), "__hash__")
     if class_of(cx, text).__hash__ is None:
         raise cx.type_error(f"{kind_name(text)} is unhashable", "use a tuple of numbers as the key")
     raise cx.error(f"in a kernel, {kind_name(text)} cannot be a key", "use a number, or a tuple of numbers")

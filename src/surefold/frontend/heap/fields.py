@@ -15,7 +15,7 @@ from surefold.inputs.held import FACTORIES
 from surefold.ir.nodes import Kind, Memory, Op
 from surefold.ir.operations import dtype_range, kind_of
 from surefold.support.abi import MAX_EXTENT
-from surefold.support.heap_layout import Item, Layout, layout_of, mixed
+from surefold.support.heap_layout import Item, Layout, layout_of, mixed, text
 from surefold.support.record_dtypes import dtype_text
 
 RANGES = {
@@ -46,6 +46,8 @@ def item_of(form: Form) -> Item:
         case forms.Elemental():
             words = (_COUNT,) if form.kind == "label" else (Item("number", "int64"),) * (1 + form.is_halved)
             return Item("element", (form.kind, str(form.detail)), items=words)
+        case forms.Spelled():
+            return text(form.is_letter)
         case forms.Group():
             slot = form.named.slot.number if form.named and form.named.slot else None
             return Item("tuple", slot, items=tuple(map(item_of, form.forms)))

@@ -7,6 +7,7 @@ from types import FunctionType
 from surefold.frontend.context import Context
 from surefold.frontend.heap.types import HeapType
 from surefold.frontend.source.syntax_trees import definition
+from surefold.frontend.strings.model import String
 from surefold.frontend.values.model import ZERO, Counted, Function, Reference, Scalar, Value, integer
 from surefold.ir.nodes import Op
 from surefold.library import function_named
@@ -22,6 +23,10 @@ def is_builtin(value: Value) -> bool:
     return isinstance(value, Reference) and value.type.named is None
 
 
+def is_held_tuple(value: Value) -> bool:
+    return isinstance(value, Reference) and value.type.cls is tuple
+
+
 def is_count(kind: HeapType, name: str) -> bool:
     """The library annotates the fields that hold sizes and positions as `int`."""
     return kind.cls in CONTAINERS and name in _counts(kind.cls)
@@ -34,7 +39,10 @@ def _counts(cls: type) -> set[str]:
 
 
 def method_of(value: Value, name: str) -> Function | None:
-    found = getattr(_behaviour(value.type.cls), name, None) if isinstance(value, Reference) else None
+    if isinstance(value, String):
+        found = vars(function_named("strings.Str")).get(name)
+    else:
+        found = getattr(_behaviour(value.type.cls), name, None) if isinstance(value, Reference) else None
     return Function(definition(found), found, None) if type(found) is FunctionType else None
 
 
@@ -52,6 +60,10 @@ def _op(value: Value) -> Op:
 def iterated(cx: Context, container: Reference) -> Counted:
     state = invoke(cx, container, "begin")
     size = cx.extent(_op(invoke(cx, container, "__len__")))
+    if is_held_tuple(container):
+        return Counted(
+            ZERO, size, lambda k: invoke(cx, container, "item_at", state, integer(k)), label="element"
+        )
     with cx.trial() as region:
         invoke(cx, container, "has_more", state, integer(0))
     watched = frozenset(op.attr.memory for op in region if isinstance(op, Op) and op.code == "fetch")

@@ -1,5 +1,6 @@
 """What attributes, operators and other libraries' functions make of a container."""
 
+import itertools
 from dataclasses import replace
 from types import BuiltinFunctionType
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from surefold.analysis.aliases import roots
 from surefold.frontend.context import TYPED_EMPTIES, CompileAttributeError, Context
-from surefold.frontend.heap.methods import is_builtin, method_of
+from surefold.frontend.heap.methods import is_builtin, is_held_tuple, method_of
 from surefold.frontend.heap.objects import get_field, is_light_list
 from surefold.frontend.statements.merge_forms import Referenced, cases_of
 from surefold.frontend.values.descriptions import kind_name
@@ -25,13 +26,14 @@ from surefold.frontend.values.model import (
     Value,
     View,
 )
+from surefold.frontend.values.objects import literal
 from surefold.frontend.values.python_types import package_of
 from surefold.library.python import ITEMS, KEYS, VALUES
 from surefold.support.heap_layout import NOT_BOOL
 
 _PUBLIC_FIELDS = ("maxlen", "default_factory")
 _JOINS = (np.concatenate, np.stack, np.vstack, np.hstack, np.column_stack)
-_NOT_SEQUENCES = (dict, set, KEYS, VALUES, ITEMS)
+_NOT_SEQUENCES = (dict, set, frozenset, KEYS, VALUES, ITEMS)
 
 
 def attribute(cx: Context, container: Reference, name: str) -> Value:
@@ -59,6 +61,17 @@ def as_arrays(cx: Context, value: Value) -> Value:
     assert isinstance(array, View)
     _note_bools(cx, value, array)
     return replace(array, locked="it is a copy of a list")
+
+
+def as_index(cx: Context, base: Value, index: Value) -> Value:
+    """A tuple has an index for each axis, where a list is one index."""
+    if is_held_tuple(index):
+        if not isinstance(base, Array):
+            raise cx.error(
+                f"the length of a tuple that indexes {kind_name(base)} must be a constant", "unpack it"
+            )
+        index = cx.library("tuples.as_index", index, literal(tuple(range(base.rank))))
+    return as_arrays(cx, index)
 
 
 def _as_list(cx: Context, value: Value) -> Value:
@@ -106,6 +119,16 @@ def called(cx: Context, function: Value, args: list[Value], keywords: dict[str, 
     thing = function.value if isinstance(function, Constant) else None
     if isinstance(thing, BuiltinFunctionType) and thing == dict.fromkeys:
         return cx.library("dicts.from_keys", *args, **keywords)
+    if isinstance(thing, BuiltinFunctionType) and thing == itertools.chain.from_iterable:
+        return cx.library("generators.chained", *args, **keywords)
+    if (
+        isinstance(thing, BuiltinFunctionType)
+        and thing.__name__ == "at"
+        and args[1:]
+        and is_held_tuple(args[1])
+    ):
+        args = [args[0], as_index(cx, *args[:2]), *args[2:]]
+        return cx.call(function, *args, **keywords)
     if not any(map(has_lists, (*args, *keywords.values()))) or not _takes_arrays(function):
         return None
     if not cx.means_python:

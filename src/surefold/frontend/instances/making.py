@@ -140,7 +140,11 @@ def _copy(cx: Context, original: Value, /) -> Value:
     if own_function(original, "__copy__"):
         return cx.call(Method(original, "__copy__"))
     kind = class_of(cx, original)
-    if not is_instance(original) or any(definer(kind, hook) not in (object, None) for hook in hooks):
+    if not is_plain_class(kind):
+        return cx.library("copying.shallow", original)
+    if not is_instance(original):
+        outside.hold(kind)
+    if any(definer(kind, hook) not in (object, None) for hook in hooks):
         raise cx.error(
             f"a kernel cannot use copy.copy() on {kind_name(original)}", "use its .copy(), or its class"
         )

@@ -229,7 +229,9 @@ class Liveness:
             case ast.AnnAssign(value=ast.expr()):
                 return (live - _bound(node.target)) | self._read(node)
             case ast.FunctionDef():
-                return (live - {node.name}) | self._read(node.args)
+                return (live - {node.name}) | self._read(node.args).union(
+                    *map(self._read, node.decorator_list)
+                )
             case ast.AugAssign():
                 return live | _bound(node.target) | self._read(node)
         return live | self._read(node)

@@ -60,7 +60,7 @@ from surefold.frontend.values.model import (
     View,
 )
 from surefold.frontend.values.objects import literal
-from surefold.frontend.values.unpacking import items_of
+from surefold.frontend.values.unpacking import by_length, items_of
 from surefold.language import containers as rules
 
 
@@ -117,9 +117,14 @@ def _is_kept(cx: Context) -> bool:
 
 def _unpack(cx: Context, targets: list[ast.expr], value: Value) -> None:
     star = next((k for k, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
-    if star is not None and (is_builtin(value) or _is_kept(cx)):
+    if star is not None:
         others = literal(tuple(range(star))), literal(tuple(range(star + 1 - len(targets), 0)))
-        value, star = cx.library("lists.unpacked", value, *others), None
+        listing = functools.partial(cx.library, "lists.unpacked", given := value, *others)
+        if is_builtin(value) or _is_kept(cx):
+            value, star = listing(), None
+        else:
+            value = by_length(cx, lambda: Tuple(items_of(cx, given), listed=True), listing)
+            star = star if isinstance(value, Tuple) and value.listed else None
     items = list(items_of(cx, value, len(targets) if star is None else None))
     if star is not None:
         end = len(items) - (len(targets) - star - 1)
@@ -149,7 +154,10 @@ def _store(cx: Context, base: Value, index: Value, value: Value, name: str) -> N
     if _is_container(cx, base, "__setitem__"):
         special_method(cx, "__setitem__", base, index, value)
         return
-    index, value = uses.as_arrays(cx, index), uses.as_arrays(cx, present(cx, value, "the value", splits=True))
+    index, value = (
+        uses.as_index(cx, base, index),
+        uses.as_arrays(cx, present(cx, value, "the value", splits=True)),
+    )
     if isinstance(value, Choice):
         each_case(cx, [value], lambda case: _store(cx, base, index, case, name))
         return

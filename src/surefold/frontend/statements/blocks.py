@@ -5,6 +5,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from surefold.frontend.arrays.elements import spilled, traits_of
 from surefold.frontend.context import CompileUnboundError, Context, Unreachable
 from surefold.frontend.control.handlers import Failure
@@ -25,7 +27,8 @@ from surefold.frontend.statements.merges import attempt, branch
 from surefold.frontend.unsupported import refuse
 from surefold.frontend.values import state
 from surefold.frontend.values.descriptions import kind_name
-from surefold.frontend.values.model import FALSE, NONE, UNBOUND, Constant, Raised, Scalar, Text
+from surefold.frontend.values.model import FALSE, NONE, UNBOUND, Constant, Raised, Scalar, Text, Value
+from surefold.frontend.values.objects import constant_of
 from surefold.frontend.values.text import joined, text_of, verbatim
 from surefold.ir.nodes import Op
 from surefold.language.wrapping import wrapping
@@ -187,6 +190,9 @@ def _with(cx: Context, node: ast.With) -> None:
             return execute(cx, node.body)
         case _:
             refuse(cx, node)
+    if isinstance(manager, Constant) and manager.value is np.errstate:
+        _require_quiet(cx, keywords)
+        return execute(cx, node.body)
     if object_mode.is_manager(manager):
         return object_mode.run_block(cx, node, keywords)
     if keywords or not isinstance(manager, Constant) or manager.value is not wrapping:
@@ -201,13 +207,25 @@ def _with(cx: Context, node: ast.With) -> None:
     return None
 
 
+def _require_quiet(cx: Context, settings: list[ast.keyword]) -> None:
+    for setting in settings:
+        value = constant_of(cx, evaluate(cx, setting.value), "a setting of errstate")
+        if setting.arg not in ("all", "divide", "over", "under", "invalid") or value not in (
+            "ignore",
+            "warn",
+            None,
+        ):
+            raise cx.error(
+                'in a kernel, np.errstate can only "ignore" errors', "test the result with np.isfinite"
+            )
+
+
 def _define(cx: Context, node: ast.FunctionDef) -> None:
-    if node.decorator_list:
-        raise cx.error(
-            "a function inside a kernel cannot have a decorator",
-            "remove it if it only compiles the function; otherwise write `f = decorator(f)` after the def",
-        )
-    state.assign(cx, node.name, closure(cx, node))
+    decorators = [evaluate(cx, each) for each in node.decorator_list]
+    function: Value = closure(cx, node)
+    for decorator in reversed(decorators):
+        function = cx.call(decorator, function)
+    state.assign(cx, node.name, function)
 
 
 def _global(cx: Context, node: ast.Global) -> None:

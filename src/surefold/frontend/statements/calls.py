@@ -1,6 +1,7 @@
 """Calls. Every Python function is inlined; everything else is found in the table."""
 
 import ast
+import enum
 import functools
 import inspect
 import operator
@@ -26,9 +27,10 @@ from surefold.frontend.declared.containers import as_item
 from surefold.frontend.declared.expressions import received
 from surefold.frontend.declared.signatures import implementation, variable
 from surefold.frontend.draws import calling as draws
+from surefold.frontend.draws.sources import GENERATOR
 from surefold.frontend.functions import records
 from surefold.frontend.heap import uses
-from surefold.frontend.heap.methods import invoke, is_builtin
+from surefold.frontend.heap.methods import invoke, is_builtin, method_of
 from surefold.frontend.instances import making
 from surefold.frontend.source.fastmath import marked
 from surefold.frontend.source.liveness import body_of, parameters, scope_changer, yields
@@ -37,11 +39,18 @@ from surefold.frontend.statements.blocks import execute
 from surefold.frontend.statements.cases import present
 from surefold.frontend.statements.merges import Edge, Junction
 from surefold.frontend.statements.shape_checks import Refinements
-from surefold.frontend.table import METHODS, Rule, rule_for
+from surefold.frontend.strings.model import String, as_string, folded, is_data, is_text, source_of
+from surefold.frontend.table import METHODS, Closure, Rule, Wrapped, rule_for
 from surefold.frontend.unsupported import refuse, refuse_call
 from surefold.frontend.values import containers, state
 from surefold.frontend.values.attributes import attribute
-from surefold.frontend.values.classes import NAMED_TUPLE, class_member, own_function, special_method
+from surefold.frontend.values.classes import (
+    NAMED_TUPLE,
+    class_member,
+    members_of,
+    own_function,
+    special_method,
+)
 from surefold.frontend.values.conversions import zero
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
@@ -53,6 +62,7 @@ from surefold.frontend.values.model import (
     Keywords,
     Method,
     Raised,
+    Scalar,
     Suspended,
     Tuple,
     Value,
@@ -84,6 +94,8 @@ _COMPILE_ERRORS = {
     ValueError: CompileValueError,
     np.exceptions.AxisError: CompileAxisError,
 }
+_CACHED = type(functools.cache(abs))
+_SEARCHES = ("count", "find", "index", "rfind", "rindex")  # Of a string that is data, and not an option.
 _CALL_COST = 4  # A call takes about as long to translate as this many operations.
 
 
@@ -95,6 +107,8 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
         return inline(cx, function, as_item(cx, function, args), keywords)
     if isinstance(function, Method):
         return _method(cx, function.receiver, function.name, args, keywords)
+    if isinstance(function, Closure):
+        return function.rule(cx, *args, **keywords) or NONE
     if not isinstance(function, Constant):
         return special_method(cx, "__call__", function, *args, **keywords) or refuse_call(cx, function)
     thing = function.value
@@ -123,6 +137,12 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
         return _bound_method(cx, function, args, keywords)
     if definer(type(thing), "__call__") is functools.partial:
         return _partial(cx, function, args, keywords)
+    if type(thing) is _CACHED:
+        from surefold.frontend.standard.memos import from_outside
+
+        return from_outside(cx, function, args, keywords)
+    if (members := members_of(cx, function)) and len(args) == 1 and definer(thing, "_missing_") is enum.Enum:
+        return cx.library("iterables.member_with", members, *args, **keywords)
     if isinstance(thing, type) and issubclass(thing, tuple) and hasattr(thing, "_fields"):
         return _named_tuple(cx, function, args, keywords)
     if isinstance(thing, type) and issubclass(thing, BaseException):
@@ -154,13 +174,17 @@ def _now(cx: Context, function: Callable[..., Any], args: list[Any], keywords: d
 
 
 def _method(cx: Context, receiver: Value, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
+    if is_text(receiver) and name != "format" and not _folds(receiver, name, [*args, *keywords.values()]):
+        receiver = as_string(cx, receiver)
+        if not method_of(receiver, name):
+            attribute(cx, receiver, name)  # It is refused.
     if isinstance(receiver, Constant) and is_string(receiver.value):
         if name != "format":
             given = [constant_of(cx, value, f"an argument of {name}()") for value in args]
             named = {key: constant_of(cx, value, key) for key, value in keywords.items()}
-            return _now(cx, getattr(receiver.value, name), given, named)
+            return folded(_now(cx, getattr(receiver.value, name), given, named), receiver, *args)
         return brace_formatted(cx, receiver.value, args, keywords)
-    if is_builtin(receiver):
+    if is_builtin(receiver) or isinstance(receiver, String):
         return invoke(cx, receiver, name, *args, **keywords)
     function = own_function(receiver, name)
     if function is None and name not in METHODS:
@@ -171,6 +195,23 @@ def _method(cx: Context, receiver: Value, name: str, args: list[Value], keywords
         fields = dict(zip(receiver.named.value._fields, receiver.items, strict=True))
         return _named_tuple(cx, receiver.named, args, fields | keywords)
     return call(cx, class_member(cx, receiver, name), [receiver, *args], keywords)
+
+
+def _folds(text: Value, name: str, args: list[Value]) -> bool:
+    """Whether a method of a string is run while compiling."""
+
+    def is_known(value: Value) -> bool:
+        if isinstance(value, Tuple):
+            return all(map(is_known, value.items))
+        if isinstance(value, Scalar):
+            return value.op.code == "const"
+        return (
+            isinstance(value, Constant)
+            and not is_data(value)
+            and not (name in _SEARCHES and source_of(value))
+        )
+
+    return all(map(is_known, (text, *args)))
 
 
 def _bound_method(cx: Context, method: Constant, args: list[Value], keywords: dict[str, Value]) -> Value:
@@ -341,6 +382,8 @@ def _run(
 ) -> Value:
     def run(given: dict[str, Value], consumer: object = None) -> Value:
         expand = functools.partial(_expand, cx, function, None if consumer else deliver, consumer)
+        if isinstance(function, Wrapped):
+            expand, given = functools.partial(function.around, expand), given | function.extra
         return recursion.call(cx, function, given, expand, consumer) if function.slot else expand(given)
 
     if not yields(function.node):
@@ -412,8 +455,9 @@ def _run_user_function(cx: Context, returns: Junction, body: list[ast.stmt]) -> 
     finally:
         cx.scopes, cx.callback = scopes, callback
         cx.unordered_since = outer
-    if is_called_back:
-        _refuse_captured_writes(cx, cx.writes[written:], given, start)
+    if is_called_back and not cx.frames[-2].function.home.__module__.endswith(".memos"):
+        writes = [memory for memory in cx.writes[written:] if not (is_in_order and memory.name == GENERATOR)]
+        _refuse_captured_writes(cx, writes, given, start)
     for k, edge in enumerate(edges):
         with cx.into(edge.code), cx.at(edge.span):
             value = _returned(cx, edge.value)

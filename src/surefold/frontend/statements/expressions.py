@@ -21,16 +21,20 @@ from surefold.frontend.source.liveness import is_local, parameters
 from surefold.frontend.source.syntax_trees import Definition
 from surefold.frontend.statements.cases import each_case, present, with_nones
 from surefold.frontend.statements.merges import branch
+from surefold.frontend.strings.model import String
 from surefold.frontend.unsupported import refuse
 from surefold.frontend.values import fastmath, operators, state, subscripts, wrapping
 from surefold.frontend.values.attributes import attribute, suggestion
 from surefold.frontend.values.classes import is_users_callable
+from surefold.frontend.values.conversions import integer_of
 from surefold.frontend.values.identity import is_same_object
 from surefold.frontend.values.model import (
     NONE,
     UNBOUND,
+    Array,
     Choice,
     Constant,
+    Container,
     Frame,
     Function,
     Generator,
@@ -91,11 +95,27 @@ def evaluate_all(
     held: list[Value] = []
     for node in nodes:
         if isinstance(node, ast.Starred):
-            held += [hold(cx, item) for item in items_of(cx, evaluate(cx, node.value))]
+            held += [hold(cx, item) for item in _spread(cx, node)]
         else:
             value = evaluate_optional(cx, node) if optional else evaluate_sequence(cx, node, splits)
             held.append(hold(cx, value))
     return [release(cx, value) for value in held]
+
+
+class Filling(ast.Starred):
+    """Starred arguments, of which the function takes just `count`."""
+
+    count: int
+
+
+def _spread(cx: Context, node: ast.Starred) -> tuple[Value, ...]:
+    value = evaluate(cx, node.value)
+    if isinstance(node, Filling) and (is_builtin(value) or isinstance(value, Array | Container)):
+        size = integer_of(cx, cx.call(Constant(len), value))
+        problem = f"this call takes {node.count} starred arguments, not {{}}"
+        cx.require(cx.op("eq", size, node.count), "raise", "TypeError", problem, size)
+        return items_of(cx, value, node.count)
+    return items_of(cx, value)
 
 
 class Listed(ast.Tuple):
@@ -418,11 +438,20 @@ def closure(cx: Context, node: Definition) -> Function:
 
 def _formatted(cx: Context, node: ast.FormattedValue) -> Value:
     spec = constant_of(cx, evaluate(cx, node.format_spec), "a format") if node.format_spec else ""
-    return text_of(cx, evaluate(cx, node.value), spec, chr(node.conversion) if node.conversion > 0 else None)
+    value, conversion = evaluate(cx, node.value), chr(node.conversion) if node.conversion > 0 else None
+    is_whole = (
+        isinstance(value, String)
+        and not (value.is_letter or spec or cx.trusted)
+        and conversion in (None, "s")
+    )
+    return value if is_whole else text_of(cx, value, spec, conversion)
 
 
 def _joined(cx: Context, node: ast.JoinedStr) -> Value:
-    text = joined(text_of(cx, evaluate(cx, piece)) for piece in node.values)
+    pieces = [evaluate(cx, piece) for piece in node.values]
+    if any(isinstance(piece, String) for piece in pieces):
+        return cx.library("strings.concatenated", *pieces)
+    text = joined(text_of(cx, piece) for piece in pieces)
     return text if text.values else Constant(text.template.format())
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from surefold.frontend.arrays.elements import is_unevaluated, traits_of
-from surefold.frontend.context import INT64, Context, Parallel, Unreachable
+from surefold.frontend.context import INT64, Context, Parallel, UnknownLength, Unreachable
 from surefold.frontend.control.generators import Consumer
 from surefold.frontend.control.streams import streamed
 from surefold.frontend.declared.threads import IN_ORDER
@@ -364,7 +364,9 @@ def _generate(cx: Context, generator: Generator, visit: Visit, each: Each, live:
         with cx.within(frame):
             passes = condition(cx, clauses[k].ifs[n])
         if live is None and passes.code != "const":
-            raise cx.error("the length of this tuple would be known only as the code runs", "use sf.filter")
+            raise cx.error(
+                "the length of this tuple would be known only as the code runs", "use a list", UnknownLength
+            )
         branch(cx, passes, lambda: test(k, n + 1), lambda: None, live)
         return None
 

@@ -12,6 +12,7 @@ from surefold.frontend.columns.uses import with_keys
 from surefold.frontend.context import Context
 from surefold.frontend.heap.types import HeapType
 from surefold.frontend.instances import escapes
+from surefold.frontend.strings.model import String, as_string
 from surefold.frontend.values.conversions import integer_of, share, zero
 from surefold.frontend.values.mixed import Mixed, class_bits
 from surefold.frontend.values.model import (
@@ -36,6 +37,7 @@ from surefold.frontend.values.model import (
     Poison,
     Records,
     Reference,
+    Scalar,
     Selection,
     Slice,
     State,
@@ -193,6 +195,35 @@ class Stored(Form):
 
 
 @dataclass(repr=False)
+class Spelled(Form):
+    """Of strings."""
+
+    is_letter: bool
+
+    @property
+    def _points(self) -> Form:
+        return Numeric("uint32", False) if self.is_letter else Stored("uint32", 1, True, "", False)
+
+    def split(self, cx: Context, value: Value) -> list[Part]:
+        points = as_string(
+            cx, cx.library("strings.any_of", value) if isinstance(value, Choice) else value
+        ).points
+        if isinstance(points, Number) and not self.is_letter:
+            return self._points.split(cx, cx.library("strings.in_memory", points))
+        return self._points.split(cx, points)
+
+    def join(self, cx: Context, pieces: Iterator[Part]) -> Value:
+        return self._made_of(self._points.join(cx, pieces))
+
+    def filler(self, cx: Context) -> Value:
+        return self._made_of(self._points.filler(cx))
+
+    def _made_of(self, points: Value) -> Value:
+        assert isinstance(points, View | Scalar)
+        return String(points)
+
+
+@dataclass(repr=False)
 class Tagged(Form):
     form: Form
     tag: Tag
@@ -216,7 +247,11 @@ class Referenced(Form):
     type: HeapType
 
     def split(self, cx: Context, value: Value) -> list[Part]:
-        assert isinstance(value, Reference)
+        if not isinstance(value, Reference):  # A tuple, which meets one whose length varies.
+            with cx.heap.copy(id(self.type.root)):
+                value = cx.library("tuples.made", value)
+            assert isinstance(value, Reference)
+            cx.heap.unify(self.type, value.type)
         return [value.op]
 
     def join(self, cx: Context, pieces: Iterator[Part]) -> Value:

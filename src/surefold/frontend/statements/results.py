@@ -10,6 +10,7 @@ from surefold.frontend.heap.objects import is_light_list, require_on_heap
 from surefold.frontend.instances.results import on_the_heap
 from surefold.frontend.statements.cases import present
 from surefold.frontend.statements.merges import Edge
+from surefold.frontend.strings.model import is_text
 from surefold.frontend.values.conversions import INTEGER, as_kind, category, convert
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
@@ -122,8 +123,11 @@ class Results:
             return Result("input", detail=value.slot.number)
         if isinstance(value, Column) and value.dtype is not None:
             return self._array(stored(cx, value.keys), str(value.dtype))
-        if isinstance(value, Reference | Element) or (
-            isinstance(value, View) and any(map(is_any_input, roots(value.storage.memory)))
+        is_made_text = is_text(value) and not (isinstance(value, Constant) and value.slot)
+        if (
+            isinstance(value, Reference | Element)
+            or is_made_text
+            or (isinstance(value, View) and any(map(is_any_input, roots(value.storage.memory))))
         ):
             number, words = boundary.result_words(cx, value)
             for k, op in enumerate(words):

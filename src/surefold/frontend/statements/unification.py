@@ -7,6 +7,7 @@ from surefold.frontend.arrays.reshaping import is_contiguous
 from surefold.frontend.columns.elements import shared_type
 from surefold.frontend.columns.model import Element
 from surefold.frontend.context import Context, Retranslate
+from surefold.frontend.heap.methods import is_held_tuple
 from surefold.frontend.instances import escapes
 from surefold.frontend.source.liveness import reads
 from surefold.frontend.statements.merge_forms import (
@@ -21,6 +22,7 @@ from surefold.frontend.statements.merge_forms import (
     Optional,
     Referenced,
     Same,
+    Spelled,
     Stored,
     Tagged,
     attributes_of,
@@ -29,6 +31,7 @@ from surefold.frontend.statements.merge_forms import (
     family,
     is_conflict,
 )
+from surefold.frontend.strings.model import String, is_text
 from surefold.frontend.values import mixed
 from surefold.frontend.values.conversions import FLOAT, category, promote
 from surefold.frontend.values.descriptions import kind_name
@@ -50,6 +53,7 @@ from surefold.frontend.values.model import (
     Records,
     Reference,
     State,
+    Text,
     Tuple,
     Value,
     View,
@@ -62,6 +66,7 @@ from surefold.language.containers import merged_tag
 
 Visible = Callable[[Op], bool]
 MOST_ALTERNATIVES = 8
+_KEPT_MESSAGES = "strings with numbers in them are spelled out where paths meet"  # A lesson.
 
 
 def _copied(cx: Context, values: Sequence[Value], since: int, visible: Visible) -> Form:
@@ -93,6 +98,8 @@ def loosest(value: Value) -> Form:
         return Numeric(value.dtype, value.weak, origin, value.is_mixed)
     if isinstance(value, Element):
         return Elemental(value.kind, value.detail)
+    if isinstance(value, String) and value.is_letter:
+        return Spelled(True)
     if isinstance(value, Tuple):
         return Group(tuple(map(loosest, value.items)), value.named, value.listed)
     return Optional(loosest(value.value), value.absent) if isinstance(value, Maybe) else Same(value)
@@ -164,6 +171,10 @@ def _by_family(cx: Context, values: list[Value], since: int, visible: Visible, l
     families: dict[Hashable, list[Value]] = {}
     for value in values:
         families.setdefault(family(value), []).append(value)
+    if all(map(is_text, values)) and _need_letters(cx, values, len(families), looped or since == 0):
+        return Spelled(all(map(_is_letter, values)))
+    if any(map(is_held_tuple, values)) and all(map(_is_plain_tuple, values)):
+        return _on_the_heap(cx, values)
     if len(families) == 1 and all(map(components_of, values)):
         inner = unify(cx, [Tuple(components_of(value)) for value in values], since, visible, looped)
         return inner if is_conflict(inner) else Composite(family(values[0]), inner, values[0])
@@ -174,6 +185,29 @@ def _by_family(cx: Context, values: list[Value], since: int, visible: Visible, l
     cx.has_conflict = cx.has_choices = True
     forms = tuple(unify(cx, alike, since, visible, looped) for alike in families.values())
     return next(filter(is_conflict, forms), Alternatives(tuple(families), forms, _conflict(values)))
+
+
+def _need_letters(cx: Context, texts: list[Value], kinds: int, is_kept: bool) -> bool:
+    """A few constants stay constants, and a message stays one unless it is kept."""
+    cx.fallbacks.update([_KEPT_MESSAGES] * any(isinstance(text, Text) for text in texts))
+    needy = (String, Text) if is_kept or _KEPT_MESSAGES in cx.lessons else (String,)
+    return kinds > MOST_ALTERNATIVES or any(isinstance(text, needy) for text in texts)
+
+
+def _is_letter(text: Value) -> bool:
+    return text.is_letter if isinstance(text, String) else isinstance(text, Constant) and len(text.value) == 1
+
+
+def _is_plain_tuple(value: Value) -> bool:
+    return is_held_tuple(value) or (isinstance(value, Tuple) and not value.named and not value.listed)
+
+
+def _on_the_heap(cx: Context, tuples: list[Value]) -> Form:
+    form = Referenced(functools.reduce(cx.heap.unify, (v.type for v in tuples if isinstance(v, Reference))))
+    with cx.trial():  # So that its type has room for the items of each.
+        for value in tuples:
+            form.split(cx, value)
+    return form
 
 
 def _keep_item_type(cx: Context, numbers: list[Number]) -> None:
@@ -246,6 +280,8 @@ def _outlives(value: Value, since: int, visible: Visible) -> bool:
         return all(_outlives(item, since, visible) for item in value.items)
     if isinstance(value, Records):
         return all(_outlives(view, since, visible) for view in (value.anchor, *value.leaves.values()))
+    if isinstance(value, String):
+        return since > 0 and _outlives(value.points, since, visible)
     if isinstance(value, Container):
         return _outlives(value.array, since, visible)
     if isinstance(value, Maybe):

@@ -15,10 +15,12 @@ from surefold.frontend.columns.model import Column, Element, Table
 from surefold.frontend.context import CompileAttributeError, Context
 from surefold.frontend.declared import foreign, overloads
 from surefold.frontend.draws import calling as draws
-from surefold.frontend.heap import uses
+from surefold.frontend.heap import namespaces, uses
+from surefold.frontend.heap.methods import method_of
 from surefold.frontend.heap.objects import is_light_list, require_on_heap
 from surefold.frontend.instances import members, outside
-from surefold.frontend.table import METHODS
+from surefold.frontend.strings.model import String, as_string, is_label, is_text
+from surefold.frontend.table import METHODS, Closure
 from surefold.frontend.values import containers
 from surefold.frontend.values.classes import NAMED_TUPLE, class_of, is_instance, member
 from surefold.frontend.values.conversions import COMPLEX, category, component, widen, zero
@@ -117,6 +119,7 @@ _OF_STRINGS = {name for name in vars(str) if name[0] != "_" and "split" not in n
     *("encode", "format_map", "maketrans", "translate")
 }
 _Flags = collections.namedtuple("flags", "c_contiguous f_contiguous contiguous")  # type: ignore[name-match]
+_OF_TUPLES = {"index": "tuples.position", "count": "tuples.occurrences"}
 _BOUNDS = ("start", "stop", "step")
 
 
@@ -129,9 +132,27 @@ def _require_attribute(cx: Context, number: Number, name: str) -> None:
         raise cx.error(f"Python's {kind.__name__} has no attribute `{name}`", cure, CompileAttributeError)
 
 
+def _needs_letters(text: Value, name: str) -> bool:
+    if isinstance(text, Constant):
+        return name not in _OF_STRINGS and definer(type(text.value), name) is str
+    return name in vars(str)
+
+
+def _of_string(cx: Context, text: String, name: str) -> Value:
+    if not method_of(text, name):
+        raise cx.error(f"a kernel cannot use .{name} of a string", "call it outside, and pass the result in")
+    return Method(text, name)
+
+
 def attribute(cx: Context, value: Value, name: str) -> Value:
     if drawing := draws.attribute(cx, value, name):
         return drawing
+    if (is_text(value) or is_label(value)) and name[0] != "_" and _needs_letters(value, name):
+        return _of_string(cx, as_string(cx, value), name)
+    if isinstance(value, Closure) and name in value.attributes:
+        return value.attributes[name]
+    if found := namespaces.attribute(cx, value, name):
+        return found
     if isinstance(value, Table | Column | Element):
         return columns.attribute(cx, value, name)
     if is_instance(value) or isinstance(value, members.Super):
@@ -170,6 +191,8 @@ def attribute(cx: Context, value: Value, name: str) -> Value:
             return _OF_ARRAYS[name](cx, array_of(cx, value))
         if name in METHODS:
             return Method(value, name)
+    elif isinstance(value, Tuple) and name in _OF_TUPLES and definer(class_of(cx, value), name) is tuple:
+        return Closure(lambda cx, *args: cx.library(_OF_TUPLES[name], value, *args))
     elif isinstance(value, Tuple) and value.named:
         own = defined(value.named.value, name)
         if type(own) is type(NAMED_TUPLE.field):

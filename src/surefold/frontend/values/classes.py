@@ -16,6 +16,7 @@ from surefold.frontend.columns import elements
 from surefold.frontend.columns.model import Column, Element
 from surefold.frontend.context import Context
 from surefold.frontend.heap.methods import is_builtin, method_of
+from surefold.frontend.strings.model import String
 from surefold.frontend.values.conversions import category
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
@@ -49,6 +50,7 @@ _CLASSES: dict[type[Value], type] = {
     Function: FunctionType,
     Slice: slice,
     Text: str,
+    String: str,
     Keywords: dict,
     Counted: range,
     Generator: types.GeneratorType,
@@ -296,6 +298,14 @@ def _stored(cx: Context, slot: Slot, name: str) -> Value:
     if definer(type(slot.value), "__dict__") is None:
         return ABSENT
     return value_of(cx, cx.inputs.read(cx.inputs.read(slot, "attribute", "__dict__"), "entry", name), name)
+
+
+def members_of(cx: Context, value: Value) -> Tuple | None:
+    """Those of an enumeration whose class has the usual meaning."""
+    kind = value.value if isinstance(value, Constant) else None
+    if not isinstance(value, Constant) or type(kind) is not enum.EnumType or issubclass(kind, enum.Flag):
+        return None
+    return Tuple(tuple(read(cx, kind, value.slot, "attribute", name) for name in kind._member_names_))
 
 
 def _enum_part(cx: Context, receiver: Value, kind: type[enum.Enum], name: str) -> Value:

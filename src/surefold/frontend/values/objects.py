@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from surefold.frontend.arrays import records
 from surefold.frontend.arrays.elements import packed_strides, view_of
 from surefold.frontend.context import Context, Retranslate
 from surefold.frontend.source.syntax_trees import definition
+from surefold.frontend.strings.model import String
 from surefold.frontend.table import rule_for
 from surefold.frontend.values.conversions import COMPLEX, FLOAT, as_kind, category, component
 from surefold.frontend.values.descriptions import kind_name
@@ -122,6 +123,8 @@ def value_of(cx: Context, slot: Slot, name: str) -> Value:
             cx.values[slot] = _tuple(cx, slot, name)
         elif isinstance(slot.value, Opened) and (rule := rule_for(type(slot.value))):
             cx.values[slot] = rule(cx, slot, name) or NONE
+        elif points := cx.inputs.code_points(slot):
+            cx.values[slot] = String(cast(View, value_of(cx, points, name)), born=0)
         elif isinstance(slot.value, slice):
             bounds = (read(cx, slot.value, slot, "attribute", bound) for bound in ("start", "stop", "step"))
             cx.values[slot] = Slice(*bounds, born=0)

@@ -14,9 +14,10 @@ from surefold.frontend.columns import elements
 from surefold.frontend.columns.model import Column, Element, Table
 from surefold.frontend.context import Context, Unreachable
 from surefold.frontend.control import faults
-from surefold.frontend.heap import uses
-from surefold.frontend.heap.methods import is_builtin
+from surefold.frontend.heap import namespaces, uses
+from surefold.frontend.heap.methods import is_builtin, is_held_tuple
 from surefold.frontend.statements.merges import branch
+from surefold.frontend.strings.model import String, as_string, is_data, is_label, is_text
 from surefold.frontend.table import implements
 from surefold.frontend.values import arithmetic, containers, mixed
 from surefold.frontend.values.classes import class_of, is_instance, own_function, special_method
@@ -50,9 +51,9 @@ from surefold.frontend.values.model import (
     boolean,
     integer,
 )
-from surefold.frontend.values.objects import constant_of, literal
+from surefold.frontend.values.objects import ABSENT, constant_of, literal
 from surefold.frontend.values.python_types import MIRRORED, defined, definer, is_fixed, is_string
-from surefold.frontend.values.text import is_text, joined, percent_formatted, text_of
+from surefold.frontend.values.text import joined, percent_formatted, text_of
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import const
 from surefold.language import containers as rules
@@ -98,6 +99,10 @@ def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value) -> Value:
         return _OPERATORS[syntax][2](cx, *operands)  # By far the commonest case.
     if any(map(is_builtin, operands)):
         operands = uses.operands(cx, operands, is_product=syntax is ast.Mult)
+    if any(map(is_text, operands)) and _need_letters(syntax, operands):
+        operands = tuple(
+            as_string(cx, each) if is_text(each) or is_label(each) else each for each in operands
+        )
     if not all(isinstance(operand, Numeric) for operand in operands) and (own := _own(cx, syntax, operands)):
         return own
     if any(isinstance(operand, Container) for operand in operands):
@@ -132,6 +137,15 @@ def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value) -> Value:
 for _syntax, (_symbol, _function, _lower) in _OPERATORS.items():
     implements(_function)(functools.partial(apply, _syntax))
 implements(operator.matmul)(functools.partial(apply, ast.MatMult))
+
+
+def _need_letters(syntax: type[ast.AST], operands: tuple[Value, ...]) -> bool:
+    """Whether the strings among them cannot stay constants or messages."""
+    if any(isinstance(operand, String) for operand in operands):
+        return syntax is not ast.Mod
+    if syntax in (ast.Eq, ast.NotEq):
+        return all(map(is_text, operands)) and any(isinstance(operand, Text) for operand in operands)
+    return syntax is ast.Mult or (issubclass(syntax, ast.cmpop) and all(map(is_text, operands)))
 
 
 def _with_class(cx: Context, syntax: type[ast.AST], operands: tuple[Value, ...], result: Number) -> Value:
@@ -184,7 +198,11 @@ def _own(cx: Context, syntax: type[ast.AST], operands: tuple[Value, ...]) -> Val
         if name not in MIRRORED or not _has_class(receiver):
             continue
         base = definer(class_of(cx, receiver), method)
-        if base in (tuple, str) and issubclass(class_of(cx, other), base or object):
+        if (
+            base in (tuple, str)
+            and issubclass(class_of(cx, other), base or object)
+            and not is_held_tuple(other)
+        ):
             return None
         if name == "ne" and base is object and (equal := special_method(cx, "__eq__", receiver, other)):
             return boolean(cx.op("not", truth(cx, equal)))
@@ -219,7 +237,7 @@ def _on_objects(cx: Context, syntax: type[ast.AST], a: Value, b: Value) -> Value
         if _differ_in_class(cx, a, b):
             return None
         if syntax is ast.Add:
-            return Tuple(a.items + b.items, listed=a.listed and b.listed)
+            return _joined_tuples(cx, a, b)
         return boolean(_in_order(cx, syntax, a, b)) if issubclass(syntax, ast.cmpop) else None
     if syntax is ast.Mult and (isinstance(a, Tuple) or isinstance(b, Tuple)):
         items, count = (a, b) if isinstance(a, Tuple) else (b, a)
@@ -244,6 +262,17 @@ def _on_objects(cx: Context, syntax: type[ast.AST], a: Value, b: Value) -> Value
     return None
 
 
+def _joined_tuples(cx: Context, a: Tuple, b: Tuple) -> Value:
+    """If the kernel is refused while a tuple keeps growing here, it is translated with that on the heap."""
+    if cx.span and not cx.trusted and not a.listed:
+        lesson = "a tuple grows here", cx.span._replace(caller=None)
+        if lesson in cx.lessons:
+            return cx.library("tuples.joined", a, b)
+        (lengths := cx.tuple_lengths.setdefault(lesson, set())).add(len(a.items) + len(b.items))
+        cx.fallbacks.update([lesson] * (len(lengths) > 2))
+    return Tuple(a.items + b.items, listed=a.listed and b.listed)
+
+
 def _differ_in_class(cx: Context, a: Tuple, b: Tuple) -> bool:
     """To NumPy's functions, a list and a tuple are one shape."""
     return a.listed != b.listed and cx.means_python
@@ -261,8 +290,6 @@ def _equals(cx: Context, a: Value, b: Value) -> Op:
         return _search(cx, "and", list(zip(a.items, b.items, strict=True)))
     if isinstance(a, Constant) and isinstance(b, Constant) and all(map(_is_plain, (a, b))):
         return const(bool(a.value == b.value))
-    if is_text(a) and is_text(b):
-        raise cx.error("cannot compare a string that has numbers in it", "compare the numbers")
     for one, other in ((a, b), (b, a)):
         is_numpy = isinstance(one, Number) and not one.weak and isinstance(other, Tuple)
         if (is_numpy or not _has_plain_equality(cx, one)) and not (cx.trusted and isinstance(one, Numeric)):
@@ -283,7 +310,7 @@ def _has_plain_equality(cx: Context, value: Value) -> bool:
             return not issubclass(kind, str | bytes)
         return definer(kind, "__eq__") is object or _is_plain(value)
     return (
-        isinstance(value, Number | Tuple | Function | Text | Element)
+        isinstance(value, Number | Tuple | Function | Text | String | Element)
         or is_instance(value)
         or uses.equals_only_its_kind(value)
     )
@@ -366,8 +393,17 @@ def contains(cx: Context, container: Value, item: Value) -> Op:
         return truth(cx, cx.library("iterables.contains", container, item))
     if isinstance(container, Array | Selection):
         return truth(cx, cx.library("reductions.any", apply(ast.Eq, cx, container, item)))
-    if isinstance(container, Constant) and is_string(container.value) and is_text(item):
-        return const(constant_of(cx, item) in container.value)
+    if is_text(container):
+        if (
+            isinstance(container, Constant)
+            and isinstance(item, Constant)
+            and is_text(item)
+            and not is_data(container)
+        ):
+            return const(item.value in container.value)
+        return contains(cx, as_string(cx, container), item)
+    if found := namespaces.entry(cx, container, item):
+        return const(found is not ABSENT)
     raise cx.type_error(
         f"`in` cannot search {kind_name(container)}", "search a tuple or an array, or compare"
     )

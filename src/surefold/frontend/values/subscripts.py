@@ -12,15 +12,17 @@ from surefold.frontend.columns.model import Column, Table
 from surefold.frontend.context import CompileIndexError, Context, Unreachable
 from surefold.frontend.declared.overlaps import note_subscript
 from surefold.frontend.declared.type_expressions import array_type
-from surefold.frontend.heap import uses
+from surefold.frontend.heap import namespaces, uses
 from surefold.frontend.heap.objects import record_at
 from surefold.frontend.statements.merges import branch
+from surefold.frontend.strings.model import as_string, folded, is_data, is_text
 from surefold.frontend.values import containers
 from surefold.frontend.values.classes import special_method
 from surefold.frontend.values.conversions import integer_of
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     FALSE,
+    NONE,
     ZERO,
     Array,
     Constant,
@@ -30,6 +32,7 @@ from surefold.frontend.values.model import (
     Poison,
     Records,
     Reference,
+    Scalar,
     Selection,
     Slice,
     Tuple,
@@ -46,11 +49,13 @@ from surefold.support.abi import MAX_EXTENT
 
 def subscript(cx: Context, base: Value, index: Value, name: str) -> Value:
     if isinstance(base, Table | Column):
-        return columns.subscript(cx, base, uses.as_arrays(cx, index), name)
+        return columns.subscript(cx, base, uses.as_index(cx, base, index), name)
     if isinstance(base, Reference) and base.type.cls is Storage:
         return record_at(cx, base, integer_of(cx, index))
     if isinstance(base, Array | Selection | Container):
-        index = uses.as_arrays(cx, index)
+        index = uses.as_index(cx, base, index)
+    if is_text(base) and not (isinstance(base, Constant) and not is_data(base) and _is_constant(index)):
+        base = as_string(cx, base)
     if isinstance(base, Container) or (isinstance(base, Array | Selection) and containers.among([index])):
         return containers.subscript(cx, base, index, lambda array, key: subscript(cx, array, key, name))
     if isinstance(base, Array | Selection):
@@ -64,13 +69,13 @@ def subscript(cx: Context, base: Value, index: Value, name: str) -> Value:
         position = _constant_index(cx, index, "a string")
         if isinstance(position, int) and not -len(base.value) <= position < len(base.value):
             raise cx.error(f"{position} is outside a string of {len(base.value)}", kind=CompileIndexError)
-        return literal(base.value[position])
+        return folded(literal(base.value[position]), base)
     if isinstance(base, Counted):
         return _counted_part(cx, base, index, name)
     if isinstance(base, Constant) and base.value is np.s_:
         return index
     if isinstance(base, Constant) and id(base.value) in SUBSCRIPTED:
-        return cx.call(literal(SUBSCRIPTED[id(base.value)]), index)
+        return cx.call(literal(SUBSCRIPTED[id(base.value)]), uses.as_index(cx, base, index))
     if own := array_type(cx, base, index) or special_method(cx, "__getitem__", base, index):
         return own
     if isinstance(base, Constant) and isinstance(base.value, dict):
@@ -79,6 +84,7 @@ def subscript(cx: Context, base: Value, index: Value, name: str) -> Value:
             if (found := read(cx, base.value, base.slot, "entry", constant_of(cx, index))) is not ABSENT:
                 return found
             raise cx.error(f"{name} has no key {constant_of(cx, index)!r}")
+        namespaces.hold(cx, base)
         raise cx.error("a kernel cannot use a dict", "pass its values as arguments, or use a named tuple")
     raise cx.type_error(f"cannot index {name}, which is {kind_name(base)}")
 
@@ -92,6 +98,11 @@ def _counted_part(cx: Context, items: Counted, index: Value, name: str) -> Value
     dim, length = sliced(cx, index, cx.extent(count), 0)
     first = cx.op("add", dim.start, items.start)
     return Counted(ZERO, length, lambda k: items.item(cx.op("add", cx.op("mul", k, dim.step), first)))
+
+
+def _is_constant(index: Value) -> bool:
+    parts = (index.start, index.stop, index.step) if isinstance(index, Slice) else (index,)
+    return all(part is NONE or (isinstance(part, Scalar) and part.op.code == "const") for part in parts)
 
 
 def _constant_index(cx: Context, index: Value, of: str = "a tuple whose items differ in type") -> Any:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from surefold.frontend.context import Context
+from surefold.frontend.strings.model import String
 from surefold.frontend.values.conversions import zero
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
@@ -26,7 +27,7 @@ from surefold.frontend.values.model import (
     integers,
     parts,
 )
-from surefold.frontend.values.python_types import defined, definer, has_fixed_text, is_string, package_of
+from surefold.frontend.values.python_types import defined, definer, has_fixed_text, package_of
 from surefold.support.diagnostics import NUMBER_ARGUMENT, TEXT_ARGUMENT, formatted
 
 _SHOWING = ("__str__", "__format__")
@@ -41,10 +42,6 @@ def joined(pieces: Iterable[Text], separator: str = "") -> Text:
     pieces = list(pieces)
     template = verbatim(separator).template.join(piece.template for piece in pieces)
     return Text(template, tuple(op for piece in pieces for op in piece.values))
-
-
-def is_text(value: Value) -> bool:
-    return isinstance(value, Text) or (isinstance(value, Constant) and is_string(value.value))
 
 
 def text_of(cx: Context, value: Value, spec: str = "", conversion: str | None = "s") -> Text:
@@ -62,6 +59,12 @@ def text_of(cx: Context, value: Value, spec: str = "", conversion: str | None = 
             return _number(value, options)
     except (TypeError, ValueError) as error:
         raise cx.error(f"cannot format {kind_name(value)}: {error}") from None
+    if isinstance(value, String) and isinstance(value.points, Scalar):
+        return Text(f"{{letter{options}}}", (value.points.op,))
+    if isinstance(value, String) and not cx.trusted:
+        raise cx.error(
+            "cannot show a string that is known only as the code runs", "print it alone, or show its letters"
+        )
     if spec or (quoted and isinstance(value, Text) and not cx.trusted):
         raise cx.error(f"cannot pad or quote {kind_name(value)}", "format each of its numbers")
     if isinstance(value, Text):

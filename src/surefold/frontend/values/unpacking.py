@@ -5,17 +5,19 @@ translated afresh, and that iterator keeps its position in a cell.
 """
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from surefold.frontend.arrays import records
 from surefold.frontend.arrays.elements import array_of, evaluated, is_unevaluated, row, spilled
 from surefold.frontend.columns import uses as columns
 from surefold.frontend.columns.model import Column
-from surefold.frontend.context import CompileValueError, Context, Retranslate
+from surefold.frontend.context import CompileValueError, Context, Retranslate, UnknownLength
+from surefold.frontend.heap import namespaces
 from surefold.frontend.heap.methods import is_builtin, iterated
+from surefold.frontend.strings.model import as_string, is_label, is_text
 from surefold.frontend.values import containers
-from surefold.frontend.values.classes import own_function
+from surefold.frontend.values.classes import members_of, own_function
 from surefold.frontend.values.conversions import fit
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
@@ -43,6 +45,7 @@ from surefold.frontend.values.subscripts import chosen_item
 from surefold.ir.nodes import Cell, Kind, Memory, Op, Order
 from surefold.ir.operations import const
 from surefold.language import containers as rules
+from surefold.library import function_named
 
 MAX_UNROLLED = 1024
 AS_STREAM = Constant(object())  # A function that makes a Stream of any iterable. The loops implement it.
@@ -87,6 +90,8 @@ def opened(cx: Context, value: Value) -> Value:
             )
         value.used = True
         return replace(value, depth=None)
+    if members := members_of(cx, value):
+        return members
     if own_function(value, "__iter__") and not isinstance(value, Tuple):
         source = cx.call(Method(value, "__iter__"))
         return opened(
@@ -113,7 +118,9 @@ def counted(cx: Context, value: Value, streaming: bool = False) -> Counted:
     """A caller that is `streaming` takes the items in order, and asks for `more` before each."""
     items = _counted(cx, opened(cx, value))
     if items.streams and not streaming:
-        raise cx.type_error("the items of a generator cannot be counted here", "make a list of them first")
+        raise cx.error(
+            "the items of a generator cannot be counted here", "make a list of them first", UnknownLength
+        )
     return items
 
 
@@ -133,6 +140,10 @@ def _counted(cx: Context, value: Value) -> Counted:
         return Counted(ZERO, const(len(items.items)), item, unrolled=True)
     if isinstance(value, Reference) and is_builtin(value):
         return iterated(cx, value)
+    if is_text(value) or is_label(value):
+        points = counted(cx, cx.call(Constant(function_named("letters.codes")), as_string(cx, value)))
+        letter = Constant(function_named("letters.letter"))
+        return replace(points, item=lambda index: cx.call(letter, points.item(index)))
     if isinstance(value, Column):
         return columns.items(cx, value)
     if isinstance(value, Records):
@@ -153,6 +164,7 @@ def _counted(cx: Context, value: Value) -> Counted:
         raise cx.error("an iterator that is used more than once cannot be wrapped in another", _AFRESH)
     if isinstance(value, Generator | Suspended):
         return _counted(cx, cx.call(AS_STREAM, value))
+    namespaces.hold(cx, value)
     raise cx.type_error(f"cannot iterate over {kind_name(value)}", "loop over a range, an array or a tuple")
 
 
@@ -200,10 +212,15 @@ def items_of(cx: Context, value: Value, expected: int | None = None) -> tuple[Va
             raise cx.error(
                 f"the length of {kind_name(value)} is not known while compiling, so it cannot be a tuple",
                 "loop over it, or index it",
+                UnknownLength,
             )
         expected = constant_of(cx, integer(count))
         if expected > MAX_UNROLLED and not items.unrolled:
-            raise cx.error(f"a tuple may have at most {MAX_UNROLLED} items, not {expected}", "use an array")
+            raise cx.error(
+                f"a tuple may have at most {MAX_UNROLLED} items, not {expected}",
+                "use an array",
+                UnknownLength,
+            )
     elif items.unrolled and max(count.attr, 0) != expected:
         raise cx.error(f"cannot unpack {count.attr} values into {expected} targets", kind=CompileValueError)
     else:
@@ -212,6 +229,19 @@ def items_of(cx: Context, value: Value, expected: int | None = None) -> tuple[Va
     found = tuple(items.item(cx.op("add", items.start, k)) for k in range(expected))
     require_unwritten(cx, items.snapshots)
     return found
+
+
+def by_length(cx: Context, known: Callable[[], Value], unknown: Callable[[], Value]) -> Value:
+    """The first, unless it needs to know a length that only the running code does."""
+    lesson = "a length is unknown here", cx.span, cx.flags_are_fixed
+    if lesson in cx.lessons and not cx.trusted:
+        return unknown()
+    try:
+        return known()
+    except UnknownLength:
+        if cx.trusted:
+            raise
+        raise Retranslate(lesson) from None
 
 
 def _next_items(cx: Context, items: Counted, count: int) -> tuple[Value, ...]:

@@ -1,6 +1,6 @@
 """Python's builtins."""
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from typing import Any
 
 _EXAMPLE: dict[Any, Any] = {}
@@ -22,4 +22,7 @@ CONTAINERS: dict[type, str] = {
     VALUES: "dicts.Values",
     ITEMS: "dicts.Items",
     set: "sets.Set",
+    frozenset: "sets.FrozenSet",
+    tuple: "tuples.Tuple",
+    OrderedDict: "dicts.OrderedDict",
 }

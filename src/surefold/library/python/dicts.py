@@ -1,16 +1,22 @@
-"""`dict`, its views, and `collections.defaultdict`."""
+"""`dict`, its views, `defaultdict` and `OrderedDict`."""
 
-from collections import defaultdict
+import collections
 from typing import Any
 
 from surefold.library.python import ITEMS, KEYS, VALUES
 from surefold.library.python.items import matches
-from surefold.library.python.storage import new, storable
+from surefold.library.python.storage import new, refuse, storable
 from surefold.library.python.tables import Table, empty
 
 
 def made(source: Any = (), /) -> Any:
     result = empty(dict)
+    result.update(source)
+    return result
+
+
+def ordered(source: Any = (), /) -> Any:
+    result = empty(collections.OrderedDict)
     result.update(source)
     return result
 
@@ -23,7 +29,7 @@ def from_keys(keys: Any, value: Any = None, /) -> Any:
 
 
 def with_default(factory: Any = None, source: Any = (), /) -> Any:
-    result = empty(defaultdict, default_factory=factory)
+    result = empty(collections.defaultdict, default_factory=factory)
     result.update(source)
     return result
 
@@ -92,7 +98,7 @@ class Dict(Table):
         return self.size == len(other) and all(item in other.items() for item in self.items())
 
     def __or__(self: Any, other: Any) -> Any:
-        if not isinstance(other, dict):
+        if not isinstance(other, dict) or (type(self) is dict and isinstance(other, collections.OrderedDict)):
             return NotImplemented
         result = self.copy()
         result.update(other)
@@ -114,6 +120,34 @@ class DefaultDict(Dict):
 
     def copy(self: Any) -> Any:
         return self.copy_table(default_factory=self.default_factory)
+
+
+class OrderedDict(Dict):
+    def move_to_end(self: Any, key: Any, last: Any = True) -> None:
+        if not last:
+            refuse("in a kernel, move_to_end() cannot move a key to the front", "keep the order in a deque")
+        found = self.find(key)
+        if found < 0:
+            raise KeyError(key)
+        if found != self.used - 1:
+            entry = self.entries[found]
+            own, value = entry.key, entry.value
+            self.take(own)
+            self.enter(own)[0].value = value
+
+    def popitem(self: Any, last: Any = True) -> Any:
+        if not self.size:
+            raise KeyError("dictionary is empty")
+        entry = self.entries[self.take(self.entries[self.used - 1 if last else self.first].key)]
+        return entry.key, entry.value
+
+    def __eq__(self: Any, other: Any) -> Any:
+        if not isinstance(other, collections.OrderedDict):
+            return Dict.__eq__(self, other)
+        return Dict.__eq__(self, other) and all(a == b for a, b in zip(self, other, strict=False))
+
+    def __ror__(self: Any, other: Any) -> Any:
+        return ordered(other) | self if isinstance(other, dict) else NotImplemented
 
 
 class _View:

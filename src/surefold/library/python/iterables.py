@@ -51,6 +51,14 @@ def contains(values: Any, wanted: Any) -> bool:
     return any_of(value == wanted for value in values)
 
 
+def member_with(members: Any, value: Any) -> Any:
+    """What calling an enumeration gives."""
+    for member in members:
+        if value == member or member.value == value:
+            return member
+    raise ValueError(f"{value} is not a valid member of this enumeration")
+
+
 def first(values: Any, *default: Any) -> Any:
     for value in values:
         return value

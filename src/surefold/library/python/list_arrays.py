@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from surefold.library.intrinsics import dtype_of, is_array, python_number, uninitialised
-from surefold.library.python.storage import item_example
+from surefold.library.python.storage import is_held, item_example
 
 
 def _leaf(value: Any) -> Any:
     """A zero of the dtype that NumPy would give the whole."""
     if value is None:
         return 0.0
-    if isinstance(value, list):
+    if is_held(value):
         return _leaf(item_example(value))
     if isinstance(value, tuple):
         return np.zeros((), np.result_type(*tuple(dtype_of(_leaf(part)) for part in value)))
@@ -20,7 +20,7 @@ def _leaf(value: Any) -> Any:
 
 
 def _no_shape(example: Any) -> Any:
-    if isinstance(example, list):
+    if is_held(example):
         return (0, *_no_shape(item_example(example)))
     if isinstance(example, tuple):
         return (len(example), *_no_shape(example[0]))
@@ -34,7 +34,7 @@ def _present(item: Any) -> Any:
 
 
 def _shape(value: Any) -> Any:
-    if isinstance(value, list):
+    if is_held(value):
         return (len(value), *_shape(_present(value[0]))) if len(value) else _no_shape(value)
     if isinstance(value, tuple):
         return (len(value), *_shape(value[0]))

@@ -44,19 +44,19 @@ def comprehended(singles: Any) -> Any:
     return result
 
 
-def _clamped(index: Any, size: int, low: int, high: int) -> int:
+def clamped(index: Any, size: int, low: int, high: int) -> int:
     at = operator.index(index)
     return max(at + size, low) if at < 0 else min(at, high)
 
 
-def _slice_of(part: Any, size: int) -> tuple[int, int, int]:
+def slice_of(part: Any, size: int) -> tuple[int, int, int]:
     """Its first position, its step and its length."""
     step = 1 if part.step is None else operator.index(part.step)
     if step == 0:
         raise ValueError("slice step cannot be zero")
     low, high = (0, size) if step > 0 else (-1, size - 1)
-    start = (low if step > 0 else high) if part.start is None else _clamped(part.start, size, low, high)
-    stop = (high if step > 0 else low) if part.stop is None else _clamped(part.stop, size, low, high)
+    start = (low if step > 0 else high) if part.start is None else clamped(part.start, size, low, high)
+    stop = (high if step > 0 else low) if part.stop is None else clamped(part.stop, size, low, high)
     return start, step, len(range(start, stop, step))
 
 
@@ -80,7 +80,7 @@ class Sequence:
 
     def index(self: Any, value: Any, start: Any = 0, stop: Any = 2**62, /) -> Any:
         size = self.size
-        found = self.find(value, _clamped(start, size, 0, size), _clamped(stop, size, 0, size))
+        found = self.find(value, clamped(start, size, 0, size), clamped(stop, size, 0, size))
         if found < 0:
             raise ValueError("index(x): x is not there")
         return found
@@ -106,7 +106,7 @@ class Sequence:
 
     def insert(self: Any, index: Any, item: Any, /) -> None:
         size = self.size
-        at = _clamped(index, size, 0, size)
+        at = clamped(index, size, 0, size)
         self.lengthen(item)
         for k in range(size, at, -1):
             self.record(k).item = self.record(k - 1).item
@@ -214,7 +214,7 @@ class List(Sequence):
         if not isinstance(index, slice):
             at = checked(index, self.size, "the list's index")
             return self.items[at].item
-        start, step, count = _slice_of(index, self.size)
+        start, step, count = slice_of(index, self.size)
         part = empty(type(self))
         reserve(part, count)
         for k in range(count):
@@ -228,7 +228,7 @@ class List(Sequence):
             self.items[at].item = value
             return
         values = made(value)
-        start, step, count = _slice_of(index, self.size)
+        start, step, count = slice_of(index, self.size)
         if step == 1:
             tail = self[start + count :]
             self.size = start
@@ -244,7 +244,7 @@ class List(Sequence):
         if not isinstance(index, slice):
             self.close_gap(checked(index, self.size, "the list's index"), 1)
             return
-        start, step, count = _slice_of(index, self.size)
+        start, step, count = slice_of(index, self.size)
         if count:
             first, spacing = min(start, start + (count - 1) * step), abs(step)
             kept = first
@@ -266,7 +266,7 @@ class List(Sequence):
     def __mul__(self: Any, times: Any) -> Any:
         if isinstance(times, float | list):
             refuse("a list can be multiplied only by an integer", "make it an array, with np.array")
-        result = empty()
+        result = empty(type(self))
         size, count = self.size, max(operator.index(times), 0) if self.size else 0
         reserve(result, size * count)
         for k in range(size):

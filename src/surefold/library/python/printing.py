@@ -39,6 +39,11 @@ def _show_each(values: Any, opening: str, closing: str, are_pairs: bool = False)
     print(closing, end="")
 
 
+def show_letters(text: Any) -> None:
+    for letter in text:
+        print(letter, end="")
+
+
 def show_item(value: Any) -> None:
     """A list, dict or set, or something that one holds."""
     if type(value) is list:
@@ -46,7 +51,8 @@ def show_item(value: Any) -> None:
     elif type(value) is dict:
         _show_each(value.items(), "{", "}", are_pairs=True)
     elif type(value) is tuple:
-        _show_each(value, "(", ",)" if len(value) == 1 else ")")
+        _show_each(value, "(", "")
+        print(",)" if len(value) == 1 else ")", end="")
     elif type(value) is not set:
         print(repr(value), end="")
     elif value:

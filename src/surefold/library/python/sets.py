@@ -1,19 +1,29 @@
-"""`set`. Its order is that of insertion."""
+"""`set` and `frozenset`. Their order is that of insertion."""
 
 from typing import Any
 
 from surefold.library.python.storage import same_type
 from surefold.library.python.tables import Table, empty
 
+_SETS = set, frozenset
+
 
 def made(members: Any = (), /) -> Any:
-    result = empty(set)
+    return _made(set, members)
+
+
+def frozen(members: Any = (), /) -> Any:
+    return _made(frozenset, members)
+
+
+def _made(cls: type, members: Any) -> Any:
+    result = empty(cls)
     result.update(members)
     return result
 
 
 def _searchable(members: Any) -> Any:
-    return members if isinstance(members, (set, dict)) else made(members)
+    return members if isinstance(members, (*_SETS, dict)) else made(members)
 
 
 class Set(Table):
@@ -78,9 +88,9 @@ class Set(Table):
             return self.copy()
         other = _searchable(others[0])
         if len(other) < self.size:
-            result = made(self.entries[found].key for each in other if (found := self.find(each)) >= 0)
+            result = _made(type(self), (self.entries[k].key for each in other if (k := self.find(each)) >= 0))
         else:
-            result = made(member for member in self if member in other)
+            result = _made(type(self), (member for member in self if member in other))
         result.intersection_update(*others[1:])
         return result
 
@@ -88,7 +98,7 @@ class Set(Table):
         if not others:
             return self.copy()
         other = _searchable(others[0])
-        result = made(member for member in self if member not in other)
+        result = _made(type(self), (member for member in self if member not in other))
         result.difference_update(*others[1:])
         return result
 
@@ -108,19 +118,19 @@ class Set(Table):
         return self.size <= len(larger) and all(member in larger for member in self)
 
     def __or__(self: Any, other: Any) -> Any:
-        return self.union(other) if isinstance(other, set) else NotImplemented
+        return self.union(other) if isinstance(other, _SETS) else NotImplemented
 
     def __and__(self: Any, other: Any) -> Any:
-        return self.intersection(other) if isinstance(other, set) else NotImplemented
+        return self.intersection(other) if isinstance(other, _SETS) else NotImplemented
 
     def __sub__(self: Any, other: Any) -> Any:
-        return self.difference(other) if isinstance(other, set) else NotImplemented
+        return self.difference(other) if isinstance(other, _SETS) else NotImplemented
 
     def __xor__(self: Any, other: Any) -> Any:
-        return self.symmetric_difference(other) if isinstance(other, set) else NotImplemented
+        return self.symmetric_difference(other) if isinstance(other, _SETS) else NotImplemented
 
     def updated(self: Any, other: Any, change: Any) -> Any:
-        if not isinstance(other, set):
+        if not isinstance(other, _SETS):
             return NotImplemented
         change(other)
         return self
@@ -138,10 +148,16 @@ class Set(Table):
         return self.updated(other, self.symmetric_difference_update)
 
     def __eq__(self: Any, other: Any) -> Any:
-        return self.size == len(other) and self.issubset(other) if isinstance(other, set) else NotImplemented
+        return (
+            self.size == len(other) and self.issubset(other) if isinstance(other, _SETS) else NotImplemented
+        )
 
     def __le__(self: Any, other: Any) -> Any:
-        return self.issubset(other) if isinstance(other, set) else NotImplemented
+        return self.issubset(other) if isinstance(other, _SETS) else NotImplemented
 
     def __lt__(self: Any, other: Any) -> Any:
-        return self.size < len(other) and self.issubset(other) if isinstance(other, set) else NotImplemented
+        return self.size < len(other) and self.issubset(other) if isinstance(other, _SETS) else NotImplemented
+
+
+class FrozenSet(Set):
+    __ior__ = __iand__ = __isub__ = __ixor__ = None  # type: ignore[assignment]

@@ -53,6 +53,16 @@ def item_example(records: Any) -> Any:
     raise NotImplementedError
 
 
+def is_held(value: Any) -> bool:
+    """A constant: whether it lies on the heap, as a tuple may or may not."""
+    raise NotImplementedError
+
+
+def identity(value: Any) -> int:
+    """The address of a container, or of an array's first element."""
+    raise NotImplementedError
+
+
 def prefetch(record: Any) -> None:
     """It may be out of bounds."""
     raise NotImplementedError

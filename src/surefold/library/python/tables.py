@@ -42,6 +42,11 @@ def _digest(key: Any) -> Any:
         for part in key:
             word = _folded(word, 0x9E3779B97F4A7C15) ^ _digest(part)
         return word
+    if isinstance(key, frozenset):
+        word = 0
+        for member in key:
+            word = (word + _folded(_digest(member) ^ 0x5BD1E995, 0x9E3779B97F4A7C15)) & _WORD
+        return word
     if isinstance(key, (complex, np.complexfloating)):
         return _digest(key.real) ^ _folded(_digest(key.imag), 0x9E3779B97F4A7C15)
     if isinstance(key, (float, np.floating)):
@@ -86,11 +91,11 @@ def index_all(value: Any) -> None:
     """Readies each table in an argument."""
     if value is None:
         return
-    if isinstance(value, (dict, set)):
-        value.index_entries()  # type: ignore[union-attr]
-    if isinstance(value, (tuple, list, deque, dict)):
-        for item in value.values() if isinstance(value, dict) else value:
+    if isinstance(value, (tuple, list, deque, dict, set, frozenset)):
+        for item in value.items() if isinstance(value, dict) else value:
             index_all(item)
+    if isinstance(value, (dict, set, frozenset)):
+        value.index_entries()  # type: ignore[union-attr]
 
 
 def index_attributes(instances: Any, name: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from surefold.inputs.held import FAMILIES, family_name, refill
 from surefold.oracle.arithmetic import ARITHMETIC, UNARY, Weak
 from surefold.oracle.grids import Grid
-from surefold.oracle.heap.sets import Set
+from surefold.oracle.heap.sets import FrozenSet, Set
 from surefold.oracle.scalars import Function, Scalar
 
 Convert = Callable[[Any], Any]
@@ -29,6 +29,12 @@ class ListArgument(list[Any]):
             return self.as_array(self)[index]
         found = super().__getitem__(index)
         return self.like(found) if isinstance(index, slice) else found
+
+    def __copy__(self) -> Any:
+        return self.like(list(self))
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.like([copy.deepcopy(item, memo) for item in self])
 
     def like(self, result: Any) -> Any:
         """A new list that is made from this one."""
@@ -66,11 +72,11 @@ for _name in (*ARITHMETIC, "matmul"):
 
 
 def is_container(value: Any) -> bool:
-    return type(value) in (Set, ListArgument) or family_name(type(value)) is not None
+    return type(value) in (Set, FrozenSet, ListArgument) or family_name(type(value)) is not None
 
 
 def _family(container: Any) -> str:
-    return family_name(type(container)) or ("set" if type(container) is Set else "list")
+    return family_name(type(container)) or {Set: "set", FrozenSet: "frozenset"}.get(type(container), "list")
 
 
 def _contents(container: Any, convert: Convert) -> Iterable[Any]:
@@ -98,6 +104,8 @@ class Carrier:
         self._given: list[tuple[Any, Any, list[Any]]] = []  # Both, and what the device's held at first.
 
     def carried_in(self, container: Any, carry: Convert) -> Any:
+        if type(container) is frozenset:
+            return FrozenSet(map(carry, container))
         if id(container) not in self._inside:
             family = _family(container)
             made: Any = (
@@ -113,6 +121,8 @@ class Carrier:
         return self._inside[id(container)]
 
     def carried_out(self, container: Any, result: Convert) -> Any:
+        if type(container) is FrozenSet:
+            return frozenset(map(result, container))
         if id(container) not in self._outside:
             is_typed = type(container).__module__ == "surefold.support.typed_containers"
             made = type(container)() if is_typed else _empty_like(container)

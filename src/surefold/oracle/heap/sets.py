@@ -30,24 +30,24 @@ class Set(MutableSet[Any]):
         return self._members.popitem()[0]
 
     def copy(self) -> "Set":
-        return Set(self)
+        return type(self)(self)
 
     def update(self, *others: Iterable[Any]) -> None:
         for other in others:
             self._members.update(dict.fromkeys(other))
 
     def union(self, *others: Iterable[Any]) -> "Set":
-        return Set(member for each in (self, *others) for member in each)
+        return type(self)(member for each in (self, *others) for member in each)
 
     def intersection(self, *others: Iterable[Any]) -> "Set":
         """In the order of the smaller of the first two."""
         sets = [self, *map(Set, others)]
         first = min(sets[:2], key=len)
-        return Set(member for member in first if all(member in each for each in sets))
+        return type(self)(member for member in first if all(member in each for each in sets))
 
     def difference(self, *others: Iterable[Any]) -> "Set":
         unwanted = Set().union(*others)
-        return Set(member for member in self if member not in unwanted)
+        return type(self)(member for member in self if member not in unwanted)
 
     def symmetric_difference(self, other: Iterable[Any]) -> "Set":
         other = Set(other)
@@ -70,3 +70,10 @@ class Set(MutableSet[Any]):
 
     def __and__(self, other: Any) -> "Set":
         return self.intersection(other)
+
+
+class FrozenSet(Set):
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self))
+
+    __ior__ = __iand__ = __isub__ = __ixor__ = lambda *_: NotImplemented  # type: ignore[assignment]

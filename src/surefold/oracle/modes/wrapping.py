@@ -144,7 +144,7 @@ def hooks(carry: Any) -> dict[str, Any]:
 
     def require_wrapping(manager: Any) -> Any:
         if not isinstance(original_of(manager), wrapping):
-            raise TypeError("the only context manager that a kernel can use is sf.wrapping()")
+            raise TypeError("a kernel can use only sf.wrapping() and np.errstate() in a `with`")
         return original_of(manager)
 
     return {
@@ -160,16 +160,20 @@ def _hook(name: str, anchor: ast.AST, *args: ast.expr) -> ast.Call:
     return ast.copy_location(ast.Call(ast.Name(name, ast.Load()), list(args), []), anchor)
 
 
+def _is_quiet(block: ast.With) -> bool:
+    return all(ast.unparse(item.context_expr).partition("(")[0].endswith("errstate") for item in block.items)
+
+
 class Rewriter(ast.NodeTransformer):
     """Make it before the tree gets its other rules, and run it afterwards."""
 
     def __init__(self, tree: ast.AST) -> None:
-        blocks = [node for node in ast.walk(tree) if isinstance(node, ast.With)]
+        blocks = [node for node in ast.walk(tree) if isinstance(node, ast.With) and not _is_quiet(node)]
         self._literals = {node for block in blocks for node in ast.walk(block) if is_literal(node)}
         self._is_inside = False
 
     def visit(self, node: ast.AST) -> Any:
-        if isinstance(node, ast.With):
+        if isinstance(node, ast.With) and not _is_quiet(node):
             outer, self._is_inside = self._is_inside, True
             node.body = list(map(self.visit, node.body))
             self._is_inside = outer

@@ -143,6 +143,8 @@ def carried_callable(value: Any, carry: Carry, carry_new: Carry) -> Any:
     if type(value) is MethodType:
         is_own = _is_carried(value.__func__, carry)
         return MethodType(carry(value.__func__), carry(value.__self__)) if is_own else value
+    if type(value) is type(functools.cache(abs)):  # With a table of its own, for this call.
+        return functools.lru_cache(**value.cache_parameters())(lambda *args: carry(value.__wrapped__)(*args))
     call = defined(type(value), "__call__")
     if call is defined(functools.partial, "__call__"):
         keywords = {name: carry(given) for name, given in value.keywords.items()}

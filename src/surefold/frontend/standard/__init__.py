@@ -1,0 +1,1 @@
+"""Rules for parts of the standard library. `frontend.table` imports each when it is first needed."""

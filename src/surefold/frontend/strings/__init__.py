@@ -1,0 +1,1 @@
+"""Strings that are known only as the code runs."""

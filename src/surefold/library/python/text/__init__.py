@@ -1,0 +1,1 @@
+"""`str`, for strings that are known only as the code runs."""
