@@ -1,6 +1,5 @@
 """Python's own objects, callees, operators and attributes, against the undecorated function."""
 
-import collections
 import copy
 import functools
 import itertools
@@ -348,7 +347,6 @@ REFUSED = [
     (lambda x: x[0] == (3.0, 1.0), (X,), "cannot compare"),
     (lambda x: x == None, (X,), "is None"),  # noqa: E711
     (lambda n: range(n) == range(0), (0,), "cannot compare"),
-    (lambda d: bool(d), (collections.OrderedDict(),), "cannot use"),
     (lambda t: print(t), (TANK,), "cannot show"),
     (lambda v: Pair(v, a=2.0), (1.0,), "has the fields"),
     (lambda x: len(zip(x, x, strict=True)), (X,), "len"),

@@ -169,11 +169,12 @@ class Rewriter(ast.NodeTransformer):
 
     def __init__(self, tree: ast.AST) -> None:
         blocks = [node for node in ast.walk(tree) if isinstance(node, ast.With) and not _is_quiet(node)]
+        self._blocks = set(blocks)
         self._literals = {node for block in blocks for node in ast.walk(block) if is_literal(node)}
         self._is_inside = False
 
     def visit(self, node: ast.AST) -> Any:
-        if isinstance(node, ast.With) and not _is_quiet(node):
+        if isinstance(node, ast.With) and node in self._blocks:
             outer, self._is_inside = self._is_inside, True
             node.body = list(map(self.visit, node.body))
             self._is_inside = outer
