@@ -60,12 +60,14 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.ecosystem", description=__doc__)
     parser.add_argument("libraries", nargs="*", metavar="LIBRARY", help=", ".join(calls.CALLS))
     parser.add_argument("--tests", action="store_true", help="run the test suites that the packages ship")
+    parser.add_argument("--cases", type=int, default=0, help="with --tests, at most this many of each test")
     options = parser.parse_args()
     if unknown := set(options.libraries) - set(calls.CALLS):
         parser.error(f"unknown library: {unknown.pop()}")
     chosen = options.libraries or list(calls.CALLS)
     if options.tests:
-        pytest = [*SUREFOLD, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--pyargs"]
+        plugins = "-p", "no:cacheprovider", "-p", "suites", f"--cases={options.cases}"
+        pytest = [*SUREFOLD, "-m", "pytest", "-q", *plugins, "--benchmark-disable", "--pyargs"]
         passed = [
             subprocess.call([*pytest, _SUITES[name]], cwd=HERE) == 0 for name in chosen if name in _SUITES
         ]

@@ -54,7 +54,7 @@ def _overload_member(table: dict[str, FunctionType], typ: Any, attr: str, **opti
             is_own = isinstance(receiver, typ) if isinstance(typ, type) else receiver == typ
             return chooser(receiver, *args, **keywords) if is_own else None
 
-        stub = table.setdefault(attr, copied(templates.stub))
+        stub = table.setdefault(attr, copied(templates.stub))  # type: ignore[arg-type]
         stub.__name__ = attr
         overload(stub, **options)(choose)
         return chooser

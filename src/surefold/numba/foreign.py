@@ -58,7 +58,7 @@ def _argument(kind: types.Type, value: Any) -> Any:
         return value
     address = ctypes.cast(value, ctypes.c_void_p).value or 0
     memory = (ctypes.c_char * (_UNKNOWN_SIZE if address else 0)).from_address(address or 1)
-    return Pointer(np.frombuffer(memory, as_dtype(getattr(kind, "dtype", types.uint8))))
+    return Pointer(np.frombuffer(memoryview(memory), as_dtype(getattr(kind, "dtype", types.uint8))))
 
 
 def cfunc(sig: Any, locals: Any = None, cache: bool = False, **options: Any) -> Callable[[Any], CFunc]:

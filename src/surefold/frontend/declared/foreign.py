@@ -20,7 +20,8 @@ from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import dtype_range, kind_of
 from surefold.support.numba_types import dtype_name
 
-_FUNCTION, _POINTER = ctypes.CFUNCTYPE(None).__mro__[1], ctypes.POINTER(ctypes.c_int).__mro__[1]
+_FUNCTION: Any = ctypes.CFUNCTYPE(None).__mro__[1]
+_POINTER: Any = ctypes.POINTER(ctypes.c_int).__mro__[1]
 _NEEDS_THE_GIL = 4  # A flag of a ctypes function.
 
 
