@@ -82,8 +82,10 @@ def returns_nothing(function: Definition) -> bool:
 @functools.lru_cache(maxsize=1024)
 def computed_in_recursion(function: Definition) -> Names:
     """The parameters for which the function, in a call by its own name, passes something that it computes."""
+    if not isinstance(function, ast.FunctionDef):
+        return _NOTHING
     own, found = assigned(function), set()
-    for node in _own_nodes(function) if isinstance(function, ast.FunctionDef) else ():
+    for node in _own_nodes(function):
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == function.name:
             for name, argument in zip(parameters(function), node.args, strict=False):
                 if isinstance(argument, ast.Starred):
