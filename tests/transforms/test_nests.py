@@ -5,6 +5,8 @@ import pytest
 from fuzz.outcomes import difference
 from fuzz.variants import Variant
 
+import surefold as sf
+
 
 def with_norms(a, b, out):
     for i in range(len(a)):
@@ -113,6 +115,21 @@ def best_cuts(a, b, out):
         for j in range(i):
             if out[0, i] < out[0, j] + a[i, j]:
                 out[0, i] = out[0, j] + a[i, j]
+
+
+def packed_into_a_sack(best, weights):
+    for weight in weights:
+        for room in range(len(best) - 1 - 20, 20, -1):
+            best[room] = max(best[room], best[room - weight] + 1.5)
+
+
+def test_a_loop_has_lanes_though_it_reads_what_it_writes():
+    kernel, weights = sf.kernel(packed_into_a_sack), np.array([3, 0, -1, -7, -8, -9, -17, 20])
+    found, expected = (np.random.default_rng(0).normal(size=150) for _ in range(2))
+    kernel(found, weights)
+    packed_into_a_sack(expected, weights)
+    np.testing.assert_array_equal(found, expected)
+    assert kernel.explain(found, weights).loops[-1].lanes > 1
 
 
 @pytest.mark.parametrize(

@@ -121,6 +121,9 @@ def rows_meet_earlier_rows(w):
                     w.update(at("i", "k"), f"s * {at('j', 'k')}")
             w.say(f"{w.pick(*[at('i', 'j')] * 5, at('j', 'i'))} = s / {at('j', 'j')}")
             w.say(*[w.pick("t += s * s", "t = max(t, s)")] * w.chance(0.4))
+        if w.chance(0.4):
+            with w.loop("k", w.pick("i", "m")):
+                w.update(w.pick("t", at("i", "k")), at(*w.shuffled("i", "k")))
         w.say(*[f"{at('i', 'i')} -= t"] * w.chance(0.6))
 
 
@@ -188,7 +191,23 @@ def inside_margins(w):
     w.say("return total")
 
 
+def shifted_in_place(w):
+    """As in a knapsack or a binomial tree, it reads the array that it writes, some way off."""
+    w.dtype = w.pick(w.dtype, w.dtype, "int32", "int64")
+    w.say(f"line = np.concatenate(({w.array('out', 1)}, {w.array('a', 1)}, a1, a1))", "count = 0")
+    with w.loop("i", "abs(n) % 5"):
+        w.say(f"d = {w.pick('i', 'i * p', 'p', 'p - 9', 'm', '17')}", "top = len(line) - abs(d) - 1")
+        with w.loop("j", w.pick("abs(d), top", "top - 1, abs(d), -1", "top", "abs(d), top + 3")):
+            other = f"line[j {w.pick('+ 1', '- 1', '+ d', '- d', '- d', '- 17')}]"
+            form = w.pick("line[j] = {0}", "line[j] += {0}", "line[j] = max(line[j], {0} + 3)")
+            with w.block(f"if {w.pick(*['True'] * 4, f'{other} > 0')}:"):
+                w.say(form.format(w.pick(other, f"({other} + line[j + 1]) // 2")))
+            w.say(*[w.pick(f"count += {other} > 2", "if line[j] > 30: break")] * w.chance(0.25))
+    w.say("return line, count")
+
+
 SHAPES = {
+    shifted_in_place: 3,
     inside_margins: 2,
     assigned_to_the_nearest: 2,
     best_in_an_element: 3,

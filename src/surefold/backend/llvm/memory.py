@@ -195,7 +195,9 @@ class _Access:
         )
 
     def in_memory_order(self, vector: Value) -> Value:
-        return vector if self.step == self.size else self.c.f.shuffle(vector, reversed(range(self.lanes)))
+        assert self.c.step
+        is_in_order = self.step == self.size or self.c.step.lanes.runs_backwards
+        return vector if is_in_order else self.c.f.shuffle(vector, reversed(range(self.lanes)))
 
     def addresses(self) -> Iterator[Value]:
         f = self.c.f

@@ -16,6 +16,7 @@ from surefold.transforms.nests.jamming import (
     around_shared_row,
     has_pivots,
     jam,
+    may_jam_a_nest,
     may_run_rows_ahead,
     rows_ahead,
     shares_a_row,
@@ -42,6 +43,7 @@ def candidates_for(
     found += [jam] * has_pivots(loop) + [rows_ahead] * may_run_rows_ahead(loop)
     found += [around_shared_row] * (not is_in_task and shares_a_row(loop))
     found += [sink] * may_sink(loop) + [lift] * may_lift(loop, is_in_task)
+    found += [jam] * (may_jam_a_nest(loop) and not has_pivots(loop))
     found += [gather_by_element] * slides_a_window(loop)
     found += [*ahead, *[_keep_elements] * updates_an_element(loop), *[_as_it_is] * is_counted]
     return Candidates(found, tolerant, substitute_counter if is_counted else None)

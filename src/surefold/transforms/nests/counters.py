@@ -14,6 +14,7 @@ from surefold.ir.operations import const, indices
 from surefold.ir.walk import (
     carried_cells,
     defined,
+    escapes,
     is_innermost,
     memory_writes,
     ops,
@@ -174,4 +175,5 @@ def _free_loops(loops: list[For], value: Op, step: int) -> None:
     if all(op.code == "store" for op in memory_writes(loops[0].body)):
         for loop in loops:
             loop.verdict.independent |= all(map(is_apart, graph.carried_by(loop)))
+            loop.verdict.one_by_one &= bool(escapes(loop.body))  # No check can fail in this version.
     loops[0].schedule.changes = ("its counter is computed from the indices",)

@@ -11,8 +11,9 @@ The variables and scratch arrays that pass between parts get an element, or a ro
 from itertools import pairwise
 from typing import NamedTuple
 
+from surefold.analysis.aliases import may_ever_alias
 from surefold.analysis.dependences.graph import DependenceGraph
-from surefold.ir.nodes import Cell, Fold, For, If, Node, Op, Order, Region
+from surefold.ir.nodes import Cell, Fold, For, If, Memory, Node, Op, Order, Region
 from surefold.ir.operations import FLOATS, can_fail, const, extents, item_size
 from surefold.ir.walk import (
     carried_cells,
@@ -45,7 +46,7 @@ from surefold.transforms.parallel.threads import could_have_threads
 
 _FEWEST_TRIPS, _MOST_TRIPS, _TINY_BLOCK = 64, 2048, 3  # Of a block.
 _BLOCK_WORK = 2**20  # Scalar instructions, which repay waking the workers.
-_MOST_ACCESSES = 40
+_MOST_ACCESSES = 40  # Whose subscripts are compared pair by pair.
 _MOST_SCRATCH = 2**16  # Elements of one trip's array.
 
 
@@ -59,7 +60,7 @@ def may_distribute(loop: For) -> bool:
     inner = inner_loops(loop)
     if not (inner and is_long(loop)) or any(fold.by_position for fold in outer_folds(loop)):
         return False
-    if loop.verdict.scatters or sum(1 for _ in memory_accesses(loop.body)) > _MOST_ACCESSES:
+    if loop.verdict.scatters:
         return False
     if len(inner) > 1 and may_hold_one(loop):
         return True
@@ -181,15 +182,10 @@ def _parts(loop: For, arrays: list[Op]) -> list[_Part]:
     """The body, cut wherever that is legal and of use, and without the making of its scratch arrays."""
     making = {*arrays, *(array.args[0] for array in arrays)}
     body = [node for node in loop.body if node not in making]
-    statements, graph = _statements(body, carried_cells(body)), DependenceGraph([loop])
-    number = {node: k for k, nodes in enumerate(statements) for node in walk(nodes)}
-    carried = [
-        (number[found.source.op], number[found.sink.op])
-        for found in graph.carried_by(loop)
-        if found.source.op in number and found.sink.op in number
-    ]
+    statements = _statements(body, carried_cells(body))
+    carried = _ties(loop, {node: k for k, nodes in enumerate(statements) for node in walk(nodes)})
     if may_fail([loop]):  # All that could be seen, or could raise, stays in one loop and in order.
-        carried.append((len(statements) - 1, _first_visible(loop, statements, arrays)))
+        carried.add((len(statements) - 1, _first_visible(loop, statements, arrays)))
     cuts = [k for k in range(1, len(statements)) if not any(sink < k <= source for source, sink in carried)]
 
     def part(first: int, stop: int) -> _Part:
@@ -211,6 +207,30 @@ def _parts(loop: For, arrays: list[Op]) -> list[_Part]:
     if len(kept) < 2:
         raise CannotTransform
     return [part(first, stop) for first, stop in pairwise([*kept, len(statements)])]
+
+
+def _ties(loop: For, number: dict[Node, int]) -> set[tuple[int, int]]:
+    """Pairs of statements, of which the second may wait for the first in an earlier trip."""
+    graph = DependenceGraph([loop])
+    if sum(1 for _ in memory_accesses(loop.body)) <= _MOST_ACCESSES:
+        pairs = ((found.source.op, found.sink.op) for found in graph.carried_by(loop))
+        return {
+            (number[first], number[second]) for first, second in pairs if first in number and second in number
+        }
+    shared = [
+        each for each in graph.inside(loop) if each.op in number and not graph.is_private(each.target, loop)
+    ]
+    ties = set()
+    for target in {each.target for each in shared if each.writes}:
+        places = [number[each.op] for each in shared if _may_be_the_same(each.target, target)]
+        ties.add((max(places), min(places)))
+    return ties
+
+
+def _may_be_the_same(first: object, second: object) -> bool:
+    if isinstance(first, Memory) and isinstance(second, Memory):
+        return may_ever_alias(first, second)
+    return first is second
 
 
 def _first_visible(loop: For, statements: list[Region], arrays: list[Op]) -> int:

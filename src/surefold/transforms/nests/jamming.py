@@ -61,8 +61,8 @@ _ROWS_PER_WORKER, _MOST_ROWS = 8, 64
 
 
 def _main_loop(loop: For) -> For | None:
-    """The only inner loop of a small, long loop that keeps its order."""
-    inner = inner_loops(loop)
+    """Of a small, long loop that keeps its order: its only inner nest, or else its only inner loop."""
+    inner = [each for each in inner_loops(loop) if not is_innermost(each)] or inner_loops(loop)
     if len(inner) != 1 or not (is_long(loop) and is_long(inner[0])) or gets_threads(loop):
         return None
     is_plain = not (loop.verdict.scatters or loop.verdict.independent or effects_of(loop.body).allocates)
@@ -93,18 +93,22 @@ def may_jam(loop: For) -> bool:
     return _slopes(loop, inner) in ((1, 0), (0, 0) if all(staying) else None)
 
 
+def may_jam_a_nest(loop: For) -> bool:
+    inner = _main_loop(loop)
+    return bool(inner and not is_innermost(inner) and may_jam(loop))
+
+
 def has_pivots(loop: For) -> bool:
     """Whether it may be jammed into a nest that starts beyond its index."""
     inner = _main_loop(loop)
-    return bool(inner and not is_innermost(inner) and may_jam(loop) and _slopes(loop, inner)[0])
+    return bool(inner and may_jam_a_nest(loop) and _slopes(loop, inner)[0])
 
 
-def jam(proposal: Proposal, around: Sequence[For] = ()) -> Region:
+def jam(proposal: Proposal, around: Sequence[For] = (), adds_threads: bool = True) -> Region:
     """The ranges of the loops `around` it may show that two rows differ."""
     loop, build = proposal.loop, NestBuilder(span=proposal.loop.span)
-    if not may_jam(loop):
+    if not (may_jam(loop) and (inner := _main_loop(loop))):
         raise CannotTransform
-    (inner,) = inner_loops(loop)
     is_triangle, is_flat = _slopes(loop, inner)[0] == 1, is_innermost(inner)
     if is_triangle:
         proposal.trips(
@@ -149,7 +153,7 @@ def jam(proposal: Proposal, around: Sequence[For] = ()) -> Region:
             build.region += closing
         with build.loop(split, stop, independent=True, like=inner) as far:
             far.order, far.name = inner.order, inner.name
-            far.schedule.wants_threads = inner.schedule.wants_threads or (is_triangle and not is_flat)
+            far.schedule.wants_threads = inner.schedule.wants_threads or (adds_threads and not is_flat)
             with build.loop(begin, end, like=loop) as steps:
                 offset = build.count("sub", steps.index, begin, size - 1)
                 values = {loop.index: steps.index, inner.index: far.index}
@@ -203,9 +207,8 @@ def may_run_rows_ahead(loop: For) -> bool:
 def rows_ahead(proposal: Proposal) -> Region:
     """A block's rows meet the rows of earlier blocks in parallel, and then each other in order."""
     loop, build = proposal.loop, NestBuilder(span=proposal.loop.span)
-    if not may_run_rows_ahead(loop):
+    if not (may_run_rows_ahead(loop) and (inner := _main_loop(loop))):
         raise CannotTransform
-    (inner,) = inner_loops(loop)
     proposal.trips(loop.start, loop.stop, _SHORTEST_SIDE // 2)
     place, whole, ends = (
         loop.body.index(inner),
@@ -235,7 +238,7 @@ def rows_ahead(proposal: Proposal) -> Region:
         resumed = build.op("max", start, split)
         far = each_row(before + middle, begin, end, True)
         near = each_row(middle + after, begin, end, False)
-    inner_loops(far)[0].stop, inner_loops(near)[0].start = split, resumed
+    inner_loops(far)[-1].stop, inner_loops(near)[0].start = split, resumed
     far.schedule.wants_threads = True
     far.schedule.changes = ("split, so that a block of rows meets the rows before it in parallel",)
     remove_dead(build.region)

@@ -68,7 +68,7 @@ class _Optimiser:
         with suppress(CannotTransform):
             if version := safe_version(loop):
                 proposal = version.propose()
-                version.install(home, proposal, jam(proposal, around))
+                version.install(home, proposal, jam(proposal, around, adds_threads=False))
                 self._has_ranges = False
                 return proposal.unfinished
         return loop

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
-from surefold.analysis.costs import VectorCost, Vectors, lane_bits
+from surefold.analysis.costs import VectorCost, Vectors, byte_step, lane_bits
 from surefold.analysis.uniformity import Uniformity
 from surefold.ir.nodes import For, Kind, Op, Region
-from surefold.ir.operations import can_fail
+from surefold.ir.operations import can_fail, item_size, needs_no_mask
 from surefold.ir.walk import ops, users
 from surefold.support.sum_tree import PREFIX_LANES, TREE_LANES
 from surefold.transforms.vectorize.check_merging import merge_checks
@@ -54,6 +54,23 @@ class Lanes:
         return plain and len(list(ops(self.body, "load"))) <= 2
 
     @cached_property
+    def runs_backwards(self) -> bool:
+        """Whether it only goes down its arrays, so that its lanes may lie as they do in memory."""
+        uniformity = self.uniformity
+
+        def is_indifferent(op: Op) -> bool:
+            if op.code == "store" or (op.code == "load" and not uniformity.is_uniform(op)):
+                is_whole = op not in uniformity.masked or needs_no_mask(op)
+                is_run = byte_step(op, uniformity) == -item_size(op.args[0].attr.dtype)
+                return is_whole and is_run and (op.code == "load" or op.args[-1] not in uniformity.steps)
+            if op.code == "load" or op.effects.stateless or op.code in ("get", "set", "check", "fit"):
+                takes_a_place = any(arg in uniformity.steps for arg in op.args)
+                return not takes_a_place or op in uniformity.steps or op.code == "lane"
+            return False
+
+        return not any(uniformity.depths.values()) and all(map(is_indifferent, ops(self.body)))
+
+    @cached_property
     def arrays_read(self) -> int:
         return len({load.args[0] for load in ops(self.body, "load")})
 
@@ -85,7 +102,9 @@ def _waits_for_one_fold(work: list[Op], sites: list[Op], bits: int) -> bool:
     )
 
 
-def with_lane_count(index: Op, body: Region, vectors: Vectors, trips: int, wanted: int | None) -> Lanes:
+def with_lane_count(
+    index: Op, body: Region, vectors: Vectors, trips: int, wanted: int | None, runs_once: bool
+) -> Lanes:
     uniformity = Uniformity(index, body)
     check_data(uniformity, body)
     uniformity = Uniformity(index, body) if merge_checks(body, uniformity) else uniformity
@@ -118,7 +137,7 @@ def with_lane_count(index: Op, body: Region, vectors: Vectors, trips: int, wante
     granule = TREE_LANES if "tree" in floats else PREFIX_LANES if "prefix" in floats else 1
     if scratch and granule > lanes:
         raise Unsuitable("its scratch arrays are too wide")
-    overlaps = operators.isdisjoint(_CUMULATIVE) and is_repeatable(body)
+    overlaps = not runs_once and operators.isdisjoint(_CUMULATIVE) and is_repeatable(body)
     widths: tuple[int, ...] = (granule,) if granule > 1 else (lanes,)
     trees = sum(lane_bits(op) for op in sites if op.code == "fold" and op.attr.operator == "tree")
     if operators.isdisjoint(("ordered", "pack")) and not fails and granule == TREE_LANES:

@@ -36,6 +36,7 @@ from surefold.transforms.vectorize.pivots import find_pivots, watch_pivots
 from surefold.transforms.vectorize.private_arrays import LaneArrays
 from surefold.transforms.vectorize.replay import is_replayable, sink_stores, stores_before_leaving
 from surefold.transforms.vectorize.scalar_replacement import replace_with_scalars
+from surefold.transforms.vectorize.shifts import find_shifts, watch_shifts
 from surefold.transforms.vectorize.side_exits import REPLAY, cut_side_exits
 from surefold.transforms.vectorize.speculation import Speculation
 
@@ -58,6 +59,7 @@ class Draft:
     short: int | None  # If set, it serves only inner reductions and searches of at most so many terms.
     speculative: bool  # It may add checks where the scalar code has none.
     leaves_late: bool = False  # A store comes before a test that leaves the loop.
+    runs_once: bool = False  # An iteration may overwrite what another read, so none may be redone.
     lanes: Lanes | None = None
 
     def title(self) -> str:
@@ -196,6 +198,10 @@ def _watch_pivots(draft: Draft) -> None:
     if not draft.loop.verdict.independent and (pivots := find_pivots(draft.loop)):
         watch_pivots(draft.body, draft.loop, pivots)
         draft.tidy()
+    elif not draft.loop.verdict.independent and (shifts := find_shifts(draft.loop)):
+        watch_shifts(draft.body, shifts)
+        draft.leaves_late = draft.runs_once = True
+        draft.tidy()
 
 
 def _make_replayable(draft: Draft) -> None:
@@ -206,7 +212,8 @@ def _make_replayable(draft: Draft) -> None:
 
 def _revectorise_inner_loops(draft: Draft) -> None:
     """An inner loop that only maps each lane's row is better run along the rows than across them."""
-    for loop in draft.body:
+    nested = (inner for node in draft.body if isinstance(node, For) for inner in node.body)
+    for loop in (*draft.body, *nested):
         if (
             isinstance(loop, For)
             and only_maps(loop)
@@ -220,7 +227,8 @@ def _revectorise_inner_loops(draft: Draft) -> None:
 
 def _choose_width(draft: Draft) -> None:
     trips = SHORT_TRIPS if draft.short else USUAL_TRIPS
-    draft.lanes = with_lane_count(draft.index, draft.body, draft.vectors, trips, draft.loop.schedule.width)
+    wanted = draft.loop.schedule.width
+    draft.lanes = with_lane_count(draft.index, draft.body, draft.vectors, trips, wanted, draft.runs_once)
 
 
 # A step that adds a check, or moves a store, breaks REPLAYABLE.

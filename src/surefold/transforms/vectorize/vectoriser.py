@@ -22,6 +22,7 @@ from surefold.transforms.vectorize.distribution import distribute
 from surefold.transforms.vectorize.lane_count import Lanes
 from surefold.transforms.vectorize.legality import Unsuitable, owns
 from surefold.transforms.vectorize.pivots import find_pivots
+from surefold.transforms.vectorize.shifts import find_shifts
 from surefold.transforms.vectorize.vector_form import SHORT_TRIPS, has_tree, vector_form
 
 _TALLEST_NEST = 3
@@ -168,7 +169,7 @@ def _screen(loop: For, inner: list[For | Loop]) -> None:
     if len(list(ops(loop.body, "load", "store"))) > _MOST_ACCESSES:
         raise Unsuitable("its body is too long")
     if loop.verdict.scatters or not (
-        loop.verdict.independent or _stores_only_to_leave(loop) or find_pivots(loop)
+        loop.verdict.independent or _stores_only_to_leave(loop) or find_pivots(loop) or find_shifts(loop)
     ):
         raise Unsuitable("an iteration may touch what another writes")
     has_other_lanes = any(isinstance(node, For) and node.schedule.lanes for node in inner)
