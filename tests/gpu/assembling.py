@@ -6,6 +6,7 @@ others, run pytest with `-p gpu.assembling`.
 
 import functools
 import importlib.metadata
+import os
 import re
 import shutil
 import subprocess
@@ -44,6 +45,12 @@ def assemble(kernel, capability, folder):
     return sum(map(int, re.findall(r"(\d+) bytes spill", done.stderr)))
 
 
+def _targets(kernel):
+    """A sampled run takes one of them for each kernel."""
+    one = CAPABILITIES[len(kernel.text) % len(CAPABILITIES)]
+    return CAPABILITIES if os.environ.get("SUREFOLD_TEST_ALL") else (one,)
+
+
 @pytest.fixture(autouse=True)
 def assembled(tmp_path):
     from gpu.devices import DEVICE
@@ -62,5 +69,5 @@ def assembled(tmp_path):
         for kernel in (k for launch in package.launches for k in (*launch.kernels, launch.join) if k):
             if kernel.text not in _assembled:
                 _assembled.add(kernel.text)
-                spilled = [assemble(kernel, capability, tmp_path) for capability in CAPABILITIES]
+                spilled = [assemble(kernel, capability, tmp_path) for capability in _targets(kernel)]
                 assert not (is_library(function) and any(spilled)), f"{function.__name__} spills {spilled}"

@@ -1,5 +1,6 @@
 """Each part of the language has the CPU's bits on a GPU, or is refused."""
 
+import ctypes
 import decimal
 
 import numpy as np
@@ -160,7 +161,9 @@ RUN = {
         np.array([(1, 2.5), (3, 4.5)], "i1,f8").view([("a", "i1"), ("b", "f8")]),
     ),
 }
+HALF = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(lambda v: v / 2)
 REFUSED = {
+    "a C function": (sf.kernel(lambda v: HALF(v)), 3.0),
     "the order of strings": (sf.kernel(lambda x: x[0] < x[1]), pa.array(["b", "a"])),
     "a shuffle": (sf.kernel(lambda x: np.random.shuffle(x)), LINE),
     "a generator": (sf.kernel(lambda g: g.random(9)), np.random.default_rng(1)),

@@ -20,6 +20,9 @@ def compile_call(inputs: Inputs, strict: bool = False) -> Compiled:
     if read := next(ops(compilation.program.body, "column_item"), None):
         cure = 'use device="cpu", or compare them with == and !='
         raise CompileError(describe("a GPU cannot put strings in order", read.span, cure))
+    if call := next((op for op in ops(compilation.program.body, "external") if op.attr.address), None):
+        cure = 'use device="cpu", or write the function in Python'
+        raise CompileError(describe("a GPU cannot call a C function", call.span, cure))
     if compilation.program.types:
         raise CompileError(
             f"{compilation.program.name}() returns a time, a decimal or a string, which a GPU cannot\n"

@@ -67,7 +67,7 @@ class Strand:
                 parts.append(np.full(each.length, each.address, dtype))
                 continue
             start, stop = self._span(each)
-            raw = np.frombuffer((ctypes.c_uint8 * (stop - start)).from_address(start), np.uint8)
+            raw = np.ctypeslib.as_array((ctypes.c_uint8 * (stop - start)).from_address(start))
             if self._dtype == "bit":
                 raw = np.unpackbits(raw, bitorder="little")[each.offset % 8 :][: each.length]
             parts.append(raw.view(dtype))

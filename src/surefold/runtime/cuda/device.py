@@ -57,9 +57,7 @@ class Device:
         self.name, self.driver, self.properties = name, driver, driver.properties
         self.names = {name, None, "auto", name.removesuffix(":0")}  # What calls on its arrays may name.
         self.lock = threading.RLock()
-        self.station = np.zeros(
-            (native.Station.SIZE + (native.PLAN_SIZE << native.PLAN_BITS)) // WORD, np.int64
-        )
+        self.station = np.zeros((native.Station.SIZE + native.PLANS * native.PLAN_SIZE) // WORD, np.int64)
         self.station[: len(driver.entry_points)] = driver.entry_points
         self._state = _Station.from_buffer(self.station.data)
         self.residents: set[weakref.ref[Any]] = set()  # Storage with a copy here. Quicker than a WeakSet.

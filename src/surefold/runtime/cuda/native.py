@@ -13,7 +13,8 @@ from surefold.runtime.native.language import Record, Word, address, atomic_add, 
 from surefold.runtime.native.objects import FREE_THREADED
 from surefold.support.abi import CONTEXT_RESERVED, WORD
 
-PLAN_BITS = 8  # A device keeps 2**8 plans, each in the place that its key hashes to.
+_SET_BITS, _SET_SIZE = 6, 8  # A plan may be in any place of the set that its key hashes to.
+PLANS = _SET_SIZE << _SET_BITS
 _MULTIPLIER = 0x2545F4914F6CDD1D
 
 
@@ -64,6 +65,7 @@ class Station(Record):
     mailbox_at: Word
     is_mailbox_clear: Word  # It is known to hold no failure.
     has_just_waited: Word  # The last call was a download, which follows all earlier work.
+    plans_made: Word
 
 
 class Run(Record, start=Options.SIZE):
@@ -287,7 +289,10 @@ def sf_run(
     digest = (key * _MULTIPLIER + trips) * _MULTIPLIER
     for k in range(2 * ways):
         digest = (digest ^ digest >> 32 ^ estimates[k]) * _MULTIPLIER
-    kept = station + Station.SIZE + (digest >> 64 - PLAN_BITS & (1 << PLAN_BITS) - 1) * PLAN_SIZE
+    places = (
+        station + Station.SIZE + (digest >> 64 - _SET_BITS & (1 << _SET_BITS) - 1) * _SET_SIZE * PLAN_SIZE
+    )
+    kept = place_for(places, key, trips, digest, station.plans_made)
     plan = stack(PLAN_SIZE)
     question = stack(5 * WORD)
     question[0] = number
@@ -296,8 +301,7 @@ def sf_run(
     question[3] = given
     question[4] = plan
     while not c.sf_poll(context):
-        is_known = kept.plan_launch == key and kept.plan_trips == trips and kept.plan_digest == digest
-        if is_known and (station.is_mailbox_clear or not kept.plan_may_fail):
+        if is_for(kept, key, trips, digest) and (station.is_mailbox_clear or not kept.plan_may_fail):
             c.memcpy(plan, kept, PLAN_SIZE)
         elif ask(context, links.do_plan, 5, question):
             return 1
@@ -305,11 +309,25 @@ def sf_run(
             c.memcpy(kept, plan, PLAN_SIZE)
             kept.plan_launch = key
             kept.plan_digest = digest
+            station.plans_made += 1
         if not follow(context, plan, given, taken):
             return 0
         if plan.plan_launch or ask_with(context, links.do_grow, number, context.site, context) != 1:
             return 1
     return 1
+
+
+def place_for(places: Word, key: Word, trips: Word, digest: Word, turn: Word) -> Word:
+    """That of the plan, if it is in the set. Otherwise a free one, or else each in turn."""
+    kept: Word
+    for kept in range(places, places + _SET_SIZE * PLAN_SIZE, PLAN_SIZE):
+        if not kept.plan_launch or is_for(kept, key, trips, digest):
+            return kept
+    return places + turn % _SET_SIZE * PLAN_SIZE
+
+
+def is_for(plan: Word, key: Word, trips: Word, digest: Word) -> Word:
+    return plan.plan_launch == key and plan.plan_trips == trips and plan.plan_digest == digest
 
 
 def follow(context: Word, plan: Word, given: Word, taken: Word) -> Word:

@@ -63,7 +63,8 @@ def batch_of(loop: For, room: int = 0) -> Batch:
     """`room` is the shared memory that each warp may have for tiles."""
     if escapes(loop.body) or has_loops(loop.body) or any(ops(loop.body, "allocate")):
         return Batch(1, [])
-    head = list(itertools.takewhile(lambda node: _is_sure(node, "load"), loop.body))
+    sure = itertools.takewhile(lambda node: _is_sure(node, "load"), loop.body)
+    head = [op for op in sure if isinstance(op, Op)]
     positions = _positions(loop, head)
     while head and head[-1].code != "load":
         head.pop()
