@@ -10,6 +10,7 @@ import pytest
 
 import surefold as sf
 from gpu.devices import DEVICE, assert_as_on_cpu
+from surefold.numba import njit
 
 rng = np.random.default_rng(0)
 LINE, TABLE = rng.normal(size=700), rng.normal(size=(9, 40))
@@ -162,8 +163,9 @@ RUN = {
     ),
 }
 HALF = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(lambda v: v / 2)
+halved = njit(lambda v: HALF(v))
 REFUSED = {
-    "a C function": (sf.kernel(lambda v: HALF(v)), 3.0),
+    "a C function": (sf.kernel(lambda v: halved(v)), 3.0),
     "the order of strings": (sf.kernel(lambda x: x[0] < x[1]), pa.array(["b", "a"])),
     "a shuffle": (sf.kernel(lambda x: np.random.shuffle(x)), LINE),
     "a generator": (sf.kernel(lambda g: g.random(9)), np.random.default_rng(1)),
