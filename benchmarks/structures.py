@@ -1,4 +1,4 @@
-"""Programs on lists, dicts, sets and heaps, each from one source that Surefold and Numba both compile."""
+"""Programs on lists, dicts, sets, heaps and strings, each from one source that Surefold and Numba both compile."""
 
 import functools
 import heapq
@@ -6,6 +6,7 @@ import heapq
 import numpy as np
 
 import surefold as sf
+from benchmarks import strings
 from benchmarks.measure import Contest, call
 from benchmarks.peers import with_numba
 from benchmarks.results import NUMBA, NUMPY, SUREFOLD
@@ -166,13 +167,15 @@ def keys_of(n):
 
 
 def _row(kernel, size, n):
+    dtype, data = ("str", strings.text_of) if kernel in strings.KERNELS else ("int64", keys_of)
+
     def contender(make):
-        return lambda: call(make(kernel), keys_of(n))
+        return lambda: call(make(kernel), data(n))
 
     return Contest(
         suite="structures",
         name=kernel.__name__.replace("_", " ").capitalize(),
-        dtype="int64",
+        dtype=dtype,
         size=size,
         contenders={
             SUREFOLD: contender(sf.kernel),
@@ -185,5 +188,7 @@ def _row(kernel, size, n):
 
 def rows():
     return [
-        _row(kernel, size, n) for kernel in KERNELS for size, n in (("small", 10_000), ("large", 1_000_000))
+        _row(kernel, size, n)
+        for kernel in KERNELS + strings.KERNELS
+        for size, n in (("small", 10_000), ("large", 1_000_000))
     ]

@@ -16,7 +16,6 @@ X, M = np.array([3.0, -1.0, 2.5]), np.array([[3.0, 4.0], [1.0, -2.0], [0.0, 6.0]
 # The refused body, words of its help, and the body that follows them.
 CURES = [
     ("return np.vectorize(abs)(x)", "sf.map", "return sf.map(abs, x)"),
-    ("return np.einsum('ij,i', m, x)", "use @", "return x @ m"),
     ("return sum(np.nditer(m))", "x.flat", "return sum(m.flat)"),
 ]
 # Python refuses these too, so what was meant is given.

@@ -134,9 +134,22 @@ def names(values):
     return dict(total=total, size=len(Kind)), [kind.value for kind in Kind], Kind(values[-1]) is Kind.LEAVE  # noqa: C408
 
 
+def matched(values):
+    found = []
+    for v in (*values, None, 15):
+        match v and v % 3, v:
+            case _, None:
+                found.append(-1)
+            case 0, 3 | 6 as small:
+                found.append(small * 10)
+            case rest, whole if rest == 1 or whole > 9:
+                found.append(rest + whole)
+    return found
+
+
 @pytest.mark.parametrize(
     "function",
-    [keys]
+    [keys, matched]
     + thorough(paths, unzipped, indexing, arrangements, resumed, streams, frozen, ordered)
     + thorough(remembered, remembered_outside, copies, names),
 )

@@ -24,6 +24,9 @@ SHARED = [
     "r.permutation(n), r.permutation(X), r.permutation(X.reshape(3, 2))",
     "r.choice(n), r.choice(X), r.choice(X, (2, n)), r.choice(6, n, p=P)",
     "r.choice(n, 9, replace=False), r.choice(X, 5, False, P), r.choice(20000, 4 * n, replace=False)",
+    "r.logistic(1, 2, n), r.gumbel(X, 2), r.rayleigh(1.5, n), r.triangular(0, 1, X), r.triangular(0, 1, 3)",
+    "r.geometric(np.array([0.01, 0.3, 0.4, 1]), (n, 4)), r.negative_binomial(2.5, P[2:], (n, 4))",
+    "r.multinomial(n, P), r.multinomial(9, [0.5, 0.5], (n, 2)), r.dirichlet(X, n), r.dirichlet(X / 99, 9)",
 ]
 MODERN = [
     "r.integers(n), r.integers(-3, 3 * 2**30, n), r.integers(2**62 + n, size=n)",
@@ -41,6 +44,8 @@ STANDARD = [
     "r.seed(-n), r.randint(1, 6), r.randrange(2**40), r.randrange(n, 3, -7), r.choice(X)",
     "r.seed(n << 40), r.normalvariate(1, 2)",
     "r.gammavariate(2.5, 3), r.gammavariate(0.3, 1), r.betavariate(1, 0.4), r.betavariate(3, 4)",
+    "r.sample(range(n), 2), r.sample(range(n), 99), r.sample(range(86), 6), r.sample([1.5, 2.5], 2)",
+    "r.choices(X, k=n), r.choices(range(6), P, k=n), r.choices('abc', cum_weights=[1, 1, 4], k=n)",
 ]
 MAKERS = {
     "PCG64": np.random.default_rng,

@@ -26,15 +26,13 @@ _SYNTAX: dict[type[ast.AST], tuple[str, str]] = {
     ast.Global: ("global", f"globals can be read as they are; {_RETURN_IT}"),
     ast.Nonlocal: ("nonlocal for a variable from outside the kernel", _RETURN_IT),
     ast.NamedExpr: ("`:=` in a generator for a variable that is used outside it", "write a for loop"),
-    ast.Match: ("match", "use if and elif"),
+    ast.Match: ("a pattern of a class, a sequence or a mapping", "use if and elif, or write `match a, b:`"),
     ast.Attribute: (
         "assignment to this attribute",
         f"keep it in an instance of your own class, or {_RETURN_IT}",
     ),
 }
 _FUNCTIONS = {
-    "einsum": "write the loops, or use @ and np.sum",
-    "tensordot": "write the loops, or use @ and np.sum",
     "nditer": "loop over x.flat, which is in C order, or over np.ndindex(x.shape) to write",
     "groupby": "loop over the items, and start a group wherever the key changes",
     "tee": "make a list of the items, and loop over it twice",

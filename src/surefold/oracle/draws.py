@@ -1,6 +1,6 @@
 """Random draws. Outside a `prange` they are NumPy's own; inside, the library's text runs on a stream."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from surefold.errors import CompileError
 from surefold.library.draws import bits
-from surefold.library.draws.names import FUNCTIONS
+from surefold.library.draws.names import FUNCTIONS, PICKING
 from surefold.oracle.sums import running_pranges
 from surefold.support import generators
 
@@ -34,6 +34,8 @@ def on_lists(function: Any, version: Callable[..., Any]) -> Callable[..., Any]:
 
     def call(*args: Any, **keywords: Any) -> Any:
         items, *others = (*args, *keywords.values()) or (None,)
+        if module == "random" and name in PICKING and args and isinstance(items, Sequence):
+            return [items[k] for k in version(range(len(items)), *args[1:], **keywords)]
         if others or not isinstance(items, list):
             return version(*args, **keywords)
         if name == "shuffle":
@@ -69,7 +71,8 @@ def draw(function: Any, /, *args: Any, **keywords: Any) -> Any:
         return function(*args, **keywords)
     if name == "seed" or name not in FUNCTIONS[family]:
         raise CompileError(f"a prange cannot call the random function `{name}`")
-    return FUNCTIONS[family][name](stream, *args, **keywords)
+    drawn = FUNCTIONS[family][name](stream, *args, **keywords)
+    return [args[0][k] for k in drawn] if family == "random" and name in PICKING else drawn
 
 
 def _key(holder: Any, whose: str) -> int:

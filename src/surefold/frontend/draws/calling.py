@@ -2,7 +2,7 @@
 
 import operator
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +12,19 @@ from surefold.frontend.context import Context, Retranslate
 from surefold.frontend.draws.sources import SEEDED, Source, described, from_outside, in_this_iteration, part
 from surefold.frontend.statements.cases import present
 from surefold.frontend.values.model import NONE, Array, Constant, Local, Number, Reference, Tuple, Value, View
-from surefold.frontend.values.objects import literal, read
+from surefold.frontend.values.objects import constant_of, literal, read
 from surefold.library.draws import bits, seeding
-from surefold.library.draws.names import FUNCTIONS
+from surefold.library.draws.names import FUNCTIONS, PICKING
 from surefold.support.generators import is_generator, module_of
 
-_UNLIKE_NUMBA = ("standard_t", "pareto")  # Numba rounds these in other ways.
+_CURES = {"multivariate_normal": "for the same distribution, use mean + np.linalg.cholesky(cov) @ normals"}
+_UNLIKE_NUMBA = (
+    "standard_t",
+    "pareto",
+    "logistic",
+    "gumbel",
+    "triangular",
+)  # Numba rounds these in other ways.
 
 
 @dataclass(eq=False, repr=False)
@@ -43,9 +50,8 @@ def attribute(cx: Context, value: Value, name: str) -> Value | None:
 
 def _function(cx: Context, family: str, name: str) -> Value:
     if name not in FUNCTIONS[family]:
-        raise cx.error(
-            f"a kernel cannot use the random function `{name}`", "call it outside, and pass the result in"
-        )
+        cure = _CURES.get(name, "call it outside, and pass the result in")
+        raise cx.error(f"a kernel cannot use the random function `{name}`", cure)
     return literal(FUNCTIONS[family][name])
 
 
@@ -113,6 +119,8 @@ def _draw(
         )
     if name == "seed" and all(value is NONE for value in (*args, *keywords.values())):
         args, keywords = [_entropy(cx, bits.next_32)], {}
+    if family == "random" and name in PICKING:
+        return _picked(cx, function, source, name, args, keywords)
     given = [*args, *keywords.values()]
     if (
         len(given) == 1
@@ -132,6 +140,23 @@ def _draw(
         if isinstance(target, View):
             writable(cx, target)
     return evaluated(cx, cx.call(function, source, *args, **keywords))
+
+
+def _picked(
+    cx: Context, function: Value, source: Source, name: str, args: list[Value], keywords: dict[str, Value]
+) -> Value:
+    if not args:
+        raise cx.error(f"in a kernel, {name}() takes its population by position")
+    population = evaluated(cx, present(cx, args[0], "the population"))
+    is_sequence = cx.call(Constant(isinstance), population, Constant(Sequence))
+    if name == "sample" and not constant_of(cx, is_sequence):
+        raise cx.type_error("sample() takes a sequence", "convert it with list() or sorted()")
+    positions = cx.call(Constant(range), cx.call(Constant(len), population))
+    options = {key: _operand(cx, value, False) for key, value in keywords.items()}
+    drawn = cx.call(
+        function, source, positions, *(_operand(cx, value, False) for value in args[1:]), **options
+    )
+    return cx.library("reordering.picked", population, drawn)
 
 
 def _is_list(value: Value) -> bool:

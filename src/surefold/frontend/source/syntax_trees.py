@@ -130,6 +130,10 @@ def _find(code: CodeType, places: bytes, text: str, runner: Any, is_ours: bool) 
         return None
     if sys.flags.optimize and not runner and not is_ours:
         node = _WithoutAsserts().visit(copy.deepcopy(node))
+    if not is_ours and "match" in text and ast.Match in map(type, ast.walk(node)):
+        from surefold.frontend.source.matching import as_branches
+
+        node = as_branches(node, TEMPORARY)
     classes = [outer.name for outer in around if isinstance(outer, ast.ClassDef)]
     return mangled(node, classes[-1]) if classes else node
 

@@ -248,3 +248,19 @@ def isreal(x: Any) -> Any:
 
 def isrealobj(x: Any) -> Any:
     return not np.iscomplexobj(x)
+
+
+def polyfit(x: Any, y: Any, deg: Any, rcond: Any = None, w: Any = None) -> Any:
+    if deg < 0:
+        raise ValueError("expected deg >= 0")
+    if x.ndim != 1 or y.ndim not in (1, 2) or not len(x) or len(x) != len(y):
+        raise TypeError("expected a vector x, and as many numbers or rows in y")
+    powers, sides = np.vander(x + 0.0, int(deg) + 1), y + 0.0
+    if w is not None:
+        if w.shape != x.shape:
+            raise TypeError("expected a weight for each x")
+        powers = (powers * (w[:, None] + 0.0)).astype(powers.dtype)
+        sides = (sides.T * (w + 0.0)).T.astype(sides.dtype)
+    scale = np.sqrt((powers * powers).sum(0)).copy()
+    least = len(x) * np.finfo((x + 0.0).dtype).eps if rcond is None else rcond
+    return (np.linalg.lstsq(powers / scale, sides, least)[0].T / scale).T

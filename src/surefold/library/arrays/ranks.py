@@ -180,7 +180,8 @@ def _even_edges(a: Any, bins: Any, limits: Any) -> Any:
     return edges
 
 
-def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
+def _placed(a: Any, bins: Any, range: Any) -> tuple[Any, Any]:
+    """Each value's bin, and the edges."""
     edges = _even_edges(a, bins, range) if np.isscalar(bins) else np.asarray(bins)
     refuse("the edges of a histogram have one dimension", unless=edges.ndim == 1)
     count = len(edges) - 1
@@ -199,7 +200,12 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, we
                 return np.int64(where(is_inside, k + 1, where(v < low, 0, count + (v != high))))
         return np.searchsorted(edges, v, "right") - (v == high)
 
-    places = elementwise(place, flat(a)).copy()
+    return elementwise(place, flat(a)).copy(), edges
+
+
+def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
+    places, edges = _placed(a, bins, range)
+    count = len(edges) - 1
     if weights is not None and weights.shape != a.shape:
         raise ValueError(f"the weights have shape {weights.shape}, but the values have shape {a.shape}")
     if weights is None:
@@ -207,6 +213,29 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, we
     else:
         totals = float_bincount(places, flat(weights), count + 2)[1 : count + 1].astype(weights.dtype)
     return (totals / np.diff(edges).astype(np.float64) / totals.sum() if pinned(density) else totals), edges
+
+
+def histogram2d(
+    x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+) -> Any:
+    is_pair = isinstance(bins, (tuple, list)) and len(bins) == 2
+    refuse(
+        "in a kernel, bins is a count, or a pair of counts or of arrays", unless=is_pair or np.isscalar(bins)
+    )
+    refuse("x and y have one dimension", unless=x.ndim == 1 and y.ndim == 1)
+    if x.shape != y.shape or (weights is not None and weights.shape != x.shape):
+        raise ValueError("x, y and the weights must have the same length")
+    dtype = np.result_type(x.dtype, y.dtype) if range is None else np.float64
+    (rows, down), (columns, across) = (
+        _placed(v.astype(dtype), bins[k] if is_pair else bins, None if range is None else range[k])
+        for k, v in enumerate((x, y))
+    )
+    height, width = len(down) + 1, len(across) + 1
+    totals = np.bincount(rows * width + columns, weights, height * width).astype(np.float64)
+    inside = totals.reshape(height, width)[1 : height - 1, 1 : width - 1].copy()
+    if pinned(density):
+        inside = inside / np.diff(down)[:, None] / np.diff(across) / inside.sum()
+    return inside, down, across
 
 
 def _distinct(ar: Any, assume_unique: Any) -> Any:

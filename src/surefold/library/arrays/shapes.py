@@ -16,6 +16,7 @@ from surefold.library.intrinsics import (
     generated,
     is_array,
     prange,
+    stored,
     uninitialised,
 )
 
@@ -267,6 +268,16 @@ def broadcast_arrays(*args: Any) -> Any:
 def tri(N: int, M: Any = None, k: int = 0, dtype: Any = np.float64) -> Any:
     shape = length(max(N, 0)), length(max(N if M is None else M, 0))
     return generated(shape, lambda i, j: converted(j - i <= k, dtype))
+
+
+def diag_indices(n: Any, ndim: Any = 2) -> Any:
+    return (stored(np.arange(n)),) * ndim
+
+
+def diag_indices_from(arr: Any) -> Any:
+    if arr.ndim < 2 or arr.shape != (len(arr),) * arr.ndim:
+        raise ValueError("expected an array of two or more dimensions, all of equal length")
+    return diag_indices(len(arr), arr.ndim)
 
 
 def triu_indices_from(arr: Any, k: int = 0) -> Any:

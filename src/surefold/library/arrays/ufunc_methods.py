@@ -79,3 +79,16 @@ def reduce(ufunc: Any, array: Any, axis: Any = 0, keepdims: Any = False) -> Any:
         raise ValueError("this reduction has no identity, so it needs at least one element")
     last = accumulate(ufunc, lines)[len(lines) - 1]
     return last.copy() if lines.ndim > 1 else last
+
+
+def reduceat(ufunc: Any, array: Any, indices: Any, axis: Any = 0) -> Any:
+    if indices.ndim != 1 or indices.dtype.kind not in "iub":
+        raise TypeError("reduceat takes a line of integer indices")
+    lines, count = np.moveaxis(array, axis, 0), len(indices)
+    if np.any((indices < 0) | (indices >= len(lines))):
+        raise IndexError(f"an index of reduceat is outside 0..{len(lines) - 1}")
+    result = np.empty((count, *lines.shape[1:]), accumulate(ufunc, lines[:0]).dtype)
+    for k in range(count):
+        start, stop = int(indices[k]), int(indices[k + 1]) if k + 1 < count else len(lines)
+        result[k] = reduce(ufunc, lines[start : max(stop, start + 1)])
+    return np.moveaxis(result, 0, axis)

@@ -60,11 +60,14 @@ def integer_type(source: Any) -> Any:
 
 def drawn(variate: Any, source: Any, size: Any, dtype: Any, *given: Any) -> Any:
     """One Python number, or an array that is filled in row-major order."""
-    first, second = (*given, 0, 0)[:2]
-    if size is None and np.ndim(first) == 0 and np.ndim(second) == 0:
+    first, second, third = (*given, 0, 0, 0)[:3]
+    if size is None and np.ndim(first) == 0 and np.ndim(second) == 0 and np.ndim(third) == 0:
         value = variate(source, *tuple(each if is_number(each) else each[()] for each in given))
         return float(value) if np.dtype(dtype).kind == "f" else int(value)
-    out = room_for(np.shape(np.asarray(first) == np.asarray(second)) if size is None else size, dtype)
+    out = room_for(
+        np.shape((np.asarray(first) == np.asarray(second)) == np.asarray(third)) if size is None else size,
+        dtype,
+    )
     lines, flat = tuple(_spread(each, out.shape) for each in given), out.reshape(-1)
     for k in range(len(flat)):
         flat[k] = variate(source, *tuple(each if is_number(each) else each[k] for each in lines))
@@ -137,6 +140,43 @@ def lognormal(source: Any, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) 
 
 def laplace(source: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
     return drawn(variates.laplace, source, size, np.float64, _real(loc), _not_negative(scale, "scale"))
+
+
+def logistic(source: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
+    return drawn(variates.logistic, source, size, np.float64, _real(loc), _not_negative(scale, "scale"))
+
+
+def gumbel(source: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
+    return drawn(variates.gumbel, source, size, np.float64, _real(loc), _not_negative(scale, "scale"))
+
+
+def rayleigh(source: Any, scale: Any = 1.0, size: Any = None) -> Any:
+    return drawn(variates.rayleigh, source, size, np.float64, _not_negative(scale, "scale"))
+
+
+def triangular(source: Any, left: Any, mode: Any, right: Any, size: Any = None) -> Any:
+    left, mode, right = _real(left), _real(mode), _real(right)
+    if _any((left > mode) | (mode > right) | (left == right)):
+        raise ValueError("triangular needs left <= mode <= right, and left < right")
+    return drawn(variates.triangular, source, size, np.float64, left, mode, right)
+
+
+def _chance(p: Any) -> Any:
+    p = _real(p)
+    if _any(~((p > 0) & (p <= 1))):
+        raise ValueError("p <= 0, p > 1 or p contains NaNs")
+    return p
+
+
+def geometric(source: Any, p: Any, size: Any = None) -> Any:
+    return drawn(variates.geometric, source, size, integer_type(source), _chance(p))
+
+
+def negative_binomial(source: Any, n: Any, p: Any, size: Any = None) -> Any:
+    n, p = _positive(n, "n"), _chance(p)
+    if _any(~((1 - p) / p * (n + 10 * np.sqrt(n)) <= _LARGEST_MEAN)):
+        raise ValueError("n is too large or NaN, or p is too small")
+    return drawn(variates.negative_binomial, source, size, integer_type(source), n, p)
 
 
 def standard_cauchy(source: Any, size: Any = None) -> Any:

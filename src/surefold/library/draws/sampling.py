@@ -92,14 +92,15 @@ def _distinct(source: Any, count: Any, out: Any, shuffles: Any) -> None:
         for k in range(len(out)):
             most = count - len(out) + k
             pick = np.int64(up_to(source, most))
-            while not _added(seen, pick):
+            while not added(seen, pick):
                 pick = np.int64(most)
             out[k] = pick
         if shuffles:
             _swap_down(source, out, 1, up_to)
 
 
-def _added(seen: Any, value: Any) -> Any:
+def added(seen: Any, value: Any) -> Any:
+    """Whether the value was new to a hash set, whose free places hold -1."""
     at = ((int(value) * 0x9E3779B97F4A7C15 & 2**64 - 1) >> 1) % len(seen)
     while seen[at] not in (-1, value):
         at = at + 1 if at + 1 < len(seen) else 0

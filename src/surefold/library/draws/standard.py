@@ -1,11 +1,13 @@
 """The functions of Python's `random`."""
 
+import bisect
 import math
 from typing import Any
 
 import numpy as np
 
 from surefold.library.draws import bits, variates
+from surefold.library.draws.sampling import added
 
 _KINDERMAN_MONAHAN = 4 * math.exp(-0.5) / math.sqrt(2.0)
 
@@ -89,3 +91,52 @@ def shuffle(source: Any, x: Any) -> None:
     for i in range(len(x) - 1, 0, -1):
         j = _below(source, i + 1)
         x[i], x[j] = x[j], x[i]
+
+
+def sample(source: Any, population: Any, k: Any) -> Any:
+    """Positions in the population. As in Python, a small one is a pool; a large one may repeat."""
+    count = len(population)
+    if not 0 <= k <= count:
+        raise ValueError("Sample larger than population or is negative")
+    picks, room = np.empty(k, np.int64), 0 if k <= 5 else 4
+    while 0 < room < 3 * k:
+        room *= 4
+    is_pool = count <= 21 + room
+    others = np.empty(count if is_pool else 2 * k + 1, np.int64)
+    for i in range(len(others)):
+        others[i] = i if is_pool else -1
+    for i in range(k):
+        while True:
+            at = np.int64(_below(source, count - i if is_pool else count))
+            if is_pool or added(others, at):
+                break
+        picks[i] = others[at] if is_pool else at
+        if is_pool:
+            others[at] = others[count - i - 1]
+    return picks
+
+
+def choices(source: Any, population: Any, weights: Any = None, *, cum_weights: Any = None, k: Any = 1) -> Any:
+    """Positions in the population."""
+    count, picks = len(population), np.empty(max(k, 0), np.int64)
+    if weights is None and cum_weights is None:
+        for i in range(k):
+            picks[i] = math.floor(random(source) * count)
+            if not count:
+                raise IndexError("Cannot choose from an empty sequence")
+        return picks
+    if weights is not None and cum_weights is not None:
+        raise TypeError("Cannot specify both weights and cumulative weights")
+    given = np.asarray(cum_weights if weights is None else weights)
+    if len(given) != count:
+        raise ValueError("The number of weights does not match the population")
+    if not count:
+        raise IndexError("Cannot choose from an empty sequence")
+    steps = bits.stored(given + 0.0)
+    for i in range(1, 0 if weights is None else count):
+        steps[i] += steps[i - 1]
+    if not 0 < steps[count - 1] < math.inf:
+        raise ValueError("Total of weights must be finite, and greater than zero")
+    for i in range(k):
+        picks[i] = bisect.bisect_right(steps, random(source) * steps[count - 1], 0, count - 1)
+    return picks

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from surefold.library.draws.bits import exp, fraction, in_numpy, log, mul_add, power, tick, ziggurat
+from surefold.library.draws.bits import exp, fraction, in_libm, in_numpy, log, mul_add, power, tick, ziggurat
 from surefold.library.numbers import random as counted
 
 _LOG_4, _SQUEEZE = math.log(4.0), 1.0 + math.log(4.5)
-_BINOMIAL_WORDS = 18  # Room for NumPy's `binomial_t`.
+BINOMIAL_WORDS = 18  # Room for NumPy's `binomial_t`.
 
 
 def uniform(source: Any, low: Any, high: Any) -> Any:
@@ -70,6 +70,53 @@ def laplace(source: Any, loc: Any, scale: Any) -> Any:
     if source.style != "stream":
         return in_numpy("random_laplace", np.float64, source, loc, scale)
     return loc + scale * (exponential(source, 1.0) - exponential(source, 1.0))
+
+
+def logistic(source: Any, loc: Any, scale: Any) -> Any:
+    if source.style != "stream":
+        return in_numpy("random_logistic", np.float64, source, loc, scale)
+    return loc + scale * np.log(exponential(source, 1.0) / exponential(source, 1.0))
+
+
+def gumbel(source: Any, loc: Any, scale: Any) -> Any:
+    if source.style != "stream":
+        return in_numpy("random_gumbel", np.float64, source, loc, scale)
+    return loc - scale * np.log(exponential(source, 1.0))
+
+
+def triangular(source: Any, left: Any, mode: Any, right: Any) -> Any:
+    if source.style != "stream":
+        return in_numpy("random_triangular", np.float64, source, left, mode, right)
+    u, base = fraction(source), right - left
+    if u * base <= mode - left:
+        return left + np.sqrt(u * (mode - left) * base)
+    return right - np.sqrt((1.0 - u) * (right - mode) * base)
+
+
+def _old_exponential(source: Any) -> Any:
+    """The one inside a RandomState's `rayleigh` and `geometric`."""
+    return -in_libm("log1p", -fraction(source)) if source.style == "RandomState" else exponential(source, 1.0)
+
+
+def rayleigh(source: Any, scale: Any) -> Any:
+    return scale * np.sqrt(2.0 * _old_exponential(source))
+
+
+def geometric(source: Any, p: Any) -> Any:
+    if source.style == "Generator":
+        return in_numpy("random_geometric", np.int64, source, p)
+    if p < 1 / 3:
+        rate = np.log1p(-p) if source.style == "stream" else log(source, 1.0 - p)
+        return np.int64(np.ceil(-_old_exponential(source) / rate))
+    count, mass, total, u = np.int64(1), p, p, fraction(source)
+    while u > total:
+        mass = mass * (1.0 - p)
+        count, total = count + 1, total + mass
+    return count
+
+
+def negative_binomial(source: Any, n: Any, p: Any) -> Any:
+    return poisson(source, gamma(source, n, (1.0 - p) / p))
 
 
 def gamma(source: Any, shape: Any, scale: Any) -> Any:
@@ -201,7 +248,7 @@ def _large_poisson(source: Any, lam: Any) -> Any:
 
 def binomial(source: Any, n: Any, p: Any) -> Any:
     if source.style == "Generator":
-        return in_numpy("random_binomial", np.int64, source, p, n, np.zeros(_BINOMIAL_WORDS))
+        return in_numpy("random_binomial", np.int64, source, p, n, np.zeros(BINOMIAL_WORDS))
     chance = p if p <= 0.5 else 1.0 - p
     if source.style == "Numba" and chance == 0:
         count = np.int64(0)
@@ -210,7 +257,7 @@ def binomial(source: Any, n: Any, p: Any) -> Any:
     elif source.style == "stream":
         count = _large_binomial(source, n, chance)
     else:  # A Generator's method for so large a mean is the old one.
-        count = in_numpy("random_binomial", np.int64, source, chance, n, np.zeros(_BINOMIAL_WORDS))
+        count = in_numpy("random_binomial", np.int64, source, chance, n, np.zeros(BINOMIAL_WORDS))
     return count if p <= 0.5 else n - count
 
 

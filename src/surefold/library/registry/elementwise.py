@@ -106,6 +106,12 @@ ENTRIES = [
         "np.maximum, vec; np.add, mat, 1; np.multiply, mat; np.logical_or, vec; np.subtract, mat;np.add, num",
     ),
     _of_ufuncs(
+        "reduceat",
+        "ufunc array indices / axis -dtype -out",
+        "np.add, vec, counts; np.maximum, mat, [0, 2, 1], 1; np.add, mat, [0, 1]; np.subtract, few, [-1]",
+        arrays="array indices",
+    ),
+    _of_ufuncs(
         "outer", "ufunc A B / -out -where -dtype", "np.add, row, col; np.less, mat, few; np.add, few, 1"
     ),
     _of_ufuncs(

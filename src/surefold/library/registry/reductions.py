@@ -96,6 +96,17 @@ ENTRIES = [
     _quantile("nanquantile", 1, _METHODS[1:2]),
     _quantile("nanpercentile", 100, _METHODS[2:4]),
     Entry(
+        "histogram2d",
+        "ranks.histogram2d",
+        "x y bins range density weights",
+        "vec, vec2; vec, reals, (2, 3), ((-2, 3), (0, 1)); vec, vec2, 3, density=True; vec, few;"
+        "vec, vec2, (knots, 2), weights=reals",
+        arrays="x y weights",
+        kinds="iuf",
+        compare="close",
+        view=True,
+    ),
+    Entry(
         "histogram",
         "ranks.histogram",
         "a bins range density weights",
