@@ -1,4 +1,4 @@
-"""Programs on lists, dicts, sets, heaps and strings, each from one source that Surefold and Numba both compile."""
+"""Programs on containers and strings, each from one source that Surefold and Numba both compile."""
 
 import functools
 import heapq

@@ -72,8 +72,20 @@ def _occurs_at(points: Any, start: int, wanted: Any) -> Any:
 
 
 def _search(points: Any, wanted: Any, start: int, stop: int) -> int:
-    for at in range(start, stop - len(wanted) + 1):
-        if _occurs_at(points, at, wanted):
+    if not len(wanted):
+        return where(start <= stop, start, -1)
+    end = stop - len(wanted) + 1
+    while (at := _candidate(points, wanted, start, end)) >= 0 and not _occurs_at(points, at, wanted):
+        start = at + 1
+    return at
+
+
+def _candidate(points: Any, wanted: Any, start: int, end: int) -> int:
+    """Where three of the letters next match. Even in DNA that is rare, so the branch is predicted."""
+    middle, last = len(wanted) // 2, len(wanted) - 1
+    a, b, c = wanted[0], wanted[middle], wanted[last]
+    for at in range(start, end):
+        if (points[at] == a) & (points[at + middle] == b) & (points[at + last] == c):
             return at
     return -1
 
