@@ -23,6 +23,7 @@ _SCALAR = {
         "optimise_nests",
         "sink_scratch_arrays",
         "trust_counters",
+        "tabulate",
         "compare_logarithms",
         "drop_repeated_tests",
     },

@@ -101,3 +101,17 @@ def scaled(x, r):
 def test_constants_give_an_integer_no_more_room(function, second):
     with using(optimise=False), pytest.raises(OverflowError):
         sf.kernel(function)(np.full((4096, 2), 2**62), second)
+
+
+def smoothed(x, width):
+    out = np.zeros(len(x))
+    for i in range(len(x) - 41):
+        for k in range(-20, 21):
+            out[i] += np.exp(-k * k / width) * x[i + k]
+    return out
+
+
+def test_a_windows_weights_are_computed_once():
+    kernel, x = sf.kernel(smoothed), POINTS[:100, 0] * 0.5
+    assert "inlined" not in kernel.explain(x, 9.0).ir()
+    np.testing.assert_allclose(kernel(x, 9.0), smoothed(x, 9.0), rtol=1e-14)

@@ -33,6 +33,7 @@ _MOST_SKIPPED = 4
 _LOOP_OVERHEAD = 2
 _BRANCH = 6  # With its share of mispredictions.
 _EXIT_BRANCH = 2  # A branch that is seldom taken twice.
+_STORE_ACROSS_ROWS = 8  # In an inner loop, each lane writes a row of its own, and so no two stores merge.
 _DEPENDENT_LOAD = 40
 _FLOAT_LATENCY = 9  # A float operation that the next must wait for.
 
@@ -259,7 +260,9 @@ class VectorCost:
                 return registers * (3 if needs_no_mask(op) and code == "store" else 1)
             if unmasked and code == "load" and takes_every(op, uniformity):
                 return 2 * registers * takes_every(op, uniformity)
-            return lanes * (1.5 if unmasked and uniformity.varying.isdisjoint(indices(op)) else 3)
+            if not (unmasked and uniformity.varying.isdisjoint(indices(op))):
+                return lanes * 3
+            return lanes * (_STORE_ACROSS_ROWS if code == "store" and uniformity.depths[op] else 1.5)
         if code == "column_item":
             return (
                 registers * op.attr.words

@@ -23,6 +23,7 @@ from surefold.transforms.loops.reduction_fusion import fuse_reductions
 from surefold.transforms.loops.reductions import recognise_folds
 from surefold.transforms.loops.specialisation import specialise
 from surefold.transforms.loops.state_promotion import promote_state
+from surefold.transforms.loops.tabulation import tabulate
 from surefold.transforms.loops.versioning import version_loops
 from surefold.transforms.nests.optimiser import optimise_nests
 from surefold.transforms.nests.stages.groups import run_stages_together
@@ -143,6 +144,7 @@ PASSES: tuple[Pass[Compilation], ...] = (
     _SIMPLIFY_LATE,
     _on_body("count_ones", recognise_popcounts, needs=Has.REDUCTIONS, breaks=Has.RANGES, only="cpu"),
     _PRUNE,
+    _on_body("tabulate", tabulate, needs=Has.RANGES | Has.VERDICTS, breaks=Has.RANGES, only="cpu"),
     _SIMPLIFY_LATE,
     _DISSOLVE,
     _on_body(

@@ -88,4 +88,16 @@ def acceptances(w):
     w.say("return x, count")
 
 
-SHAPES = {short_loops: 2, data_branches: 3, windows: 2, acceptances: 1}
+def weights(w):
+    """A function of a window's offsets, which a test may keep from overflowing."""
+    radius = w.pick("4", "5", "p")
+    terms = ("j * j + k * k", "j * m - k", "k + i", f"k * {2**61} * (j + 1)", "abs(k) / (m + 0.5)")
+    with w.loop("i", w.span("n"), parallel=0.2):
+        w.say(f"v = {w.zero}")
+        with w.loop("j", f"-{radius}, 2"), w.loop("k", f"-{radius}, {radius} + 1"):
+            w.say(*w.pick((), ("if abs(k) > 1 or j < -1: continue",)))
+            w.update("v", f"np.{w.pick('exp', 'cos')}(-0.1 * ({w.pick(*terms)})) * {w.read('i', 'k')}")
+        w.update(w.at("out", "i", w.pick("0", "1", "m")), "v")
+
+
+SHAPES = {short_loops: 2, data_branches: 3, windows: 1.5, acceptances: 1, weights: 1}

@@ -28,7 +28,8 @@ def find_column_loads(loop: For) -> dict[Op, Op]:
         moving = [
             pair for pair in zip(indices(load), strides(load.args[0]), strict=True) if pair[0] in inside
         ]
-        if len(moving) == 1 and len(indices(load)) > 1 and moving[0][0] is loop.index:
+        is_matrix = len(indices(load)) > 1 and all(index.code != "const" for index in indices(load))
+        if is_matrix and len(moving) == 1 and moving[0][0] is loop.index:
             found[load] = moving[0][1]
     return {load: stride for load, stride in found.items() if stride.code != "const"}
 

@@ -36,7 +36,7 @@ def specialise(body: Region, inputs: Inputs) -> None:
     sources = _sources(body, inputs)
     finder = _Finder(body, {op for op, source in sources.items() if 0 < _value(source) <= SMALL_EXTENT})
     finder.visit(body, is_nested=False)
-    inputs.could_specialise = bool(finder.loops) or any(map(_is_users, nests))
+    inputs.could_specialise = bool(finder.wanted) or any(map(_is_users, nests))
     if not (inputs.could_specialise and inputs.should_specialise):
         return
     placing = _behind_subscripts(body)
@@ -147,7 +147,9 @@ class _Finder:
         if not (self._small and isinstance(loop, For)):
             return False
         if (trips := constant_trips(loop)) is not None:
+            self._take_channels(loop, loop.index if trips <= SMALL_EXTENT else None)
             return trips <= SMALL_EXTENT
+        self._take_channels(loop, None)
         sources = [atom.source for atom in (self._unclamped(loop.stop) - self._unclamped(loop.start)).atoms]
         if not all(isinstance(op, Op) and op in self._small for op in sources):
             return False
@@ -167,6 +169,13 @@ class _Finder:
         if depth and (is_clamp or op.code in ("fit", "assume")):
             return self._unclamped(op.args[0], depth - 1)
         return self._forms.of(op)
+
+    def _take_channels(self, loop: For, index: Op | None) -> None:
+        """A last axis that constants index, as in `image[y, x, 0]`. Its length also sets a stride."""
+        for access in ops(loop.body, "load", "store") if loop.user else ():
+            for last, length in list(zip(indices(access), extents(access.args[0]), strict=True))[1:][-1:]:
+                if (last.code == "const" or last is index) and length in self._small:
+                    self.wanted[length] = None
 
     def _lengths_tested_in(self, loop: For) -> Iterator[Op]:
         """With these as constants too, its subscripts need no checks."""
