@@ -33,7 +33,7 @@ _MOST_SKIPPED = 4
 _LOOP_OVERHEAD = 2
 _BRANCH = 6  # With its share of mispredictions.
 _EXIT_BRANCH = 2  # A branch that is seldom taken twice.
-_STORE_ACROSS_ROWS = 8  # In an inner loop, each lane writes a row of its own, and so no two stores merge.
+_STORE_ACROSS_ROWS = 5  # In an inner loop, each lane writes a row of its own, and so no two stores merge.
 _DEPENDENT_LOAD = 40
 _FLOAT_LATENCY = 9  # A float operation that the next must wait for.
 

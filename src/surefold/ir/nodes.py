@@ -113,7 +113,7 @@ class Schedule:
     work: Op | None = None  # If threaded: its estimated nanoseconds, computed before the loop.
     lanes: Any = None  # A `transforms.vectorize.lane_count.Lanes`, if it has a vector form.
     cold: bool = False  # A quicker copy runs instead, unless a check is about to fail.
-    specialised: bool = False  # Its trips are constant only for the calls that this code serves.
+    keeps_name: bool = False  # Errors name it even if it unrolls, as they would in plainer code.
     ragged: bool = False  # In a vector form, the few trips that only some lanes take.
     lane_by_lane: bool = False  # In a vector form: if it is long, each lane runs it in lanes of its own.
 

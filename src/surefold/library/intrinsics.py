@@ -122,6 +122,7 @@ def specialised(length: int) -> int:
 
 def is_in_loop() -> bool:
     """A constant: whether the caller stands inside a loop."""
+    raise NotImplementedError
 
 
 def is_transpose(first: Any, second: Any) -> bool:

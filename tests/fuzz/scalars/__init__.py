@@ -13,6 +13,7 @@ __all__ = ["ROTATION", "examine", "generate", "places", "runs_for", "smaller", "
 def generate(seed):
     """Its first run has a small `p`, so that code is specialised on it, and one more run has the same."""
     case = cases.generate(seed, SHAPES)
+    case.fastmath = False  # The "python" device would judge it, and has other last bits for `np.exp`.
     for position in (0, -1):
         run = case.runs[position]
         case.runs[position] = run._replace(sizes=(*run.sizes[:2], 1 + seed % 7))

@@ -186,11 +186,14 @@ class Packer:
         self, kind: ObjectType, sizes: Words, rooms: Words, columns: dict[str, list[Words]]
     ) -> Words:
         """The addresses of objects with room for so many records. `columns` fill the first `sizes`."""
-        width = kind.shape.size
-        lengths = HEADER_WORDS + rooms * width
-        starts = np.cumsum(lengths) - rooms * width
-        buffer = np.zeros(int(lengths.sum()), np.int64)
-        buffer[starts - 2], buffer[starts - 1] = rooms * width * WORD, kind.shape.packed
+        width, is_single = kind.shape.size, len(rooms) == 1
+        words: Any = (
+            int(rooms[0]) * width if is_single else rooms * width
+        )  # An int costs far less than an array.
+        ends: Any = HEADER_WORDS + words if is_single else np.cumsum(HEADER_WORDS + words)
+        starts = ends - words
+        buffer = np.zeros(ends if is_single else int(ends[-1]), np.int64)
+        buffer[starts - 2], buffer[starts - 1] = words * WORD, kind.shape.packed
         records = spread(starts, sizes, width) if len(sizes) > 1 else None
         for name, words in columns.items():
             for place, column in zip(kind.places.get(name, ()), words, strict=False):
@@ -198,7 +201,7 @@ class Packer:
                     buffer[HEADER_WORDS + place :: width][: len(column)] = column
                 else:
                     buffer[records + place] = column
-        addresses: Words = address_of(buffer) + starts * WORD
+        addresses: Words = np.array(address_of(buffer) + starts * WORD, ndmin=1)
         self.buffers[int(addresses[0])] = buffer
         if kind.shape.references or kind.shape.addresses:
             self._roots.append(addresses)

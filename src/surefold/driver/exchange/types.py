@@ -1,5 +1,6 @@
 """The types that a specialisation exchanges, from the table that `frontend.heap.boundary` wrote."""
 
+import ctypes
 import json
 from types import SimpleNamespace
 from typing import Any
@@ -80,8 +81,13 @@ class Types:
         self.classes = {n: slots[n].value for n in named}
 
 
+_MEMORY = memoryview((ctypes.c_char * 2**62).from_address(1))  # All that a process could address.
+
+
 def window(address: int, shape: tuple[int, ...], dtype: Any = np.int64, **more: Any) -> Any:
     """An array over memory that it does not own. It keeps an `owner` alive."""
+    if not more:  # Several times quicker.
+        return np.ndarray(shape, dtype, _MEMORY, address - 1)
     interface = {
         "version": 3,
         "data": (address, bool(more.get("read_only"))),

@@ -46,7 +46,7 @@ def specialise(body: Region, inputs: Inputs) -> None:
     values = {op: _value(sources[op]) for op in finder.wanted}
     if values and _keeps_limits(body, values, finder.loops):
         for loop in finder.loops:
-            loop.schedule.specialised = True
+            loop.schedule.keeps_name = True
         substitute(body, {op: const(_pinned(inputs, *sources[op])) for op in finder.wanted})
         for late in (False, True):  # Trips become constant in the first round, and unroll in the second.
             simplify(body, late)

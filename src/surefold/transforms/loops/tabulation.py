@@ -59,6 +59,8 @@ def _tabulate(home: Region, outer: For, short: list[For], result: Op) -> bool:
     analyse(before.region)
     if may_fail(before.region):  # The table has entries that a test may have kept the loop from computing.
         return False
+    for loop in short:  # With less in them, they may now unroll.
+        loop.schedule.keeps_name = True
     insert_before(home, outer, before.region)
     reading = Builder(span=result.span)
     entry = reading.op("load", table, *(reading.op("sub", loop.index, loop.start) for loop in loops))

@@ -230,7 +230,7 @@ class _Simplifier(Builder):
         nodes = list(walk(loop.body))
         if loop.order is not Order.SERIAL and any(isinstance(node, For | Loop) for node in nodes):
             return False
-        size = _unrolled_size(loop) if loop.schedule.specialised else trips * len(nodes)
+        size = _unrolled_size(loop) if loop.schedule.keeps_name else trips * len(nodes)
         # Some folds go by the loop's positions; an allocation is freed when its iteration ends.
         return size <= _MOST_UNROLLED_NODES and not any(
             op.effects.allocates
@@ -243,11 +243,12 @@ class _Simplifier(Builder):
 
 def _trip(loop: For, index: int) -> Region:
     body = clone(loop.body, {loop.index: const(index)}, private_state(loop.body))
-    if loop.schedule.specialised and loop.name:  # Its errors say what the general code's do.
-        for op in (op for op in ops(body) if op.span):
-            span = UnrolledSpan(*op.span)
-            span.trips = (*getattr(op.span, "trips", ()), (loop.name, index))
-            op.span = span
+    if loop.schedule.keeps_name and loop.name:
+        for op in ops(body):
+            if op.span:
+                span = UnrolledSpan(*op.span)
+                span.trips = (*getattr(op.span, "trips", ()), (loop.name, index))
+                op.span = span
     return body
 
 

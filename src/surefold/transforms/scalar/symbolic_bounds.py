@@ -26,7 +26,7 @@ def settle_by_loop_bounds(body: Region) -> None:
 
 def _settled(forms: AffineForms, op: Op) -> Op | None:
     if op.code == "select" and op.args[0].code == "const":
-        return op.args[2 - op.args[0].attr]
+        return op.args[1 if op.args[0].attr else 2]
     # An operand that may overflow has to be computed.
     if op.code not in _DECIDABLE or not all(a.kind is Kind.INT and within(bounds(a), INT64) for a in op.args):
         return None
