@@ -26,14 +26,14 @@ def pytest_collection_modifyitems(config, items):
     if most := config.getoption("cases"):
         tests, rng = defaultdict(list), random.Random(0)
         for item in items:
-            tests[item.nodeid.partition("[")[0]].append(item)
+            tests[item.path, item.nodeid.partition("[")[0]].append(item)
         items[:] = [item for cases in tests.values() for item in rng.sample(cases, min(most, len(cases)))]
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
-    report = yield
+    report, title = (yield), f"{item.path.name}::{item.name}"
     for name, error, reason in KNOWN:
-        if report.failed and name in item.nodeid and error in str(call.excinfo and call.excinfo.value):
+        if report.failed and name in title and error in str(call.excinfo and call.excinfo.value):
             report.outcome, report.wasxfail = "skipped", reason
     return report

@@ -72,9 +72,9 @@ def item_of(form: Form) -> Item:
         return Item("constant", form.value.value)
     if isinstance(form.value, Constant) and any(form.value.value is kind for kind in FACTORIES.values()):
         return Item("builtin", form.value.value.__name__)
-    slot = form.value.slot if isinstance(form.value, Constant) else None
-    if slot and (isinstance(slot.value, enum.Enum) or slot.declaration):  # A guard tests its identity.
-        return Item("member", slot.number)
+    held = form.value.slot if isinstance(form.value, Constant) else None
+    if held and (isinstance(held.value, enum.Enum) or held.declaration):  # A guard tests its identity.
+        return Item("member", held.number)
     return Item("opaque", form.value)
 
 
