@@ -117,6 +117,15 @@ def best_cuts(a, b, out):
                 out[0, i] = out[0, j] + a[i, j]
 
 
+def test_a_regrouped_sum_keeps_its_bits_across_blocks():
+    fast = sf.kernel(gradient, fastmath=True).py_func
+    scalar, tiled = Variant(fast, "scalar"), Variant(fast, "tiled")
+    for rows in 255, 256, 777, 1300:
+        arrays = [np.random.default_rng(n).normal(size=(count, 19)) for n, count in enumerate((rows, 1, 1))]
+        assert difference(tiled.outcome(arrays, arrays), scalar.outcome(arrays, arrays), True) is None
+    assert "distributed over its statements" in tiled.changes
+
+
 def packed_into_a_sack(best, weights):
     for weight in weights:
         for room in range(len(best) - 1 - 20, 20, -1):

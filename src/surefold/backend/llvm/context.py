@@ -85,6 +85,7 @@ class Context:
         self._marks_lines = compiler_options.current().line_tables
         self.step: Step | None = None
         self.predicate: Value | None = None  # In scalar code, whether a branch-free arm is the one taken.
+        self.outer_divisions: set[Op] = set()  # Those that stand beside an inner loop.
         self.column_loads: dict[Op, Op] = {}  # Scalar loads to prefetch, with their strides.
         self.converted: list[If] = []  # Branches to predicate.
         self.histories: dict[If, Slot] = {}  # Of the branches that are being sampled.

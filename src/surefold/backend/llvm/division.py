@@ -59,6 +59,11 @@ def _divided(c: Context, op: Op, lanes: int, bits: int, by_negative: bool) -> Va
     largest = [width((0, max(-a.lo, a.hi))) for a in op.args]
     quotient = f.resize(_unsigned(f, size, by, *largest), bits, False)
     quotient = f.binary("xor", quotient, f.resize(negative, bits, True))
+    is_cpu = c.unit.processor.family != "plain"
+    if op in c.outer_divisions and divisor.code != "const" and (lanes, bits) == (0, 64) and is_cpu:
+        # LLVM hoists no address that it can trace to a division, and so computes it on each inner trip.
+        hidden = f.intrinsic("arithmetic.fence", f.cast("bitcast", quotient, "double"))
+        quotient = f.cast("bitcast", hidden, "i64")
     if op.code == "floordiv":
         return quotient
     return f.binary(

@@ -135,6 +135,10 @@ class _Scalar:
         self.nests = any(isinstance(node, For | Loop) for node in nodes) or any(ops(loop.body, "descend"))
         self.stretch = c.f.variable(constant(loop.schedule.lanes.granule if loop.schedule.lanes else 0))
         self._mark = iteration_mark(c, loop.body)
+        if self.nests:
+            c.outer_divisions.update(
+                n for n in loop.body if isinstance(n, Op) and n.code in ("floordiv", "mod")
+            )
         plain = not (self.nests or c.step or loop.schedule.lanes or loop.schedule.cold or self._mark)
         self._unrolls = plain and len(nodes) <= _MOST_UNROLLED and loop.index.hi - loop.index.lo > 4 * _COPIES
         is_hot = not (c.step or loop.schedule.cold) and c.unit.processor.family != "plain"

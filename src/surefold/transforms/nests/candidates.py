@@ -37,10 +37,10 @@ def candidates_for(
         return Candidates(found)
     ahead = [partial(sum_ahead, vectors)] * (has_idle_lanes and may_sum_ahead(loop))
     in_parts = [distribute] * ((contracts or has_idle_lanes) and not is_distributed and may_distribute(loop))
-    tolerant = [*in_parts * (not could_have_threads(loop)), *ahead]
+    tolerant: list[Callable[[Proposal], Region]] = [*in_parts * (not could_have_threads(loop)), *ahead]
     is_counted = find_counter(loop) is not None
     found += in_parts
-    found += [jam] * has_pivots(loop) + [rows_ahead] * may_run_rows_ahead(loop)
+    found += [jam] * has_pivots(loop) + [partial(rows_ahead, vectors)] * may_run_rows_ahead(loop)
     found += [around_shared_row] * (not is_in_task and shares_a_row(loop))
     found += [sink] * may_sink(loop) + [lift] * may_lift(loop, is_in_task)
     found += [jam] * (may_jam_a_nest(loop) and not has_pivots(loop))

@@ -30,6 +30,7 @@ from surefold.ir.walk import (
     written_memories,
 )
 from surefold.support import compiler_options
+from surefold.support.sum_tree import LEAF
 from surefold.support.system import cache_sizes
 from surefold.transforms.nests.building import NestBuilder, is_long, outer_folds
 from surefold.transforms.nests.contractions import may_hold_one
@@ -58,7 +59,7 @@ class _Part(NamedTuple):
 def may_distribute(loop: For) -> bool:
     """A quick look: whether a contraction shares its body, or a long sum runs in a loop that keeps order."""
     inner = inner_loops(loop)
-    if not (inner and is_long(loop)) or any(fold.by_position for fold in outer_folds(loop)):
+    if not (inner and is_long(loop)) or any(fold.operator == "prefix" for fold in outer_folds(loop)):
         return False
     if loop.verdict.scatters:
         return False
@@ -71,7 +72,7 @@ def _waits_for_a_sum(loop: For) -> bool:
     if not (is_long(loop) and is_innermost(loop)):
         return is_long(loop) and any(map(_waits_for_a_sum, inner_loops(loop)))
     return (
-        any(fold.operator == "ordered" for fold in outer_folds(loop))
+        any(fold.operator in ("ordered", "tree") for fold in outer_folds(loop))
         or any(cell.kind in FLOATS for cell in carried_cells(loop.body))
         or any(op.args[-1].kind in FLOATS and stays_in_place(op, loop) for op in ops(loop.body, "store"))
     )
@@ -110,7 +111,8 @@ def distribute(proposal: Proposal) -> Region:
                 made.name, place = loop.name, build.count("sub", made.index, begin, _MOST_TRIPS - 1)
                 own = {state: state for state in states(body) if state in lasting}
                 values = {loop.index: made.index}
-                expanded(build, body, values, kept, lambda state, at=place: (scratch[state], at), own)
+                places = {state: (buffer, place) for state, buffer in scratch.items()}
+                expanded(build, body, values, kept, places.__getitem__, own)
             for op in (op for op in memory_accesses(made.body) if op.args[0] in wider):
                 op.args = (wider[op.args[0]], place, *op.args[1:])
     proposal.unfinished = blocks
@@ -160,8 +162,9 @@ def _block_size(
     proposal: Proposal, build: NestBuilder, count: Op, shapes: dict[Op, list[Op]], are_tasks: bool
 ) -> Op:
     """Its scratch stays in the cache. A serial loop's is just long enough to repay threads."""
+    has_tree = any(fold.by_position for fold in outer_folds(proposal.loop))  # It is cut only between leaves.
     if compiler_options.current().tiny_tiles:
-        return const(_TINY_BLOCK)
+        return const(LEAF if has_tree else _TINY_BLOCK)
     row = const(1)
     for array, shape in shapes.items():
         size = const(item_size(array.attr.dtype))
@@ -175,7 +178,12 @@ def _block_size(
     most = build.op("min", build.op("max", most, _FEWEST_TRIPS), _MOST_TRIPS)
     blocks = build.pieces(count, most)
     blocks = build.rounded_up(blocks, build.workers()) if are_tasks else blocks
-    return build.count("min", build.rounded_up(build.pieces(count, blocks), 16), _MOST_TRIPS, _MOST_TRIPS)
+    return build.count(
+        "min",
+        build.rounded_up(build.pieces(count, blocks), LEAF if has_tree else 16),
+        _MOST_TRIPS,
+        _MOST_TRIPS,
+    )
 
 
 def _parts(loop: For, arrays: list[Op]) -> list[_Part]:

@@ -17,6 +17,7 @@ from dataclasses import replace
 
 from surefold.analysis.affine import AffineForms
 from surefold.analysis.arithmetic.terms import at_most, below
+from surefold.analysis.costs import Vectors
 from surefold.analysis.dependences.graph import Access, DependenceGraph
 from surefold.analysis.intervals import INT64
 from surefold.analysis.variance import forward_slice, pinned, recomputed
@@ -111,20 +112,17 @@ def jam(proposal: Proposal, around: Sequence[For] = (), adds_threads: bool = Tru
         raise CannotTransform
     is_triangle, is_flat = _slopes(loop, inner)[0] == 1, is_innermost(inner)
     if is_triangle:
-        proposal.trips(
-            *recomputed(proposal.build, loop, [inner.start, inner.stop], loop.start), _SHORTEST_SIDE
-        )
+        start, stop = recomputed(proposal.build, loop, [inner.start, inner.stop], loop.start)
+        proposal.trips(start, stop, _SHORTEST_SIDE)
     size = _TINY_BLOCK if compiler_options.current().tiny_tiles else _COPIES if is_flat else _PIVOTS
     rest = copy_of(loop)
     if is_flat:  # Its blocks must be whole.
         count = build.op("max", build.op("sub", loop.stop, loop.start), 0)
         filled = build.op("mul", build.op("floordiv", count, size), size)
         rest.start = loop.stop = build.index_of(loop, loop.start, filled)
-    place, lasting = loop.body.index(inner), carried_cells(loop.body)
-    parts = [loop.body[:place], [inner], loop.body[place + 1 :]]
-    ends = [inner.start, inner.stop]
-    whole = replace(loop, body=list(loop.body))
-    before, middle, after = separate(parts, written_memories(loop.body), most_recomputed=2)
+    lasting = carried_cells(loop.body)
+    whole, ends = replace(loop, body=list(loop.body)), [inner.start, inner.stop]
+    before, middle, after = _around(loop, inner, most_recomputed=2)
     front, changed = middle[:-1], changed_states(before + after)
     passed = [state for state in states(front + inner.body) if state in changed]
     if not all(isinstance(state, Cell) and can_be_stored(state) for state in passed):
@@ -177,6 +175,13 @@ def jam(proposal: Proposal, around: Sequence[For] = (), adds_threads: bool = Tru
     return build.region
 
 
+def _around(loop: For, inner: For, **limits: int) -> list[Region]:
+    """What comes before the inner loop, that loop, and what comes after, as separate parts."""
+    place = loop.body.index(inner)
+    parts: list[Region] = [loop.body[:place], [inner], loop.body[place + 1 :]]
+    return separate(parts, written_memories(loop.body), **limits)
+
+
 def _unroll(home: Region, loop: For, trips: int) -> None:
     """Each copy of a load then goes along one row, which the processor can fetch ahead."""
     build = NestBuilder(span=loop.span)
@@ -204,25 +209,21 @@ def may_run_rows_ahead(loop: For) -> bool:
     return not is_proved_parallel(inner) and _slopes(loop, inner) == (0, 1)
 
 
-def rows_ahead(proposal: Proposal) -> Region:
+def rows_ahead(vectors: Vectors, proposal: Proposal) -> Region:
     """A block's rows meet the rows of earlier blocks in parallel, and then each other in order."""
     loop, build = proposal.loop, NestBuilder(span=proposal.loop.span)
     if not (may_run_rows_ahead(loop) and (inner := _main_loop(loop))):
         raise CannotTransform
     proposal.trips(loop.start, loop.stop, _SHORTEST_SIDE // 2)
-    place, whole, ends = (
-        loop.body.index(inner),
-        replace(loop, body=list(loop.body)),
-        [inner.start, inner.stop],
-    )
-    parts = [loop.body[:place], [inner], loop.body[place + 1 :]]
-    before, middle, after = separate(parts, written_memories(loop.body))
+    whole, ends = replace(loop, body=list(loop.body)), [inner.start, inner.stop]
+    before, middle, after = _around(loop, inner)
     kept = shared_states([before, middle, after])
     if not {*carried_cells(inner.body), *outer_folds(inner)} <= {*kept}:
         raise CannotTransform
     if any(fold.by_position for fold in outer_folds(inner)):
         raise CannotTransform
-    size = build.count("min", build.op("mul", build.workers(), _ROWS_PER_WORKER), _MOST_ROWS, _MOST_ROWS)
+    each = _ROWS_PER_WORKER * min(2, vectors.bits // 128)  # So that they fill a step's lanes.
+    size = build.count("min", build.op("mul", build.workers(), each), _MOST_ROWS, _MOST_ROWS)
     size = const(_TINY_BLOCK) if compiler_options.current().tiny_tiles else size
     scratch = {state: build.scratch(state.kind, [_MOST_ROWS], zeroed=True) for state in kept}
 

@@ -1,4 +1,4 @@
-"""Loop distribution for a loop that must keep its order, and whose trips each wait for a long float sum.
+"""Loop distribution for a loop that must keep its order, and whose trips each wait for a longer float sum.
 
     for block in blocks:
         for j in block: the terms that no earlier trip of the block affects, in vector lanes
@@ -12,7 +12,7 @@ from dataclasses import replace
 from surefold.analysis.arithmetic.terms import at_most, below
 from surefold.analysis.costs import Vectors, constant_trips
 from surefold.analysis.dependences.graph import DependenceGraph
-from surefold.analysis.variance import backward_slice, pinned, recomputed
+from surefold.analysis.variance import backward_slice, from_index, pinned, recomputed
 from surefold.ir.nodes import Fold, For, If, Kind, Node, Op, Order, Region
 from surefold.ir.operations import FLOATS, extents, indices, item_size
 from surefold.ir.walk import (
@@ -50,7 +50,7 @@ def may_sum_ahead(loop: For) -> bool:
         return False
     depth = inner[0]
     is_short = any((constant_trips(each) or _FEWEST_TERMS) < _FEWEST_TERMS for each in (loop, depth))
-    if is_short or not all(isinstance(node, Op) for node in depth.body):
+    if is_short or depth.stop not in from_index(loop) or not all(isinstance(node, Op) for node in depth.body):
         return False
     updates = list(ops(depth.body, "fold", "set", "store"))
     return bool(updates) and all(_is_a_link(op, depth) for op in updates)
@@ -84,7 +84,7 @@ def sum_ahead(vectors: Vectors, proposal: Proposal) -> Region:
     alone.stop = common
     if may_fail([*before, depth]):
         raise CannotTransform
-    moves = _require_independence(loop, ahead, first, bound, before)
+    _require_independence(loop, ahead, first, bound, before)
 
     size = max(_BLOCK, vectors.bits // 8 // min(item_size(state.kind.value) for state in starts))
     size = _TINY_BLOCK if compiler_options.current().tiny_tiles else size
@@ -108,7 +108,7 @@ def sum_ahead(vectors: Vectors, proposal: Proposal) -> Region:
         place = build.count("sub", loop.index, begin, size - 1)
         for state, start in starts.items():
             start.args = (build.op("load", totals[state], place),)
-    loop.body[:] = resuming + [node for node in loop.body if moves or node is not depth]
+    loop.body[:0] = resuming
     remove_dead([loop], carried_cells(loop.body))
     return build.region
 
@@ -160,14 +160,14 @@ def _sums_alone(loop: For, before: Region, depth: For, starts: list[Op]) -> For:
     return made
 
 
-def _require_independence(loop: For, ahead: For, first: Op, bound: Region, before: Region) -> bool:
-    """No store may touch what a later trip of its block sums ahead. Says whether the sums grow longer."""
+def _require_independence(loop: For, ahead: For, first: Op, bound: Region, before: Region) -> None:
+    """The sums must grow longer, and no store may touch what a later trip of its block sums ahead."""
     rest, start = replace(loop, start=first), loop.start
     graph = DependenceGraph(
         [For(first, start, loop.stop, [*bound, early := replace(ahead, start=first), rest])]
     )
     growth = graph.forms.step(inner_loops(loop)[0].stop, rest)
-    if growth is None or growth < 0:
+    if growth is None or growth <= 0:
         raise CannotTransform
     writer, reader = graph.forms.of(loop.index), graph.forms.of(ahead.index)
     loads, soon = [each for each in graph.inside(early) if each.op.effects.reads_memory], set(ops(before))
@@ -175,4 +175,3 @@ def _require_independence(loop: For, ahead: For, first: Op, bound: Region, befor
         comes_first = (at_most if store.op in soon else below)(writer, reader)
         if any(graph.may_conflict(store, load, comes_first) for load in loads):
             raise CannotTransform
-    return growth > 0
