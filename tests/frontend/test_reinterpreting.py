@@ -33,6 +33,13 @@ def test_both_views_show_each_store(function):
     agree(function, np.arange(100.0))
 
 
+def test_the_python_device_refuses_a_view_outside_its_array():
+    windows = sf.kernel(lambda x, n: as_strided(x, (n,), (16,)).sum(), device="python")
+    assert windows(np.arange(6.0), 3) == 6
+    with pytest.raises(IndexError, match="reaches outside"):
+        windows(np.arange(6.0), 4)
+
+
 def test_a_view_stays_inside_its_array():
     windows, x = sf.kernel(lambda x, n, step: as_strided(x, (n,), (step,)).sum()), np.arange(6.0)
     assert (windows(x, 3, 16), windows(x[::-1], 2, -8), windows(x, 0, 800)) == (6, 9, 0)

@@ -159,15 +159,15 @@ class UnicodeCharSeq(CharSeq):
 
 
 class Bytes(Type):
-    pass
+    """Of `bytes`."""
 
 
 class SliceType(Type):
-    pass
+    """Of a slice, with or without a step."""
 
 
 class RangeType(Type):
-    pass
+    """Of a range."""
 
 
 class NumPyRandomGeneratorType(Type):

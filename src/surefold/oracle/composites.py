@@ -31,6 +31,16 @@ def _cumprod(x: Any, axis: Any = None, dtype: Any = None) -> Any:
     return result.over(np.moveaxis(result.data, 0, axis or 0))
 
 
+def _as_strided(x: Any, shape: Any = None, strides: Any = None, writeable: Any = True) -> Any:
+    given = (part if part is None else tuple(map(int, part)) for part in (shape, strides))
+    source = x.settled()
+    view = np.lib.stride_tricks.as_strided(source, *given, writeable=bool(writeable))  # type: ignore[call-overload]
+    (first, last), (low, high) = map(np.lib.array_utils.byte_bounds, (source, view))
+    if view.size and not (source.size and first <= low and high <= last):
+        raise IndexError("this as_strided view reaches outside its array")
+    return x.over(view)
+
+
 def _diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
     if n < 0:
         raise ValueError(f"the order of diff must not be negative, not {n}")
@@ -134,6 +144,7 @@ COMPOSITES: dict[Any, Function] = {
     np.trace: _trace,
     np.astype: lambda x, dtype, **options: x.astype(dtype, **options),
     np.ravel: lambda x, order="C": as_grid(x).ravel(order),
+    np.lib.stride_tricks.as_strided: _as_strided,
     np.reshape: lambda x, shape, **options: as_grid(x).reshape(shape, **options),
     np.transpose: lambda x, axes=None: x.transpose(axes),
 }

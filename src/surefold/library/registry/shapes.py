@@ -96,8 +96,7 @@ ENTRIES = [
         "lib.stride_tricks.as_strided",
         None,
         "x shape strides -subok writeable",
-        "few, (2, 2), few.strides * 2; mat, mat.T.shape, mat.T.strides;"
-        "few, (4,), (0,), writeable=False; cube",
+        "few, (2, 2), (0, 0); few, (4,), (0,), writeable=False; cube",  # These suit any layout.
         view=True,
     ),
     Entry(
