@@ -156,6 +156,7 @@ class Context(Builder):
         self.loop_path = [0]  # Which loop this is, within each enclosing one.
         self.loop_forms: dict[object, Any] = {}
         self.wrapping_text: set[ast.AST] = set()  # Every node of the `sf.wrapping` blocks seen so far.
+        self.raised_text: set[ast.AST | None] = set()  # What `raise` and `assert` give their exceptions.
         self.calls: list[Any] = []  # To the user's functions, in progress. See `control.recursion`.
         # See `control.handlers`. The last is the innermost, and no check gets past a None.
         self.handlers: list[Any] = []

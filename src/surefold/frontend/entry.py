@@ -22,7 +22,7 @@ from surefold.frontend.source.liveness import parameters
 from surefold.frontend.statements.calls import call, inline, unwrapped
 from surefold.frontend.statements.results import Results
 from surefold.frontend.unsupported import refuse_call
-from surefold.frontend.values.mixed import start_again_if_noticed
+from surefold.frontend.values.mixed import noticed_lessons, start_again_if_noticed
 from surefold.frontend.values.model import Constant, Function
 from surefold.frontend.values.objects import FROZEN, value_of
 from surefold.inputs.slots import Inputs
@@ -81,8 +81,8 @@ def translate(inputs: Inputs, associative: Associative, plain_fold: PlainFold) -
                 lessons |= as_arrays
             elif cx.has_conflict and cx.has_flags and not cx.flags_are_fixed:
                 lessons |= {FIXED_FLAGS}
-            elif cx.fallbacks - lessons:
-                lessons, refusal = lessons | cx.fallbacks, refusal or error
+            elif more := (cx.fallbacks | noticed_lessons(cx)) - lessons:
+                lessons, refusal = lessons | more, refusal or error
             elif cx.untyped_empty:
                 lessons |= {cx.untyped_empty}
             elif (again := (HELD_LISTS, len(inputs.slots))) not in lessons and boundary.could_hold(cx):

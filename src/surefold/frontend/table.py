@@ -34,7 +34,7 @@ class Closure(Local, Described):
     attributes: dict[str, Value] = field(default_factory=dict)
 
     def description(self) -> str:
-        return "a decorated function"
+        return "a wrapped function"
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -6,8 +6,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from surefold.frontend.context import Context
+from surefold.frontend.table import implements
 from surefold.frontend.values.descriptions import kind_name
-from surefold.frontend.values.model import Value
+from surefold.frontend.values.model import Constant, Value
+from surefold.support.diagnostics import named
 
 _OUTSIDE = "do that outside the kernel, and pass the result in"
 _RETURN_IT = "return the new value, or write it to an array"
@@ -36,9 +38,12 @@ _FUNCTIONS = {
     "nditer": "loop over x.flat, which is in C order, or over np.ndindex(x.shape) to write",
     "groupby": "loop over the items, and start a group wherever the key changes",
     "tee": "make a list of the items, and loop over it twice",
+    **dict.fromkeys(
+        ("mean", "fmean", "stdev", "pstdev", "variance", "pvariance"), "use np.mean, np.std or np.var"
+    ),
+    "merge": "use sorted() of all the items",
     "vectorize": "use sf.map",
     **dict.fromkeys(("breakpoint", "set_trace"), _DEBUG),
-    "partial": "use a lambda",
     "warn": "return a flag, and warn outside the kernel",
     **dict.fromkeys(
         ("get_num_threads", "get_thread_id"),
@@ -46,7 +51,18 @@ _FUNCTIONS = {
     ),
 }
 # Another package's function of the same name may do anything.
-_KNOWN_PACKAGES = ("", "builtins", "itertools", "functools", "warnings", "pdb", "numpy", "numba")
+_KNOWN_PACKAGES = (
+    "",
+    "builtins",
+    "itertools",
+    "functools",
+    "heapq",
+    "statistics",
+    "warnings",
+    "pdb",
+    "numpy",
+    "numba",
+)
 
 
 def refuse(cx: Context, node: Any) -> NoReturn:
@@ -78,3 +94,11 @@ def refuse_call(cx: Context, function: Value) -> NoReturn:
         cure = "use a dataclass or a plain class, or make it outside the kernel"
     label = name if module in ("builtins", "__main__", "") else f"{module}.{title}"
     raise cx.error(f"a kernel cannot call {label}", cure)
+
+
+# These are written in Python, but a refusal from inside them would not say what to do.
+for _name in (
+    "heapq.merge",
+    *(f"statistics.{name}" for name in ["mean", "fmean", "stdev", "pstdev", "variance", "pvariance"]),
+):
+    implements(_name)(lambda cx, *_, _name=_name, **__: refuse_call(cx, Constant(named(*_name.split(".")))))

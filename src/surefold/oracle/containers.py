@@ -102,7 +102,7 @@ class Container(Grid):
     def __getattribute__(self, name: str) -> Any:
         if name in _OWN or name.startswith("_"):
             return object.__getattribute__(self, name)
-        found = None if name in rules.PLAIN_MEMBERS else getattr(self.plain, name)
+        found = None if name in (*rules.PLAIN_MEMBERS, "iloc") else getattr(self.plain, name)
         if name != "to_numpy" and (isinstance(found, Cast) or not callable(found)):
             return rules.attribute(self.host, self, name, operator.attrgetter(name))
 

@@ -10,7 +10,7 @@ from surefold.library.arrays.reducing import in_dtype
 from surefold.library.registry.entry import Entry
 from surefold.library.registry.ufunc_loops import chosen_loop
 from surefold.oracle.grids import Cast, Grid, as_grid
-from surefold.oracle.objects import records
+from surefold.oracle.objects import columns, records
 from surefold.oracle.primitives import delivered
 from surefold.oracle.scalars import BOOL, INT64, PYTHON_NUMBERS, TYPES, UINT64, Function
 
@@ -23,6 +23,8 @@ def registered(entry: Entry, function: Function, carried_in: Callable[[Any], Any
     def call(*args: Any, **keywords: Any) -> Any:
         if any(map(records.is_structured, (*args, keywords.get("dtype")))):
             return records.called(entry.function, *args, **keywords)
+        if columns.has_times(args):
+            return function(*args, **keywords)
         given: dict[str, Any]
         given, extra = entry.bind(args, keywords, None)
         for position, name in enumerate(entry.parameters):

@@ -379,6 +379,7 @@ def _global_names(code: CodeType) -> set[str]:
 
 
 def _strings_in(code: CodeType) -> Iterator[str]:
+    yield from (f".{step.argval}" for step in dis.get_instructions(code) if step.opname == "LOAD_ATTR")
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _strings_in(constant)

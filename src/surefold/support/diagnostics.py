@@ -1,5 +1,6 @@
 """Shows a place in the user's source."""
 
+import itertools
 import linecache
 import re
 import string
@@ -18,6 +19,7 @@ NO_TEXT = -1  # The column of a span whose function has no source.
 # In a message, these start the arguments of an exception that was given more than one string.
 NUMBER_ARGUMENT, TEXT_ARGUMENT = "\x1e", "\x1f"
 
+LETTER_WORDS, WORD_LETTERS, LETTER_BITS = 6, 3, 21  # How an exception carries the start of a string.
 _FORMATTER = string.Formatter()
 _CONTEXT_LINES = 6  # A listing leaves out longer runs of lines that have no note.
 
@@ -134,6 +136,10 @@ class _NumpyInteger(int):
 
 
 def _number(dtype: str, values: Iterator[Any]) -> Any:
+    if dtype == "letters":
+        length, *words = itertools.islice(values, 1 + LETTER_WORDS)
+        points = [word >> LETTER_BITS * k & 2**LETTER_BITS - 1 for word in words for k in range(WORD_LETTERS)]
+        return "".join(map(chr, points[:length])) + "..." * (length > len(points))
     value: Any = complex(next(values), next(values)) if dtype.startswith("complex") else next(values)
     if dtype == "letter":
         return chr(value)
@@ -158,7 +164,9 @@ def arguments_of(template: str, values: Sequence[Any]) -> list[Any]:
     for mark, piece in re.findall(f"(.)([^{NUMBER_ARGUMENT}{TEXT_ARGUMENT}]*)", template):
         fields = [field for _, field, *_ in _FORMATTER.parse(piece) if field is not None]
         found.append(rest[0] if mark == NUMBER_ARGUMENT else formatted(piece, rest))
-        del rest[: sum(1 + field.startswith("complex") for field in fields)]
+        del rest[
+            : sum(1 + field.startswith("complex") + LETTER_WORDS * (field == "letters") for field in fields)
+        ]
     return found
 
 

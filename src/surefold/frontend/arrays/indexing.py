@@ -27,7 +27,7 @@ from surefold.frontend.arrays.elements import (
 from surefold.frontend.arrays.orders import ordered_by, unordered
 from surefold.frontend.arrays.reshaping import as_copy, flattened
 from surefold.frontend.context import CompileIndexError, Context
-from surefold.frontend.values.conversions import INTEGER, category, convert, integer_of
+from surefold.frontend.values.conversions import INTEGER, category, convert, integer_of, unmixed
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     NONE,
@@ -141,7 +141,8 @@ def _given(index: Value) -> tuple[Value, ...]:
 
 def _items(cx: Context, array: Array, index: Value, name: str) -> list[Value]:
     """One item for each axis, or for several if it is a mask, and None for each new axis."""
-    items = [array_of(cx, item) if isinstance(item, Selection | Tuple) else item for item in _given(index)]
+    given = _given(index) if cx.trusted else [unmixed(cx, item) for item in _given(index)]
+    items = [array_of(cx, item) if isinstance(item, Selection | Tuple) else item for item in given]
     spare = array.rank - sum(map(_axes_taken, items))
     dots = [k for k, item in enumerate(items) if _is_ellipsis(item)]
     if spare < 0 or len(dots) > 1:

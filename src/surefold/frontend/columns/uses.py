@@ -122,7 +122,7 @@ def attribute(cx: Context, value: Table | Column | Element, name: str) -> Value:
     if name == "shape":
         return _shape(cx, value)
     if isinstance(value, Column) and value.is_numpys:
-        if name in ("view", "copy"):
+        if name in ("view", "copy", "astype", "min", "max"):
             return Method(value, name)
         if name in ("dtype", "size", "ndim"):
             return (
@@ -130,6 +130,13 @@ def attribute(cx: Context, value: Table | Column | Element, name: str) -> Value:
                 if name == "dtype"
                 else cx.call(Constant(getattr), value.keys, Constant(name))
             )
+    if (
+        isinstance(value, Table)
+        and name in value.slot.value.names
+        and not hasattr(type(value.slot.value.source), name)
+        and part(cx, value.slot, "library").value == "pandas"
+    ):
+        return subscript(cx, value, Constant(name), value.name)
     cure = f"write {value.name}[{name!r}] for a column" if isinstance(value, Table) else Column.cure
     raise cx.error(f"a kernel cannot use .{name} of {kind_name(value)}", cure)
 
@@ -148,6 +155,8 @@ def called(cx: Context, function: Value, args: list[Value], keywords: dict[str, 
     if isinstance(function, Method) and isinstance(column := function.receiver, Column):
         if function.name == "copy":
             return with_keys(cx, column, cx.call(Method(column.keys, "copy"), *args, **keywords))
+        if function.name != "view":
+            return cx.library(f"over_columns.{function.name}_of_times", column, *args, **keywords)
         if keywords or [dtype_named(cx, each) for each in args] != ["int64"]:
             raise cx.error("a kernel can view times only as their ticks", "write .view(np.int64)")
         return column.keys
@@ -162,6 +171,12 @@ def called(cx: Context, function: Value, args: list[Value], keywords: dict[str, 
     first = args[0]
     if thing is len and isinstance(first, Table | Column):
         return _shape(cx, first).items[0]
+    if (
+        isinstance(first, Column)
+        and first.is_numpys
+        and any(thing is each for each in (np.min, np.max, np.diff))
+    ):
+        return cx.library(f"over_columns.{thing.__name__}_of_times", *args, **keywords)  # type: ignore[union-attr]
     if isinstance(first, Column) and first.dtype is not None and len(args) + len(keywords) == 1:
         if thing is np.empty_like or thing is np.zeros_like:
             return times(array_of(cx, evaluated(cx, cx.call(function, first.keys))), first.dtype)

@@ -16,7 +16,7 @@ from surefold.frontend.statements.loops import sample
 from surefold.frontend.statements.merges import branch
 from surefold.frontend.table import implements, library_rule
 from surefold.frontend.values.classes import own_function
-from surefold.frontend.values.conversions import integer_of, unknown
+from surefold.frontend.values.conversions import integer_of, number_of, unknown
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     NONE,
@@ -216,9 +216,12 @@ def _reduce(cx: Context, function: Value, values: Value, initial: Value = ABSENT
     return cx.library("iterables.folded", function, values, initial)
 
 
-@_makes(itertools.count)
-def _count(cx: Context, start: Value = _ZERO) -> Counted:
-    return Counted(integer_of(cx, start, "the start of count"), const(INT64[1]), integer)
+@implements(itertools.count)
+def _count(cx: Context, /, start: Value = _ZERO, step: Value = _ONE) -> Value:
+    first = number_of(cx, start, "the start of count")
+    if step is not _ONE or first.dtype[0] not in "iu":
+        return cx.library("streams.stepping", first, number_of(cx, step, "the step of count"))
+    return iterator(cx, Counted(integer_of(cx, first), const(INT64[1]), integer), itertools.count)
 
 
 @implements(itertools.islice)

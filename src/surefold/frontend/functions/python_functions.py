@@ -43,6 +43,7 @@ from surefold.frontend.values.model import (
     Array,
     Complex,
     Constant,
+    Container,
     Counted,
     Generator,
     Instance,
@@ -58,10 +59,10 @@ from surefold.frontend.values.model import (
     boolean,
     integer,
 )
-from surefold.frontend.values.objects import ABSENT, constant_of, literal
+from surefold.frontend.values.objects import ABSENT, can_pin, constant_of, literal
 from surefold.frontend.values.operators import truth
 from surefold.frontend.values.python_types import is_string
-from surefold.frontend.values.text import text_of
+from surefold.frontend.values.text import spec_of, text_of
 from surefold.frontend.values.unpacking import by_length, items_of, length, opened
 from surefold.ir.nodes import Kind, Op, Order
 from surefold.ir.operations import FLOATS, is_const
@@ -129,7 +130,9 @@ def _tuple(cx: Context, iterable: Value = Tuple(()), /) -> Value:  # noqa: B008
         items = opened(cx, iterable)
         return unrolled(cx, items) if isinstance(items, Generator) else Tuple(items_of(cx, items))
 
-    if is_builtin(iterable) or isinstance(iterable, String):
+    array = iterable.array if isinstance(iterable, Container) else iterable
+    is_long = isinstance(array, Array) and array.rank and not can_pin(cx, array.shape[0]) and cx.means_python
+    if is_builtin(iterable) or isinstance(iterable, String) or is_long:
         return iterable if is_held_tuple(iterable) else cx.library("tuples.made", iterable)
     return by_length(cx, known, lambda: cx.library("tuples.made", iterable))
 
@@ -194,8 +197,9 @@ implements(math.ceil)(_whole("ceil"))
 implements(operator.index)(lambda cx, value: integer(integer_of(cx, value, "the argument")))
 implements(bool, operator.truth)(lambda cx, value=_ZERO: boolean(truth(cx, value)))
 implements(operator.not_)(lambda cx, value: boolean(cx.op("not", truth(cx, value))))
+implements(operator.contains)(lambda cx, items, item: boolean(operators.contains(cx, items, item)))
 implements(operator.getitem)(lambda cx, base, index: subscripts.subscript(cx, base, index, "the array"))
-implements(format)(lambda cx, value, spec=_EMPTY: _string(text_of(cx, value, constant_of(cx, spec), None)))
+implements(format)(lambda cx, value, spec=_EMPTY: _string(text_of(cx, value, spec_of(cx, spec), None)))
 implements(repr)(lambda cx, value: _string(text_of(cx, value, conversion="r")))
 method("bit_count")(lambda cx, value: python_number(cx, LOWERINGS["bitwise_count"](cx, number_of(cx, value))))
 method("bit_length")(library_rule("scalars.bit_length"))

@@ -12,9 +12,20 @@ from surefold.frontend.values import mixed
 from surefold.frontend.values.attributes import attribute
 from surefold.frontend.values.classes import class_of, class_value, is_instance
 from surefold.frontend.values.descriptions import kind_name
-from surefold.frontend.values.model import UNBOUND, Constant, Maybe, Scalar, Value, boolean
+from surefold.frontend.values.model import (
+    UNBOUND,
+    Array,
+    Constant,
+    Maybe,
+    Number,
+    Reference,
+    Scalar,
+    Tuple,
+    Value,
+    boolean,
+)
 from surefold.frontend.values.objects import ABSENT, constant_of
-from surefold.frontend.values.python_types import definer
+from surefold.frontend.values.python_types import definer, package_of
 
 implements(callable)(lambda cx, value: boolean(definer(class_of(cx, value), "__call__") is not None))
 
@@ -75,6 +86,9 @@ def _getattr(cx: Context, value: Value, name: Value, default: Value = ABSENT, /)
 
 @implements(hasattr)
 def _hasattr(cx: Context, value: Value, name: Value, /) -> Value:
+    is_plain = isinstance(value, Array | Number | Tuple | Reference) and not _depends_on_path(cx, value)
+    if is_plain and package_of(kind := class_of(cx, value)) in ("builtins", "numpy"):
+        return boolean(definer(kind, _attribute_name(cx, name)) is not None)
     found = _stored_attribute(cx, value, name)
     is_uncertain = isinstance(found, Maybe) and found.absent is UNBOUND
     return boolean(

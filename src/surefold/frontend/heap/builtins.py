@@ -49,7 +49,8 @@ from surefold.library.python import Storage
 from surefold.support import typed_containers
 from surefold.support.abi import MAX_EXTENT
 
-importlib.import_module("surefold.frontend.statements.displays")  # It adds their syntax.
+for _module in ("displays", "f_strings"):
+    importlib.import_module(f"surefold.frontend.statements.{_module}")  # Each adds its syntax.
 
 for _maker, _name in {
     list: "lists.made",
@@ -68,6 +69,7 @@ for _maker, _name in {
     hex: "numerals.hexadecimal",
     str.maketrans: "strings.translation",
     operator.itemgetter: "ordering.item_getter",
+    operator.attrgetter: "ordering.attribute_getter",
     heapq.nsmallest: "ordering.nsmallest",
     heapq.nlargest: "ordering.nlargest",
     bisect.bisect_left: "ordering.bisect_left",

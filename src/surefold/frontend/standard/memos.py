@@ -1,9 +1,10 @@
-"""`functools.lru_cache` and `functools.cache`. A kernel's table lasts no longer than its call."""
+"""`partial`, `lru_cache` and `cache` of `functools`. A kernel's table lasts no longer than its call."""
 
 import functools
 from collections.abc import Callable, Sequence
 
 from surefold.analysis.aliases import roots
+from surefold.frontend.arrays.elements import evaluated
 from surefold.frontend.context import Context
 from surefold.frontend.heap.methods import invoke
 from surefold.frontend.source.liveness import yields
@@ -61,6 +62,15 @@ def _plain_function(cx: Context, function: Value) -> Function:
             f"a kernel cannot cache {kind_name(function)}", "cache a plain function, not a generator"
         )
     return function
+
+
+@implements(functools.partial)
+def _partial(cx: Context, function: Value, /, *first: Value, **named: Value) -> Value:
+    earlier, given = (
+        [evaluated(cx, value) for value in first],
+        {k: evaluated(cx, v) for k, v in named.items()},
+    )
+    return Closure(lambda cx, /, *args, **keywords: cx.call(function, *earlier, *args, **given | keywords))
 
 
 def _require_untyped(cx: Context, typed: object) -> None:

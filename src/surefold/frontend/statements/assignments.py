@@ -26,7 +26,7 @@ from surefold.frontend.context import CompileValueError, Context
 from surefold.frontend.declared import expressions as declared
 from surefold.frontend.declared.signatures import variable
 from surefold.frontend.heap import uses
-from surefold.frontend.heap.methods import is_builtin, method_of
+from surefold.frontend.heap.methods import is_builtin, is_held_tuple, method_of
 from surefold.frontend.heap.objects import is_light_list, require_on_heap, set_field
 from surefold.frontend.instances import members, outside
 from surefold.frontend.statements.cases import each_case, keep_apart, present
@@ -154,6 +154,8 @@ def _store(cx: Context, base: Value, index: Value, value: Value, name: str) -> N
     if _is_container(cx, base, "__setitem__"):
         special_method(cx, "__setitem__", base, index, value)
         return
+    if isinstance(base, Records) and is_held_tuple(value):
+        raise cx.error("the length of a tuple that fills a record must be a constant", "unpack it")
     index, value = (
         uses.as_index(cx, base, index),
         uses.as_arrays(cx, present(cx, value, "the value", splits=True)),
@@ -233,6 +235,8 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
     def combined(old: Value) -> Value:
         if is_light_list(old) and not cx.trusted:
             require_on_heap(cx, old)
+        if isinstance(old, Column):
+            raise cx.error(f"a kernel cannot update {kind_name(old)} in place", "write `a[...] = a + b`")
         held = hold(cx, old)
         operand, *factors = evaluate_term(cx, node.value)
         operands.append(given := operand)
@@ -244,7 +248,9 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
         name = operators.name_of(type(node.op))
         own = None if _yields_to(cx, old, name, operand) else special_method(cx, f"__i{name}__", old, operand)
         left = release(cx, held)
-        new = own or declared.apply(type(node.op), cx, left, operand, in_place=True)
+        are_masks = isinstance(old, Array) and old.dtype == getattr(operand, "dtype", None) == "bool"
+        syntax = ast.BitOr if are_masks and isinstance(node.op, ast.Add) else type(node.op)
+        new = own or declared.apply(syntax, cx, left, operand, in_place=True)
         new = fastmath.rewritten(cx, node, new, left, given, *factors)
         if isinstance(old, Container) and not rules.updates_in_place(
             containers.Compiler(cx), name, old, operand, new
@@ -287,16 +293,17 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
         with cx.at(None if cx.trusted else cx.frame.span(target)):
             base, index = base_and_index(cx, target)
             if isinstance(base, Column) or _is_container(cx, base, "__setitem__"):
-                old = present(cx, subscripts.subscript(cx, base, index, name), f"the item of {name}")
-                if isinstance(old, View):
-                    assign(cx, old, combined(old))
-                return _store(cx, base, index, old if isinstance(old, View) else combined(old), name)
+                old = present(
+                    cx, subscripts.subscript(cx, base, index, name), f"the item of {name}", splits=True
+                )
+                each_case(cx, [old], lambda case: _store(cx, base, index, updated(case), name))
+                return None
             if isinstance(base, Records):
                 base, index = records.target(cx, base, index)
                 index = Tuple(()) if isinstance(base, View) and not base.rank else index
             if isinstance(base, Container):
                 return _store(cx, base, index, combined(subscripts.subscript(cx, base, index, name)), name)
-            array, index = _place(cx, base), containers.as_array(cx, uses.as_arrays(cx, index))
+            array, index = _place(cx, base), containers.as_array(cx, uses.as_index(cx, base, index))
             at = element_position(cx, array, index, name)
             old = get_item(cx, array, index, name) if at is None else element(cx, array, at)
         if at is not None:

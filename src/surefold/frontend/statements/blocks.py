@@ -29,7 +29,7 @@ from surefold.frontend.values import state
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import FALSE, NONE, UNBOUND, Constant, Raised, Scalar, Text, Value
 from surefold.frontend.values.objects import constant_of
-from surefold.frontend.values.text import joined, text_of, verbatim
+from surefold.frontend.values.text import joined, message_of, text_of, verbatim
 from surefold.ir.nodes import Op
 from surefold.language.wrapping import wrapping
 
@@ -114,6 +114,7 @@ def _return(cx: Context, node: ast.Return) -> None:
 def _raise(cx: Context, node: ast.Raise) -> None:
     if node.exc is None and not cx.caught:
         raise cx.error("there is no exception to raise again", "name one, as in raise ValueError(...)")
+    cx.raised_text.update(node.exc.args if isinstance(node.exc, ast.Call) else ())
     raised = evaluate(cx, node.exc) if node.exc else cx.caught[-1]
     if node.cause and (cause := evaluate(cx, node.cause)) is not NONE and not isinstance(cause, Failure):
         raise cx.error("a kernel cannot give an exception a cause", "drop the `from`")
@@ -140,7 +141,8 @@ def _require(cx: Context, node: ast.Assert, holds: Op) -> None:
         cx.require(test, "assert", "AssertionError", message.template, *message.values)
 
     def message() -> Text:
-        return text_of(cx, evaluate(cx, node.msg)) if node.msg else _default_message(cx, node.test)
+        cx.raised_text.add(node.msg)
+        return message_of(cx, evaluate(cx, node.msg)) if node.msg else _default_message(cx, node.test)
 
     def fail() -> None:
         check(FALSE, message())

@@ -21,7 +21,6 @@ from surefold.frontend.source.liveness import is_local, parameters
 from surefold.frontend.source.syntax_trees import Definition
 from surefold.frontend.statements.cases import each_case, present, with_nones
 from surefold.frontend.statements.merges import branch
-from surefold.frontend.strings.model import String
 from surefold.frontend.unsupported import refuse
 from surefold.frontend.values import fastmath, operators, state, subscripts, wrapping
 from surefold.frontend.values.attributes import attribute, suggestion
@@ -50,9 +49,9 @@ from surefold.frontend.values.model import (
     Value,
     boolean,
 )
-from surefold.frontend.values.objects import ABSENT, constant_of, literal, read
+from surefold.frontend.values.objects import ABSENT, literal, read
 from surefold.frontend.values.operators import truth
-from surefold.frontend.values.text import joined, text_of, verbatim
+from surefold.frontend.values.text import verbatim
 from surefold.frontend.values.unpacking import items_of, iterator, opened
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import const
@@ -436,25 +435,6 @@ def closure(cx: Context, node: Definition) -> Function:
     return Function(node, outer.home, outer.slot, cx.frame, values)
 
 
-def _formatted(cx: Context, node: ast.FormattedValue) -> Value:
-    spec = constant_of(cx, evaluate(cx, node.format_spec), "a format") if node.format_spec else ""
-    value, conversion = evaluate(cx, node.value), chr(node.conversion) if node.conversion > 0 else None
-    is_whole = (
-        isinstance(value, String)
-        and not (value.is_letter or spec or cx.trusted)
-        and conversion in (None, "s")
-    )
-    return value if is_whole else text_of(cx, value, spec, conversion)
-
-
-def _joined(cx: Context, node: ast.JoinedStr) -> Value:
-    pieces = [evaluate(cx, piece) for piece in node.values]
-    if any(isinstance(piece, String) for piece in pieces):
-        return cx.library("strings.concatenated", *pieces)
-    text = joined(text_of(cx, piece) for piece in pieces)
-    return text if text.values else Constant(text.template.format())
-
-
 def _walrus(cx: Context, node: ast.NamedExpr) -> Value:
     name = node.target.id
     value = named(cx, variable(cx, name, evaluate_optional(cx, node.value)), name, ())
@@ -490,8 +470,6 @@ RULES: dict[type[ast.expr], Callable[[Context, Any], Value]] = {
     Items: tuple_of,
     ast.Lambda: closure,
     ast.GeneratorExp: generator_of,
-    ast.JoinedStr: _joined,
-    ast.FormattedValue: _formatted,
     ast.NamedExpr: _walrus,
     ast.Yield: _yield,
     ast.YieldFrom: _yield_from,

@@ -4,6 +4,9 @@ import collections
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
+from surefold.errors import CompileError
 from surefold.frontend.arrays import records, sharing
 from surefold.frontend.arrays.broadcasting import elementwise
 from surefold.frontend.arrays.elements import array_of, placement, read_only, stored, viewed
@@ -25,6 +28,7 @@ from surefold.frontend.values import containers
 from surefold.frontend.values.classes import NAMED_TUPLE, class_of, is_instance, member
 from surefold.frontend.values.conversions import COMPLEX, category, component, widen, zero
 from surefold.frontend.values.descriptions import kind_name
+from surefold.frontend.values.mixed import Mixed
 from surefold.frontend.values.model import (
     UNBOUND,
     Array,
@@ -217,7 +221,14 @@ def attribute(cx: Context, value: Value, name: str) -> Value:
     if cx.frames and cx.frame.declaration and (added := _for_numba(cx, value, name)):
         return added
     cure = suggestion(name, [*METHODS, *_OF_ARRAYS, *_OF_TYPES]) or _CURES.get(name, "")
-    raise cx.error(f"a kernel cannot use .{name} of {kind_name(value)}", cure)
+    is_absent = type(value) in (Scalar, Mixed) and not any(
+        hasattr(kind, name) for kind in (int, float, np.float64)
+    )
+    raise cx.error(
+        f"a kernel cannot use .{name} of {kind_name(value)}",
+        cure,
+        CompileAttributeError if is_absent else CompileError,
+    )
 
 
 def _for_numba(cx: Context, value: Value, name: str) -> Value | None:

@@ -11,6 +11,7 @@ from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import Complex, Instance, Number, Scalar, Value, from_parts, parts
 from surefold.ir.nodes import Fault, If, Kind, Op
 from surefold.ir.operations import FLOATS, const, dtype_range, kind_of
+from surefold.support.heap_layout import IS_FLOAT, NOT_BOOL
 
 NumberType = tuple[str, bool]  # A dtype, and whether it is weak.
 BOOL, INTEGER, FLOAT, COMPLEX = range(4)
@@ -206,7 +207,20 @@ def extent_of(cx: Context, value: Value, role: str = "an extent") -> Op:
     return integer_of(cx, value, role)
 
 
+def unmixed(cx: Context, value: Value) -> Value:
+    """Where an integer is needed: an int that has come to share a type with floats, as that int again."""
+    if not (isinstance(value, Scalar) and value.op.kind in FLOATS and cx.means_python):
+        return value
+    cx.noticed |= IS_FLOAT
+    if (was := getattr(value, "was", None)) is None:  # See `values.mixed`.
+        return value
+    is_int = cx.op("eq", cx.op("and", was, NOT_BOOL | IS_FLOAT), NOT_BOOL)
+    cx.limit(is_int, "TypeError", "in a kernel, this must be an integer, but may be a float: use int()")
+    return Scalar(truncate(cx, value.op, "int64"), "int64", value.weak)
+
+
 def integer_of(cx: Context, value: Value, role: str = "this") -> Op:
+    value = unmixed(cx, value)
     if not isinstance(value, Scalar) or value.op.kind in FLOATS:
         cure = "convert it with int(), or divide with //" if isinstance(value, Scalar) else ""
         raise cx.type_error(f"{role} must be an integer, not {kind_name(value)}", cure)

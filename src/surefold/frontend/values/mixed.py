@@ -62,8 +62,12 @@ def notice(cx: Context, bits: int) -> None:
     cx.noticed |= bits
 
 
+def noticed_lessons(cx: Context) -> set[object]:
+    return {EVERYWHERE} if cx.noticed & cx.heap.promoted else set()
+
+
 def start_again_if_noticed(cx: Context) -> None:
-    if cx.noticed & cx.heap.promoted and EVERYWHERE not in cx.lessons:
+    if noticed_lessons(cx) - cx.lessons:
         raise Retranslate(EVERYWHERE)
 
 

@@ -103,6 +103,8 @@ def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value) -> Value:
         operands = tuple(
             as_string(cx, each) if is_text(each) or is_label(each) else each for each in operands
         )
+    if syntax in _OPERATORS and _are_times(operands):
+        return cx.library("over_columns.map", Constant(_OPERATORS[syntax][1]), *operands)
     if not all(isinstance(operand, Numeric) for operand in operands) and (own := _own(cx, syntax, operands)):
         return own
     if any(isinstance(operand, Container) for operand in operands):
@@ -137,6 +139,16 @@ def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value) -> Value:
 for _syntax, (_symbol, _function, _lower) in _OPERATORS.items():
     implements(_function)(functools.partial(apply, _syntax))
 implements(operator.matmul)(functools.partial(apply, ast.MatMult))
+
+
+def _are_times(operands: tuple[Value, ...]) -> bool:
+    """Whether an array of NumPy's times meets NumPy's values, or an array of numbers meets one time."""
+    arrays = [each.keys if isinstance(each, Column) and each.is_numpys else each for each in operands]
+    are_numpys = all(
+        isinstance(a, Number | Array) or (isinstance(a, Element) and a.kind == "time") for a in arrays
+    )
+    has_times = any(isinstance(each, Column | Element) for each in operands)
+    return are_numpys and has_times and any(isinstance(each, Array) and each.rank for each in arrays)
 
 
 def _need_letters(syntax: type[ast.AST], operands: tuple[Value, ...]) -> bool:

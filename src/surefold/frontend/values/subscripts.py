@@ -85,7 +85,7 @@ def subscript(cx: Context, base: Value, index: Value, name: str) -> Value:
                 return found
             raise cx.error(f"{name} has no key {constant_of(cx, index)!r}")
         namespaces.hold(cx, base)
-        raise cx.error("a kernel cannot use a dict", "pass its values as arguments, or use a named tuple")
+        raise cx.error(f"a kernel cannot look up this key in {kind_name(base)}", "pass a plain dict")
     raise cx.type_error(f"cannot index {name}, which is {kind_name(base)}")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from surefold.frontend.context import Context
 from surefold.frontend.strings.model import String
-from surefold.frontend.values.conversions import zero
+from surefold.frontend.values.conversions import integer_of, zero
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     Array,
@@ -24,10 +24,13 @@ from surefold.frontend.values.model import (
     Text,
     Tuple,
     Value,
+    integer,
     integers,
     parts,
 )
+from surefold.frontend.values.objects import constant_of
 from surefold.frontend.values.python_types import defined, definer, has_fixed_text, package_of
+from surefold.ir.nodes import Kind
 from surefold.support.diagnostics import NUMBER_ARGUMENT, TEXT_ARGUMENT, formatted
 
 _SHOWING = ("__str__", "__format__")
@@ -63,7 +66,7 @@ def text_of(cx: Context, value: Value, spec: str = "", conversion: str | None = 
         return Text(f"{{letter{options}}}", (value.points.op,))
     if isinstance(value, String) and not cx.trusted:
         raise cx.error(
-            "cannot show a string that is known only as the code runs", "print it alone, or show its letters"
+            "cannot show a string that is known only as the code runs", "use a plain field of an f-string"
         )
     if spec or (quoted and isinstance(value, Text) and not cx.trusted):
         raise cx.error(f"cannot pad or quote {kind_name(value)}", "format each of its numbers")
@@ -119,9 +122,25 @@ def _shows_as_number(kind: type | None, spec: str, quoted: bool) -> bool:
     return shown in (int.__repr__, float.__repr__) and defined(kind, "__format__") in formats
 
 
+def message_of(cx: Context, value: Value, conversion: str | None = None) -> Text:
+    """For an exception, which has room for only the start of a string that is known as the code runs."""
+    if not isinstance(value, String) or value.is_letter:
+        return text_of(cx, value)
+    numbers = cx.library("strings.excerpt", value)
+    assert isinstance(numbers, Tuple)
+    return Text(f"{{letters!{conversion or 's'}}}", tuple(integer_of(cx, number) for number in numbers.items))
+
+
+def spec_of(cx: Context, value: Value) -> str:
+    """A format's specification. Numbers in it, as in `{n:0{width}b}`, are compiled in."""
+    if isinstance(value, Text) and all(op.kind is Kind.INT for op in value.values):
+        return formatted(value.template, [constant_of(cx, integer(op), "a width") for op in value.values])
+    return str(constant_of(cx, value, "a format"))
+
+
 def as_arguments(cx: Context, values: Sequence[Value]) -> Text:
     """An exception's arguments, which stay apart unless they are one string."""
-    texts = [text_of(cx, value) for value in values]
+    texts = [message_of(cx, value) for value in values]
     if len(values) == 1 and not isinstance(values[0], Scalar):
         return texts[0]
     marks = [Text(NUMBER_ARGUMENT if isinstance(value, Scalar) else TEXT_ARGUMENT) for value in values]

@@ -49,6 +49,7 @@ from surefold.library import function_named
 
 MAX_UNROLLED = 1024
 AS_STREAM = Constant(object())  # A function that makes a Stream of any iterable. The loops implement it.
+_WRAPPED = "an iterator that is used again stands inside another"  # A lesson.
 _AFRESH = "make the iterator again for each use, or keep an index"
 
 
@@ -68,6 +69,8 @@ def _with_position(cx: Context, source: Value) -> Value:
         return replace(source, first=_with_position(cx, source.first))
     if isinstance(source, Generator | Suspended) or (items := counted(cx, source, streaming=True)).streams:
         return cx.call(AS_STREAM, source)
+    if (items.more and not items.lengths) or (_WRAPPED in cx.lessons and not items.snapshots):
+        return cx.call(AS_STREAM, items)
     if items.snapshots or items.lengths:
         raise cx.error("this iterator is used more than once, and a kernel cannot resume it", _AFRESH)
     cell = Cell(Kind.INT, "position")
@@ -161,6 +164,7 @@ def _counted(cx: Context, value: Value) -> Counted:
 
         return replace(source, item=computed, order=Order.SERIAL)
     if isinstance(value, Cursor):
+        cx.fallbacks.add(_WRAPPED)
         raise cx.error("an iterator that is used more than once cannot be wrapped in another", _AFRESH)
     if isinstance(value, Generator | Suspended):
         return _counted(cx, cx.call(AS_STREAM, value))

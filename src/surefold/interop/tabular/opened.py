@@ -21,6 +21,10 @@ class Opened:
     source: Any = None  # The caller's object.
 
     @property
+    def library(self) -> str:
+        return type(self.source).__module__.partition(".")[0]
+
+    @property
     def whole(self) -> Any:
         return self.source
 
@@ -150,10 +154,6 @@ class Column(Opened):
     def is_array(self) -> bool:
         """Whether it is numbers that are only cut into chunks or packed."""
         return self.kind == "number" and not self.has_nulls
-
-    @property
-    def library(self) -> str:
-        return type(self.source).__module__.partition(".")[0]
 
     @property
     def form(self) -> str:

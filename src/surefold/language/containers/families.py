@@ -147,7 +147,7 @@ _INDEX = Family(
 )
 _SERIES = replace(
     _INDEX,
-    members={**_INDEX.members, **_ELEMENTWISE, **_SKIPPING, **_each("dot transpose")},
+    members={**_INDEX.members, **_ELEMENTWISE, **_SKIPPING, **_each("dot transpose iloc")},
     protocols=_ALL_PROTOCOLS - {"contains"},
     ddof=1,
     labels="pandas",

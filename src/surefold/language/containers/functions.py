@@ -65,6 +65,8 @@ def attribute(host: Host, container: Any, name: str, get: Compute) -> Any:
     assert tag
     if _rule_for(host, tag, name) is None:
         return get(array)
+    if name == "iloc":  # An integer subscript of a Series is a position already.
+        return container
     if name in PLAIN_MEMBERS:
         return array
     if name == "T":

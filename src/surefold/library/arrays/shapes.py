@@ -270,6 +270,22 @@ def tri(N: int, M: Any = None, k: int = 0, dtype: Any = np.float64) -> Any:
     return generated(shape, lambda i, j: converted(j - i <= k, dtype))
 
 
+def compress(condition: Any, a: Any, axis: Any = None) -> Any:
+    refuse("the condition has one dimension", unless=condition.ndim == 1)
+    return np.take(a, np.flatnonzero(condition), axis)
+
+
+def put(a: Any, ind: Any, v: Any) -> None:
+    refuse("the indices must be integers", unless=ind.dtype.kind in "iub")
+    places, values = stored(ind.flatten().astype(np.int64)), stored(v.flatten().astype(a.dtype))
+    if len(places) and not a.size:
+        raise IndexError("cannot replace elements of an empty array")
+    for k in range(len(places) if len(values) else 0):
+        if not -a.size <= places[k] < a.size:
+            raise IndexError(f"index {places[k]} is outside 0..{a.size - 1}")
+        a.flat[places[k] % a.size] = values[k % len(values)]
+
+
 def diag_indices(n: Any, ndim: Any = 2) -> Any:
     return (stored(np.arange(n)),) * ndim
 

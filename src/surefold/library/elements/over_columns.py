@@ -143,3 +143,23 @@ def min(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
 
 def max(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     return _extreme(x, axis, keepdims, reductions.max, np.maximum)
+
+
+# NumPy's own functions, on its arrays of times.
+
+
+def min_of_times(x: Any, /) -> Any:
+    return min(x)
+
+
+def max_of_times(x: Any, /) -> Any:
+    return max(x)
+
+
+def astype_of_times(x: Any, dtype: Any) -> Any:
+    return map(lambda time: time.astype(dtype), x)
+
+
+def diff_of_times(x: Any, /) -> Any:
+    refuse("in a kernel, np.diff of times takes one dimension: subtract two slices", unless=x.ndim == 1)
+    return x[builtins.min(1, len(x)) :] - x[: builtins.max(len(x) - 1, 0)]

@@ -76,6 +76,9 @@ class Counter(Dict):
     def __sub__(self: Any, other: Any) -> Any:
         return self.merged(other, operator.sub)
 
+    def __pos__(self: Any) -> Any:
+        return self + made()
+
     def __or__(self: Any, other: Any) -> Any:
         return self.merged(other, max)
 

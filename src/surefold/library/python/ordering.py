@@ -95,6 +95,17 @@ def item_getter(first: Any, /, *more: Any) -> Any:
     )
 
 
+def _attribute(value: Any, name: str) -> Any:
+    first, _, rest = name.partition(".")
+    return _attribute(getattr(value, first), rest) if rest else getattr(value, first)
+
+
+def attribute_getter(first: str, /, *more: str) -> Any:
+    return lambda value: (
+        tuple(_attribute(value, name) for name in (first, *more)) if more else _attribute(value, first)
+    )
+
+
 def nsmallest(n: Any, iterable: Any, key: Any = None) -> Any:
     return sorted_list(iterable, key=key)[: max(n, 0)]
 

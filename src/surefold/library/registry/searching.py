@@ -131,6 +131,21 @@ ENTRIES = [
     Entry(
         "extract", "shapes.extract", "condition arr", "mask, vec; mat, mat2; vec, few", arrays="condition arr"
     ),
+    Entry(
+        "compress",
+        "shapes.compress",
+        "condition a axis -out",
+        "mask, vec; few, mat, 1; mask, few",
+        arrays="condition a",
+    ),
+    Entry(
+        "put",
+        "shapes.put",
+        "a ind v -mode",
+        "vec, places, few; mat, [0, -1], num; few, [1, 7], few2",
+        arrays="a ind v",
+        writes="a",
+    ),
     Entry("diag_indices", "shapes.diag_indices", "n ndim", "side; 2, 3; 0", arrays=""),
     Entry("diag_indices_from", "shapes.diag_indices_from", "arr", "square; mat; vec"),
     Entry("triu_indices_from", "shapes.triu_indices_from", "arr k", "mat; tall, 1; vec"),

@@ -39,6 +39,11 @@ class Frame:
     def __getitem__(self, name: str) -> Any:
         return self._carry(getattr(self._table, opened.COLUMN + name))
 
+    def __getattr__(self, name: str) -> Any:
+        if name[0] == "_" or self._table.library != "pandas" or hasattr(type(self.original), name):
+            raise AttributeError(f"a kernel cannot use .{name} of a table")
+        return self[name]
+
 
 def is_kept(value: Any) -> bool:
     """Whether it is a time, an array of times or a decimal, which the device uses as it is."""
@@ -57,12 +62,18 @@ def has_times(values: tuple[Any, ...]) -> bool:
 
 
 def carried(value: Any, carry: Callable[[Any], Any], strings: set[str]) -> Any:
-    """None for anything else. A frame of one dtype is a matrix, unless `strings` name a column."""
+    """None for anything else. A frame of one dtype is a matrix, unless `strings` name a column.
+
+    Those that start with a dot are the names of attributes.
+    """
     cls: Any = type(value)
     opener = opening.opener_for(cls)
     found = opener and opener(value)
     if isinstance(found, opened.Table):
-        return Frame(found, carry) if strings.intersection(found.names) or not found.is_matrix else None
+        is_named = any(
+            name in strings or (f".{name}" in strings and not hasattr(cls, name)) for name in found.names
+        )
+        return Frame(found, carry) if is_named or not found.is_matrix else None
     if not isinstance(found, opened.Column) or found.is_array:
         return None
     if found.kind in ("decimal", "label"):

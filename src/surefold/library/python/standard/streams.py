@@ -29,6 +29,13 @@ def repeated(item: Any, times: Any = None) -> Any:
         yield item
 
 
+def stepping(value: Any, step: Any) -> Any:
+    """`count`."""
+    while True:
+        yield value
+        value = value + step
+
+
 def cycled(values: Any, /) -> Any:
     seen = []
     for value in values:

@@ -9,6 +9,7 @@ from surefold.library.intrinsics import extent, uninitialised, where
 from surefold.library.python.lists import clamped, slice_of
 from surefold.library.python.storage import checked, refuse
 from surefold.library.python.text.letters import as_string, codes, letter, spelled
+from surefold.support.diagnostics import LETTER_BITS, LETTER_WORDS, WORD_LETTERS
 
 _CASE_BIT = 32
 _WORD = 2**64 - 1
@@ -44,6 +45,14 @@ def in_memory(point: Any) -> Any:
     points = room_for(1)
     points[0] = point
     return points
+
+
+def excerpt(text: Any) -> Any:
+    """Its length and its first letters, as numbers for an exception's message."""
+    points, words = codes(text), np.zeros(LETTER_WORDS, np.int64)
+    for k in range(min(len(points), LETTER_WORDS * WORD_LETTERS)):
+        words[k // WORD_LETTERS] |= (int(points[k]) & 2**LETTER_BITS - 1) << LETTER_BITS * (k % WORD_LETTERS)
+    return len(points), *tuple(words[k] for k in range(LETTER_WORDS))
 
 
 def concatenated(*texts: Any) -> Any:
