@@ -33,6 +33,7 @@ nav:
       - The kernel language: language.md
       - Maths, random numbers and NumPy's functions: math.md
       - Lists, dicts and sets: collections.md
+      - Strings: strings.md
       - Objects and records: objects.md
       - Recursion, exceptions and generators: functions.md
       - Ufuncs: ufuncs.md

@@ -51,6 +51,7 @@ def difference(a, b):
 def indexing(values):
     grid = np.zeros((4, 4))
     grid[(*values, 1, 1)[:2]] = 5
+    grid[tuple(sorted((*values, 0, 0)))[-2:]] += 1
     return grid, grid[tuple(v for v in (*values, 0, 0) if v < 3)[:2]], difference(*values[:2])
 
 
@@ -134,6 +135,23 @@ def names(values):
     return dict(total=total, size=len(Kind)), [kind.value for kind in Kind], Kind(values[-1]) is Kind.LEAVE  # noqa: C408
 
 
+def paired(values):
+    items = iter([*values, 7])
+    tally = {"count": 0, "mean": 0.0, "seen": []}
+    for a, b in zip(items, items, strict=False):
+        tally["count"] += 1
+        tally["mean"] += functools.partial(operator.truediv, a)(b)
+        tally["seen"].append(a)
+    return tally, next(items, None)
+
+
+def counted(values):
+    tally = {"count": 0, "mean": 0.5}
+    for _ in values:
+        tally["count"] += 1
+    return np.arange(9)[tally["count"] - 1], list(itertools.islice(itertools.count(1, 3), tally["count"]))
+
+
 def matched(values):
     found = []
     for v in (*values, None, 15):
@@ -149,8 +167,8 @@ def matched(values):
 
 @pytest.mark.parametrize(
     "function",
-    [keys, matched]
-    + thorough(paths, unzipped, indexing, arrangements, resumed, streams, frozen, ordered)
+    [indexing, counted, matched]
+    + thorough(paths, keys, unzipped, paired, arrangements, resumed, streams, frozen, ordered)
     + thorough(remembered, remembered_outside, copies, names),
 )
 def test_programs(function):

@@ -93,6 +93,17 @@ def test_strings_in_containers(function):
     agree_on_all(function, [(["aab", "", "é😀😀"],), ([f"{n}" * n for n in range(12)],)])
 
 
+def test_an_exception_shows_the_start_of_a_string():
+    def fail(s, k):
+        raise ValueError(f"{s[k:]!r} at {k / 2}")
+
+    kernel = sf.kernel(fail)
+    for text, shown in (("hé😀", "'é😀' at 0.5"), ("x" * 30, f"'{'x' * 18}...' at 0.5")):
+        with pytest.raises(ValueError) as caught:
+            kernel(text, 1)
+        assert caught.value.args == (shown,)
+
+
 def test_printing(capsys):
     sf.kernel(lambda s: print(s[1:], len(s), repr(s[0])))("abc")
     assert capsys.readouterr().out == "bc 3 'a'\n"

@@ -133,3 +133,14 @@ def test_scalars_keep_their_nanoseconds_zones_and_ends():
     last = datetime.datetime.max.replace(tzinfo=datetime.timezone(datetime.timedelta(hours=-5)))
     assert sf.reduce(max, DATES[:1].astype("M8[us]"), last) == np.datetime64("10000-01-01T04:59:59.999999")
     assert sf.reduce(max, SPANS[:1], datetime.timedelta(days=999_999_999)) == np.timedelta64(999_999_999, "D")
+
+
+@pytest.mark.parametrize("device", ["cpu", "python"])
+def test_expressions_over_arrays_of_times(device):
+    def gaps(times):
+        days = (times - times[0]) / np.timedelta64(1, "D")
+        return np.diff(times), days, times > times[0], times.max(), times + np.arange(3)
+
+    times = np.array(["2024-01-31", "NaT", "2024-03-05T07"], "M8[h]")
+    for found, expected in zip(sf.kernel(gaps, device=device)(times), gaps(times), strict=True):
+        np.testing.assert_array_equal(found, expected, strict=True)

@@ -3,6 +3,7 @@
 import contextlib
 import enum
 import functools
+import operator
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -410,6 +411,9 @@ def operate(name: str, left: Any, right: Any) -> Any:
             raise TypeError(f"the operator {name} does not take {type(a).__name__} and {type(b).__name__}")
         return result
 
+    if any(isinstance(side, np.ndarray | np.generic) and side.dtype.kind in "Mm" for side in (left, right)):
+        plain = (side.settled() if isinstance(side, Grid) else side for side in (left, right))
+        return getattr(operator, f"__{name}__")(*plain)
     if not all(isinstance(side, (Grid, tuple, list, range, *NUMBERS)) for side in (left, right)):
         return NotImplemented
     return elementwise(on_numbers, left, right)

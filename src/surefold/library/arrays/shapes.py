@@ -276,6 +276,7 @@ def compress(condition: Any, a: Any, axis: Any = None) -> Any:
 
 
 def put(a: Any, ind: Any, v: Any) -> None:
+    refuse("put() changes an array", unless=is_array(a))
     refuse("the indices must be integers", unless=ind.dtype.kind in "iub")
     places, values = stored(ind.flatten().astype(np.int64)), stored(v.flatten().astype(a.dtype))
     if len(places) and not a.size:

@@ -143,7 +143,7 @@ ENTRIES = [
         "shapes.put",
         "a ind v -mode",
         "vec, places, few; mat, [0, -1], num; few, [1, 7], few2",
-        arrays="a ind v",
+        arrays="ind v",
         writes="a",
     ),
     Entry("diag_indices", "shapes.diag_indices", "n ndim", "side; 2, 3; 0", arrays=""),
