@@ -5,19 +5,21 @@ from surefold.ir.walk import height, operands, regions, remove, walk
 from surefold.transforms.scalar.zero_fills import is_written_first
 
 
-def sink_scratch_arrays(region: Region) -> None:
+def sink_scratch_arrays(region: Region, is_nested: bool = False) -> None:
     present = set(region)
     for buffer in [node for node in region if isinstance(node, Op) and node.code == "buffer"]:
         made = buffer.args[0]
-        if made.code == "allocate" and made in present and (loop := _only_user(region, buffer)):
+        if made.code != "allocate" or made not in present or (is_nested and made.args[0].code == "const"):
+            continue
+        if loop := _only_user(region, buffer):
             remove(region, [made, buffer])
             made.attr = made.attr._replace(zeroed=False)
             loop.body[:0] = made, buffer
     for node in region:
-        # Only an outermost loop would gain threads, but one around a nest may be distributed.
+        # Only an outermost loop would gain threads, but one whose nest fills a row may be distributed.
         if not isinstance(node, For) or height(node.body) > 2:
             for part in regions(node):
-                sink_scratch_arrays(part)
+                sink_scratch_arrays(part, is_nested or isinstance(node, For))
 
 
 def _only_user(region: Region, buffer: Op) -> For | None:
