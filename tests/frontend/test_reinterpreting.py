@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from frontend.agreement import agree
+from frontend.agreement import agree, same
 from numpy.lib.stride_tricks import as_strided
 
 import surefold as sf
@@ -31,6 +31,7 @@ def overlapping_stores(x):
 @pytest.mark.parametrize("function", [flip_signs, bytes_of_a_new_array, overlapping_stores])
 def test_both_views_show_each_store(function):
     agree(function, np.arange(100.0))
+    same(sf.kernel(function, device="python")(np.arange(6.0)), function(np.arange(6.0)))
 
 
 def test_the_python_device_refuses_a_view_outside_its_array():

@@ -126,10 +126,13 @@ class Grid:
     def flat(self, value: Any) -> None:
         self.flat[...] = value
 
+    def view(self, dtype: Any) -> "Grid":
+        return Grid(self.settled().view(np.dtype(dtype)))
+
     def __getattr__(self, name: str) -> Any:
         if name in ("shape", "size", "ndim"):
             return getattr(self.data, name)
-        if name in ("itemsize", "nbytes", "strides"):
+        if name in ("itemsize", "nbytes", "strides", "flags"):
             return getattr(self.settled(), name)
         if name == "data":
             raise OwnershipError(f"this array was given away at {self.__dict__['ending']}")

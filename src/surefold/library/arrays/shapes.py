@@ -329,8 +329,8 @@ def extract(condition: Any, arr: Any) -> Any:
 
 
 def trim_zeros(filt: Any, trim: str = "fb") -> Any:
-    if filt.ndim != 1:
-        raise ValueError("in a kernel, trim_zeros takes an array of one dimension")
+    if not isinstance(filt, np.ndarray) or filt.ndim != 1:
+        raise TypeError("in a kernel, trim_zeros takes an array of one dimension")
     if trim.lower() not in ("fb", "bf", "f", "b"):
         raise ValueError(f"unexpected character(s) in `trim`: {trim!r}")
     first, last = 0, len(filt)

@@ -148,8 +148,8 @@ ENTRIES = [
     ),
     Entry("diag_indices", "shapes.diag_indices", "n ndim", "side; 2, 3; 0", arrays=""),
     Entry("diag_indices_from", "shapes.diag_indices_from", "arr", "square; mat; vec"),
-    Entry("triu_indices_from", "shapes.triu_indices_from", "arr k", "mat; tall, 1; vec"),
-    Entry("tril_indices_from", "shapes.tril_indices_from", "arr k", "mat; tall, -1; vec"),
+    Entry("triu_indices_from", "shapes.triu_indices_from", "arr k", "mat; tall, 1; vec", arrays=""),
+    Entry("tril_indices_from", "shapes.tril_indices_from", "arr k", "mat; tall, -1; vec", arrays=""),
     Entry("triu_indices", "shapes.triu_indices", "n k m", _TRIANGLE, arrays=""),
     Entry("tril_indices", "shapes.tril_indices", "n k m", _TRIANGLE, arrays=""),
 ]

@@ -59,6 +59,7 @@ ENTRIES = [
         "shapes.trim_zeros",
         "filt trim -axis",
         "vec; counts, 'b'; mask, 'F'; vec, 'x'",
+        arrays="",
         portable=True,
         view=True,
     ),
