@@ -90,7 +90,7 @@ def _of_ctype(kind: Any) -> str:
     if not isinstance(kind, type):
         return repr(kind)
     if kind is ctypes.c_void_p or issubclass(kind, _POINTER):
-        return "void*" if kind is ctypes.c_void_p else f"{_of_ctype(kind._type_)}*"
+        return "void*" if kind is ctypes.c_void_p else f"{_of_ctype(vars(kind).get('_type_'))}*"
     return np.dtype(kind).name if getattr(kind, "_type_", "?") in tuple("bBhHiIlLqQfd") else kind.__name__
 
 
