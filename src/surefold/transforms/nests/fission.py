@@ -190,7 +190,7 @@ def _parts(loop: For, arrays: list[Op]) -> list[_Part]:
     """The body, cut wherever that is legal and of use, and without the making of its scratch arrays."""
     making = {*arrays, *(array.args[0] for array in arrays)}
     body = [node for node in loop.body if node not in making]
-    statements = _statements(body, carried_cells(body))
+    statements = _statements(body, arrays)
     carried = _ties(loop, {node: k for k, nodes in enumerate(statements) for node in walk(nodes)})
     if may_fail([loop]):  # All that could be seen, or could raise, stays in one loop and in order.
         carried.add((len(statements) - 1, _first_visible(loop, statements, arrays)))
@@ -258,16 +258,18 @@ def _stores(*parts: _Part) -> bool:
     return all(any(ops(part.nodes, "store")) for part in parts)
 
 
-def _statements(body: Region, carried: list[Cell]) -> list[Region]:
+def _statements(body: Region, arrays: list[Op]) -> list[Region]:
     """A loop goes with what starts and ends its variables. Arithmetic goes with what comes before it."""
     found: list[Region] = [[]]
+    written, carried = {op.args[0] for op in memory_writes(body)} - {*arrays}, carried_cells(body)
+    reloads = {op for op in ops(body, "load") if op.args[0] in written}  # Each may wait for an earlier trip.
     for node in body:
         if isinstance(node, For):
             own, start = set(states([node])), len(found[-1])
             while start and _is_one_of(found[-1][start - 1], own):
                 start -= 1
             found[-1:] = [found[-1][:start], [*found[-1][start:], node]]
-        elif _starts_a_statement(node) or _is_one_of(node, {*carried}):
+        elif _starts_a_statement(node) or node in reloads or _is_one_of(node, {*carried}):
             found.append([node])
         else:
             found[-1].append(node)
