@@ -51,15 +51,16 @@ EXPRESSIONS = {
         any(v > $K for v in $L);; d.get($K) is None;; q == w
     """),
     "L": _each("""
-        a;; a;; b;; b;; [];; [$I, $I];; n[$K];; g[$K];; a[$K:];; a[:$K];; b[::-1];; a[$K:$K:-2];; ($L + $L)
-        [$I] * $K;; a.copy();; list(d);; list(d.values());; list(reversed(d));; list(q);; list(w);; sorted($T)
-        sorted($L, reverse=$B);; sorted($L, key=lambda v: v % 3);; [v + i for v in $L if v % 2]
-        list(range($K))
-        [v for row in n for v in row];; [*b, $I];; heapq.nsmallest(2, a);; [k for k, _ in c.most_common($K)]
+        a;; a;; b;; b;; [];; [$I, $I];; n[$K];; g[$K];; a[$K:];; a[:$K];; b[::-1];; a[$K:$K:-2]
+        ($L + $L)[:40];; [$I] * $K;; a.copy();; list(d);; list(d.values());; list(reversed(d));; list(q)
+        list(w);; sorted($T);; sorted($L, reverse=$B);; sorted($L, key=lambda v: v % 3)
+        [v + i for v in $L if v % 2];; list(range($K))
+        [v for row in n for v in row][:40];; [*b, $I];; heapq.nsmallest(2, a)
+        [k for k, _ in c.most_common($K)]
         list($R);; list(itertools.accumulate($L));; [j - k for j, k in itertools.combinations($L[:4], 2)]
         [sum(e) for e in itertools.permutations($R[:3])];; [len(e) for e in $Z.split('a')];; list(o)
         [max(e) for e in zip(*n[:$K])];; copy.deepcopy($L)
-        [j * k for j, k in zip(a, q)];; list(c.elements());; list(map(abs, $L))
+        [j * k for j, k in zip(a, q)];; list(c.elements())[:40];; list(map(abs, $L))
     """),
     "Z": _each("""
         z;; z;; z;; 'a';; 'ab';; '';; z[$K];; z[$K:];; z[::-1];; ($Z + $Z)[:9];; str($I);; f'{z}{i}'[-5:]
@@ -90,7 +91,7 @@ STATEMENTS = _each("""
     o.move_to_end($K)
     heapq.heappush(h, $I);; heapq.heappush(h, $K);; bisect.insort(b, $I)
 """)
-# Every container is cut short before it can grow far.
+# Every container is cut short before it can grow far, as are the lists above that could double one.
 _SHORT = "\n    if len(a) + len(b) + len(n) + len(q) + len(g) > 60:\n        break"
 COMPOUND = [
     "if $B:\n$S",
