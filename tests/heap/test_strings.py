@@ -93,6 +93,21 @@ def test_strings_in_containers(function):
     agree_on_all(function, [(["aab", "", "é😀😀"],), ([f"{n}" * n for n in range(12)],)])
 
 
+def bracketings(n):
+    def extended(text, opened, closed):
+        if closed == n:
+            return [text]
+        more = extended(text + "(", opened + 1, closed) if opened < n else []
+        return more + (extended(text + ")", opened, closed + 1) if closed < opened else [])
+
+    return extended("", 0, 0)
+
+
+@pytest.mark.parametrize("function", thorough(bracketings))
+def test_a_string_may_grow_in_a_recursion(function):
+    agree(function, 3)
+
+
 def test_an_exception_shows_the_start_of_a_string():
     def fail(s, k):
         raise ValueError(f"{s[k:]!r} at {k / 2}")
@@ -102,6 +117,14 @@ def test_an_exception_shows_the_start_of_a_string():
         with pytest.raises(ValueError) as caught:
             kernel(text, 1)
         assert caught.value.args == (shown,)
+
+
+def test_a_generator_reads_a_string_and_yields_to_python():
+    def points(text):
+        for letter in text:
+            yield ord(letter)
+
+    assert list(sf.kernel(points)("abc")) == [97, 98, 99]
 
 
 def test_printing(capsys):

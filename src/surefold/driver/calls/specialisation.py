@@ -19,7 +19,7 @@ from surefold.interop.tabular.opened import Opened
 from surefold.runtime.loader import Runtime
 from surefold.runtime.native import guards as native
 from surefold.support.abi import WORD, Compiled
-from surefold.support.lookups import MISSING, fetch, is_library
+from surefold.support.lookups import CODES, MISSING, fetch, is_library
 from surefold.support.memory_layout import address_of, is_same_view, overlap, overlaps_itself
 
 _DATA = (int, float, complex, str, np.generic, np.ndarray, type(None))
@@ -177,7 +177,7 @@ class Specialisation:
         """A generator reads its globals and attributes once, though Python runs between its items."""
         for number, how, parent, key, _ in self._reads:
             old = found[number]
-            if how != "generator" and number not in self.opened and isinstance(old, _DATA):
+            if how not in ("generator", CODES) and number not in self.opened and isinstance(old, _DATA):
                 new = fetch(found[parent], how, key)
                 is_equal = type(new) is type(old) and not isinstance(old, np.ndarray) and new == old
                 if new is not old and not is_equal:

@@ -20,7 +20,7 @@ from surefold.frontend.functions.ufuncs import LOWERINGS, rounded
 from surefold.frontend.heap import namespaces
 from surefold.frontend.heap.methods import is_builtin, is_held_tuple
 from surefold.frontend.statements.loops import sample, unrolled
-from surefold.frontend.strings.model import String, as_string, is_data, is_label
+from surefold.frontend.strings.model import String, as_string, folded, is_data, is_label
 from surefold.frontend.table import Rule, implements, library_rule, method, rule_for
 from surefold.frontend.values import arithmetic, mixed, operators, subscripts
 from surefold.frontend.values.classes import members_of, special_method
@@ -188,7 +188,7 @@ def _ord(cx: Context, text: Value, /) -> Value:
 
 @implements(str)
 def _str(cx: Context, value: Value = _EMPTY, /) -> Value:
-    return value if isinstance(value, String) else _string(text_of(cx, value))
+    return value if isinstance(value, String) else folded(_string(text_of(cx, value)), value)
 
 
 implements(math.trunc)(_whole(None))

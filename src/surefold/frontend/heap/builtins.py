@@ -202,6 +202,7 @@ def is_held(cx: Context, value: Value) -> Value:
 
 @intrinsic
 def identity(cx: Context, value: Value) -> Value:
+    require_on_heap(cx, value)
     address = (
         value.op if isinstance(value, Reference) else placement(cx, in_memory(cx, array_of(cx, value)))[0]
     )

@@ -97,7 +97,8 @@ for _kind, _name in {
     itertools.filterfalse: "rejected",
 }.items():
     implements(_kind)(library_rule(f"streams.{_name}"))
-if _batched := getattr(itertools, "batched", None):  # From Python 3.12.
+_batched: Any = getattr(itertools, "batched", None)  # From Python 3.12.
+if _batched:
     implements(_batched)(
         lambda cx, iterable, n: iterator(cx, cx.library("streams.batched", iterable, n), _batched)
     )

@@ -4,7 +4,7 @@ import ast
 
 from surefold.frontend.context import Context
 from surefold.frontend.statements.expressions import RULES, evaluate
-from surefold.frontend.strings.model import String
+from surefold.frontend.strings.model import String, folded, source_of
 from surefold.frontend.values.model import Constant, Value
 from surefold.frontend.values.text import joined, message_of, spec_of, text_of
 
@@ -20,6 +20,13 @@ def _field(cx: Context, node: ast.expr, is_raised: bool) -> Value:
             return message_of(cx, value, conversion)
         if conversion in (None, "s"):
             return value
+    if (
+        source_of(value)
+        and type(getattr(value, "value", None)) is str
+        and not spec
+        and conversion in (None, "s")
+    ):
+        return value  # So that the result can say where it came from.
     return text_of(cx, value, spec, conversion)
 
 
@@ -28,7 +35,7 @@ def _f_string(cx: Context, node: ast.JoinedStr) -> Value:
     if any(isinstance(piece, String) for piece in pieces):
         return cx.library("strings.concatenated", *pieces)
     text = joined(text_of(cx, piece) for piece in pieces)
-    return text if text.values else Constant(text.template.format())
+    return text if text.values else folded(Constant(text.template.format()), *pieces)
 
 
 RULES[ast.JoinedStr] = _f_string

@@ -155,8 +155,8 @@ def attribute(cx: Context, value: Value, name: str) -> Value:
         return _of_string(cx, as_string(cx, value), name)
     if isinstance(value, Closure) and name in value.attributes:
         return value.attributes[name]
-    if found := namespaces.attribute(cx, value, name):
-        return found
+    if entries := namespaces.attribute(cx, value, name):
+        return entries
     if isinstance(value, Table | Column | Element):
         return columns.attribute(cx, value, name)
     if is_instance(value) or isinstance(value, members.Super):

@@ -302,9 +302,13 @@ def _stored(cx: Context, slot: Slot, name: str) -> Value:
 
 def members_of(cx: Context, value: Value) -> Tuple | None:
     """Those of an enumeration whose class has the usual meaning."""
-    kind = value.value if isinstance(value, Constant) else None
-    if not isinstance(value, Constant) or type(kind) is not enum.EnumType or issubclass(kind, enum.Flag):
+    if (
+        not isinstance(value, Constant)
+        or type(value.value) is not enum.EnumType
+        or issubclass(value.value, enum.Flag)
+    ):
         return None
+    kind: Any = value.value
     return Tuple(tuple(read(cx, kind, value.slot, "attribute", name) for name in kind._member_names_))
 
 

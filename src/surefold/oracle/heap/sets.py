@@ -73,7 +73,7 @@ class Set(MutableSet[Any]):
 
 
 class FrozenSet(Set):
-    def __hash__(self) -> int:  # type: ignore[override]
+    def __hash__(self) -> int:
         return hash(frozenset(self))
 
-    __ior__ = __iand__ = __isub__ = __ixor__ = lambda *_: NotImplemented  # type: ignore[assignment]
+    __ior__ = __iand__ = __isub__ = __ixor__ = lambda *_: NotImplemented

@@ -82,7 +82,7 @@ def _occurs_at(points: Any, start: int, wanted: Any) -> Any:
 
 def _search(points: Any, wanted: Any, start: int, stop: int) -> int:
     if not len(wanted):
-        return where(start <= stop, start, -1)
+        return start if start <= stop else -1
     end = stop - len(wanted) + 1
     while (at := _candidate(points, wanted, start, end)) >= 0 and not _occurs_at(points, at, wanted):
         start = at + 1
