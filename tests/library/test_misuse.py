@@ -76,7 +76,8 @@ def test_each_array_made_from_a_list_is_new(values, device):
 
 def test_the_containers_know_which_functions_give_views():
     viewing = {entry.name.rpartition(".")[2] for entry in registry.entries() if entry.view}
-    assert viewing - VIEWING <= {"around", "astype", "conj", "conjugate", "histogram"}  # These view no list.
+    viewing_no_list = {"around", "astype", "conj", "conjugate", "histogram", "histogram2d"}
+    assert viewing - VIEWING <= viewing_no_list
 
 
 def test_a_strict_zip_raises_only_when_it_runs_out():

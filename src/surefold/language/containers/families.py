@@ -50,6 +50,7 @@ VIEWING = _names(
     "array asarray asanyarray ascontiguousarray asfortranarray reshape ravel transpose swapaxes moveaxis"
     " expand_dims squeeze atleast_1d atleast_2d flip flipud fliplr diag diagonal broadcast_to"
     " sliding_window_view rot90 diff ix_ real imag round matrix_power split array_split hsplit vsplit"
+    " trim_zeros atleast_3d broadcast_arrays as_strided"
 )
 # To NumPy a `bytes` is one string, for which these have no meaning.
 NUMERIC = _names(
