@@ -168,3 +168,15 @@ def test_rows_are_views_in_all_but_a_swap():
         return x.tolist(), second.tolist()
 
     assert moves(sf.array(np.arange(6).reshape(3, 2))) == moves(np.arange(6).reshape(3, 2))
+
+
+def test_numpy_stores_into_an_array_and_masks_its_reductions():
+    x = sf.array(np.eye(2))
+    np.copyto(x, 3.0)
+    np.fill_diagonal(x, 0)
+    np.put(x, [1], -2)
+    np.putmask(x, x > 2, 5)
+    assert x.tolist() == [[0, -2], [5, 0]]
+    assert (np.sum(x, where=x > 0), np.max(x, initial=50)) == (5, 50)
+    with pytest.raises(ValueError, match="read-only"):
+        np.copyto(x.freeze(), 1.0)

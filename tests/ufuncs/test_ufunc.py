@@ -150,3 +150,17 @@ def test_it_pickles():
     assert pickle.loads(pickle.dumps(minus)) is minus
     copy = pickle.loads(pytest.importorskip("cloudpickle").dumps(sf.ufunc(lambda a: a + 1)))
     same(copy(ROW), ROW + 1)
+
+
+def test_an_unsafe_cast_converts_the_inputs_first():
+    x, options = np.array([3.0, -1.5, 2.5]), {"dtype": int, "casting": "unsafe"}
+    assert sf.ufunc(lambda p, q: p - q)(x, 0.7, **options).tolist() == np.subtract(x, 0.7, **options).tolist()
+
+
+def test_a_polars_series_gives_a_series_of_the_functions_dtype():
+    pl = pytest.importorskip("polars")
+    ratio, series = sf.ufunc(lambda p, q: p / q), pl.Series("a", [1, 4])
+    assert ratio(2, series).equals(pl.Series("a", [2.0, 0.5]), check_dtypes=True, check_names=True)
+    assert sf.gufunc("(n)->()")(lambda row: row.sum())(series) == 5
+    with pytest.raises(ValueError, match="fill_null"):
+        ratio(pl.Series([1, None]), 2)

@@ -58,13 +58,14 @@ def apply(function: Any, types: tuple[type, ...], args: tuple[Any, ...], kwargs:
         return function(*_mapped(_exported, args), **_mapped(_exported, kwargs))
     is_own = bool(args) and isinstance(args[0], Array)
     is_exact = function in _SHAPE_ONLY or (is_own and function in _BY_METHOD)
-    if is_exact or not any(map(_is_integral, _leaves((args, kwargs)))):
-        return _numpy_s(function, args, kwargs)
     if function in _STORING:
         position, name = _STORING[function]
         values = args[position] if len(args) > position else kwargs.get(name, 0)
         target = args[0] if args else next(iter(_by_name(function, args, kwargs).values()))
-        checked_cast(numbers_in(values), np.asarray(target).dtype)
+        if any(map(_is_integral, _leaves((args, kwargs)))):
+            checked_cast(numbers_in(values), np.asarray(target).dtype)
+        return function(*_mapped(_exported, args), **_mapped(_exported, kwargs))
+    if is_exact or not any(map(_is_integral, _leaves((args, kwargs)))):
         return _numpy_s(function, args, kwargs)
     out = _by_name(function, args, kwargs).get("out")
     if out is None and function in _REARRANGING and not any(map(_is_integer_type, _leaves((args, kwargs)))):

@@ -18,13 +18,24 @@ def delivered(result: Any, out: Any) -> Any:
 def _reduction(name: str) -> Function:
     # `dtype` and `out` are here because `np.sum(x)` and its kin pass them to the method.
     def method(
-        self: Any, axis: Axis = None, keepdims: bool = False, *, dtype: Any = None, out: Any = None
+        self: Any,
+        axis: Axis = None,
+        keepdims: bool = False,
+        *,
+        dtype: Any = None,
+        out: Any = None,
+        **masking: Any,
     ) -> Any:
         if not isinstance(keepdims, int | np.integer | np.bool_ | None):
             # NumPy's methods have `dtype` or `out` in this position.
             raise TypeError(f"Array.{name} takes keepdims after axis: pass dtype= and out= by keyword")
-        result = primitive(name)(self if dtype is None else self.astype(dtype), axis, keepdims)
-        return delivered(result, out)
+        values = self if dtype is None else self.astype(dtype)
+        if unknown := masking.keys() - {"where", "initial"}:
+            raise TypeError(f"Array.{name}() got an unexpected keyword argument {min(unknown)!r}")
+        if masking:
+            options = {"axis": axis, "keepdims": bool(keepdims), **masking}
+            return delivered(compiled(call_method)(values, getattr(np, name), **options), out)
+        return delivered(primitive(name)(values, axis, keepdims), out)
 
     method.__name__, method.__qualname__ = name, f"Array.{name}"
     method.__doc__ = f"`sf.{name}` of this array."

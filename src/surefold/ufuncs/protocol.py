@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from surefold.interop.dtypes import SUPPORTED
+from surefold.interop.views import loaded
 from surefold.support.lookups import MISSING
 
 Keywords = dict[str, Any]
@@ -49,6 +50,8 @@ def overridden(ufunc: Any, method: str, inputs: Sequence[Any], options: Keywords
             others.setdefault(kind, value)
     if not others:
         return MISSING
+    if not hasattr(ufunc, "types") and all(issubclass(kind, loaded("polars", "Series")) for kind in others):
+        return _on_polars(getattr(ufunc, method), next(iter(others.values())), inputs, options)
     if type(options.get("axes")) is tuple:
         options = options | {"axes": list(options["axes"])}
     inputs = [np.asarray(each) if hasattr(type(each), "__surefold_host__") else each for each in inputs]
@@ -62,6 +65,25 @@ def overridden(ufunc: Any, method: str, inputs: Sequence[Any], options: Keywords
             return answer
     kinds = ", ".join(kind.__name__ for kind in others)
     raise TypeError(f"operand type(s) all returned NotImplemented from __array_ufunc__ for {name}(): {kinds}")
+
+
+def _on_polars(method: Callable[..., Any], lead: Any, inputs: Sequence[Any], options: Keywords) -> Any:
+    """Polars' own hook wants a list of loops, and would impose the operands' dtype on the result."""
+
+    def opened(value: Any) -> Any:
+        if not isinstance(value, loaded("polars", "Series")):
+            return value
+        if value.has_nulls():  # type: ignore[attr-defined]
+            raise ValueError("a ufunc cannot take a Series with nulls: use fill_null(), or sf.map")
+        return np.asarray(value)
+
+    def wrapped(result: Any) -> Any:
+        return type(lead)(lead.name, result) if np.ndim(result) == 1 and "out" not in options else result
+
+    if any(opened(each) is not each for each in options.get("out", ())):
+        raise TypeError("an output must be an array")
+    result = method(*map(opened, inputs), **{name: opened(value) for name, value in options.items()})
+    return tuple(map(wrapped, result)) if type(result) is tuple else wrapped(result)
 
 
 class _Renamed:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from surefold.driver.exchange.classes import require_restorable
 from surefold.driver.exchange.types import ObjectType, Types, Words, spread
 from surefold.inputs.held import FAMILIES, class_bits, columns_of, tuple_column
 from surefold.inputs.instances import attributes_of, graph_of
@@ -171,11 +172,12 @@ class Packer:
         sizes = rooms = np.array(list(map(len, containers)), np.int64)
         if kind.name == "deque":
             rooms = np.array([1 << (size - 1).bit_length() for size in sizes.tolist()], np.int64)
-        columns = {
-            name: self._column(kind.records.fields[name], column)
-            for name, column in zip(family.columns, columns_of(family, containers), strict=True)
-            if len(column)
-        }
+        columns = {}
+        for name, column in zip(family.columns, columns_of(family, containers), strict=True):
+            if len(column):
+                if kind.may_change:
+                    require_restorable(kind.records.fields[name], column)
+                columns[name] = self._column(kind.records.fields[name], column)
         header = {"size": [sizes], "used": [sizes], "room": [rooms]}
         header[family.storage] = [self._allocate(kind.records, sizes, rooms, columns)]
         for name in family.options:

@@ -5,15 +5,16 @@ import collections
 import ctypes
 import functools
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from surefold.driver.exchange.classes import may_change_class, restored
 from surefold.driver.exchange.packing import HEADER_WORDS, Packer
 from surefold.driver.exchange.types import ObjectType, Types, Words, gather, spread, window
-from surefold.inputs.held import FACTORIES, FAMILIES, IMMUTABLE, UNKNOWN, refill
+from surefold.inputs.held import FACTORIES, FAMILIES, IMMUTABLE, UNKNOWN, columns_of, refill
 from surefold.interop.tabular import scalars
 from surefold.runtime.capi import word_at
 from surefold.support import typed_containers
@@ -86,7 +87,7 @@ class Unpacker:
                 elif kind.may_change:
                     plain[address] = container
             if plain:
-                found = self.contents(kind, _headers(kind, np.array(list(plain))))
+                found = self.contents(kind, _headers(kind, np.array(list(plain))), list(plain.values()))
                 for container, items in zip(plain.values(), found, strict=True):
                     self._refills.append((container, kind.name, items, _columns(kind)))
         self._finish()
@@ -203,8 +204,10 @@ class Unpacker:
                 self._refills.append((container, kind.name, items, _columns(kind)))
         return [made[address] for address in wanted]
 
-    def contents(self, kind: ObjectType, headers: dict[str, Words]) -> list[Iterable[Any]]:
-        """For each container, its items, or its pairs of key and value."""
+    def contents(
+        self, kind: ObjectType, headers: dict[str, Words], given: Sequence[Any] = ()
+    ) -> list[Iterable[Any]]:
+        """For each container, its items, or its pairs of key and value. `given` are the caller's own."""
         family, records, sizes = FAMILIES[kind.name], kind.records, headers["size"]
         if not np.count_nonzero(sizes):
             return [()] * len(sizes)
@@ -212,6 +215,8 @@ class Unpacker:
         columns = [
             self._column(records.fields[name], rows.T[records.places[name]]) for name in family.columns
         ]
+        if given and not kind.is_typed and any(map(may_change_class, _columns(kind))):
+            columns = list(map(restored, _columns(kind), columns_of(family, given), columns))
         if len(sizes) == 1:
             return [zip(*columns, strict=True) if columns[1:] else columns[0]]
         items = list(zip(*columns, strict=True)) if columns[1:] else columns[0]

@@ -11,7 +11,7 @@ import numpy as np
 from surefold.frontend.arrays.broadcasting import converted, elementwise
 from surefold.frontend.context import Context
 from surefold.frontend.declared.choosing import loops_of, numbas_loop
-from surefold.frontend.declared.numbers import cast, fitted, operate, typed
+from surefold.frontend.declared.numbers import REALS, cast, fitted, operate, typed
 from surefold.frontend.declared.overlaps import stored_in_order
 from surefold.frontend.declared.threads import keep_in_order
 from surefold.frontend.declared.trees import is_observed
@@ -156,8 +156,10 @@ def apply_ufunc(cx: Context, ufunc: np.ufunc, operands: Sequence[Value]) -> Valu
         loop = _loop(cx, ufunc, numbers)
         assert loop.result
         given = (fitted(cx, typed(cx, number)) for number in numbers)
-        inputs = (cast(cx, number, kind.dtype) for number, kind in zip(given, loop.parameters, strict=True))
+        inputs = [cast(cx, number, kind.dtype) for number, kind in zip(given, loop.parameters, strict=True)]
         exact = number_of(cx, cx.call(Constant(ufunc), *inputs))
+        if ufunc is np.sign and exact.dtype in REALS:  # A zero keeps its sign.
+            exact = number_of(cx, cx.call(Constant(np.copysign), exact, *inputs))
         return cast(cx, exact if wraps else fitted(cx, exact), loop.result.dtype, wraps)
 
     return _array_expression(cx, ufunc, on_numbers, operands)

@@ -174,6 +174,12 @@ def _int(cx: Context, plain: Plain, *args: Value) -> Value:
     return args[0] if is_integer else plain(*args)
 
 
+@_models(abs)
+def _abs(cx: Context, plain: Plain, *args: Value) -> Value:
+    is_bool = len(args) == 1 and isinstance(args[0], Scalar) and args[0].dtype == "bool"
+    return cast(cx, number_of(cx, args[0]), "int8") if is_bool else plain(*args)
+
+
 @_models(math.floor, math.ceil, math.trunc)
 def _floor(cx: Context, plain: Plain, *args: Value) -> Value:
     numbers = _case(cx, _ONE_REAL, args)
@@ -272,7 +278,7 @@ def _double(cx: Context, value: Value) -> Value:
     return converted(cx, value, _DOUBLES[dtype_of(cx, value)]) if is_single else value
 
 
-@_models(sum, "var", "std", np.var, np.std, np.nanmean, np.nanvar, np.nanstd, np.nanmedian)
+@_models(sum, "var", "std", np.var, np.std, np.nanmean, np.nanvar, np.nanstd)
 @_models(np.trapezoid, np.trace)
 @_models(np.linspace, np.logspace, np.histogram)
 def _in_double_precision(cx: Context, plain: Plain, *args: Value) -> Value:
@@ -285,9 +291,15 @@ def _refuse_nan(cx: Context, value: Value, message: str) -> None:
     cx.limit(cx.op("not", truth(cx, found)), "ValueError", message)
 
 
+@_models(np.nanmedian)
+def _widened(cx: Context, plain: Plain, *args: Value) -> Value:
+    """The middle pair is added in its own precision."""
+    return _double(cx, plain(*args))
+
+
 @_models(np.median)
 def _median(cx: Context, plain: Plain, *args: Value) -> Value:
-    result = _in_double_precision(cx, plain, *args)
+    result = _widened(cx, plain, *args)
     _refuse_nan(cx, result, "Numba's median of values with a NaN, or of none, is arbitrary: use np.nanmedian")
     return result
 

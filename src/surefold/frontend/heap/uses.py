@@ -11,6 +11,8 @@ from surefold.frontend.context import TYPED_EMPTIES, CompileAttributeError, Cont
 from surefold.frontend.heap.methods import is_builtin, is_held_tuple, method_of
 from surefold.frontend.heap.objects import get_field, is_light_list
 from surefold.frontend.statements.merge_forms import Referenced, cases_of
+from surefold.frontend.table import implements
+from surefold.frontend.values import mixed
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
     NONE,
@@ -25,6 +27,7 @@ from surefold.frontend.values.model import (
     Tuple,
     Value,
     View,
+    boolean,
 )
 from surefold.frontend.values.objects import literal
 from surefold.frontend.values.python_types import package_of
@@ -71,7 +74,18 @@ def as_index(cx: Context, base: Value, index: Value) -> Value:
                 f"the length of a tuple that indexes {kind_name(base)} must be a constant", "unpack it"
             )
         index = cx.library("tuples.as_index", index, literal(tuple(range(base.rank))))
+    for part in index.items if isinstance(index, Tuple) else (index,):
+        if isinstance(part, Reference) and part.type.cls is list and not cx.trusted:
+            mixed.notice(cx, NOT_BOOL)
+            if mixed.EVERYWHERE in cx.lessons:
+                cx.library("list_arrays.require_no_mask", part)
     return as_arrays(cx, index)
+
+
+@implements("surefold.library.python.list_arrays.was_bool")
+def _was_bool(cx: Context, item: Value, /) -> Value:
+    is_promoted = isinstance(item, mixed.Mixed) and item.dtype != "bool"
+    return boolean(is_promoted and isinstance(item, Number) and mixed.lacks(cx, item, NOT_BOOL))
 
 
 def _as_list(cx: Context, value: Value) -> Value:

@@ -13,6 +13,7 @@ from surefold.frontend.context import Context
 from surefold.frontend.heap.types import HeapType
 from surefold.frontend.instances import escapes
 from surefold.frontend.strings.model import String, as_string
+from surefold.frontend.values.arithmetic import require_in_range
 from surefold.frontend.values.conversions import integer_of, share, zero
 from surefold.frontend.values.mixed import Mixed, class_bits
 from surefold.frontend.values.model import (
@@ -102,6 +103,7 @@ class Numeric(Form):
 
     def split(self, cx: Context, value: Value) -> list[Part]:
         assert isinstance(value, Number)
+        require_in_range(cx, value, self.dtype)
         return [*parts(share(cx, value, self.dtype, self.weak)), *[class_bits(value)] * self.is_mixed]
 
     def join(self, cx: Context, pieces: Iterator[Part]) -> Value:

@@ -9,7 +9,7 @@ from surefold.frontend.context import INT64, Context, Unreachable
 from surefold.frontend.statements.merge_forms import Part, is_conflict
 from surefold.frontend.statements.unification import Visible, meet_as_floats, unify
 from surefold.frontend.values import mixed
-from surefold.frontend.values.arithmetic import choose
+from surefold.frontend.values.arithmetic import either
 from surefold.frontend.values.conversions import category
 from surefold.frontend.values.model import NONE, STATE, UNBOUND, Instance, Number, Poison, Value, clock
 from surefold.ir.nodes import Attempt, Block, Cell, Exit, If, Kind, Memory, Op, Region
@@ -111,7 +111,7 @@ def branch(cx: Context, condition: Op, then: Action, otherwise: Action, live: Na
             and not mixed.meet(cx, (first, second))
         ):
             cx.region += node.then + node.otherwise
-            return choose(cx, condition, first, second)
+            return either(cx, condition, first, second)
     cx.add(node)
     if not edges:
         raise Unreachable

@@ -33,6 +33,7 @@ from surefold.frontend.statements.merge_forms import (
 )
 from surefold.frontend.strings.model import String, is_text
 from surefold.frontend.values import mixed
+from surefold.frontend.values.arithmetic import merged_type
 from surefold.frontend.values.conversions import FLOAT, category, promote
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
@@ -130,7 +131,7 @@ def unify(cx: Context, values: Sequence[Value], since: int, visible: Visible, lo
             return inner if is_conflict(inner) else Optional(inner, absent)
     if len(numbers := [value for value in values if isinstance(value, Number)]) == len(values):
         _keep_item_type(cx, numbers)
-        dtype, weak = ("float64", False) if meet_as_floats(cx, *numbers) else promote(*numbers)
+        dtype, weak = ("float64", False) if meet_as_floats(cx, *numbers) else merged_type(cx, *numbers)
         if looped and numbers[0].weak and category(dtype) >= FLOAT:
             dtype = "float64" if category(dtype) == FLOAT else "complex128"
         origin = _shared_origin(numbers, dtype) if weak else None

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from surefold.frontend.context import Context
 from surefold.frontend.values.conversions import (
     COMPLEX,
@@ -23,11 +25,12 @@ from surefold.frontend.values.conversions import (
     widen,
 )
 from surefold.frontend.values.descriptions import kind_name
-from surefold.frontend.values.model import Complex, Number, Scalar, from_parts, parts
+from surefold.frontend.values.model import TRUE, Complex, Number, Scalar, from_parts, parts
 from surefold.frontend.values.templates import elementary
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import FLOATS, const, dtype_range
 
+_SINGLE_RANGE = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
 Binary = Callable[[Context, Number, Number], Number]
 _LONGEST_UNROLLED_POWER = 64
 _LONGEST_CONSTANT_BITS = 4096
@@ -283,6 +286,53 @@ def choose(cx: Context, condition: Op, a: Number, b: Number) -> Number:
     return like(a, *(cx.select(condition, *pair) for pair in zip(parts(a), parts(b), strict=True)))
 
 
+def _is_python_float(number: Number) -> bool:
+    return number.weak and number.dtype == "float64"
+
+
+def merged_type(cx: Context, *numbers: Number) -> tuple[str, bool]:
+    """Their promotion, but float64 if a Python float among them is a constant outside float32's range."""
+    dtype, weak = promote(*numbers)
+    if component(dtype) == "float32" and cx.means_python:
+        ops = (parts(number)[0] for number in numbers if _is_python_float(number))
+        sizes = (abs(op.attr) for op in ops if op.code == "const")
+        if any(0 < size < _SINGLE_RANGE[0] or _SINGLE_RANGE[1] < size < math.inf for size in sizes):
+            return "float64" if dtype == "float32" else "complex128", False
+    return dtype, weak
+
+
+def require_in_range(cx: Context, number: Number, dtype: str, is_chosen: Op = TRUE) -> None:
+    """A Python float that comes to share float32 may lose digits, but may not become infinite or zero."""
+    op = parts(number)[0]
+    if (
+        component(dtype) != "float32"
+        or not _is_python_float(number)
+        or op.code == "const"
+        or not cx.means_python
+    ):
+        return
+    narrow = as_kind(cx, op, Kind.F32)
+    if narrow.code != "to_float" or narrow.args[0] is not op:  # It came from a float32.
+        return
+    # A result such as `math.exp(-200)` may vanish, as it would if it were computed in float32.
+    for limit in (math.inf, 0.0) if op.code in ("input", "get", "select") else (math.inf,):
+        is_kept = cx.op(
+            "or",
+            cx.op("ne", cx.op("abs", narrow), const(limit, Kind.F32)),
+            cx.op("eq", cx.op("abs", op), const(limit, Kind.F64)),
+        )
+        message = "{} shares a variable with a float32, and is outside its range: use float() of the float32"
+        cx.limit(cx.op("or", cx.op("not", is_chosen), is_kept), "OverflowError", message, op)
+
+
+def either(cx: Context, condition: Op, a: Number, b: Number) -> Number:
+    """As `choose`, where Python would give one of the numbers itself."""
+    dtype, weak = merged_type(cx, a, b)
+    require_in_range(cx, a, dtype, condition)
+    require_in_range(cx, b, dtype, cx.op("not", condition))
+    return choose(cx, condition, widen(cx, a, dtype, weak), widen(cx, b, dtype, weak))
+
+
 def extreme(cx: Context, code: str, a: Number, b: Number) -> Number:
     """NumPy's `minimum` or `maximum`, where NaN wins."""
     a, b = (real_of(cx, number, f"an operand of {code}") for number in common(cx, a, b))
@@ -296,7 +346,8 @@ def python_extreme(cx: Context, code: str, a: Number, b: Number) -> Number:
         return extreme(cx, code, x, y)
     if INTEGER in (category(a.dtype), category(b.dtype)):
         _keep_integer(cx, code, real_of(cx, a), real_of(cx, b), x)
-    return choose(cx, cx.op("lt", y.op, x.op) if code == "min" else cx.op("lt", x.op, y.op), y, x)
+    is_second = cx.op("lt", y.op, x.op) if code == "min" else cx.op("lt", x.op, y.op)
+    return either(cx, is_second, b, a) if a.weak != b.weak else choose(cx, is_second, y, x)
 
 
 def _keep_integer(cx: Context, code: str, a: Scalar, b: Scalar, result: Scalar) -> None:

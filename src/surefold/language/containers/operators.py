@@ -247,6 +247,12 @@ def _agrees_on_dtypes(lead: Tag, name: str, forms: Sequence[Operand], result: Op
         return True
     if family.promotes == "unmixed":
         return False
+    if (
+        not family.scalars
+        and result.kind in "iu"
+        and all(f.dtype != result.dtype for f in forms if f.form != "number")
+    ):
+        return False  # Polars widens for a number's value, not for its dtype.
     if family.scalars and dtypes == {np.dtype(np.float32), np.dtype(np.float64)}:
         return True
     return dtypes.isdisjoint(map(np.dtype, (np.float32, np.uint64, np.complex64)))

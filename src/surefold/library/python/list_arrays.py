@@ -19,6 +19,18 @@ def _leaf(value: Any) -> Any:
     return value
 
 
+def was_bool(item: Any) -> bool:
+    """Whether it is a bool that has been promoted. The front end gives this its meaning."""
+    raise NotImplementedError
+
+
+def require_no_mask(index: Any) -> None:
+    if index and all(was_bool(item) for item in index):
+        raise IndexError(
+            "this list is a mask to NumPy, but its bools have become integers: use np.array(mask, bool)"
+        )
+
+
 def _no_shape(example: Any) -> Any:
     if is_held(example):
         return (0, *_no_shape(item_example(example)))

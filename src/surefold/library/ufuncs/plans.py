@@ -147,11 +147,15 @@ def loop_for(spec: Spec, operands: Sequence[Operand], outs: Sequence[Any], dtype
 
 
 def _own_loop(spec: Spec, operands: Sequence[Operand], outs: Sequence[Any], dtype: Any, casting: Any) -> Any:
-    """`dtype` is the precision of the work, so operands of its kind or below are converted to it."""
+    """`dtype` is the precision of the work, so operands of its kind or below are converted to it.
+
+    As in NumPy, so are those of a higher kind if the casting is unsafe, unless the result is a truth value.
+    """
 
     def converts(operand: Operand) -> bool:
-        is_near = dtype is not None and _LEVELS[operand[0].kind] <= _LEVELS[dtype.kind]
-        return is_near and not operand[1] and np.can_cast(operand[0], dtype, casting)
+        if dtype is not None and _LEVELS[operand[0].kind] > _LEVELS[dtype.kind]:
+            return bool(casting == "unsafe" and dtype.kind != "b")
+        return dtype is not None and not operand[1] and np.can_cast(operand[0], dtype, casting)
 
     def output(out: Any) -> Any:
         if dtype is not None or not spec.fills:
