@@ -208,3 +208,26 @@ def test_numbas_select_ptp_and_clip():
     compare(["np.select([a > 0], [a], 0)", "np.ptp(b)"], np.float32([1, -2]), np.uint8([1, 4]))
     with pytest.raises(ValueError, match="NaN"):
         sf.kernel(numba.njit(lambda x, low: np.clip(x, low, 1.0)))(np.ones(2), np.nan)
+
+
+def test_medians_signs_and_bools_are_numbas():
+    singles = np.array([0.1, 0.2, 0.3, 1.7], np.float32)
+    kernel = sf.kernel(numba.njit(lambda a, b, c: (np.median(a), abs(b), np.sign(c))))
+    assert repr(kernel(singles, True, -0.0)) == "(0.25, 1, -0.0)"
+
+
+@numba.njit
+def invert(a):
+    a[a] += 1
+    a[a] = np.arange(len(a))
+    return a
+
+
+def test_a_store_reads_the_indices_that_it_has_written():
+    a = np.array([3, 1, 4, 1, 5, 0, 2, 6])
+    expected = a.copy()
+    for k, value in enumerate(a[a] + 1):
+        expected[expected[k]] = value
+    for k in range(len(a)):
+        expected[expected[k]] = k
+    assert sf.kernel(invert)(a.copy()).tolist() == expected.tolist()

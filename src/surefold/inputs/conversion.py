@@ -10,7 +10,7 @@ from surefold.interop.containers import native
 from surefold.interop.tabular import opening
 from surefold.interop.tabular.opened import Column, Opened, Scalar, Strand, Vocabulary
 from surefold.interop.tabular.scalars import PYTHON_TIMES
-from surefold.support.container_kinds import ContainerKind
+from surefold.support.container_kinds import BYTE_SWAPPED, ContainerKind
 from surefold.support.record_dtypes import RECORD_CLASSES, as_records
 
 DTYPES = {
@@ -113,7 +113,8 @@ def _for_gpu(column: Column) -> Column | None:
 
 
 def kind_of(value: Any) -> ContainerKind | None:
-    return None if type(value) in RECORD_CLASSES else interop.kind_of(value)
+    kind = None if type(value) in RECORD_CLASSES else interop.kind_of(value)
+    return BYTE_SWAPPED if not kind and isinstance(value, np.ndarray) and not value.dtype.isnative else kind
 
 
 def is_owned(value: Any) -> bool:

@@ -31,6 +31,7 @@ _BY_PACKAGE = {
     **dict.fromkeys(("jax", "jaxlib"), "jax"),
     **dict.fromkeys(("h5py", "zarr"), "dataset"),
 }
+_BOOLS = {bool, np.bool_}
 _FOLLOWING_NUMPY = ("surefold", "cupy")
 # A subclass may redefine these without changing what any operation on its elements gives.
 _HARMLESS = frozenset(
@@ -53,7 +54,7 @@ def kind_of(value: Any) -> ContainerKind | None:
 def _classifier(cls: Any) -> Classifier:
     base: Any
     if issubclass(cls, list):
-        return lambda items: _kind(_list_family(items), cls, list)
+        return functools.partial(_list_kind, cls)
     for base in loaded("pandas", "Series"):
         if issubclass(cls, base):
             return _by_dtype("series", cls, base)
@@ -98,8 +99,16 @@ def _kind(family: str, cls: Any, base: Any) -> ContainerKind:
     return ContainerKind(family, cls, frozenset(overridden))
 
 
-def _list_family(items: list[Any]) -> str:
-    types, has_tuples = set(map(type, items)), False
+def _list_kind(cls: Any, items: list[Any]) -> ContainerKind:
+    types = set(map(type, items))
+    kind = _kind(_list_family(items, types), cls, list)
+    if types & _BOOLS and types - _BOOLS:  # As an array it would lose its bools, so the heap must hold it.
+        return kind._replace(overridden=kind.overridden | {"__getitem__", "__iter__"})
+    return kind
+
+
+def _list_family(items: list[Any], types: set[type]) -> str:
+    has_tuples = False
     if types == {np.ndarray}:
         return "list of arrays"
     while types and types <= {list, tuple}:

@@ -22,3 +22,6 @@ class ContainerKind(NamedTuple):
         """The same in any process where the class has the same lineage and members."""
         lineage = [(base.__module__, base.__qualname__, sorted(vars(base))) for base in self.cls.__mro__]
         return repr((self.family, lineage, sorted(self.overridden)))
+
+
+BYTE_SWAPPED = ContainerKind("swapped", object)  # A plain array, of which a kernel gets a native copy.

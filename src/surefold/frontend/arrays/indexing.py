@@ -27,6 +27,7 @@ from surefold.frontend.arrays.elements import (
 from surefold.frontend.arrays.orders import ordered_by, unordered
 from surefold.frontend.arrays.reshaping import as_copy, flattened
 from surefold.frontend.context import CompileIndexError, Context
+from surefold.frontend.values import mixed
 from surefold.frontend.values.conversions import INTEGER, category, convert, integer_of, unmixed
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
@@ -54,6 +55,7 @@ from surefold.frontend.values.model import (
 from surefold.ir.nodes import Op
 from surefold.ir.operations import const, is_const, same
 from surefold.support.abi import MAX_EXTENT
+from surefold.support.heap_layout import NOT_BOOL
 
 EVERYTHING = Slice(NONE, NONE, NONE)
 
@@ -142,6 +144,8 @@ def _given(index: Value) -> tuple[Value, ...]:
 def _items(cx: Context, array: Array, index: Value, name: str) -> list[Value]:
     """One item for each axis, or for several if it is a mask, and None for each new axis."""
     given = _given(index) if cx.trusted else [unmixed(cx, item) for item in _given(index)]
+    for item in _given(index):
+        _require_no_bools(cx, item.items if isinstance(item, Tuple) else (item,))
     items = [array_of(cx, item) if isinstance(item, Selection | Tuple) else item for item in given]
     spare = array.rank - sum(map(_axes_taken, items))
     dots = [k for k, item in enumerate(items) if _is_ellipsis(item)]
@@ -159,6 +163,19 @@ def _items(cx: Context, array: Array, index: Value, name: str) -> list[Value]:
             cure = "convert it with int() or astype(np.int64), or divide with //"
             raise cx.error(f"an index cannot be {kind_name(item)}", cure, CompileIndexError)
     return items
+
+
+def _require_no_bools(cx: Context, index: tuple[Value, ...]) -> None:
+    """Of a number, or a list of them, that may have been promoted from bools."""
+    numbers = [item for item in index if isinstance(item, Scalar)]
+    if cx.trusted or all(number.dtype == "bool" for number in numbers):
+        return
+    mixed.notice(cx, NOT_BOOL)
+    if mixed.is_among(numbers):
+        problem = "this index is a bool, which NumPy takes for a mask: use int() to pick an element"
+        cx.limit(
+            cx.op("not", cx.every(*(mixed.lacks(cx, n, NOT_BOOL) for n in numbers))), "IndexError", problem
+        )
 
 
 def _require_mask_shape(cx: Context, mask: Array, shape: Index, name: str) -> None:
@@ -315,6 +332,10 @@ def set_item(cx: Context, array: Array, index: Value, value: Value, name: str) -
             raise cx.type_error(f"cannot store {kind_name(value)} in one element of {name}", "store a number")
         return store(cx, array, at, value)
     items = _items(cx, array, index, name)
+    if _is_read_as_written(cx, array, items):
+        target = _part(cx, array, items, name)
+        cx.library("indexing.put", target, broadcast_to(cx, _apart_from(cx, array, value), target.shape))
+        return None
     repeats = isinstance(array, Flat) and not isinstance(value, Number)
     if not repeats and (mask := _whole_mask(items)):
         return _set_masked(cx, array, mask, value, name)
@@ -328,6 +349,19 @@ def set_item(cx: Context, array: Array, index: Value, value: Value, name: str) -
     else:
         cx.library("indexing.put", target, broadcast_to(cx, source, target.shape))
     return None
+
+
+def _is_read_as_written(cx: Context, array: Array, items: list[Value]) -> bool:
+    """Whether the store may change its own indices. NumPy copies them first, but Numba does not."""
+    if cx.trusted or not cx.frame.declaration:
+        return False
+    views = [item for item in items if isinstance(item, View) and item.rank]
+    if not any(clashes(cx, array, v) if _is_mask(v) else reads_from(cx, traits_of(v), array) for v in views):
+        return False
+    if len(items) > 1 or views[0].rank > 1 or _is_mask(views[0]):
+        problem = "Numba's result depends on the order of the stores, since the index may overlap the target"
+        raise cx.error(problem, "use a .copy() of the index")
+    return True
 
 
 def _apart_from(cx: Context, target: Array, value: Value) -> Array:

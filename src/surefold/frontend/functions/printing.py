@@ -2,14 +2,14 @@
 
 import sys
 
-from surefold.frontend.arrays.elements import array_of, evaluated
+from surefold.frontend.arrays.elements import array_of, evaluated, traits_of
 from surefold.frontend.context import Context
 from surefold.frontend.heap.uses import has_lists
 from surefold.frontend.strings.model import String
 from surefold.frontend.table import implements
 from surefold.frontend.values.model import NONE, Array, Constant, Scalar, Selection, Text, Value
 from surefold.frontend.values.objects import constant_of
-from surefold.frontend.values.text import joined, text_of, verbatim
+from surefold.frontend.values.text import Summary, joined, pieces_of, text_of, verbatim
 from surefold.ir.nodes import Fault
 
 
@@ -19,8 +19,34 @@ def _send_numbers(cx: Context, action: Constant, message: Constant, /, *numbers:
 
 
 def _send(cx: Context, action: str, text: Text) -> None:
-    cx.limit_message(len(text.values))
-    cx.op("report", *text.values, attr=Fault("raise", action, text.template))
+    pending: list[Text] = []
+    for piece in pieces_of(text):
+        if not isinstance(piece, Summary):
+            pending.append(piece)
+            continue
+        _send(cx, action, joined(pending))
+        pending = []
+        cx.library("printing.show", piece.array, Constant(piece.array.dtype))
+    rest = joined(pending)
+    cx.limit_message(len(rest.values))
+    cx.op("report", *rest.values, attr=Fault("raise", action, rest.template))
+
+
+def _may_have_changed(cx: Context, shown: Summary) -> bool:
+    reads, writes = traits_of(shown.array).reads, cx.writes[shown.writes :]
+    return shown.loops != len(cx.loop_path) or any(cx.may_alias(a, b) for a in reads for b in writes)
+
+
+def _printable(cx: Context, action: str, value: Value) -> Text:
+    text = text_of(cx, value)
+    for piece in pieces_of(text):
+        if isinstance(piece, Summary) and (
+            action != "print" or piece.is_quoted or _may_have_changed(cx, piece)
+        ):
+            raise cx.error(
+                "a kernel cannot show an array's elements here", "print the array itself, to sys.stdout"
+            )
+    return text
 
 
 @implements(print)
@@ -54,5 +80,5 @@ def _print(
             pending = []
             cx.library("printing.show_item", value)
         else:
-            pending.append(text_of(cx, value))
-    _send(cx, action, joined((*pending, text_of(cx, Constant("\n") if end is NONE else end))))
+            pending.append(_printable(cx, action, value))
+    _send(cx, action, joined((*pending, _printable(cx, action, Constant("\n") if end is NONE else end))))

@@ -16,6 +16,7 @@ from surefold.frontend.values.objects import constant_of
 from surefold.ir.nodes import Op
 from surefold.ir.operations import const, item_size
 from surefold.support.abi import MAX_EXTENT
+from surefold.support.container_kinds import BYTE_SWAPPED
 
 _YES = boolean(True)
 
@@ -67,6 +68,9 @@ def _as_strided(
 def as_dtype(cx: Context, array: Value, dtype: str) -> View:
     """`array.view(dtype)`. The last axis changes its length if the items do."""
     view = _in_memory(cx, array)
+    if not cx.trusted and any(slot.kind == BYTE_SWAPPED for slot in cx.inputs.slots):
+        cure = 'take the view outside the kernel, or pass x.astype(x.dtype.newbyteorder("="))'
+        raise cx.error("a kernel that is given a byte-swapped array cannot reinterpret bytes", cure)
     if dtype == view.dtype:
         return replace(view)
     (address, steps), shape = placement(cx, view), view.shape

@@ -77,7 +77,10 @@ def as_index(cx: Context, base: Value, index: Value) -> Value:
     for part in index.items if isinstance(index, Tuple) else (index,):
         if isinstance(part, Reference) and part.type.cls is list and not cx.trusted:
             mixed.notice(cx, NOT_BOOL)
-            if mixed.EVERYWHERE in cx.lessons:
+            items = part.type.root.fields.get("items")
+            if isinstance(items, Referenced) and getattr(
+                items.type.root.fields.get("item"), "is_mixed", False
+            ):
                 cx.library("list_arrays.require_no_mask", part)
     return as_arrays(cx, index)
 

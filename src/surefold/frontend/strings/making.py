@@ -16,6 +16,7 @@ from surefold.frontend.values.conversions import integer_of
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import ONE, ZERO, Constant, Scalar, Text, Value, View, integer
 from surefold.frontend.values.objects import value_of
+from surefold.frontend.values.text import shows_an_array
 from surefold.inputs.held import with_texts
 from surefold.ir.nodes import Kind, Op
 from surefold.ir.operations import const, is_const
@@ -68,6 +69,10 @@ def _literal(cx: Context, text: str) -> String:
 
 
 def _formatted(cx: Context, text: Text) -> String:
+    if shows_an_array(text):
+        raise cx.error(
+            "a kernel cannot spell out an array in a string", "join its elements, or return the array"
+        )
     pieces: list[Value] = []
     values = iter(text.values)
     for literal, field, spec, conversion in string.Formatter().parse(text.template):

@@ -286,43 +286,50 @@ def choose(cx: Context, condition: Op, a: Number, b: Number) -> Number:
     return like(a, *(cx.select(condition, *pair) for pair in zip(parts(a), parts(b), strict=True)))
 
 
-def _is_python_float(number: Number) -> bool:
-    return number.weak and number.dtype == "float64"
+def _narrowed_floats(cx: Context, number: Number, dtype: str) -> list[Op]:
+    """If it is a Python float that `dtype` would round, its value, and those that it has its size from."""
+    if not (number.weak and number.dtype == "float64" and component(dtype) == "float32" and cx.means_python):
+        return []
+    found = [parts(number)[0]]
+    for op in found:
+        sources = op.args[1:] if op.code == "select" else op.args if op.code in ("neg", "abs") else ()
+        found += [source for source in sources if source not in found]
+    return found
 
 
 def merged_type(cx: Context, *numbers: Number) -> tuple[str, bool]:
     """Their promotion, but float64 if a Python float among them is a constant outside float32's range."""
     dtype, weak = promote(*numbers)
-    if component(dtype) == "float32" and cx.means_python:
-        ops = (parts(number)[0] for number in numbers if _is_python_float(number))
-        sizes = (abs(op.attr) for op in ops if op.code == "const")
-        if any(0 < size < _SINGLE_RANGE[0] or _SINGLE_RANGE[1] < size < math.inf for size in sizes):
-            return "float64" if dtype == "float32" else "complex128", False
+    sizes = (abs(op.attr) for n in numbers for op in _narrowed_floats(cx, n, dtype) if op.code == "const")
+    if any(0 < size < _SINGLE_RANGE[0] or _SINGLE_RANGE[1] < size < math.inf for size in sizes):
+        return "float64" if dtype == "float32" else "complex128", False
     return dtype, weak
 
 
 def require_in_range(cx: Context, number: Number, dtype: str, is_chosen: Op = TRUE) -> None:
-    """A Python float that comes to share float32 may lose digits, but may not become infinite or zero."""
-    op = parts(number)[0]
-    if (
-        component(dtype) != "float32"
-        or not _is_python_float(number)
-        or op.code == "const"
-        or not cx.means_python
-    ):
-        return
-    narrow = as_kind(cx, op, Kind.F32)
-    if narrow.code != "to_float" or narrow.args[0] is not op:  # It came from a float32.
-        return
-    # A result such as `math.exp(-200)` may vanish, as it would if it were computed in float32.
-    for limit in (math.inf, 0.0) if op.code in ("input", "get", "select") else (math.inf,):
-        is_kept = cx.op(
-            "or",
-            cx.op("ne", cx.op("abs", narrow), const(limit, Kind.F32)),
-            cx.op("eq", cx.op("abs", op), const(limit, Kind.F64)),
+    """A Python float that comes to share float32 may lose digits, but may not become infinite or zero.
+
+    An input is tested as the call starts, so that no loop pays. What a loop computes, such as
+    `math.exp(-200)`, is rounded as if it had been computed in float32.
+    """
+    ops = _narrowed_floats(cx, number, dtype)
+    for op in filter(cx.everywhere.__contains__, ops):
+        with cx.into(cx.prologue.region):
+            _require_single(cx, op, TRUE)
+    if ops and (len(cx.loop_path) == 1 or any(op.code == "fetch" for op in ops)):
+        _require_single(cx, ops[0], is_chosen)
+
+
+def _require_single(cx: Context, op: Op, is_chosen: Op) -> None:
+    rounded, exact = cx.op("abs", as_kind(cx, op, Kind.F32)), cx.op("abs", op)
+    message = "{} shares a variable with a float32, and is outside its range: use float() of the float32"
+    for limit in (math.inf, 0.0):
+        is_lost = cx.every(
+            is_chosen,
+            cx.op("eq", rounded, const(limit, Kind.F32)),
+            cx.op("ne", exact, const(limit, Kind.F64)),
         )
-        message = "{} shares a variable with a float32, and is outside its range: use float() of the float32"
-        cx.limit(cx.op("or", cx.op("not", is_chosen), is_kept), "OverflowError", message, op)
+        cx.limit(cx.op("not", is_lost), "OverflowError", message, op)
 
 
 def either(cx: Context, condition: Op, a: Number, b: Number) -> Number:

@@ -207,6 +207,7 @@ class Text(Local):
 
     template: str
     values: tuple[Op, ...] = ()
+    pieces: "tuple[Text, ...]" = ()  # What it was joined from, if one is an array's. See `text.Summary`.
 
 
 @dataclass(eq=False, repr=False)

@@ -42,6 +42,7 @@ from surefold.ir.nodes import Kind, Memory, Op
 from surefold.ir.operations import const, dtype_range, evaluate, kind_of
 from surefold.language.containers import tag_for
 from surefold.support.abi import MAX_EXTENT, SMALL_EXTENT
+from surefold.support.container_kinds import BYTE_SWAPPED
 from surefold.support.lookups import MISSING, fetch, is_library
 from surefold.support.numba_types import is_type
 
@@ -230,7 +231,9 @@ def _array(cx: Context, slot: Slot, name: str) -> Value:
     if slot.value.dtype.names:
         return _records(cx, slot, view, name)
     cx.slots[view] = slot
-    return Container(view, tag_for(slot.kind, slot, view.rank)) if slot.kind and view.rank else view
+    if not (slot.kind and view.rank) or slot.kind == BYTE_SWAPPED:
+        return view
+    return Container(view, tag_for(slot.kind, slot, view.rank))
 
 
 def _new_array(cx: Context, slot: Slot, name: str) -> View:

@@ -50,13 +50,15 @@ from surefold.frontend.values.model import (
     Value,
     boolean,
     integer,
+    parts,
 )
 from surefold.frontend.values.objects import ABSENT, constant_of, literal
 from surefold.frontend.values.python_types import MIRRORED, defined, definer, is_fixed, is_string
 from surefold.frontend.values.text import joined, percent_formatted, text_of
 from surefold.ir.nodes import Kind, Op
-from surefold.ir.operations import const
+from surefold.ir.operations import FLOATS, const
 from surefold.language import containers as rules
+from surefold.library.python.items import NAN_HAS_NO_IDENTITY
 from surefold.support.heap_layout import IS_NUMPYS, NOT_BOOL
 
 Numeric = Number | Array | Selection
@@ -344,6 +346,8 @@ def _search(cx: Context, code: str, pairs: list[tuple[Value, Value]]) -> Op:
     found = const(not settled)
     for a, b in pairs:
         if isinstance(a, Number) and isinstance(b, Number):
+            if a is not b and not cx.trusted and not cx.frame.declaration:
+                _refuse_two_nans(cx, cx.op("not", found) if settled else found, a, b)
             found = cx.op(code, found, _matches(cx, a, b))
         else:
             paths: list[Callable[[], Value]] = [
@@ -352,6 +356,13 @@ def _search(cx: Context, code: str, pairs: list[tuple[Value, Value]]) -> Op:
             ]
             found = truth(cx, branch(cx, found, paths[not settled], paths[settled]))
     return found
+
+
+def _refuse_two_nans(cx: Context, is_reached: Op, *numbers: Number) -> None:
+    """They match in Python only if they are one object."""
+    if all(parts(number)[0].kind in FLOATS for number in numbers):
+        are_nan = (truth(cx, arithmetic.not_equal(cx, number, number)) for number in numbers)
+        cx.limit(cx.op("not", cx.every(is_reached, *are_nan)), "ValueError", NAN_HAS_NO_IDENTITY)
 
 
 def _matched(cx: Context, a: Value, b: Value) -> Value:

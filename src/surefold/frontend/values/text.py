@@ -2,9 +2,11 @@
 
 import enum
 import itertools
+import operator
 import re
 import string
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from surefold.frontend.context import Context
@@ -37,6 +39,24 @@ _SHOWING = ("__str__", "__format__")
 _PERCENT = re.compile(r"([^%]*)(?:%([-+ #0]*)(\d*(?:\.\d+)?)(.)|$)", re.DOTALL)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
+class Summary(Text):
+    """An array's dtype and shape. That serves in an exception, but `print` must show its elements."""
+
+    array: Array
+    is_quoted: bool
+    writes: int  # How many stores came before it.
+    loops: int  # How many loops are around it.
+
+
+def pieces_of(text: Text) -> tuple[Text, ...]:
+    return text.pieces or (text,)
+
+
+def shows_an_array(text: Text) -> bool:
+    return any(isinstance(piece, Summary) for piece in pieces_of(text))
+
+
 def verbatim(text: str) -> Text:
     return Text(text.replace("{", "{{").replace("}", "}}"))
 
@@ -44,7 +64,12 @@ def verbatim(text: str) -> Text:
 def joined(pieces: Iterable[Text], separator: str = "") -> Text:
     pieces = list(pieces)
     template = verbatim(separator).template.join(piece.template for piece in pieces)
-    return Text(template, tuple(op for piece in pieces for op in piece.values))
+    values = tuple(op for piece in pieces for op in piece.values)
+    if not any(map(shows_an_array, pieces)):
+        return Text(template, values)
+    return Text(
+        template, values, tuple(p for each in pieces for p in (verbatim(separator), *pieces_of(each)))[1:]
+    )
 
 
 def text_of(cx: Context, value: Value, spec: str = "", conversion: str | None = "s") -> Text:
@@ -76,9 +101,18 @@ def text_of(cx: Context, value: Value, spec: str = "", conversion: str | None = 
         return _sequence(cx, value, quoted)
     if cx.trusted and isinstance(value, Object | Reference | Described):  # As the key in a KeyError.
         return verbatim(f"<{kind_name(value)}>")
-    if isinstance(value, Array):
-        return joined(
-            (Text(f"<{value.dtype} array of shape "), text_of(cx, integers(value.shape)), Text(">"))
+    if isinstance(value, Array) and not value.rank and not quoted:
+        return text_of(cx, cx.call(Constant(operator.getitem), value, Tuple(())), spec, conversion)
+    if isinstance(value, Array) and (value.rank or cx.trusted):
+        shape = text_of(cx, integers(value.shape))
+        template = f"<{value.dtype} array of shape {shape.template}>"
+        return Summary(
+            template,
+            shape.values,
+            array=value,
+            is_quoted=quoted,
+            writes=len(cx.writes),
+            loops=len(cx.loop_path),
         )
     raise cx.error(f"cannot show {kind_name(value)} in a message", "show numbers, tuples and strings")
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+NAN_HAS_NO_IDENTITY = "in a kernel, a NaN has no identity to be found by: use math.isnan"
 _WITHOUT_IDENTITY = int, float, complex, np.generic, tuple, str, bytes, range, np.ndarray
 
 
@@ -22,5 +23,5 @@ def matches(item: Any, wanted: Any) -> Any:
     if item == wanted:
         return True
     if has_nan(wanted) and has_nan(item):
-        raise ValueError("in a kernel, a NaN has no identity to be found by: use math.isnan")
+        raise ValueError(NAN_HAS_NO_IDENTITY)
     return False
