@@ -172,7 +172,9 @@ class Context(Builder):
         self.untyped_empty: Hashable = None  # Types the last array of a list that is float64 if empty.
         self.memos: dict[object, Any] = {}  # See `standard.memos`.
         self.fallbacks: set[object] = set()  # Lessons to try if the kernel is refused.
-        self.tuple_lengths: dict[object, set[int]] = {}  # What each `+` of tuples has given, by its lesson.
+        self.joined_lengths: dict[
+            object, set[int]
+        ] = {}  # What each `+` of sequences has given, by its lesson.
         self.places: dict[CompileError, Span | None] = {}
         self._deferred_errors: list[CompileError] | None = None
         self._operations = 0

@@ -17,7 +17,7 @@ from surefold.frontend.control import faults
 from surefold.frontend.heap import namespaces, uses
 from surefold.frontend.heap.methods import is_builtin, is_held_tuple
 from surefold.frontend.statements.merges import branch
-from surefold.frontend.strings.model import String, as_string, is_data, is_label, is_text
+from surefold.frontend.strings.model import String, as_string, folded, is_data, is_label, is_text
 from surefold.frontend.table import implements
 from surefold.frontend.values import arithmetic, containers, mixed
 from surefold.frontend.values.classes import class_of, is_instance, own_function, special_method
@@ -251,7 +251,9 @@ def _on_objects(cx: Context, syntax: type[ast.AST], a: Value, b: Value) -> Value
         if _differ_in_class(cx, a, b):
             return None
         if syntax is ast.Add:
-            return _joined_tuples(cx, a, b)
+            if not a.listed and _keeps_growing(cx, len(a.items) + len(b.items)):
+                return cx.library("tuples.joined", a, b)
+            return Tuple(a.items + b.items, listed=a.listed and b.listed)
         return boolean(_in_order(cx, syntax, a, b)) if issubclass(syntax, ast.cmpop) else None
     if syntax is ast.Mult and (isinstance(a, Tuple) or isinstance(b, Tuple)):
         items, count = (a, b) if isinstance(a, Tuple) else (b, a)
@@ -266,9 +268,14 @@ def _on_objects(cx: Context, syntax: type[ast.AST], a: Value, b: Value) -> Value
     if syntax is ast.Mod and isinstance(a, Constant) and is_string(a.value):
         return percent_formatted(cx, a.value, b.items if isinstance(b, Tuple) and not b.listed else (b,))
     if syntax is ast.Add and is_text(a) and is_text(b):
-        if isinstance(a, Constant) and isinstance(b, Constant):
-            return Constant(a.value + b.value)
-        return joined((text_of(cx, a), text_of(cx, b)))
+        text = joined((text_of(cx, a), text_of(cx, b)))
+        if _keeps_growing(cx, len(text.template)):
+            return cx.library("strings.concatenated", a, b)
+        return (
+            folded(Constant(a.value + b.value), a, b)
+            if isinstance(a, Constant) and isinstance(b, Constant)
+            else text
+        )
     if syntax is ast.BitOr and isinstance(a, Constant) and isinstance(b, Constant):
         kinds = (type, UnionType, type(None))
         if all(isinstance(c.value, kinds) and is_fixed(c.value) for c in (a, b)) and a is not b:
@@ -276,15 +283,14 @@ def _on_objects(cx: Context, syntax: type[ast.AST], a: Value, b: Value) -> Value
     return None
 
 
-def _joined_tuples(cx: Context, a: Tuple, b: Tuple) -> Value:
-    """If the kernel is refused while a tuple keeps growing here, it is translated with that on the heap."""
-    if cx.span and not cx.trusted and not a.listed:
-        lesson = "a tuple grows here", cx.span._replace(caller=None)
-        if lesson in cx.lessons:
-            return cx.library("tuples.joined", a, b)
-        (lengths := cx.tuple_lengths.setdefault(lesson, set())).add(len(a.items) + len(b.items))
-        cx.fallbacks.update([lesson] * (len(lengths) > 2))
-    return Tuple(a.items + b.items, listed=a.listed and b.listed)
+def _keeps_growing(cx: Context, length: int) -> bool:
+    """A tuple or a string that grows here goes into memory, if the kernel is refused otherwise."""
+    if not cx.span or cx.trusted:
+        return False
+    lesson = "a sequence grows here", cx.span._replace(caller=None)
+    (lengths := cx.joined_lengths.setdefault(lesson, set())).add(length)
+    cx.fallbacks.update([lesson] * (len(lengths) > 2))
+    return lesson in cx.lessons
 
 
 def _differ_in_class(cx: Context, a: Tuple, b: Tuple) -> bool:
