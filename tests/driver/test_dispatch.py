@@ -314,6 +314,18 @@ def test_exceptions():
     assert caught.value.args == ("my {own} 1.5",) and "at i = 5" in caught.value.__notes__[0]
 
 
+def test_a_loop_warns_once_though_the_filters_are_touched():
+    sites = [Site("print", "", HERE, (), ()), Site("SerialWarning", "in order", HERE, (), ())]
+    report = fixed(report_thrice, sites=sites)
+    with warnings.catch_warnings(record=True, action="default") as caught:
+        for _ in range(3):
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                report(1)
+        assert len(caught) == 1
+        with warnings.catch_warnings(action="error"), pytest.raises(SerialWarning):
+            report(1)
+
+
 def test_prints_and_warnings(capsys):
     sites = [Site("print", "{}\n", HERE, ("int",), ()), Site("SerialWarning", "in order", HERE, (), ())]
     report = fixed(report_thrice, sites=sites)

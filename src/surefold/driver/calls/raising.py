@@ -27,6 +27,7 @@ _OVERFLOW_CURE = (
     "use a wider dtype or floats; to narrow on purpose, mask with &, or use sf.wrap or sf.saturate"
 )
 _printing = threading.local()
+_warned: set[tuple[Any, ...]] = set()
 
 
 class Reporter:
@@ -85,6 +86,8 @@ class Reporter:
         kind: Any = self._class_of(site)
         if site.span is None:
             warnings.warn(message, kind, stacklevel=_depth_of_user())
+        elif kind is errors.SerialWarning:
+            _warn_once(message, *site.span[:2])
         else:
             file, line = site.span[:2]
             warnings.warn_explicit(message, kind, file, line, *_warning_scope(file))
@@ -93,6 +96,20 @@ class Reporter:
         if isinstance(site.action, int):
             return self._classes[site.action]  # type: ignore[no-any-return]
         return errors.exception_named(site.action)
+
+
+def _warn_once(message: str, file: str, line: int) -> None:
+    """Once for each loop and set of filters, unless they say "always" or "error".
+
+    Python's own record would not do: any `catch_warnings` clears it, and libraries use that all the time.
+    """
+    kind = errors.SerialWarning
+    place = file, line, *(each for each in warnings.filters if issubclass(kind, each[2]))
+    if place not in _warned:
+        shown: dict[Any, Any] = {}
+        warnings.warn_explicit(message, kind, file, line, _warning_scope(file)[0], shown)
+        if (message, kind, line) in shown:
+            _warned.add(place)
 
 
 @functools.cache
