@@ -158,11 +158,12 @@ def test_the_python_device_refuses():
         assert sf.kernel(function, device="cpu")(1) == 1
 
 
-def test_an_overload_that_comes_after_the_first_call_is_used():
+@pytest.mark.parametrize("declared", [numba.njit, lambda function: function])
+def test_an_overload_that_comes_after_the_first_call_is_used(declared):
     def stub(v):
         return v
 
-    kernel = sf.kernel(numba.njit(lambda v: stub(v)))
+    kernel = sf.kernel(declared(lambda v: stub(v)))
     assert kernel(1) == 1
     overload(stub)(lambda v: lambda v: v + 1)
     assert kernel(1) == 2

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import weakref
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 from surefold.support.fastmath import Rules
 
 _ATTRIBUTE = "__surefold_declaration__"
+_TEMPLATES = "numba.core.typing.templates"
 
 
 class Type(NamedTuple):
@@ -64,6 +66,7 @@ class Declaration(NamedTuple):
 ADDED_METHODS: dict[str, FunctionType] = {}
 ADDED_ATTRIBUTES: dict[str, FunctionType] = {}
 _overloaded: dict[int, tuple[Any, tuple[Overload, ...]]] = {}  # By the first's id.
+_plain: weakref.WeakSet[FunctionType] = weakref.WeakSet()  # Compiled code may hold their bodies.
 
 
 def copied(function: FunctionType) -> FunctionType:
@@ -111,7 +114,41 @@ def declaration_of(thing: Any) -> Declaration | None:
         if identity == _identity(thing):  # `functools.wraps` copies the attribute to other functions.
             return found  # type: ignore[no-any-return]
     adapter = loaded_adapter() if callable(thing) else None
-    return adapter.declaration_of(thing) if adapter else None
+    declaration: Declaration | None = adapter.declaration_of(thing) if adapter else None
+    if not declaration and type(thing) is FunctionType:
+        _plain.add(thing)
+    return declaration
+
+
+class _OverloadWatcher:
+    """Has the real Numba's `@overload` and `@register_jitable` call `forget_callers`, as ours do.
+
+    Numba has no event for them, so the function that records them is wrapped. It may be imported after a
+    compile, so this is a finder too, which finds nothing but is asked as Numba's modules load.
+    """
+
+    def __init__(self) -> None:
+        self._is_watching = False
+        self._watch()
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name.startswith("numba.") and not self._is_watching:
+            self._watch()
+
+    def _watch(self) -> None:
+        names = getattr(sys.modules.get(_TEMPLATES), "__dict__", {})
+        if names.get("__name__") != _TEMPLATES or not (register := names.get("infer_global")):
+            return
+
+        def infer_global(val: Any = None, *args: Any, **keywords: Any) -> Any:
+            if type(val) is FunctionType and val in _plain:
+                forget_callers(val)
+            return register(val, *args, **keywords)
+
+        names["infer_global"], self._is_watching = infer_global, True
+
+
+sys.meta_path.insert(0, _OverloadWatcher())
 
 
 def loaded_adapter() -> Any:

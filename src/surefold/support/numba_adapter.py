@@ -51,23 +51,6 @@ def _templates_of(function: Any) -> list[Any]:
     return _templates.get(id(function), [])
 
 
-class Registrations:
-    """Its count changes when `@overload` or `@register_jitable` is used."""
-
-    @property
-    def count(self) -> int:
-        _templates_of(None)
-        return sum(map(len, _templates.values()))
-
-
-REGISTRATIONS = Registrations()
-
-
-def registrations() -> Registrations:
-    """A guard reaches the count through this function's globals."""
-    return REGISTRATIONS
-
-
 def _is_jitable(template: Any) -> bool:
     chooser = getattr(template, "_overload_func", None)
     return getattr(chooser, "__qualname__", "").startswith("register_jitable.")

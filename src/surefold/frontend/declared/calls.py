@@ -11,6 +11,7 @@ from surefold.frontend.arrays.elements import array_of, evaluated
 from surefold.frontend.context import Context, Unreachable
 from surefold.frontend.declared import signatures
 from surefold.frontend.declared.expressions import are_numeric, boxed, each_number, finished, returned
+from surefold.frontend.declared.layouts import from_python
 from surefold.frontend.declared.numbers import fitted
 from surefold.frontend.declared.overlaps import stored_in_order
 from surefold.frontend.declared.trees import prepared
@@ -19,8 +20,7 @@ from surefold.frontend.statements.merges import Edge
 from surefold.frontend.values.conversions import strong
 from surefold.frontend.values.model import NONE, Constant, Container, Function, Value
 from surefold.frontend.values.objects import read
-from surefold.support.declarations import Declaration, Signature, loaded_adapter
-from surefold.support.lookups import is_library
+from surefold.support.declarations import Declaration, Signature
 
 Deliver = Callable[[list[Edge]], list[Edge]]
 Bind = Callable[[Context, Function, list[Value], dict[str, Value]], dict[str, Value]]
@@ -30,15 +30,6 @@ Run = Callable[[Context, Function, dict[str, Value], Deliver], Value]
 def declaration_of(function: Function) -> Declaration | None:
     """That of the function itself, not of one that it is nested in."""
     return function.slot.declaration if function.slot and not function.enclosing else None
-
-
-def watch_overloads(cx: Context, callee: Function) -> None:
-    """Numba can call a plain function once it has an overload, so a new one must compile the caller again."""
-    is_plain = callee.slot and not (callee.enclosing or callee.slot.declaration or is_library(callee.home))
-    if is_plain and (adapter := loaded_adapter()):
-        # Like any code that depends on overloads, this is not kept in the disk cache.
-        slot = cx.inputs.fixed(adapter.registrations, Declaration(overloads=(adapter.registrations,)))
-        cx.inputs.pin(cx.inputs.read(cx.inputs.read(slot, "global", "REGISTRATIONS"), "attribute", "count"))
 
 
 def call(
@@ -55,6 +46,9 @@ def call(
     assert declaration
     if declaration.forwards:
         return cx.call(read(cx, function.home, function.slot, "cell", "compiled"), *args, **keywords)
+    if not (cx.frames and cx.frame.declaration):
+        args = [from_python(cx, value) for value in args]
+        keywords = {name: from_python(cx, value) for name, value in keywords.items()}
     if declaration.overloads:
         function = signatures.implementation(cx, function.home.__name__, declaration, args, keywords)
         return call(cx, function, args, keywords, deliver, bind, run)

@@ -14,11 +14,12 @@ import numpy as np
 from surefold.frontend.arrays.broadcasting import converted
 from surefold.frontend.arrays.elements import array_of, evaluated, is_binding
 from surefold.frontend.arrays.reshaping import as_copy
-from surefold.frontend.context import Context
+from surefold.frontend.arrays.sharing import is_row_major
+from surefold.frontend.context import Context, Retranslate
 from surefold.frontend.declared import expressions, foreign, overloads, threads
-from surefold.frontend.declared.calls import watch_overloads
 from surefold.frontend.declared.choosing import resolved
 from surefold.frontend.declared.expressions import are_numeric, dtype_of, each_number, finished
+from surefold.frontend.declared.layouts import LETTERS_MATTER, UNKNOWN, certain_layout, layout_of, with_layout
 from surefold.frontend.declared.numbers import (
     COMPLEXES,
     INTEGERS,
@@ -31,8 +32,7 @@ from surefold.frontend.declared.numbers import (
     operate,
     typed,
 )
-from surefold.frontend.declared.overlaps import ANY_LAYOUT, layout_of, stored_in_order
-from surefold.frontend.source.liveness import assigned, body_of, parameters
+from surefold.frontend.declared.overlaps import stored_in_order
 from surefold.frontend.statements.cases import each_case
 from surefold.frontend.table import rule_for
 from surefold.frontend.values.conversions import INTEGER, category, number_of, python_number
@@ -42,7 +42,6 @@ from surefold.frontend.values.model import (
     Choice,
     Constant,
     Counted,
-    Function,
     Method,
     Number,
     Scalar,
@@ -69,8 +68,6 @@ _DOUBLES = {"float32": "float64", "complex64": "complex128"}
 
 def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
     """A call that is written in a declared function."""
-    if isinstance(function, Function):
-        watch_overloads(cx, function)
     ours = functools.partial(_result, cx, function, args, keywords)
     result = overloads.where_ours_fails(cx, function, args, keywords, ours)
     # A minimum or maximum cannot wrap, and a check would hide that it is a reduction.
@@ -357,21 +354,51 @@ def _bincount(cx: Context, plain: Plain, *args: Value) -> Value:
 @_models("ravel", np.ravel)
 def _ravel(cx: Context, plain: Plain, *args: Value) -> Value:
     """It is a view only if the array's type says that it is in C order."""
-    is_copied = args and (args[0] in ANY_LAYOUT or _is_declared_loosely(cx, args[0]))
-    return _copying(cx, plain, *args) if is_copied else plain(*args)
+    if not args or not isinstance(array := args[0], View):
+        return plain(*args)
+    if LETTERS_MATTER not in cx.lessons:
+        raise Retranslate(LETTERS_MATTER)
+    result, letter = plain(*args), certain_layout(cx, array)
+    if letter == UNKNOWN and not array.layout and array.storage.memory.origin == "fresh":
+        return result  # A new array is contiguous, in an order that only the running code knows.
+    if letter == UNKNOWN:
+        message = "whether Numba's ravel would copy this array is not known: use .flatten() for a copy, or"
+        message += " np.ascontiguousarray(a).ravel() for a view"
+        is_clear = cx.op("or", cx.op("not", is_row_major(cx, array)), cx.op("eq", cx.size(array.shape), 0))
+        cx.limit(is_clear, "ValueError", message)
+    return with_layout(cx, result, "") if letter == "C" else _copying(cx, lambda: result)
 
 
-def _is_declared_loosely(cx: Context, value: Value) -> bool:
-    """Whether it is a parameter that each signature gives any layout, as `float64[:, :]` does."""
-    frame = cx.frame
-    assert frame.declaration
-    signatures = () if frame.function.enclosing else frame.declaration.signatures
-    rebound = frozenset().union(*map(assigned, body_of(frame.function.node)))
-    columns = zip(parameters(frame.function.node), *(each.parameters for each in signatures), strict=False)
-    return any(
-        frame.variables.get(name) is value and name not in rebound and {k.layout for k in kinds} == {"A"}
-        for name, *kinds in columns
-    )
+@_models(np.ascontiguousarray, "reshape", np.reshape)
+def _contiguous(cx: Context, plain: Plain, *args: Value) -> Value:
+    result = plain(*map(finished, args))
+    return with_layout(cx, result, "C") if isinstance(result, View) and result.layout else result
+
+
+@_models(np.swapaxes, np.moveaxis, np.broadcast_to, np.lib.stride_tricks.as_strided)
+@_models(np.flip, np.fliplr, np.flipud, np.rot90, np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit)
+def _of_any_layout(cx: Context, plain: Plain, *args: Value) -> Value:
+    if isinstance(result := plain(*map(finished, args)), Tuple) and LETTERS_MATTER in cx.lessons:
+        return replace(result, items=tuple(with_layout(cx, item, "A") for item in result.items))
+    return with_layout(cx, result, "A")
+
+
+@_models(np.expand_dims)
+def _expand_dims(cx: Context, plain: Plain, *args: Value) -> Value:
+    is_lost = args and isinstance(args[0], Array) and args[0].rank > 1
+    return _of_any_layout(cx, plain, *args) if is_lost else plain(*args)
+
+
+@_models(np.asfortranarray)
+def _fortran(cx: Context, plain: Plain, *args: Value) -> Value:
+    result = plain(*map(finished, args))
+    return with_layout(cx, result, "A" if isinstance(result, View) and result.rank == 1 else "")
+
+
+@_models("transpose", np.transpose)
+def _transpose(cx: Context, plain: Plain, *args: Value) -> Value:
+    """Numba does not look at the order of the axes that it is given."""
+    return _of_any_layout(cx, plain, *args) if args[1:] and args[1] is not NONE else plain(*args)
 
 
 @_models(np.select)

@@ -8,8 +8,8 @@ from dataclasses import replace
 from surefold.frontend.context import Context, Unreachable
 from surefold.frontend.declared.choosing import cheapest, conversion_cost, first_loop, numbas_loop, number
 from surefold.frontend.declared.expressions import dtype_of, each_number, finished
+from surefold.frontend.declared.layouts import layout_of, with_layout
 from surefold.frontend.declared.numbers import cast, fitted, typed
-from surefold.frontend.declared.overlaps import layout_of
 from surefold.frontend.heap import fields
 from surefold.frontend.heap.methods import is_builtin
 from surefold.frontend.heap.objects import is_light_list
@@ -169,6 +169,8 @@ def as_declared(cx: Context, value: Value, kind: Type, subject: str) -> Value:
         return replace(value, items=tuple(as_declared(cx, *pair, subject) for pair in pairs))
     if conversion_cost(type_of(cx, value), _without_layout(kind)) is None:
         raise cx.type_error(f"{subject} is declared as {kind}, but is {kind_name(value)}")
+    if kind.kind == "array":
+        return with_layout(cx, value, "" if kind.layout == "F" else kind.layout)
     wraps = bool(cx.frames) and cx.frame.wraps
     return cast(cx, typed(cx, value), kind.dtype, wraps) if isinstance(value, Number) else value
 

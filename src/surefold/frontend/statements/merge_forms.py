@@ -174,6 +174,7 @@ class Stored(Form):
     contiguous: bool
     locked: str
     read_only: bool  # On some path.
+    layout: str = ""
 
     def split(self, cx: Context, value: Value) -> list[Part]:
         assert isinstance(value, View)
@@ -190,7 +191,8 @@ class Stored(Form):
         else:
             steps = tuple(_stride(cx, _op(pieces)) for _ in shape)
             view = view_of(cx, memory, self.dtype, address, shape, steps)
-        return replace(view, locked=self.locked, read_only=_op(pieces) if self.read_only else FALSE)
+        read_only = _op(pieces) if self.read_only else FALSE
+        return replace(view, locked=self.locked, read_only=read_only, layout=self.layout)
 
     def filler(self, cx: Context) -> Value:
         return allocate(cx, (ZERO,) * self.rank, self.dtype)

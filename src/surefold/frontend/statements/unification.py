@@ -7,6 +7,7 @@ from surefold.frontend.arrays.reshaping import is_contiguous
 from surefold.frontend.columns.elements import shared_type
 from surefold.frontend.columns.model import Element
 from surefold.frontend.context import Context, Retranslate
+from surefold.frontend.declared.layouts import merged_layout
 from surefold.frontend.heap.methods import is_held_tuple
 from surefold.frontend.instances import escapes
 from surefold.frontend.source.liveness import reads
@@ -157,7 +158,8 @@ def unify(cx: Context, values: Sequence[Value], since: int, visible: Visible, lo
     if len(views) == len(values) and len({(view.dtype, view.rank) for view in views}) == 1:
         locked = max(view.locked for view in views)
         read_only = not all(is_const(view.read_only, False) for view in views)
-        return Stored(views[0].dtype, views[0].rank, all(map(is_contiguous, views)), locked, read_only)
+        is_packed = all(map(is_contiguous, views))
+        return Stored(views[0].dtype, views[0].rank, is_packed, locked, read_only, merged_layout(cx, views))
     kinds = [value.type for value in values if isinstance(value, Reference)]
     if len(kinds) == len(values) and len({kind.cls for kind in kinds}) == 1:
         return Referenced(functools.reduce(cx.heap.unify, kinds))

@@ -394,6 +394,7 @@ class View(Array):
     owner: object  # Shared by a handle and its views, which a move ends together.
     locked: str = ""  # Why a write to it is refused while compiling.
     read_only: Op = FALSE  # NumPy's flag: a write raises.
+    layout: str = ""  # In Numba's type of it, where the strides mislead: see `declared/layouts.py`.
 
     def with_rights_of(self, other: "View") -> "View":
         return replace(self, owner=other.owner, locked=other.locked, read_only=other.read_only)

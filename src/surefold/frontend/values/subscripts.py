@@ -10,7 +10,7 @@ from surefold.frontend.arrays.indexing import checked_index, get_item, sliced
 from surefold.frontend.columns import uses as columns
 from surefold.frontend.columns.model import Column, Table
 from surefold.frontend.context import CompileIndexError, Context, Unreachable
-from surefold.frontend.declared.overlaps import note_subscript
+from surefold.frontend.declared.layouts import note_subscript
 from surefold.frontend.declared.type_expressions import array_type
 from surefold.frontend.heap import namespaces, uses
 from surefold.frontend.heap.objects import record_at
@@ -60,7 +60,7 @@ def subscript(cx: Context, base: Value, index: Value, name: str) -> Value:
         return containers.subscript(cx, base, index, lambda array, key: subscript(cx, array, key, name))
     if isinstance(base, Array | Selection):
         found = get_item(cx, array_of(cx, base), index, name)
-        return note_subscript(base, index, found) if cx.frames and cx.frame.declaration else found
+        return note_subscript(cx, base, index, found) if cx.frames and cx.frame.declaration else found
     if isinstance(base, Records):
         return records.subscript(cx, base, containers.as_array(cx, index), name)
     if isinstance(base, Tuple):
