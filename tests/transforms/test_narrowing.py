@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 from fuzz.agreement import assert_agree
+from fuzz.outcomes import difference
+from fuzz.variants import Variant
 
 import surefold as sf
 
@@ -53,3 +55,21 @@ def test_remainders_of_products_on_both_sides_of_64_bits():
         expected = [[u * v % modulus for v in factors] for u in factors]
         assert sf.map(lambda u, v, m: u * v % m, a, b, np.array(modulus)).tolist() == expected
     assert sf.map(lambda u, v: u * v % 97, a, b).tolist() == [[u * v % 97 for v in factors] for u in factors]
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.int32, np.int64])
+def test_one_test_serves_a_chain_of_operations_with_constants(dtype):
+    def scaled(x, out):
+        for i in range(len(x)):
+            out[i] = (x[i] - 2) * 10 + 1
+
+    info, out = np.iinfo(dtype), np.zeros(200, dtype)
+    lowest, highest = -((1 - info.min) // 10) + 2, (info.max - 1) // 10 + 2
+    lanes = sf.kernel(scaled).explain(out.copy(), out).ir().partition("vector form")[2].partition("store")[0]
+    assert lanes.count(" fit ") == 1
+    scalar, vector = Variant(scaled, "scalar"), Variant(scaled, "default")
+    for edge in (lowest - 1, lowest, highest, highest + 1):
+        x = np.where(np.arange(200) == 70, edge, 5).astype(dtype)
+        expected = scalar.outcome([x, out], [out])
+        assert bool(expected.error) == (not lowest <= edge <= highest)
+        assert not difference(vector.outcome([x, out], [out]), expected, same_words=True)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fuzz.nests import irregular, shapes, stages, tables
+from fuzz.nests import irregular, narrow, shapes, stages, tables
 
 _PREAMBLE = "import numpy as np\n\nimport surefold as sf\n\n\n"
-_SHAPES = shapes.SHAPES | irregular.SHAPES | tables.SHAPES | stages.SHAPES
+_SHAPES = shapes.SHAPES | irregular.SHAPES | narrow.SHAPES | tables.SHAPES | stages.SHAPES
 _MARGIN = 2  # Subscripts stray by so much past the sizes.
 
 

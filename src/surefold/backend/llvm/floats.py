@@ -1,13 +1,12 @@
 """Floats, with one rounding per operation; and comparisons and booleans."""
 
-import numpy as np
-
 from surefold.analysis.intervals import bounds, join, machine_range, width, within
 from surefold.backend.llvm.context import Context
-from surefold.backend.llvm.integers import common, condition
+from surefold.backend.llvm.integers import common, condition, reloaded
+from surefold.backend.llvm.masks import WideMaskFunction
 from surefold.backend.llvm.writer import Function, Value, bits_of, constant, constants
 from surefold.ir.nodes import Kind, Op
-from surefold.ir.operations import FLOATS, identity, item_size, range_test
+from surefold.ir.operations import FLOATS, identity, range_test
 
 _INTRINSICS = {"abs": "fabs", "min": "minimum", "max": "maximum", "rint": "roundeven"}
 
@@ -19,11 +18,31 @@ def comparison(c: Context, op: Op) -> Value:
     if op.args[0].kind is Kind.INT:
         left, right, signed = common(c, op, lanes)
         return c.f.compare(code if code in ("eq", "ne") else ("s" if signed else "u") + code, left, right)
+    if c.unit.processor.family == "neon" and lanes >= 4 and _bounds_a_size(op):
+        return _compare_sizes(c, op, lanes)
     if op.args[0].kind in FLOATS:
         code = "une" if code == "ne" else "o" + code
     elif code in ("lt", "le"):
         code = "u" + code
     return c.f.compare(code, *(c.read(a, lanes) for a in op.args))
+
+
+def _bounds_a_size(op: Op) -> bool:
+    """As `abs(x) < 1e-9` and `isfinite(x)` do."""
+    if op.code not in ("lt", "le") or op.args[0].kind not in FLOATS:
+        return False
+    sizes = [a.code == "abs" for a in op.args]
+    return any(sizes) and all(a.code == "abs" or (a.code == "const" and a.attr >= 0) for a in op.args)
+
+
+def _compare_sizes(c: Context, op: Op, lanes: int) -> Value:
+    """One instruction on NEON, which LLVM does not find."""
+    f, (less, more) = c.f, (c.read(a.args[0] if a.code == "abs" else a, lanes) for a in op.args)
+    assert isinstance(f, WideMaskFunction)
+    bits, count = less.bits, 128 // less.bits
+    name = f"llvm.aarch64.neon.fac{'gt' if op.code == 'lt' else 'ge'}.v{count}i{bits}.v{count}f{bits}"
+    pairs = zip(f.split(more, count), f.split(less, count), strict=True)
+    return f.as_mask(f.concatenate([f.call(name, pair, f"i{bits}", count) for pair in pairs]))
 
 
 def _by_lane_number(c: Context, op: Op, lanes: int) -> Value:
@@ -55,7 +74,7 @@ def plain(c: Context, op: Op) -> Value:
         return f.compare("ult", *(c.read(value, lanes, bits) for value in tested))
     args = [c.read(a, lanes) for a in op.args]
     if code == "fma" and lanes and op.args[2].code == "const" and c.unit.processor.family == "neon":
-        args[2] = _reloaded(c, op.args[2], lanes)
+        args[2] = reloaded(c, args[2], op.args[2].attr)
     if code == "likely":
         return args[0]
     if code == "not":
@@ -76,18 +95,6 @@ def _clamp(select: Op) -> str | None:
         return None
     orders = {(value, identity(bound)): "maximum", (identity(bound), value): "minimum"}
     return orders.get((identity(test.args[0]), identity(test.args[1]))) if abs(bound.attr) > 0 else None
-
-
-def _reloaded(c: Context, addend: Op, lanes: int) -> Value:
-    """NEON overwrites the addend. A copy would take a vector unit's time, and a load does not."""
-    contents = np.full(128 // 8 // item_size(addend.kind.value), addend.attr, addend.kind.value)
-    table, model = (
-        c.f.module.table(f"c{contents[:1].tobytes().hex()}", contents.tobytes()),
-        c.read(addend, len(contents)),
-    )
-    load = f"load volatile {model.type}, {table}"
-    parts = [c.f.new(load, model.element, model.lanes) for _ in range(max(1, lanes // model.lanes))]
-    return c.f.split(c.f.concatenate(parts), lanes)[0]
 
 
 def _to_float(c: Context, source: Op, element: str, lanes: int) -> Value:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from surefold.analysis import intervals
 from surefold.analysis.intervals import Interval, bounds, join, machine_range, width, within
 from surefold.backend.llvm.context import Context, Spaced
@@ -46,6 +48,8 @@ def _limited(c: Context, op: Op, lanes: int, bits: int) -> Value:
         value = f.binary(op.code, left, right)
         unlike = f.binary("xor", right, value if op.code == "add" else left)
         c.doubt(f.binary("and", f.binary("xor", left, value), unlike), "or", op.limit[1])  # The sign tells.
+    elif op.code == "shl" and native and lanes and operands[1][1] < machine:
+        value = _checked_shift(c, op, lanes, machine)
     elif op.code == "mul" and native and machine == 128 and not lanes:
         value = _wide_product(c, op)
     elif op.code in ("add", "sub", "mul") and native:
@@ -63,6 +67,30 @@ def _limited(c: Context, op: Op, lanes: int, bits: int) -> Value:
         value, signed = _RULES[op.code](c, op, lanes, c.bits(exact, lanes)), exact[0] < 0
         _confine(c, op, value, exact, op.limit)
     return f.resize(value, bits, signed)
+
+
+def _checked_shift(c: Context, op: Op, lanes: int, bits: int) -> Value:
+    """In lanes that are no wider than its limit, by a count that is less than their width."""
+    assert op.limit
+    f, (lo, hi) = c.f, op.limit
+    value, by = c.read(op.args[0], lanes, bits), op.args[1]
+    if c.unit.processor.family == "neon" and 16 <= bits <= 32 and bits * lanes >= 128:
+        # Any count is harmless, and a saturated result is right unless it is at an end.
+        count = c.read(by.args[0] if by.code == "fit" else by, lanes, bits)
+        name = f"llvm.aarch64.neon.{'s' if lo else 'u'}qshl.v{128 // bits}i{bits}"
+        pairs = zip(f.split(value, 128 // bits), f.split(count, 128 // bits), strict=True)
+        shifted = f.concatenate([f.call(name, pair, value.element, 128 // bits) for pair in pairs])
+        _confine(c, op, shifted, op.limit, (lo + (lo < 0), hi - 1))
+        return shifted
+    count = _short_count(c, by, lanes, bits)
+    shifted = f.binary("shl", value, count)  # It has lost no bit if shifting back undoes it.
+    c.doubt(f.binary("xor", f.binary("ashr" if lo else "lshr", shifted, count), value), "or", 0)
+    return shifted
+
+
+def _short_count(c: Context, count: Op, lanes: int, bits: int) -> Value:
+    """One that is below `bits`. An idle lane may hold any, and LLVM leaves a long shift undefined."""
+    return c.f.binary("and", c.read(count, lanes, bits), bits - 1)
 
 
 def _wide_product(c: Context, op: Op) -> Value:
@@ -114,6 +142,9 @@ def _confine(c: Context, op: Op, value: Value, known: Interval, allowed: Interva
     span = 2 ** ((hi - lo + 1).bit_length() - 1)
     if span != hi - lo + 1 and (value.bits <= 32 or span < 2**31):
         if value.bits <= 32:
+            while _may_halve(c, value) and _has_room(value, lo, hi):
+                unit = 2 ** (value.bits // 2)
+                value, lo, hi = _high_halves(c, value), -(-lo // unit), (hi + 1) // unit - 1
             c.doubt(f.binary("sub", value, lo), "umax", hi - lo)
         else:
             _fail_if(c, op, outside(c, value, known, allowed))
@@ -121,12 +152,9 @@ def _confine(c: Context, op: Op, value: Value, known: Interval, allowed: Interva
     # Lanes of 64 bits have no quick maximum, so there the test errs on the safe side of a power of two.
     lo = max(lo, min(-span // 2, hi - span + 1))
     distance, half, dropped = f.binary("sub", value, lo), value.bits // 2, 0
-    if c.unit.processor.family == "neon" and value.bits >= 32:
-        # Taking the high halves of two registers is one instruction, and halves the work that follows.
-        while value.bits > 8 and value.bits * value.lanes > 128 and not (lo | span) % 2 ** (dropped + half):
-            halves = f.cast("bitcast", value, f"i{half}", 2 * value.lanes)
-            value = f.fenced(f.shuffle(halves, range(1, halves.lanes, 2)))
-            dropped, half = dropped + half, half // 2
+    if value.bits >= 32:
+        while _may_halve(c, value) and not (lo | span) % 2 ** (dropped + half):
+            value, dropped, half = _high_halves(c, value), dropped + half, half // 2
     if dropped:
         distance, span = f.binary("sub", value, lo >> dropped), span >> dropped
     elif lo and span >= 2**half and half >= 8 and c.unit.processor.family == "neon":
@@ -135,6 +163,26 @@ def _confine(c: Context, op: Op, value: Value, known: Interval, allowed: Interva
             span >> half,
         )  # One instruction.
     c.doubt(distance, "or", span - 1)
+
+
+def _may_halve(c: Context, value: Value) -> bool:
+    """On NEON, taking the high halves of two registers is one instruction, and halves what follows."""
+    return c.unit.processor.family == "neon" and value.bits > 8 and value.bits * value.lanes > 128
+
+
+def _high_halves(c: Context, value: Value) -> Value:
+    halves = c.f.cast("bitcast", value, f"i{value.bits // 2}", 2 * value.lanes)
+    return c.f.fenced(c.f.shuffle(halves, range(1, halves.lanes, 2)))
+
+
+def _has_room(value: Value, lo: int, hi: int) -> bool:
+    """Whether few steps would be replayed for nothing, if the range were rounded inwards to the high halves.
+
+    Data may well fill a range that is most of its type's, but seldom one that only a formula sets.
+    """
+    unit = 2 ** (value.bits // 2)
+    lost = -lo % unit + (hi + 1) % unit
+    return lost * (32 if hi - lo < 0.75 * unit**2 else 2**14) < hi - lo and min(-lo, hi) > 8 * unit
 
 
 def _fail_if(c: Context, op: Op, bad: Value) -> None:
@@ -177,7 +225,29 @@ def _ring(c: Context, op: Op, lanes: int, bits: int) -> Value:
         if power < 64 and abs(rest).bit_count() == 1:
             shifted = f.fenced(f.binary("shl", left, power))
             return f.binary("add" if rest > 0 else "sub", shifted, f.binary("mul", left, abs(rest)))
+    if lanes and bits <= 32 and c.unit.processor.family == "neon" and _is_multiply_add(op):
+        return f.binary("add", left, reloaded(c, right, -factor if op.code == "sub" else factor))
     return f.binary(op.code, left, right)
+
+
+def _is_multiply_add(op: Op) -> bool:
+    product, addend = op.args
+    if op.code not in ("add", "sub") or addend.code != "const" or product.code != "mul":
+        return False
+    return product.args[1].code != "const" or abs(product.args[1].attr).bit_count() > 1
+
+
+def reloaded(c: Context, like: Value, addend: float) -> Value:
+    """NEON overwrites a product's addend. A copy would take a vector unit's time, and a load does not."""
+    f, count = c.f, 128 // like.bits
+    if like.element in ("float", "double"):
+        contents = np.array(addend, f"float{like.bits}").tobytes()
+    else:
+        contents = (int(addend) % 2**like.bits).to_bytes(like.bits // 8, "little")
+    table = f.module.table(f"c{contents.hex()}", contents * count)
+    load = f"load volatile <{count} x {like.element}>, {table}"
+    parts = [f.new(load, like.element, count) for _ in range(max(1, like.lanes // count))]
+    return f.split(f.concatenate(parts), like.lanes)[0]
 
 
 def _factor(c: Context, product: Op, op: Op, lanes: int) -> Value:
@@ -209,6 +279,9 @@ def _shift(c: Context, op: Op, lanes: int, bits: int) -> Value:
     value = c.read(source, lanes, bits if op.code == "shl" else None)
     instruction = "shl" if op.code == "shl" else "ashr" if source.lo < 0 else "lshr"
     count_lanes = lanes if c.lanes(count) or count in c.spaced else 0
+    if count_lanes and count.hi < value.bits and value.bits.bit_count() == 1:
+        shifted = f.binary(instruction, value, _short_count(c, count, lanes, value.bits))
+        return f.resize(shifted, bits, source.lo < 0)
     distance = c.read(count, count_lanes, max(16, c.bits(bounds(count), count_lanes)))
     # Always clamped: an idle lane may hold any count, and LLVM leaves a long shift undefined.
     capped = op.code == "shl" and op.limit

@@ -44,7 +44,7 @@ class WideMaskFunction(Function):
         halves = self.cast("bitcast", twin, f"i{bits}", 2 * twin.lanes)
         return self.fenced(self.shuffle(halves, range(0, halves.lanes, 2)))
 
-    def _mask(self, twin: Value) -> Value:
+    def as_mask(self, twin: Value) -> Value:
         mask = super().compare("slt", twin, 0)
         self._twins[mask.text] = twin
         return mask
@@ -65,7 +65,7 @@ class WideMaskFunction(Function):
     def _share_a_bit(self, a: Value, b: Value) -> Value:
         """One instruction on NEON, unless LLVM can see which bit it is."""
         common = super().binary("and", a, self.fenced(b))
-        return self._mask(self.fenced(super().resize(super().compare("ne", common, 0), a.bits, True)))
+        return self.as_mask(self.fenced(super().resize(super().compare("ne", common, 0), a.bits, True)))
 
     def invert(self, value: Value) -> Value:
         if _is_mask(value) and value.text in self._inverses:
@@ -82,14 +82,14 @@ class WideMaskFunction(Function):
                 self._conjunctions[value.text] = a, self._like(b, a)
             return value
         masks = a, self._like(b, a)
-        return self._mask(self.binary(operator, *(self._wide(mask, self._bits(*masks)) for mask in masks)))
+        return self.as_mask(self.binary(operator, *(self._wide(mask, self._bits(*masks)) for mask in masks)))
 
     def select(self, condition: Value, a: Value, b: Value | float) -> Value:
         plain = condition.text not in self._twins and self._compared.get(condition.text, a.bits) == a.bits
         b = self._like(b, a)
         if _is_mask(a):
             bits = self._bits(condition, a, b)
-            return self._mask(self.select(condition, self._wide(a, bits), self._wide(b, bits)))
+            return self.as_mask(self.select(condition, self._wide(a, bits), self._wide(b, bits)))
         if plain or a.bits > 64 or a.element == "ptr":
             return super().select(condition, a, b)
         mask = self._wide(condition, a.bits)
@@ -130,7 +130,7 @@ class WideMaskFunction(Function):
 
     def get(self, slot: Slot) -> Value:
         wide = self._mask_slots.get(slot.pointer.text)
-        return self._mask(super().get(wide)) if wide else super().get(slot)
+        return self.as_mask(super().get(wide)) if wide else super().get(slot)
 
     def set(self, slot: Slot, value: Value | int) -> None:
         wide = self._mask_slots.get(slot.pointer.text)

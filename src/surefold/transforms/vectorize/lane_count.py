@@ -102,6 +102,11 @@ def _waits_for_one_fold(work: list[Op], sites: list[Op], bits: int) -> bool:
     )
 
 
+def _stores_half_a_register(work: list[Op], bits: int) -> bool:
+    """As a test of doubles does, whose results are bytes."""
+    return any(op.code == "store" and lane_bits(op) * REGISTERS < bits for op in work)
+
+
 def with_lane_count(
     index: Op, body: Region, vectors: Vectors, trips: int, wanted: int | None, runs_once: bool
 ) -> Lanes:
@@ -128,6 +133,8 @@ def with_lane_count(
         most *= 1 + (bits == 8 and not nest and not scratch)
     elif small and vectors.bits == 128 and any(ops(body, "mark", "marked")):
         registers *= 2  # To spread the cost of moving between lanes and bits.
+    elif len(work) <= _TINY_BODY and not (nest or sites) and _stores_half_a_register(work, bits):
+        registers, most = 2 * registers, most // 2
     elif waits or (small and vectors.bits == 128 and fails and not nest and _only_reduces(work, sites)):
         registers *= 2
     if scratch or any(op.attr.words > 1 for op in ops(body, "column_item")):  # A decimal fills two lanes.

@@ -69,6 +69,8 @@ class Speculation:
             if term.limit and term.code == "mul" and term.args[1].code == "const":
                 self._goals[term] = _SMALL_TERM
             return
+        if _is_invertible(op) and self._pass_preimage_back(op, goal or op.limit):
+            return
         if goal is None or (op.code != "fit" and width(goal) < 32):
             return
         for operand in op.args:
@@ -85,6 +87,23 @@ class Speculation:
                 own = goal if op.code == "fit" else machine_range(width(goal), operand.lo < 0)
                 is_scaling = operand.code == "mul" and operand.args[1].code == "const"
                 self._goals[operand] = _with_room(own) if is_scaling and _is_nudge(op, own) else own
+
+    def _pass_preimage_back(self, op: Op, goal: Interval | None) -> bool:
+        """Along a chain of operations with constants, such as `10 * v + 32`, one test of `v` serves all."""
+        operand = op.args[0]
+        is_chain = _is_invertible(operand) and operand in self._uniformity.varying
+        if not (goal and is_chain) or width(goal) > 64 or _is_nudge(op, goal):
+            return False
+        if len(set(self._users[operand])) > 1 and op in self._uniformity.masked:
+            return False
+        lo, hi = intervals.preimage(op, goal)
+        if width(goal) >= 32:
+            lo, hi = _overlap((lo, hi), machine_range(width(goal), signed=lo < 0 and goal[0] < 0))
+        lo, hi = _overlap((lo, hi), bounds(operand))
+        first, last = _overlap(intervals.preimage(operand, (lo, hi)), bounds(operand.args[0]))
+        if first < last:
+            self._goals[operand] = lo, hi
+        return first < last
 
     def _narrow_conversion(self, op: Op) -> None:
         """Tighten the test that a float fits in 64 bits, since AVX2 converts only to 32."""
@@ -164,8 +183,6 @@ class Speculation:
         ):
             self._narrow_uniform(op, original)
             self._narrow_position(op, original)
-            if op.code == "shl" and op.attr is None and self._narrow_shift(op):
-                return
             if op.code in ARITHMETIC and op.attr is None:
                 self._narrow_arithmetic(op)
         self._build.add(op)
@@ -329,20 +346,6 @@ class Speculation:
         ):
             setting.args = (self._narrowed(value, (-(2**30), 2**30)),)
 
-    def _narrow_shift(self, op: Op) -> bool:
-        """A shift by data stays in narrow lanes. It has lost no bit if shifting back undoes it."""
-        build, goal, (value, count) = self._build, self._goals.get(op), op.args
-        if not goal or count.code == "const" or (bits := width(goal)) > 32 or not within(bounds(value), goal):
-            return False
-        count = self._fit(count, (0, bits - 1))
-        shifted = build.op(
-            "wrap", build.op("shl", value, count, attr=bits), attr=machine_range(bits, goal[0] < 0)
-        )
-        build.check(build.op("eq", build.op("shr", shifted, count), value), REPLAY)
-        shifted.lo, shifted.hi = shifted.attr
-        self._values[op] = shifted
-        return True
-
     def _narrow_arithmetic(self, op: Op) -> None:
         exact = intervals.apply(op.code, *map(bounds, op.args))
         goal = self._goals.get(op) or op.limit
@@ -358,8 +361,13 @@ class Speculation:
         elif op.args[-1].code == "const" or op.code == "neg":
             op.args = (self._fit(op.args[0], intervals.preimage(op, goal)), *op.args[1:])
         elif op.code == "shl" and width(goal) <= 32 and width(bounds(op.args[0])) <= 32:
-            op.args = (op.args[0], self._fit(op.args[1], (0, 31)))  # The exact result then fits 64 bits.
-            return
+            machine = machine_range(width(goal), signed=goal[0] < 0)
+            stays_narrow = within(bounds(op.args[0]), machine)
+            # Otherwise the exact result fits 64 bits.
+            op.args = (op.args[0], self._fit(op.args[1], (0, width(goal) - 1 if stays_narrow else 31)))
+            if not stays_narrow:
+                return
+            goal = machine
         elif op.code == "mul" and width(goal) == 64:  # No target multiplies 64-bit lanes quickly.
             op.args = tuple(self._fit(a, machine_range(32, signed=a.lo < 0)) for a in op.args)
         elif op.code in ("add", "sub") and (
@@ -392,7 +400,19 @@ class Speculation:
 
 def _is_nudge(op: Op, goal: Interval) -> bool:
     is_small = op.code in ("add", "sub") and within(bounds(op.args[1]), (-_NUDGE, _NUDGE))
-    return is_small and goal[0] < 0 and width(goal) == 32
+    return is_small and goal[0] < -(2**30) and goal[1] > 2**30 and width(goal) == 32
+
+
+def _is_invertible(op: Op) -> bool:
+    """Whether `intervals.preimage` applies to it."""
+    if op.kind is not Kind.INT or op.code not in ARITHMETIC or op.attr is not None:
+        return False
+    return op.code == "neg" or (op.args[1].code == "const" and op.args[1].attr != 0)
+
+
+def _overlap(first: Interval, second: Interval) -> Interval:
+    """Its ends are the wrong way round if there is none."""
+    return max(first[0], second[0]), min(first[1], second[1])
 
 
 def _with_room(goal: Interval) -> Interval:
