@@ -11,6 +11,7 @@ from numba import typed
 from numpy.lib.array_utils import byte_bounds
 
 from surefold.driver.calls.rehearsal import Unrepeatable
+from surefold.support import typed_containers
 from surefold.support.memory_layout import address_of
 
 MOST_BYTES = 64 * 2**20
@@ -25,7 +26,7 @@ def items_of(value: Any) -> list[Any] | None:
     """What a container holds; a mapping's are pairs. None for anything else."""
     if isinstance(value, Mapping):
         return list(value.items())
-    return list(value) if isinstance(value, tuple | list | set | typed.List) else None
+    return list(value) if isinstance(value, tuple | list | set | typed.List | typed_containers.List) else None
 
 
 def _leaves(value: Any, room: list[int]) -> Iterator[Any]:

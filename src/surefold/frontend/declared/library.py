@@ -76,6 +76,8 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
 
 
 def _result(cx: Context, function: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
+    if line := _quicksorted(cx, function, args, keywords):
+        return cx.library("sorting.quicksort_order", line)
     if isinstance(function, Method) and (rule := _RULES.get(function.name)):
         name = function.name
         return rule(
@@ -105,6 +107,21 @@ def _result(cx: Context, function: Value, args: list[Value], keywords: dict[str,
                 return out[0]
             args = [*inputs, *rest]
     return cx.call(function, *map(finished, args), **keywords)
+
+
+def _quicksorted(cx: Context, function: Value, args: list[Value], keywords: dict[str, Value]) -> Array | None:
+    """The line, if this is an `argsort` that is not asked to be stable."""
+    if isinstance(function, Method) and function.name == "argsort":
+        args = [function.receiver, *args]
+    elif not (isinstance(function, Constant) and function.value is np.argsort):
+        return None
+    is_quick = all(
+        k == "kind" and isinstance(v, Constant) and v.value == "quicksort" for k, v in keywords.items()
+    )
+    if not (is_quick and len(args) == 1 and isinstance(args[0], Array | Selection)):
+        return None
+    line = array_of(cx, finished(args[0]))
+    return line if line.rank == 1 else None
 
 
 def _as_numpys(value: Value) -> Value:

@@ -1,4 +1,4 @@
-"""Stable sorting, with NaN last: of whole lines, or of just the part around some ranks."""
+"""Sorting, with NaN last: of whole lines, or of just the part around some ranks. It is stable by default."""
 
 import math
 from typing import Any
@@ -23,6 +23,7 @@ from surefold.library.primitives.filters import packed
 from surefold.library.primitives.maps import assign, copied
 
 _RUN = 16  # Insertion sort is quicker up to here.
+_LEAST_PARTITIONED = 16  # Numba's quicksort sorts less than this by insertion.
 _SHORT_LINE, _ABREAST = 20, 128  # Lines up to this length are sorted so many at a time.
 _NARROW_ENOUGH = 20  # So few are sorted rather than narrowed further.
 _LEAST_SAMPLE, _MOST_SAMPLE = 11, 4096
@@ -216,6 +217,75 @@ def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> 
         for i in prange(len(lines)):
             _arrange(lines[i], keys[i])
     return np.swapaxes(order, axis, -1)
+
+
+def quicksort_order(a: Any) -> Any:
+    """The argsort of a line, with its ties as Numba's quicksort leaves them.
+
+    Without ties there is only one order, so the partitions are replayed just where there are some.
+    """
+    keys = copied(a)
+    order, n = argsort(keys), len(keys)
+    if n >= _LEAST_PARTITIONED:
+        ties = uninitialised((n,), order.dtype)  # How many neighbours are equal, up to each rank.
+        ties[0] = 0
+        for i in range(1, n):
+            ties[i] = ties[i - 1] + (not comes_before(keys[extent(order[i - 1])], keys[extent(order[i])]))
+        if ties[n - 1]:
+            _replay_quicksort(keys, order, ties)
+    return order
+
+
+def _replay_quicksort(keys: Any, order: Any, ties: Any) -> None:
+    n = len(keys)
+    places = copied(generated((n,), lambda i: i))
+    waiting, depth = uninitialised((64, 2), order.dtype), 1  # The shorter side goes first, so this is enough.
+    waiting[0, 0], waiting[0, 1] = 0, n
+    while depth:
+        depth = extent(depth - 1)
+        start, stop = extent(waiting[depth, 0]), extent(waiting[depth, 1])
+        if ties[min(stop, n - 1)] == ties[max(start - 1, 0)]:
+            continue
+        if stop - start < _LEAST_PARTITIONED:
+            for i in range(start, stop):
+                key, place, j = keys[i], places[i], i
+                while j > start and comes_before(key, keys[j - 1]):
+                    keys[j], order[j] = keys[j - 1], order[j - 1]
+                    j = extent(j - 1)
+                keys[j], order[j] = key, place
+            continue
+        pivot = _partition(keys, places, start, extent(stop - 1))
+        order[pivot] = places[pivot]
+        left_is_first = pivot - start < stop - pivot
+        left, right = extent(depth + left_is_first), extent(depth + 1 - left_is_first)
+        waiting[left, 0], waiting[left, 1] = start, pivot
+        waiting[right, 0], waiting[right, 1] = pivot + 1, stop
+        depth = extent(depth + 2)
+
+
+def _partition(keys: Any, places: Any, first: int, last: int) -> Any:
+    """Hoare's, around the median of three. Gives where that ends up."""
+
+    def swap(i: int, j: int) -> None:
+        keys[i], keys[j], places[i], places[j] = keys[j], keys[i], places[j], places[i]
+
+    middle = extent((first + last) // 2)
+    for i, j in ((first, middle), (middle, last), (first, middle)):
+        if comes_before(keys[j], keys[i]):
+            swap(i, j)
+    swap(middle, last)
+    pivot, i, j = keys[last], first, last
+    while True:
+        j = extent(j - 1)
+        while comes_before(keys[i], pivot):  # The pivot stops this scan, and the first key stops the next.
+            i = extent(i + 1)
+        while comes_before(pivot, keys[j]):
+            j = extent(j - 1)
+        if i >= j:
+            swap(i, last)
+            return i
+        swap(i, j)
+        i = extent(i + 1)
 
 
 def differs(earlier: Any, later: Any) -> Any:
