@@ -32,6 +32,7 @@ from surefold.transforms.parallel.threads import choose_threads, estimate_work
 from surefold.transforms.passes import Device, Has, Pass
 from surefold.transforms.scalar.counters import trust_counters
 from surefold.transforms.scalar.exponential_tests import compare_logarithms
+from surefold.transforms.scalar.field_promotion import promote_fields
 from surefold.transforms.scalar.index_checks import shorten_index_checks
 from surefold.transforms.scalar.overflow_limits import place_limits
 from surefold.transforms.scalar.popcount import recognise_popcounts
@@ -184,6 +185,7 @@ PASSES: tuple[Pass[Compilation], ...] = (
     _on_body("trust_counters", trust_counters, needs=Has.LIMITS | Has.LANES, only="cpu"),
     _on_body("drop_repeated_tests", drop_repeated_tests, needs=Has.LIMITS | Has.LANES, only="cpu"),
     _on_body("shorten_index_checks", shorten_index_checks, needs=Has.RANGES | Has.LANES, only="cpu"),
+    _on_body("promote_fields", promote_fields, needs=Has.THREADS | Has.LANES, only="cpu"),
 )
 
 

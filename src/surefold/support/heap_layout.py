@@ -13,6 +13,7 @@ HEADER_BYTES = 2 * WORD
 COUNT_BITS = 20
 NOT_BOOL, IS_FLOAT, IS_NUMPYS = 1, 2, 4  # The bits that say which class a "mixed" number has in Python.
 POSITION_BITS = 40  # In a slot of a hash table. See `library.python.tables`.
+PASSED = 2**62  # In such a slot too. No hash code has this bit.
 
 
 class Item(NamedTuple):

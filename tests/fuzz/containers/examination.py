@@ -58,7 +58,7 @@ def examine(case, names, hearing):
         for run in case.runs:
             hearing.starting(name, run)
             args = module["arguments"](np.array(run))
-            collecting = collecting_always(optimise=name == "collecting")
+            collecting = collecting_always(optimise=name == "collecting", tiny_tiles=True)
             with collecting if name.endswith("collecting") else contextlib.nullcontext():
                 _compare(kernel, module["kernel"], args, name, run, hearing.tally)
 

@@ -96,6 +96,12 @@ _SHORT = "\n    if len(a) + len(b) + len(n) + len(q) + len(g) > 60:\n        bre
 COMPOUND = [
     "if $B:\n$S",
     "if $B:\n$S\nelse:\n$S",
+    # Appends that run without branches, and tables whose keys collide, leave and come back.
+    "e = []\nfor v in x:\n    if v > $K:\n        e.append(int(v) * 2)\n$S\nb = e",
+    "e = [$K]\nfor v in x:\n    if v % 2:\n        e.append(int(v))\n    else:\n        total += len(e)",
+    "for k in range(len(x)):\n    if x[k] < $K:\n        b.append(k)\n        t.append((k, 0.5))\n$S",
+    "for k in range(70):\n    d[k * 64 % 1216] = k\n    total += d.pop((k + $K) * 128 % 1216, 1)\n$S",
+    "for k in range(70):\n    u ^= {k * k % 23 * 32}\n    total += (k + $K) % 23 * 32 in u\n$S",
     *(
         f"{header}:\n    steps += 1\n    if steps > 40:\n        break\n$S{_SHORT}"
         for header in _each("""

@@ -8,12 +8,13 @@ from surefold.backend.llvm.context import CONTEXT, Context
 from surefold.backend.llvm.launch import launch
 from surefold.backend.llvm.loops import run, run_lane_by_lane
 from surefold.backend.llvm.memory import iteration_mark, released_after
-from surefold.backend.llvm.predication import converts, predicated, record
+from surefold.backend.llvm.predication import converts, detour, predicated, record
 from surefold.backend.llvm.writer import Value, constant
 from surefold.ir.nodes import Attempt, Block, Exit, For, If, Kind, Loop, Node, Op, Region
 from surefold.ir.operations import can_fail, indices, needs_no_mask
 from surefold.ir.walk import escapes, is_innermost, ops, walk
 from surefold.support.abi import CONTEXT_SITE
+from surefold.transforms.loops.if_conversion import is_detour
 
 _MOST_TRIPS = 2**27  # Then scalar code takes over from lanes that may be waiting in vain.
 _MOST_REPEATED, _COPIES = 24, 4  # A body of so few nodes runs several times for each look at the fuel.
@@ -27,6 +28,9 @@ def branch(c: Context, node: If) -> None:
             if arm:
                 with masked(c, c.active(taken), arm, _spares_one_lane(c, node, arm)):
                     c.region(arm)
+        return
+    if c.predicate and is_detour(node):
+        detour(c, node, condition)
         return
     record(c, node, condition)
     if not c.step and converts(c, node):

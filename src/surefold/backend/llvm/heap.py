@@ -5,10 +5,11 @@ from typing import NamedTuple
 from surefold.backend.llvm.context import CONTEXT, ELEMENTS, Context
 from surefold.backend.llvm.writer import Slot, Value, constant
 from surefold.ir.nodes import Kind, Op, Region
-from surefold.ir.walk import ops
-from surefold.support.abi import CONTEXT_HELD, CONTEXT_OBJECTS
+from surefold.support.abi import CONTEXT_HELD, CONTEXT_OBJECTS, CONTEXT_VALUES
+from surefold.transforms.loops.if_conversion import usual_nodes
 
 LEAST_GARBAGE = 128 * 1024  # Bytes. So much is allocated between two collections, and stays in the cache.
+_MOST_RESPITE = 128  # Times that.
 _LIKE_MALLOC = "nounwind memory(read, argmem: readwrite, inaccessiblemem: readwrite)"
 
 
@@ -48,7 +49,10 @@ def put(c: Context, op: Op) -> None:
     holder, given = op.args
     value = c.word(given) if given.kind is Kind.INT else c.read(given)
     value = c.f.resize(value, 64, False) if given.kind is Kind.BOOL else value
-    c.f.store(c.f.offset(c.read(holder), op.attr.offset), value, c.unit.alias_notes.get(op.attr.memory, ""))
+    address = c.f.offset(c.read(holder), op.attr.offset)
+    if c.predicate:  # An arm that is not taken writes to the room kept for reports.
+        address = c.f.select(c.predicate, address, c.f.offset(CONTEXT, CONTEXT_VALUES))
+    c.f.store(address, value, c.unit.alias_notes.get(op.attr.memory, ""))
 
 
 def prefetch(c: Context, op: Op) -> None:
@@ -71,8 +75,8 @@ def adopt(c: Context, op: Op) -> Value:
 
 
 def generation(c: Context, body: Region) -> Generation | None:
-    """Taken before a loop that adds to the heap."""
-    if not any(op.effects.grows_heap for op in ops(body)):
+    """Taken before a loop that adds to the heap. Lists that only grow leave less garbage than they hold."""
+    if not any(isinstance(node, Op) and node.effects.grows_heap for node in usual_nodes(body)):
         return None
     first = c.f.load(c.f.offset(CONTEXT, CONTEXT_OBJECTS), "i64")
     mark = c.f.call("sf_mark", [CONTEXT], "i64", traits="nounwind")
@@ -93,5 +97,9 @@ def is_due(c: Context, young: Generation) -> Value:
 
 
 def collect(c: Context, young: Generation, kept: Value, count: Value) -> None:
-    c.f.call("sf_collect", [CONTEXT, young.first, young.mark, kept, count], "i64", traits="cold nounwind")
-    c.f.set(young.due, _next_due(c))
+    f, before = c.f, _held(c)
+    f.call("sf_collect", [CONTEXT, young.first, young.mark, kept, count], "i64", traits="cold nounwind")
+    # A loop that keeps most of what it makes waits longer for the next one.
+    is_kept = f.compare("sgt", f.binary("shl", _held(c), 1), before)
+    respite = f.intrinsic("umin", f.binary("shl", _held(c), 4), max(0, _MOST_RESPITE * LEAST_GARBAGE))
+    f.set(young.due, f.binary("add", _next_due(c), f.select(is_kept, respite, 0)))

@@ -55,6 +55,8 @@ def _limited(c: Context, op: Op, lanes: int, bits: int) -> Value:
     elif op.code in ("add", "sub", "mul") and native:
         name = ("s" if signed else "u") + op.code
         value, bad = f.with_overflow(name, *(c.read(a, lanes, machine) for a in op.args))
+        if c.predicate and not signed:  # In an arm that is not taken, an operand may well be negative.
+            bad = f.new(f"freeze {f.binary('and', bad, c.predicate)}", "i1")
         _fail_if(c, op, bad)
         if c.predicate and op.args[1].code == "const":  # Apart from its flag, it can fuse with the choice.
             value = f.binary(

@@ -8,10 +8,11 @@ from surefold.backend.llvm.context import Context
 from surefold.backend.llvm.writer import Slot, Value, constant
 from surefold.ir.nodes import Cell, If, Node, Op, Region
 from surefold.ir.operations import FLOATS, is_const
-from surefold.ir.walk import ops, regions, walk
-from surefold.transforms.loops.if_conversion import break_even, is_predicable
+from surefold.ir.walk import ops, regions
+from surefold.transforms.loops.if_conversion import break_even, is_predicable, usual_nodes
 
 SAMPLED_TRIPS = 48
+_LONGEST_PERIOD = 8
 _MOST_WITH_SUMS = 32  # Nodes in a branch that does little but add to some variables.
 _MOST_IN_PARTITION = 24  # Operations.
 
@@ -83,6 +84,17 @@ def predicated(c: Context, branch: If, condition: Value) -> None:
         f.set(c.slot(cell), f.binary(f"f{total.code}", old, term))
 
 
+def detour(c: Context, branch: If, condition: Value) -> None:
+    """The rare arm stays behind a branch, and runs only if the arm around it is the one taken."""
+    f, predicate = c.f, c.predicate
+    assert predicate
+    # Frozen, or LLVM would branch on the predicate first.
+    with f.when(f.invert(condition), usually=False), f.when(f.new(f"freeze {predicate}", "i1")):
+        c.predicate = None
+        c.region(branch.otherwise)
+        c.predicate = predicate
+
+
 @contextmanager
 def converting(c: Context, branches: list[If]) -> Iterator[None]:
     c.converted = branches
@@ -93,15 +105,24 @@ def converting(c: Context, branches: list[If]) -> Iterator[None]:
 @contextmanager
 def sampling(c: Context, branches: list[If]) -> Iterator[Slot]:
     """What it gives is set at the end: whether wrong guesses cost more than running every arm would."""
-    f, tests = c.f, [node for node in walk([*branches]) if isinstance(node, If)]
+    f, tests = c.f, [node for node in usual_nodes([*branches]) if isinstance(node, If)]
     c.histories = {node: f.variable(constant(0)) for node in tests if node.condition.code != "likely"}
     are_erratic, changes = f.slot("i1"), constant(0)
     yield are_erratic
     for history in map(f.get, c.histories.values()):
-        flips = f.binary("xor", history, f.binary("lshr", history, 1))
-        changes = f.binary("add", changes, f.intrinsic("ctpop", flips))
+        changes = f.binary("add", changes, _surprises(c, history))
     c.histories = {}
     f.set(are_erratic, f.compare("ugt", changes, int(SAMPLED_TRIPS * break_even(branches)) + len(tests)))
+
+
+def _surprises(c: Context, history: Value) -> Value:
+    """How often the outcomes depart from the short period that suits them best. Processors learn those."""
+    f, least = c.f, constant(SAMPLED_TRIPS)
+    for period in range(1, _LONGEST_PERIOD + 1):
+        flips = f.binary("xor", history, f.binary("lshr", history, period))
+        flips = f.binary("and", flips, 2 ** (SAMPLED_TRIPS - period) - 1)
+        least = f.intrinsic("umin", least, f.binary("add", f.intrinsic("ctpop", flips), period // 2))
+    return least
 
 
 def record(c: Context, branch: If, condition: Value) -> None:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from surefold.library.python.storage import same_type
 from surefold.library.python.tables import Table, empty
 
@@ -61,8 +63,9 @@ class Set(Table):
 
     def update(self: Any, *others: Any) -> None:
         for other in others:
+            expected = len(other) if isinstance(other, (np.ndarray, list, *_SETS)) else 0
             for member in other:
-                self.enter(member)
+                self.enter(member, expected)
 
     def difference_update(self: Any, *others: Any) -> None:
         for other in others:

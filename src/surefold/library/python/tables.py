@@ -1,6 +1,8 @@
 """The hash table under dicts and sets: entries in order of insertion, and an index with double hashing.
 
 A slot of the index holds the top of its entry's hash code, and one more than the entry's position.
+It is flagged once a key has found it taken and gone past. A search ends at the first slot without that flag,
+so most misses read one slot, and take a branch that is easy to predict.
 A removed entry keeps its place, with a negative code, until the table is rebuilt.
 """
 
@@ -12,7 +14,6 @@ import numpy as np
 from surefold.library.intrinsics import bounded, cursor, extent, float_bits, likely, position, wrap
 from surefold.library.python.items import has_nan
 from surefold.library.python.storage import (
-    LEAST_ROOM,
     cleared,
     move,
     new,
@@ -22,12 +23,15 @@ from surefold.library.python.storage import (
     storable,
     storage,
 )
-from surefold.support.heap_layout import POSITION_BITS
+from surefold.support.heap_layout import PASSED, POSITION_BITS
 
 _POSITIONS = 2**POSITION_BITS - 1
-_VACATED = 2**62  # A slot that probes go past. No code has this bit.
+_TOP = PASSED - 1 - _POSITIONS
+_LEAST_ROOM = 8
 _WORD = 2**64 - 1
 _SMALL = 2**14  # Below this a table grows faster, since rebuilding costs more than its memory does.
+_SPARSE = 2**12  # Up to this the index stays in the cache, and has more slots, to spare keys collisions.
+_MOST_EXPECTED = 2**10  # Keys may repeat, so many of them are no reason for a large table.
 
 
 def _folded(word: Any, odd: int) -> Any:
@@ -118,15 +122,26 @@ class Table:
         return self.size != 0
 
     def probe(self: Any, key: Any, code: int) -> tuple[int, int]:
-        """The key's slot and the position of its entry; or else a free slot, and -1."""
+        """The key's slot and the position of its entry; or else -1 for the position."""
         slots, mask = self.slots, self.mask
         at = code & mask
-        while word := slots[at].code:
+        while True:
+            word = slots[at].code
             found = (word & _POSITIONS) - 1
-            if word ^ code <= _POSITIONS and self.key_of(slots[at], found, key) == key:
+            if not (word ^ code) & _TOP and likely(found >= 0) and self.key_of(slots[at], found, key) == key:
                 return at, found
+            if not word & PASSED:
+                return at, -1
             at = _next_slot(at, code, mask)
-        return at, -1
+
+    def free_slot(self: Any, code: int) -> Any:
+        """Flags the slots on the way to it."""
+        slots, mask = self.slots, self.mask
+        at = code & mask
+        while (word := slots[at].code) & _POSITIONS:
+            slots[at].code = word | PASSED
+            at = _next_slot(at, code, mask)
+        return at
 
     def find(self: Any, key: Any) -> Any:
         code = code_of(key)
@@ -135,15 +150,18 @@ class Table:
     def __contains__(self: Any, key: Any) -> Any:
         return self.find(key) >= 0
 
-    def enter(self: Any, key: Any) -> tuple[Any, bool]:
-        """The key's entry, and whether it is new."""
+    def enter(self: Any, key: Any, expected: int = 0) -> tuple[Any, bool]:
+        """The key's entry, and whether it is new. If the table must grow, it makes room for `expected`."""
         code = code_of(key)
-        at, found = self.probe(key, code) if self.mask else (0, -1)
+        found = self.probe(key, code)[1] if self.mask else -1
         is_new = found < 0
         if is_new:
             _require_comparable(key)
-            if not likely(self.spare != 0):
-                at = self.rebuild(self.size * (4 if self.size < _SMALL else 2), code)
+            if likely(self.spare != 0):
+                at = self.free_slot(code)
+            else:
+                least = self.size * (4 if self.size < _SMALL else 2)
+                at = self.rebuild(max(least, min(expected, _MOST_EXPECTED)), code)
             found = self.used
             entry = self.entries[found]
             entry.code, entry.key = code, key
@@ -153,7 +171,7 @@ class Table:
         return self.entries[found], is_new
 
     def fill(self: Any, slot: Any, code: int, number: int, key: Any) -> None:
-        slot.code = (code & ~_POSITIONS) | number
+        slot.code = (slot.code & PASSED) | (code & _TOP) | number
 
     def share_keys(self: Any, like: Any) -> None:
         """Lets slots have copies of keys like this one, if they should."""
@@ -170,11 +188,12 @@ class Table:
 
         If it fails, nothing has changed.
         """
-        room, size, old = LEAST_ROOM, self.size, self.entries
+        room, size, old = _LEAST_ROOM, self.size, self.entries
         while room < least:
             room = extent(2 * room)
         entries = resized(old, room, 0)
-        slots, mask = cleared(self.slots, 2 * room), 2 * room - 1
+        count = room * (4 if room <= _SPARSE else 2)
+        slots, mask = cleared(self.slots, count), count - 1
         at = rehash(old[self.first], self.used - self.first, entries, slots, mask, code)
         self.entries, self.slots = entries, slots
         self.used, self.first, self.spare, self.mask = size, 0, room - size, mask
@@ -194,7 +213,7 @@ class Table:
         code = code_of(key)
         at, found = self.probe(key, code) if self.size else (0, -1)
         if found >= 0:
-            self.slots[at].code = _VACATED
+            self.slots[at].code &= PASSED
             self.entries[found].code = -1
             self.resize(self.size - 1)
             while self.used > self.first and self.entries[self.used - 1].code < 0:

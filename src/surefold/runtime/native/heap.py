@@ -12,7 +12,7 @@ from surefold.support.abi import WORD
 from surefold.support.heap_layout import COUNT_BITS, HEADER_BYTES
 
 GRAIN = 16
-LARGEST_SMALL = 512  # Bytes, with the header. Larger objects get a block each.
+LARGEST_SMALL = 2048 + HEADER_BYTES  # Bytes, with the header. Larger objects get a block each.
 FIRST_CHUNK, LAST_CHUNK = 16 * 1024, 4 * 1024 * 1024
 COUNT = (1 << COUNT_BITS) - 1
 UNREACHED = 1 << 62

@@ -2,16 +2,17 @@
 
 from surefold.runtime.native.language import Word, address, inline, prefetch
 from surefold.support.abi import WORD
-from surefold.support.heap_layout import POSITION_BITS
+from surefold.support.heap_layout import PASSED, POSITION_BITS
 
 AHEAD = 16
 
 
 @inline
 def free_slot(codes: Word, slot_size: Word, mask: Word, code: Word) -> Word:
-    """It probes in the order of `library.python.tables.Table.probe`."""
+    """As `library.python.tables.Table.free_slot`, in a table from which nothing has been removed."""
     at = code & mask
     while codes[at * slot_size]:
+        codes[at * slot_size] |= PASSED
         place = (at + 1) & 3
         jump = (code >> 30 & -4 | 4) if place == code & 3 else 0
         at = ((at & -4) + jump + place) & mask

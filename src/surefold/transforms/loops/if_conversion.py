@@ -4,18 +4,20 @@ Whether they do is known only at run time, so `backend.llvm.predication` samples
 """
 
 import math
+from collections.abc import Iterator
 
 from surefold.analysis.aliases import may_alias
 from surefold.analysis.costs import instructions, is_branch_free
 from surefold.ir.nodes import Cell, For, If, Node, Op, Region
-from surefold.ir.walk import carried_cells, is_innermost, ops, regions, walk, written_memories
+from surefold.ir.walk import carried_cells, escapes, is_innermost, ops, regions, walk, written_memories
 
 _LONGEST_BODY = 200  # Nodes. It is compiled twice more.
 _MOST_WORK = 32  # Instructions in a branch's arms.
 _LONGEST_CHAIN = 4  # From one trip's variables to the next one's test. A guess is quicker than a longer wait.
 _WRONG_GUESS = 150  # In those instructions, half of which would run anyway.
 _UPDATE = 16  # A later load from the array waits until the store knows where it goes.
-_HARMLESS = {"get", "set", "load", "store", "check", "fit", "assume", "to_int"}
+_HARMLESS = {"get", "set", "load", "store", "check", "fit", "assume", "to_int", "put"}
+_CHECK, _PRODUCT_CHECK = 2, 8  # For overflow.
 
 
 def erratic_branches(loop: For) -> list[If]:
@@ -36,7 +38,29 @@ def break_even(branches: list[If]) -> float:
 
 
 def _work_in(branch: If) -> float:
-    return sum(map(instructions, ops(branch.then + branch.otherwise)))
+    found = (node for node in usual_nodes(branch.then + branch.otherwise) if isinstance(node, Op))
+    return sum(instructions(op) + (_check_cost(op) if op.limit else 0) for op in found)
+
+
+def _check_cost(op: Op) -> int:
+    return _PRODUCT_CHECK if op.code in ("mul", "shl") and op.args[1].code != "const" else _CHECK
+
+
+def is_detour(node: Node) -> bool:
+    """Whether it seldom does anything, and then moves a list's items to more room, as `append` does."""
+    if not isinstance(node, If) or node.condition.code != "likely" or node.then:
+        return False
+    made = list(ops(node.otherwise, "new"))
+    return bool(made) and all(op.args[1].code != "const" for op in made) and not escapes(node.otherwise)
+
+
+def usual_nodes(region: Region) -> Iterator[Node]:
+    """All but the detours."""
+    for node in region:
+        if not is_detour(node):
+            yield node
+            for part in regions(node):
+                yield from usual_nodes(part)
 
 
 def is_predicable(node: Node) -> bool:
@@ -77,7 +101,7 @@ class _DataTests:
         return found
 
     def _is_erratic(self, branch: If) -> bool:
-        nodes = list(walk([branch]))
+        nodes = list(usual_nodes([branch]))
         tests = [node.condition for node in nodes if isinstance(node, If) and node.condition.code != "likely"]
         return (
             branch.condition in tests
