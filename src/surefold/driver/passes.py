@@ -21,6 +21,7 @@ from surefold.transforms.loops.guarded_reductions import separate_guards
 from surefold.transforms.loops.predictive_commoning import reuse_stored_values
 from surefold.transforms.loops.reduction_fusion import fuse_reductions
 from surefold.transforms.loops.reductions import recognise_folds
+from surefold.transforms.loops.slot_prefetching import prefetch_slots
 from surefold.transforms.loops.specialisation import specialise
 from surefold.transforms.loops.state_promotion import promote_state
 from surefold.transforms.loops.tabulation import tabulate
@@ -185,6 +186,7 @@ PASSES: tuple[Pass[Compilation], ...] = (
     _on_body("trust_counters", trust_counters, needs=Has.LIMITS | Has.LANES, only="cpu"),
     _on_body("drop_repeated_tests", drop_repeated_tests, needs=Has.LIMITS | Has.LANES, only="cpu"),
     _on_body("shorten_index_checks", shorten_index_checks, needs=Has.RANGES | Has.LANES, only="cpu"),
+    _on_body("prefetch_slots", prefetch_slots, needs=Has.LIMITS | Has.LANES, only="cpu"),
     _on_body("promote_fields", promote_fields, needs=Has.THREADS | Has.LANES, only="cpu"),
 )
 

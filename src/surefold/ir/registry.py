@@ -78,7 +78,7 @@ def _on_integers(function: Callable[..., int]) -> Callable[..., int | None]:
 
 _GUARDED = Effects(guarded=True)
 _LONGEST_FOLDED_SHIFT = 4096
-HEAP_OPERATIONS = ("new", "fetch", "put", "prefetch", "retain", "rehash")
+HEAP_OPERATIONS = ("new", "fetch", "put", "prefetch", "anticipate", "retain", "rehash")
 
 # fmt: off
 # Sources of values.
@@ -209,6 +209,8 @@ define("fetch", "address -> any", "a word of the record at a",
 define("put", "address any -> void", "sets a word of the record at a",
        attribute=Word, effects=Effects(heap=True, writes_heap=True, in_order=True))
 define("prefetch", "address -> void", "the record at a may soon be read; any address is harmless",
+       effects=Effects(heap=True, in_order=True))
+define("anticipate", "address -> void", "as prefetch, for a record that a loop could ask for trips earlier",
        effects=Effects(heap=True, in_order=True))
 define("retain", "address -> void", "the array at a will live while some object refers to it",
        effects=Effects(heap=True, grows_heap=True, in_order=True))

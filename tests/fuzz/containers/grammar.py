@@ -97,11 +97,12 @@ COMPOUND = [
     "if $B:\n$S",
     "if $B:\n$S\nelse:\n$S",
     # Appends that run without branches, and tables whose keys collide, leave and come back.
-    "e = []\nfor v in x:\n    if v > $K:\n        e.append(int(v) * 2)\n$S\nb = e",
+    "e = []\nfor v in x:\n    if v > $K:\n        e.append(int(v) * 2)\nb = e",
     "e = [$K]\nfor v in x:\n    if v % 2:\n        e.append(int(v))\n    else:\n        total += len(e)",
-    "for k in range(len(x)):\n    if x[k] < $K:\n        b.append(k)\n        t.append((k, 0.5))\n$S",
-    "for k in range(70):\n    d[k * 64 % 1216] = k\n    total += d.pop((k + $K) * 128 % 1216, 1)\n$S",
-    "for k in range(70):\n    u ^= {k * k % 23 * 32}\n    total += (k + $K) % 23 * 32 in u\n$S",
+    "for k in range(len(x)):\n    if x[k] < $K:\n        b.append(k)\n        t.append((k, 0.5))",
+    "for k in range(70):\n    d[k * 64 % 1216] = k\n    total += d.pop((k + $K) * 128 % 1216, 1)",
+    "for k in range(70):\n    u ^= {k * k % 23 * 32}\n    total += (k + $K) % 23 * 32 in u",
+    "for k in range(1, len(x)):\n    p[int(x[k]) % 3, int(x[k - 1])] = 0.5\n    total += int(x[k]) + $K in s",
     *(
         f"{header}:\n    steps += 1\n    if steps > 40:\n        break\n$S{_SHORT}"
         for header in _each("""

@@ -166,7 +166,7 @@ _OPERATIONS: dict[str, Callable[[Context, Op], Value | None]] = {
     "new": heap.new,
     "fetch": heap.fetch,
     "put": heap.put,
-    "prefetch": heap.prefetch,
+    **dict.fromkeys(("prefetch", "anticipate"), heap.prefetch),
     "retain": heap.retain,
     "rehash": heap.rehash,
     "adopt": heap.adopt,

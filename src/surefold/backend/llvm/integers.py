@@ -54,9 +54,10 @@ def _limited(c: Context, op: Op, lanes: int, bits: int) -> Value:
         value = _wide_product(c, op)
     elif op.code in ("add", "sub", "mul") and native:
         name = ("s" if signed else "u") + op.code
-        value, bad = f.with_overflow(name, *(c.read(a, lanes, machine) for a in op.args))
-        if c.predicate and not signed:  # In an arm that is not taken, an operand may well be negative.
-            bad = f.new(f"freeze {f.binary('and', bad, c.predicate)}", "i1")
+        left, right = (c.read(a, lanes, machine) for a in op.args)
+        if c.predicate and not signed and op.args[1].code != "const":
+            right = f.select(c.predicate, right, 0)  # In an arm that is not taken, it may well be negative.
+        value, bad = f.with_overflow(name, left, right)
         _fail_if(c, op, bad)
         if c.predicate and op.args[1].code == "const":  # Apart from its flag, it can fuse with the choice.
             value = f.binary(

@@ -215,6 +215,11 @@ def prefetch(cx: Context, record: Reference) -> None:
 
 
 @intrinsic
+def anticipate(cx: Context, record: Reference) -> None:
+    cx.op("anticipate", record.op)
+
+
+@intrinsic
 def move(cx: Context, cursor: Any, position: Value) -> None:
     cx.set(cursor.cell, fit(cx, integer_of(cx, position), "int64"))
 

@@ -68,6 +68,11 @@ def prefetch(record: Any) -> None:
     raise NotImplementedError
 
 
+def anticipate(record: Any) -> None:
+    """It is about to be read. A loop that can tell which it will be prefetches it some trips before."""
+    raise NotImplementedError
+
+
 def move(cursor: Any, position: int) -> None:
     raise NotImplementedError
 

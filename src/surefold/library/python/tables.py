@@ -14,6 +14,7 @@ import numpy as np
 from surefold.library.intrinsics import bounded, cursor, extent, float_bits, likely, position, wrap
 from surefold.library.python.items import has_nan
 from surefold.library.python.storage import (
+    anticipate,
     cleared,
     move,
     new,
@@ -125,6 +126,7 @@ class Table:
         """The key's slot and the position of its entry; or else -1 for the position."""
         slots, mask = self.slots, self.mask
         at = code & mask
+        anticipate(slots[code & (2**32 - 1) & mask])  # That half of the code takes no mixing.
         while True:
             word = slots[at].code
             found = (word & _POSITIONS) - 1
