@@ -61,8 +61,8 @@ def may_distribute(loop: For) -> bool:
     inner = inner_loops(loop)
     if not (inner and is_long(loop)) or any(fold.operator == "prefix" for fold in outer_folds(loop)):
         return False
-    if loop.verdict.scatters:
-        return False
+    if loop.verdict.scatters or (loop.order is Order.TRUSTED and outer_folds(loop)):
+        return False  # The latter's trips are tasks with private copies, which would lose their threads.
     if len(inner) > 1 and may_hold_one(loop):
         return True
     return not could_have_threads(loop) and loop.order is Order.SERIAL and any(map(_waits_for_a_sum, inner))
@@ -87,14 +87,15 @@ def distribute(proposal: Proposal) -> Region:
         raise CannotTransform
     parts = _parts(loop, arrays)
     is_parallel = all(part.is_independent for part in parts)
-    bodies = separate([part.nodes for part in parts], written_memories(loop.body))
-    kept = shared_states(bodies)
     lasting = {*carried_cells(loop.body), *outer_folds(loop)}
-    if not lasting.isdisjoint(kept):
-        raise CannotTransform
     count = proposal.trips(loop.start, loop.stop, 4)
     shapes = {array: _small_shape(proposal, array) for array in arrays}
     size = _block_size(proposal, build, count, shapes, is_parallel and not lasting)
+    # Not sooner, since the proposal would take the values that this recomputes for invariants.
+    bodies = separate([part.nodes for part in parts], written_memories(loop.body))
+    kept = shared_states(bodies)
+    if not lasting.isdisjoint(kept):
+        raise CannotTransform
     pieces = build.pieces(count, size)
     with build.tasks(pieces, loop) if is_parallel and not lasting else build.loop(0, pieces) as blocks:
         offset, length = build.piece(blocks.index, size, count, _MOST_TRIPS)
