@@ -11,7 +11,7 @@ from surefold.driver.calls.dispatch import Dispatcher
 from surefold.inputs.slots import Inputs
 from surefold.ir.nodes import For
 from surefold.ir.verifier import verify
-from surefold.ir.walk import walk
+from surefold.ir.walk import ops, walk
 from surefold.prove import prover
 from surefold.support import compiler_options
 from surefold.transforms.loops.if_conversion import erratic_branches
@@ -64,6 +64,8 @@ class Variant(Dispatcher):
         self.has_lanes |= any(loop.schedule.lanes for loop in loops)
         self.changes |= {note.partition(",")[0] for loop in loops for note in loop.schedule.changes}
         self.changes |= {"branches sampled" for loop in loops if erratic_branches(loop)}
+        forms = (loop.schedule.lanes.body for loop in loops if loop.schedule.lanes)
+        self.changes |= {"pairs in lanes" for body in forms if any(ops(body, "in_turn"))}
         self.has_threads |= any(loop.schedule.threaded for loop in loops)
 
     def outcome(self, arguments, storage, **options):

@@ -245,6 +245,8 @@ class VectorCost:
 
     def _op(self, op: Op) -> float:
         uniformity, lanes, code = self._uniformity, self._lanes, op.code
+        if code == "in_turn":
+            return lanes * (0.5 if op.kind is Kind.INT else 1.5)
         scalar = op.kind is not Kind.VOID or all(map(uniformity.is_uniform, op.args))
         if scalar and code not in ("fold", "pack") and op not in uniformity.varying:
             return instructions(op) / 2

@@ -56,7 +56,7 @@ def _declared(op: Op) -> Interval:
         return op.attr.range
     if isinstance(op.attr, _BOUNDED):
         return op.attr.lo, op.attr.hi
-    return {"from_bool": (0, 1), "lane": INT64}.get(op.code, intervals.EVERYTHING)
+    return {"from_bool": (0, 1), "lane": INT64, "in_turn": INT64}.get(op.code, intervals.EVERYTHING)
 
 
 class Analysis:

@@ -90,7 +90,9 @@ class Uniformity:
             self.varying.add(op.attr)
         elif op.code == "fold" or (op.code in ("get", "total") and op.attr in self.varying):
             self.varying.add(op)
-        elif op.kind is not Kind.VOID and op.code != "lane" and not all(map(self.is_uniform, op.args)):
+        elif op.code in ("lane", "in_turn"):
+            return
+        elif op.kind is not Kind.VOID and not all(map(self.is_uniform, op.args)):
             self.classify(op)
 
     def classify(self, op: Op) -> None:

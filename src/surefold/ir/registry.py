@@ -163,6 +163,8 @@ define("select", "bool T T -> T", "b if a else c", modular=True)
 define("likely", "bool -> bool", "a, which vector code may assume true and otherwise leave to scalar code",
        fold=bool)
 define("lane", "int -> int", "in vector code, one end of an evenly spaced value", attribute=Lane)
+define("in_turn", "T T* -> T, number", "in vector code, a plus each active lane's b, or its fused b * c",
+       effects=Effects(pinned=True))
 
 # Conversions. A Range that is only stated lies within int64 or uint64.
 define("from_bool", "bool -> int", "0 or 1", fold=int)

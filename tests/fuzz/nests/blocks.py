@@ -206,7 +206,41 @@ def shifted_in_place(w):
     w.say("return line, count")
 
 
+def both_of_a_pair(w):
+    """As forces and counts of neighbours are, a term is added to the elements of both indices."""
+    dtype = w.pick(w.dtype, w.dtype, "int32", "int64", "uint32")
+    is_integer, rank = "int" in dtype, w.pick(1, 1, 2)
+    w.say(f"line = np.concatenate(({w.array('a', 1)}, {w.array('b', 1)}, a1, b1))", "count = 0")
+    w.say(f"made = np.ones((len(line) - {w.pick(0, 0, 0, 'p // 16')},{' 2' * (rank - 1)}), np.{dtype})")
+    if is_integer:
+        large = f"np.iinfo(np.{dtype}).max {w.pick('// 9', '// 9', '// 2', '- 40')}"
+        w.say(f"made[abs(m) % 4] = {large} - 9 * abs(p)")
+    else:
+        w.say(f"made[abs(m) % 4] = {w.pick('-0.0', '1e9', 'np.inf')}")
+    terms = (
+        ("1", "1", "j % 3", "int(d > 2)", "j - 9", "j * 40000") if is_integer else ("d", "d * line[j]", "0.0")
+    )
+
+    def update(index):
+        target = f"made[{index}{w.pick(', 0', ', 1') * (rank - 1)}]"
+        w.say(w.pick(*["{0} += {1}"] * 5, "{0} -= {1}", "{0} = {1} + {0}").format(target, w.pick(*terms)))
+
+    with w.loop("i", "len(line) - 1", 0.15):
+        with w.loop("j", w.pick("i", "i + 1", "i + 1, len(line)", "len(line)")):
+            w.say("d = line[i] - line[j]", *["if d < -30: break"] * w.chance(0.1))
+            indices = w.shuffled("i", "j", *w.pick((), (), (), ("i",), ("i + 1",), ("j",), ("j - 1",)))
+            with w.block(f"if {w.pick('True', 'True', 'd > 0', 'abs(d) < 3', 'i != j')}:"):
+                for index in indices[(split := w.chance(0.3)) :]:
+                    update(index)
+            if split:
+                with w.block("else:"):
+                    update(indices[0])
+            w.say(*[w.pick("count += d > 0", "count += made.flat[0] > 3")] * w.chance(0.15))
+    w.say("return made, count")
+
+
 SHAPES = {
+    both_of_a_pair: 3,
     shifted_in_place: 3,
     inside_margins: 2,
     assigned_to_the_nearest: 2,

@@ -36,6 +36,23 @@ def combine(f: Function, fold: Fold, state: Value, value: Value, signed: bool) -
     return f.binary("fadd" if best == "ordered" else best, state, value)
 
 
+def in_turn(c: Context, op: Op) -> Value:
+    assert c.step
+    f, lanes, total = c.f, c.step.width, c.read(op.args[0])
+    terms = [c.read(term, lanes) for term in op.args[1:]]
+    if op.kind is Kind.INT:
+        term = op.args[1]
+        bits, signed = max(terms[0].bits, width(intervals.multiply(bounds(term), (0, lanes)))), term.lo < 0
+        added = f.reduce("add", f.resize(c.blend(terms[0], 0), bits, signed))
+        return f.binary("add", total, f.resize(added, 64, signed))
+    terms = [c.blend(term, idle) for term, idle in zip(terms, (-0.0, 0.0), strict=False)]
+    if len(terms) == 1:
+        return f.reduce("fadd", terms[0], total)
+    for lane in range(lanes):
+        total = f.intrinsic("fma", *(f.extract(term, lane) for term in terms), total)
+    return total
+
+
 class Accumulator:
     """A fold's state in one function. Inside a vector step, each lane has its own."""
 

@@ -7,6 +7,7 @@ from typing import Any
 from surefold.analysis.intervals import within
 from surefold.backend import column_items
 from surefold.backend.llvm import calls, control, floats, heap, integers, memory, packing, recursion
+from surefold.backend.llvm.accumulators import in_turn
 from surefold.backend.llvm.context import CONTEXT, Context, Unit
 from surefold.backend.llvm.cpu import Processor
 from surefold.backend.llvm.sums import accumulator
@@ -151,6 +152,7 @@ _OPERATIONS: dict[str, Callable[[Context, Op], Value | None]] = {
     "set": _set,
     "open": _open,
     "fold": _fold,
+    "in_turn": in_turn,
     "total": lambda c, op: held(c, op, c.accumulators[op.attr].total()),
     "check": _check,
     "fit": integers.fit,

@@ -133,6 +133,8 @@ def with_lane_count(
         most *= 1 + (bits == 8 and not nest and not scratch)
     elif small and vectors.bits == 128 and any(ops(body, "mark", "marked")):
         registers *= 2  # To spread the cost of moving between lanes and bits.
+    elif small and vectors.bits == 128 and any(op.kind is Kind.INT for op in ops(body, "in_turn")):
+        registers *= 2  # To spread the cost of testing the shared element, and of adding up the lanes.
     elif len(work) <= _TINY_BODY and not (nest or sites) and _stores_half_a_register(work, bits):
         registers, most = 2 * registers, most // 2
     elif waits or (small and vectors.bits == 128 and fails and not nest and _only_reduces(work, sites)):

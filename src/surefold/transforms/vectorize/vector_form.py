@@ -23,6 +23,7 @@ from surefold.ir.walk import (
     walk,
 )
 from surefold.support.sum_tree import TREE_LANES
+from surefold.transforms.loops.pair_sums import add_in_turn, find_pair_sums
 from surefold.transforms.passes import Has, Pass, run_passes
 from surefold.transforms.scalar.dead_code import remove_dead
 from surefold.transforms.scalar.overflow_limits import Limits
@@ -117,6 +118,16 @@ def _build(loop: For, vectors: Vectors, threaded: For | None, short: int | None,
 
 def has_tree(loop: For | Loop) -> bool:
     return any(isinstance(n, Op) and n.code == "fold" and n.attr.operator == "tree" for n in loop.body)
+
+
+def _add_in_turn(draft: Draft) -> None:
+    if draft.loop.verdict.independent or not (found := find_pair_sums(draft.loop)):
+        return
+    if not all(draft.owns(each.store.args[0].attr) for each in found.sums):
+        raise Unsuitable("another thread may write the element that it adds to")
+    add_in_turn(draft.body, draft.index, draft.loop, found)
+    draft.runs_once = True
+    draft.tidy()
 
 
 def _assume_short_sums(draft: Draft) -> None:
@@ -233,6 +244,7 @@ def _choose_width(draft: Draft) -> None:
 
 # A step that adds a check, or moves a store, breaks REPLAYABLE.
 STEPS: tuple[Pass[Draft], ...] = (
+    Pass("add_in_turn", _add_in_turn, needs=Has.VERDICTS | Has.RANGES, breaks=Has.REPLAYABLE),
     Pass("assume_short_sums", _assume_short_sums, needs=Has.LIMITS, breaks=Has.REPLAYABLE),
     Pass("cut_side_exits", _cut_side_exits, needs=Has.RANGES, gives=Has.ONE_PATH, breaks=Has.REPLAYABLE),
     Pass("narrow_wide_integers", _narrow_wide_integers, needs=Has.ONE_PATH, breaks=Has.REPLAYABLE),

@@ -18,6 +18,7 @@ from surefold.ir.walk import (
 from surefold.support import compiler_options
 from surefold.support.sum_tree import TREE_LANES
 from surefold.transforms.loops.collapsing import collapse_rows
+from surefold.transforms.loops.pair_sums import find_pair_sums
 from surefold.transforms.vectorize.distribution import distribute
 from surefold.transforms.vectorize.lane_count import Lanes
 from surefold.transforms.vectorize.legality import Unsuitable, owns
@@ -169,7 +170,9 @@ def _screen(loop: For, inner: list[For | Loop]) -> None:
     if len(list(ops(loop.body, "load", "store"))) > _MOST_ACCESSES:
         raise Unsuitable("its body is too long")
     if loop.verdict.scatters or not (
-        loop.verdict.independent or _stores_only_to_leave(loop) or find_pivots(loop) or find_shifts(loop)
+        loop.verdict.independent
+        or _stores_only_to_leave(loop)
+        or any(find(loop) for find in (find_pivots, find_shifts, find_pair_sums))
     ):
         raise Unsuitable("an iteration may touch what another writes")
     has_other_lanes = any(isinstance(node, For) and node.schedule.lanes for node in inner)

@@ -15,6 +15,7 @@ from surefold.ir.versioning import can_retry
 from surefold.ir.walk import carried_cells, memory_accesses, ops
 from surefold.support import compiler_options
 from surefold.transforms.loops.best_elements import keeps_a_best_element
+from surefold.transforms.loops.pair_sums import find_pair_sums
 from surefold.transforms.nests.building import NestBuilder
 from surefold.transforms.nests.checkpoints import Checkpoint, attempt_first
 from surefold.transforms.nests.expansion import CannotTransform
@@ -48,6 +49,8 @@ def may_be_table(rows: For, home: Region) -> bool:
         return False
     if keeps_a_best_element(columns) or (find_pivots(columns) and not carried_cells(columns.body)):
         return False  # It has lanes as it is.
+    if not all(isinstance(node, Op) for node in columns.body) and find_pair_sums(columns):
+        return False  # Likewise, and overlapping its rows would leave its branches.
     return all(is_order_free(site, home) for site in ops(rows.body, "fold"))
 
 
