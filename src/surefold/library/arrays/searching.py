@@ -8,9 +8,22 @@ import numpy as np
 from surefold.library.arrays.indexing import along, axis_number
 from surefold.library.arrays.reducing import unwrapped
 from surefold.library.arrays.sorting import comes_before
-from surefold.library.axes import flat, refuse
-from surefold.library.intrinsics import at_compile_time, dtype_of, elementwise, extent, generated, where
+from surefold.library.axes import flat, piece, pieces, refuse
+from surefold.library.intrinsics import (
+    at_compile_time,
+    dtype_of,
+    elementwise,
+    extent,
+    generated,
+    is_in_loop,
+    prange,
+    stored,
+    uninitialised,
+    where,
+)
 from surefold.library.primitives.filters import packed
+
+_BLOCK = 128
 
 
 def flatnonzero(a: Any) -> Any:
@@ -129,8 +142,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
     below = heights[0] if left is None else np.float64(left)
     above = heights[n - 1] if right is None else np.float64(right)
 
-    def at(value: Any) -> Any:
-        k = _bisect(knots, value, True)
+    def at(value: Any, k: Any) -> Any:
         before, after = extent(max(k - 1, 0)), extent(min(k, n - 1))
         start, stop, low, high = knots[before], knots[after], heights[before], heights[after]
         slope = (high - low) / (stop - start)
@@ -141,7 +153,41 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
             found = where((found != found) & (low == high), low, found)
         return where(value == value, found, where(n == 1, heights[0], value))
 
-    return unwrapped(elementwise(at, x.astype(np.float64)))
+    values = x if x.dtype == np.float64 else x.astype(np.float64)
+    return unwrapped((by_blocks if x.ndim == 1 and not is_in_loop() else one_by_one)(at, knots, values))
+
+
+def one_by_one(at: Any, knots: Any, values: Any) -> Any:
+    """`at(value, k)` for each value, where `k` of the knots are not above it."""
+    return elementwise(lambda value: at(value, _bisect(knots, value, True)), values)
+
+
+def by_blocks(at: Any, knots: Any, values: Any) -> Any:
+    """The same. Neighbours are often close, so a block takes the steps that its extremes agree on once."""
+    values, out = stored(values), uninitialised(len(values), np.float64)
+    for block in prange(pieces(len(values), _BLOCK)):
+        start, stop = piece(block, _BLOCK, len(values))
+        part, results = values[start:stop], out[start:stop]
+        base, count = _shared_steps(knots, part)
+        if count == 0:
+            for i in prange(len(part)):
+                results[i] = at(part[i], base)
+        else:
+            for i in prange(len(part)):
+                results[i] = at(part[i], extent(base + _bisect(knots[base : base + count], part[i], True)))
+    return out
+
+
+def _shared_steps(knots: Any, values: Any) -> Any:
+    """Where `_count_leading` stands when the values part ways, with a count of zero if they never do."""
+    least, greatest, base, count = np.min(values), np.max(values), 0, len(knots)
+    while count > 0 and least == least:
+        half = max(1, count // 2)
+        knot = knots[extent(base + half - 1)]
+        if least < knot <= greatest:
+            break
+        base, count = extent(where(knot <= least, base + half, base)), extent(count - half)
+    return base, count
 
 
 def take(a: Any, indices: Any, axis: Any = None, mode: str = "raise") -> Any:

@@ -5,7 +5,7 @@ Each gives the same bits and exceptions, but for `bincount`'s float weights, whi
 
 from typing import Any
 
-from surefold.library.arrays import matrices, sorting
+from surefold.library.arrays import matrices, searching, sorting
 from surefold.library.axes import flat
 from surefold.library.on_device import columns as by_leaves
 from surefold.library.on_device import counts as by_atomics
@@ -39,6 +39,7 @@ VARIANTS = {
     scans._running_folds: prefixes.running_folds,
     scans._sums_along: prefixes.sums_along,
     scans.running_sums: prefixes.running_sums,
+    searching.by_blocks: searching.one_by_one,
     sorting.suits_radix: never,
     sorting._sort_line: orders.sort_line,
     strided_reads.position: extremes.position_in_one_line,
