@@ -166,9 +166,12 @@ def repeat(c: Context, loop: Loop) -> None:
         if patience and c.step:
             c.f.set(patience, c.f.binary("sub", c.f.get(patience), 1))
             c.f.leave_unless(c.f.compare("ne", c.f.get(patience), 0), c.step.abandon, usually=True)
-        c.spend(copies * own_cost(loop))
+        if c.step:
+            c.spend(own_cost(loop))
         for _ in range(copies):
             c.region(loop.body)
+        if not c.step:  # Last, since many a search ends on its first trip.
+            c.spend(copies * own_cost(loop))
         c.settle()
     c.depth -= 1
 
