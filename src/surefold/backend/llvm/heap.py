@@ -99,7 +99,7 @@ def is_due(c: Context, young: Generation) -> Value:
 def collect(c: Context, young: Generation, kept: Value, count: Value) -> None:
     f, before = c.f, _held(c)
     f.call("sf_collect", [CONTEXT, young.first, young.mark, kept, count], "i64", traits="cold nounwind")
-    # A loop that keeps most of what it makes waits longer for the next one.
-    is_kept = f.compare("sgt", f.binary("shl", _held(c), 1), before)
+    # A loop that keeps much of what it makes waits longer for the next one.
+    is_kept = f.compare("sgt", f.binary("shl", _held(c), 2), before)
     respite = f.intrinsic("umin", f.binary("shl", _held(c), 4), max(0, _MOST_RESPITE * LEAST_GARBAGE))
     f.set(young.due, f.binary("add", _next_due(c), f.select(is_kept, respite, 0)))

@@ -5,7 +5,7 @@ the code around that loop needs no record of its references: every older object 
 An array that an object refers to is retained: it leaves the context's blocks, and is collected likewise.
 """
 
-from surefold.runtime.native.allocator import TOO_LARGE, free_block, free_blocks, holds, new_block
+from surefold.runtime.native.allocator import ALIGNMENT, TOO_LARGE, free_block, free_blocks, holds, new_block
 from surefold.runtime.native.calls import NO_MEMORY
 from surefold.runtime.native.language import Record, Word, address, c, field, inline, unhurried
 from surefold.support.abi import WORD
@@ -13,6 +13,7 @@ from surefold.support.heap_layout import COUNT_BITS, HEADER_BYTES
 
 GRAIN = 16
 LARGEST_SMALL = 2048 + HEADER_BYTES  # Bytes, with the header. Larger objects get a block each.
+PADDING = ALIGNMENT - HEADER_BYTES  # Before such an object's header, so that its records start a cache line.
 FIRST_CHUNK, LAST_CHUNK = 16 * 1024, 4 * 1024 * 1024
 COUNT = (1 << COUNT_BITS) - 1
 UNREACHED = 1 << 62
@@ -85,14 +86,15 @@ def take_small(heap: Word, total: Word) -> Word:
 
 def sf_new(context: Word, size: Word, shape: Word, source: Word, copied: Word, zeroed: Word) -> Word:
     total = footprint(size)
+    is_small = total <= LARGEST_SMALL
     start: Word = 0
     if 0 <= size < TOO_LARGE and has_room(context):
-        start = take_small(context.heap, total) if total <= LARGEST_SMALL else new_block(total, zeroed)
+        start = take_small(context.heap, total) if is_small else new_block(PADDING + total, zeroed)
     if not start:
         context.site = NO_MEMORY
         context.first_value = size
         return 0
-    made = start + HEADER_BYTES
+    made = start + (HEADER_BYTES if is_small else ALIGNMENT)
     made.byte_count = size
     made.shape = shape
     context.heap.listed[context.object_count] = made | (total > LARGEST_SMALL)
@@ -100,7 +102,7 @@ def sf_new(context: Word, size: Word, shape: Word, source: Word, copied: Word, z
     context.held += total
     if copied:
         c.memcpy(made, source, copied)
-    if zeroed and (total <= LARGEST_SMALL or not start.pristine):
+    if zeroed and (is_small or not start.pristine):
         c.memset(made + copied, 0, size - copied)
     return made
 
@@ -227,7 +229,7 @@ def sweep(context: Word, first: Word, mark: Word, regardless: Word) -> None:
         total = footprint(thing.byte_count)
         context.held -= total
         if entry & OWN_BLOCK:
-            free_block(start)
+            free_block(start - PADDING)
         else:
             start[0] = address(heap.vacant)[total // GRAIN]
             address(heap.vacant)[total // GRAIN] = start
@@ -249,7 +251,7 @@ def close_heap(context: Word) -> None:
     if heap:
         for k in range(context.object_count):
             if heap.listed[k] & OWN_BLOCK:
-                free_block(heap.listed[k] - OWN_BLOCK - HEADER_BYTES)
+                free_block(heap.listed[k] - OWN_BLOCK - ALIGNMENT)
         free_blocks(heap.chunks)
         c.free(heap.listed)
         c.free(heap)
