@@ -52,6 +52,8 @@ def _limited(c: Context, op: Op, lanes: int, bits: int) -> Value:
         value = _checked_shift(c, op, lanes, machine)
     elif op.code == "mul" and native and machine == 128 and not lanes:
         value = _wide_product(c, op)
+    elif op.code == "shl" and native and machine == 64 and not lanes:
+        value = _checked_word_shift(c, op, signed)
     elif op.code in ("add", "sub", "mul") and native:
         name = ("s" if signed else "u") + op.code
         left, right = (c.read(a, lanes, machine) for a in op.args)
@@ -94,6 +96,16 @@ def _checked_shift(c: Context, op: Op, lanes: int, bits: int) -> Value:
 def _short_count(c: Context, count: Op, lanes: int, bits: int) -> Value:
     """One that is below `bits`. An idle lane may hold any, and LLVM leaves a long shift undefined."""
     return c.f.binary("and", c.read(count, lanes, bits), bits - 1)
+
+
+def _checked_word_shift(c: Context, op: Op, signed: bool) -> Value:
+    """In scalar code, where the count may be 64 or more."""
+    f, (number, count) = c.f, map(c.word, op.args)
+    is_long, short = f.compare("ugt", count, 63), _short_count(c, op.args[1], 0, 64)
+    value = f.binary("shl", number, short)
+    restored = f.select(is_long, constant(0), f.binary("ashr" if signed else "lshr", value, short))
+    _fail_if(c, op, f.compare("ne", restored, number))
+    return value
 
 
 def _wide_product(c: Context, op: Op) -> Value:

@@ -118,8 +118,11 @@ def _few_trips(loop: For) -> int:
 def _is_bounded(loop: For) -> bool:
     """Whether it is short, or goes along an array."""
     trips = loop.index.hi - loop.index.lo
-    if not _UNPOLLED_TRIPS < trips <= 2 * MAX_EXTENT:
-        return bool(trips <= _UNPOLLED_TRIPS)
+    if trips <= _UNPOLLED_TRIPS:
+        return True
+    if trips > 2 * MAX_EXTENT:  # Its ends may be anything, as a sparse row's may, but each trip is in bounds.
+        every_trip = (node for node in loop.body if isinstance(node, Op) and node.code in ("load", "store"))
+        return any(loop.index in indices(op) for op in every_trip)
     moving = from_index(loop, through=lambda op: op.code in _KEEP_MOVING)
     return any(not moving.isdisjoint(indices(op)) for op in ops(loop.body, "load", "store"))
 
@@ -132,7 +135,9 @@ class _Scalar:
     def __init__(self, c: Context, loop: For) -> None:
         self.c, self.loop = c, loop
         nodes = list(walk(loop.body))
-        self.nests = any(isinstance(node, For | Loop) for node in nodes) or any(ops(loop.body, "descend"))
+        # In scalar code a `while` polls for itself, so a loop around one need not on every trip.
+        inner = For | Loop if c.step or loop.schedule.lanes else For
+        self.nests = any(isinstance(node, inner) for node in nodes) or any(ops(loop.body, "descend"))
         self.stretch = c.f.variable(constant(loop.schedule.lanes.granule if loop.schedule.lanes else 0))
         self._mark = iteration_mark(c, loop.body)
         if self.nests:
@@ -140,6 +145,7 @@ class _Scalar:
                 n for n in loop.body if isinstance(n, Op) and n.code in ("floordiv", "mod")
             )
         plain = not (self.nests or c.step or loop.schedule.lanes or loop.schedule.cold or self._mark)
+        plain = plain and is_innermost(loop)
         self._unrolls = plain and len(nodes) <= _MOST_UNROLLED and loop.index.hi - loop.index.lo > 4 * _COPIES
         is_hot = not (c.step or loop.schedule.cold) and c.unit.processor.family != "plain"
         self._gathers = find_gathers(loop) if is_hot else []

@@ -338,7 +338,7 @@ def fetch_ahead(c: Context, gather: Gather, index: Value) -> None:
     size = f.binary("mul", c.word(extents(tables[0])[0]), c.word(strides(tables[0])[0]))
     ahead = f.binary("add", index, _GATHER_AHEAD)
     with (
-        f.when(f.compare("sge", size, _LEAST_TABLE)),
+        f.when(f.compare("sge", size, _LEAST_TABLE), usually=False),
         f.when(f.compare("ult", ahead, c.word(extents(order)[0]))),
     ):
         position = f.resize(f.load(_row(c, order, ahead), _stored_as(order)), 64, False)
