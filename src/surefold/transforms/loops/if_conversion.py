@@ -43,7 +43,10 @@ def _work_in(branch: If) -> float:
 
 
 def _check_cost(op: Op) -> int:
-    return _PRODUCT_CHECK if op.code in ("mul", "shl") and op.args[1].code != "const" else _CHECK
+    if op.code not in ("mul", "shl") or op.args[1].code == "const":
+        return _CHECK
+    has_one_type = min(arg.lo for arg in op.args) >= 0 or max(arg.hi for arg in op.args) < 2**63
+    return _PRODUCT_CHECK if has_one_type else 3 * _PRODUCT_CHECK  # Signed by unsigned takes three products.
 
 
 def is_detour(node: Node) -> bool:
