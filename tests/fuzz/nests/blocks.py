@@ -239,7 +239,19 @@ def both_of_a_pair(w):
     w.say("return made, count")
 
 
+def rows_meet_one_row(w):
+    """Sums in the fixed tree, whose lengths lie on both sides of what lanes across the rows take."""
+    w.say(f"wide = np.concatenate(({w.array('a', 2)}, {w.array('b', 2)}, a2), axis=1)")
+    w.say(f"rows = np.concatenate((wide, wide))[:, : {w.pick('m + 14', '2 * p', '31', '32')}].copy()")
+    w.say("made = np.zeros((3, len(rows)), rows.dtype)")
+    forms = "np.dot({}, {})", "np.sqrt(np.sum(({} - {}) ** 2))", "np.abs({} * {}).mean()"
+    with w.loop("i", "min(3, len(rows))", 0.3), w.loop("j", "len(rows)"):
+        w.say(f"made[i, j] = {w.pick(*forms).format(*w.shuffled('rows[i]', 'rows[j]'))}")
+    w.say("return made")
+
+
 SHAPES = {
+    rows_meet_one_row: 1,
     both_of_a_pair: 3,
     shifted_in_place: 3,
     inside_margins: 2,

@@ -195,7 +195,7 @@ def _has_room(value: Value, lo: int, hi: int) -> bool:
 
     Data may well fill a range that is most of its type's, but seldom one that only a formula sets.
     """
-    unit = 2 ** (value.bits // 2)
+    unit = 1 << value.bits // 2
     lost = -lo % unit + (hi + 1) % unit
     return lost * (32 if hi - lo < 0.75 * unit**2 else 2**14) < hi - lo and min(-lo, hi) > 8 * unit
 

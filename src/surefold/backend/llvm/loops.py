@@ -13,7 +13,7 @@ from surefold.ir.operations import indices
 from surefold.ir.walk import carried_cells, free_values, is_innermost, ops, walk
 from surefold.support import compiler_options
 from surefold.support.abi import MAX_EXTENT, SMALL_EXTENT
-from surefold.support.sum_tree import LEAF
+from surefold.support.sum_tree import LEAF, TREE_LANES
 from surefold.transforms.loops.gathers import find_column_loads, find_gathers
 from surefold.transforms.loops.if_conversion import erratic_branches
 from surefold.transforms.vectorize.lane_count import Lanes
@@ -63,6 +63,10 @@ def run(c: Context, loop: For, start: Value, stop: Value) -> None:
         return
     size = LEAF if has_tree else lanes.width * STEPS_PER_BLOCK if lanes else _SCALAR_BLOCK
     position = f.variable(start)
+    if c.step and has_tree and not scalar.nests and all(a.fold.operator == "tree" for a in direct):
+        with f.when(f.compare("ult", f.binary("sub", stop, start), TREE_LANES)):
+            _run_tail(scalar, direct, start, stop)
+            f.set(position, stop)
     with f.repeat() as after:
         first = f.get(position)
         f.leave_unless(f.compare("slt", first, stop), after)
@@ -78,6 +82,15 @@ def run(c: Context, loop: For, start: Value, stop: Value) -> None:
         for accumulator in direct:
             accumulator.end_block(first)
         c.spend(_effort(c, loop, count))
+
+
+def _run_tail(scalar: "_Scalar", trees: list[Accumulator], start: Value, stop: Value) -> None:
+    """Too few trips for a leaf, so none need ask where its term goes."""
+    for tree in trees:
+        tree.tail_only = True
+    scalar.run(start, stop)
+    for tree in trees:
+        tree.tail_only = False
 
 
 def run_lane_by_lane(c: Context, loop: For, start: Value, stop: Value) -> None:

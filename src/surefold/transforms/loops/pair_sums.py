@@ -15,17 +15,7 @@ from surefold.ir.attributes import Lane
 from surefold.ir.builder import Builder
 from surefold.ir.nodes import Cell, For, Kind, Node, Op, Region
 from surefold.ir.operations import EXACTLY, dtype_range, extents, indices, is_atomic
-from surefold.ir.walk import (
-    all_regions,
-    carried_cells,
-    defined,
-    is_innermost,
-    memory_accesses,
-    memory_writes,
-    ops,
-    remove,
-    users,
-)
+from surefold.ir.walk import all_regions, carried_cells, is_innermost, memory_accesses, ops, remove, users
 from surefold.transforms.vectorize.replay import place_of
 from surefold.transforms.vectorize.side_exits import REPLAY, REPLAY_UNSTORED
 
@@ -56,7 +46,7 @@ def find_pair_sums(loop: For) -> PairSums | None:
         return None
     if any(op.attr.by_position for op in ops(loop.body, "fold")):
         return None
-    forms, inside, fixed, moving = AffineForms([loop]), defined(loop.body), pinned(loop), from_index(loop)
+    forms, inside, fixed, moving = AffineForms([loop]), set(ops(loop.body)), pinned(loop), from_index(loop)
     found = PairSums([], [])
     for buffer in dict.fromkeys(op.args[0] for op in accesses if op.code == "store"):
         same = [op for op in accesses if may_alias(op.args[0].attr, buffer.attr)]
@@ -115,7 +105,7 @@ def _sum(loop: For, store: Op, using: dict[Op, list[Node]]) -> _Sum | None:
     chain, home = [op for op in (held, total, narrowing, store) if op], _home(loop.body, store)
     if any(using[op] != [user] or op not in home for op, user in zip(chain, chain[1:], strict=False)):
         return None
-    between = memory_writes(home[home.index(held) : home.index(store)])
+    between = ops(home[home.index(held) : home.index(store)], "store")
     return None if any(op.args[0] is store.args[0] for op in between) else _Sum(held, total, narrowing, store)
 
 

@@ -101,9 +101,10 @@ class Speculation:
             lo, hi = _overlap((lo, hi), machine_range(width(goal), signed=lo < 0 and goal[0] < 0))
         lo, hi = _overlap((lo, hi), bounds(operand))
         first, last = _overlap(intervals.preimage(operand, (lo, hi)), bounds(operand.args[0]))
-        if first < last:
-            self._goals[operand] = lo, hi
-        return first < last
+        if first >= last:
+            return False
+        self._goals[operand] = lo, hi
+        return True
 
     def _narrow_conversion(self, op: Op) -> None:
         """Tighten the test that a float fits in 64 bits, since AVX2 converts only to 32."""

@@ -30,6 +30,7 @@ _TALLEST_NEST = 3
 _TALLEST_SUM = 5  # Of inner loops that store nothing, and have no lanes of their own.
 _MOST_ACCESSES = 128  # Each may become one for every lane, and LLVM's time grows as their square.
 _LONGEST_WINDOW = 128  # Beyond this, a window is summed sooner in lanes of its own.
+_LONGEST_ROW = 31  # Likewise, for rows that all meet one other, as in `np.dot(x[i], w)`.
 
 
 def vectorise(region: Region, vectors: Vectors) -> None:
@@ -121,14 +122,25 @@ def _choose(loop: For, vectors: Vectors, threaded: For | None) -> Lanes:
             return lanes
     # Inner reductions and searches want their own lanes when they are long, but short ones cannot fill them.
     if sums or searches:
-        in_windows = trees and all(_walks(node, loop) > 0 for node in trees)
-        lanes = vector_form(loop, vectors, threaded, _LONGEST_WINDOW if in_windows else TREE_LANES - 1)
+        lanes = vector_form(loop, vectors, threaded, _longest_short_sum(loop, trees, vectorised, vectors))
         if lanes.cost < _worthwhile() * scalar_cost(loop, SHORT_TRIPS):
             lanes.cost, lanes.own_cost = scalar_cost(loop, USUAL_TRIPS), scalar_cost(loop, 0)
             return lanes
     raise Unsuitable(
         "its inner loops are vectorised instead" if vectorised else "scalar code would be as fast"
     )
+
+
+def _longest_short_sum(loop: For, trees: list[For | Loop], vectorised: list[For], vectors: Vectors) -> int:
+    """The most terms for which the loop's lanes beat those of the reductions inside it."""
+    if trees and all(_walks(node, loop) > 0 for node in trees):
+        return _LONGEST_WINDOW
+    moving = from_index(loop)
+    meet_one_row = all(
+        node in trees and any(moving.isdisjoint(load.args) for load in ops(node.body, "load"))
+        for node in vectorised
+    )
+    return _LONGEST_ROW if loop.user and vectors.bits == 128 and meet_one_row else TREE_LANES - 1
 
 
 def _only_scatters(lanes: Lanes) -> bool:
