@@ -7,8 +7,10 @@ import pytest
 
 # Part of a test's name, part of its error, and whose fault it is.
 KNOWN = [
-    ("nanmin", "cannot convert float NaN to integer", "numbagg stores NaN in an integer array"),
-    ("nanmax", "cannot convert float NaN to integer", "numbagg stores NaN in an integer array"),
+    *(
+        (name, "cannot convert float NaN to integer", "numbagg stores NaN in an integer array")
+        for name in ("nanmin", "nanmax", "nanlast")
+    ),
     ("test_coo_numba.py", "", "sparse adds its type to Numba's compiler"),
     (
         "test_support_enumeration.py",
