@@ -166,13 +166,18 @@ def test_an_update_in_place_sees_its_own_writes():
         np.subtract(x[::-1], 1, x)
         m -= m[0]
         x += x[::-1] * 2
+        m += m.T
 
-    ours, theirs = ((np.arange(40), np.arange(12).reshape(3, 4)) for _ in range(2))
+    ours, theirs = ((np.arange(40), np.arange(9).reshape(3, 3)) for _ in range(2))
     sf.kernel(running)(*ours)
     running(*theirs)
     np.testing.assert_equal(ours, theirs)
+
+    def by_columns(m):
+        m[:, :] += m.T  # To Numba, the target's type is no longer in C's order.
+
     with pytest.raises(sf.CompileError, match="overlap"):
-        sf.kernel(numba.njit(lambda m: np.add(m, m.T, m)))(np.eye(2))
+        sf.kernel(numba.njit(by_columns))(np.eye(2))
 
 
 def test_linear_algebra_has_numbas_defaults_and_checks():

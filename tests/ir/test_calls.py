@@ -112,7 +112,7 @@ def test_lanes_inline_what_the_scalar_copy_calls():
     x = np.linspace(0, 9, 43)
     x[20] = 1e22  # Its step is replayed.
     text = llvm_text(waves, x, x.copy())
-    assert re.findall(r"define internal (.+) @sf\.", text) == ["double"]
+    assert re.findall(r"define internal (.+) @sf\.\d", text) == ["double"]
     assert "call double @sf." in text
     out, sine = x.copy(), sf.kernel(lambda v: math.sin(v))
     sf.kernel(waves)(x, out)
@@ -126,7 +126,7 @@ def test_a_scalar_copy_that_may_do_all_the_work_makes_no_call():
             for j in range(x.shape[1]):
                 out[i, j] = math.sin(x[i, j]) + math.sin(j)
 
-    assert "@sf." not in llvm_text(rows, np.ones((9, 3)), np.ones((9, 3)))
+    assert not re.search(r"@sf\.\d", llvm_text(rows, np.ones((9, 3)), np.ones((9, 3))))
 
 
 @pytest.mark.parametrize("target", [jit.NEON, jit.AVX2])
@@ -134,8 +134,8 @@ def test_a_long_formula_has_one_sine_for_each_width(module_from, target):
     terms = "".join(f"  out[i] += math.sin({k} * x[i])\n" for k in range(2, 42))
     module = module_from(f"import math\ndef f(x, out):\n for i in range(len(x)):\n{terms}")
     text = llvm_text(module.f, np.zeros(9), np.zeros(9), target=target)
-    assert len(re.findall(r"define internal .+ @sf\.", text)) == 2
-    assert len(re.findall(r"call <\d+ x double> @sf\.", text)) == 40
+    assert len(re.findall(r"define internal .+ @sf\.\d", text)) == 2
+    assert len(re.findall(r"call <\d+ x double> @sf\.\d", text)) == 40
     assert "sf.0.sin_float64.v" in jit.assembly(text, target)
 
 
@@ -151,5 +151,5 @@ def test_calls_give_the_bits_of_inlined_code(dtype):
     x[[7, 50, 90, 91]] = 1e22, np.nan, np.inf, 0
     expected = assert_as_on_cpu(sf.kernel(mixed), x, x.copy())
     with mock.patch.object(inlining, "_MOST_IN_ALL", 0), compiler_options.using(observer=id):
-        assert re.search(r"call <\d+ x \w+> @sf\.", llvm_text(mixed, x, x.copy()))
+        assert re.search(r"call <\d+ x \w+> @sf\.\d", llvm_text(mixed, x, x.copy()))
         assert_same_bits(assert_as_on_cpu(sf.kernel(mixed), x, x.copy()), expected)

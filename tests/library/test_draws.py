@@ -87,7 +87,7 @@ def assert_agree(function, maker, *args, device="cpu"):
 
 @pytest.mark.parametrize(("maker", "text"), CASES if EVERYTHING else CASES[::8])
 def test_the_numbers_and_the_state_are_numpys(maker, text):
-    function = eval(f"lambda r, n: ({text})")
+    function = eval(f"lambda r, n: ({text},)")
     assert isinstance(outcome(function, maker, 0, 300)[0], tuple)
     assert_agree(function, maker, 300)
     assert_agree(function, maker, 300, device="python")
@@ -259,7 +259,7 @@ def reseeding(r):
     ("function", "device", "problem"),
     [
         (lambda r: sf.map(lambda v: v + r.random(), X), "cpu", "called in any order"),
-        (lambda r: r.dirichlet(X), "cpu", "random function `dirichlet`"),
+        (lambda r: r.vonmises(0, 1), "cpu", "random function `vonmises`"),
         (reseeding, "cpu", "not in a prange"),
         (lambda r: r.random(9), "emulator", "a GPU cannot draw in order"),
     ],

@@ -22,8 +22,8 @@ CASES = [
     (ROWS + "if i == 1: return out\n  out[i] = 1", True),
     (ROWS + "out[i] = out.sum() + 1", True),
     (ROWS + "for _ in range(i): out[i] = 1", True),
-    ("for i in range(1, n): out[i] = 1", True),
-    ("for i in range(n - 1): out[i] = 1", True),
+    ("for i in range(1, n): out[i] = 1", False),  # Only what these two leave out is zeroed.
+    ("for i in range(n - 1): out[i] = 1", False),
     ("for i in range(2): out[i, i] = 1", True),
 ]
 

@@ -65,7 +65,7 @@ def examine(case, names, hearing):
                 reason = re.sub(r"\b[a-z]+\d+\b|\d+", "_", str(found.error).partition("\n")[0])[:100]
                 hearing.tally.update(["hopeless"] if expected.error else ["refused", f"refused: {reason}"])
                 return
-            if not expected.error and _numpy_overlooks(found.error):
+            if not expected.error and _numpy_overlooks(found.error) or _sorts_wrongly_twice(found, expected):
                 return
             for aspect, subject, details in differences(found, expected):
                 if aspect == "the dtype" and _is_promoted_start(case, subject, found, expected):
@@ -94,6 +94,12 @@ def _numpy_overlooks(error):
     if type(error) is ValueError and "read-only" in str(error):
         return bool(re.search(r"np\.\w+\.at\(|np\.copyto\((\w+), \1\)", str(error)))
     return type(error) is IndexError and bool(re.match(r"a mask of shape \((\d+, )*0[,)]", str(error)))
+
+
+def _sorts_wrongly_twice(found, expected):
+    """A read-only array, along an axis that it lacks. NumPy names the axis, and a kernel the array."""
+    pattern = r"(?s)the destination is read-only.*\.(sort|partition)\("
+    return isinstance(expected.error, np.exceptions.AxisError) and bool(re.match(pattern, str(found.error)))
 
 
 def _is_promoted_start(case, variable, found, expected):

@@ -10,7 +10,7 @@ from surefold.frontend.arrays.reshaping import is_contiguous, reversed_axes
 from surefold.frontend.context import Context
 from surefold.frontend.values.model import NONE, Array, Constant, Scalar, Selection, Slice, Tuple, Value, View
 
-# A lesson. Until a declared function calls `ravel`, letters are not carried through merges and signatures.
+# A lesson. Until a result depends on them, letters are not carried through merges and signatures.
 LETTERS_MATTER = "Numba's layouts are followed"
 UNKNOWN = "?"
 

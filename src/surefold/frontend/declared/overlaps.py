@@ -4,18 +4,11 @@ from collections.abc import Callable, Sequence
 
 from surefold.frontend.arrays.broadcasting import broadcast_to
 from surefold.frontend.arrays.elements import array_of, clashes, is_binding, writable
-from surefold.frontend.context import Context
-from surefold.frontend.declared.layouts import layout_of
+from surefold.frontend.context import Context, Retranslate
+from surefold.frontend.declared.layouts import LETTERS_MATTER, certain_layout, layout_of
 from surefold.frontend.values import wrapping
 from surefold.frontend.values.conversions import category
-from surefold.frontend.values.model import Array, Constant, Scalar, Value, View
-from surefold.library.intrinsics import is_transpose
-
-
-def _is_plain_transpose(cx: Context, first: Array, second: Array) -> bool:
-    is_whole = first.rank == 2 and not any(isinstance(a, View) and a.layout == "A" for a in (first, second))
-    found = cx.call(Constant(is_transpose), first, second)
-    return is_whole and isinstance(found, Scalar) and bool(found.op.attr)
+from surefold.frontend.values.model import Array, Value, View
 
 
 def stored_in_order(
@@ -30,9 +23,11 @@ def stored_in_order(
     if category(values.dtype) > category(target.dtype) or values.rank > target.rank:
         return False  # The caller reports it.
     writable(cx, target)
-    # Numba goes by columns if more operands are in Fortran's order than in C's, unlike in `a += a.T`.
-    is_balanced = len(arrays) == 2 and arrays[0] is target and _is_plain_transpose(cx, *arrays)
-    if not is_balanced and any(layout_of(cx, array) == "F" for array in arrays):
+    # Numba goes by columns if more operands are in Fortran's order than in C's.
+    in_columns = sum(layout_of(cx, array) == "F" for array in arrays)
+    if in_columns and LETTERS_MATTER not in cx.lessons:
+        raise Retranslate(LETTERS_MATTER)
+    if in_columns > sum(isinstance(array, View) and certain_layout(cx, array) == "C" for array in arrays):
         raise cx.error(
             "Numba's result depends on the order of the elements, since an operand may overlap the target",
             "use a .copy() of the operand",

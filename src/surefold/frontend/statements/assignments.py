@@ -19,7 +19,7 @@ from surefold.frontend.arrays.elements import (
 )
 from surefold.frontend.arrays.fusion import named
 from surefold.frontend.arrays.holding import hold, release
-from surefold.frontend.arrays.indexing import assign, element_position, get_item, set_item
+from surefold.frontend.arrays.indexing import assign, element_position, set_item
 from surefold.frontend.columns import uses as columns
 from surefold.frontend.columns.model import Column
 from surefold.frontend.context import CompileValueError, Context
@@ -305,7 +305,7 @@ def augmented(cx: Context, node: ast.AugAssign) -> None:
                 return _store(cx, base, index, combined(subscripts.subscript(cx, base, index, name)), name)
             array, index = _place(cx, base), containers.as_array(cx, uses.as_index(cx, base, index))
             at = element_position(cx, array, index, name)
-            old = get_item(cx, array, index, name) if at is None else element(cx, array, at)
+            old = subscripts.subscript(cx, array, index, name) if at is None else element(cx, array, at)
         if at is not None:
             store(
                 cx,
