@@ -113,3 +113,33 @@ def test_nor_is_it_on_an_array():
 def test_a_time_keeps_its_unit_where_its_ticks_are_counted():
     day, hour = np.datetime64("2024-05-31"), np.datetime64("2024-03-01T05")
     same_text(lambda a, b: max(a, b) + 1, lambda: [day, hour], devices=["cpu"])
+
+
+def shown(k, items):
+    found = k if k > 1 else False
+    print(found, (found,), [found, 2.5], items[1], f"{items[1]:4} {items[1]:.1f}")
+    return str(found), f"{found}|{found:3d}", "{}".format(k > 0)  # noqa: UP032
+
+
+def test_a_number_is_shown_in_its_own_class(capsys):
+    kernel = sf.kernel(shown)
+    for k in (0, 2):
+        expected = shown(k, [1.5, 2]), capsys.readouterr().out
+        assert (kernel(k, [1.5, 2]), capsys.readouterr().out) == expected
+
+
+def test_and_is_raised_in_it():
+    def fail(k):
+        raise ValueError(k if k > 1 else False, f"{k or 0.5}", k)
+
+    with pytest.raises(ValueError) as caught:
+        sf.kernel(fail)(1)
+    assert repr(caught.value.args) == "(False, '1', 1)"
+
+
+def test_the_integers_of_a_list_from_outside_stay_integers():
+    same_text(lambda items: [-v * 2 for v in items], lambda: [[1.5, 2, 0]])
+
+
+def test_a_bool_that_has_met_an_integer_is_stored_as_a_bool():
+    same_text(lambda items: [v > 0 and v for v in items], lambda: [[6, -2]])

@@ -129,8 +129,8 @@ def _program(cx: Context) -> Program:
             "name some of the inner values, and turn long chains of elif into a table",
         ) from None
     boundary.hold_written_lists(cx)
-    start_again_if_noticed(cx)
     types = boundary.table_of_types(cx)
+    start_again_if_noticed(cx)
     return Program(
         function.name,
         cx.prologue.region + cx.region,

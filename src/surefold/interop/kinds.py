@@ -32,6 +32,7 @@ _BY_PACKAGE = {
     **dict.fromkeys(("h5py", "zarr"), "dataset"),
 }
 _BOOLS = {bool, np.bool_}
+_FLOATS = float, complex, np.inexact
 _FOLLOWING_NUMPY = ("surefold", "cupy")
 # A subclass may redefine these without changing what any operation on its elements gives.
 _HARMLESS = frozenset(
@@ -101,26 +102,30 @@ def _kind(family: str, cls: Any, base: Any) -> ContainerKind:
 
 def _list_kind(cls: Any, items: list[Any]) -> ContainerKind:
     types = set(map(type, items))
-    kind = _kind(_list_family(items, types), cls, list)
+    family, leaves = _list_family(items, types)
+    kind = _kind(family, cls, list)
+    if len(leaves) > 1 and len({issubclass(leaf, _FLOATS) + 2 * (leaf in _BOOLS) for leaf in leaves}) > 1:
+        kind = kind._replace(is_mixed=True)
     if types & _BOOLS and types - _BOOLS:  # As an array it would lose its bools, so the heap must hold it.
         return kind._replace(overridden=kind.overridden | {"__getitem__", "__iter__"})
     return kind
 
 
-def _list_family(items: list[Any], types: set[type]) -> str:
+def _list_family(items: list[Any], types: set[type]) -> tuple[str, set[type]]:
+    """And the types of the innermost items."""
     has_tuples = False
     if types == {np.ndarray}:
-        return "list of arrays"
+        return "list of arrays", types
     while types and types <= {list, tuple}:
         has_tuples |= tuple in types
         items = list(itertools.chain.from_iterable(items))
         types = set(map(type, items))
     if types and all(issubclass(each, np.generic) for each in types):
-        return "list of scalars"
+        return "list of scalars", types
     numbers = int | float | complex | np.generic
     if not all(issubclass(each, numbers) for each in types):
-        return "list of containers"
-    return "list of tuples" if has_tuples else "list"
+        return "list of containers", types
+    return "list of tuples" if has_tuples else "list", types
 
 
 def _by_dtype(holder: str, cls: Any, base: Any) -> Classifier:

@@ -83,6 +83,7 @@ class Cast:
 
 class Grid:
     __array_ufunc__ = None
+    __hash__ = None  # type: ignore[assignment]
     kept: NDArray[np.bool_] | None = None  # Of a selection not yet named: where its elements came from.
 
     def __init__(self, data: NDArray[Any], element: DType | None = None, source: Any = None) -> None:
@@ -422,6 +423,19 @@ def operate(name: str, left: Any, right: Any) -> Any:
     return elementwise(on_numbers, left, right)
 
 
+def _operator(name: str, left: Any, right: Any) -> Any:
+    """NumPy takes `array ** 2` for `np.square`, which makes bools int8."""
+    if (
+        name == "pow"
+        and isinstance(left, Grid)
+        and left.data.dtype == bool
+        and type(right) is int
+        and right == 2
+    ):
+        return left.astype(np.int8)
+    return operate(name, left, right)
+
+
 def operate_on_one(name: str, operand: Any) -> Any:
     return elementwise(functools.partial(unary, name), operand)
 
@@ -442,7 +456,7 @@ def _array_method(number: Scalar, name: str) -> Any:
 
 
 setattr(Scalar, "__getattr__", _array_method)  # noqa: B010
-install_operators(Grid, operate, operate_on_one)
+install_operators(Grid, _operator, operate_on_one)
 for _name in ARITHMETIC:
     setattr(Grid, f"__i{_name}__", _in_place(_name))
 setattr(Grid, "__matmul__", lambda self, other: METHODS["matmul"](self, other))  # noqa: B010

@@ -14,6 +14,7 @@ class ContainerKind(NamedTuple):
     overridden: frozenset[str] = frozenset()  # What a subclass redefines, and so means something unknown.
     part: "ContainerKind | None" = None  # Of a result with fewer axes, if that is another kind.
     or_array: bool = False  # On some paths through the code it is a plain array instead.
+    is_mixed: bool = False  # A list with numbers of several classes, which its array cannot tell apart.
 
     def defines(self, name: str) -> bool:
         return any(name in vars(base) for base in self.cls.__mro__[:-1])
@@ -21,7 +22,7 @@ class ContainerKind(NamedTuple):
     def description(self) -> str:
         """The same in any process where the class has the same lineage and members."""
         lineage = [(base.__module__, base.__qualname__, sorted(vars(base))) for base in self.cls.__mro__]
-        return repr((self.family, lineage, sorted(self.overridden)))
+        return repr((self.family, lineage, sorted(self.overridden), self.is_mixed))
 
 
 BYTE_SWAPPED = ContainerKind("swapped", object)  # A plain array, of which a kernel gets a native copy.

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from surefold.support.abi import Span
+from surefold.support.heap_layout import IS_FLOAT, IS_NUMPYS, NOT_BOOL
 
 # The library starts a message with this where Python might give an answer, so that no handler catches it.
 OWN_LIMIT = "in a kernel, "
@@ -20,6 +21,7 @@ NO_TEXT = -1  # The column of a span whose function has no source.
 NUMBER_ARGUMENT, TEXT_ARGUMENT = "\x1e", "\x1f"
 
 LETTER_WORDS, WORD_LETTERS, LETTER_BITS = 6, 3, 21  # How an exception carries the start of a string.
+MIXED_FIELD = "mixed_"  # Starts the name of a field whose second value has the bits of its class.
 _FORMATTER = string.Formatter()
 _CONTEXT_LINES = 6  # A listing leaves out longer runs of lines that have no note.
 
@@ -135,7 +137,19 @@ class _NumpyInteger(int):
         return f"np.{self.dtype}({self})"
 
 
+def _as_it_was(dtype: str, value: Any, was: int) -> Any:
+    """A number that has been promoted to that dtype, in the class that these bits describe."""
+    if not was & NOT_BOOL:
+        return np.bool_(value) if was & IS_NUMPYS else bool(value)
+    if not was & IS_FLOAT:
+        dtype, value = dtype if "int" in dtype else "int64", int(value)
+    number = _number(dtype, iter([value]))
+    return number if was & IS_NUMPYS else type(value)(str(number))
+
+
 def _number(dtype: str, values: Iterator[Any]) -> Any:
+    if dtype.startswith(MIXED_FIELD):
+        return _as_it_was(dtype.removeprefix(MIXED_FIELD), next(values), next(values))
     if dtype == "letters":
         length, *words = itertools.islice(values, 1 + LETTER_WORDS)
         points = [word >> LETTER_BITS * k & 2**LETTER_BITS - 1 for word in words for k in range(WORD_LETTERS)]
@@ -156,6 +170,10 @@ def filled(template: str, values: Sequence[Any]) -> str:
     return ", ".join(filter(None, re.split(f"[{NUMBER_ARGUMENT}{TEXT_ARGUMENT}]", text)))
 
 
+def _values_in(field: str) -> int:
+    return 1 + field.startswith(("complex", MIXED_FIELD)) + LETTER_WORDS * (field == "letters")
+
+
 def arguments_of(template: str, values: Sequence[Any]) -> list[Any]:
     """What the user's `raise` gave its exception."""
     if not template.startswith((NUMBER_ARGUMENT, TEXT_ARGUMENT)):
@@ -163,10 +181,11 @@ def arguments_of(template: str, values: Sequence[Any]) -> list[Any]:
     found, rest = [], list(values)
     for mark, piece in re.findall(f"(.)([^{NUMBER_ARGUMENT}{TEXT_ARGUMENT}]*)", template):
         fields = [field for _, field, *_ in _FORMATTER.parse(piece) if field is not None]
-        found.append(rest[0] if mark == NUMBER_ARGUMENT else formatted(piece, rest))
-        del rest[
-            : sum(1 + field.startswith("complex") + LETTER_WORDS * (field == "letters") for field in fields)
-        ]
+        if mark == TEXT_ARGUMENT:
+            found.append(formatted(piece, rest))
+        else:
+            found.append(_as_it_was("", rest[0], rest[1] & ~IS_NUMPYS) if MIXED_FIELD in piece else rest[0])
+        del rest[: sum(map(_values_in, fields))]
     return found
 
 

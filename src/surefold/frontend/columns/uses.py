@@ -178,6 +178,8 @@ def called(cx: Context, function: Value, args: list[Value], keywords: dict[str, 
     ):
         return cx.library(f"over_columns.{thing.__name__}_of_times", *args, **keywords)  # type: ignore[union-attr]
     if isinstance(first, Column) and first.dtype is not None and len(args) + len(keywords) == 1:
+        if first.is_numpys and (thing is abs or thing is np.absolute):
+            return cx.library("over_columns.map", Constant(abs), first)
         if thing is np.empty_like or thing is np.zeros_like:
             return times(array_of(cx, evaluated(cx, cx.call(function, first.keys))), first.dtype)
         if thing is np.asarray:

@@ -7,6 +7,7 @@ from surefold.frontend.context import Context
 from surefold.frontend.heap.uses import has_lists
 from surefold.frontend.strings.model import String
 from surefold.frontend.table import implements
+from surefold.frontend.values import mixed
 from surefold.frontend.values.model import NONE, Array, Constant, Scalar, Selection, Text, Value
 from surefold.frontend.values.objects import constant_of
 from surefold.frontend.values.text import Summary, joined, pieces_of, text_of, verbatim
@@ -78,6 +79,7 @@ def _print(
         elif has_lists(value) and action == "print":
             _send(cx, action, joined(pending))
             pending = []
+            mixed.notice(cx, mixed.ANY_CLASS)
             cx.library("printing.show_item", value)
         else:
             pending.append(_printable(cx, action, value))

@@ -46,7 +46,7 @@ from surefold.inputs.instances import is_plain_class
 from surefold.inputs.slots import Slot
 from surefold.ir.nodes import Kind, Memory
 from surefold.support.abi import Span
-from surefold.support.heap_layout import IS_NUMPYS, Item
+from surefold.support.heap_layout import IS_FLOAT, IS_NUMPYS, NOT_BOOL, Item
 from surefold.support.record_dtypes import dtype_from
 from surefold.support.typed_containers import is_flat
 
@@ -84,12 +84,18 @@ def hold_written_lists(cx: Context) -> None:
     """An array that is made from a list is a copy, so a write to one of its rows would be lost."""
     slots = (root.slot for memory in set(cx.writes) for root in roots(memory))
     written = any(_is_list(cx, cx.inputs.slots[slot]) for slot in slots if slot is not None)
-    if written and HELD_LISTS not in cx.lessons:
+    if (written or _loses_classes(cx)) and HELD_LISTS not in cx.lessons:
         raise Retranslate(HELD_LISTS)
     if any(slot.held for slot in cx.inputs.slots):
         for slot in cx.inputs.slots:
             if _is_list(cx, slot):  # It was read after the others were taken.
                 raise Retranslate(("held", slot.number))
+
+
+def _loses_classes(cx: Context) -> bool:
+    """Whether a list of ints and floats is an array, in code that shows their classes or may store them."""
+    is_mixed = any(_is_list(cx, slot) and slot.kind and slot.kind.is_mixed for slot in cx.inputs.slots)
+    return is_mixed and not cx.inputs.function.declaration and bool(cx.noticed & IS_FLOAT or cx.heap.roots())
 
 
 def _is_namespace(cx: Context, slot: Slot) -> bool:
@@ -280,6 +286,7 @@ class _Table:
         if item.form != "object":
             return item._replace(items=tuple(self.numbered(inner) for inner in item.items))
         kind = fields.settled(self._cx, item.detail)
+        self._cx.noticed |= NOT_BOOL  # As in `[v > 0 and v for v in values]`.
         if kind.promoted & ~IS_NUMPYS and self._cx.lessons.isdisjoint((IN_ITEMS, EVERYWHERE)):
             raise Retranslate(IN_ITEMS)
         if kind not in self._numbers:

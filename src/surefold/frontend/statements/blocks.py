@@ -161,11 +161,13 @@ def _require(cx: Context, node: ast.Assert, holds: Op) -> None:
 
 def _default_message(cx: Context, test: ast.expr) -> Text:
     names = dict.fromkeys(node.id for node in ast.walk(test) if isinstance(node, ast.Name))
+    noticed = cx.noticed
     shown = [
         joined((Text(f"{name} = "), text_of(cx, value)))
         for name in names
         if isinstance(value := cx.frame.variables.get(name), Scalar)
     ][:_MOST_SHOWN]
+    cx.noticed = noticed  # Python has no such message, so numbers need not remember their classes for it.
     claim = verbatim(f"`{ast.unparse(test)}` is false")
     return joined((claim, joined(shown, ", ")), ", with ") if shown else claim
 

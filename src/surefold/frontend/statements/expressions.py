@@ -16,6 +16,7 @@ from surefold.frontend.declared import expressions as declared
 from surefold.frontend.declared import library as declared_library
 from surefold.frontend.declared.signatures import variable
 from surefold.frontend.heap.methods import is_builtin
+from surefold.frontend.heap.set_literals import set_contains
 from surefold.frontend.source.fastmath import Mark, mark_of
 from surefold.frontend.source.liveness import is_local, parameters
 from surefold.frontend.source.syntax_trees import Definition
@@ -256,18 +257,18 @@ def _logical(cx: Context, node: ast.BoolOp, operand: Callable[[ast.expr], Value]
     return starting_at(0)
 
 
-def _compared(cx: Context, syntax: ast.cmpop, left: Value, right: Value) -> Value:
+def _compared(cx: Context, syntax: ast.cmpop, is_set: bool, left: Value, right: Value) -> Value:
     if isinstance(syntax, ast.Is | ast.IsNot):
         found = is_same_object(cx, left, right)
     elif isinstance(syntax, ast.In | ast.NotIn):
-        found = operators.contains(cx, right, left)
+        found = (set_contains if is_set else operators.contains)(cx, right, left)
     else:
         return declared.apply(type(syntax), cx, left, right)
     return boolean(cx.op("not", found) if isinstance(syntax, ast.IsNot | ast.NotIn) else found)
 
 
 def _searched(syntax: ast.cmpop, node: ast.expr) -> ast.expr:
-    """A set that is only searched is as good as a tuple."""
+    """A set that is only searched need not be built."""
     if isinstance(syntax, ast.In | ast.NotIn) and isinstance(node, ast.Set):
         return ast.copy_location(ast.Tuple(node.elts, ast.Load()), node)
     return node
@@ -277,7 +278,7 @@ def _compare(cx: Context, node: ast.Compare) -> Value:
     sides = [node.left, *map(_searched, node.ops, node.comparators)]
 
     def compared(k: int, *pair: Value) -> Value:
-        compare = functools.partial(_compared, cx, node.ops[k])
+        compare = functools.partial(_compared, cx, node.ops[k], isinstance(node.comparators[k], ast.Set))
         if isinstance(node.ops[k], ast.Is | ast.IsNot):
             return compare(*pair) if NONE in pair else each_case(cx, pair, compare)
         return with_nones(cx, pair, compare, lambda n: f"`{ast.unparse(sides[k + n])}`")

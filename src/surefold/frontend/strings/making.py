@@ -2,6 +2,7 @@
 
 import re
 import string
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,16 +11,19 @@ from surefold.frontend.arrays.elements import array_of, element, stored
 from surefold.frontend.arrays.reshaping import is_contiguous
 from surefold.frontend.columns.elements import HAS_LABELS
 from surefold.frontend.context import Context, Retranslate
+from surefold.frontend.statements.merges import branch
 from surefold.frontend.strings.model import HAS_TEXT, String, is_label, is_text, source_of
 from surefold.frontend.table import R, implements
-from surefold.frontend.values.conversions import integer_of
+from surefold.frontend.values.conversions import as_kind, integer_of
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import ONE, ZERO, Constant, Scalar, Text, Value, View, integer
 from surefold.frontend.values.objects import value_of
 from surefold.frontend.values.text import shows_an_array
 from surefold.inputs.held import with_texts
 from surefold.ir.nodes import Kind, Op
-from surefold.ir.operations import const, is_const
+from surefold.ir.operations import FLOATS, const, is_const
+from surefold.support.diagnostics import MIXED_FIELD
+from surefold.support.heap_layout import NOT_BOOL
 from surefold.support.lookups import CODES, OF_LITERAL
 
 _POINTS = (0, 0x10FFFF)
@@ -78,25 +82,37 @@ def _formatted(cx: Context, text: Text) -> String:
     for literal, field, spec, conversion in string.Formatter().parse(text.template):
         pieces += [Constant(literal)] * bool(literal)
         if field is not None:
-            pieces.append(_field(cx, next(values), field, spec or "", conversion))
+            pieces.append(_field(cx, values, field, spec or "", conversion))
     return as_string(cx, pieces[0] if len(pieces) == 1 else cx.library("strings.concatenated", *pieces))
 
 
-def _field(cx: Context, op: Op, field: str, spec: str, conversion: str | None) -> Value:
-    is_plain = conversion is None or not spec and (conversion == "s" or not field)
+def _field(cx: Context, values: Iterator[Op], field: str, spec: str, conversion: str | None) -> Value:
+    op, dtype = next(values), field.removeprefix(MIXED_FIELD)
+    was = next(values) if dtype != field else const(NOT_BOOL * (op.kind is not Kind.BOOL))
+    is_plain = conversion is None or not spec and (conversion == "s" or not dtype)
     if field == "letter" and is_plain and not spec:
         return letter(cx, integer(op))
-    if not (
-        op.kind is Kind.INT and field != "letter" and is_plain and (found := _OF_INTEGERS.fullmatch(spec))
-    ):
+    found = _OF_INTEGERS.fullmatch(spec)
+    if op.kind in FLOATS:
         raise cx.error(
-            "outside a message, a kernel can format only strings and integers",
-            "use fields such as {n}, {n:5d} or {n:08b}, or return the numbers and format them outside",
+            "outside a message, a kernel can format only strings, integers and bools",
+            "return the numbers and format them outside",
         )
+    if field.startswith("letter") or not (is_plain and found):
+        written = f"!{conversion}" * bool(conversion) + f":{spec}" * bool(spec)
+        raise cx.error(
+            f"outside a message, a kernel cannot use the format {{{written}}} here",
+            "use fields such as {n}, {n:5d} or {n:08b}, or return the values and format them outside",
+        )
+    number = integer(as_kind(cx, op, Kind.INT))
     zero, width, code = found.groups()
     digits = Constant(zero or " "), Constant("A" if code == "X" else "a")
-    return cx.library(
-        "numerals.written", integer(op), integer(_BASES.get(code, 10)), integer(int(width or 0)), *digits
+    base, room = integer(_BASES.get(code, 10)), integer(int(width or 0))
+    return branch(
+        cx,
+        const(False) if spec else cx.op("eq", cx.op("and", was, NOT_BOOL), 0),
+        lambda: cx.library("numerals.true_or_false", number),
+        lambda: cx.library("numerals.written", number, base, room, *digits),
     )
 
 

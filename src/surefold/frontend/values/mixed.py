@@ -35,14 +35,14 @@ class Mixed(Scalar):
     is_mixed = True
 
 
-def _own_class(dtype: str, weak: bool) -> int:
+def own_class(dtype: str, weak: bool) -> int:
     return (
         NOT_BOOL * (category(dtype) > BOOL) | IS_FLOAT * (category(dtype) >= FLOAT) | IS_NUMPYS * (not weak)
     )
 
 
 def class_bits(number: Number) -> Op:
-    return number.was if isinstance(number, Mixed) else const(_own_class(number.dtype, number.weak))
+    return number.was if isinstance(number, Mixed) else const(own_class(number.dtype, number.weak))
 
 
 def lacks(cx: Context, number: Number, bit: int) -> Op:
@@ -51,7 +51,7 @@ def lacks(cx: Context, number: Number, bit: int) -> Op:
 
 def with_class(number: Number, was: Op) -> Number:
     if not isinstance(number, Scalar) or (
-        was.code == "const" and was.attr == _own_class(number.dtype, number.weak)
+        was.code == "const" and was.attr == own_class(number.dtype, number.weak)
     ):
         return number
     return Mixed(number.op, number.dtype, number.weak, was=was)
@@ -77,7 +77,7 @@ def meet(cx: Context, numbers: Sequence[Number], are_items: bool = False) -> boo
     is_plain = not any(isinstance(n, Instance) or category(n.dtype) == COMPLEX for n in numbers)
     if is_numbas or not is_plain or not (are_items or cx.means_python):
         return False
-    classes = [_own_class(number.dtype, number.weak) for number in numbers]
+    classes = [own_class(number.dtype, number.weak) for number in numbers]
     differing = functools.reduce(int.__or__, classes) ^ functools.reduce(int.__and__, classes)
     if (
         are_items
@@ -114,7 +114,9 @@ def computed(cx: Context, syntax: type[ast.AST], operands: Sequence[Number], res
     # The test below would read a parallel loop's running total, and so change how that is grouped.
     if has_float or syntax not in _KEEPING_INTEGERS or cx.trusted or cx.pranges:
         return with_class(result, cx.op("or", was, NOT_BOOL | IS_FLOAT))
-    made = with_class(result, cx.op("or", was, NOT_BOOL))
+    unsigned = cx.op("add", result.op, const(0.0, result.op.kind))  # No integer is -0.
+    op = cx.select(cx.op("eq", cx.op("and", was, IS_FLOAT), 0), unsigned, result.op)
+    made = with_class(Scalar(op, result.dtype, result.weak), cx.op("or", was, NOT_BOOL))
     limit = const(2.0 ** _EXACT_BITS[result.op.kind], result.op.kind)
     is_exact = cx.op(
         "or", cx.op("not", lacks(cx, made, IS_FLOAT)), cx.op("lt", cx.op("abs", result.op), limit)

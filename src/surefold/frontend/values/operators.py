@@ -8,6 +8,8 @@ from collections.abc import Callable
 from types import UnionType
 from typing import Any
 
+import numpy as np
+
 from surefold.frontend.arrays.broadcasting import elementwise
 from surefold.frontend.arrays.elements import array_of, element, evaluated, noting_masks
 from surefold.frontend.columns import elements
@@ -130,6 +132,8 @@ def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value) -> Value:
     shaped = any(isinstance(operand, Array | Selection) for operand in operands)
     if shaped and all(isinstance(operand, Numeric | Tuple) for operand in operands):
         array = elementwise(cx, functools.partial(lower, cx), *operands)
+        if syntax is ast.Pow and (is_square := _squares_a_mask(cx, *operands)):
+            return branch(cx, is_square, lambda: cx.call(Constant(np.square), operands[0]), lambda: array)
         return noting_masks(cx, array, operands) if syntax in _OF_MASKS else array
     if len(operands) == 2 and (found := _on_objects(cx, syntax, *operands)):
         return found
@@ -141,6 +145,16 @@ def apply(syntax: type[ast.AST], cx: Context, /, *operands: Value) -> Value:
 for _syntax, (_symbol, _function, _lower) in _OPERATORS.items():
     implements(_function)(functools.partial(apply, _syntax))
 implements(operator.matmul)(functools.partial(apply, ast.MatMult))
+
+
+def _squares_a_mask(cx: Context, base: Value, exponent: Value) -> Op | None:
+    """NumPy takes `array ** 2` for `np.square`, which makes bools int8."""
+    values = base.values if isinstance(base, Selection) else base
+    is_mask = (
+        isinstance(values, Array) and values.dtype == "bool" and not (cx.trusted or cx.frame.declaration)
+    )
+    is_int = type(exponent) is Scalar and (exponent.dtype, exponent.weak) == ("int64", True)
+    return cx.op("eq", integer_of(cx, exponent), 2) if is_mask and is_int else None
 
 
 def _are_times(operands: tuple[Value, ...]) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 
 from surefold.frontend.context import Context
 from surefold.frontend.strings.model import String
+from surefold.frontend.values import mixed
 from surefold.frontend.values.conversions import integer_of, zero
 from surefold.frontend.values.descriptions import kind_name
 from surefold.frontend.values.model import (
@@ -33,7 +34,7 @@ from surefold.frontend.values.model import (
 from surefold.frontend.values.objects import constant_of
 from surefold.frontend.values.python_types import defined, definer, has_fixed_text, package_of
 from surefold.ir.nodes import Kind
-from surefold.support.diagnostics import NUMBER_ARGUMENT, TEXT_ARGUMENT, formatted
+from surefold.support.diagnostics import MIXED_FIELD, NUMBER_ARGUMENT, TEXT_ARGUMENT, formatted
 
 _SHOWING = ("__str__", "__format__")
 _PERCENT = re.compile(r"([^%]*)(?:%([-+ #0]*)(\d*(?:\.\d+)?)(.)|$)", re.DOTALL)
@@ -84,7 +85,7 @@ def text_of(cx: Context, value: Value, spec: str = "", conversion: str | None = 
         if isinstance(value, Constant):
             return verbatim(format(string.Formatter().convert_field(value.value, conversion), spec))
         if isinstance(value, Number):
-            return _number(value, options)
+            return _number(cx, value, options)
     except (TypeError, ValueError) as error:
         raise cx.error(f"cannot format {kind_name(value)}: {error}") from None
     if isinstance(value, String) and isinstance(value.points, Scalar):
@@ -117,7 +118,13 @@ def text_of(cx: Context, value: Value, spec: str = "", conversion: str | None = 
     raise cx.error(f"cannot show {kind_name(value)} in a message", "show numbers, tuples and strings")
 
 
-def _number(number: Number, options: str) -> Text:
+def _number(cx: Context, number: Number, options: str) -> Text:
+    shown = _shown_class(number, options)
+    mixed.notice(cx, shown * (not cx.trusted))
+    if shown and isinstance(number, mixed.Mixed) and cx.means_python:
+        field = "" if number.weak else number.dtype
+        formatted(f"{{{field}{options}}}", [op.attr for op in parts(zero(number.dtype))])
+        return Text(f"{{{MIXED_FIELD}{field}{options}}}", (number.op, number.was))
     is_plain = options in ("", "!s") and number.dtype not in ("float32", "complex64")
     if isinstance(number, Scalar) and is_plain:
         return Text("{}", (number.op,))
@@ -125,6 +132,14 @@ def _number(number: Number, options: str) -> Text:
     template = f"{{{python if number.weak else number.dtype}{options}}}"
     formatted(template, [op.attr for op in parts(zero(number.dtype))])  # It raises for a bad format.
     return Text(template, parts(number))
+
+
+def _shown_class(number: Number, options: str) -> int:
+    """The bits of its class that its text depends on, if it has been promoted."""
+    if not isinstance(number, Scalar) or (options.startswith(":") and options[-1] in "bdoxXeEfFgG%"):
+        return 0
+    is_quoted = options.startswith(("!r", "!a"))
+    return mixed.own_class(number.dtype, number.weak or not is_quoted)
 
 
 def _sequence(cx: Context, value: Tuple, quoted: bool) -> Text:
@@ -181,23 +196,37 @@ def as_arguments(cx: Context, values: Sequence[Value]) -> Text:
     return joined(piece for pair in zip(marks, texts, strict=True) for piece in pair)
 
 
-def brace_formatted(cx: Context, template: str, args: Sequence[Value], keywords: dict[str, Value]) -> Text:
+def field_of(cx: Context, value: Value, spec: str, conversion: str | None) -> Text | String:
+    """As `text_of`, but a plain field may be a string that is known only as the code runs."""
+    if isinstance(value, String) and not value.is_letter and not spec and conversion in (None, "s"):
+        return value
+    return text_of(cx, value, spec, conversion)
+
+
+def _concatenated(cx: Context, pieces: Sequence[Text | String]) -> Value:
+    texts = [piece for piece in pieces if isinstance(piece, Text)]
+    if len(texts) == len(pieces):
+        return joined(texts)
+    return cx.library("strings.concatenated", *(p for p in pieces if isinstance(p, String) or p.template))
+
+
+def brace_formatted(cx: Context, template: str, args: Sequence[Value], keywords: dict[str, Value]) -> Value:
     """`template.format(...)`."""
     given = {str(k): value for k, value in enumerate(args)} | keywords
-    pieces, automatic = [], itertools.count()
+    pieces, automatic = list[Text | String](), itertools.count()
     try:
         for literal, field, spec, conversion in string.Formatter().parse(template):
             pieces.append(verbatim(literal))
             if field is not None:
-                pieces.append(text_of(cx, given[field or str(next(automatic))], spec or "", conversion))
+                pieces.append(field_of(cx, given[field or str(next(automatic))], spec or "", conversion))
     except (KeyError, ValueError):
         raise cx.error(f"cannot fill in the fields of {template!r}", "use an f-string") from None
-    return joined(pieces)
+    return _concatenated(cx, pieces)
 
 
-def percent_formatted(cx: Context, template: str, args: Sequence[Value]) -> Text:
+def percent_formatted(cx: Context, template: str, args: Sequence[Value]) -> Value:
     """`template % args`."""
-    pieces, rest = [], list(args)
+    pieces, rest = list[Text | String](), list(args)
     for literal, flags, width, code in _PERCENT.findall(template):
         pieces.append(verbatim(literal + "%" * (code == "%")))
         if code not in ("", "%"):
@@ -208,7 +237,7 @@ def percent_formatted(cx: Context, template: str, args: Sequence[Value]) -> Text
             side = "<" if "-" in flags else ">" * bool(is_string and width)
             spec = side + "".join(flag for flag in "+ #0" if flag in flags and not is_string) + width
             spec += "" if code in "srai" else code
-            pieces.append(text_of(cx, value, spec, code if is_string else None))
+            pieces.append(field_of(cx, value, spec, code if is_string else None))
     if rest:
         raise cx.type_error(f"too many values for {template!r}")
-    return joined(pieces)
+    return _concatenated(cx, pieces)

@@ -70,8 +70,10 @@ def _slopes(f: Any, spacing: Any, axis: int, edge_order: int) -> Any:
         result[0] = (lines[1] - lines[0]) / first
         result[n - 1] = (lines[n - 1] - lines[n - 2]) / last
     else:
-        result[0] = _edge_slope(lines, gaps)
-        result[n - 1] = -_edge_slope(lines[::-1], gaps[::-1])
+        near, middle, far = _edge_weights(gaps)
+        result[0] = near * lines[0] + middle * lines[1] + far * lines[2]
+        near, middle, far = _edge_weights(gaps[::-1])
+        result[n - 1] = -far * lines[n - 3] + -middle * lines[n - 2] + -near * lines[n - 1]
     return np.moveaxis(result, 0, axis)
 
 
@@ -81,12 +83,10 @@ def _gaps(points: Any, n: Any) -> Any:
     return np.diff(points.astype(np.float64) if points.dtype.kind in "iu" else points).copy()
 
 
-def _edge_slope(lines: Any, gaps: Any) -> Any:
-    """Of the parabola through the first three."""
+def _edge_weights(gaps: Any) -> Any:
+    """For the slope of the parabola through the first three points."""
     a, b = 1.0 * gaps[0], 1.0 * gaps[1]
-    return (
-        -(2 * a + b) / (a * (a + b)) * lines[0] + (a + b) / (a * b) * lines[1] - a / (b * (a + b)) * lines[2]
-    )
+    return -(2 * a + b) / (a * (a + b)), (a + b) / (a * b), -a / (b * (a + b))
 
 
 def gradient(f: Any, *spacings: Any, axis: Any = None, edge_order: int = 1) -> Any:

@@ -208,6 +208,8 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, we
     count = len(edges) - 1
     if weights is not None and weights.shape != a.shape:
         raise ValueError(f"the weights have shape {weights.shape}, but the values have shape {a.shape}")
+    if weights is not None and weights.dtype == np.bool_ and not np.isscalar(bins):
+        raise TypeError("a histogram with given edges cannot add weights that are bools: use astype(int)")
     if weights is None:
         totals = np.bincount(places, minlength=count + 2)[1 : count + 1].copy()
     else:

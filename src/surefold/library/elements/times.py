@@ -115,15 +115,20 @@ def _resolved(ufunc: Any, first: Any, second: Any) -> Any:
 
 @at_compile_time
 def _conversion(source: Any, target: Any) -> tuple[int, int, int]:
-    """The months in a date's tick, or zero if its length is fixed; and then a factor and a divisor."""
+    """A count of months, and then a factor and a divisor.
+
+    Between months and a fixed unit, the count is that in the source's tick, or minus that in the target's.
+    """
     if source.kind not in "Mm" or "generic" in (np.datetime_data(source)[0], np.datetime_data(target)[0]):
         return 0, 1, 1
     old, new, month = tick_of(source), tick_of(target), np.timedelta64(1, "M")
     from_months, to_months = (np.datetime_data(each)[0] in ("Y", "M") for each in (source, target))
     months = int(old // month) if source.kind == "M" and from_months and not to_months else 0
-    if source.kind != target.kind or (from_months != to_months and not months):
-        raise TypeError(f"{source} cannot become {target} here: convert the array with astype first")
-    old = np.timedelta64(1, "D") if months else old
+    if source.kind != target.kind or (from_months != to_months and source.kind == "m"):
+        raise TypeError(f"in a kernel, {source} cannot become {target}: convert it before the call")
+    months = -int(new // month) if to_months and not from_months else months
+    day = np.timedelta64(1, "D")
+    old, new = day if months > 0 else old, day if months < 0 else new
     tick = tick_of(np.result_type(old, new))
     return months, int(old // tick), int(new // tick)
 
@@ -144,6 +149,12 @@ def _days_before(months: Any) -> Any:
     return 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 - 719_468
 
 
+def _month_of(days: Any) -> Any:
+    """The inverse of `_days_before`. Four centuries have 4,800 months, so the guess is within one."""
+    guess = days * 4800 // 146_097
+    return guess - (days < _days_before(guess)) + (days >= _days_before(guess + 1))
+
+
 def _checked(ticks: Any) -> Any:
     if not NAT < ticks < 2**63:
         raise OverflowError("a time does not fit its unit: convert it to a coarser one with astype")
@@ -156,6 +167,8 @@ def _rescaled(ticks: Any, source: Any, target: Any) -> Any:
         return ticks
     if ticks == NAT:
         return np.int64(NAT)
+    if months < 0:
+        return np.int64(_month_of(_checked(ticks * factor // divisor)) // -months)
     return _checked((_days_before(ticks * months) if months else ticks) * factor // divisor)
 
 

@@ -45,6 +45,10 @@ def written(number: Any, base: int, width: int, fill: str, ten: str, prefix: str
     return spelled(result)
 
 
+def true_or_false(flag: Any) -> Any:
+    return spelled(codes("TrueFalse")[where(flag != 0, 0, 4) : where(flag != 0, 4, 9)])
+
+
 def binary(number: Any, /) -> Any:
     return written(number, 2, 0, " ", "a", "0b")
 
