@@ -29,13 +29,14 @@ def items_of(value: Any) -> list[Any] | None:
     return list(value) if isinstance(value, tuple | list | set | typed.List | typed_containers.List) else None
 
 
-def _leaves(value: Any, room: list[int]) -> Iterator[Any]:
+def _leaves(value: Any, room: list[int], contents: dict[int, Any]) -> Iterator[Any]:
+    """Keeps each container's items, by its id: Numba's make new objects whenever they are read."""
     if isinstance(value, Mapping | tuple | list | set | typed.List):
         room[0] -= len(value)
         if room[0] < 0:
             raise Unrepeatable(f"its containers hold more than {MOST_ITEMS:,} items")
-        for item in items_of(value) or ():
-            yield from _leaves(item, room)
+        for item in contents.setdefault(id(value), items_of(value)):
+            yield from _leaves(item, room, contents)
     else:
         yield value
 
@@ -71,24 +72,25 @@ def _copied_arrays(arrays: list[Any], most_bytes: float) -> dict[int, Any]:
 
 def copied(value: Any, most_bytes: float = MOST_BYTES) -> Any:
     """As `deepcopy`, for what Numba takes. Raises Unrepeatable for anything else, and past the limits."""
-    arrays = {id(leaf): leaf for leaf in _leaves(value, [MOST_ITEMS]) if isinstance(leaf, np.ndarray)}
+    contents: dict[int, Any] = {}
+    leaves = _leaves(value, [MOST_ITEMS], contents)
+    arrays = {id(leaf): leaf for leaf in leaves if isinstance(leaf, np.ndarray)}
     for array in arrays.values():
         if array.dtype.hasobject or type(array) not in (np.ndarray, np.recarray, np.memmap):
             raise Unrepeatable(f"the audit cannot copy a {type(array).__name__} of {array.dtype}")
-    return _copy(value, _copied_arrays(list(arrays.values()), most_bytes))
+    return _copy(value, _copied_arrays(list(arrays.values()), most_bytes), contents)
 
 
-def _copy(value: Any, copies: dict[int, Any]) -> Any:
+def _copy(value: Any, copies: dict[int, Any], contents: dict[int, Any]) -> Any:
     if id(value) in copies:
         return copies[id(value)]
     if isinstance(value, tuple):
-        return tuple.__new__(type(value), [_copy(item, copies) for item in value])
+        return tuple.__new__(type(value), [_copy(item, copies, contents) for item in contents[id(value)]])
     if isinstance(value, np.void | bytearray | np.random.Generator):
         made = copy.deepcopy(value)
-    elif (items := items_of(value)) is not None:
+    elif (items := contents.get(id(value))) is not None:
         made = _empty_like(value)
-        copies[-id(items)] = items  # While they live, no other object takes their ids.
-        parts = [_copy(item, copies) for item in items]
+        parts = [_copy(item, copies, contents) for item in items]
         if isinstance(made, Mapping | set):
             made.update(parts)  # type: ignore[union-attr]
         else:
