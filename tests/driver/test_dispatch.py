@@ -154,7 +154,7 @@ def test_each_kind_of_container_compiles_once(tmp_path):
         mapped.astype(">i8"),
     ) * 2:
         assert tail(given).tolist() == [2, 3]
-    assert compiles(tail) == 3  # The last two are NumPy's kind.
+    assert compiles(tail) == 4  # The mapped file is NumPy's kind.
     with pytest.raises(TypeError):
         tail(np.ma.array([1, 2, 3], mask=[0, 1, 0]))
     assert fixed(do_nothing, Result("input", detail=1))(mapped) is mapped

@@ -280,8 +280,7 @@ def test_dates_keep_their_units_in_every_container():
 def test_times_refuse_what_has_no_meaning_or_does_not_fit():
     with pytest.raises(TypeError, match="no meaning"):
         sf.sum(np.array(["2024"], "M8[Y]"))
-    with pytest.raises(TypeError, match="loop over its rows"):
-        doubled(DURATIONS)
+    np.testing.assert_array_equal(doubled(DURATIONS), 2 * DURATIONS, strict=True)
     for reduction in (sf.sum, sf.cumsum):
         with pytest.raises(OverflowError):
             reduction(np.array([-MAX, -1], "m8[ns]"))
