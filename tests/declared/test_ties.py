@@ -1,7 +1,9 @@
-import numba
 import numpy as np
+import pytest
 
 import surefold as sf
+
+numba = pytest.importorskip("numba")
 
 
 def test_argsort_orders_ties_as_numba_does():

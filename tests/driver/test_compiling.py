@@ -20,8 +20,9 @@ SMALL_STACKS = """
 import threading
 import numpy as np, surefold as sf
 
+nested = eval("lambda x: " + "np.abs(" * 60 + "x" + ")" * 60)
+
 def work():
-    nested = eval("lambda x: " + "np.abs(" * 60 + "x" + ")" * 60)
     kernel = sf.kernel(lambda x: np.sort(nested(x) * 3)[0])
     print(kernel(np.ones(10**5)), kernel.explain(np.ones(3)).name)
 

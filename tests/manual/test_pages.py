@@ -45,6 +45,8 @@ def test_a_pages_code_runs(page, tmp_path, monkeypatch, capsys):
         sys.platform != "linux" or os.getenv("SUREFOLD_LINKER")
     ):
         pytest.skip("profiling needs Linux and its own linker")
+    if "\nimport numba\n" in page.read_text("utf-8"):
+        pytest.importorskip("numba")
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__", "np": np, "sf": sf}
     for number, block in enumerate(BLOCK.finditer(page.read_text("utf-8"))):

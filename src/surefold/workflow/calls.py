@@ -50,6 +50,9 @@ class _Brief(reprlib.Repr):
         super().__init__()
         self.maxlevel, self.maxstring, self.maxother = 2, 160, 160
 
+    def repr_int(self, x: int, level: int) -> str:
+        return super().repr_int(x, level) if x.bit_length() < 2000 else "<int>"
+
     def repr_instance(self, x: Any, level: int) -> str:
         shape = getattr(x, "shape", None)
         if isinstance(shape, tuple) and shape:

@@ -4,6 +4,9 @@ from typing import Any
 
 import numpy as np
 
+# Recent releases of NumPy let one of Python's numbers take the other operand's dtype here too.
+_OUTER_IS_WEAK = np.add.outer(np.ones(1, np.float32), 1.0).dtype == np.float32
+
 
 def at(ufunc: Any, a: Any, indices: Any, b: Any = None) -> None:
     """In order, as NumPy's is."""
@@ -30,7 +33,10 @@ def at(ufunc: Any, a: Any, indices: Any, b: Any = None) -> None:
 
 
 def outer(ufunc: Any, a: Any, b: Any) -> Any:
-    return ufunc(a[(..., *(None,) * b.ndim)], b)
+    if _OUTER_IS_WEAK and (np.isscalar(a) or np.isscalar(b)):
+        return ufunc(a, b)
+    first, second = np.asarray(a), np.asarray(b)
+    return ufunc(first[(..., *(None,) * second.ndim)], second)
 
 
 def accumulate(ufunc: Any, array: Any, axis: Any = 0) -> Any:

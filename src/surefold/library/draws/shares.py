@@ -9,6 +9,8 @@ from surefold.library.draws.bits import in_numpy, stored
 from surefold.library.draws.distributions import integer_type, is_number, room_for
 
 _SMALL_ALPHA = 0.1  # Below this, every gamma of a row might be zero.
+# The styles that draw each part from their own binomial. NumPy's RandomState went back to that in 2.5.
+_BY_PARTS = ("stream", "Numba") + ("RandomState",) * (np.lib.NumpyVersion(np.__version__) >= "2.5.0")
 
 
 def _row(values: Any) -> Any:
@@ -39,7 +41,7 @@ def multinomial(source: Any, n: Any, pvals: Any, size: Any = None) -> Any:
         raise ValueError("n < 0")
     out, rows = _rows(size, len(chances), np.int64)
     for k in range(len(rows) if len(chances) else 0):
-        if source.style in ("stream", "Numba"):
+        if source.style in _BY_PARTS:
             _share_out(source, np.int64(n), chances, rows[k])
         else:
             room = np.zeros(variates.BINOMIAL_WORDS)

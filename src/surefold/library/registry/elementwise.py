@@ -112,7 +112,10 @@ ENTRIES = [
         arrays="array indices",
     ),
     _of_ufuncs(
-        "outer", "ufunc A B / -out -where -dtype", "np.add, row, col; np.less, mat, few; np.add, few, 1"
+        "outer",
+        "ufunc A B / -out -where -dtype",
+        "np.add, row, col; np.less, mat, few; np.add, few, 1",
+        arrays="",
     ),
     _of_ufuncs(
         "at",

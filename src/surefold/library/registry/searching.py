@@ -2,9 +2,9 @@
 
 from surefold.library.registry.entry import Entry
 
-_SORT = "axis kind -order * stable"
+_SORT = "axis kind -order * stable -descending"
 _SORTS = "vec, kind='stable'; mat, 0, 'stable'; cube, stable=True; vec, 1; vec, kind='bubble'"
-_PARTITION = "kth axis -kind -order"
+_PARTITION = "kth axis -kind -order -descending"
 _PARTITIONS = "vec, 2; mat, -1, 0; vec, [1, 3]; few, 3"
 _SETS = "vec, vec2; mat, mat[1:]; vec, [0, 1, 2.5]; counts, vec; num, few"
 _DISTINCT_SETS = f"{_SETS}; [3, 1, 2], [2, 5, 3], True"

@@ -96,7 +96,7 @@ ENTRIES = [
     Entry(
         "lib.stride_tricks.as_strided",
         None,
-        "x shape strides -subok writeable",
+        "x shape strides -subok writeable * -check_bounds",
         "few, (2, 2), (0, 0); few, (4,), (0,), writeable=False; cube",  # These suit any layout.
         view=True,
     ),

@@ -155,7 +155,7 @@ def reduceat(
 
 def outer(fn: Any, text: str, a: Any, b: Any, /, **options: Any) -> Any:
     check_method(spec_of(text), "outer", 2)
-    return ufunc_methods.outer(lambda u, v: call(fn, text, u, v, **options), np.asarray(a), np.asarray(b))
+    return ufunc_methods.outer(lambda u, v: call(fn, text, u, v, **options), a, b)
 
 
 def at(fn: Any, text: str, a: Any, indices: Any, b: Any = None, /) -> None:
