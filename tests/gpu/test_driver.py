@@ -128,8 +128,10 @@ def test_info_lists_the_gpus(stand_in, capsys):
 
 
 _WITHOUT_A_GPU = """
-import sys, numpy as np, surefold as sf
-assert not any("cuda" in name for name in sys.modules)
+import sys
+at_start = set(sys.modules)  # Some releases of cuda-bindings load a module as Python starts.
+import numpy as np, surefold as sf
+assert not any("cuda" in name for name in sys.modules.keys() - at_start)
 {hiding}
 with sf.options(device="auto"):
     assert sf.fill(sf.zeros(3, np.int32), 1).device == "cpu"
