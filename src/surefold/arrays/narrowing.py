@@ -42,8 +42,7 @@ def saturate(value: Any, dtype: DTypeLike) -> Any:
         return target.type(min(max(int(value), low), high))
     values = _real_array("saturate", value)
     if values.dtype.kind in "iu":
-        own = np.iinfo(values.dtype)  # NumPy 2.0 refuses bounds beyond these.
-        values = values.clip(max(low, own.min), min(high, own.max))
+        values = values.clip(low, high)
     if values.dtype.kind != "f":
         return _like(value, values.astype(target))
     _refuse_first(values, np.isnan(values))
