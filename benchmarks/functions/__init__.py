@@ -99,6 +99,8 @@ def rows_of(family, entry, dtype, layout, clock):
     for size, count in SIZES.items():
         operands = operands_of(source, count, dtype, layout)
         yield Row(family, source, layout, size, *best_times((kernel, plain), operands, entry.writes, clock))
+        if getattr(plain(*operands.values()), "size", 0) > 100 * count:
+            break  # The result grows as the square, so a larger one would not fit in memory.
 
 
 def measured(
